@@ -1,0 +1,54 @@
+# Compiler settings, and the functions that declare a stage, a unit test and a fuzz target.
+
+option(FLUORO_WERROR "Treat warnings as errors" OFF)
+set(FLUORO_SANITIZE "" CACHE STRING "Sanitizers for all but the agent, such as address,undefined")
+option(FLUORO_FUZZ "Link the fuzz targets with libFuzzer (needs clang)" OFF)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+add_library(fluoro_settings INTERFACE)
+target_include_directories(fluoro_settings INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(fluoro_settings INTERFACE _GNU_SOURCE FLUORO_VERSION="${PROJECT_VERSION}")
+set(FLUORO_WARNINGS -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+    $<$<BOOL:${FLUORO_WERROR}>:-Werror>)
+target_compile_options(fluoro_settings INTERFACE ${FLUORO_WARNINGS})
+if(FLUORO_SANITIZE)
+  target_compile_options(fluoro_settings INTERFACE
+    -fsanitize=${FLUORO_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_link_options(fluoro_settings INTERFACE -fsanitize=${FLUORO_SANITIZE})
+endif()
+if(FLUORO_FUZZ)
+  target_compile_options(fluoro_settings INTERFACE -fsanitize=fuzzer-no-link)
+  target_link_options(fluoro_settings INTERFACE -fsanitize=fuzzer-no-link)
+endif()
+
+# fluoro_stage(NAME SOURCES file... USES library...) makes the static library fluoro_NAME.
+function(fluoro_stage name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
+  add_library(fluoro_${name} STATIC ${ARG_SOURCES})
+  target_link_libraries(fluoro_${name} PUBLIC fluoro_settings ${ARG_USES})
+endfunction()
+
+# fluoro_unit_test(NAME SOURCES file... USES library...) makes a cmocka test.
+function(fluoro_unit_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
+  add_executable(test_${name} ${ARG_SOURCES})
+  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(test_${name} PRIVATE PkgConfig::cmocka ${ARG_USES})
+  add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES LABELS unit)
+endfunction()
+
+# fluoro_fuzz_target(NAME SOURCES file... USES library...). Without libFuzzer it is only compiled.
+function(fluoro_fuzz_target name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
+  if(FLUORO_FUZZ)
+    add_executable(fuzz_${name} ${ARG_SOURCES})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${ARG_SOURCES})
+  endif()
+  target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(fuzz_${name} PRIVATE ${ARG_USES})
+endfunction()

@@ -1,0 +1,18 @@
+/* Bytes being written: the counterpart of a cursor. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+typedef VECTOR(uint8_t) buffer;
+
+void buffer_bytes(buffer *out, const void *bytes, size_t size);
+/* The low `size` bytes of `value`, little-endian. */
+void buffer_unsigned(buffer *out, uint64_t value, size_t size);
+/* Unsigned LEB128. */
+void buffer_varint(buffer *out, uint64_t value);
+/* With its NUL. NULL is written as "". */
+void buffer_string(buffer *out, const char *text);
+
+/* Writes all the bytes to a descriptor, through short writes and interruptions. */
+must_check struct error *write_all(int fd, const void *bytes, size_t size);

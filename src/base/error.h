@@ -1,0 +1,35 @@
+/* Errors as objects. A function that can fail returns NULL or an error that its caller owns. */
+#pragma once
+
+#include "base/memory.h"
+
+struct error {
+    char *message; /* the cause */
+    char *hint;    /* the way out, or NULL */
+    int number;    /* the errno behind it, or 0 */
+};
+
+#define must_check __attribute__((warn_unused_result))
+#define ERROR_MAKER(first)                                                                         \
+    __attribute__((warn_unused_result, returns_nonnull, format(printf, first, (first) + 1)))
+
+struct error *error_new(const char *format, ...) ERROR_MAKER(1);
+
+/* "MESSAGE: strerror(errno)". */
+struct error *error_from_errno(const char *format, ...) ERROR_MAKER(1);
+
+/* Puts "CONTEXT: " before the message. Returns `error`. */
+struct error *error_wrap(struct error *error, const char *format, ...) ERROR_MAKER(2);
+
+/* Sets the way out. Returns `error`. */
+struct error *error_hint(struct error *error, const char *format, ...) ERROR_MAKER(2);
+
+/* Accepts NULL. */
+void error_free(struct error *error);
+
+#define auto_error cleanup_with(error_free_indirect)
+
+static inline void error_free_indirect(struct error **error)
+{
+    error_free(*error);
+}

@@ -1,0 +1,7 @@
+/* Spreads independent jobs over the processors. */
+#pragma once
+
+#include <stddef.h>
+
+/* Calls `job(context, index)` once for each index below `count`, and returns when all are done. */
+void parallel_for(size_t count, void (*job)(void *context, size_t index), void *context);

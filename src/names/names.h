@@ -1,0 +1,36 @@
+/* Names and source positions for the addresses of one module, from its own symbols, its debug file
+ * (by build id, debuglink or debuginfod) and its .gnu_debugdata. For one thread at a time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/progress.h"
+
+struct names;
+
+/* `bytes` is the whole file, read-only, and must outlive the result; `path` says where to look for
+ * its debug file. Whatever is missing or damaged only means fewer names. `progress` may be NULL. */
+struct names *names_open(const char *path, const void *bytes, size_t size,
+                         struct progress *progress);
+void names_close(struct names *names);
+
+/* A symbol for a function, as the linker knows it. */
+struct name {
+    uint64_t address;
+    const char *symbol;
+};
+
+/* Every function symbol, by address. Of several at one address, the best to show comes first. */
+const struct name *names_all(const struct names *names, size_t *count);
+
+/* The best symbol that starts exactly at `address`, or NULL. */
+const char *names_symbol(const struct names *names, uint64_t address);
+
+/* Where the function at `address` is defined. The first call reads DWARF, which takes time. `file`
+ * is valid until the next call. */
+bool names_source(struct names *names, uint64_t address, const char **file, uint32_t *line);
+
+/* How a user can get the names that are missing from the module at `path`: a line to free. */
+char *names_advice(const char *path);

@@ -1,0 +1,29 @@
+/* Appends to a trace file. For one thread at a time.
+ *
+ * Descriptions are gathered, and written with the next block or flush. The first failure (a full
+ * disk) is kept for `trace_writer_close`; the file then ends at its last whole record, and later
+ * calls do nothing. */
+#pragma once
+
+#include "base/error.h"
+#include "trace/model.h"
+
+struct trace_writer;
+
+/* The descriptor stays the caller's. It need not be seekable. */
+struct trace_writer *trace_writer_open(int fd, const struct trace_start *start);
+
+void trace_write_clock(struct trace_writer *writer, const struct trace_clock *clock);
+void trace_write_module(struct trace_writer *writer, const struct trace_module *module);
+void trace_write_function(struct trace_writer *writer, const struct trace_function *function);
+void trace_write_thread(struct trace_writer *writer, const struct trace_thread *thread);
+/* Something that readers should know, such as a child that ran untraced. One line. */
+void trace_write_note(struct trace_writer *writer, const char *text);
+void trace_write_block(struct trace_writer *writer, const struct event_block *block);
+void trace_writer_flush(struct trace_writer *writer);
+
+bool trace_writer_failed(const struct trace_writer *writer);
+
+/* Writes the end and the index, gives the file's size, and frees the writer. */
+must_check struct error *trace_writer_close(struct trace_writer *writer,
+                                            const struct trace_end *end, uint64_t *size);
