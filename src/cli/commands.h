@@ -1,0 +1,6 @@
+/* The subcommands, each defined in the file of its name. */
+#pragma once
+
+#include "cli/command.h"
+
+extern const struct command info_command;

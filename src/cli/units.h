@@ -1,0 +1,29 @@
+/* Durations, counts and sizes as people read and write them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* Returned by value, so that `format_count(n).text` can be an argument of printf. It lasts to the
+ * end of that statement. */
+struct figure {
+    char text[32]; /* the largest count takes 26 */
+};
+
+struct figure format_duration(uint64_t ns);       /* 12ns, 1.23µs, 456ms, 78.9s */
+struct figure format_count(uint64_t count);       /* 1,234,567 */
+struct figure format_short_count(uint64_t count); /* 9999, 12.3k, 1.23M */
+struct figure format_size(uint64_t bytes);        /* 512 B, 1.23 MB, in powers of 1000 */
+struct figure format_share(uint64_t part, uint64_t whole); /* 12.3% */
+
+/* The ending of a regular noun after this count. */
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* Reads `5ms`, `5 ms` or `0.005s`. Only 0 needs no unit. */
+must_check struct error *parse_duration(const char *text, uint64_t *ns);
+bool is_duration_unit(const char *text);

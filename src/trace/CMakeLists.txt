@@ -1,0 +1,5 @@
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+fluoro_stage(trace
+  SOURCES block.c block_stream.c column.c descriptions.c index.c reader.c record.c writer.c
+  USES fluoro_base PkgConfig::zstd PkgConfig::xxhash)

@@ -1,0 +1,129 @@
+#include "trace/block.h"
+
+enum {
+    VARINT_MOST_BYTES = 10,
+    RUN_FIELDS = 5,
+    MOST_RUN_TABLE_BYTES = BLOCK_MOST_RUNS * RUN_FIELDS * VARINT_MOST_BYTES,
+    MOST_LONG_DELTA_BYTES = BLOCK_MOST_EVENTS * VARINT_MOST_BYTES,
+};
+
+void block_summary_write(buffer *out, const struct block_summary *summary)
+{
+    buffer_varint(out, summary->number);
+    buffer_varint(out, summary->first_step);
+    buffer_varint(out, summary->last_step);
+    buffer_varint(out, summary->calls);
+    buffer_varint(out, summary->lost_events);
+    buffer_varint(out, summary->functions);
+    buffer_varint(out, summary->threads);
+}
+
+struct block_summary block_summary_read(struct cursor *in)
+{
+    struct block_summary summary;
+    summary.number = cursor_varint(in);
+    summary.first_step = cursor_varint(in);
+    summary.last_step = cursor_varint(in);
+    summary.calls = cursor_varint(in);
+    summary.lost_events = cursor_varint(in);
+    summary.functions = cursor_varint(in);
+    summary.threads = cursor_varint(in);
+    return summary;
+}
+
+bool block_fits(const struct event_block *block)
+{
+    return block->run_count <= BLOCK_MOST_RUNS && block->event_count <= BLOCK_MOST_EVENTS &&
+           block->long_deltas_size <= MOST_LONG_DELTA_BYTES &&
+           block->operands_size <= BLOCK_MOST_OPERAND_BYTES;
+}
+
+/* Runs of different threads are not in the order of time, so a difference may be negative. Zigzag
+ * coding keeps it short: 0, -1, 1, -2 become 0, 1, 2, 3. */
+static uint64_t zigzag(uint64_t difference)
+{
+    return (difference << 1) ^ -(difference >> 63);
+}
+
+static uint64_t unzigzag(uint64_t coded)
+{
+    return (coded >> 1) ^ -(coded & 1);
+}
+
+void block_write_columns(struct column_packer *packer, buffer *out, const struct event_block *block)
+{
+    auto_vector buffer table = {0};
+    uint64_t start = 0;
+    for (size_t i = 0; i < block->run_count; i++) {
+        const struct event_run *run = &block->runs[i];
+        buffer_varint(&table, run->thread);
+        buffer_varint(&table, run->stack);
+        buffer_varint(&table, run->depth);
+        buffer_varint(&table, run->events);
+        buffer_varint(&table, zigzag(run->start - start));
+        start = run->start;
+    }
+    column_write(packer, out, table.items, table.count, PACK_REPEATS);
+    column_write(packer, out, block->symbols, block->event_count * sizeof *block->symbols,
+                 PACK_REPEATS);
+    column_write(packer, out, block->deltas, block->event_count, PACK_NOISE);
+    column_write(packer, out, block->long_deltas, block->long_deltas_size, PACK_NOISE);
+    column_write(packer, out, block->operands, block->operands_size, PACK_REPEATS);
+}
+
+static bool decode_runs(struct decoded_block *block)
+{
+    struct cursor in = cursor_over(block->run_table.items, block->run_table.count);
+    struct event_run run = {0};
+    uint64_t events = 0;
+    block->runs.count = 0;
+    while (cursor_left(&in) && block->runs.count < BLOCK_MOST_RUNS) {
+        run.thread = cursor_varint(&in);
+        run.stack = cursor_varint(&in);
+        run.depth = cursor_varint(&in);
+        run.events = cursor_varint(&in);
+        run.start += unzigzag(cursor_varint(&in));
+        events += run.events;
+        vector_push(&block->runs, run);
+    }
+    return !in.failed && !cursor_left(&in) && events == block->deltas.count &&
+           events * sizeof(uint16_t) == block->symbols.count;
+}
+
+bool block_decode(ZSTD_DCtx *unpacker, struct cursor payload, struct decoded_block *block)
+{
+    struct block_summary summary = block_summary_read(&payload);
+    if (!column_read(unpacker, &payload, MOST_RUN_TABLE_BYTES, &block->run_table) ||
+        !column_read(unpacker, &payload, BLOCK_MOST_EVENTS * sizeof(uint16_t), &block->symbols) ||
+        !column_read(unpacker, &payload, BLOCK_MOST_EVENTS, &block->deltas) ||
+        !column_read(unpacker, &payload, MOST_LONG_DELTA_BYTES, &block->long_deltas) ||
+        !column_read(unpacker, &payload, BLOCK_MOST_OPERAND_BYTES, &block->operands) ||
+        !decode_runs(block))
+        return false;
+    block->events = (struct event_block){
+        .runs = block->runs.items,
+        .run_count = block->runs.count,
+        .symbols = (const uint16_t *)block->symbols.items,
+        .deltas = block->deltas.items,
+        .event_count = block->deltas.count,
+        .long_deltas = block->long_deltas.items,
+        .long_deltas_size = block->long_deltas.count,
+        .operands = block->operands.items,
+        .operands_size = block->operands.count,
+        .calls = summary.calls,
+        .lost_events = summary.lost_events,
+        .first_step = summary.first_step,
+        .last_step = summary.last_step,
+    };
+    return true;
+}
+
+void decoded_block_free(struct decoded_block *block)
+{
+    vector_free(&block->runs);
+    vector_free(&block->run_table);
+    vector_free(&block->symbols);
+    vector_free(&block->deltas);
+    vector_free(&block->long_deltas);
+    vector_free(&block->operands);
+}

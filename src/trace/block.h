@@ -1,0 +1,38 @@
+/* A block of events as the payload of a record. */
+#pragma once
+
+#include "trace/column.h"
+#include "trace/model.h"
+
+/* Room for 64 bytes with every event of a full block. */
+#define BLOCK_MOST_OPERAND_BYTES (16U << 20)
+
+/* Starts the payload, and is repeated in the index. */
+struct block_summary {
+    uint64_t number; /* counts from 0, so that a missing block shows */
+    uint64_t first_step, last_step;
+    uint64_t calls, lost_events;
+    uint32_t functions, threads; /* described so far */
+};
+
+void block_summary_write(buffer *out, const struct block_summary *summary);
+struct block_summary block_summary_read(struct cursor *in);
+
+/* Whether a reader would accept a block of these sizes. */
+bool block_fits(const struct event_block *block);
+
+/* Appends what follows the summary. */
+void block_write_columns(struct column_packer *packer, buffer *out,
+                         const struct event_block *block);
+
+/* Zeroed memory is ready for use, and one can be used for block after block. */
+struct decoded_block {
+    struct event_block events; /* points into the rest */
+    VECTOR(struct event_run) runs;
+    buffer run_table, symbols, deltas, long_deltas, operands;
+};
+
+/* False if the payload is unsound. Otherwise the runs add up to the symbols and the deltas; what
+ * the events say is not checked. */
+bool block_decode(ZSTD_DCtx *unpacker, struct cursor payload, struct decoded_block *block);
+void decoded_block_free(struct decoded_block *block);

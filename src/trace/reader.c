@@ -1,0 +1,200 @@
+#include "trace/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#define FS_PER_NS 1e6
+#define HOW_TO_RECORD "record one with `fluoro record -- PROGRAM`"
+/* Longer than a few lost disk blocks and the record that they end in. */
+#define HEADER_SEARCH_BYTES (1U << 20)
+
+static struct error *open_file(const char *path, struct trace_file *file)
+{
+    /* Without O_NONBLOCK, opening a pipe would wait for a writer. */
+    file->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat status;
+    if (file->fd < 0 || fstat(file->fd, &status) != 0) {
+        struct error *error = error_from_errno("cannot open %s", path);
+        if (error->number == EACCES)
+            return error_hint(error, "a trace is private to the user who recorded it: read it as "
+                                     "that user, or have them share it with chmod");
+        return error_hint(error, "name an existing trace, or " HOW_TO_RECORD);
+    }
+    if (S_ISDIR(status.st_mode))
+        return error_hint(error_new("%s is a directory, not a trace", path),
+                          "a trace is one file, by default trace.fluoro");
+    if (!S_ISREG(status.st_mode))
+        return error_hint(error_new("%s is not a regular file", path),
+                          "a trace cannot be read from a pipe or a device: save it to a file");
+    if (status.st_size == 0)
+        return error_hint(error_new("%s is empty, not a trace", path), HOW_TO_RECORD);
+    file->size = status.st_size;
+    return NULL;
+}
+
+static struct error *read_file_header(struct trace *trace)
+{
+    uint8_t bytes[TRACE_HEADER_SIZE] = {0};
+    size_t size = MIN(sizeof bytes, trace->file.size);
+    if (!trace_file_read(&trace->file, 0, bytes, size))
+        return error_from_errno("cannot read %s", trace->path);
+    bool has_magic = memcmp(bytes, TRACE_MAGIC, MIN(size, TRACE_MAGIC_SIZE)) == 0;
+    if (has_magic && size < sizeof bytes)
+        return error_hint(error_new("%s is cut off within its header", trace->path),
+                          "it holds no calls: copy or record it again");
+
+    struct cursor in = cursor_over(bytes + TRACE_MAGIC_SIZE, sizeof bytes - TRACE_MAGIC_SIZE);
+    uint32_t version = cursor_unsigned(&in, sizeof version);
+    uint32_t complement = cursor_unsigned(&in, sizeof complement);
+    /* A version that has changed alone was damaged, not raised. */
+    bool was_this_version = complement == ~(uint32_t)TRACE_FORMAT_VERSION;
+    if (has_magic && version > TRACE_FORMAT_VERSION && !was_this_version)
+        return error_hint(error_new("%s is from a newer fluoro: its format is version %" PRIu32
+                                    ", and this fluoro reads up to %d",
+                                    trace->path, version, TRACE_FORMAT_VERSION),
+                          "read it with the fluoro that recorded it, or a later one");
+
+    /* Damage that took the header spares a later record. It is looked for only so far, since the
+     * file may be anything, of any size. */
+    struct trace_file head = {trace->file.fd, MIN(trace->file.size, HEADER_SEARCH_BYTES)};
+    if (!has_magic && record_find(&head, TRACE_HEADER_SIZE) == head.size)
+        return error_hint(error_new("%s is not a fluoro trace", trace->path), HOW_TO_RECORD);
+    trace->damaged = !has_magic || version != TRACE_FORMAT_VERSION || !was_this_version;
+    trace->format_version = TRACE_FORMAT_VERSION;
+    return NULL;
+}
+
+static void read_descriptions(struct trace *trace)
+{
+    ZSTD_DCtx *unpacker = ZSTD_createDCtx();
+    auto_vector buffer payload = {0};
+    auto_vector buffer entries = {0};
+    vector_each (offset, &trace->index.descriptions) {
+        if (!record_read(&trace->file, *offset, RECORD_DESCRIPTIONS, &payload)) {
+            trace->damaged = true;
+            continue;
+        }
+        struct cursor in = cursor_over(payload.items, payload.count);
+        size_t most = MIN(payload.count * COLUMN_BOUNDED_RATIO, RECORD_MOST_BYTES);
+        if (!column_read(unpacker, &in, most, &entries) ||
+            !descriptions_read(&trace->described, &entries))
+            trace->damaged = true;
+    }
+    ZSTD_freeDCtx(unpacker);
+}
+
+/* Also gives every function and thread that a block may use a place in its table. */
+static void sum_up_blocks(struct trace *trace)
+{
+    struct descriptions *described = &trace->described;
+    trace->steps = described->has_end ? described->end.steps : 0;
+    vector_each (block, &trace->index.blocks) {
+        trace->calls += block->summary.calls;
+        trace->lost_events += block->summary.lost_events;
+        trace->steps = MAX(trace->steps, block->summary.last_step);
+        descriptions_pad(described, block->summary.functions, block->summary.threads);
+    }
+}
+
+static void add_unknowns(struct descriptions *described)
+{
+    vector_push(&described->functions, (struct trace_function){.id = described->functions.count,
+                                                               .module = UINT32_MAX,
+                                                               .name = "[unknown]",
+                                                               .file = ""});
+    vector_push(&described->threads,
+                (struct trace_thread){.id = described->threads.count, .name = ""});
+}
+
+static char *make_up_name(const struct trace *trace, const struct trace_function *function)
+{
+    if (function->module == UINT32_MAX)
+        return string_format("[function %" PRIu32 "]", function->id);
+    const char *module = trace_module_name(trace, function->id);
+    return string_format("%.*s+0x%" PRIx64, NAME_MAX, *module ? module : "[unknown]",
+                         function->address);
+}
+
+static void name_functions(struct trace *trace)
+{
+    vector_each (function, &trace->described.functions) {
+        const char *name = function->name;
+        if (!*name)
+            name = vector_push(&trace->described.storage, make_up_name(trace, function));
+        vector_push(&trace->names, name);
+    }
+}
+
+struct error *trace_open(const char *path, struct progress *progress, struct trace **out)
+{
+    auto_trace struct trace *trace = allocate(1, sizeof *trace);
+    trace->path = string_copy(path);
+    trace->described.clock_name = "";
+    struct error *error = open_file(path, &trace->file);
+    if (!error)
+        error = read_file_header(trace);
+    if (error)
+        return error;
+
+    if (!index_load(&trace->file, &trace->index)) {
+        bool damaged = index_rebuild(&trace->file, &trace->index, progress) > 0;
+        trace->damaged |= damaged;
+        trace->cut = !damaged;
+    }
+    read_descriptions(trace);
+    sum_up_blocks(trace);
+    add_unknowns(&trace->described);
+    name_functions(trace);
+    *out = take(trace);
+    return NULL;
+}
+
+void trace_close(struct trace *trace)
+{
+    if (!trace)
+        return;
+    close_indirect(&trace->file.fd);
+    descriptions_free(&trace->described);
+    index_free(&trace->index);
+    vector_free(&trace->names);
+    free(trace->path);
+    free(trace);
+}
+
+void trace_check_blocks(struct trace *trace)
+{
+    auto_vector buffer payload = {0};
+    vector_each (block, &trace->index.blocks)
+        if (!record_read(&trace->file, block->offset, RECORD_BLOCK, &payload))
+            trace->damaged = true;
+}
+
+bool trace_is_complete(const struct trace *trace)
+{
+    return !trace->cut && !trace->damaged && trace->described.has_end &&
+           trace->described.end.complete;
+}
+
+double trace_step_ns(const struct trace *trace)
+{
+    /* With every clock lost, times at least keep their proportions. */
+    uint64_t step_fs = trace->described.clock.step_fs;
+    return step_fs ? (double)step_fs / FS_PER_NS : 1;
+}
+
+const char *trace_module_path(const struct trace *trace, uint32_t function)
+{
+    uint32_t module = trace->described.functions.items[function].module;
+    return module < trace->described.modules.count ? trace->described.modules.items[module].path
+                                                   : "";
+}
+
+const char *trace_module_name(const struct trace *trace, uint32_t function)
+{
+    const char *path = trace_module_path(trace, function);
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

@@ -1,0 +1,63 @@
+/* Opens a trace: its descriptions and its index. Events are read through trace/block_stream.h.
+ *
+ * Damage is no error. What is whole can be read, and the trace remembers what was not. */
+#pragma once
+
+#include "base/error.h"
+#include "trace/descriptions.h"
+#include "trace/index.h"
+
+struct trace {
+    char *path;
+    struct trace_file file;
+    uint32_t format_version;
+    /* The last function and the last thread stand for any that cannot be known. */
+    struct descriptions described;
+    struct trace_index index;
+    uint64_t calls, lost_events; /* in the blocks of the index */
+    uint64_t steps;              /* the length of the recording */
+    bool cut;                    /* the file ends early */
+    bool damaged;                /* as far as it has been read */
+    VECTOR(const char *) names;  /* of the functions, as they are shown */
+};
+
+/* `progress` may be NULL. */
+must_check struct error *trace_open(const char *path, struct progress *progress,
+                                    struct trace **out);
+/* Accepts NULL. */
+void trace_close(struct trace *trace);
+
+#define auto_trace cleanup_with(trace_close_indirect)
+
+static inline void trace_close_indirect(struct trace **trace)
+{
+    trace_close(*trace);
+}
+
+/* Tests the checksum of every block without decoding it, and takes note of damage. */
+void trace_check_blocks(struct trace *trace);
+
+/* Whether the program was followed to its end, and all that has been read of the file is whole. */
+bool trace_is_complete(const struct trace *trace);
+
+double trace_step_ns(const struct trace *trace);
+
+static inline uint32_t trace_unknown_function(const struct trace *trace)
+{
+    return trace->described.functions.count - 1;
+}
+
+static inline uint32_t trace_unknown_thread(const struct trace *trace)
+{
+    return trace->described.threads.count - 1;
+}
+
+/* Never empty: a function without a name is MODULE+0xADDRESS. */
+static inline const char *trace_function_name(const struct trace *trace, uint32_t function)
+{
+    return trace->names.items[function];
+}
+
+/* The path of a function's module and its base name, or "". */
+const char *trace_module_path(const struct trace *trace, uint32_t function);
+const char *trace_module_name(const struct trace *trace, uint32_t function);
