@@ -1,3 +1,3 @@
 fluoro_stage(base
-  SOURCES buffer.c error.c map.c memory.c parallel.c
+  SOURCES buffer.c error.c map.c memory.c nearest.c parallel.c text.c
   USES Threads::Threads)
