@@ -1,1 +1,2 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+add_subdirectory(names)

@@ -149,12 +149,12 @@ static const char *find_in_line_table(struct unit *unit, uint64_t address, int *
     return row && dwarf_lineno(row, line) == 0 ? dwarf_linesrc(row, NULL, NULL) : NULL;
 }
 
-/* A relative folder, as reproducible builds have, is already part of the path. */
 static char *full_path(struct unit *unit, const char *path)
 {
     Dwarf_Attribute attribute;
     const char *folder = dwarf_formstring(dwarf_attr(&unit->root, DW_AT_comp_dir, &attribute));
-    if (path[0] == '/' || !folder || folder[0] != '/')
+    /* Reproducible builds have a relative folder, which libdw may have put in front already. */
+    if (path[0] == '/' || !folder || strncmp(path, folder, strlen(folder)) == 0)
         return string_copy(path);
     return string_format("%s/%s", folder, path);
 }
