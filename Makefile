@@ -1,0 +1,61 @@
+# A front for CMake. Every target but `all` first installs the Debian packages that it lacks.
+#
+#   make              build/fluoro
+#   make demo         trace Debian's sqlite3 and show the report
+#   make test         every test                        ARGS='-L unit' goes to ctest
+#   make sanitize     tests under ASan and UBSan
+#   make lint         every linter                      ARGS='format tidy' picks some
+#   make fuzz         each fuzz target for FUZZ_SECONDS ARGS='names' picks some
+#   make bench        the targets, beside uftrace       ARGS='--help' lists the options
+#   make crosscheck   call counts against callgrind's   ARGS='lua' picks workloads
+#   make clean
+
+JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 60
+MAKEFLAGS += --no-print-directory
+
+build_preset = cmake --preset $(1) --log-level=NOTICE && cmake --build --preset $(1) --parallel $(JOBS)
+
+.PHONY: all demo test sanitize lint fuzz bench crosscheck clean
+.NOTPARALLEL:
+
+all:
+	@$(call build_preset,default)
+
+demo:
+	@tools/packages build demo
+	@$(call build_preset,default) --target fluoro
+	build/fluoro record -- sqlite3 :memory: '.read bench/workloads/orders.sql' >/dev/null
+	build/fluoro report
+
+test:
+	@tools/packages build test
+	@$(call build_preset,default)
+	ctest --preset default --parallel $(JOBS) $(ARGS)
+
+sanitize:
+	@tools/packages build test
+	@$(call build_preset,sanitizer)
+	ctest --preset sanitizer --parallel $(JOBS) $(ARGS)
+
+lint:
+	@tools/packages build lint
+	@tools/lint $(ARGS)
+
+fuzz:
+	@tools/packages build test fuzz
+	@$(call build_preset,fuzz)
+	@tools/fuzz $(FUZZ_SECONDS) $(ARGS)
+
+bench:
+	@tools/packages build bench
+	@$(call build_preset,default) --target fluoro
+	@bench/bench.py $(ARGS)
+
+crosscheck:
+	@tools/packages build crosscheck
+	@$(call build_preset,default) --target fluoro
+	@bench/callgrind.py $(ARGS)
+
+clean:
+	rm -rf build build-sanitizer build-fuzz build-lint
