@@ -8,3 +8,4 @@ endif()
 
 add_subdirectory(names)
 add_subdirectory(hazards)
+add_subdirectory(e2e)

@@ -1,0 +1,117 @@
+#!/usr/bin/env python3
+"""A stripped program gets its names from wherever they are kept."""
+
+import contextlib
+import socket
+import subprocess
+import time
+import unittest
+import urllib.request
+
+from harness import HERE, TIME_LIMIT_SECONDS, TREE_CALLS, FluoroTest
+
+LOOPBACK = "127.0.0.1"
+
+
+class Names(FluoroTest):
+    def setUp(self):
+        super().setUp()
+        self.environment["no_proxy"] = LOOPBACK
+        self.build("tree.c", "-g", output="full")
+        (self.folder / "symbols").mkdir()
+        self.execute("objcopy", "--only-keep-debug", "full", "symbols/prog.debug")
+        self.execute("strip", "full", "-o", "prog")
+
+    def row(self, name):
+        (row,) = (row for row in self.query("report")["functions"] if row["name"] == name)
+        return row
+
+    def assert_has_names_and_lines(self):
+        self.assert_calls(TREE_CALLS)
+        source = HERE / "programs" / "tree.c"
+        line = source.read_text().splitlines().index("KEEP void branch(void)") + 1
+        row = self.row("branch")
+        self.assertEqual((row["file"], row["line"]), (str(source), line))
+
+    def assert_has_no_names(self):
+        self.assert_calls({"leaf": 0, f"prog+{self.addresses('full')['leaf']:#x}": 37})
+
+    def test_from_the_program_itself(self):
+        summary = self.record("./full").stderr
+        self.assert_has_names_and_lines()
+        self.assertNotIn("the names of", summary)
+
+    def test_from_a_debuglink(self):
+        self.execute("objcopy", "--add-gnu-debuglink=symbols/prog.debug", "prog")
+        (self.folder / "symbols").rename(self.folder / ".debug")
+        self.record("./prog")
+        self.assert_has_names_and_lines()
+
+    def test_from_gnu_debugdata(self):
+        self.execute("objcopy", "--strip-debug", "symbols/prog.debug", "mini")
+        self.execute("xz", "mini")
+        self.execute("objcopy", "--add-section", ".gnu_debugdata=mini.xz", "prog")
+        self.record("./prog")
+        self.assert_calls(TREE_CALLS)
+
+    def test_from_dynsym(self):
+        self.build("tree.c", "-rdynamic", "-s")
+        self.record("./prog")
+        self.assert_calls(TREE_CALLS)
+
+    def test_from_debians_debug_package_by_build_id(self):
+        self.record("--", "/usr/bin/python3", "-I", "-S", "-c", "pass")
+        self.assertRegex(self.row("builtin___build_class__")["file"], r"/bltinmodule\.c$")
+
+    def test_without_names_the_summary_says_how_to_get_them(self):
+        summary = self.record("./prog").stderr
+        self.assert_has_no_names()
+        self.assertIn("for the names of prog", summary)
+
+    def test_names_that_arrive_after_the_plan_was_cached_are_used(self):
+        self.execute("objcopy", "--add-gnu-debuglink=symbols/prog.debug", "prog")
+        self.record("./prog")
+        self.assert_has_no_names()
+        (self.folder / "symbols").rename(self.folder / ".debug")
+        self.record("./prog")
+        self.assert_has_names_and_lines()
+
+    def start_debuginfod(self):
+        with socket.create_server((LOOPBACK, 0)) as probe:
+            port = probe.getsockname()[1]
+        shim = self.build("loopback_only.c", "-shared", "-fPIC", output="loopback_only.so")
+        environment = {**self.environment, "LD_PRELOAD": str(shim)}
+        command = ["debuginfod", "--port", str(port), "--database", ":memory:", "-F", "symbols"]
+        server = subprocess.Popen(
+            command, cwd=self.folder, env=environment, stderr=subprocess.DEVNULL
+        )
+        self.addCleanup(server.wait)
+        self.addCleanup(server.kill)
+
+        url = f"http://{LOOPBACK}:{port}"
+        build_id = self.build_id()
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        deadline = time.monotonic() + TIME_LIMIT_SECONDS
+        while server.poll() is None and time.monotonic() < deadline:
+            with contextlib.suppress(OSError), direct.open(f"{url}/buildid/{build_id}/debuginfo"):
+                return url
+            time.sleep(0.05)
+        return self.fail("debuginfod did not come to serve the debug file")
+
+    def test_from_debuginfod_only_when_it_is_asked_for(self):
+        url = self.start_debuginfod()
+        self.record("./prog")
+        self.assert_has_no_names()
+        self.environment["DEBUGINFOD_URLS"] = url
+        self.record("./prog")
+        self.assert_has_names_and_lines()
+
+    def test_a_server_that_never_answers_only_costs_the_names(self):
+        with socket.create_server((LOOPBACK, 0)) as silent:
+            self.environment["DEBUGINFOD_URLS"] = f"http://{LOOPBACK}:{silent.getsockname()[1]}"
+            self.record("./prog")
+        self.assert_has_no_names()
+
+
+if __name__ == "__main__":
+    unittest.main()
