@@ -15,9 +15,15 @@ enum {
     BUILD_ID_LIMIT = 64
 };
 
-static bool is_plausible(struct build_id id)
+/* In hexadecimal, or NULL if it is absent or damaged. The caller frees it. */
+static char *spell_out(struct build_id id)
 {
-    return id.size > 1 && id.size <= BUILD_ID_LIMIT;
+    if (id.size < 2 || id.size > BUILD_ID_LIMIT)
+        return NULL;
+    char *hex = allocate(2 * id.size + 1, 1);
+    for (size_t i = 0; i < id.size; i++)
+        snprintf(hex + 2 * i, sizeof "ff", "%02x", id.bytes[i]);
+    return hex;
 }
 
 static bool has_build_id(const struct elf_file *file, struct build_id id)
@@ -43,11 +49,9 @@ static struct elf_file open_with_build_id(const char *path, struct build_id id)
 
 static struct elf_file find_by_build_id(struct build_id id)
 {
-    if (!is_plausible(id))
+    auto_free char *hex = spell_out(id);
+    if (!hex)
         return (struct elf_file){0};
-    char hex[2 * BUILD_ID_LIMIT + 1];
-    for (size_t i = 0; i < id.size; i++)
-        snprintf(hex + 2 * i, 3, "%02x", id.bytes[i]);
     auto_free char *path = string_format(DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2);
     return open_with_build_id(path, id);
 }
@@ -93,7 +97,8 @@ struct elf_file debug_file_find(const struct elf_file *module)
 struct elf_file debug_file_download(struct build_id id, const char *label,
                                     struct progress *progress)
 {
-    auto_free char *path = is_plausible(id) ? debuginfod_fetch(id, label, progress) : NULL;
+    auto_free char *hex = spell_out(id);
+    auto_free char *path = hex ? debuginfod_fetch(hex, label, progress) : NULL;
     return path ? open_with_build_id(path, id) : (struct elf_file){0};
 }
 

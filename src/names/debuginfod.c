@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <stdatomic.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "base/memory.h"
@@ -32,6 +33,7 @@ struct download {
     struct progress *progress;
     long received;
     time_t last_heard;
+    bool gave_up;
 };
 
 static bool library_load(struct library *library)
@@ -69,8 +71,33 @@ static int on_progress(debuginfod_client *client, long received, long total)
     if (seconds_now() - download->last_heard < SILENCE_LIMIT_SECONDS ||
         getenv(DEBUGINFOD_TIMEOUT_ENV_VAR))
         return 0;
-    server_is_silent = true;
+    server_is_silent = download->gave_up = true;
     return 1;
+}
+
+/* Where debuginfod-client-config(7) says that it is. The caller frees it. */
+static char *cache_folder(void)
+{
+    const char *chosen = getenv(DEBUGINFOD_CACHE_PATH_ENV_VAR);
+    if (chosen)
+        return string_copy(chosen);
+    const char *home = getenv("HOME") ?: "", *caches = getenv("XDG_CACHE_HOME");
+    auto_free char *legacy = string_format("%s/.debuginfod_client_cache", home);
+    if (access(legacy, F_OK) == 0)
+        return take(legacy);
+    return caches ? string_format("%s/debuginfod_client", caches)
+                  : string_format("%s/.cache/debuginfod_client", home);
+}
+
+/* The library takes our giving up for the server's "no", and notes that in an empty file. For ten
+ * minutes, that would keep the next run, and gdb, from asking again. */
+static void forget_miss(const char *hex_id)
+{
+    auto_free char *folder = cache_folder();
+    auto_free char *note = string_format("%s/%s/debuginfo", folder, hex_id);
+    struct stat status;
+    if (lstat(note, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0)
+        unlink(note);
 }
 
 bool debuginfod_is_wanted(void)
@@ -79,7 +106,7 @@ bool debuginfod_is_wanted(void)
     return urls && *urls;
 }
 
-char *debuginfod_fetch(struct build_id id, const char *label, struct progress *progress)
+char *debuginfod_fetch(const char *hex_id, const char *label, struct progress *progress)
 {
     struct library library;
     if (!debuginfod_is_wanted() || !library_load(&library))
@@ -96,8 +123,10 @@ char *debuginfod_fetch(struct build_id id, const char *label, struct progress *p
     library.set_progressfn(client, on_progress);
 
     char *path = NULL;
-    auto_close int fd = library.find_debuginfo(client, id.bytes, (int)id.size, &path);
+    auto_close int fd = library.find_debuginfo(client, (const unsigned char *)hex_id, 0, &path);
     library.end(client);
     progress_finish(progress);
+    if (download.gave_up)
+        forget_miss(hex_id);
     return fd < 0 ? NULL : path;
 }

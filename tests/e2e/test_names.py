@@ -106,11 +106,14 @@ class Names(FluoroTest):
         self.record("./prog")
         self.assert_has_names_and_lines()
 
-    def test_a_server_that_never_answers_only_costs_the_names(self):
+    def test_a_server_that_never_answers_only_costs_the_names_of_that_run(self):
         with socket.create_server((LOOPBACK, 0)) as silent:
             self.environment["DEBUGINFOD_URLS"] = f"http://{LOOPBACK}:{silent.getsockname()[1]}"
             self.record("./prog")
         self.assert_has_no_names()
+        self.environment["DEBUGINFOD_URLS"] = self.start_debuginfod()
+        self.record("./prog")
+        self.assert_has_names_and_lines()
 
 
 if __name__ == "__main__":
