@@ -60,7 +60,7 @@
 
 /* `item` points at each item in turn. The body must not grow the vector. */
 #define vector_each(item, vector)                                                                  \
-    for (__typeof__((vector)->items) item = (vector)->items;                                       \
+    for (__typeof__(*(vector)->items) *item = (vector)->items;                                     \
          item && item < (vector)->items + (vector)->count; item++)
 
 /* In a vector sorted by `member`, the index of the first item whose member is at least `key`. */

@@ -107,7 +107,7 @@ uint64_t index_rebuild(const struct trace_file *file, struct trace_index *index,
     uint64_t read_in_vain = 0;
     uint64_t offset = TRACE_HEADER_SIZE;
     while (offset + RECORD_HEADER_SIZE <= file->size) {
-        progress_update(progress, "rebuilding the index", offset, file->size);
+        progress_update(progress, "scanning the trace", offset, file->size);
         struct record_header header;
         if (!record_read_header(file, offset, &header)) {
             offset = record_find(file, offset + 1);

@@ -164,12 +164,11 @@ void trace_close(struct trace *trace)
     free(trace);
 }
 
-void trace_check_blocks(struct trace *trace)
+void trace_check_records(struct trace *trace, struct progress *progress)
 {
-    auto_vector buffer payload = {0};
-    vector_each (block, &trace->index.blocks)
-        if (!record_read(&trace->file, block->offset, RECORD_BLOCK, &payload))
-            trace->damaged = true;
+    struct trace_index scanned = {0};
+    trace->damaged |= index_rebuild(&trace->file, &scanned, progress) > 0;
+    index_free(&scanned);
 }
 
 bool trace_is_complete(const struct trace *trace)

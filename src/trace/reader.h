@@ -34,8 +34,8 @@ static inline void trace_close_indirect(struct trace **trace)
     trace_close(*trace);
 }
 
-/* Tests the checksum of every block without decoding it, and takes note of damage. */
-void trace_check_blocks(struct trace *trace);
+/* Tests the checksum of every record without decoding it, and takes note of damage. */
+void trace_check_records(struct trace *trace, struct progress *progress);
 
 /* Whether the program was followed to its end, and all that has been read of the file is whole. */
 bool trace_is_complete(const struct trace *trace);

@@ -1,0 +1,70 @@
+/* Turns steps into nanoseconds, and takes out what the probes added.
+ *
+ * A tiny function is shorter than a step of the clock, so one call of it is right only on average,
+ * and often comes out negative. Times are therefore summed first and clamped last. */
+#pragma once
+
+#include "analysis/walk.h"
+
+struct cost {
+    double step_ns;
+    double inner_ns; /* of a call's probes, the part that falls within the call */
+    double outer_ns; /* and the part that falls to its caller */
+};
+
+/* With `raw`, probes cost nothing. */
+struct cost cost_of_trace(const struct trace *trace, bool raw);
+
+/* Frames added up. `others` are their children for self time, and descendants for total time. */
+struct frame_sum {
+    uint64_t steps, calls, others;
+};
+
+static inline void sum_add_self(struct frame_sum *sum, const struct frame *frame)
+{
+    sum->steps += frame->steps - frame->child_steps;
+    sum->calls += frame->is_call;
+    sum->others += frame->children;
+}
+
+static inline void sum_add_total(struct frame_sum *sum, const struct frame *frame)
+{
+    sum->steps += frame->steps;
+    sum->calls += frame->is_call;
+    sum->others += frame->descendants;
+}
+
+/* The conversion of a signed number is one instruction, and true counts are far below the sign. */
+static inline double as_real(uint64_t count)
+{
+    return (double)(int64_t)count;
+}
+
+static inline double cost_of_own_probes(const struct cost *cost, struct frame_sum self)
+{
+    return as_real(self.calls) * cost->inner_ns + as_real(self.others) * cost->outer_ns;
+}
+
+static inline double cost_self_ns(const struct cost *cost, struct frame_sum self)
+{
+    return as_real(self.steps) * cost->step_ns - cost_of_own_probes(cost, self);
+}
+
+static inline double cost_total_ns(const struct cost *cost, struct frame_sum total)
+{
+    return as_real(total.steps) * cost->step_ns - as_real(total.calls) * cost->inner_ns -
+           as_real(total.others) * (cost->inner_ns + cost->outer_ns);
+}
+
+static inline double cost_duration_ns(const struct cost *cost, const struct frame *frame)
+{
+    return cost_total_ns(cost,
+                         (struct frame_sum){frame->steps, frame->is_call, frame->descendants});
+}
+
+/* Rounds, and clamps to between 0 and 146 years. */
+static inline uint64_t whole_ns(double ns)
+{
+    const double longest = 0x1p62;
+    return (int64_t)MIN(MAX(ns + 0.5, 0.0), longest);
+}

@@ -1,0 +1,52 @@
+/* The calls of one stack as indented lines, with repeats folded, in bounded memory.
+ *
+ * Lines are held back while they may still fold. A call that repeats the one before it, with all
+ * beneath it, joins that one; so does a short pattern of calls. When too many lines are held they
+ * are all given out, and a call that is still open then gets a line for either end. */
+#pragma once
+
+#include "analysis/walk.h"
+
+enum line_kind {
+    LINE_CALL,
+    LINE_PATTERN, /* the lines beneath it repeat together */
+    LINE_OPEN,    /* the start of a long call, whose time is not known yet */
+    LINE_CLOSE,   /* its end */
+    LINE_LOST,    /* `repeats` events were dropped here */
+};
+
+struct outline_line {
+    uint8_t kind, end;
+    bool is_call;
+    uint32_t function;
+    uint32_t depth;
+    uint32_t length;  /* while it is held: the lines that it spans, with itself */
+    uint64_t repeats; /* in a row, each time that the line above it ran */
+    uint64_t shape;   /* a hash of all but the times and its own repeats */
+    double ns;        /* of all the calls that it stands for; noise can make it negative */
+};
+
+typedef VECTOR(struct outline_line) line_list;
+
+/* Zeroed memory is an empty outline. */
+struct outline {
+    line_list ready; /* final lines, for the caller to take away */
+
+    line_list held;         /* parents before their children */
+    VECTOR(uint32_t) items; /* places in `held` of the finished children of each open call */
+    VECTOR(struct open_call) open;
+    size_t given_out; /* how many of the open calls have had their LINE_OPEN */
+};
+
+void outline_enter(struct outline *outline, const struct frame *frame);
+
+/* A call that is not `wanted` is left out, unless something beneath it was kept. */
+void outline_leave(struct outline *outline, const struct frame *frame, double ns, bool wanted);
+
+void outline_lose_events(struct outline *outline, uint64_t count);
+
+/* Makes all lines ready. */
+void outline_flush(struct outline *outline);
+
+size_t outline_bytes(const struct outline *outline);
+void outline_free(struct outline *outline);

@@ -1,0 +1,177 @@
+/* The stacks of a trace are interleaved. In one pass over it, the first stack that is not done goes
+ * straight to the reader, and later ones wait in memory. When they take too much, the last of them
+ * are put off to another pass. So 10,000 small threads need one pass, and huge ones no memory. */
+#include "analysis/replay.h"
+
+#include "analysis/cost.h"
+
+struct section {
+    struct track track;
+    struct outline outline;
+    struct last_stack last;
+    size_t bytes; /* as counted in `waiting_bytes` */
+    bool begun, finished;
+};
+
+struct pass {
+    struct visitor visitor;
+    const struct replay_options *options;
+    struct replay_reader *reader;
+    struct cost cost;
+    bool reader_is_done;
+    /* Numbers of tracks: the pass began at `first`, has come to `current` and ends before `limit`.
+     */
+    uint32_t first, current, limit;
+    VECTOR(struct section *) sections; /* from `first` on; NULL before and after their time */
+    size_t waiting_bytes;
+};
+
+static void drop_section(struct pass *pass, struct section **section)
+{
+    if (!*section)
+        return;
+    pass->waiting_bytes -= (*section)->bytes;
+    outline_free(&(*section)->outline);
+    free(take(*section));
+}
+
+static struct section *section_of(struct pass *pass, const struct track *track)
+{
+    if (track->number < pass->current || track->number >= pass->limit)
+        return NULL;
+    size_t place = track->number - pass->first;
+    if (place >= pass->sections.count)
+        vector_resize(&pass->sections, place + 1);
+    struct section **section = &pass->sections.items[place];
+    if (!*section) {
+        *section = allocate(1, sizeof **section);
+        (*section)->track = *track;
+    }
+    return *section;
+}
+
+static void hand_over(struct pass *pass, struct section *section)
+{
+    line_list *ready = &section->outline.ready;
+    if (!ready->count || pass->reader_is_done)
+        return;
+    if (!section->begun)
+        pass->reader->begin_track(pass->reader, &section->track);
+    section->begun = true;
+    pass->reader_is_done = !pass->reader->take_lines(pass->reader, ready);
+    pass->visitor.stop |= pass->reader_is_done;
+    ready->count = 0;
+}
+
+/* After each change to a section, which this may drop. */
+static void settle(struct pass *pass, struct section *section)
+{
+    bool is_current = section->track.number == pass->current;
+    if (is_current)
+        hand_over(pass, section);
+    size_t bytes = is_current ? 0 : sizeof *section + outline_bytes(&section->outline);
+    pass->waiting_bytes += bytes - section->bytes;
+    section->bytes = bytes;
+    while (pass->waiting_bytes > pass->options->most_waiting_bytes &&
+           pass->first + pass->sections.count - 1 > pass->current) {
+        drop_section(pass, &vector_pop(&pass->sections));
+        pass->limit = pass->first + pass->sections.count;
+    }
+}
+
+static bool is_too_deep(const struct pass *pass, uint64_t depth)
+{
+    return pass->options->most_depth && depth > pass->options->most_depth;
+}
+
+static void enter(struct visitor *visitor, const struct track *track, struct frame *frame)
+{
+    struct pass *pass = (struct pass *)visitor;
+    frame->mark = frame[-1].mark + 1; /* its depth */
+    struct section *section = is_too_deep(pass, frame->mark) ? NULL : section_of(pass, track);
+    if (section)
+        outline_enter(&section->outline, frame);
+}
+
+static void leave(struct visitor *visitor, const struct track *track, const struct frame *frame)
+{
+    struct pass *pass = (struct pass *)visitor;
+    struct section *section = section_of(pass, track);
+    if (!section)
+        return;
+    if (frame->end == END_CUT && section->last.depth++ < LAST_STACK_MOST_FRAMES)
+        section->last.functions[section->last.depth - 1] = frame->function;
+    if (is_too_deep(pass, frame->mark))
+        return;
+    double ns = cost_duration_ns(&pass->cost, frame);
+    outline_leave(&section->outline, frame, ns, whole_ns(ns) >= pass->options->least_ns);
+    settle(pass, section);
+}
+
+static void lose_events(struct visitor *visitor, const struct track *track, uint64_t count)
+{
+    struct pass *pass = (struct pass *)visitor;
+    struct section *section = section_of(pass, track);
+    if (section) {
+        outline_lose_events(&section->outline, count);
+        settle(pass, section);
+    }
+}
+
+static void end_finished_sections(struct pass *pass)
+{
+    for (; pass->current - pass->first < pass->sections.count; pass->current++) {
+        struct section **slot = &pass->sections.items[pass->current - pass->first];
+        struct section *section = *slot;
+        if (!section || !section->finished)
+            return;
+        outline_flush(&section->outline);
+        hand_over(pass, section);
+        if (!section->begun && section->last.depth && !pass->reader_is_done) {
+            pass->reader->begin_track(pass->reader, &section->track);
+            section->begun = true;
+        }
+        if (section->begun && !pass->reader_is_done)
+            pass->reader->end_track(pass->reader, &section->track, &section->last);
+        drop_section(pass, slot);
+    }
+    pass->visitor.stop |= pass->current == pass->limit;
+}
+
+static void finish_track(struct visitor *visitor, const struct track *track)
+{
+    struct pass *pass = (struct pass *)visitor;
+    struct section *section = section_of(pass, track);
+    if (!section)
+        return;
+    section->finished = true;
+    settle(pass, section);
+    end_finished_sections(pass);
+}
+
+struct error *replay_trace(struct trace *trace, const struct selection *selection,
+                           const struct replay_options *options, struct replay_reader *reader,
+                           struct progress *progress)
+{
+    for (uint32_t first = 0;;) {
+        struct pass pass = {
+            .visitor = {.enter = enter,
+                        .leave = leave,
+                        .lose_events = lose_events,
+                        .finish_track = finish_track},
+            .options = options,
+            .reader = reader,
+            .cost = cost_of_trace(trace, selection->raw),
+            .first = first,
+            .current = first,
+            .limit = UINT32_MAX,
+        };
+        struct error *error = walk_trace(trace, selection, &pass.visitor, progress);
+        vector_each (section, &pass.sections)
+            drop_section(&pass, section);
+        vector_free(&pass.sections);
+        if (error || pass.reader_is_done || pass.limit == UINT32_MAX)
+            return error;
+        first = pass.limit;
+    }
+}

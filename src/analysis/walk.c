@@ -1,0 +1,360 @@
+#include "analysis/walk.h"
+
+#include <math.h>
+
+#include "base/map.h"
+#include "trace/block_stream.h"
+
+/* Room for frames on all stacks together, which comes to 400 MB. A few bytes of a file can open any
+ * number; a real 8 MB stack holds half a million. */
+#define MOST_FRAMES (1U << 23)
+#define NO_THREAD UINT32_MAX
+
+struct stack {
+    struct track track; /* its `now` stands still outside the selection */
+    bool has_track;
+    uint32_t occupant;           /* the thread on it, or NO_THREAD while it is suspended */
+    VECTOR(struct frame) frames; /* the first is no frame, but the outermost one's caller */
+    size_t shown;                /* how many of them the visitor has entered, with that first */
+    uint64_t missing;            /* unknown frames, for all of which the second stands */
+    uint64_t reached;            /* the step of its last event, selected or not */
+    uint64_t idle;               /* of the steps up to `track.now`, those that do not count */
+    uint64_t calls;              /* so far */
+};
+
+struct thread {
+    struct stack *own, *current;
+    bool selected;
+};
+
+struct walk {
+    struct trace *trace;
+    struct visitor *visitor;
+    uint64_t from, until; /* the selected steps; `until` is not one of them */
+    bool raw;
+    uint32_t unknown_function;
+    struct thread *threads;
+    struct map stack_places; /* from a stack's number to its place in `stacks` */
+    VECTOR(struct stack *) stacks;
+    size_t frame_room;
+    uint32_t tracks;
+    struct cursor long_deltas, operands;
+};
+
+const char *frame_end_name(enum frame_end end)
+{
+    static const char *const names[] = {
+        [END_RETURNED] = "returned", [END_UNWOUND] = "unwound", [END_INFERRED] = "inferred",
+        [END_CUT] = "cut",           [END_MISSING] = "missing", [END_OUTSIDE] = "continues",
+    };
+    return names[end];
+}
+
+static bool must_stop(const struct walk *walk)
+{
+    return walk->visitor->stop || walk->frame_room > MOST_FRAMES;
+}
+
+static __attribute__((noinline)) void grow(struct walk *walk, struct stack *stack)
+{
+    walk->frame_room -= stack->frames.capacity;
+    vector_reserve(&stack->frames, stack->frames.count + 1);
+    walk->frame_room += stack->frames.capacity;
+}
+
+/* While a frame is open, `steps` and `descendants` hold the stack's counters at its entry. */
+static inline void show_frame(struct walk *walk, struct stack *stack, struct frame *frame)
+{
+    frame->steps = stack->track.now - stack->idle;
+    frame->descendants = stack->calls;
+    walk->visitor->enter(walk->visitor, &stack->track, frame);
+}
+
+static inline void open_frame(struct walk *walk, struct stack *stack, uint64_t function,
+                              bool is_call, bool selected)
+{
+    if (unlikely(stack->frames.count == stack->frames.capacity))
+        grow(walk, stack);
+    if (unlikely(function >= walk->unknown_function)) {
+        walk->trace->damaged = true;
+        function = walk->unknown_function;
+    }
+    struct frame *frame = &stack->frames.items[stack->frames.count++];
+    *frame = (struct frame){.function = function, .is_call = is_call && selected};
+    if (selected) {
+        stack->calls += is_call;
+        stack->shown = stack->frames.count;
+        show_frame(walk, stack, frame);
+    }
+}
+
+static inline void pop_frame(struct walk *walk, struct stack *stack, enum frame_end end)
+{
+    size_t depth = --stack->frames.count;
+    if (unlikely(depth >= stack->shown))
+        return;
+    stack->shown = depth;
+    struct frame *frame = &stack->frames.items[depth];
+    frame->end = end;
+    frame->steps = stack->track.now - stack->idle - frame->steps;
+    frame->descendants = stack->calls - frame->descendants;
+    frame[-1].child_steps += frame->steps;
+    frame[-1].children += frame->is_call;
+    walk->visitor->leave(walk->visitor, &stack->track, frame);
+}
+
+/* Whether an end that comes near the bottom of the stack has a frame to pop. */
+static bool ends_bottom_frame(struct walk *walk, struct stack *stack)
+{
+    if (stack->frames.count == 1) {
+        walk->trace->damaged = true;
+        return false;
+    }
+    return !stack->missing || --stack->missing == 0;
+}
+
+static inline void close_frame(struct walk *walk, struct stack *stack, enum frame_end end,
+                               bool selected)
+{
+    if (likely(stack->frames.count > 2) || ends_bottom_frame(walk, stack))
+        pop_frame(walk, stack, selected ? end : END_OUTSIDE);
+}
+
+static void close_all_frames(struct walk *walk, struct stack *stack, enum frame_end end)
+{
+    while (stack->frames.count > 1)
+        pop_frame(walk, stack, end);
+    stack->missing = 0;
+}
+
+/* Lets the stack's thread run on it up to `step`. Returns whether that moment is selected. */
+static bool advance(struct walk *walk, struct stack *stack, uint64_t step)
+{
+    uint64_t first = MAX(stack->reached, walk->from);
+    step = stack->reached = MAX(step, stack->reached);
+    if (!walk->threads[stack->occupant].selected || step < first || first >= walk->until)
+        return false;
+    stack->idle += first - stack->track.now;
+    stack->track.now = first;
+    while (stack->shown < stack->frames.count)
+        show_frame(walk, stack, &stack->frames.items[stack->shown++]);
+    stack->track.now = MIN(step, walk->until);
+    return step < walk->until;
+}
+
+/* `elapsed` is the selected part of the steps since the event before. */
+static __attribute__((noinline)) void take_rare_event(struct walk *walk, struct stack *stack,
+                                                      unsigned symbol, uint64_t elapsed,
+                                                      bool selected)
+{
+    struct cursor *operands = &walk->operands;
+    switch (symbol) {
+    case EVENT_UNWOUND:
+    case EVENT_INFERRED:
+    case EVENT_CUT:
+        close_frame(walk, stack, symbol, selected);
+        break;
+    case EVENT_ENTER_WIDE:
+    case EVENT_INHERIT:
+        open_frame(walk, stack, cursor_varint(operands), symbol == EVENT_ENTER_WIDE, selected);
+        break;
+    case EVENT_PAUSE:
+        stack->idle += walk->raw ? 0 : elapsed;
+        break;
+    case EVENT_LOST: {
+        uint64_t count = cursor_varint(operands);
+        if (selected && walk->visitor->lose_events)
+            walk->visitor->lose_events(walk->visitor, &stack->track, count);
+        break;
+    }
+    case EVENT_PAYLOAD:
+        cursor_varint(operands); /* its type */
+        cursor_bytes(operands, cursor_varint(operands));
+        break;
+    default:
+        walk->trace->damaged = true;
+    }
+}
+
+/* The hot loop. It is compiled twice, since nearly every run is `all_selected`. */
+static inline __attribute__((always_inline)) void
+take_events(struct walk *walk, struct stack *stack, const uint16_t *symbols, const uint8_t *deltas,
+            size_t count, bool all_selected)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t elapsed = deltas[i];
+        if (unlikely(elapsed == DELTA_LONG))
+            elapsed = cursor_varint(&walk->long_deltas);
+        bool selected = true;
+        if (all_selected) {
+            stack->track.now += elapsed;
+        } else {
+            uint64_t counted = stack->track.now - stack->idle;
+            selected = advance(walk, stack, stack->reached + elapsed);
+            elapsed = stack->track.now - stack->idle - counted;
+        }
+        unsigned symbol = symbols[i];
+        if (symbol >= EVENT_ENTER)
+            open_frame(walk, stack, symbol - EVENT_ENTER, true, selected);
+        else if (likely(symbol == EVENT_RETURN))
+            close_frame(walk, stack, END_RETURNED, selected);
+        else
+            take_rare_event(walk, stack, symbol, elapsed, selected);
+    }
+    if (all_selected)
+        stack->reached = stack->track.now;
+}
+
+static struct stack *stack_numbered(struct walk *walk, uint32_t number)
+{
+    const uint64_t *place = map_find(&walk->stack_places, number);
+    if (place)
+        return walk->stacks.items[*place];
+    struct stack *stack = allocate(1, sizeof *stack);
+    *stack = (struct stack){.track.stack = number, .occupant = NO_THREAD, .shown = 1};
+    grow(walk, stack);
+    vector_push(&stack->frames, (struct frame){.function = NO_FUNCTION});
+    *map_insert(&walk->stack_places, number) = walk->stacks.count;
+    return vector_push(&walk->stacks, stack);
+}
+
+static void finish_track_if_empty(struct walk *walk, struct stack *stack)
+{
+    if (!stack->has_track || stack->frames.count > 1)
+        return;
+    stack->has_track = false;
+    if (walk->visitor->finish_track)
+        walk->visitor->finish_track(walk->visitor, &stack->track);
+}
+
+/* Moves the thread to the stack of its run. The time since a stack was left does not count. */
+static struct stack *switch_stack(struct walk *walk, uint32_t id, const struct event_run *run)
+{
+    struct thread *thread = &walk->threads[id];
+    struct stack *left = thread->current;
+    /* Another thread may have taken over the stack, if its run came first in the file. */
+    if (left && left->occupant == id) {
+        if (left->track.stack == run->stack)
+            return left;
+        advance(walk, left, run->start);
+        left->occupant = NO_THREAD;
+        finish_track_if_empty(walk, left);
+    }
+    struct stack *stack = thread->current = stack_numbered(walk, run->stack);
+    thread->own = thread->own ? thread->own : stack;
+    finish_track_if_empty(walk, stack);
+    if (!stack->has_track) {
+        stack->has_track = true;
+        stack->track.number = walk->tracks++;
+        stack->track.thread = id;
+        stack->track.is_own = stack == thread->own;
+        stack->reached = 0;
+    }
+    stack->occupant = id;
+    stack->reached = MAX(stack->reached, run->start);
+    return stack;
+}
+
+/* Makes the stack as deep as the run says, after events were skipped or lost. */
+static void match_depth(struct walk *walk, struct stack *stack, const struct event_run *run)
+{
+    if (stack->frames.count - 1 + (stack->missing ? stack->missing - 1 : 0) == run->depth)
+        return;
+    bool skipped = run->start >= walk->until;
+    close_all_frames(walk, stack, skipped ? END_OUTSIDE : END_MISSING);
+    walk->trace->damaged |= !skipped;
+    stack->missing = run->depth;
+    if (stack->missing) {
+        grow(walk, stack);
+        vector_push(&stack->frames, (struct frame){.function = walk->unknown_function});
+    }
+}
+
+static void take_block(struct walk *walk, const struct event_block *block)
+{
+    walk->long_deltas = cursor_over(block->long_deltas, block->long_deltas_size);
+    walk->operands = cursor_over(block->operands, block->operands_size);
+    size_t at = 0;
+    for (size_t i = 0; i < block->run_count && !must_stop(walk); i++) {
+        const struct event_run *run = &block->runs[i];
+        uint32_t thread = MIN(run->thread, trace_unknown_thread(walk->trace));
+        walk->trace->damaged |= thread == trace_unknown_thread(walk->trace);
+        struct stack *stack = switch_stack(walk, thread, run);
+        advance(walk, stack, run->start);
+        match_depth(walk, stack, run);
+        if (advance(walk, stack, run->start) && block->last_step < walk->until)
+            take_events(walk, stack, block->symbols + at, block->deltas + at, run->events, true);
+        else
+            take_events(walk, stack, block->symbols + at, block->deltas + at, run->events, false);
+        at += run->events;
+    }
+    walk->trace->damaged |= walk->long_deltas.failed || walk->operands.failed;
+}
+
+/* Ends what the file leaves open: it stops there, or the selection does. */
+static void finish_stacks(struct walk *walk)
+{
+    bool stopped_early = walk->until <= walk->trace->steps;
+    vector_each (stack, &walk->stacks) {
+        if (stopped_early && (*stack)->occupant != NO_THREAD)
+            advance(walk, *stack, walk->until);
+        close_all_frames(walk, *stack, stopped_early ? END_OUTSIDE : END_MISSING);
+        finish_track_if_empty(walk, *stack);
+    }
+}
+
+static void take_blocks(struct walk *walk, struct progress *progress)
+{
+    struct block_stream *stream = block_stream_open(walk->trace, walk->until);
+    struct streamed_block block;
+    while (!must_stop(walk) && block_stream_next(stream, &block)) {
+        progress_update(progress, "reading calls", block.position, walk->trace->index.blocks.count);
+        /* Any stack may have changed in what was lost. */
+        if (block.follows_loss)
+            vector_each (stack, &walk->stacks)
+                close_all_frames(walk, *stack, END_MISSING);
+        take_block(walk, block.events);
+    }
+    block_stream_close(stream);
+    progress_finish(progress);
+}
+
+/* The first step that is not before `ns`. */
+static uint64_t step_at(const struct trace *trace, uint64_t ns)
+{
+    double step = ceil((double)ns / trace_step_ns(trace));
+    return ns == SELECTION_NO_END || step >= (double)INT64_MAX ? UINT64_MAX : (uint64_t)step;
+}
+
+struct error *walk_trace(struct trace *trace, const struct selection *selection,
+                         struct visitor *visitor, struct progress *progress)
+{
+    auto_free struct thread *threads = allocate(trace->described.threads.count, sizeof *threads);
+    vector_each (thread, &trace->described.threads)
+        threads[thread->id].selected = !selection->tid || thread->tid == selection->tid;
+    struct walk walk = {
+        .trace = trace,
+        .visitor = visitor,
+        .from = step_at(trace, selection->from_ns),
+        .until = step_at(trace, selection->to_ns),
+        .raw = selection->raw,
+        .unknown_function = trace_unknown_function(trace),
+        .threads = threads,
+    };
+    take_blocks(&walk, progress);
+    if (!must_stop(&walk))
+        finish_stacks(&walk);
+
+    vector_each (stack, &walk.stacks) {
+        vector_free(&(*stack)->frames);
+        free(*stack);
+    }
+    vector_free(&walk.stacks);
+    map_free(&walk.stack_places);
+    if (walk.frame_room > MOST_FRAMES)
+        return error_hint(error_new("%s has too many frames open at once: there is room for %u",
+                                    trace->path, MOST_FRAMES),
+                          "read an earlier part with --to, or record without the recursive "
+                          "function (-x)");
+    return NULL;
+}

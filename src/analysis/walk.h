@@ -1,0 +1,66 @@
+/* Turns the events of a trace into calls, and shows them to a visitor. Every view starts here.
+ *
+ * The visitor sees balanced frames whatever the file holds, and only the time that was selected. A
+ * frame that is open when the selection begins is entered then, and counts as no call. Memory grows
+ * with the frames that are open at once, not with their number. */
+#pragma once
+
+#include "trace/reader.h"
+
+#define SELECTION_NO_END UINT64_MAX
+
+struct selection {
+    uint64_t from_ns, to_ns; /* since the start of the recording; `to_ns` itself is left out */
+    uint64_t tid;            /* 0 for all threads */
+    bool raw;                /* leave in what the tracer added to the times */
+};
+
+#define SELECT_ALL ((struct selection){.to_ns = SELECTION_NO_END})
+
+enum frame_end {
+    END_RETURNED = EVENT_RETURN,
+    END_UNWOUND = EVENT_UNWOUND,
+    END_INFERRED = EVENT_INFERRED,
+    END_CUT = EVENT_CUT,
+    END_MISSING, /* its end is in a part of the file that is cut off or damaged */
+    END_OUTSIDE, /* it goes on beyond the selection */
+};
+
+/* One word, such as "unwound". */
+const char *frame_end_name(enum frame_end end);
+
+/* `frame[-1]` is the caller; that of an outermost frame has the function NO_FUNCTION and mark 0. */
+struct frame {
+    uint32_t function;
+    uint32_t mark; /* the visitor's to set on entering */
+    bool is_call;  /* false if it was inherited, or entered before the selection */
+    /* The rest is known on leaving. Steps do not count while the stack is suspended. */
+    uint8_t end;
+    uint64_t steps, child_steps;
+    uint64_t children, descendants; /* the calls that it made itself, and all beneath it */
+};
+
+#define NO_FUNCTION UINT32_MAX
+
+/* One stack, from when a thread first runs on it until it is empty and left. */
+struct track {
+    uint32_t number; /* from 0, in order of appearance; the same in each walk */
+    uint32_t stack;  /* its number in the trace, which a later track may have again */
+    uint32_t thread; /* the first to run on it */
+    bool is_own;     /* the stack that its thread started on, not a coroutine's */
+    uint64_t now;    /* the step of the event at hand, by the clock as it was */
+};
+
+/* Meant as the first member of the visitor's own state. */
+struct visitor {
+    void (*enter)(struct visitor *self, const struct track *track, struct frame *frame);
+    void (*leave)(struct visitor *self, const struct track *track, const struct frame *frame);
+    /* These two may be NULL. */
+    void (*lose_events)(struct visitor *self, const struct track *track, uint64_t count);
+    void (*finish_track)(struct visitor *self, const struct track *track);
+    bool stop; /* set it to end the walk soon, with frames left open */
+};
+
+/* Damage is no error: it is noted in the trace. `progress` may be NULL. */
+must_check struct error *walk_trace(struct trace *trace, const struct selection *selection,
+                                    struct visitor *visitor, struct progress *progress);
