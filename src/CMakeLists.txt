@@ -1,4 +1,6 @@
 add_subdirectory(base)
 add_subdirectory(trace)
 add_subdirectory(names)
+add_subdirectory(analysis)
+add_subdirectory(export)
 add_subdirectory(cli)

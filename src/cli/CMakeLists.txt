@@ -1,11 +1,19 @@
 # What the commands share, as a library so that tests can reach it.
 fluoro_stage(cli
-  SOURCES command.c help.c json.c message.c pager.c progress_bar.c shorten.c table.c terminal.c
-          units.c
+  SOURCES command.c help.c json.c message.c output_file.c pager.c progress_bar.c rows.c shorten.c
+          table.c terminal.c units.c
   USES fluoro_base m)
 
 add_executable(fluoro
+  export.c
   info.c
-  main.c)
-target_link_libraries(fluoro PRIVATE fluoro_cli fluoro_trace)
+  main.c
+  reading.c
+  replay.c
+  report.c
+  report_callers.c
+  report_common.c
+  report_functions.c
+  report_tree.c)
+target_link_libraries(fluoro PRIVATE fluoro_cli fluoro_export fluoro_names)
 set_target_properties(fluoro PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -8,6 +8,9 @@
 
 /* In the order of --help. */
 static const struct command *const commands[] = {
+    &report_command,
+    &replay_command,
+    &export_command,
     &info_command,
 };
 

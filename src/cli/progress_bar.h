@@ -8,7 +8,7 @@
 
 struct progress_bar {
     struct progress progress;
-    pthread_mutex_t lock; /* guards the rest */
+    pthread_mutex_t lock;  /* guards the rest */
     uint64_t next_draw_ns; /* 0 while no work is under way */
     bool drawn;
 };

@@ -1,6 +1,7 @@
 #include "cli/terminal.h"
 
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 
@@ -13,6 +14,12 @@ bool terminal_is_capable(FILE *stream)
 {
     const char *type = getenv("TERM");
     return isatty(fileno(stream)) && !(type && strcmp(type, "dumb") == 0);
+}
+
+bool is_regular_file(FILE *stream)
+{
+    struct stat status;
+    return fstat(fileno(stream), &status) == 0 && S_ISREG(status.st_mode);
 }
 
 static size_t width_of(FILE *stream)
@@ -40,8 +47,8 @@ struct terminal terminal_of(FILE *stream)
 const char *style_on(const struct terminal *terminal, enum style style)
 {
     static const char *const sequences[] = {
-        [STYLE_PLAIN] = "",       [STYLE_BOLD] = "\033[1m",    [STYLE_DIM] = "\033[2m",
-        [STYLE_RED] = "\033[31m", [STYLE_YELLOW] = "\033[33m", [STYLE_GREEN] = "\033[32m",
+        [STYLE_PLAIN] = "",        [STYLE_BOLD] = "\033[1m",    [STYLE_DIM] = "\033[2m",
+        [STYLE_RED] = "\033[31m",  [STYLE_YELLOW] = "\033[33m", [STYLE_GREEN] = "\033[32m",
         [STYLE_CYAN] = "\033[36m",
     };
     return terminal->colour ? sequences[style] : "";

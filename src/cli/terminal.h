@@ -29,6 +29,8 @@ struct terminal terminal_of(FILE *stream);
 /* Whether the stream is a terminal that understands escape sequences. */
 bool terminal_is_capable(FILE *stream);
 
+bool is_regular_file(FILE *stream);
+
 /* What to print before and after text of this style; "" without colour. */
 const char *style_on(const struct terminal *terminal, enum style style);
 const char *style_off(const struct terminal *terminal, enum style style);

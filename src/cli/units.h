@@ -12,10 +12,10 @@ struct figure {
     char text[32]; /* the largest count takes 26 */
 };
 
-struct figure format_duration(uint64_t ns);       /* 12ns, 1.23µs, 456ms, 78.9s */
-struct figure format_count(uint64_t count);       /* 1,234,567 */
-struct figure format_short_count(uint64_t count); /* 9999, 12.3k, 1.23M */
-struct figure format_size(uint64_t bytes);        /* 512 B, 1.23 MB, in powers of 1000 */
+struct figure format_duration(uint64_t ns);                /* 12ns, 1.23µs, 456ms, 78.9s */
+struct figure format_count(uint64_t count);                /* 1,234,567 */
+struct figure format_short_count(uint64_t count);          /* 9999, 12.3k, 1.23M */
+struct figure format_size(uint64_t bytes);                 /* 512 B, 1.23 MB, in powers of 1000 */
 struct figure format_share(uint64_t part, uint64_t whole); /* 12.3% */
 
 /* The ending of a regular noun after this count. */

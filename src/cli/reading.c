@@ -1,0 +1,126 @@
+#include "cli/reading.h"
+
+#include <inttypes.h>
+
+#include "analysis/cost.h"
+#include "cli/message.h"
+#include "cli/units.h"
+
+#define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
+
+static bool has_thread(const struct trace *trace, uint64_t tid)
+{
+    vector_each (thread, &trace->described.threads)
+        if (thread->tid == tid)
+            return true;
+    return false;
+}
+
+static struct error *check_selection(const struct trace *trace, const struct selection *selection)
+{
+    if (selection->tid && !has_thread(trace, selection->tid))
+        return error_hint(error_new("%s has no thread %" PRIu64, trace->path, selection->tid),
+                          "`fluoro info %s` lists its threads", trace->path);
+    if (selection->from_ns > trace_duration_ns(trace))
+        print_warning("--from %s is after the end of the recording, which took %s",
+                      format_duration(selection->from_ns).text,
+                      format_duration(trace_duration_ns(trace)).text);
+    return NULL;
+}
+
+int reading_open(struct reading *reading, const struct command *command,
+                 const struct arguments *arguments, const struct selection *selection)
+{
+    if (selection->from_ns >= selection->to_ns)
+        return command_misused(command,
+                               error_hint(error_new("--to %s is not after --from %s",
+                                                    format_duration(selection->to_ns).text,
+                                                    format_duration(selection->from_ns).text),
+                                          "both count from the start of the recording"));
+    reading->trace = NULL;
+    reading->progress = progress_bar_start(&reading->bar);
+    const char *path = arguments->operand_count ? arguments->operands[0] : DEFAULT_TRACE;
+    struct error *error = trace_open(path, reading->progress, &reading->trace);
+    if (!error)
+        error = check_selection(reading->trace, selection);
+    return error ? reading_finish(reading, error) : EXIT_SUCCESS;
+}
+
+static void warn_of_gaps(const struct trace *trace)
+{
+    if (trace->damaged)
+        print_warning("%s is damaged: this shows only the parts that are whole", trace->path);
+    else if (trace->cut)
+        print_warning("%s is cut short: this shows its first %s", trace->path,
+                      format_duration(trace_duration_ns(trace)).text);
+    else if (!trace_is_complete(trace))
+        print_warning("%s is incomplete: the recording ended before the program did", trace->path);
+    if (trace->lost_events)
+        print_warning("the recording lost %s event%s, so counts are too low",
+                      format_count(trace->lost_events).text, plural(trace->lost_events));
+}
+
+int reading_finish(struct reading *reading, struct error *error)
+{
+    if (!error)
+        warn_of_gaps(reading->trace);
+    trace_close(take(reading->trace));
+    return exit_status_of(error);
+}
+
+uint64_t trace_duration_ns(const struct trace *trace)
+{
+    return whole_ns(as_real(trace->steps) * trace_step_ns(trace));
+}
+
+static void append_shell_word(buffer *out, const char *word)
+{
+    static const char quoted_quote[] = "'\\''";
+    bool quoted = !*word || word[strspn(word, SHELL_SAFE)];
+    if (quoted)
+        vector_push(out, '\'');
+    for (; *word; word++) {
+        if (*word == '\'')
+            buffer_bytes(out, quoted_quote, strlen(quoted_quote));
+        else
+            vector_push(out, *word);
+    }
+    if (quoted)
+        vector_push(out, '\'');
+}
+
+char *trace_command_line(const struct trace *trace)
+{
+    buffer line = {0};
+    vector_each (word, &trace->described.command) {
+        if (line.count)
+            vector_push(&line, ' ');
+        append_shell_word(&line, *word);
+    }
+    vector_push(&line, 0);
+    return (char *)line.items;
+}
+
+char *signal_name(uint32_t number)
+{
+    const char *name = number <= INT32_MAX ? sigabbrev_np((int)number) : NULL;
+    return name ? string_format("SIG%s", name) : string_format("signal %" PRIu32, number);
+}
+
+void print_notes(const struct terminal *terminal, const struct trace *trace)
+{
+    vector_each (note, &trace->described.notes) {
+        auto_free char *line = string_format("Note: %s", *note);
+        terminal_print_line(terminal, STYLE_YELLOW, line);
+    }
+}
+
+void write_trace_state(struct json *json, const struct trace *trace)
+{
+    json_bool(json, "complete", trace_is_complete(trace));
+    json_number(json, "lost_events", trace->lost_events);
+    json_begin_array(json, "notes");
+    vector_each (note, &trace->described.notes)
+        json_string(json, NULL, *note);
+    json_end_array(json);
+}

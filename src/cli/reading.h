@@ -1,0 +1,60 @@
+/* What the commands that read a trace share: their options, and what they say about the trace. */
+#pragma once
+
+#include "analysis/walk.h"
+#include "cli/command.h"
+#include "cli/json.h"
+#include "cli/progress_bar.h"
+#include "cli/terminal.h"
+
+#define DEFAULT_TRACE "trace.fluoro"
+
+/* For a command whose settings, of this type, have a member `struct selection selection`. */
+#define SELECTION_OPTIONS(type)                                                                    \
+    {"from",                                                                                       \
+     0,                                                                                            \
+     OPTION_DURATION,                                                                              \
+     offsetof(type, selection.from_ns),                                                            \
+     "T",                                                                                          \
+     .help = "start at this time of the recording, such as 5ms"},                                  \
+        {"to",                                                                                     \
+         0,                                                                                        \
+         OPTION_DURATION,                                                                          \
+         offsetof(type, selection.to_ns),                                                          \
+         "T",                                                                                      \
+         .help = "end at this time"},                                                              \
+        {"thread",      0,                                                                         \
+         OPTION_NUMBER, offsetof(type, selection.tid),                                             \
+         "TID",         .help = "only this thread"},                                               \
+    {                                                                                              \
+        "raw", 0, OPTION_FLAG, offsetof(type, selection.raw),                                      \
+            .help = "leave the cost of tracing in the times"                                       \
+    }
+
+struct reading {
+    struct trace *trace;
+    struct progress *progress;
+    struct progress_bar bar;
+};
+
+/* Opens the trace that the arguments name, and checks that the selection can be in it. Returns
+ * EXIT_SUCCESS, or prints why not and returns the status to exit with. */
+int reading_open(struct reading *reading, const struct command *command,
+                 const struct arguments *arguments, const struct selection *selection);
+
+/* Prints the error if there is one, or else warns of all that is missing from the trace. Closes the
+ * trace, and returns the status to exit with. */
+int reading_finish(struct reading *reading, struct error *error);
+
+uint64_t trace_duration_ns(const struct trace *trace);
+
+/* The traced command as a shell would take it. The caller frees it. */
+char *trace_command_line(const struct trace *trace);
+
+/* SIGSEGV, or "signal 40". The caller frees it. */
+char *signal_name(uint32_t number);
+
+void print_notes(const struct terminal *terminal, const struct trace *trace);
+
+/* Writes the members `complete`, `lost_events` and `notes`. */
+void write_trace_state(struct json *json, const struct trace *trace);

@@ -1,0 +1,73 @@
+/* The three views of `fluoro report`, and what they share. */
+#pragma once
+
+#include "cli/reading.h"
+#include "cli/rows.h"
+#include "cli/units.h"
+
+enum report_format {
+    REPORT_TABLE,
+    REPORT_CSV,
+    REPORT_JSON,
+};
+
+enum report_sort {
+    SORT_SELF,
+    SORT_TOTAL,
+    SORT_CALLS,
+    SORT_MIN,
+    SORT_P50,
+    SORT_P99,
+    SORT_MAX,
+    SORT_NAME,
+    SORT_MODULE,
+    SORT_UNSET,
+};
+
+/* By `enum report_sort`. */
+extern const char *const report_sort_names[];
+
+struct report {
+    struct selection selection;
+    enum report_format format;
+    enum report_sort sort;
+    uint64_t top; /* 0 where the user gave none */
+    bool all, tree;
+    const char *callers;
+
+    struct reading reading;
+    struct terminal terminal;
+    struct json json;
+};
+
+must_check struct error *report_functions(struct report *report);
+must_check struct error *report_tree(struct report *report);
+must_check struct error *report_callers(struct report *report);
+
+/* How many rows to show: `usual` in a table and all for a program, unless the user chose. */
+size_t report_most_rows(const struct report *report, size_t usual);
+
+/* Starts CSV, or JSON with the rows under `key`. The header comes next. */
+struct rows report_begin_rows(struct report *report, const char *key);
+void report_end_rows(struct report *report);
+
+/* The fields that identify a function: name, module, address, file and line. */
+void report_function_fields(struct rows *rows, const struct trace *trace, uint32_t function);
+
+/* Above a table: what was traced and selected. False if nothing ran, which it then says. */
+bool report_print_heading(const struct report *report, bool anything_ran, const char *figures);
+
+/* A line below a table. */
+void report_print_remark(const struct report *report, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+typedef VECTOR(uint32_t) function_list;
+
+/* Below a table: how times were corrected, the notes, and how to name the `shown` functions. */
+void report_print_footing(const struct report *report, const function_list *shown);
+
+/* The style of a share of the time, which draws the eye to large ones. */
+enum style report_share_style(uint64_t part, uint64_t whole);
+
+/* Exact where there is room. */
+struct figure report_format_count(const struct report *report, uint64_t count);

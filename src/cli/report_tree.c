@@ -1,0 +1,148 @@
+/* fluoro report --tree: a row for each path of calls. */
+#include "analysis/tree.h"
+#include "base/text.h"
+#include "cli/report.h"
+#include "cli/table.h"
+
+enum {
+    /* With the merged branches, two screens. Real programs are 20 deep before they branch. */
+    USUAL_PATHS = 60,
+    /* Beyond this many levels of branches, lines would be all indentation. */
+    MOST_LEVELS = 64,
+    FEWEST_LEVELS = 8,
+    /* What the figures and a short name need beside the branches. */
+    WIDTH_WITHOUT_BRANCHES = 56,
+};
+
+static const struct table_column columns[] = {
+    {"total%", COLUMN_NUMBER, 0, 0},  {"total", COLUMN_NUMBER, 0, 0},
+    {"self", COLUMN_NUMBER, 0, 2},    {"calls", COLUMN_NUMBER, 0, 1},
+    {"function", COLUMN_NAME, 32, 0},
+};
+
+static void write_fields(struct rows *rows, const struct trace *trace, const struct tree_node *node,
+                         uint32_t id, size_t depth)
+{
+    rows_number(rows, "id", id);
+    rows_number(rows, "parent", node->parent);
+    rows_number(rows, "depth", depth);
+    report_function_fields(rows, trace, node->function);
+    rows_number(rows, "calls", node->calls);
+    rows_number(rows, "total_ns", node->total_ns);
+    rows_number(rows, "self_ns", node->self_ns);
+    rows_end_row(rows);
+}
+
+static void write_rows(struct report *report, const struct tree *tree)
+{
+    struct rows rows = report_begin_rows(report, "tree");
+    rows_begin_header(&rows);
+    write_fields(&rows, report->reading.trace, &(struct tree_node){0}, 0, 0);
+    size_t depth = 0;
+    for (uint32_t at = tree_next(tree, TREE_ROOT, &depth); at; at = tree_next(tree, at, &depth)) {
+        if (tree->nodes.items[at].function == NO_FUNCTION)
+            continue;
+        rows_begin_row(&rows);
+        write_fields(&rows, report->reading.trace, &tree->nodes.items[at], at, depth);
+    }
+    report_end_rows(report);
+}
+
+/* The lines to the left of the names. */
+struct branches {
+    VECTOR(bool) goes_on; /* by depth: whether the latest node has a sibling further down */
+    size_t most_levels;
+    buffer text;
+};
+
+/* Where the tree is too deep it starts again from the left, with the levels left out as a number.
+ */
+static const char *draw_branches(struct branches *branches, const struct tree_node *node,
+                                 size_t depth)
+{
+    vector_resize(&branches->goes_on, depth + 1);
+    branches->goes_on.items[depth] = node->next_sibling != TREE_ROOT;
+    branches->text.count = 0;
+    size_t skipped = depth > 1 ? ALIGN_DOWN(depth - 2, branches->most_levels) : 0;
+    if (skipped) {
+        auto_free char *label = string_format("+%zu ", skipped);
+        text_append_printable(&branches->text, label);
+    }
+    for (size_t level = skipped + 2; level < depth; level++)
+        text_append_printable(&branches->text, branches->goes_on.items[level] ? "│" : " ");
+    if (depth > 1)
+        text_append_printable(&branches->text, branches->goes_on.items[depth] ? "├ " : "└ ");
+    vector_push(&branches->text, 0);
+    return (const char *)branches->text.items;
+}
+
+static void add_row(struct table *table, const struct report *report, const struct tree_node *node,
+                    uint64_t all_ns, const char *branches)
+{
+    bool is_merged = node->function == NO_FUNCTION;
+    enum style style = is_merged ? STYLE_DIM : STYLE_PLAIN;
+    table_add(table, is_merged ? style : report_share_style(node->total_ns, all_ns),
+              format_share(node->total_ns, all_ns).text);
+    table_add(table, style, format_duration(node->total_ns).text);
+    table_add(table, style, format_duration(node->self_ns).text);
+    table_add(table, style, report_format_count(report, node->calls).text);
+    if (is_merged)
+        table_add_between(table, branches, style, "(others)", "");
+    else
+        table_add_between(table, branches, STYLE_CYAN,
+                          trace_function_name(report->reading.trace, node->function), "");
+}
+
+static void print_table(const struct report *report, const struct tree *tree, size_t paths)
+{
+    const struct tree_node *root = &tree->nodes.items[TREE_ROOT];
+    auto_free char *figures = string_format(
+        "%s call%s along %s path%s, %s in all", format_count(root->calls).text, plural(root->calls),
+        format_count(paths).text, plural(paths), format_duration(root->total_ns).text);
+    if (!report_print_heading(report, paths > 0, figures))
+        return;
+
+    size_t width = report->terminal.width;
+    size_t room = width > WIDTH_WITHOUT_BRANCHES ? width - WIDTH_WITHOUT_BRANCHES : 0;
+    struct branches branches = {.most_levels = MIN(MAX(room, FEWEST_LEVELS), MOST_LEVELS)};
+    struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
+    auto_vector function_list shown = {0};
+    size_t depth = 0;
+    bool wrapped = false;
+    for (uint32_t at = tree_next(tree, TREE_ROOT, &depth); at; at = tree_next(tree, at, &depth)) {
+        const struct tree_node *node = &tree->nodes.items[at];
+        add_row(&table, report, node, root->total_ns, draw_branches(&branches, node, depth));
+        wrapped |= depth > branches.most_levels + 1;
+        if (node->function != NO_FUNCTION)
+            vector_push(&shown, node->function);
+    }
+    table_print(&table, &report->terminal);
+    vector_free(&branches.goes_on);
+    vector_free(&branches.text);
+
+    fputc('\n', report->terminal.stream);
+    if (wrapped)
+        report_print_remark(report, "+N stands for N levels of indentation.");
+    if (shown.count < paths)
+        report_print_remark(report, "%s smaller path%s merged into (others); see --top and --all.",
+                            format_count(paths - shown.count).text,
+                            paths - shown.count == 1 ? " is" : "s are");
+    report_print_footing(report, &shown);
+}
+
+struct error *report_tree(struct report *report)
+{
+    struct tree tree;
+    struct error *error = tree_build(report->reading.trace, &report->selection, NULL,
+                                     report->reading.progress, &tree);
+    if (error)
+        return error;
+    size_t paths = tree.nodes.count - 1;
+    tree_keep_heaviest(&tree, report_most_rows(report, USUAL_PATHS));
+    if (report->format == REPORT_TABLE)
+        print_table(report, &tree, paths);
+    else
+        write_rows(report, &tree);
+    tree_free(&tree);
+    return NULL;
+}
