@@ -6,6 +6,7 @@
 struct edge_tally {
     uint32_t callee, caller;
     struct frame_sum self, total;
+    bool has_recursion;
 };
 
 struct finder {
@@ -40,6 +41,8 @@ static void leave(struct visitor *visitor, const struct track *track, const stru
     sum_add_self(&tally->self, frame);
     if (recursion_leave(&finder->parked, &finder->open[callee], track, frame))
         sum_add_total(&tally->total, frame);
+    else
+        tally->has_recursion = true;
 }
 
 struct error *callers_find(struct trace *trace, const struct selection *selection,
@@ -63,7 +66,7 @@ struct error *callers_find(struct trace *trace, const struct selection *selectio
             .total_ns = whole_ns(cost_total_ns(&cost, tally->total)),
         };
         /* Only recursion can make the self time the greater. */
-        if (tally->total.calls == tally->self.calls)
+        if (!tally->has_recursion)
             edge.total_ns = MAX(edge.total_ns, edge.self_ns);
         vector_push(edges, edge);
     }

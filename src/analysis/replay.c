@@ -50,14 +50,19 @@ static struct section *section_of(struct pass *pass, const struct track *track)
     return *section;
 }
 
+static void begin(struct pass *pass, struct section *section)
+{
+    if (!section->begun && pass->reader->begin_track)
+        pass->reader->begin_track(pass->reader, &section->track);
+    section->begun = true;
+}
+
 static void hand_over(struct pass *pass, struct section *section)
 {
     line_list *ready = &section->outline.ready;
     if (!ready->count || pass->reader_is_done)
         return;
-    if (!section->begun)
-        pass->reader->begin_track(pass->reader, &section->track);
-    section->begun = true;
+    begin(pass, section);
     pass->reader_is_done = !pass->reader->take_lines(pass->reader, ready);
     pass->visitor.stop |= pass->reader_is_done;
     ready->count = 0;
@@ -127,12 +132,11 @@ static void end_finished_sections(struct pass *pass)
             return;
         outline_flush(&section->outline);
         hand_over(pass, section);
-        if (!section->begun && section->last.depth && !pass->reader_is_done) {
-            pass->reader->begin_track(pass->reader, &section->track);
-            section->begun = true;
+        if ((section->begun || section->last.depth) && !pass->reader_is_done) {
+            begin(pass, section);
+            if (pass->reader->end_track)
+                pass->reader->end_track(pass->reader, &section->track, &section->last);
         }
-        if (section->begun && !pass->reader_is_done)
-            pass->reader->end_track(pass->reader, &section->track, &section->last);
         drop_section(pass, slot);
     }
     pass->visitor.stop |= pass->current == pass->limit;

@@ -23,9 +23,10 @@ struct last_stack {
 
 /* Meant as the first member of the reader's own state. A stack with no lines is passed over. */
 struct replay_reader {
-    void (*begin_track)(struct replay_reader *self, const struct track *track);
     /* Returns false to end the replay. */
     bool (*take_lines)(struct replay_reader *self, const line_list *lines);
+    /* These two may be NULL. */
+    void (*begin_track)(struct replay_reader *self, const struct track *track);
     void (*end_track)(struct replay_reader *self, const struct track *track,
                       const struct last_stack *last);
 };

@@ -194,7 +194,7 @@ static struct error *print_replay(struct trace *trace, const struct settings *se
     auto_free char **names = allocate(trace->names.count, sizeof *names);
     size_t room = MAX(terminal->width, WIDTH_WITHOUT_LEVELS) - WIDTH_WITHOUT_LEVELS;
     struct printer printer = {
-        .reader = {begin_track, take_lines, end_track},
+        .reader = {take_lines, begin_track, end_track},
         .trace = trace,
         .terminal = *terminal,
         .most_levels = MIN(MAX(room / LEVEL_WIDTH, FEWEST_LEVELS), MOST_LEVELS),

@@ -8,8 +8,9 @@ enum {
     /* With the merged branches, two screens. Real programs are 20 deep before they branch. */
     USUAL_PATHS = 60,
     /* Beyond this many levels of branches, lines would be all indentation. */
-    MOST_LEVELS = 64,
-    FEWEST_LEVELS = 8,
+    MOST_LEVELS = 40,
+    FEWEST_LEVELS = 4,
+    LEVEL_WIDTH = 2,
     /* What the figures and a short name need beside the branches. */
     WIDTH_WITHOUT_BRANCHES = 56,
 };
@@ -69,7 +70,7 @@ static const char *draw_branches(struct branches *branches, const struct tree_no
         text_append_printable(&branches->text, label);
     }
     for (size_t level = skipped + 2; level < depth; level++)
-        text_append_printable(&branches->text, branches->goes_on.items[level] ? "│" : " ");
+        text_append_printable(&branches->text, branches->goes_on.items[level] ? "│ " : "  ");
     if (depth > 1)
         text_append_printable(&branches->text, branches->goes_on.items[depth] ? "├ " : "└ ");
     vector_push(&branches->text, 0);
@@ -104,7 +105,8 @@ static void print_table(const struct report *report, const struct tree *tree, si
 
     size_t width = report->terminal.width;
     size_t room = width > WIDTH_WITHOUT_BRANCHES ? width - WIDTH_WITHOUT_BRANCHES : 0;
-    struct branches branches = {.most_levels = MIN(MAX(room, FEWEST_LEVELS), MOST_LEVELS)};
+    struct branches branches = {.most_levels =
+                                    MIN(MAX(room / LEVEL_WIDTH, FEWEST_LEVELS), MOST_LEVELS)};
     struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
     auto_vector function_list shown = {0};
     size_t depth = 0;

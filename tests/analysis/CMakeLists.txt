@@ -1,0 +1,3 @@
+fluoro_unit_test(model SOURCES model_test.c USES test_support fluoro_analysis)
+fluoro_unit_test(profile SOURCES profile_test.c USES test_support fluoro_analysis)
+fluoro_unit_test(replay SOURCES replay_test.c USES test_support fluoro_analysis)

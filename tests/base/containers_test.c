@@ -1,0 +1,143 @@
+#include <errno.h>
+#include <stdatomic.h>
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "base/map.h"
+#include "base/parallel.h"
+#include "support/test.h"
+
+struct keyed {
+    int key;
+};
+
+TEST(vector_keeps_its_items_as_it_grows)
+{
+    auto_vector VECTOR(int) numbers = {0};
+    for (int i = 0; i < 1000; i++)
+        vector_push(&numbers, i);
+    int expected = 0;
+    vector_each (number, &numbers)
+        assert_int_equal(*number, expected++);
+    assert_int_equal(expected, 1000);
+}
+
+TEST(vector_can_push_its_own_item_while_it_moves)
+{
+    auto_vector VECTOR(int) numbers = {0};
+    vector_push(&numbers, 7);
+    for (int i = 0; i < 100; i++)
+        vector_push(&numbers, numbers.items[0]);
+    assert_int_equal(*vector_last(&numbers), 7);
+}
+
+TEST(resizing_zeroes_items_that_were_used_before)
+{
+    auto_vector VECTOR(int) numbers = {0};
+    vector_push(&numbers, 1);
+    vector_push(&numbers, 2);
+    vector_resize(&numbers, 1);
+    vector_resize(&numbers, 3);
+    assert_memory_equal(numbers.items, ((int[]){1, 0, 0}), 3 * sizeof(int));
+}
+
+TEST(lower_bound_finds_the_first_of_equal_keys)
+{
+    auto_vector VECTOR(struct keyed) items = {0};
+    assert_int_equal(vector_lower_bound(&items, key, 3), 0);
+    vector_append(&items, ((struct keyed[]){{1}, {3}, {3}, {5}}), 4);
+    assert_int_equal(vector_lower_bound(&items, key, 3), 1);
+    assert_int_equal(vector_lower_bound(&items, key, 4), 3);
+    assert_int_equal(vector_lower_bound(&items, key, 6), 4);
+}
+
+TEST(map_agrees_with_an_array_through_insertions_and_removals)
+{
+    uint64_t model[500] = {0}; /* 0 where the key is absent */
+    struct map map = {0};
+    uint64_t seed = 1;
+    for (uint64_t step = 1; step < 50000; step++) {
+        uint64_t key = random_below(&seed, COUNT_OF(model));
+        if (random_below(&seed, 2)) {
+            assert_int_equal(*map_insert(&map, key << 32), model[key]);
+            *map_insert(&map, key << 32) = model[key] = step;
+        } else {
+            map_remove(&map, key << 32);
+            model[key] = 0;
+        }
+        key = random_below(&seed, COUNT_OF(model));
+        const uint64_t *found = map_find(&map, key << 32);
+        assert_int_equal(found ? *found : 0, model[key]);
+    }
+    map_free(&map);
+}
+
+TEST(cursor_reads_back_what_a_buffer_was_given)
+{
+    const uint64_t numbers[] = {0, 127, 128, UINT32_MAX, UINT64_MAX};
+    auto_vector buffer out = {0};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        buffer_varint(&out, numbers[i]);
+    buffer_unsigned(&out, 0xfffe, 2);
+    buffer_string(&out, "text");
+
+    struct cursor in = cursor_over(out.items, out.count);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        assert_int_equal(cursor_varint(&in), numbers[i]);
+    assert_int_equal(cursor_signed(&in, 2), -2);
+    assert_string_equal(cursor_string(&in), "text");
+    assert_false(in.failed || cursor_left(&in));
+}
+
+TEST(cursor_fails_for_good_at_the_end_of_its_bytes)
+{
+    struct cursor in = cursor_over("abc", 3);
+    assert_int_equal(cursor_unsigned(&in, 4), 0);
+    assert_int_equal(cursor_unsigned(&in, 1), 0);
+    assert_true(in.failed);
+
+    in = cursor_over("abc", 3);
+    assert_string_equal(cursor_string(&in), "");
+    assert_true(in.failed);
+
+    in = cursor_over("\x80\x80", 2);
+    cursor_varint(&in);
+    assert_true(in.failed);
+}
+
+TEST(an_error_gains_context_and_keeps_its_cause)
+{
+    errno = ENOENT;
+    auto_error struct error *error = error_wrap(error_from_errno("open %d", 1), "load %s", "x");
+    assert_string_equal(error->message, "load x: open 1: No such file or directory");
+    assert_int_equal(error->number, ENOENT);
+}
+
+static void count_visit(void *visits, size_t index)
+{
+    ((atomic_int *)visits)[index]++;
+}
+
+TEST(parallel_jobs_run_once_each)
+{
+    atomic_int visits[300] = {0};
+    parallel_for(COUNT_OF(visits), count_visit, visits);
+    for (size_t i = 0; i < COUNT_OF(visits); i++)
+        assert_int_equal(visits[i], 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(vector_keeps_its_items_as_it_grows),
+        cmocka_unit_test(vector_can_push_its_own_item_while_it_moves),
+        cmocka_unit_test(resizing_zeroes_items_that_were_used_before),
+        cmocka_unit_test(lower_bound_finds_the_first_of_equal_keys),
+        cmocka_unit_test(map_agrees_with_an_array_through_insertions_and_removals),
+        cmocka_unit_test(cursor_reads_back_what_a_buffer_was_given),
+        cmocka_unit_test(cursor_fails_for_good_at_the_end_of_its_bytes),
+        cmocka_unit_test(an_error_gains_context_and_keeps_its_cause),
+        cmocka_unit_test(parallel_jobs_run_once_each),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
