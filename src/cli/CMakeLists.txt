@@ -3,6 +3,8 @@ fluoro_stage(cli
   SOURCES command.c help.c json.c message.c output_file.c pager.c progress_bar.c rows.c shorten.c
           table.c terminal.c units.c
   USES fluoro_base m)
+# Or cmocka would take this print_error for its own.
+set_target_properties(fluoro_cli PROPERTIES C_VISIBILITY_PRESET hidden)
 
 add_executable(fluoro
   export.c
