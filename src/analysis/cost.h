@@ -4,6 +4,8 @@
  * and often comes out negative. Times are therefore summed first and clamped last. */
 #pragma once
 
+#include <math.h>
+
 #include "analysis/walk.h"
 
 struct cost {
@@ -66,5 +68,7 @@ static inline double cost_duration_ns(const struct cost *cost, const struct fram
 static inline uint64_t whole_ns(double ns)
 {
     const double longest = 0x1p62;
-    return (int64_t)MIN(MAX(ns + 0.5, 0.0), longest);
+    /* The sign of a tiny call is a coin toss, and only integers are clamped without a branch. */
+    int64_t whole = (int64_t)(likely(fabs(ns) < longest) ? ns + 0.5 : copysign(longest, ns));
+    return MAX(whole, 0);
 }

@@ -1,5 +1,7 @@
 #include "analysis/outline.h"
 
+#include "base/map.h"
+
 enum {
     /* A loop folds if two rounds of it fit in this many lines. */
     MOST_HELD_LINES = 4096,
@@ -14,8 +16,7 @@ struct open_call {
 
 static uint64_t mix(uint64_t hash, uint64_t value)
 {
-    const uint64_t odd_spread = 0x9e3779b97f4a7c15U;
-    hash = (hash ^ value) * odd_spread;
+    hash = (hash ^ value) * HASH_SPREAD;
     return hash ^ (hash >> 32);
 }
 

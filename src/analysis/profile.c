@@ -3,6 +3,7 @@
 #include "analysis/cost.h"
 #include "analysis/histogram.h"
 #include "analysis/recursion.h"
+#include "analysis/sprint.h"
 
 struct tally {
     struct open_frames open;
@@ -12,20 +13,43 @@ struct tally {
     bool had_frame;
 };
 
+/* Durations wait here and go into the histograms in a loop of their own, where the cache misses on
+ * their buckets overlap. Within the walk each would hold up the events that follow. */
+#define PENDING_CALLS 512
+
+struct pending_call {
+    uint32_t function;
+    uint64_t steps, descendants;
+};
+
 struct profiler {
     struct visitor visitor;
     struct cost cost;
     struct tally *tallies; /* by function */
     struct map parked;
+    size_t pending_count;
+    struct pending_call pending[PENDING_CALLS];
 };
 
-static void enter(struct visitor *visitor, const struct track *track, struct frame *frame)
+static __attribute__((noinline)) void count_pending(struct profiler *profiler)
+{
+    const struct cost cost = profiler->cost;
+    const struct pending_call *end = profiler->pending + profiler->pending_count;
+    for (const struct pending_call *call = profiler->pending; call < end; call++) {
+        double ns = cost_total_ns(&cost, (struct frame_sum){call->steps, 1, call->descendants});
+        histogram_add(&profiler->tallies[call->function].durations, whole_ns(ns));
+    }
+    profiler->pending_count = 0;
+}
+
+static inline void enter(struct visitor *visitor, const struct track *track, struct frame *frame)
 {
     struct profiler *profiler = (struct profiler *)visitor;
     recursion_enter(&profiler->parked, &profiler->tallies[frame->function].open, track, frame);
 }
 
-static void leave(struct visitor *visitor, const struct track *track, const struct frame *frame)
+static inline void leave(struct visitor *visitor, const struct track *track,
+                         const struct frame *frame)
 {
     struct profiler *profiler = (struct profiler *)visitor;
     struct tally *tally = &profiler->tallies[frame->function];
@@ -34,8 +58,16 @@ static void leave(struct visitor *visitor, const struct track *track, const stru
     sum_add_self(&tally->self, frame);
     if (recursion_leave(&profiler->parked, &tally->open, track, frame))
         sum_add_total(&tally->total, frame);
-    if (likely(frame->is_call))
-        histogram_add(&tally->durations, whole_ns(cost_duration_ns(&profiler->cost, frame)));
+    profiler->pending[profiler->pending_count] =
+        (struct pending_call){frame->function, frame->steps, frame->descendants};
+    profiler->pending_count += frame->is_call;
+    if (profiler->pending_count == PENDING_CALLS)
+        count_pending(profiler);
+}
+
+static void sprint(struct visitor *visitor, struct track *track, struct sprint *events)
+{
+    sprint_with(events, track, visitor, enter, leave);
 }
 
 static struct function_profile summarise(const struct trace *trace, const struct cost *cost,
@@ -66,11 +98,12 @@ struct error *profile_build(struct trace *trace, const struct selection *selecti
     size_t function_count = trace->described.functions.count;
     auto_free struct tally *tallies = allocate(function_count, sizeof *tallies);
     struct profiler profiler = {
-        .visitor = {.enter = enter, .leave = leave},
+        .visitor = {.enter = enter, .leave = leave, .sprint = sprint},
         .cost = cost_of_trace(trace, selection->raw),
         .tallies = tallies,
     };
     struct error *error = walk_trace(trace, selection, &profiler.visitor, progress);
+    count_pending(&profiler);
     map_free(&profiler.parked);
 
     *profile = (struct profile){0};

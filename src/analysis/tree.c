@@ -1,16 +1,22 @@
 #include "analysis/tree.h"
 
 #include "analysis/cost.h"
+#include "analysis/sprint.h"
 #include "base/map.h"
 
 /* About 3 GB while building. A compiler that runs for a second has a few million paths. */
 #define MOST_NODES (1U << 25)
 
-/* Loops call the same children in the same order, so the child that followed the latest one last
- * time is nearly always the next. That guess spares a look in the map, which misses the cache. */
+/* A direct-mapped cache of 256 kB in front of the map: one load and no search for a hot path. */
+#define RECENT_BITS 14
+
+struct recent_node {
+    uint64_t key_plus_one;
+    uint32_t node;
+};
+
 struct growing_node {
     uint32_t function, parent;
-    uint32_t latest_child, follower;
     uint64_t calls, self_steps;
 };
 
@@ -18,44 +24,52 @@ struct builder {
     struct visitor visitor;
     const uint32_t *same_as;
     VECTOR(struct growing_node) nodes;
-    struct map children; /* from parent and function to the node */
+    struct map children;        /* from parent and function to the node */
+    struct recent_node *recent; /* by a hash of the same */
 };
+
+static uint64_t key_of(uint32_t parent, uint32_t function)
+{
+    return (uint64_t)parent << 32 | function;
+}
 
 static __attribute__((noinline)) uint32_t find_child(struct builder *builder, uint32_t parent,
                                                      uint32_t function)
 {
-    uint64_t *child = map_insert(&builder->children, (uint64_t)parent << 32 | function);
+    uint64_t *child = map_insert(&builder->children, key_of(parent, function));
     if (!*child) {
         *child = builder->nodes.count;
         vector_push(&builder->nodes, (struct growing_node){.function = function, .parent = parent});
         builder->visitor.stop = builder->nodes.count > MOST_NODES;
     }
-    struct growing_node *nodes = builder->nodes.items;
-    nodes[*child].follower = nodes[*child].follower ? nodes[*child].follower : *child;
-    if (nodes[parent].latest_child)
-        nodes[nodes[parent].latest_child].follower = *child;
     return *child;
 }
 
-static void enter(struct visitor *visitor, const struct track *track, struct frame *frame)
+static inline void enter(struct visitor *visitor, const struct track *track, struct frame *frame)
 {
     (void)track;
     struct builder *builder = (struct builder *)visitor;
     uint32_t function = builder->same_as ? builder->same_as[frame->function] : frame->function;
     uint32_t parent = frame[-1].mark;
-    const struct growing_node *nodes = builder->nodes.items;
-    uint32_t child = nodes[nodes[parent].latest_child].follower;
-    if (unlikely(nodes[child].function != function))
-        child = find_child(builder, parent, function);
-    frame->mark = builder->nodes.items[parent].latest_child = child;
+    uint64_t key_plus_one = key_of(parent, function) + 1;
+    struct recent_node *recent = &builder->recent[key_plus_one * HASH_SPREAD >> (64 - RECENT_BITS)];
+    if (unlikely(recent->key_plus_one != key_plus_one))
+        *recent = (struct recent_node){key_plus_one, find_child(builder, parent, function)};
+    frame->mark = recent->node;
 }
 
-static void leave(struct visitor *visitor, const struct track *track, const struct frame *frame)
+static inline void leave(struct visitor *visitor, const struct track *track,
+                         const struct frame *frame)
 {
     (void)track;
     struct growing_node *node = &((struct builder *)visitor)->nodes.items[frame->mark];
     node->calls += frame->is_call;
     node->self_steps += frame->steps - frame->child_steps;
+}
+
+static void sprint(struct visitor *visitor, struct track *track, struct sprint *events)
+{
+    sprint_with(events, track, visitor, enter, leave);
 }
 
 /* Children come after their parents, so going backwards finishes each node before its parent. */
@@ -93,7 +107,12 @@ static void add_up(const struct builder *builder, const struct cost *cost, struc
 struct error *tree_build(struct trace *trace, const struct selection *selection,
                          const uint32_t *same_as, struct progress *progress, struct tree *tree)
 {
-    struct builder builder = {.visitor = {.enter = enter, .leave = leave}, .same_as = same_as};
+    auto_free struct recent_node *recent = allocate(1U << RECENT_BITS, sizeof *recent);
+    struct builder builder = {
+        .visitor = {.enter = enter, .leave = leave, .sprint = sprint},
+        .same_as = same_as,
+        .recent = recent,
+    };
     vector_push(&builder.nodes, (struct growing_node){.function = NO_FUNCTION});
     struct error *error = walk_trace(trace, selection, &builder.visitor, progress);
     map_free(&builder.children);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/sprint.h"
 #include "base/map.h"
 #include "trace/block_stream.h"
 
@@ -34,7 +35,7 @@ struct walk {
     bool raw;
     uint32_t unknown_function;
     struct thread *threads;
-    struct map stack_places; /* from a stack's number to its place in `stacks` */
+    struct map stack_places; /* from a stack's number to 1 + its place in `stacks` */
     VECTOR(struct stack *) stacks;
     size_t frame_room;
     uint32_t tracks;
@@ -55,69 +56,56 @@ static bool must_stop(const struct walk *walk)
     return walk->visitor->stop || walk->frame_room > MOST_FRAMES;
 }
 
-static __attribute__((noinline)) void grow(struct walk *walk, struct stack *stack)
+static void make_room_for_frame(struct walk *walk, struct stack *stack)
 {
     walk->frame_room -= stack->frames.capacity;
     vector_reserve(&stack->frames, stack->frames.count + 1);
     walk->frame_room += stack->frames.capacity;
 }
 
-/* While a frame is open, `steps` and `descendants` hold the stack's counters at its entry. */
-static inline void show_frame(struct walk *walk, struct stack *stack, struct frame *frame)
+static void push_frame(struct walk *walk, struct stack *stack, uint32_t function, bool is_call)
 {
-    frame->steps = stack->track.now - stack->idle;
-    frame->descendants = stack->calls;
-    walk->visitor->enter(walk->visitor, &stack->track, frame);
+    make_room_for_frame(walk, stack);
+    vector_push(&stack->frames, (struct frame){.function = function, .is_call = is_call});
 }
 
-static inline void open_frame(struct walk *walk, struct stack *stack, uint64_t function,
-                              bool is_call, bool selected)
+static void show_frames(struct walk *walk, struct stack *stack)
 {
-    if (unlikely(stack->frames.count == stack->frames.capacity))
-        grow(walk, stack);
-    if (unlikely(function >= walk->unknown_function)) {
-        walk->trace->damaged = true;
-        function = walk->unknown_function;
-    }
-    struct frame *frame = &stack->frames.items[stack->frames.count++];
-    *frame = (struct frame){.function = function, .is_call = is_call && selected};
-    if (selected) {
-        stack->calls += is_call;
-        stack->shown = stack->frames.count;
-        show_frame(walk, stack, frame);
+    while (stack->shown < stack->frames.count) {
+        struct frame *frame = &stack->frames.items[stack->shown++];
+        stack->calls += frame->is_call;
+        frame_start(frame, stack->track.now - stack->idle, stack->calls);
+        walk->visitor->enter(walk->visitor, &stack->track, frame);
     }
 }
 
-static inline void pop_frame(struct walk *walk, struct stack *stack, enum frame_end end)
+static void open_frame(struct walk *walk, struct stack *stack, uint64_t function, bool is_call,
+                       bool selected)
+{
+    walk->trace->damaged |= function >= walk->unknown_function;
+    push_frame(walk, stack, MIN(function, walk->unknown_function), is_call && selected);
+    if (selected)
+        show_frames(walk, stack);
+}
+
+static void pop_frame(struct walk *walk, struct stack *stack, enum frame_end end)
 {
     size_t depth = --stack->frames.count;
-    if (unlikely(depth >= stack->shown))
+    if (depth >= stack->shown)
         return;
     stack->shown = depth;
     struct frame *frame = &stack->frames.items[depth];
-    frame->end = end;
-    frame->steps = stack->track.now - stack->idle - frame->steps;
-    frame->descendants = stack->calls - frame->descendants;
-    frame[-1].child_steps += frame->steps;
-    frame[-1].children += frame->is_call;
+    frame_finish(frame, end, stack->track.now - stack->idle, stack->calls);
     walk->visitor->leave(walk->visitor, &stack->track, frame);
 }
 
-/* Whether an end that comes near the bottom of the stack has a frame to pop. */
-static bool ends_bottom_frame(struct walk *walk, struct stack *stack)
+static void close_frame(struct walk *walk, struct stack *stack, enum frame_end end)
 {
-    if (stack->frames.count == 1) {
+    size_t depth = stack->frames.count - 1;
+    if (depth == 0)
         walk->trace->damaged = true;
-        return false;
-    }
-    return !stack->missing || --stack->missing == 0;
-}
-
-static inline void close_frame(struct walk *walk, struct stack *stack, enum frame_end end,
-                               bool selected)
-{
-    if (likely(stack->frames.count > 2) || ends_bottom_frame(walk, stack))
-        pop_frame(walk, stack, selected ? end : END_OUTSIDE);
+    else if (depth > 1 || !stack->missing || --stack->missing == 0)
+        pop_frame(walk, stack, end);
 }
 
 static void close_all_frames(struct walk *walk, struct stack *stack, enum frame_end end)
@@ -136,30 +124,32 @@ static bool advance(struct walk *walk, struct stack *stack, uint64_t step)
         return false;
     stack->idle += first - stack->track.now;
     stack->track.now = first;
-    while (stack->shown < stack->frames.count)
-        show_frame(walk, stack, &stack->frames.items[stack->shown++]);
+    show_frames(walk, stack);
     stack->track.now = MIN(step, walk->until);
     return step < walk->until;
 }
 
-/* `elapsed` is the selected part of the steps since the event before. */
-static __attribute__((noinline)) void take_rare_event(struct walk *walk, struct stack *stack,
-                                                      unsigned symbol, uint64_t elapsed,
-                                                      bool selected)
+/* Takes any event, selected or not. */
+static void take_event(struct walk *walk, struct stack *stack, unsigned symbol, unsigned delta)
 {
+    uint64_t elapsed = delta == DELTA_LONG ? cursor_varint(&walk->long_deltas) : delta;
+    uint64_t counted = stack->track.now - stack->idle;
+    bool selected = advance(walk, stack, stack->reached + elapsed);
     struct cursor *operands = &walk->operands;
     switch (symbol) {
+    case EVENT_RETURN:
     case EVENT_UNWOUND:
     case EVENT_INFERRED:
     case EVENT_CUT:
-        close_frame(walk, stack, symbol, selected);
+        close_frame(walk, stack, selected ? symbol : END_OUTSIDE);
         break;
     case EVENT_ENTER_WIDE:
     case EVENT_INHERIT:
         open_frame(walk, stack, cursor_varint(operands), symbol == EVENT_ENTER_WIDE, selected);
         break;
     case EVENT_PAUSE:
-        stack->idle += walk->raw ? 0 : elapsed;
+        if (!walk->raw)
+            stack->idle = stack->track.now - counted;
         break;
     case EVENT_LOST: {
         uint64_t count = cursor_varint(operands);
@@ -172,50 +162,43 @@ static __attribute__((noinline)) void take_rare_event(struct walk *walk, struct 
         cursor_bytes(operands, cursor_varint(operands));
         break;
     default:
-        walk->trace->damaged = true;
+        if (symbol >= EVENT_ENTER)
+            open_frame(walk, stack, symbol - EVENT_ENTER, true, selected);
+        else
+            walk->trace->damaged = true;
     }
 }
 
-/* The hot loop. It is compiled twice, since nearly every run is `all_selected`. */
-static inline __attribute__((always_inline)) void
-take_events(struct walk *walk, struct stack *stack, const uint16_t *symbols, const uint8_t *deltas,
-            size_t count, bool all_selected)
+/* Takes events from `run->at` on for as long as they are plain. */
+static void sprint(struct walk *walk, struct stack *stack, struct sprint *run)
 {
-    for (size_t i = 0; i < count; i++) {
-        uint64_t elapsed = deltas[i];
-        if (unlikely(elapsed == DELTA_LONG))
-            elapsed = cursor_varint(&walk->long_deltas);
-        bool selected = true;
-        if (all_selected) {
-            stack->track.now += elapsed;
-        } else {
-            uint64_t counted = stack->track.now - stack->idle;
-            selected = advance(walk, stack, stack->reached + elapsed);
-            elapsed = stack->track.now - stack->idle - counted;
-        }
-        unsigned symbol = symbols[i];
-        if (symbol >= EVENT_ENTER)
-            open_frame(walk, stack, symbol - EVENT_ENTER, true, selected);
-        else if (likely(symbol == EVENT_RETURN))
-            close_frame(walk, stack, END_RETURNED, selected);
-        else
-            take_rare_event(walk, stack, symbol, elapsed, selected);
-    }
-    if (all_selected)
-        stack->reached = stack->track.now;
+    struct visitor *visitor = walk->visitor;
+    struct frame *frames = stack->frames.items;
+    run->top = vector_last(&stack->frames);
+    run->floor = frames + (stack->missing > 0);
+    run->ceiling = frames + stack->frames.capacity - 1;
+    run->idle = stack->idle;
+    run->calls = stack->calls;
+    if (visitor->sprint)
+        visitor->sprint(visitor, &stack->track, run);
+    else
+        sprint_with(run, &stack->track, visitor, visitor->enter, visitor->leave);
+    stack->shown = stack->frames.count = run->top + 1 - frames;
+    stack->calls = run->calls;
+    stack->reached = stack->track.now;
 }
 
 static struct stack *stack_numbered(struct walk *walk, uint32_t number)
 {
-    const uint64_t *place = map_find(&walk->stack_places, number);
-    if (place)
-        return walk->stacks.items[*place];
-    struct stack *stack = allocate(1, sizeof *stack);
-    *stack = (struct stack){.track.stack = number, .occupant = NO_THREAD, .shown = 1};
-    grow(walk, stack);
-    vector_push(&stack->frames, (struct frame){.function = NO_FUNCTION});
-    *map_insert(&walk->stack_places, number) = walk->stacks.count;
-    return vector_push(&walk->stacks, stack);
+    uint64_t *place = map_insert(&walk->stack_places, number);
+    if (!*place) {
+        struct stack *stack = allocate(1, sizeof *stack);
+        *stack = (struct stack){.track.stack = number, .occupant = NO_THREAD, .shown = 1};
+        push_frame(walk, stack, NO_FUNCTION, false);
+        vector_push(&walk->stacks, stack);
+        *place = walk->stacks.count;
+    }
+    return walk->stacks.items[*place - 1];
 }
 
 static void finish_track_if_empty(struct walk *walk, struct stack *stack)
@@ -264,9 +247,33 @@ static void match_depth(struct walk *walk, struct stack *stack, const struct eve
     close_all_frames(walk, stack, skipped ? END_OUTSIDE : END_MISSING);
     walk->trace->damaged |= !skipped;
     stack->missing = run->depth;
-    if (stack->missing) {
-        grow(walk, stack);
-        vector_push(&stack->frames, (struct frame){.function = walk->unknown_function});
+    if (stack->missing)
+        push_frame(walk, stack, walk->unknown_function, false);
+}
+
+static void take_run(struct walk *walk, const struct event_block *block,
+                     const struct event_run *run, size_t first_event)
+{
+    uint32_t thread = MIN(run->thread, trace_unknown_thread(walk->trace));
+    walk->trace->damaged |= thread == trace_unknown_thread(walk->trace);
+    struct stack *stack = switch_stack(walk, thread, run);
+    advance(walk, stack, run->start);
+    match_depth(walk, stack, run);
+    bool all_selected = advance(walk, stack, run->start) && block->last_step < walk->until;
+
+    struct sprint events = {
+        .symbols = block->symbols,
+        .deltas = block->deltas,
+        .at = first_event,
+        .count = first_event + run->events,
+        .function_count = walk->unknown_function,
+    };
+    for (; events.at < events.count; events.at++) {
+        /* With false times in the block, frames may be outside the selection after all. */
+        if (all_selected && stack->shown == stack->frames.count)
+            sprint(walk, stack, &events);
+        if (events.at < events.count)
+            take_event(walk, stack, events.symbols[events.at], events.deltas[events.at]);
     }
 }
 
@@ -274,19 +281,10 @@ static void take_block(struct walk *walk, const struct event_block *block)
 {
     walk->long_deltas = cursor_over(block->long_deltas, block->long_deltas_size);
     walk->operands = cursor_over(block->operands, block->operands_size);
-    size_t at = 0;
+    size_t first_event = 0;
     for (size_t i = 0; i < block->run_count && !must_stop(walk); i++) {
-        const struct event_run *run = &block->runs[i];
-        uint32_t thread = MIN(run->thread, trace_unknown_thread(walk->trace));
-        walk->trace->damaged |= thread == trace_unknown_thread(walk->trace);
-        struct stack *stack = switch_stack(walk, thread, run);
-        advance(walk, stack, run->start);
-        match_depth(walk, stack, run);
-        if (advance(walk, stack, run->start) && block->last_step < walk->until)
-            take_events(walk, stack, block->symbols + at, block->deltas + at, run->events, true);
-        else
-            take_events(walk, stack, block->symbols + at, block->deltas + at, run->events, false);
-        at += run->events;
+        take_run(walk, block, &block->runs[i], first_event);
+        first_event += block->runs[i].events;
     }
     walk->trace->damaged |= walk->long_deltas.failed || walk->operands.failed;
 }

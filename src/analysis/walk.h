@@ -51,11 +51,14 @@ struct track {
     uint64_t now;    /* the step of the event at hand, by the clock as it was */
 };
 
+struct sprint;
+
 /* Meant as the first member of the visitor's own state. */
 struct visitor {
     void (*enter)(struct visitor *self, const struct track *track, struct frame *frame);
     void (*leave)(struct visitor *self, const struct track *track, const struct frame *frame);
-    /* These two may be NULL. */
+    /* The next three may be NULL. `sprint` is for speed: it calls sprint_with and the two above. */
+    void (*sprint)(struct visitor *self, struct track *track, struct sprint *sprint);
     void (*lose_events)(struct visitor *self, const struct track *track, uint64_t count);
     void (*finish_track)(struct visitor *self, const struct track *track);
     bool stop; /* set it to end the walk soon, with frames left open */

@@ -2,12 +2,9 @@
 
 #include "base/memory.h"
 
-/* 2^64 divided by the golden ratio: spreads keys that differ only in a few bits. */
-#define SPREAD 0x9e3779b97f4a7c15U
-
 static size_t home_of(const struct map *map, uint64_t key_plus_one)
 {
-    return (key_plus_one * SPREAD) >> (__builtin_clzl(map->capacity) + 1);
+    return (key_plus_one * HASH_SPREAD) >> (__builtin_clzl(map->capacity) + 1);
 }
 
 static struct map_entry *slot_of(const struct map *map, uint64_t key_plus_one)

@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* 2^64 divided by the golden ratio: spreads keys that differ only in a few bits. */
+#define HASH_SPREAD 0x9e3779b97f4a7c15U
+
 struct map_entry {
     uint64_t key_plus_one; /* 0 in an empty slot, so UINT64_MAX is no valid key */
     uint64_t value;

@@ -19,7 +19,8 @@ struct code_range {
 
 /* C0, DEL and C1; then the marks, separators, overrides and isolates of bidirectional text. */
 static const struct code_range controls[] = {
-    {0x00, 0x1f}, {0x7f, 0x9f}, {0x61c, 0x61c}, {0x200e, 0x200f}, {0x2028, 0x202e}, {0x2066, 0x2069},
+    {0x00, 0x1f},     {0x7f, 0x9f},     {0x61c, 0x61c},
+    {0x200e, 0x200f}, {0x2028, 0x202e}, {0x2066, 0x2069},
 };
 
 /* The main blocks of combining marks, joiners and variation selectors. */

@@ -37,12 +37,12 @@ static const char *text_of(const struct table *table, const struct table_cell *c
 
 static void measure(const struct table *table, size_t *widths)
 {
-    for (size_t i = 0; i < table->column_count; i++)
-        widths[i] = text_width(table->columns[i].title);
-    for (size_t i = 0; i < table->cells.count; i++) {
-        size_t width = text_width(text_of(table, &table->cells.items[i]));
-        size_t *widest = &widths[i % table->column_count];
-        *widest = MAX(*widest, width);
+    for (size_t column = 0; column < table->column_count; column++) {
+        widths[column] = text_width(table->columns[column].title);
+        for (size_t i = column; i < table->cells.count; i += table->column_count) {
+            size_t width = text_width(text_of(table, &table->cells.items[i]));
+            widths[column] = MAX(widths[column], width);
+        }
     }
 }
 

@@ -17,8 +17,8 @@ enum column_kind {
 struct table_column {
     const char *title;
     enum column_kind kind;
-    size_t least_width;  /* it is not shortened below this, or its title; 0 for not at all */
-    unsigned drop_order; /* 1 is dropped first, then 2; 0 is kept */
+    unsigned least_width; /* it is not shortened below this, or its title; 0 for not at all */
+    unsigned drop_order;  /* 1 is dropped first, then 2; 0 is kept */
 };
 
 struct table_cell {

@@ -1,0 +1,75 @@
+/* The hot loop of a walk. It takes plain calls and returns that are all selected, and stops at the
+ * first event that needs anything more, which walk.c then takes.
+ *
+ * It is in a header so that a visitor can have it compiled around its own `enter` and `leave`,
+ * which spares two calls through pointers for each call: see `sprint` in struct visitor. */
+#pragma once
+
+#include "analysis/walk.h"
+
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+struct sprint {
+    const uint16_t *symbols;
+    const uint8_t *deltas;
+    size_t at, count;
+    struct frame *top;     /* the innermost frame, */
+    struct frame *floor;   /* the one that it must not end, */
+    struct frame *ceiling; /* and the last that there is room for */
+    uint32_t function_count;
+    uint64_t idle;  /* of the steps up to the track's `now`, those that do not count */
+    uint64_t calls; /* on this stack so far */
+};
+
+/* While a frame is open, `steps` and `descendants` hold its stack's counters at its start. */
+static ALWAYS_INLINE void frame_start(struct frame *frame, uint64_t steps, uint64_t calls)
+{
+    frame->steps = steps;
+    frame->descendants = calls;
+    frame->child_steps = frame->children = 0;
+}
+
+static ALWAYS_INLINE void frame_finish(struct frame *frame, enum frame_end end, uint64_t steps,
+                                       uint64_t calls)
+{
+    frame->end = end;
+    frame->steps = steps - frame->steps;
+    frame->descendants = calls - frame->descendants;
+    frame[-1].child_steps += frame->steps;
+    frame[-1].children += frame->is_call;
+}
+
+static ALWAYS_INLINE void sprint_with(struct sprint *sprint, struct track *track,
+                                      struct visitor *visitor, __typeof__(visitor->enter) enter,
+                                      __typeof__(visitor->leave) leave)
+{
+    /* Copies, so that they can stay in registers. */
+    struct sprint s = *sprint;
+    uint64_t steps = track->now - s.idle;
+    for (; s.at < s.count && likely(s.deltas[s.at] != DELTA_LONG); s.at++) {
+        uint32_t symbol = s.symbols[s.at];
+        if (symbol == EVENT_RETURN) {
+            if (unlikely(s.top == s.floor))
+                break;
+            steps += s.deltas[s.at];
+            track->now = steps + s.idle;
+            frame_finish(s.top, END_RETURNED, steps, s.calls);
+            leave(visitor, track, s.top--);
+        } else {
+            /* A symbol below EVENT_ENTER wraps around, and fails this test too. */
+            uint32_t function = symbol - EVENT_ENTER;
+            if (unlikely(function >= s.function_count || s.top == s.ceiling))
+                break;
+            steps += s.deltas[s.at];
+            track->now = steps + s.idle;
+            s.top++;
+            s.top->function = function;
+            s.top->is_call = true;
+            frame_start(s.top, steps, ++s.calls);
+            enter(visitor, track, s.top);
+        }
+    }
+    sprint->at = s.at;
+    sprint->top = s.top;
+    sprint->calls = s.calls;
+}
