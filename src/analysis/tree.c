@@ -165,7 +165,7 @@ static ranking rank_nodes(const struct tree *tree, size_t most)
 
 /* Gives the copy in `kept` of `node` a child that sums up those of its children that have none. */
 static void merge_dropped_children(const struct tree *tree, uint32_t node, const uint32_t *copies,
-                                   struct tree *kept)
+                                   uint64_t least_ns, struct tree *kept)
 {
     const struct tree_node *nodes = tree->nodes.items;
     struct tree_node rest = {.function = NO_FUNCTION, .parent = copies[node]};
@@ -180,11 +180,11 @@ static void merge_dropped_children(const struct tree *tree, uint32_t node, const
     }
     rest.total_ns = MIN(rest.total_ns, nodes[node].total_ns);
     rest.self_ns = MIN(rest.self_ns, rest.total_ns);
-    if (any)
+    if (any && rest.total_ns >= least_ns)
         vector_push(&kept->nodes, rest);
 }
 
-void tree_keep_heaviest(struct tree *tree, size_t most)
+void tree_keep_heaviest(struct tree *tree, size_t most, uint64_t least_merged_ns)
 {
     auto_vector ranking ranked = rank_nodes(tree, most);
     auto_free uint32_t *copies = allocate(tree->nodes.count, sizeof *copies);
@@ -196,9 +196,9 @@ void tree_keep_heaviest(struct tree *tree, size_t most)
         copies[rank->node] = kept.nodes.count;
         vector_push(&kept.nodes, node);
     }
-    merge_dropped_children(tree, TREE_ROOT, copies, &kept);
+    merge_dropped_children(tree, TREE_ROOT, copies, least_merged_ns, &kept);
     vector_each (rank, &ranked)
-        merge_dropped_children(tree, rank->node, copies, &kept);
+        merge_dropped_children(tree, rank->node, copies, least_merged_ns, &kept);
 
     struct tree_node *nodes = kept.nodes.items;
     vector_each (node, &kept.nodes)

@@ -26,8 +26,9 @@ must_check struct error *tree_build(struct trace *trace, const struct selection 
                                     struct tree *tree);
 
 /* Keeps the `most` nodes with the greatest totals, and links children by falling total. The others
- * under each parent become one last child, whose function is NO_FUNCTION. */
-void tree_keep_heaviest(struct tree *tree, size_t most);
+ * under each parent become one last child, whose function is NO_FUNCTION, if together they take
+ * `least_merged_ns`. */
+void tree_keep_heaviest(struct tree *tree, size_t most, uint64_t least_merged_ns);
 
 /* The node after `node` when parents come before children, or TREE_ROOT after the last. Keeps
  * `depth` up to date; start with the root at depth 0. */

@@ -11,6 +11,8 @@ enum {
     MOST_LEVELS = 40,
     FEWEST_LEVELS = 4,
     LEVEL_WIDTH = 2,
+    /* Nearly every path has some small branches; a row for each would double the tree. */
+    LEAST_MERGED_PERCENT = 1,
     /* What the figures and a short name need beside the branches. */
     WIDTH_WITHOUT_BRANCHES = 56,
 };
@@ -126,9 +128,10 @@ static void print_table(const struct report *report, const struct tree *tree, si
     if (wrapped)
         report_print_remark(report, "+N stands for N levels of indentation.");
     if (shown.count < paths)
-        report_print_remark(report, "%s smaller path%s merged into (others); see --top and --all.",
-                            format_count(paths - shown.count).text,
-                            paths - shown.count == 1 ? " is" : "s are");
+        report_print_remark(
+            report, "%s smaller path%s merged into (others), shown from %d%%; see --top and --all.",
+            format_count(paths - shown.count).text, paths - shown.count == 1 ? " is" : "s are",
+            LEAST_MERGED_PERCENT);
     report_print_footing(report, &shown);
 }
 
@@ -140,7 +143,8 @@ struct error *report_tree(struct report *report)
     if (error)
         return error;
     size_t paths = tree.nodes.count - 1;
-    tree_keep_heaviest(&tree, report_most_rows(report, USUAL_PATHS));
+    uint64_t least_merged_ns = tree.nodes.items[TREE_ROOT].total_ns / 100 * LEAST_MERGED_PERCENT;
+    tree_keep_heaviest(&tree, report_most_rows(report, USUAL_PATHS), least_merged_ns);
     if (report->format == REPORT_TABLE)
         print_table(report, &tree, paths);
     else

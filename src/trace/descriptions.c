@@ -16,6 +16,12 @@ enum {
     MOST_LOST_ENTRIES = 1 << 17
 };
 
+/* Entries compress well, so their number is no bound by itself. Eight times the most in real use.
+ */
+enum {
+    MOST_IDS = 1 << 23
+};
+
 static void put_text(buffer *out, const char *text)
 {
     if (text)
@@ -72,7 +78,7 @@ static void read_clock(struct descriptions *all, struct cursor *in)
 
 static uint64_t most_ids(const struct descriptions *all)
 {
-    return all->entries + MOST_LOST_ENTRIES;
+    return MIN(all->entries + MOST_LOST_ENTRIES, MOST_IDS);
 }
 
 /* Gives 0 for an id that cannot be true, and fails the cursor. */
@@ -232,7 +238,7 @@ bool descriptions_read(struct descriptions *all, buffer *entries)
         readers[type](all, &fields);
         sound &= !fields.failed;
         has_text |= type != ENTRY_CLOCK;
-        all->entries++;
+        all->entries += !fields.failed;
     }
     /* A long run has any number of records that only hold the clock. */
     if (has_text) {

@@ -184,7 +184,7 @@ static void add_up_tree(struct trace *trace, const struct selection *selection,
 {
     struct tree tree;
     assert_succeeds(tree_build(trace, selection, NULL, NULL, &tree));
-    tree_keep_heaviest(&tree, SIZE_MAX);
+    tree_keep_heaviest(&tree, SIZE_MAX, 0);
     size_t depth = 0;
     for (uint32_t at = tree_next(&tree, TREE_ROOT, &depth); at; at = tree_next(&tree, at, &depth)) {
         const struct tree_node *nodes = tree.nodes.items, *node = &nodes[at];

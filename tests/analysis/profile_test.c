@@ -102,7 +102,7 @@ TEST(a_million_frames_deep_need_no_recursion)
     struct tree tree;
     assert_succeeds(tree_build(trace, &SELECT_ALL, NULL, NULL, &tree));
     assert_int_equal(tree.nodes.count, 1 + depth);
-    tree_keep_heaviest(&tree, 10);
+    tree_keep_heaviest(&tree, 10, 0);
     assert_int_equal(vector_last(&tree.nodes)->total_ns, (depth - 10) * RECORDING_STEP_NS);
     tree_free(&tree);
 }

@@ -53,7 +53,7 @@ static void read_every_way(struct trace *trace, struct selection selection)
     /* Both views count the same calls, whatever the events are. */
     if (tree.nodes.items[TREE_ROOT].calls != profile.calls)
         abort();
-    tree_keep_heaviest(&tree, 3);
+    tree_keep_heaviest(&tree, 3, 0);
     tree_free(&tree);
 
     auto_free bool *wanted = allocate(trace->names.count, sizeof *wanted);
