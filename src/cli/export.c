@@ -125,8 +125,10 @@ static struct error *export_trace(const struct reading *reading, const struct se
     };
     auto_free char *path = settings->output ? string_copy(settings->output)
                                             : default_output(reading->trace->path, format);
-    struct error *error = strcmp(path, "-") == 0 ? write_standard_output(&job, format)
-                                                 : write_file(&job, format, path);
+    /* /dev/stdout may lead to a file that the shell has opened, which must not be replaced. */
+    bool is_standard = strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+    struct error *error =
+        is_standard ? write_standard_output(&job, format) : write_file(&job, format, path);
     if (error)
         return error;
     if (format->is_timeline)
