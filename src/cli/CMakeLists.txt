@@ -9,13 +9,15 @@ set_target_properties(fluoro_cli PROPERTIES C_VISIBILITY_PRESET hidden)
 add_executable(fluoro
   export.c
   info.c
+  list.c
   main.c
   reading.c
+  record.c
   replay.c
   report.c
   report_callers.c
   report_common.c
   report_functions.c
   report_tree.c)
-target_link_libraries(fluoro PRIVATE fluoro_cli fluoro_export fluoro_names)
+target_link_libraries(fluoro PRIVATE fluoro_cli fluoro_export fluoro_record)
 set_target_properties(fluoro PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -8,10 +8,8 @@
 
 /* In the order of --help. */
 static const struct command *const commands[] = {
-    &report_command,
-    &replay_command,
-    &export_command,
-    &info_command,
+    &record_command, &report_command, &replay_command,
+    &export_command, &info_command,   &list_command,
 };
 
 static const struct command *find_command(const char *name)

@@ -1,0 +1,64 @@
+/* What the agent's own files share.
+ *
+ * Any of this code can be interrupted by a signal handler that makes traced calls, and that handler
+ * may never return, or return on another thread. So it holds no lock, and each change of state is
+ * one atomic step. It runs on the program's stack, where a few hundred bytes is all that it may
+ * take. */
+#pragma once
+
+#include "agent/layout.h"
+#include "agent/protocol.h"
+
+#pragma GCC visibility push(hidden)
+
+extern struct agent_settings agent_settings;
+
+/* For threads that record nothing. It never has room. */
+extern struct slot agent_no_slot;
+
+static inline struct shared *shared_memory(void)
+{
+    return (struct shared *)agent_settings.shared;
+}
+
+/* events.c */
+
+/* Gives this thread a chunk with room. False if its events are to be dropped. */
+bool agent_refill(void);
+void mark(enum mark mark, uint64_t value);
+/* Turns a stack pointer into the value that an event holds for it. */
+void mark_stack(enum mark mark, uint64_t stack_pointer);
+struct slot *no_slot(void);
+
+/* areas.c */
+
+const struct stub_area *area_with_stub(uint64_t address);
+const struct stub_area *area_with_code(uint64_t address);
+/* The last point at or before an address in the stubs, or NULL. */
+const struct point *point_before_stub(const struct stub_area *area, uint64_t address);
+/* The first point for an address in the code, or NULL. */
+const struct point *point_of_original(const struct stub_area *area, uint64_t address);
+
+static inline const struct point *area_points(const struct stub_area *area)
+{
+    return (const struct point *)(area->start + area->points);
+}
+
+/* The operating system's part. */
+
+/* Whether the agent may make system calls of its own on this thread. */
+bool may_call_kernel(void);
+bool recorder_is_gone(void);
+void wait_for_recorder(void);
+/* Returns when the recorder has done it. False if it couldn't be asked. */
+bool request(enum request_kind kind, const uint64_t arguments[4]);
+void agent_on_start(void);
+
+/* The architecture's part. */
+
+/* Records an event with any value in place of the stack pointer. */
+void agent_record_value(uint64_t value, uint32_t site);
+
+#include "agent/x86_64/machine.h"
+
+#pragma GCC visibility pop

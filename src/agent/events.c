@@ -1,0 +1,69 @@
+/* Hands chunks to threads. */
+#include "agent/agent.h"
+
+struct agent_settings agent_settings __attribute__((section(".bss.settings")));
+struct slot agent_no_slot;
+
+struct slot *no_slot(void)
+{
+    agent_no_slot.self = (uint64_t)&agent_no_slot;
+    return &agent_no_slot;
+}
+
+void mark(enum mark mark, uint64_t value)
+{
+    agent_record_value(value, SITE(SITE_MARK, mark));
+}
+
+void mark_stack(enum mark kind, uint64_t stack_pointer)
+{
+    mark(kind, stack_pointer - PROBE_DEPTH);
+}
+
+static uint32_t take_chunk(struct shared *shared, const struct slot *slot)
+{
+    if (slot->chunks_taken >= SMALL_CHUNKS_FIRST) {
+        uint32_t large = free_list_take(&shared->free_large, shared->chunk_links,
+                                        SMALL_CHUNK_COUNT + 1, CHUNK_COUNT);
+        /* If none is on its way back, idle threads hold them all. */
+        if (large || shared->large_backlog > 0)
+            return large;
+    }
+    return free_list_take(&shared->free_small, shared->chunk_links, 1, SMALL_CHUNK_COUNT);
+}
+
+bool agent_refill(void)
+{
+    struct shared *shared = shared_memory();
+    struct slot *slot = current_slot();
+    if (slot == &agent_no_slot) {
+        if (!recorder_is_gone())
+            shared->dropped++;
+        return false;
+    }
+    uint64_t full = slot->position, waiting_since = 0;
+    if (position_room(full))
+        return true;
+    uint32_t chunk;
+    while (!(chunk = take_chunk(shared, slot))) {
+        if (recorder_is_gone()) {
+            set_current_slot(no_slot());
+            return false;
+        }
+        waiting_since = waiting_since ? waiting_since : read_cycles();
+        wait_for_recorder();
+        if (slot->position != full)
+            return true;
+    }
+    shared->chunk_links[chunk] = position_chunk(full);
+    if (!atomic_compare_exchange_strong(&slot->position, &full, position_at_start(chunk))) {
+        chunk_give_back(shared, chunk); /* a signal handler was quicker */
+        return true;
+    }
+    slot->chunks_taken += slot->chunks_taken < SMALL_CHUNKS_FIRST;
+    if (chunk_is_large(position_chunk(full)))
+        shared->large_backlog++;
+    if (waiting_since)
+        mark(MARK_PAUSE, read_cycles() - waiting_since);
+    return true;
+}

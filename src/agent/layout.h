@@ -1,0 +1,48 @@
+/* The agent as the recorder sees it: a block of position-independent code followed by zeroed data,
+ * and the tables beside each module's stubs that the agent reads. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The agent's first bytes. Each field is an offset from its start. */
+struct agent_header {
+    uint32_t record;   /* the routine that probes call */
+    uint32_t syscall;  /* the routine that system-call probes jump to */
+    uint32_t started;  /* the routine that the entry point's probe calls */
+    uint32_t gadget;   /* a system-call instruction, for the recorder to make calls with */
+    uint32_t settings; /* struct agent_settings, at the start of the data */
+    uint32_t end;
+};
+
+#define AGENT_MOST_AREAS 4096
+
+/* A module's stubs. In use while `code_end` is not 0. */
+struct stub_area {
+    uint64_t code_start;
+    _Atomic uint64_t code_end;
+    uint64_t start;
+    uint32_t points; /* offset of the table of points, which is also the end of the stubs */
+    uint32_t point_count;
+    uint64_t size; /* of the mapping */
+};
+
+/* A place in the stubs where the registers are as the program would have them at `original`.
+ * Points are sorted by both fields. */
+struct point {
+    uint32_t stub : 31;    /* offset in the area */
+    uint32_t is_probe : 1; /* a probe starts here */
+    uint32_t original;     /* offset from `code_start` */
+};
+
+struct agent_settings {
+    uint64_t shared;         /* address of the struct shared */
+    uint64_t cookie;         /* tells the recorder that a tid really is of this program */
+    bool all_code_is_loaded; /* and not merely mapped: the loader doesn't mark its mappings */
+    _Atomic uint32_t area_count;
+    struct stub_area areas[AGENT_MOST_AREAS];
+};
+
+/* The agent's bytes, built apart and embedded. */
+extern const uint8_t agent_bytes[], agent_bytes_end[];

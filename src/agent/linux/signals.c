@@ -1,0 +1,92 @@
+#include "agent/linux/signals.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+
+#include "agent/linux/tasks.h"
+
+#pragma GCC visibility push(hidden)
+extern const char agent_handler_thunks[], agent_restorer[];
+#pragma GCC visibility pop
+
+struct kernel_sigaction {
+    uint64_t handler, flags, restorer, mask;
+};
+
+/* An entry never changes, and the kernel alone knows which signal has which. So tasks that share
+ * memory and not handlers, as after vfork, can't confuse each other. */
+static _Atomic uint64_t handlers[MOST_HANDLERS];
+
+static uint64_t thunk_for(uint64_t handler)
+{
+    for (uint64_t i = 0; i < MOST_HANDLERS; i++) {
+        uint64_t found = 0;
+        if (atomic_compare_exchange_strong(&handlers[i], &found, handler) || found == handler)
+            return (uint64_t)agent_handler_thunks + i * HANDLER_THUNK_SIZE;
+    }
+    withdraw();
+    return handler;
+}
+
+static uint64_t handler_of(uint64_t thunk)
+{
+    uint64_t index = (thunk - (uint64_t)agent_handler_thunks) / HANDLER_THUNK_SIZE;
+    return index < MOST_HANDLERS ? handlers[index] : thunk;
+}
+
+/* The kernel copies the new action before it rejects signal 0. */
+bool is_readable(uint64_t address)
+{
+    return address && (!may_call_kernel() || kernel_call(SYS_rt_sigaction, 0, address, 0,
+                                                         sizeof(uint64_t), 0, 0) != -EFAULT);
+}
+
+long sigaction_on_behalf(const uint64_t arguments[6])
+{
+    uint64_t new_action = arguments[1];
+    struct kernel_sigaction wrapped, *old = (struct kernel_sigaction *)arguments[2];
+    if (is_readable(new_action)) {
+        wrapped = *(const struct kernel_sigaction *)new_action;
+        if (wrapped.handler != (uint64_t)SIG_DFL && wrapped.handler != (uint64_t)SIG_IGN) {
+            wrapped.handler = thunk_for(wrapped.handler);
+            new_action = (uint64_t)&wrapped;
+        }
+    }
+    long result =
+        kernel_call(SYS_rt_sigaction, arguments[0], new_action, arguments[2], arguments[3], 0, 0);
+    if (result == 0 && old)
+        old->handler = handler_of(old->handler);
+    return result;
+}
+
+static bool is_on_alternate_stack(const ucontext_t *context)
+{
+    return (uint64_t)context - (uint64_t)context->uc_stack.ss_sp < context->uc_stack.ss_size;
+}
+
+uint64_t agent_on_signal(int number, siginfo_t *info, ucontext_t *context, uint64_t thunk_end)
+{
+    bool is_fault = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+                    number == SIGTRAP || number == SIGSYS;
+    uint64_t interrupted = context_pc(context);
+    bool presented = context_present(context, is_fault);
+    if (presented && is_fault && (uint64_t)info->si_addr == interrupted)
+        info->si_addr = (void *)context_pc(context);
+
+    /* Our own restorer stops unwinders, so it stands in only where we must see the return. */
+    uint64_t *return_address = (uint64_t *)context - 1;
+    bool sees_return = leads_to_stub(*return_address);
+    if (!sees_return && (presented || is_on_alternate_stack(context))) {
+        *return_address = (uint64_t)agent_restorer;
+        sees_return = true;
+    }
+    if (sees_return)
+        mark_stack(MARK_SIGNAL, context_stack_pointer(context));
+    return handler_of(thunk_end - HANDLER_THUNK_SIZE);
+}
+
+void before_signal_return(ucontext_t *context)
+{
+    mark_stack(MARK_SIGNAL_RETURN, context_stack_pointer(context));
+    context_resume(context);
+}

@@ -1,0 +1,41 @@
+/* Every signal handler of the program is entered through the agent, which the program can't tell.
+ * That makes probes safe against signals, and shows handlers the program's own addresses. */
+#pragma once
+
+/* Distinct handler functions in one process. Past these, it stops being recorded. */
+#define MOST_HANDLERS 1024
+#define HANDLER_THUNK_SIZE 5
+
+#ifndef __ASSEMBLER__
+
+#include <signal.h>
+#include <ucontext.h>
+
+#include "agent/agent.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Makes the program's rt_sigaction call, and returns its result. */
+long sigaction_on_behalf(const uint64_t arguments[6]);
+void before_signal_return(ucontext_t *context);
+
+/* Returns the program's handler. `thunk_end` is the end of the thunk that the kernel entered. */
+uint64_t agent_on_signal(int number, siginfo_t *info, ucontext_t *context, uint64_t thunk_end);
+
+/* Whether the kernel could read a struct sigaction's worth of bytes there. */
+bool is_readable(uint64_t address);
+
+/* The architecture's part. */
+
+/* Steps a thread that was interrupted in a probe out of it, and gives it the address of the
+ * program's own instruction. Returns whether context_resume must undo that. */
+bool context_present(ucontext_t *context, bool is_fault);
+void context_resume(ucontext_t *context);
+uint64_t context_pc(const ucontext_t *context);
+uint64_t context_stack_pointer(const ucontext_t *context);
+/* Whether the code at `address` starts with a jump to stubs. */
+bool leads_to_stub(uint64_t address);
+
+#pragma GCC visibility pop
+
+#endif

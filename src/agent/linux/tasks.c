@@ -1,0 +1,152 @@
+#include "agent/linux/tasks.h"
+
+#include <linux/prctl.h>
+#include <linux/sched.h>
+#include <sys/syscall.h>
+
+#include "agent/linux/signals.h"
+
+#pragma GCC visibility push(hidden)
+extern const char agent_spawn[];
+#pragma GCC visibility pop
+
+/* The parent of a vfork holds its entry until the child execs. */
+#define MOST_BIRTHS 2048
+#define BORROWED_ARGUMENT 5
+
+static struct birth births[MOST_BIRTHS];
+static _Atomic bool all_confined;
+
+void confine(bool all_threads)
+{
+    if (all_threads)
+        all_confined = true;
+    current_slot()->confined = true;
+}
+
+bool may_call_kernel(void)
+{
+    return !all_confined && !current_slot()->confined;
+}
+
+void withdraw(void)
+{
+    if (current_slot()->confined)
+        all_confined = true;
+    shared_memory()->withdrawals++;
+    set_current_slot(no_slot());
+}
+
+static struct birth *take_birth(uint32_t users)
+{
+    for (uint32_t i = 0;; i = (i + 1) % MOST_BIRTHS) {
+        uint32_t none = 0;
+        if (atomic_compare_exchange_strong(&births[i].users, &none, users))
+            return &births[i];
+        relax();
+    }
+}
+
+static struct slot *slot_for_child(uint64_t spawn_flags)
+{
+    struct shared *shared = shared_memory();
+    const struct slot *parent = current_slot();
+    uint32_t number = parent == &agent_no_slot || recorder_is_gone() ? 0 : slot_take(shared);
+    if (!number) {
+        all_confined |= parent->confined;
+        return no_slot();
+    }
+    struct slot *slot = &shared->slots[number];
+    slot->position = 0;
+    slot->shared = agent_settings.shared;
+    slot->self = (uint64_t)slot;
+    slot->tid = 0;
+    slot->held = true;
+    slot->chunks_taken = 0;
+    slot->confined = parent->confined;
+    slot->ended = false;
+    __builtin_memcpy(slot->name, parent->name, sizeof slot->name);
+    mark(MARK_SPAWN, number | spawn_flags);
+    return slot;
+}
+
+void before_spawn(struct syscall_frame *frame)
+{
+    uint64_t flags = frame->number == SYS_vfork ? CLONE_VM : 0, stack = 0;
+    if (frame->number == SYS_clone) {
+        flags = frame->arguments[0];
+        stack = frame->arguments[1];
+    } else if (frame->number == SYS_clone3) {
+        const struct clone_args *arguments = (const struct clone_args *)frame->arguments[0];
+        if (frame->arguments[1] < CLONE_ARGS_SIZE_VER0 || !is_readable((uint64_t)arguments) ||
+            !is_readable((uint64_t)&arguments->exit_signal))
+            return; /* it is going to fail */
+        flags = arguments->flags;
+        stack = arguments->stack;
+    }
+    bool is_process = !(flags & CLONE_THREAD);
+    struct slot *slot =
+        slot_for_child((is_process ? SPAWN_PROCESS : 0) | (stack ? 0 : SPAWN_SAME_STACK));
+    struct birth *birth = take_birth(flags & CLONE_VM ? 2 : 1);
+    birth->slot = slot;
+    birth->is_process = is_process;
+    birth->after = frame->after;
+    birth->borrowed_argument = frame->arguments[BORROWED_ARGUMENT];
+    frame->arguments[BORROWED_ARGUMENT] = (uint64_t)birth;
+    frame->go_to = (uint64_t)agent_spawn;
+}
+
+static void leave_slot(struct slot *slot)
+{
+    all_confined |= slot->confined;
+    set_current_slot(no_slot());
+    slot->ended = true;
+}
+
+/* The parent of a vfork sleeps, and can't say who its child is. */
+static void introduce_child(struct slot *slot, bool is_process)
+{
+    if (!may_call_kernel())
+        return;
+    /* In a new PID namespace, the ids that we learn would name other processes to the recorder. */
+    if (is_process && kernel_call(SYS_getppid, 0, 0, 0, 0, 0, 0) == 0)
+        leave_slot(slot);
+    else
+        slot->tid = (int32_t)kernel_call(SYS_gettid, 0, 0, 0, 0, 0, 0);
+}
+
+void agent_on_spawned(struct syscall_frame *frame)
+{
+    struct birth *birth = (struct birth *)frame->arguments[BORROWED_ARGUMENT];
+    struct slot *slot = birth->slot;
+    long result = frame->number;
+    frame->arguments[BORROWED_ARGUMENT] = birth->borrowed_argument;
+    frame->go_to = birth->after;
+    if (result == 0) {
+        introduce_child(slot, birth->is_process);
+    } else {
+        slot->tid = (int32_t)result;
+        if (result < 0)
+            slot->ended = true;
+        slot->held = false;
+    }
+    if (result < 0)
+        birth->users = 0;
+    else
+        birth->users--;
+}
+
+void note_own_name(void)
+{
+    if (may_call_kernel())
+        kernel_call(SYS_prctl, PR_GET_NAME, (uint64_t)current_slot()->name, 0, 0, 0, 0);
+}
+
+void before_exit(bool whole_process)
+{
+    note_own_name();
+    mark(whole_process ? MARK_PROCESS_EXIT : MARK_THREAD_EXIT, 0);
+    struct slot *slot = current_slot();
+    set_current_slot(no_slot());
+    slot->ended = true;
+}

@@ -1,0 +1,31 @@
+/* The birth and the end of threads and processes. */
+#pragma once
+
+#include "agent/agent.h"
+
+#pragma GCC visibility push(hidden)
+
+/* What the parent and the child need after the system call. */
+struct birth {
+    struct slot *slot; /* the child's; first, for the assembly */
+    uint64_t borrowed_argument, after;
+    _Atomic uint32_t users;
+    bool is_process;
+};
+
+/* For clone, clone3, fork and vfork. */
+void before_spawn(struct syscall_frame *frame);
+void agent_on_spawned(struct syscall_frame *frame);
+
+void before_exit(bool whole_process);
+void note_own_name(void);
+
+/* From now on the agent makes no system call of its own, in this thread or in all. */
+void confine(bool all_threads);
+
+/* This thread, and those that it makes, record nothing more. */
+void withdraw(void);
+
+void agent_on_syscall(struct syscall_frame *frame);
+
+#pragma GCC visibility pop

@@ -1,0 +1,69 @@
+/* Waits for the recorder, which may die at any moment. */
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "agent/agent.h"
+
+/* How long a thread sleeps before it looks for a free chunk, or for the recorder's death. */
+#define CHUNK_NAP_NS 100000
+#define REQUEST_NAP_NS 50000000
+
+bool recorder_is_gone(void)
+{
+    const struct shared *shared = shared_memory();
+    return shared->closed || (shared->recorder_lock[0] & FUTEX_OWNER_DIED);
+}
+
+static void nap(_Atomic uint32_t *word, uint32_t value, long ns)
+{
+    struct timespec limit = {.tv_nsec = ns};
+    kernel_call(SYS_futex, (uint64_t)word, FUTEX_WAIT, value, (uint64_t)&limit, 0, 0);
+}
+
+static void ring(_Atomic uint32_t *bell)
+{
+    ++*bell;
+    kernel_call(SYS_futex, (uint64_t)bell, FUTEX_WAKE, 1, 0, 0, 0);
+}
+
+void wait_for_recorder(void)
+{
+    if (!may_call_kernel()) {
+        relax();
+        return;
+    }
+    _Atomic uint32_t never = 0;
+    ring(&shared_memory()->hungry);
+    nap(&never, 0, CHUNK_NAP_NS);
+}
+
+bool request(enum request_kind kind, const uint64_t arguments[4])
+{
+    struct shared *shared = shared_memory();
+    const struct slot *slot = current_slot();
+    if (slot == &agent_no_slot || !may_call_kernel() || recorder_is_gone())
+        return false;
+    uint64_t all = UINT64_MAX, mask, start = read_cycles();
+    kernel_call(SYS_rt_sigprocmask, SIG_BLOCK, (uint64_t)&all, (uint64_t)&mask, sizeof mask, 0, 0);
+
+    uint32_t number = slot - shared->slots;
+    struct request *request = &shared->requests[number];
+    __builtin_memcpy(request->arguments, arguments, sizeof request->arguments);
+    request->settings = (uint64_t)&agent_settings;
+    request->kind = kind;
+    shared->requesters[number / 64] |= 1ULL << number % 64;
+    ring(&shared->doorbell);
+    while (request->kind != REQUEST_NONE && !recorder_is_gone())
+        nap(&request->kind, kind, REQUEST_NAP_NS);
+
+    mark(MARK_PAUSE, read_cycles() - start);
+    kernel_call(SYS_rt_sigprocmask, SIG_SETMASK, (uint64_t)&mask, 0, sizeof mask, 0, 0);
+    return true;
+}
+
+void agent_on_start(void)
+{
+    request(REQUEST_STARTED, (const uint64_t[4]){0});
+}

@@ -1,0 +1,205 @@
+/* The memory that traced threads share with the recorder, and what they write into it.
+ *
+ * A thread owns one slot, and fills one chunk at a time with raw events. Everything here can be
+ * overwritten by a faulty program, so the recorder checks every index that it reads. */
+#pragma once
+
+/* For the assembly routines. */
+#define SLOT_POSITION 0
+#define SLOT_SHARED 8
+#define SLOT_SELF 16
+#define RAW_EVENT_SIZE 16
+
+#ifndef __ASSEMBLER__
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The whole stack pointer makes nesting exact, and 48 bits of the clock last for hours. The extra
+ * bytes are written while the processor waits for the clock. */
+struct raw_event {
+    uint64_t stack : 48;
+    uint64_t clock_low : 16;
+    uint32_t clock_high;
+    uint32_t site;
+};
+
+/* A site is `number << SITE_KIND_BITS | kind`. */
+enum site_kind {
+    SITE_ENTER, /* number: the function */
+    SITE_EXIT,  /* the frame whose return address is on top of the stack ends */
+    SITE_MARK,  /* number: an enum mark */
+};
+#define SITE_KIND_BITS 2
+#define SITE_MOST_NUMBERS (1U << 29) /* a stub pushes its site as a signed number */
+#define SITE(kind, number) ((uint32_t)(number) << SITE_KIND_BITS | (kind))
+
+enum mark {
+    MARK_LEAVE,         /* the stack pointer is about to be replaced */
+    MARK_SWAP_RETURN,   /* code that saved and replaced it returns, */
+    MARK_SWAP_JUMP,     /* or jumps */
+    MARK_UNWIND_RETURN, /* code that only replaced it returns, */
+    MARK_UNWIND_JUMP,   /* or jumps */
+    MARK_SIGNAL,        /* a handler starts; `stack` is the interrupted one */
+    MARK_SIGNAL_RETURN, /* `stack`: where the thread goes on */
+    MARK_SPAWN,         /* `stack`: the slot of a new task, and enum spawn_flag */
+    MARK_PAUSE,         /* `stack`: the cycles that just went to waiting for the recorder */
+    MARK_THREAD_EXIT,
+    MARK_PROCESS_EXIT,
+};
+
+enum spawn_flag {
+    SPAWN_SLOT_MASK = 0xffffff,
+    SPAWN_PROCESS = 1 << 24,    /* and not a thread */
+    SPAWN_SAME_STACK = 1 << 25, /* so it inherits the open frames */
+};
+
+/* A thread starts on small chunks, so that ten thousand idle ones fit in little address space.
+ * There are more small chunks than slots, so some are always free or about to be. */
+#define SLOT_COUNT 16384
+#define SMALL_CHUNK_SIZE 1024
+#define SMALL_CHUNK_COUNT (SLOT_COUNT + 4096)
+#define SMALL_CHUNKS_FIRST 8
+/* 16 MiB holds 10 ms of the busiest thread, which rides out a late recorder. */
+#define LARGE_CHUNK_SIZE 65536
+#define LARGE_CHUNK_COUNT 256
+/* Chunks and slots are numbered from 1, small chunks first. 0 is none. */
+#define CHUNK_COUNT (SMALL_CHUNK_COUNT + LARGE_CHUNK_COUNT)
+
+/* A slot's position is `end << 32 | -room`: the offset of its chunk's end in the shared memory, and
+ * minus the bytes left. Large chunks lie first, so that even halves of two positions make an
+ * address in some chunk. */
+struct slot {
+    _Alignas(64) _Atomic uint64_t position;
+    uint64_t shared;     /* the shared memory's address in this thread's process */
+    uint64_t self;       /* the slot's own */
+    _Atomic int32_t tid; /* 0 until it is known, negative if the task could not be made */
+    _Atomic bool held;   /* by its creator, which has yet to store the tid */
+    uint32_t chunks_taken;
+    _Atomic bool confined; /* by seccomp: the agent may make no system call of its own */
+    _Atomic bool ended;
+    char name[16];
+};
+
+enum request_kind {
+    REQUEST_NONE,
+    REQUEST_LOAD,    /* code was mapped; arguments: address, size, descriptor, file offset */
+    REQUEST_EXEC,    /* about to exec; arguments: directory descriptor, path */
+    REQUEST_NO_EXEC, /* the exec failed */
+    REQUEST_STARTED, /* the program's entry point is reached */
+};
+
+/* Written by a slot's thread, which then waits for `kind` to be REQUEST_NONE again. */
+struct request {
+    _Atomic uint32_t kind;
+    uint64_t arguments[4];
+    uint64_t settings; /* the address of the thread's struct agent_settings */
+};
+
+/* A lock-free stack of numbers: the low half is the top, the high half counts changes. */
+struct free_list {
+    _Alignas(64) _Atomic uint64_t top;
+    _Atomic uint32_t never_used; /* how many numbers were handed out for the first time */
+};
+
+struct shared {
+    /* The recorder holds a robust lock here, so the kernel marks its death. */
+    _Alignas(64) _Atomic uint32_t recorder_lock[16];
+    _Atomic uint32_t closed;              /* the recorder has let the program go */
+    _Atomic uint32_t doorbell;            /* changes with each request */
+    _Alignas(64) _Atomic uint32_t hungry; /* a thread waits for a chunk or a slot */
+    _Atomic int32_t large_backlog;        /* full large chunks that the recorder will give back */
+    _Atomic uint64_t dropped;             /* events of threads that have no slot */
+    _Atomic uint32_t unseen_loads, unseen_execs; /* by threads that could not ask */
+    _Atomic uint32_t withdrawals;                /* processes that took away what probes need */
+    struct free_list free_small, free_large, free_slots;
+    _Atomic uint64_t requesters[SLOT_COUNT / 64 + 1];
+    /* In a free list, the next number. For a chunk in use, the one that its thread had before. */
+    _Atomic uint32_t chunk_links[CHUNK_COUNT + 1];
+    _Atomic uint32_t slot_links[SLOT_COUNT + 1];
+    struct request requests[SLOT_COUNT + 1];
+    struct slot slots[SLOT_COUNT + 1];
+    _Alignas(4096) uint8_t large_chunks[LARGE_CHUNK_COUNT][LARGE_CHUNK_SIZE];
+    uint8_t small_chunks[SMALL_CHUNK_COUNT][SMALL_CHUNK_SIZE];
+};
+
+_Static_assert(sizeof(struct raw_event) == RAW_EVENT_SIZE, "the assembly relies on it");
+_Static_assert(offsetof(struct slot, shared) == SLOT_SHARED, "the assembly relies on it");
+_Static_assert(offsetof(struct slot, self) == SLOT_SELF, "the assembly relies on it");
+
+static inline bool chunk_is_large(uint32_t chunk)
+{
+    return chunk > SMALL_CHUNK_COUNT;
+}
+
+static inline uint32_t chunk_size(uint32_t chunk)
+{
+    return chunk_is_large(chunk) ? LARGE_CHUNK_SIZE : SMALL_CHUNK_SIZE;
+}
+
+/* As an offset in the shared memory. */
+static inline uint32_t chunk_end(uint32_t chunk)
+{
+    if (chunk_is_large(chunk))
+        return offsetof(struct shared, large_chunks) +
+               (chunk - SMALL_CHUNK_COUNT) * LARGE_CHUNK_SIZE;
+    return offsetof(struct shared, small_chunks) + chunk * SMALL_CHUNK_SIZE;
+}
+
+static inline uint64_t position_at_start(uint32_t chunk)
+{
+    return (uint64_t)chunk_end(chunk) << 32 | -chunk_size(chunk);
+}
+
+static inline uint32_t position_room(uint64_t position)
+{
+    return -(uint32_t)position;
+}
+
+static inline uint32_t position_chunk(uint64_t position)
+{
+    const uint32_t small = offsetof(struct shared, small_chunks);
+    const uint32_t large = offsetof(struct shared, large_chunks);
+    uint32_t end = position >> 32;
+    if (end > small)
+        return (end - small) / SMALL_CHUNK_SIZE;
+    return end > large ? SMALL_CHUNK_COUNT + (end - large) / LARGE_CHUNK_SIZE : 0;
+}
+
+/* Takes one of the numbers `first` to `last`, the most recently used if it can, or gives 0. */
+static inline uint32_t free_list_take(struct free_list *list, _Atomic uint32_t *links,
+                                      uint32_t first, uint32_t last)
+{
+    for (uint64_t top = list->top; (uint32_t)top >= first && (uint32_t)top <= last;) {
+        uint64_t below = ((top >> 32) + 1) << 32 | links[(uint32_t)top];
+        if (atomic_compare_exchange_weak(&list->top, &top, below))
+            return (uint32_t)top;
+    }
+    for (uint32_t used = list->never_used; used <= last - first;)
+        if (atomic_compare_exchange_weak(&list->never_used, &used, used + 1))
+            return first + used;
+    return 0;
+}
+
+static inline void free_list_give(struct free_list *list, _Atomic uint32_t *links, uint32_t number)
+{
+    uint64_t top = list->top;
+    do
+        atomic_store_explicit(&links[number], (uint32_t)top, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak(&list->top, &top, ((top >> 32) + 1) << 32 | number));
+}
+
+static inline void chunk_give_back(struct shared *shared, uint32_t chunk)
+{
+    free_list_give(chunk_is_large(chunk) ? &shared->free_large : &shared->free_small,
+                   shared->chunk_links, chunk);
+}
+
+static inline uint32_t slot_take(struct shared *shared)
+{
+    return free_list_take(&shared->free_slots, shared->slot_links, 1, SLOT_COUNT);
+}
+
+#endif

@@ -1,0 +1,148 @@
+/* Moves an interrupted thread between the stubs and the program's own addresses. */
+#include "agent/linux/signals.h"
+#include "agent/linux/tasks.h"
+
+#pragma GCC visibility push(hidden)
+extern const char agent_record[], agent_record_restart[], agent_record_committed[];
+extern const char agent_mark_restart[], agent_mark_committed[];
+extern const char agent_spawned[], agent_adopted[];
+#pragma GCC visibility pop
+
+#define NEAR_JUMP 0xe9
+#define NEAR_JUMP_SIZE 5
+#define FAR_JUMP_SIZE 6 /* before its literal */
+#define SAVED_REGISTERS 4
+
+/* The kernel ignores the GS and FS selectors of a context. The point to resume at goes there, so
+ * that it stays with the registers if a handler copies them, as a scheduler of fibers does. */
+#define NOTE_SHIFT 16
+#define NOTE_MASK 0xffffffffULL
+#define NOTE_IS_FAULT 0x80000000U
+
+uint64_t context_pc(const ucontext_t *context)
+{
+    return context->uc_mcontext.gregs[REG_RIP];
+}
+
+uint64_t context_stack_pointer(const ucontext_t *context)
+{
+    return context->uc_mcontext.gregs[REG_RSP];
+}
+
+static bool is_between(uint64_t address, const char *start, const char *end)
+{
+    return address >= (uint64_t)start && address < (uint64_t)end;
+}
+
+static uint64_t stub_behind(uint64_t address)
+{
+    const struct stub_area *area = area_with_code(address);
+    if (!area || area->code_end - address < NEAR_JUMP_SIZE ||
+        *(const uint8_t *)address != NEAR_JUMP)
+        return 0;
+    int32_t offset;
+    __builtin_memcpy(&offset, (const void *)(address + 1), sizeof offset);
+    uint64_t target = address + NEAR_JUMP_SIZE + offset;
+    return target - area->start < area->points ? target : 0;
+}
+
+bool leads_to_stub(uint64_t address)
+{
+    return stub_behind(address);
+}
+
+/* Returns from the record routine: to just after the call if the event is committed, and else to
+ * the call itself. Its pushes and pops take one byte each. */
+static void leave_record_routine(greg_t *registers)
+{
+    static const uint8_t saved[SAVED_REGISTERS] = {REG_RAX, REG_RCX, REG_RDX, REG_RSI};
+    uint64_t pc = registers[REG_RIP], on_stack = SAVED_REGISTERS;
+    bool committed = pc >= (uint64_t)agent_record_committed;
+    if (pc < (uint64_t)agent_record_restart)
+        on_stack = pc - (uint64_t)agent_record;
+    else if (committed)
+        on_stack -= pc - (uint64_t)agent_record_committed;
+    const greg_t *stack = (const greg_t *)registers[REG_RSP];
+    while (on_stack)
+        registers[saved[--on_stack]] = *stack++;
+    registers[REG_RIP] = *stack++ - (committed ? 0 : PROBE_RETURN_AT - PROBE_CALL_AT);
+    registers[REG_RSP] = (greg_t)stack;
+}
+
+/* Takes the thread to the start or the end of the probe that it is in. */
+static const struct point *leave_probe(greg_t *registers, const struct stub_area *area,
+                                       const struct point *point)
+{
+    uint64_t into = registers[REG_RIP] - (area->start + point->stub);
+    if (!into)
+        return point;
+    if (!point->is_probe || into >= PROBE_SIZE)
+        return NULL;
+    registers[REG_RSP] += into == PROBE_PUSH_AT ? RED_ZONE : RED_ZONE + sizeof(uint64_t);
+    return into == PROBE_RETURN_AT ? point + 1 : point;
+}
+
+static void set_note(greg_t *registers, uint64_t note)
+{
+    registers[REG_CSGSFS] =
+        (greg_t)((registers[REG_CSGSFS] & ~(NOTE_MASK << NOTE_SHIFT)) | note << NOTE_SHIFT);
+}
+
+bool context_present(ucontext_t *context, bool is_fault)
+{
+    greg_t *registers = context->uc_mcontext.gregs;
+    uint64_t pc = registers[REG_RIP];
+    if (is_between(pc, agent_spawned, agent_adopted) && registers[REG_RAX] == 0)
+        set_current_slot(((const struct birth *)registers[REG_R9])->slot);
+    if (is_between(pc, agent_mark_restart, agent_mark_committed))
+        registers[REG_RIP] = (greg_t)agent_mark_restart;
+
+    /* An island lies amid other code, and the thunks lie before the first point. */
+    uint64_t stub = is_fault ? 0 : stub_behind(pc);
+    const struct stub_area *area = area_with_stub(pc);
+    if (stub)
+        registers[REG_RIP] = (greg_t)stub;
+    else if (area && pc == area->start && *(const uint16_t *)pc == 0x25ff)
+        __builtin_memcpy(&registers[REG_RIP], (const void *)(pc + FAR_JUMP_SIZE), sizeof pc);
+    if (is_between(registers[REG_RIP], agent_record, agent_record_committed + SAVED_REGISTERS + 1))
+        leave_record_routine(registers);
+
+    area = area_with_stub(registers[REG_RIP]);
+    const struct point *point = area ? point_before_stub(area, registers[REG_RIP]) : NULL;
+    point = point ? leave_probe(registers, area, point) : NULL;
+    if (!point)
+        return false;
+    registers[REG_RIP] = (greg_t)(area->code_start + point->original);
+    set_note(registers, (point - area_points(area) + 1) | (is_fault ? NOTE_IS_FAULT : 0));
+    return true;
+}
+
+/* Where to go on for an address in the program's code, which may be in the middle of a jump of
+ * ours. */
+static uint64_t resumable(uint64_t address, uint32_t number, bool only_noted)
+{
+    const struct stub_area *area = area_with_code(address);
+    if (!area)
+        return address;
+    const struct point *point =
+        number && number <= area->point_count ? area_points(area) + number - 1 : NULL;
+    if (!point || area->code_start + point->original != address)
+        point = only_noted ? NULL : point_of_original(area, address);
+    return point ? area->start + point->stub : address;
+}
+
+void context_resume(ucontext_t *context)
+{
+    greg_t *registers = context->uc_mcontext.gregs;
+    uint32_t note = registers[REG_CSGSFS] >> NOTE_SHIFT, number = note & ~NOTE_IS_FAULT;
+    uint64_t pc = registers[REG_RIP];
+    set_note(registers, 0);
+    registers[REG_RIP] = (greg_t)resumable(pc, number, false);
+    /* A handler that preempts by making the thread call something has pushed the address that it
+     * saw. */
+    if (number && !(note & NOTE_IS_FAULT) && resumable(pc, number, true) == pc) {
+        uint64_t *pushed = (uint64_t *)registers[REG_RSP];
+        if (is_readable((uint64_t)pushed) && resumable(*pushed, number, true) != *pushed)
+            *pushed = resumable(*pushed, number, true);
+    }
+}

@@ -1,0 +1,54 @@
+/* The instructions that the agent's C needs. Included by agent.h. */
+#pragma once
+
+#include "agent/x86_64/probe.h"
+
+/* GS points at the thread's slot. FS would be no safe key: it is unset early in a static program,
+ * shared after a raw clone or a vfork, and reused by the C library. */
+static inline struct slot *current_slot(void)
+{
+    struct slot *slot;
+    __asm__ volatile("mov %%gs:%c1, %0" : "=r"(slot) : "i"(SLOT_SELF));
+    return slot;
+}
+
+static inline void set_current_slot(const struct slot *slot)
+{
+    __asm__ volatile("wrgsbase %0" : : "r"(slot) : "memory");
+}
+
+static inline uint64_t read_cycles(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+
+static inline void relax(void)
+{
+    __asm__ volatile("pause");
+}
+
+static inline long kernel_call(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
+                               uint64_t e, uint64_t f)
+{
+    register uint64_t r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+/* A system call that the program is about to make, as the routines lay it on the stack. */
+struct syscall_frame {
+    long number; /* then the result */
+    uint64_t arguments[6];
+    uint64_t go_to; /* at first, the program's own instruction */
+    uint64_t after; /* the one after it */
+    uint64_t flags;
+    uint8_t red_zone[RED_ZONE];
+};
+
+static inline uint64_t frame_stack_pointer(const struct syscall_frame *frame)
+{
+    return (uint64_t)(frame + 1);
+}

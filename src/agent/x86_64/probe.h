@@ -1,0 +1,19 @@
+/* The shape of a probe, which the agent must know to step a signalled thread out of one:
+ *
+ *   0   lea  rsp, [rsp - 128]
+ *   5   push site
+ *   10  call routine
+ *   15  lea  rsp, [rsp + 136]
+ *   23
+ */
+#pragma once
+
+#define RED_ZONE 128
+#define PROBE_PUSH_AT 5
+#define PROBE_CALL_AT 10
+#define PROBE_RETURN_AT 15
+#define PROBE_SIZE 23
+
+/* From the stack pointer that an event holds up to the program's: four saved registers, the return
+ * address, the site and the red zone. */
+#define PROBE_DEPTH (6 * 8 + RED_ZONE)

@@ -1,0 +1,34 @@
+/* Instructions as the verifier sees them: fully decoded, by other means than the planner's, and in
+ * a form that doesn't depend on their address. */
+#pragma once
+
+#include "arch/decode.h"
+
+enum passage {
+    PASSAGE_NEXT,   /* goes on to the next instruction */
+    PASSAGE_JUMP,   /* to `target` */
+    PASSAGE_BRANCH, /* to either */
+    PASSAGE_CALL,   /* `target`, or 0 if indirect */
+    PASSAGE_AWAY,   /* a return, an indirect jump or a trap */
+};
+
+struct description {
+    uint8_t length;
+    enum passage passage;
+    uint64_t target;
+    /* Equal for instructions that do the same, but for where a direct branch goes. */
+    uint64_t meaning;
+};
+
+bool describe(const uint8_t *bytes, size_t available, uint64_t address, struct description *out);
+
+/* The sequences that stubs are made of. Each returns the length of the one at `bytes`, or 0. */
+
+/* A probe of any kind, after which the registers are as before. `routine` is what it calls. */
+size_t describe_probe(const uint8_t *bytes, size_t available, uint64_t address, uint64_t *routine);
+
+size_t describe_drop_return_address(const uint8_t *bytes, size_t available);
+
+/* A call in slow motion: `call` gets what a plain one would give. */
+size_t describe_moved_call(const uint8_t *bytes, size_t available, uint64_t address,
+                           struct description *call, uint64_t *return_address);

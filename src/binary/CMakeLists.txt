@@ -1,0 +1,3 @@
+fluoro_stage(binary
+  SOURCES elf_image.c elf_landmarks.c elf_tables.c unwind.c
+  USES fluoro_base)

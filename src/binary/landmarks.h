@@ -1,0 +1,37 @@
+/* All that a file says about its code, short of decoding it. */
+#pragma once
+
+#include "binary/image.h"
+
+struct symbol {
+    uint64_t address, size;
+    uint32_t name;    /* a file offset, for image_string; 0 for a start that has no name */
+    bool is_fragment; /* by its name, a part of another function */
+};
+
+struct unwind_entry {
+    uint64_t start, end;
+    uint64_t record;       /* its own address */
+    uint64_t start_before; /* of the entry before it in the table, which a fragment follows */
+    bool starts_mid_frame;
+};
+
+typedef VECTOR(uint64_t) address_list;
+
+struct landmarks {
+    VECTOR(struct range) code;           /* by address; without import thunks */
+    VECTOR(struct symbol) symbols;       /* sure starts of code, by address */
+    VECTOR(struct unwind_entry) unwinds; /* by address */
+    address_list landing_pads;
+    address_list pointers;        /* addresses in code that data holds or may hold */
+    VECTOR(struct range) foreign; /* code that the loader or the program itself rewrites,
+                                     copies or reads */
+};
+
+/* Damage only means fewer landmarks. */
+void landmarks_find(const struct image *image, struct landmarks *landmarks);
+void landmarks_free(struct landmarks *landmarks);
+
+/* Whether the unwind table says that more than the return address is on the stack at `address`. */
+bool unwind_is_mid_frame(const struct image *image, const struct unwind_entry *entry,
+                         uint64_t address);

@@ -1,0 +1,191 @@
+/* fluoro record: runs a program, and writes every call that it makes to a file. */
+#include "record/record.h"
+
+#include <stdarg.h>
+
+#include "cli/commands.h"
+#include "cli/message.h"
+#include "cli/progress_bar.h"
+#include "cli/terminal.h"
+#include "cli/units.h"
+#include "names/names.h"
+
+static const char default_output[] = "trace.fluoro";
+
+struct settings {
+    const char *output;
+    word_list only, except, modules, picks;
+    bool quiet;
+};
+
+static void say_outliving(size_t processes)
+{
+    fprintf(stderr,
+            "fluoro: the program has ended; waiting for %zu traced process%s that it started "
+            "(Ctrl-C lets %s go)\n",
+            processes, processes == 1 ? "" : "es", processes == 1 ? "it" : "them");
+}
+
+__attribute__((format(printf, 3, 4))) static void print_row(enum style style, const char *label,
+                                                            const char *format, ...)
+{
+    struct terminal terminal = terminal_of(stderr);
+    auto_free char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "  %s%-10s%s", style_on(&terminal, STYLE_DIM), label,
+            style_off(&terminal, STYLE_DIM));
+    terminal_print(&terminal, style, length < 0 ? "" : text);
+    fputc('\n', stderr);
+}
+
+static void print_functions(const struct module_totals *totals)
+{
+    auto_free char *partly =
+        totals->entry_only
+            ? string_format(" (%s entry-only)", format_count(totals->entry_only).text)
+            : NULL;
+    auto_free char *filtered =
+        totals->filtered_out
+            ? string_format(", %s filtered out", format_count(totals->filtered_out).text)
+            : NULL;
+    print_row(STYLE_PLAIN, "functions", "%s traced%s in %u module%s, %s skipped%s; %s ran",
+              format_count(totals->traced + totals->entry_only).text, partly ? partly : "",
+              totals->modules, plural(totals->modules), format_count(totals->refused).text,
+              filtered ? filtered : "", format_count(totals->ran).text);
+}
+
+static void print_events(const struct drain_totals *events)
+{
+    auto_free char *processes =
+        events->processes > 1 ? string_format(" of %u processes", events->processes) : NULL;
+    print_row(STYLE_PLAIN, "calls", "%s in %s, on %s thread%s%s", format_count(events->calls).text,
+              format_duration(events->duration_ns).text, format_count(events->threads).text,
+              plural(events->threads), processes ? processes : "");
+    if (events->lost_events)
+        print_row(STYLE_RED, "lost", "%s event%s", format_count(events->lost_events).text,
+                  plural(events->lost_events));
+    else
+        print_row(STYLE_PLAIN, "lost", "nothing");
+    if (events->inferred_ends)
+        print_row(STYLE_PLAIN, "inferred", "the end of %s call%s",
+                  format_count(events->inferred_ends).text, plural(events->inferred_ends));
+    /* The estimate of the untraced time is a small difference of two large numbers, so it has a
+     * floor. */
+    uint64_t untraced = MAX(events->duration_ns - MIN(events->overhead_ns, events->duration_ns),
+                            events->duration_ns / 20);
+    print_row(STYLE_PLAIN, "slowdown", "about %.1fx (estimated)",
+              (double)events->duration_ns / (double)MAX(untraced, 1));
+}
+
+static bool needs_quotes(const char *word)
+{
+    return word[strspn(word,
+                       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./,:@")];
+}
+
+static void print_summary(const char *output, const struct record_result *result)
+{
+    struct terminal terminal = terminal_of(stderr);
+    auto_free char *title =
+        string_format("fluoro: wrote %s, %s%s", output, format_size(result->file_size).text,
+                      result->is_complete ? "" : " (incomplete)");
+    terminal_print_line(&terminal, STYLE_BOLD, title);
+    print_functions(&result->functions);
+    print_events(&result->events);
+    vector_each (note, &result->notes)
+        print_row(STYLE_YELLOW, "note", "%s", *note);
+    if (result->functions.ran_unnamed > result->functions.ran / 2) {
+        auto_free char *advice = names_advice(result->functions.most_unnamed);
+        print_row(STYLE_PLAIN, "names", "%s", advice);
+    }
+    if (strcmp(output, default_output) == 0)
+        print_row(STYLE_CYAN, "next", "fluoro report");
+    else
+        print_row(STYLE_CYAN, "next",
+                  needs_quotes(output) ? "fluoro report \"%s\"" : "fluoro report %s", output);
+}
+
+static struct error *build_filter(const struct settings *settings, struct filter *filter)
+{
+    vector_each (glob, &settings->only)
+        filter_add_pattern(filter, PATTERN_ONLY, *glob);
+    vector_each (glob, &settings->except)
+        filter_add_pattern(filter, PATTERN_EXCEPT, *glob);
+    vector_each (glob, &settings->modules)
+        filter_add_pattern(filter, PATTERN_MODULE, *glob);
+    struct error *err = NULL;
+    vector_each (text, &settings->picks)
+        err = err ? err : filter_add_pick(filter, *text);
+    return err;
+}
+
+static int record(const struct settings *settings, struct filter *filter, char **command)
+{
+    struct error *err =
+        *command ? build_filter(settings, filter) : error_new("name a program to trace");
+    if (err)
+        return command_misused(&record_command, err);
+    struct progress_bar bar;
+    struct record_options options = {command, settings->output, filter, progress_bar_start(&bar),
+                                     say_outliving};
+    struct record_result result;
+    err = record_program(&options, &result);
+    if (result.is_recorded && !settings->quiet)
+        print_summary(settings->output, &result);
+    if (err)
+        print_error(err);
+    record_result_free(&result);
+    return result.status;
+}
+
+static int run(char **words)
+{
+    struct settings settings = {.output = default_output};
+    struct arguments arguments;
+    struct filter filter = {0};
+    int status = command_parse(&record_command, words, &settings, &arguments)
+                     ? record(&settings, &filter, arguments.operands)
+                     : arguments.status;
+    filter_free(&filter);
+    vector_free(&settings.only);
+    vector_free(&settings.except);
+    vector_free(&settings.modules);
+    vector_free(&settings.picks);
+    return status;
+}
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "run a program and record every call",
+    .usage = "[OPTION...] [--] PROGRAM [ARG...]",
+    .description = "Runs a program, unmodified, and records the calls of its executable, its "
+                   "libraries and its "
+                   "child processes. Exits as the program did; with 125 if fluoro itself failed.",
+    .options =
+        (const struct command_option[]){
+            {"output", 'o', OPTION_TEXT, offsetof(struct settings, output), "FILE",
+             "where to write (default: trace.fluoro); an older file is kept as FILE.old", NULL},
+            {"function", 'f', OPTION_LIST, offsetof(struct settings, only), "GLOB",
+             "trace only these functions, by demangled name", NULL},
+            {"exclude", 'x', OPTION_LIST, offsetof(struct settings, except), "GLOB",
+             "don't trace these functions", NULL},
+            {"module", 'm', OPTION_LIST, offsetof(struct settings, modules), "GLOB",
+             "trace only these modules (default: all but the C and C++ runtime)", NULL},
+            {"at", 0, OPTION_LIST, offsetof(struct settings, picks), "[MODULE+]ADDR[=NAME]",
+             "also trace the function at this address, under this name", NULL},
+            {"quiet", 'q', OPTION_FLAG, offsetof(struct settings, quiet), NULL, "print no summary",
+             NULL},
+            {0}},
+    .examples =
+        (const struct command_example[]){
+            {"fluoro record -- sqlite3 :memory: '.read orders.sql'", "trace everything"},
+            {"fluoro record -m 'libsqlite3*' -x 'sqlite3_mutex_*' -- ./app",
+             "trace one library, less its locks"},
+            {0}},
+    .runs_program = true,
+    .usage_status = STATUS_OWN_FAILURE,
+    .run = run,
+};

@@ -1,0 +1,43 @@
+/* Starts the program, and learns what becomes of it and of the threads that we watch.
+ *
+ * The program gets the descriptors, environment, limits and signal state that we were started with.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct children;
+
+/* Call it before any thread is started. From now on signals to us are taken by a thread of its own,
+ * which passes on those that are meant to end the program, and rings `doorbell` for anything that
+ * children_next would report. */
+struct children *children_open(_Atomic uint32_t *doorbell);
+void children_close(struct children *children);
+
+/* Starts the program, and returns with it held just after its exec (see tracee_after_exec). If the
+ * exec failed, the error's number says why and `*exec_failed` is set. */
+must_check struct error *children_launch(struct children *children, const char *path,
+                                         char *const *arguments, int *pid, bool *exec_failed);
+
+enum child_event_kind {
+    CHILD_NOTHING, /* for now */
+    CHILD_NONE_LEFT,
+    CHILD_ENDED,       /* `status` is as a shell gives it; `signal` killed it, or is 0 */
+    CHILD_EXECED,      /* a watched thread, which is now held */
+    CHILD_INTERRUPTED, /* the program is over, and the user wants us to stop waiting */
+};
+
+struct child_event {
+    enum child_event_kind kind;
+    int pid, status, signal;
+};
+
+/* Never waits. */
+struct child_event children_next(struct children *children);
+
+/* Ends the program before it has done anything. */
+void children_abort(struct children *children);

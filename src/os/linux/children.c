@@ -1,0 +1,206 @@
+#include "os/children.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "os/shared_memory.h"
+#include "os/tracee.h"
+
+#define SIGNALLED_STATUS 128
+#define EXEC_STOP (SIGTRAP | PTRACE_EVENT_EXEC << 8)
+
+/* The terminal sends its signals to the program too, and it decides what they mean. Writing the
+ * trace must fail with an error, not a signal. */
+static const int taken_signals[] = {SIGCHLD, SIGINT,  SIGQUIT, SIGTERM, SIGHUP,  SIGUSR1, SIGUSR2,
+                                    SIGTSTP, SIGTTIN, SIGTTOU, SIGPIPE, SIGXFSZ, SIGALRM};
+
+struct children {
+    _Atomic uint32_t *doorbell;
+    sigset_t taken, original_mask;
+    struct sigaction original_child_action;
+    pthread_t listener;
+    bool is_listening;
+    atomic_int program; /* 0 once it has ended */
+    atomic_bool interrupted, closing;
+};
+
+static void on_signal(struct children *children, const siginfo_t *info)
+{
+    int number = info->si_signo, program = children->program;
+    bool ends = number == SIGINT || number == SIGQUIT || number == SIGTERM || number == SIGHUP;
+    if (!ends && number != SIGUSR1 && number != SIGUSR2 && number != SIGALRM && number != SIGTSTP)
+        return;
+    /* What the program sends to its group or its parent is not to come back to it. */
+    bool from_terminal = info->si_code == SI_KERNEL && number != SIGALRM &&
+                         (number != SIGHUP || getsid(0) != getpid());
+    bool from_family = info->si_code == SI_USER && info->si_pid == program;
+    if (program && !from_terminal && !from_family)
+        kill(program, number);
+    if (!program && ends)
+        children->interrupted = true;
+}
+
+static void *listen_for_signals(void *argument)
+{
+    struct children *children = argument;
+    while (!children->closing) {
+        siginfo_t info;
+        if (sigwaitinfo(&children->taken, &info) < 0)
+            continue;
+        on_signal(children, &info);
+        bell_ring(children->doorbell);
+    }
+    return NULL;
+}
+
+struct children *children_open(_Atomic uint32_t *doorbell)
+{
+    struct children *children = allocate(1, sizeof *children);
+    children->doorbell = doorbell;
+    sigemptyset(&children->taken);
+    for (size_t i = 0; i < COUNT_OF(taken_signals); i++)
+        sigaddset(&children->taken, taken_signals[i]);
+    sigprocmask(SIG_BLOCK, &children->taken, &children->original_mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL},
+              &children->original_child_action);
+    /* Orphans come to us, so that we can wait for them, and Yama still lets us attach. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    return children;
+}
+
+void children_close(struct children *children)
+{
+    children->closing = true;
+    if (children->is_listening) {
+        pthread_kill(children->listener, SIGCHLD);
+        pthread_join(children->listener, NULL);
+    }
+    free(children);
+}
+
+static _Noreturn void become_program(const struct children *children, const char *path,
+                                     char *const *arguments, int go, int report)
+{
+    char byte;
+    if (read(go, &byte, 1) != 1)
+        _exit(EXIT_FAILURE);
+    sigaction(SIGCHLD, &children->original_child_action, NULL);
+    sigprocmask(SIG_SETMASK, &children->original_mask, NULL);
+    execvp(path, arguments);
+    int number = errno;
+    _exit(write(report, &number, sizeof number) < 0);
+}
+
+/* Lets a watched thread go on from a stop that is not for us. */
+static void pass_on(int tid, int status)
+{
+    bool is_event = status >> 16;
+    if (is_event && WSTOPSIG(status) != SIGTRAP)
+        ptrace(PTRACE_LISTEN, tid, 0, 0);
+    else
+        ptrace(PTRACE_CONT, tid, 0, is_event ? 0 : WSTOPSIG(status));
+}
+
+static struct error *wait_for_exec(int pid, int report, bool *exec_failed)
+{
+    int status = 0;
+    while (waitpid(pid, &status, __WALL) == pid && WIFSTOPPED(status)) {
+        if (status >> 8 == EXEC_STOP)
+            return NULL;
+        pass_on(pid, status);
+    }
+    *exec_failed = true;
+    int number;
+    if (read(report, &number, sizeof number) != sizeof number)
+        return error_hint(error_new("it died as the kernel loaded it"),
+                          "its file may be damaged; rebuild or reinstall it");
+    errno = number;
+    return error_from_errno("exec failed");
+}
+
+struct error *children_launch(struct children *children, const char *path, char *const *arguments,
+                              int *pid, bool *exec_failed)
+{
+    int go[2], report[2];
+    if (pipe2(go, O_CLOEXEC) || pipe2(report, O_CLOEXEC) || (*pid = fork()) < 0)
+        return error_from_errno("cannot start a process");
+    if (*pid == 0) {
+        close(go[1]);
+        become_program(children, path, arguments, go[0], report[1]);
+    }
+    close(go[0]);
+    close(report[1]);
+    auto_close int reports = report[0];
+    struct error *err = tracee_watch(*pid);
+    if (!err && write(go[1], "", 1) != 1)
+        err = error_from_errno("cannot start a process");
+    close(go[1]);
+    if (err) {
+        waitpid(*pid, NULL, __WALL);
+        return err;
+    }
+    err = wait_for_exec(*pid, reports, exec_failed);
+    if (err)
+        return err;
+    children->program = *pid;
+    children->is_listening =
+        !pthread_create(&children->listener, NULL, listen_for_signals, children);
+    return children->is_listening ? NULL : error_new("cannot start a thread");
+}
+
+/* The shell waits for us, so we stop when the terminal stops the program. It continues us both. */
+static void stop_like(int signal)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, signal);
+    raise(signal);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    pthread_sigmask(SIG_BLOCK, &only, NULL);
+}
+
+static bool is_job_control(int signal)
+{
+    return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
+struct child_event children_next(struct children *children)
+{
+    if (atomic_exchange(&children->interrupted, false))
+        return (struct child_event){.kind = CHILD_INTERRUPTED};
+    for (;;) {
+        siginfo_t info = {0};
+        if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | __WALL))
+            return (struct child_event){.kind = CHILD_NONE_LEFT};
+        int pid = info.si_pid, status = info.si_status;
+        if (!pid)
+            return (struct child_event){.kind = CHILD_NOTHING};
+        if (info.si_code == CLD_TRAPPED && status == EXEC_STOP)
+            return (struct child_event){.kind = CHILD_EXECED, .pid = pid};
+        if (info.si_code == CLD_TRAPPED) {
+            pass_on(pid, W_STOPCODE(status));
+        } else if (info.si_code == CLD_STOPPED) {
+            if (pid == children->program && is_job_control(status))
+                stop_like(status);
+        } else {
+            if (pid == children->program)
+                children->program = 0;
+            int signal = info.si_code == CLD_EXITED ? 0 : status;
+            return (struct child_event){CHILD_ENDED, pid,
+                                        signal ? SIGNALLED_STATUS + signal : status, signal};
+        }
+    }
+}
+
+void children_abort(struct children *children)
+{
+    int program = atomic_exchange(&children->program, 0), status = 0;
+    if (program && kill(program, SIGKILL) == 0)
+        while (waitpid(program, &status, __WALL) == program && WIFSTOPPED(status))
+            continue;
+}

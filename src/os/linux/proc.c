@@ -1,0 +1,43 @@
+#include "os/linux/proc.h"
+
+#include <fcntl.h>
+
+#include "base/buffer.h"
+
+#define READ_SIZE 16384
+
+int proc_open(int tid, const char *name, int flags)
+{
+    auto_free char *path = string_format("/proc/%d/%s", tid, name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+char *read_small_file(const char *path, size_t *size)
+{
+    auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    buffer text = {0};
+    for (ssize_t got = 1; got > 0; text.count += MAX(got, 0)) {
+        vector_reserve(&text, text.count + READ_SIZE);
+        got = read(fd, text.items + text.count, READ_SIZE);
+    }
+    if (size)
+        *size = text.count;
+    vector_push(&text, 0);
+    return (char *)text.items;
+}
+
+char *proc_read(int tid, const char *name, size_t *size)
+{
+    auto_free char *path = string_format("/proc/%d/%s", tid, name);
+    return read_small_file(path, size);
+}
+
+long proc_status_number(int tid, const char *field)
+{
+    auto_free char *status = proc_read(tid, "status", NULL);
+    auto_free char *label = string_format("\n%s:", field);
+    const char *found = status ? strstr(status, label) : NULL;
+    return found ? strtol(found + strlen(label), NULL, 10) : -1;
+}

@@ -1,0 +1,176 @@
+#include "os/process.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#include "base/vector.h"
+#include "os/linux/proc.h"
+
+/* Above the usual vm.mmap_min_addr, and far enough that a null pointer's fields still fault. */
+#define LOWEST_ADDRESS 0x100000
+/* The position of start_brk in /proc/PID/stat, counted from the parenthesis that ends the name. */
+#define BREAK_FIELD 45
+
+struct mapping {
+    uint64_t start, end;
+    const char *path;
+};
+
+typedef VECTOR(struct mapping) mapping_list;
+
+/* The paths point into the returned text, which the caller frees. */
+static char *read_mappings(int tid, mapping_list *mappings)
+{
+    char *text = proc_read(tid, "maps", NULL);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
+        struct mapping mapping = {.start = strtoull(line, &line, 16)};
+        mapping.end = strtoull(line + 1, &line, 16);
+        mapping.path = line + strcspn(line, "/[");
+        vector_push(mappings, mapping);
+    }
+    return text;
+}
+
+static int open_mapped_at(int pid, uint64_t address)
+{
+    auto_vector mapping_list mappings = {0};
+    auto_free char *text = read_mappings(pid, &mappings);
+    vector_each (mapping, &mappings) {
+        if (mapping->start != address)
+            continue;
+        auto_free char *name = string_format("root%s", mapping->path);
+        int fd = proc_open(pid, name, O_RDONLY);
+        return fd >= 0 ? fd : open(mapping->path, O_RDONLY | O_CLOEXEC);
+    }
+    return -1;
+}
+
+struct error *process_startup(int pid, struct startup *startup)
+{
+    *startup = (struct startup){.program_fd = proc_open(pid, "exe", O_RDONLY), .loader_fd = -1};
+    if (startup->program_fd < 0)
+        return error_hint(error_from_errno("cannot read its file"), "make the program readable");
+    size_t size = 0;
+    auto_free Elf64_auxv_t *vector = (Elf64_auxv_t *)proc_read(pid, "auxv", &size);
+    for (size_t i = 0; i < size / sizeof *vector; i++) {
+        if (vector[i].a_type == AT_ENTRY)
+            startup->entry = vector[i].a_un.a_val;
+        if (vector[i].a_type == AT_BASE)
+            startup->loader_bias = vector[i].a_un.a_val;
+    }
+    if (startup->loader_bias)
+        startup->loader_fd = open_mapped_at(pid, startup->loader_bias);
+    return NULL;
+}
+
+int process_open_descriptor(int tid, int fd)
+{
+    auto_free char *name = string_format("fd/%d", fd);
+    return proc_open(tid, name, O_RDONLY | O_NONBLOCK);
+}
+
+char *descriptor_path(int fd)
+{
+    auto_free char *link = string_format("/proc/self/fd/%d", fd);
+    char path[PATH_MAX];
+    ssize_t length = readlink(link, path, sizeof path - 1);
+    path[MAX(length, 0)] = 0;
+    return string_copy(path);
+}
+
+/* Reads as much as is mapped. */
+static ssize_t read_some(int tid, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec here = {bytes, size}, there = {(void *)address, size};
+    ssize_t got = process_vm_readv(tid, &here, 1, &there, 1, 0);
+    if (got >= 0)
+        return got;
+    auto_close int memory = proc_open(tid, "mem", O_RDONLY);
+    return pread(memory, bytes, size, (off_t)address);
+}
+
+bool process_read(int tid, uint64_t address, void *bytes, size_t size)
+{
+    return read_some(tid, address, bytes, size) == (ssize_t)size;
+}
+
+char *process_resolve_path(int tid, int folder_fd, uint64_t path)
+{
+    char text[PATH_MAX];
+    ssize_t length = read_some(tid, path, text, sizeof text - 1);
+    text[MAX(length, 0)] = 0;
+    if (text[0] == '/')
+        return string_format("/proc/%d/root%s", tid, text);
+    if (folder_fd == AT_FDCWD)
+        return string_format("/proc/%d/cwd/%s", tid, text);
+    return string_format("/proc/%d/fd/%d%s%s", tid, folder_fd, text[0] ? "/" : "", text);
+}
+
+bool process_exists(int pid)
+{
+    return kill(pid, 0) == 0 || errno != ESRCH;
+}
+
+void process_thread_name(int tid, char name[THREAD_NAME_SIZE])
+{
+    char text[THREAD_NAME_SIZE];
+    auto_close int fd = proc_open(tid, "comm", O_RDONLY);
+    ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof text);
+    if (length > 0) {
+        text[length - 1] = 0;
+        memcpy(name, text, length);
+    }
+}
+
+bool process_is_confined(int pid)
+{
+    return proc_status_number(pid, "Seccomp_filters") >
+           proc_status_number(getpid(), "Seccomp_filters");
+}
+
+static uint64_t first_break(int tid)
+{
+    auto_free char *text = proc_read(tid, "stat", NULL);
+    const char *at = text ? strrchr(text, ')') : NULL;
+    for (int field = 0; at && field < BREAK_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+struct error *process_find_room(int tid, uint64_t low, uint64_t high, size_t size, uint64_t reach,
+                                uint64_t *address)
+{
+    auto_vector mapping_list mappings = {0};
+    auto_free char *text = read_mappings(tid, &mappings);
+    uint64_t heap = ALIGN_DOWN(first_break(tid), PAGE_BYTES);
+    uint64_t lowest = MAX(ALIGN_UP(high > reach ? high - reach : 0, PAGE_BYTES), LOWEST_ADDRESS);
+    uint64_t highest = ALIGN_DOWN(low + reach, PAGE_BYTES);
+
+    /* In order of preference: just below the image, below the heap's start, anywhere above the
+     * image, and last as far from the heap's start as we can reach. */
+    uint64_t below = 0, above = 0, in_heap = 0, gap_start = 0;
+    vector_each (mapping, &mappings) {
+        uint64_t start = MAX(gap_start, lowest), end = MIN(mapping->start, highest);
+        bool heap_grows_here =
+            (heap >= gap_start && heap < mapping->start) ||
+            (mapping > mappings.items && strcmp(mapping[-1].path, "[heap]") == 0);
+        gap_start = mapping->end;
+        if (end < start + size)
+            continue;
+        if (end <= low)
+            below = end - size;
+        else if (start < high)
+            continue;
+        else if (heap_grows_here && start + size > heap)
+            in_heap = end - size;
+        else if (!above && (heap_grows_here || strcmp(mapping->path, "[stack]") != 0))
+            above = start;
+    }
+    *address = below ? below : above ? above : in_heap;
+    return *address ? NULL : error_new("no free address lies within a jump's reach of its code");
+}

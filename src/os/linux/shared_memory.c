@@ -1,0 +1,126 @@
+#include "os/shared_memory.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "os/process.h"
+
+#define SECOND_NS 1000000000
+
+/* The agent reads the lock's first word, which in glibc is the futex. */
+_Static_assert(offsetof(pthread_mutex_t, __data.__lock) == 0, "the futex comes first");
+_Static_assert(sizeof(pthread_mutex_t) <= sizeof((struct shared *)0)->recorder_lock, "it fits");
+
+static pthread_mutex_t *recorder_lock(struct shared *shared)
+{
+    return (pthread_mutex_t *)shared->recorder_lock;
+}
+
+/* The limit on file size is meant for the program's files, and counts this memory as one. */
+static struct error *set_size(int fd)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    if (limit.rlim_max < sizeof(struct shared))
+        return error_hint(error_new("the limit on file size is below the recorder's buffer"),
+                          "raise `ulimit -f` to 64 MiB or more");
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    int result = ftruncate(fd, sizeof(struct shared));
+    struct error *err = result ? error_from_errno("cannot size the recorder's buffer") : NULL;
+    setrlimit(RLIMIT_FSIZE, &limit);
+    return err;
+}
+
+struct error *shared_memory_open(struct shared_memory *memory)
+{
+    *memory = (struct shared_memory){.fd = memfd_create("fluoro", MFD_CLOEXEC | MFD_ALLOW_SEALING)};
+    if (memory->fd < 0)
+        return error_from_errno("cannot make the recorder's buffer");
+    struct error *err = set_size(memory->fd);
+    if (err)
+        return err;
+    fcntl(memory->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+    void *start =
+        mmap(NULL, sizeof(struct shared), PROT_READ | PROT_WRITE, MAP_SHARED, memory->fd, 0);
+    if (start == MAP_FAILED)
+        return error_from_errno("cannot map the recorder's buffer");
+    memory->shared = start;
+
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(recorder_lock(memory->shared), &attributes);
+    pthread_mutexattr_destroy(&attributes);
+    pthread_mutex_lock(recorder_lock(memory->shared));
+    return NULL;
+}
+
+void shared_memory_close(struct shared_memory *memory)
+{
+    if (memory->shared) {
+        memory->shared->closed = true;
+        pthread_mutex_unlock(recorder_lock(memory->shared));
+        munmap(memory->shared, sizeof(struct shared));
+    }
+    close_indirect(&memory->fd);
+}
+
+void bell_wake(_Atomic uint32_t *bell)
+{
+    syscall(SYS_futex, bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+void bell_ring(_Atomic uint32_t *bell)
+{
+    ++*bell;
+    bell_wake(bell);
+}
+
+void bell_wait(_Atomic uint32_t *bell, uint32_t seen, uint64_t most_ns)
+{
+    struct timespec limit = {(time_t)(most_ns / SECOND_NS), (long)(most_ns % SECOND_NS)};
+    syscall(SYS_futex, bell, FUTEX_WAIT, seen, &limit, NULL, 0);
+}
+
+void *own_code_map(const void *code, size_t code_size, size_t size)
+{
+    void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    memcpy(start, code, code_size);
+    if (mprotect(start, ALIGN_UP(code_size, PAGE_BYTES), PROT_READ | PROT_EXEC) == 0)
+        return start;
+    munmap(start, size);
+    return NULL;
+}
+
+void own_code_unmap(void *start, size_t size)
+{
+    munmap(start, size);
+}
+
+static uint64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * SECOND_NS + now.tv_nsec;
+}
+
+uint64_t monotonic_ns(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t unix_ns(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}

@@ -1,0 +1,303 @@
+#include "os/tracee.h"
+
+#include <asm/hwcap2.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+
+#include "os/linux/proc.h"
+
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+#define LAST_ERROR 4095
+#define SCRATCH_SIZE 64
+
+static const uint8_t syscall_instruction[] = {0x0f, 0x05};
+
+struct tracee {
+    int tid, memory;
+    struct user_regs_struct registers;
+    uint64_t signal_mask;
+    bool is_saved;
+    int held_signal; /* one that can't be blocked, to pass on */
+    uint64_t gadget;
+    /* With no gadget yet, one stands over the first instruction during each call. */
+    bool borrows_gadget;
+};
+
+static struct error *explain_denial(struct error *err, int tid)
+{
+    auto_free char *scope = read_small_file("/proc/sys/kernel/yama/ptrace_scope", NULL);
+    long tracer = proc_status_number(tid, "TracerPid");
+    if (tracer > 0)
+        return error_hint(err, "process %ld is tracing it already; run fluoro outside the debugger",
+                          tracer);
+    if (scope && scope[0] >= '2')
+        return error_hint(
+            err, "kernel.yama.ptrace_scope is %c; run with sudo if it is 2, or set it to 1",
+            scope[0]);
+    return error_hint(err, "a seccomp filter or security module forbids ptrace; in a container, "
+                           "allow it with --cap-add=SYS_PTRACE");
+}
+
+struct error *tracee_watch(int tid)
+{
+    if (ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD) == 0)
+        return NULL;
+    return explain_denial(error_from_errno("ptrace is denied"), tid);
+}
+
+/* A death is left for the caller of children_next to collect. */
+static struct error *wait_for_stop(struct tracee *tracee, int *status)
+{
+    siginfo_t info;
+    int result;
+    do
+        result = waitid(P_PID, tracee->tid, &info, WEXITED | WSTOPPED | WNOWAIT | __WALL);
+    while (result < 0 && errno == EINTR);
+    if (result == 0 && info.si_code == CLD_TRAPPED) {
+        info.si_pid = 0;
+        result = waitid(P_PID, tracee->tid, &info, WSTOPPED | WNOHANG | __WALL);
+    }
+    if (result < 0 || !info.si_pid || info.si_code != CLD_TRAPPED) {
+        errno = ESRCH;
+        return error_from_errno("it ended");
+    }
+    *status = info.si_status;
+    if (*status != SYSCALL_STOP && !(*status >> 8))
+        tracee->held_signal = *status;
+    return NULL;
+}
+
+static struct error *run_to_syscall_stop(struct tracee *tracee)
+{
+    for (int status = 0; status != SYSCALL_STOP;) {
+        if (ptrace(PTRACE_SYSCALL, tracee->tid, 0, 0))
+            return error_from_errno("cannot resume it");
+        struct error *err = wait_for_stop(tracee, &status);
+        if (err)
+            return err;
+        if (status == SIGSEGV || status == SIGSYS || status == SIGILL) {
+            tracee->held_signal = 0;
+            return error_new("it is not allowed the system calls that tracing needs");
+        }
+    }
+    return NULL;
+}
+
+static struct tracee *tracee_new(int tid)
+{
+    struct tracee *tracee = allocate(1, sizeof *tracee);
+    tracee->tid = tid;
+    tracee->memory = -1;
+    return tracee;
+}
+
+static struct error *take_hold(struct tracee *tracee)
+{
+    uint64_t all = UINT64_MAX;
+    if (ptrace(PTRACE_GETREGS, tracee->tid, 0, &tracee->registers) ||
+        ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof all, &tracee->signal_mask) ||
+        ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof all, &all))
+        return error_from_errno("cannot read its registers");
+    tracee->is_saved = true;
+    tracee->memory = proc_open(tracee->tid, "mem", O_RDWR);
+    if (tracee->memory < 0)
+        return error_hint(error_from_errno("cannot open its memory"),
+                          "/proc must be mounted, and the program's file readable");
+    return NULL;
+}
+
+struct error *tracee_after_exec(int pid, struct tracee **out)
+{
+    struct tracee *tracee = *out = tracee_new(pid);
+    struct error *err = run_to_syscall_stop(tracee);
+    if (!err)
+        err = take_hold(tracee);
+    tracee->gadget = tracee->registers.rip;
+    tracee->borrows_gadget = true;
+    return err;
+}
+
+static struct error *interrupt(struct tracee *tracee)
+{
+    int status;
+    if (ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0))
+        return error_from_errno("cannot stop it");
+    return wait_for_stop(tracee, &status);
+}
+
+struct error *tracee_stop(int tid, uint64_t gadget, struct tracee **out)
+{
+    *out = NULL;
+    struct error *err = tracee_watch(tid);
+    if (err)
+        return err;
+    struct tracee *tracee = *out = tracee_new(tid);
+    tracee->gadget = gadget;
+    err = interrupt(tracee);
+    return err ? err : take_hold(tracee);
+}
+
+void tracee_unwatch(int tid)
+{
+    struct tracee *tracee = tracee_new(tid);
+    error_free(interrupt(tracee));
+    tracee_release(tracee);
+}
+
+void tracee_release(struct tracee *tracee)
+{
+    if (!tracee)
+        return;
+    if (tracee->is_saved) {
+        ptrace(PTRACE_SETREGS, tracee->tid, 0, &tracee->registers);
+        ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof tracee->signal_mask, &tracee->signal_mask);
+    }
+    /* Only a stop for a signal can pass one on, so it is sent again. */
+    if (tracee->held_signal)
+        syscall(SYS_tkill, tracee->tid, tracee->held_signal);
+    ptrace(PTRACE_DETACH, tracee->tid, 0, 0);
+    close_indirect(&tracee->memory);
+    free(tracee);
+}
+
+int tracee_id(const struct tracee *tracee)
+{
+    return tracee->tid;
+}
+
+struct error *tracee_read(struct tracee *tracee, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec here = {bytes, size}, there = {(void *)address, size};
+    errno = EIO;
+    if (process_vm_readv(tracee->tid, &here, 1, &there, 1, 0) != (ssize_t)size &&
+        pread(tracee->memory, bytes, size, (off_t)address) != (ssize_t)size)
+        return error_from_errno("cannot read its memory");
+    return NULL;
+}
+
+/* The first way is the faster, but only the second writes to code. */
+struct error *tracee_write(struct tracee *tracee, uint64_t address, const void *bytes, size_t size)
+{
+    struct iovec here = {(void *)bytes, size}, there = {(void *)address, size};
+    if (process_vm_writev(tracee->tid, &here, 1, &there, 1, 0) == (ssize_t)size)
+        return NULL;
+    errno = EIO;
+    if (pwrite(tracee->memory, bytes, size, (off_t)address) != (ssize_t)size)
+        return error_from_errno("cannot write to its memory");
+    return NULL;
+}
+
+static struct error *step_over_syscall(struct tracee *tracee, struct user_regs_struct *registers)
+{
+    if (ptrace(PTRACE_SETREGS, tracee->tid, 0, registers))
+        return error_from_errno("cannot set its registers");
+    struct error *err = run_to_syscall_stop(tracee);
+    if (!err)
+        err = run_to_syscall_stop(tracee);
+    if (!err && ptrace(PTRACE_GETREGS, tracee->tid, 0, registers))
+        err = error_from_errno("cannot read its registers");
+    return err;
+}
+
+static struct error *call(struct tracee *tracee, long number, const uint64_t arguments[6],
+                          uint64_t *result)
+{
+    struct user_regs_struct registers = tracee->registers;
+    registers.rip = tracee->gadget;
+    registers.orig_rax = -1; /* or the kernel would restart the call that we interrupted */
+    registers.rax = number;
+    registers.rdi = arguments[0];
+    registers.rsi = arguments[1];
+    registers.rdx = arguments[2];
+    registers.r10 = arguments[3];
+    registers.r8 = arguments[4];
+    registers.r9 = arguments[5];
+
+    uint8_t borrowed[sizeof syscall_instruction];
+    size_t borrowed_size = tracee->borrows_gadget ? sizeof borrowed : 0;
+    struct error *err = tracee_read(tracee, tracee->gadget, borrowed, borrowed_size);
+    if (!err)
+        err = tracee_write(tracee, tracee->gadget, syscall_instruction, borrowed_size);
+    if (err)
+        return err;
+    err = step_over_syscall(tracee, &registers);
+    error_free(tracee_write(tracee, tracee->gadget, borrowed, borrowed_size));
+    if (err)
+        return err;
+    *result = registers.rax;
+    if (*result < (uint64_t)-LAST_ERROR)
+        return NULL;
+    errno = (int)-*result;
+    return error_from_errno("cannot map memory in it");
+}
+
+static uint64_t protection_bits(enum protection protection)
+{
+    return PROT_READ | (protection == PROTECT_CODE ? PROT_EXEC : PROT_WRITE);
+}
+
+struct error *tracee_map(struct tracee *tracee, uint64_t *address, size_t size,
+                         enum protection protection)
+{
+    uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS | (*address ? MAP_FIXED_NOREPLACE : 0);
+    return call(tracee, SYS_mmap,
+                (uint64_t[6]){*address, size, protection_bits(protection), flags, -1, 0}, address);
+}
+
+struct error *tracee_protect(struct tracee *tracee, uint64_t address, size_t size,
+                             enum protection protection)
+{
+    uint64_t result;
+    return call(tracee, SYS_mprotect, (uint64_t[6]){address, size, protection_bits(protection)},
+                &result);
+}
+
+struct error *tracee_map_shared(struct tracee *tracee, int fd, size_t size, uint64_t scratch,
+                                uint64_t *address)
+{
+    char path[SCRATCH_SIZE] = "";
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), fd);
+    uint64_t theirs = 0, result;
+    struct error *err = tracee_write(tracee, scratch, path, sizeof path);
+    if (!err)
+        err = call(tracee, SYS_open, (uint64_t[6]){scratch, O_RDWR | O_CLOEXEC}, &theirs);
+    if (err)
+        return err;
+    err = call(tracee, SYS_mmap,
+               (uint64_t[6]){0, size, PROT_READ | PROT_WRITE, MAP_SHARED, theirs, 0}, address);
+    error_free(call(tracee, SYS_close, (uint64_t[6]){theirs}, &result));
+    if (err)
+        return err;
+    error_free(call(tracee, SYS_madvise, (uint64_t[6]){*address, size, MADV_DONTDUMP}, &result));
+    memset(path, 0, sizeof path);
+    return tracee_write(tracee, scratch, path, sizeof path);
+}
+
+void tracee_set_thread_register(struct tracee *tracee, uint64_t value)
+{
+    tracee->registers.gs_base = value;
+}
+
+struct error *thread_register_check(void)
+{
+    if (getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE)
+        return NULL;
+    return error_hint(error_new("this machine doesn't let programs set the GS register"),
+                      "fluoro needs Linux 5.9 or later, booted without nofsgsbase, on a processor "
+                      "with FSGSBASE");
+}
+
+void thread_register_set(uint64_t value)
+{
+    __asm__ volatile("wrgsbase %0" : : "r"(value) : "memory");
+}

@@ -1,0 +1,29 @@
+/* The memory shared with traced programs. It has no name, so nothing is left behind, and it
+ * outlives them, so a crash loses nothing. */
+#pragma once
+
+#include "agent/protocol.h"
+#include "base/error.h"
+
+struct shared_memory {
+    struct shared *shared;
+    int fd;
+};
+
+/* The calling thread's death tells the programs that the recorder is gone. */
+must_check struct error *shared_memory_open(struct shared_memory *memory);
+void shared_memory_close(struct shared_memory *memory);
+
+/* A bell is a word that threads of any process can wait on. */
+void bell_ring(_Atomic uint32_t *bell);
+void bell_wake(_Atomic uint32_t *bell);
+/* Returns at once if it no longer holds `seen`. */
+void bell_wait(_Atomic uint32_t *bell, uint32_t seen, uint64_t most_ns);
+
+/* Executable memory of our own: `code`, then zeroed data up to `size`. NULL if that is forbidden.
+ */
+void *own_code_map(const void *code, size_t code_size, size_t size);
+void own_code_unmap(void *start, size_t size);
+
+uint64_t monotonic_ns(void);
+uint64_t unix_ns(void);

@@ -1,0 +1,59 @@
+/* A thread that we hold still for a moment, to read, write and map in its process. We are attached
+ * only for that long, so signals, debuggers and leak checkers work as they do untraced.
+ *
+ * A port to another system supplies the headers of this folder, and the agent's part. All calls on
+ * tracees must come from one thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct tracee;
+
+/* Attaches without stopping it, so that we are told of its next exec. */
+must_check struct error *tracee_watch(int tid);
+
+/* Detaches from a watched thread that is running. */
+void tracee_unwatch(int tid);
+
+/* Takes hold of a process whose exec was reported, before its first instruction. */
+must_check struct error *tracee_after_exec(int pid, struct tracee **tracee);
+
+/* Takes hold of a running thread. `gadget` is the address of a system-call instruction in it. */
+must_check struct error *tracee_stop(int tid, uint64_t gadget, struct tracee **tracee);
+
+/* Lets it go on, with its registers and signal mask as they were. Accepts NULL. */
+void tracee_release(struct tracee *tracee);
+
+int tracee_id(const struct tracee *tracee);
+
+must_check struct error *tracee_read(struct tracee *tracee, uint64_t address, void *bytes,
+                                     size_t size);
+/* Writes even where the program can't. */
+must_check struct error *tracee_write(struct tracee *tracee, uint64_t address, const void *bytes,
+                                      size_t size);
+
+enum protection {
+    PROTECT_CODE,
+    PROTECT_DATA
+};
+
+/* Maps zeroed memory at `*address` exactly, or anywhere if that is 0. */
+must_check struct error *tracee_map(struct tracee *tracee, uint64_t *address, size_t size,
+                                    enum protection protection);
+must_check struct error *tracee_protect(struct tracee *tracee, uint64_t address, size_t size,
+                                        enum protection protection);
+
+/* Shares one of our own descriptors' memory with it. `scratch` is 64 writable bytes there, which
+ * are left zeroed. */
+must_check struct error *tracee_map_shared(struct tracee *tracee, int fd, size_t size,
+                                           uint64_t scratch, uint64_t *address);
+
+/* The register by which probes find their thread's slot. Takes effect on release. */
+void tracee_set_thread_register(struct tracee *tracee, uint64_t value);
+
+/* Whether this machine lets a thread set that register by itself. */
+must_check struct error *thread_register_check(void);
+void thread_register_set(uint64_t value);

@@ -1,0 +1,210 @@
+#include "patch/install.h"
+
+#include <errno.h>
+
+#include "os/process.h"
+
+/* Edits are written in runs of pages, small enough to stay in the cache. */
+#define RUN_MOST_PAGES 64
+
+const struct agent_header *agent_header(void)
+{
+    return (const struct agent_header *)agent_bytes;
+}
+
+struct error *install_agent(struct tracee *tracee, const struct shared_memory *memory,
+                            uint32_t slot, uint64_t cookie, bool all_code_is_loaded,
+                            uint64_t *agent)
+{
+    const struct agent_header *header = agent_header();
+    struct {
+        uint64_t shared, cookie;
+        bool all_code_is_loaded;
+    } first = {.cookie = cookie, .all_code_is_loaded = all_code_is_loaded};
+    _Static_assert(offsetof(__typeof__(first), all_code_is_loaded) ==
+                       offsetof(struct agent_settings, all_code_is_loaded),
+                   "these are the settings' first fields");
+    *agent = 0;
+    struct error *err = tracee_map(tracee, agent, header->end, PROTECT_CODE);
+    uint64_t settings = *agent + header->settings;
+    if (!err)
+        err = tracee_protect(tracee, settings, header->end - header->settings, PROTECT_DATA);
+    if (!err)
+        err = tracee_write(tracee, *agent, agent_bytes, agent_bytes_end - agent_bytes);
+    if (!err)
+        err = tracee_map_shared(tracee, memory->fd, sizeof(struct shared), settings, &first.shared);
+    if (!err)
+        err = tracee_write(tracee, settings, &first,
+                           offsetof(struct agent_settings, all_code_is_loaded) + 1);
+    if (err)
+        return err;
+
+    uint64_t self = first.shared + offsetof(struct shared, slots) + slot * sizeof(struct slot);
+    memory->shared->slots[slot] =
+        (struct slot){.shared = first.shared, .self = self, .tid = tracee_id(tracee)};
+    tracee_set_thread_register(tracee, self);
+    return NULL;
+}
+
+static struct error *register_area(struct tracee *tracee, uint64_t agent,
+                                   const struct stub_area *area)
+{
+    uint64_t settings = agent + agent_header()->settings;
+    uint64_t count_at = settings + offsetof(struct agent_settings, area_count);
+    uint64_t areas_at = settings + offsetof(struct agent_settings, areas);
+    uint32_t count = 0, index = 0;
+    struct error *err = tracee_read(tracee, count_at, &count, sizeof count);
+    count = MIN(count, AGENT_MOST_AREAS);
+    auto_free struct stub_area *areas = allocate(count, sizeof *areas);
+    if (!err)
+        err = tracee_read(tracee, areas_at, areas, count * sizeof *areas);
+    if (err)
+        return err;
+    /* Code that was mapped over, and not unmapped, has left its entry behind. */
+    while (index < count && areas[index].code_end && areas[index].code_start != area->code_start)
+        index++;
+    if (index == AGENT_MOST_AREAS)
+        return error_new("the process has more than the limit of %d modules", AGENT_MOST_AREAS);
+
+    /* Other threads read the table meanwhile, so the field that says that it is in use comes last.
+     */
+    uint64_t entry_at = areas_at + index * sizeof *area, code_end = area->code_end;
+    struct stub_area unused = {area->code_start,  0,         area->start, area->points,
+                               area->point_count, area->size};
+    count = MAX(count, index + 1);
+    err = tracee_write(tracee, entry_at, &unused, sizeof unused);
+    if (!err)
+        err = tracee_write(tracee, entry_at + offsetof(struct stub_area, code_end), &code_end,
+                           sizeof code_end);
+    return err ? err : tracee_write(tracee, count_at, &count, sizeof count);
+}
+
+/* A run of pages with edits, as the image's addresses. */
+typedef VECTOR(struct range) range_list;
+
+static void find_runs(const struct image *image, const struct stubs *stubs, range_list *runs)
+{
+    uint64_t first_page = image->code_span.start / PAGE_BYTES;
+    size_t pages = image->code_span.end / PAGE_BYTES - first_page + 1;
+    auto_free bool *dirty = allocate(pages, sizeof *dirty);
+    vector_each (edit, &stubs->edits) {
+        uint64_t address = image->code_span.start + edit->address;
+        dirty[address / PAGE_BYTES - first_page] = true;
+        dirty[(address + edit->size - 1) / PAGE_BYTES - first_page] = true;
+    }
+    vector_each (segment, &image->segments) {
+        uint64_t end = segment->address + segment->file_size;
+        for (uint64_t at = segment->address; segment->executable && at < end;) {
+            uint64_t next = MIN(ALIGN_DOWN(at, PAGE_BYTES) + PAGE_BYTES, end);
+            struct range *last = runs->count ? vector_last(runs) : NULL;
+            bool joins = last && last->end == at && at != segment->address &&
+                         at - last->start < (uint64_t)RUN_MOST_PAGES * PAGE_BYTES;
+            if (dirty[at / PAGE_BYTES - first_page] && joins)
+                last->end = next;
+            else if (dirty[at / PAGE_BYTES - first_page])
+                vector_push(runs, (struct range){at, next});
+            at = next;
+        }
+    }
+}
+
+/* A debugger, another hook or a newer file may be there. */
+static struct error *check_unchanged(struct tracee *tracee, const struct image *image,
+                                     uint64_t bias, const range_list *runs, uint8_t *scratch)
+{
+    vector_each (run, runs) {
+        struct error *err = tracee_read(tracee, run->start + bias, scratch, run->end - run->start);
+        if (err)
+            return err;
+        if (memcmp(scratch, image_at(image, run->start).at, run->end - run->start) != 0)
+            return error_new("its code in memory differs from its file");
+    }
+    return NULL;
+}
+
+/* Edits are in order but for islands, which lie at most this far from their doors. */
+#define EDIT_DISORDER (2 * (SHORT_JUMP_BACK + INSN_MOST_BYTES))
+
+static struct error *write_edits(struct tracee *tracee, const struct image *image, uint64_t bias,
+                                 const struct stubs *stubs, const range_list *runs,
+                                 uint8_t *scratch)
+{
+    size_t first = 0;
+    vector_each (run, runs) {
+        int64_t start = (int64_t)(run->start - image->code_span.start),
+                size = (int64_t)(run->end - run->start);
+        memcpy(scratch, image_at(image, run->start).at, size);
+        while (first < stubs->edits.count &&
+               stubs->edits.items[first].address < start - EDIT_DISORDER)
+            first++;
+        for (size_t i = first; i < stubs->edits.count; i++) {
+            const struct edit *edit = &stubs->edits.items[i];
+            int64_t at = edit->address - start;
+            if (at > size + EDIT_DISORDER)
+                break;
+            for (int64_t k = MAX(at, 0); k < MIN(at + edit->size, size); k++)
+                scratch[k] = edit->bytes[k - at];
+        }
+        struct error *err = tracee_write(tracee, run->start + bias, scratch, size);
+        if (err) {
+            for (const struct range *done = runs->items; done <= run; done++)
+                error_free(tracee_write(tracee, done->start + bias, image_at(image, done->start).at,
+                                        done->end - done->start));
+            return err;
+        }
+    }
+    return NULL;
+}
+
+static struct error *write_stubs(struct tracee *tracee, uint64_t agent, const struct image *image,
+                                 uint64_t bias, const struct stubs *stubs)
+{
+    struct stub_area area = {.code_start = image->code_span.start + bias,
+                             .code_end = image->code_span.end + bias,
+                             .start = stubs->code.address,
+                             .points = ALIGN_UP(stubs->code.bytes.count, sizeof(struct point)),
+                             .point_count = stubs->points.count};
+    size_t points_size = stubs->points.count * sizeof(struct point);
+    area.size = ALIGN_UP(area.points + points_size, PAGE_BYTES);
+
+    auto_vector range_list runs = {0};
+    auto_free uint8_t *scratch = allocate(RUN_MOST_PAGES + 1, PAGE_BYTES);
+    find_runs(image, stubs, &runs);
+    struct error *err = check_unchanged(tracee, image, bias, &runs, scratch);
+    if (!err)
+        err = tracee_map(tracee, &area.start, area.size, PROTECT_CODE);
+    if (!err)
+        err = tracee_write(tracee, area.start, stubs->code.bytes.items, stubs->code.bytes.count);
+    if (!err)
+        err = tracee_write(tracee, area.start + area.points, stubs->points.items, points_size);
+    if (!err)
+        err = register_area(tracee, agent, &area);
+    return err ? err : write_edits(tracee, image, bias, stubs, &runs, scratch);
+}
+
+/* Another thread may take the room between our finding it and mapping it. */
+#define MOST_TRIES 8
+
+struct error *install_stubs(struct tracee *tracee, uint64_t agent, const struct image *image,
+                            const struct plan *plan, struct stub_request request)
+{
+    const struct agent_header *header = agent_header();
+    request.routines =
+        (struct routines){agent + header->record, agent + header->syscall, agent + header->started};
+    size_t room = ALIGN_UP(stubs_size_bound(plan, &request), PAGE_BYTES);
+    for (unsigned tries = 1; room; tries++) {
+        struct stubs stubs = {0};
+        struct error *err = process_find_room(
+            tracee_id(tracee), ALIGN_DOWN(image->span.start + request.bias, PAGE_BYTES),
+            image->span.end + request.bias, room, NEAR_JUMP_REACH, &request.address);
+        if (!err)
+            err = stubs_build(plan, image, &request, &stubs);
+        if (!err)
+            err = write_stubs(tracee, agent, image, request.bias, &stubs);
+        stubs_free(&stubs);
+        if (!err || err->number != EEXIST || tries == MOST_TRIES)
+            return err;
+        error_free(err);
+    }
+    return NULL;
+}

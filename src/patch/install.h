@@ -1,0 +1,20 @@
+/* Puts the agent and a module's stubs into a process that is held still. */
+#pragma once
+
+#include "os/shared_memory.h"
+#include "os/tracee.h"
+#include "plan/stubs.h"
+
+const struct agent_header *agent_header(void);
+
+/* Maps the agent and the shared memory, and gives the thread its slot. `agent` is the agent's
+ * address. */
+must_check struct error *install_agent(struct tracee *tracee, const struct shared_memory *memory,
+                                       uint32_t slot, uint64_t cookie, bool all_code_is_loaded,
+                                       uint64_t *agent);
+
+/* Patches a module that no thread is running yet. Of `request`, the address and routines are filled
+ * in here. After a failure, the module's code is as it was. */
+must_check struct error *install_stubs(struct tracee *tracee, uint64_t agent,
+                                       const struct image *image, const struct plan *plan,
+                                       struct stub_request request);

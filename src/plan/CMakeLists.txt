@@ -1,0 +1,3 @@
+fluoro_stage(plan
+  SOURCES code_map.c collect.c flow.c plan.c probes.c regions.c stubs.c sweep.c verify.c windows.c
+  USES fluoro_arch fluoro_binary)

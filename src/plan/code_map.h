@@ -1,0 +1,172 @@
+/* What the planner knows of each byte of a module's code. For this folder only.
+ *
+ * The passes run in this order: sweep, flow, regions, probes, windows, collect, verify. */
+#pragma once
+
+#include "arch/decode.h"
+#include "binary/landmarks.h"
+#include "plan/plan.h"
+
+enum byte_flag {
+    LIVE = 1 << 0,     /* an instruction that can run starts here */
+    COVERED = 1 << 1,  /* part of such an instruction */
+    TARGET = 1 << 2,   /* of a direct jump, branch or call */
+    CALLED = 1 << 3,   /* by a direct call */
+    PINNED = 1 << 4,   /* execution may arrive here in a way that we can't redirect */
+    ESCAPES = 1 << 5,  /* data or an instruction holds this address */
+    IN_TABLE = 1 << 6, /* a table of offsets leads here */
+    ENTRY = 1 << 7,    /* a function starts here, though no unwind entry does */
+    FROZEN = 1 << 8,   /* must keep its value */
+    FOREIGN = 1 << 9,  /* frozen, and not even to be trusted as code */
+    FREE = 1 << 10,    /* never runs, and may be overwritten */
+    MOVED = 1 << 11,   /* the instruction runs in a stub */
+    KEPT = 1 << 12,    /* and may run here too */
+    DOOR = 1 << 13,    /* a jump of ours starts here */
+    VISITED = 1 << 14, /* for one walk at a time */
+    LISTED = 1 << 15,  /* it stays where it is, but has a move in the plan */
+};
+
+/* The code is cut into scopes: what an unwind entry or a sized symbol covers, and the gaps. */
+struct scope {
+    uint32_t start, end;
+    uint32_t partner; /* the scope that this may be the cold part of, or the other way round */
+    const struct unwind_entry *unwind;
+    bool is_gap;
+    bool jumps_indirectly, tables_read;
+    bool irregular; /* flow found instructions that the sweep didn't */
+};
+
+/* An instruction that holds an address. */
+struct reference {
+    uint32_t from;
+    bool accesses;
+    uint64_t to; /* the image's address: it may be in data */
+};
+
+/* A direct jump, branch or call that can run. */
+struct edge {
+    uint32_t from, to;
+    uint32_t next; /* in its bucket, plus one */
+};
+
+/* A scope, or the part of one from an entry to the next. */
+struct region {
+    uint32_t start, end, scope;
+    uint32_t function; /* that it is, or is a part of; or NO_INDEX */
+    uint32_t group;    /* a region that it is patched with, on the way to the group's first */
+    bool has_unreached_code;
+};
+
+struct wanted_probe {
+    uint32_t address;
+    uint16_t probes;
+    bool failed;
+};
+
+struct door_choice {
+    uint32_t address, island;
+    uint8_t kind, detail;
+};
+
+typedef VECTOR(uint32_t) offset_list;
+typedef VECTOR(struct reference) reference_list;
+
+struct code_map {
+    const struct image *image;
+    struct landmarks landmarks;
+    uint64_t base; /* the address of offset 0 */
+    uint32_t size;
+    uint8_t *shapes; /* kind << 4 | length, where an instruction was decoded */
+    uint16_t *flags;
+    VECTOR(struct scope) scopes;
+    reference_list references; /* by `from` */
+    VECTOR(struct edge) edges;
+    uint32_t *edge_buckets;
+    offset_list undecodable;
+    offset_list doubtful; /* pointed at and decodable, but with no proof of being code */
+    VECTOR(struct region) regions;
+    VECTOR(struct wanted_probe) wanted; /* by address */
+    VECTOR(struct door_choice) doors;
+};
+
+void code_map_init(struct code_map *map, const struct image *image);
+void code_map_free(struct code_map *map);
+
+/* Decodes every scope from its start. This is a cache for the flow, and finds what may be a hidden
+ * target; only the flow says what is code. */
+void sweep(struct code_map *map, struct progress *progress);
+void follow_flow(struct code_map *map, const struct plan_options *options);
+void find_functions(struct code_map *map, struct plan *plan);
+void choose_probes(struct code_map *map, struct plan *plan, bool system_only);
+void choose_windows(struct code_map *map, struct plan *plan);
+void collect_moves(struct code_map *map, struct plan *plan);
+
+/* The bytes from `at` to the end of their segment. */
+static inline struct cursor map_bytes(const struct code_map *map, uint32_t at)
+{
+    return image_at(map->image, map->base + at);
+}
+
+static inline bool map_holds(const struct code_map *map, uint64_t address)
+{
+    return address - map->base < map->size;
+}
+
+static inline unsigned length_at(const struct code_map *map, uint32_t at)
+{
+    return map->shapes[at] & 0x0f;
+}
+
+static inline enum insn_kind kind_at(const struct code_map *map, uint32_t at)
+{
+    return map->shapes[at] >> 4;
+}
+
+static inline bool has(const struct code_map *map, uint32_t at, unsigned flags)
+{
+    return map->flags[at] & flags;
+}
+
+static inline struct insn_bytes insn_at(const struct code_map *map, uint32_t at)
+{
+    return (struct insn_bytes){map_bytes(map, at).at, length_at(map, at)};
+}
+
+/* Decodes at `at`, not past `end`, and notes the shape. */
+bool map_decode(struct code_map *map, uint32_t at, uint32_t end, struct insn *insn);
+
+/* Where a direct branch leads, or NO_INDEX if that is outside the map. */
+uint32_t target_at(const struct code_map *map, uint32_t at);
+
+/* The live instruction that falls through to `at`, or NO_INDEX. */
+uint32_t predecessor(const struct code_map *map, uint32_t at);
+
+/* The first live instruction from `at` on, or `end`. */
+static inline uint32_t next_live(const struct code_map *map, uint32_t at, uint32_t end)
+{
+    while (at < end && !has(map, at, LIVE))
+        at++;
+    return at;
+}
+
+/* The instruction at `at` and those that always run just before it. Returns how many. */
+#define RUN_MOST 12
+size_t run_before(const struct code_map *map, uint32_t at, struct insn_bytes run[RUN_MOST]);
+
+/* Each gives NULL outside the code. */
+struct scope *scope_at(const struct code_map *map, uint32_t at);
+struct region *region_at(const struct code_map *map, uint32_t at);
+uint32_t function_at(const struct code_map *map, uint32_t at);
+
+void edge_add(struct code_map *map, uint32_t from, uint32_t to);
+/* The edges that lead to `to`, one after another. Start with NULL. */
+const struct edge *edge_next(const struct code_map *map, uint32_t to, const struct edge *edge);
+
+uint32_t group_of(struct code_map *map, uint32_t region);
+void group_join(struct code_map *map, uint32_t region, uint32_t other);
+
+/* Where a function's entry probe goes: after a landing mark, if it starts with one. */
+uint32_t entry_probe_place(const struct code_map *map, uint32_t entry);
+
+/* Whether the edge leads from inside a function back to its start, and so is no call. */
+bool edge_is_loop(const struct code_map *map, const struct edge *edge, uint32_t function);

@@ -1,0 +1,129 @@
+/* Turns the flags that the windows left into the plan's list of moves. */
+#include "plan/code_map.h"
+
+static int by_address(const void *a, const void *b)
+{
+    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static struct move move_at(struct code_map *map, const struct region *region, uint32_t at)
+{
+    struct move move = {.address = at,
+                        .function = region->function,
+                        .group = group_of(map, region - map->regions.items),
+                        .target = NO_INDEX,
+                        .length = length_at(map, at),
+                        .kind = kind_at(map, at)};
+    struct insn insn;
+    if (insn_decode(map_bytes(map, at).at, move.length, 0, &insn))
+        move.relative_at = insn.relative_at;
+    return move;
+}
+
+static struct move *find_move(const struct plan *plan, uint32_t at)
+{
+    size_t index = vector_lower_bound(&plan->moves, address, at);
+    return index < plan->moves.count && plan->moves.items[index].address == at
+               ? &plan->moves.items[index]
+               : NULL;
+}
+
+static void list_moved(struct code_map *map, struct plan *plan)
+{
+    vector_sort(&map->doors, by_address);
+    const struct door_choice *door = map->doors.items;
+    vector_each (region, &map->regions) {
+        for (uint32_t at = region->start; at < region->end; at++) {
+            if (!has(map, at, MOVED))
+                continue;
+            struct move move = move_at(map, region, at);
+            if (has(map, at, DOOR)) {
+                move.door = door->kind;
+                move.detail = door->detail;
+                if (door->kind == DOOR_SHORT || door->kind == DOOR_OVERLAP)
+                    move.island = (int16_t)(door->island - at);
+                door++;
+            }
+            vector_push(&plan->moves, move);
+        }
+    }
+}
+
+static void add_unmoved(struct code_map *map, struct plan *plan, uint32_t at, enum door door)
+{
+    if (has(map, at, MOVED | LISTED))
+        return;
+    map->flags[at] |= LISTED;
+    struct move move = move_at(map, region_at(map, at), at);
+    move.door = door;
+    vector_push(&plan->moves, move);
+}
+
+static bool is_traced(const struct plan *plan, uint32_t function)
+{
+    return function != NO_INDEX &&
+           reason_status(plan->functions.items[function].reason) != STATUS_REFUSED;
+}
+
+static void list_unmoved(struct code_map *map, struct plan *plan)
+{
+    for (size_t i = 0, moved = plan->moves.count; i < moved; i++) {
+        struct move move = plan->moves.items[i];
+        if (move.door == DOOR_NONE || move.door == DOOR_KEPT)
+            for (const struct edge *edge = NULL; (edge = edge_next(map, move.address, edge));)
+                add_unmoved(map, plan, edge->from, DOOR_RETARGET);
+    }
+    vector_each (wanted, &map->wanted) {
+        uint32_t function = function_at(map, wanted->address);
+        if (!wanted->failed)
+            add_unmoved(map, plan, wanted->address, DOOR_IN_PLACE);
+        if (!(wanted->probes & PROBE_ENTER) || !is_traced(plan, function))
+            continue;
+        uint32_t starts[] = {plan->functions.items[function].address, wanted->address};
+        for (size_t i = 0; i < COUNT_OF(starts); i++)
+            for (const struct edge *edge = NULL; (edge = edge_next(map, starts[i], edge));)
+                if (edge_is_loop(map, edge, function))
+                    add_unmoved(map, plan, edge->from, DOOR_RETARGET);
+    }
+    vector_sort(&plan->moves, by_address);
+}
+
+static void attach_probes(const struct code_map *map, struct plan *plan)
+{
+    vector_each (wanted, &map->wanted) {
+        struct move *move = wanted->failed ? NULL : find_move(plan, wanted->address);
+        if (move)
+            move->probes = is_traced(plan, move->function)
+                               ? wanted->probes
+                               : wanted->probes & (PROBES_OF_SYSTEM | PROBE_STARTED);
+    }
+}
+
+static void link_branch(const struct code_map *map, struct plan *plan, struct move *move)
+{
+    uint32_t to = target_at(map, move->address);
+    if (to == NO_INDEX)
+        return;
+    if (move->kind != INSN_CALL && is_traced(plan, move->function) &&
+        to == plan->functions.items[move->function].address)
+        to = entry_probe_place(map, to);
+    const struct move *target = has(map, to, MOVED) ? find_move(plan, to) : NULL;
+    if (!target)
+        return;
+    move->target = target - plan->moves.items;
+    move->loops = move->kind != INSN_CALL && (target->probes & PROBE_ENTER) &&
+                  target->function == move->function;
+}
+
+void collect_moves(struct code_map *map, struct plan *plan)
+{
+    list_moved(map, plan);
+    list_unmoved(map, plan);
+    attach_probes(map, plan);
+    vector_each (move, &plan->moves)
+        if (insn_has_target(move->kind))
+            link_branch(map, plan, move);
+    vector_each (function, &plan->functions)
+        function->group = group_of(map, region_at(map, function->address) - map->regions.items);
+    plan->totals.groups = map->regions.count;
+}

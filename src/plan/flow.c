@@ -1,0 +1,376 @@
+/* Finds the instructions that can run, and every address at which execution may arrive unseen.
+ *
+ * The two questions err in opposite directions. Bytes are code only on proof, since patching data
+ * would change the program. An address is pinned on mere suspicion, since that only costs room. */
+#include "plan/code_map.h"
+
+/* How far to read in search of a proof that bytes are code. */
+#define PROOF_MOST_BYTES 4096
+/* A wider access to code is to a constant, whose neighbours are no code either. */
+#define ACCESS_BYTES 8
+/* Each round needs a function that only the last round's finds call; real code takes three. */
+#define MOST_ROUNDS 16
+
+struct flow {
+    struct code_map *map;
+    offset_list pending;
+    offset_list escaped;                              /* every offset flagged ESCAPES, sorted */
+    VECTOR(struct { uint64_t address; }) data_starts; /* where one table must end, sorted */
+};
+
+static void reach(struct flow *flow, uint32_t at, unsigned flags)
+{
+    flow->map->flags[at] |= flags;
+    if (!has(flow->map, at, LIVE))
+        vector_push(&flow->pending, at);
+}
+
+static void follow_edge(struct flow *flow, const struct scope *scope, uint32_t from)
+{
+    struct code_map *map = flow->map;
+    uint32_t to = target_at(map, from);
+    if (to == NO_INDEX)
+        return;
+    enum insn_kind kind = kind_at(map, from);
+    unsigned flags = TARGET;
+    if (kind == INSN_CALL)
+        flags |= CALLED | PINNED;
+    if (kind == INSN_FIXED_BRANCH)
+        flags |= PINNED;
+
+    bool leaves = to < scope->start || to >= scope->end;
+    if (leaves || (kind == INSN_CALL && scope->is_gap)) {
+        const struct scope *other = scope_at(map, to);
+        if (!other)
+            return;
+        bool only_reads_pc = to == from + length_at(map, from);
+        if (other->is_gap && kind != INSN_BRANCH && !only_reads_pc &&
+            (kind == INSN_CALL || !has(map, to, LIVE)))
+            flags |= ENTRY | PINNED;
+    }
+    edge_add(map, from, to);
+    reach(flow, to, flags);
+}
+
+static void mark_live(struct code_map *map, uint32_t at)
+{
+    unsigned length = length_at(map, at), flags = COVERED;
+    for (unsigned i = 0; i < length; i++)
+        if (has(map, at + i, COVERED))
+            flags |= FROZEN; /* two instructions share bytes, as when a jump skips a prefix */
+    for (unsigned i = 0; i < length; i++)
+        map->flags[at + i] |= flags;
+    map->flags[at] |= LIVE;
+    if (flags & FROZEN)
+        map->flags[at + length] |= PINNED;
+}
+
+static bool decode_off_sweep(struct flow *flow, struct scope *scope, uint32_t at)
+{
+    struct code_map *map = flow->map;
+    struct insn insn;
+    scope->irregular = true;
+    if (!map_decode(map, at, scope->end, &insn)) {
+        vector_push(&map->undecodable, at);
+        return false;
+    }
+    if (insn.relative_at && map_holds(map, insn.target))
+        map->flags[insn.target - map->base] |= PINNED | ESCAPES;
+    return true;
+}
+
+static void follow_from(struct flow *flow, struct scope *scope, uint32_t at)
+{
+    struct code_map *map = flow->map;
+    while (!has(map, at, LIVE) && (map->shapes[at] || decode_off_sweep(flow, scope, at))) {
+        enum insn_kind kind = kind_at(map, at);
+        uint32_t next = at + length_at(map, at);
+        mark_live(map, at);
+        if (insn_has_target(kind))
+            follow_edge(flow, scope, at);
+        scope->jumps_indirectly |= kind == INSN_JUMP_INDIRECT;
+        if (!insn_falls_through(kind))
+            return;
+        if (insn_is_call(kind)) {
+            map->flags[next] |= PINNED;
+            /* With split stacks, __morestack goes on one byte past its return address. */
+            if (kind_at(map, next) == INSN_RETURN && next + 1 < scope->end)
+                map->flags[next + 1] |= PINNED;
+        }
+        if (next >= scope->end) {
+            /* After a last call, or its filler, nothing runs. After anything else, something does.
+             */
+            if (!insn_is_call(kind) && kind != INSN_NOP && kind != INSN_BREAKPOINT &&
+                next < map->size)
+                reach(flow, next, 0);
+            return;
+        }
+        at = next;
+    }
+}
+
+static bool drain(struct flow *flow)
+{
+    bool any = flow->pending.count;
+    struct scope *scope = NULL;
+    while (flow->pending.count) {
+        uint32_t at = vector_pop(&flow->pending);
+        if (!scope || at < scope->start || at >= scope->end)
+            scope = scope_at(flow->map, at);
+        if (scope)
+            follow_from(flow, scope, at);
+    }
+    return any;
+}
+
+static const struct scope *partner_of(const struct code_map *map, const struct scope *scope)
+{
+    return scope->partner == NO_INDEX ? scope : &map->scopes.items[scope->partner];
+}
+
+static bool in_family(const struct code_map *map, const struct scope *scope, uint64_t at)
+{
+    const struct scope *partner = partner_of(map, scope);
+    return (at >= scope->start && at < scope->end) || (at >= partner->start && at < partner->end);
+}
+
+/* Reads what may be a table of 32-bit offsets from `origin`. Its length is unknown, so it goes on
+ * for as long as its entries make sense. */
+static void read_table(struct flow *flow, const struct scope *scope, uint64_t table,
+                       uint64_t origin)
+{
+    struct code_map *map = flow->map;
+    size_t next_start = vector_lower_bound(&flow->data_starts, address, table + 1);
+    uint64_t end = next_start < flow->data_starts.count
+                       ? flow->data_starts.items[next_start].address
+                       : UINT64_MAX;
+    struct cursor entries = image_at(map->image, table);
+    for (uint64_t place = table; cursor_left(&entries) >= sizeof(int32_t);
+         place += sizeof(int32_t)) {
+        uint64_t at = origin + cursor_signed(&entries, sizeof(int32_t)) - map->base;
+        if (at > map->size || at + map->base == table)
+            return;
+        if (in_family(map, scope, at) && map->shapes[at])
+            reach(flow, at, PINNED | IN_TABLE);
+        else if (place < end)
+            map->flags[at] |= PINNED; /* such as a case that can't occur, aimed at the end */
+        else
+            return;
+    }
+}
+
+static size_t first_escaped(const struct flow *flow, uint32_t at)
+{
+    const VECTOR(struct { uint32_t at; }) *escaped = (const void *)&flow->escaped;
+    return vector_lower_bound(escaped, at, at);
+}
+
+/* Labels whose address an instruction takes can be the origin of a table of label differences. */
+#define MOST_ORIGINS 8
+
+static void read_tables(struct flow *flow, const struct scope *scope)
+{
+    struct code_map *map = flow->map;
+    size_t first = vector_lower_bound(&map->references, from, scope->start);
+    size_t end = vector_lower_bound(&map->references, from, scope->end);
+    uint64_t origins[MOST_ORIGINS];
+    size_t origin_count = 0;
+    for (size_t i = first; i < end && !scope->is_gap && origin_count < MOST_ORIGINS; i++) {
+        uint64_t to = map->references.items[i].to;
+        if (to - map->base > scope->start && to - map->base < scope->end &&
+            (!origin_count || origins[origin_count - 1] != to))
+            origins[origin_count++] = to;
+    }
+    for (size_t i = first; i < end; i++) {
+        uint64_t table = map->references.items[i].to;
+        if (map_holds(map, table) && has(map, table - map->base, LIVE))
+            continue;
+        read_table(flow, scope, table, table);
+        for (size_t k = 0; k < origin_count && !map_holds(map, table); k++)
+            read_table(flow, scope, table, origins[k]);
+    }
+    if (scope->is_gap)
+        return;
+    for (size_t i = first_escaped(flow, scope->start);
+         i < flow->escaped.count && flow->escaped.items[i] < scope->end; i++)
+        if (map->shapes[flow->escaped.items[i]])
+            reach(flow, flow->escaped.items[i], 0);
+}
+
+static void read_new_tables(struct flow *flow)
+{
+    vector_each (scope, &flow->map->scopes) {
+        if (scope->tables_read ||
+            !(scope->jumps_indirectly || partner_of(flow->map, scope)->jumps_indirectly))
+            continue;
+        scope->tables_read = true;
+        read_tables(flow, scope);
+    }
+}
+
+enum verdict {
+    NOT_CODE,
+    MAY_BE_CODE,
+    IS_CODE
+};
+
+/* Data doesn't hold, by chance, a 32-bit offset to the start of a function or an import. */
+static bool leads_to_known_code(const struct code_map *map, uint32_t at)
+{
+    struct insn_bytes insn = insn_at(map, at);
+    uint32_t to = target_at(map, at);
+    return to != NO_INDEX && insn_reaches_far(insn.bytes, insn.length) &&
+           (!scope_at(map, to) || (has(map, to, LIVE) && has(map, to, PINNED)));
+}
+
+static enum verdict judge(const struct code_map *map, const struct scope *scope, uint32_t start)
+{
+    enum insn_kind kind = kind_at(map, start);
+    if (has(map, start, FOREIGN) || kind == INSN_NOP || kind == INSN_BREAKPOINT)
+        return NOT_CODE;
+    if (kind == INSN_LANDING)
+        return IS_CODE;
+    uint32_t furthest = start, end = MIN(scope->end, start + PROOF_MOST_BYTES);
+    for (uint32_t at = start; at < end && map->shapes[at]; at += length_at(map, at)) {
+        kind = kind_at(map, at);
+        if (insn_has_target(kind)) {
+            if (kind != INSN_BRANCH && leads_to_known_code(map, at))
+                return IS_CODE;
+            uint32_t to = target_at(map, at);
+            if (to == NO_INDEX || !map->shapes[to])
+                return NOT_CODE;
+            furthest = kind == INSN_CALL ? furthest : MAX(furthest, to);
+        }
+        if (!insn_falls_through(kind) && at >= furthest)
+            return kind == INSN_STOP ? NOT_CODE : MAY_BE_CODE;
+    }
+    return NOT_CODE;
+}
+
+static void judge_pointers(struct flow *flow)
+{
+    struct code_map *map = flow->map;
+    map->doubtful.count = 0;
+    vector_each (at, &flow->escaped) {
+        const struct scope *scope = has(map, *at, COVERED) ? NULL : scope_at(map, *at);
+        enum verdict verdict = scope ? judge(map, scope, *at) : NOT_CODE;
+        /* In the middle of other code it is a label, and no function. */
+        bool starts_function = scope && scope->is_gap && !scope->jumps_indirectly;
+        if (verdict == IS_CODE)
+            reach(flow, *at, starts_function || (scope->is_gap && *at % 16 == 0) ? ENTRY : 0);
+        else if (verdict == MAY_BE_CODE && scope->is_gap && !map->image->fixed_address)
+            vector_push(&map->doubtful, *at);
+        drain(flow);
+    }
+}
+
+static int by_address(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static void mark_pointers(struct flow *flow)
+{
+    struct code_map *map = flow->map;
+    vector_each (pointer, &map->landmarks.pointers)
+        map->flags[*pointer - map->base] |= PINNED | ESCAPES;
+    vector_each (reference, &map->references) {
+        if (map_holds(map, reference->to) && !reference->accesses)
+            map->flags[reference->to - map->base] |= PINNED | ESCAPES;
+        else if (!reference->accesses)
+            vector_push(&flow->data_starts, (__typeof__(*flow->data_starts.items)){reference->to});
+    }
+    vector_sort(&flow->data_starts, by_address);
+    for (uint32_t at = 0; at < map->size; at++)
+        if (has(map, at, ESCAPES))
+            vector_push(&flow->escaped, at);
+
+    uint64_t done = 0; /* so that overlapping ranges don't take quadratic time */
+    vector_sort(&map->landmarks.foreign, by_address);
+    vector_each (range, &map->landmarks.foreign)
+        for (done = MAX(done, range->start); done < range->end && map_holds(map, done); done++)
+            map->flags[done - map->base] |= FROZEN | FOREIGN;
+}
+
+static void seed(struct flow *flow, const struct plan_options *options)
+{
+    struct code_map *map = flow->map;
+    for (size_t i = map->scopes.count; i--;)
+        if (!map->scopes.items[i].is_gap)
+            reach(flow, map->scopes.items[i].start, PINNED);
+    drain(flow);
+    vector_each (symbol, &map->landmarks.symbols)
+        reach(flow, symbol->address - map->base, PINNED | (symbol->is_fragment ? 0 : ENTRY));
+    vector_each (pad, &map->landmarks.landing_pads)
+        if (map_holds(map, *pad))
+            reach(flow, *pad - map->base, PINNED);
+    drain(flow);
+    for (size_t i = 0; i < options->entry_count; i++) {
+        uint32_t at = options->entries[i] - map->base;
+        if (map_holds(map, options->entries[i]) && !has(map, at, COVERED))
+            reach(flow, at, PINNED | ESCAPES | ENTRY);
+    }
+}
+
+/* Bytes that no flow reaches may still be code, so what they would lead to is pinned. If they are
+ * only filler, they are free. */
+static void settle_unreached(struct code_map *map, uint32_t start, uint32_t end)
+{
+    bool is_filler = true;
+    uint32_t at = start;
+    for (; at < end; at += MAX(length_at(map, at), 1)) {
+        enum insn_kind kind = kind_at(map, at);
+        is_filler &= kind == INSN_NOP || kind == INSN_BREAKPOINT;
+        uint32_t to = insn_has_target(kind) ? target_at(map, at) : NO_INDEX;
+        if (to != NO_INDEX)
+            map->flags[to] |= PINNED | (kind == INSN_CALL ? ESCAPES : 0);
+    }
+    is_filler &= at == end;
+    /* The first byte may be pinned as the return address of a call that never returns. */
+    for (at = start; at < end; at++)
+        is_filler &= !has(map, at, ESCAPES | FROZEN | (at == start ? 0 : PINNED));
+    if (!is_filler)
+        map->flags[end] |= PINNED;
+    for (at = start; is_filler && at < end; at++)
+        if (!has(map, at, PINNED))
+            map->flags[at] |= FREE;
+}
+
+static void settle(struct code_map *map)
+{
+    vector_each (reference, &map->references)
+        if (reference->accesses && has(map, reference->from, LIVE))
+            for (unsigned i = 0; i < ACCESS_BYTES; i++)
+                map->flags[reference->to - map->base + i] |= FROZEN;
+    vector_each (scope, &map->scopes) {
+        for (uint32_t at = scope->start; at < scope->end;) {
+            while (at < scope->end && has(map, at, COVERED))
+                at++;
+            uint32_t start = at;
+            while (at < scope->end && !has(map, at, COVERED))
+                at++;
+            if (start < at)
+                settle_unreached(map, start, at);
+        }
+    }
+}
+
+void follow_flow(struct code_map *map, const struct plan_options *options)
+{
+    struct flow flow = {.map = map};
+    mark_pointers(&flow);
+    seed(&flow, options);
+    drain(&flow);
+    for (size_t round = 0, edges = SIZE_MAX; round < MOST_ROUNDS && edges != map->edges.count;
+         round++) {
+        edges = map->edges.count;
+        do
+            read_new_tables(&flow);
+        while (drain(&flow));
+        judge_pointers(&flow);
+    }
+    settle(map);
+    vector_free(&flow.pending);
+    vector_free(&flow.escaped);
+    vector_free(&flow.data_starts);
+}

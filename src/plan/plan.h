@@ -1,0 +1,122 @@
+/* Decides which instructions of a module move into stubs, and which probes they get there. Pure:
+ * bytes in, plan out. A plan holds no pointer and doesn't depend on where the module is loaded.
+ * Its addresses are offsets from the start of the image's code. */
+#pragma once
+
+#include "base/progress.h"
+#include "binary/image.h"
+
+enum function_status {
+    STATUS_FULL,
+    STATUS_ENTRY_ONLY,
+    STATUS_REFUSED,
+};
+
+enum reason {
+    REASON_NONE,
+    REASON_COUNT_INEXACT,
+    REASON_NO_ROOM_AT_EXIT,
+    REASON_FALLS_OFF_END,
+    REASON_UNREACHED_CODE,
+    REASON_NO_ROOM_AT_ENTRY,
+    REASON_LOOP_AT_ENTRY,
+    REASON_UNDECODABLE,
+    REASON_MID_FRAME,
+    REASON_FOREIGN,
+    REASON_MAY_BE_DATA,
+    REASON_UNVERIFIED,
+    REASON_COUNT,
+};
+
+struct plan_function {
+    uint32_t address, size;
+    uint32_t name; /* for image_string */
+    uint32_t group;
+    uint32_t reason;
+};
+
+/* A part of a function that lies elsewhere. */
+struct plan_fragment {
+    uint32_t function, start, end;
+};
+
+/* In the order in which they run, before their instruction. */
+enum probe {
+    PROBE_STARTED = 1 << 0, /* the program's entry point */
+    PROBE_ENTER = 1 << 1,
+    PROBE_LEAVE_STACK = 1 << 2,
+    PROBE_SWAP = 1 << 3,
+    PROBE_UNWIND = 1 << 4,
+    PROBE_EXIT = 1 << 5,
+    PROBE_EXIT_IF_OUTSIDE = 1 << 6, /* an indirect jump that may stay in the function */
+    PROBE_SYSCALL = 1 << 7,
+    PROBE_EXIT_IF_TAKEN = 1 << 8,
+};
+/* Those that are needed even where no function is traced. */
+#define PROBES_OF_SYSTEM (PROBE_LEAVE_STACK | PROBE_SWAP | PROBE_UNWIND | PROBE_SYSCALL)
+
+/* How execution gets from an instruction's old place to its stub. */
+enum door {
+    DOOR_NONE,    /* it never comes there: all that leads to it has moved or is retargeted */
+    DOOR_NEAR,    /* a jump; `detail` is a prefix byte, or 0 */
+    DOOR_SHORT,   /* a short jump to an island, which is a jump in bytes that nothing else runs */
+    DOOR_OVERLAP, /* the same, with the next instruction's first byte as its offset */
+    DOOR_CALL,    /* a call of `detail` bytes, which ends where a moved call did */
+    DOOR_KEPT,    /* none fits: direct calls are retargeted, and others run the old bytes */
+    /* These instructions don't move. */
+    DOOR_RETARGET, /* a direct branch that now leads to a stub */
+    DOOR_IN_PLACE, /* its probe runs at the end of the stub before it */
+    DOOR_COUNT,
+};
+
+#define NO_INDEX UINT32_MAX
+
+struct move {
+    uint32_t address;
+    uint32_t function; /* or NO_INDEX */
+    uint32_t group;    /* moves that depend on each other, and are applied all or none */
+    uint32_t target;   /* the move that a direct branch leads to, or NO_INDEX */
+    uint16_t probes;
+    int16_t island; /* from `address` */
+    uint8_t length, kind, relative_at;
+    uint8_t door, detail;
+    uint8_t loops; /* `target` is this function's own entry, so its entry probe is skipped */
+    uint8_t unused[2];
+};
+
+struct plan_totals {
+    uint32_t groups;
+    uint32_t missed_syscalls; /* that the agent must see, and that had no room for a probe */
+    uint32_t failed_verifications;
+    uint32_t takes_thread_register; /* the code overwrites what probes find their thread by */
+};
+
+struct plan {
+    VECTOR(struct plan_function) functions; /* by address */
+    VECTOR(struct plan_fragment) fragments; /* by function */
+    VECTOR(struct move) moves;              /* by address */
+    struct plan_totals totals;
+};
+
+struct plan_options {
+    bool system_only;        /* list no function, and place only PROBES_OF_SYSTEM */
+    const uint64_t *entries; /* addresses that the user says are functions */
+    size_t entry_count;
+    struct progress *progress;
+};
+
+/* A function that can't be patched is no error: its reason says why. */
+void plan_make(const struct image *image, const struct plan_options *options, struct plan *plan);
+void plan_free(struct plan *plan);
+
+/* Whether every index, length and address in a plan from elsewhere is possible for this image. */
+bool plan_is_well_formed(const struct plan *plan, const struct image *image);
+
+enum function_status reason_status(enum reason reason);
+const char *reason_text(enum reason reason);
+const char *status_text(enum function_status status);
+
+static inline bool move_has_stub(const struct move *move)
+{
+    return move->door != DOOR_RETARGET;
+}

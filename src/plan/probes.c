@@ -1,0 +1,295 @@
+/* Decides which instructions need a probe. An exit probe says only that the frame on top of the
+ * stack ends, and the recorder ignores one that matches no frame, so a doubtful exit gets one too.
+ */
+#include "agent/linux/watched.h"
+#include "plan/code_map.h"
+
+/* Code that switches stacks restores some registers and goes. */
+#define SWITCH_MOST_INSTRUCTIONS 128
+
+/* What holds for a function as a whole. */
+struct survey {
+    bool has_labels; /* an indirect jump can lead into it */
+    bool is_opaque;  /* and we can't tell where */
+    bool jumps_indirectly, jumps_by_sum, has_unreached_code, is_irregular;
+};
+
+struct chooser {
+    struct code_map *map;
+    struct plan *plan;
+    struct survey *surveys; /* by function, then one for all code that belongs to none */
+    bool system_only;
+};
+
+static struct survey *survey_of(const struct chooser *chooser, const struct region *region)
+{
+    return &chooser->surveys[MIN(region->function, chooser->plan->functions.count)];
+}
+
+static enum jump_style jump_style_at(const struct code_map *map, uint32_t at)
+{
+    struct insn_bytes run[RUN_MOST];
+    return idiom_jump_style(run, run_before(map, at, run));
+}
+
+static void survey_region(const struct chooser *chooser, const struct region *region)
+{
+    const struct code_map *map = chooser->map;
+    const struct scope *scope = &map->scopes.items[region->scope];
+    struct survey *survey = survey_of(chooser, region);
+    uint32_t entry = region->function == NO_INDEX
+                         ? NO_INDEX
+                         : chooser->plan->functions.items[region->function].address;
+    survey->has_unreached_code |= region->has_unreached_code;
+    survey->is_irregular |= scope->irregular && !scope->is_gap;
+    if (!scope->tables_read)
+        return;
+    for (uint32_t at = region->start; (at = next_live(map, at, region->end)) < region->end; at++) {
+        survey->has_labels |= at != entry && has(map, at, ESCAPES | IN_TABLE);
+        if (kind_at(map, at) == INSN_JUMP_INDIRECT) {
+            survey->jumps_indirectly = true;
+            survey->jumps_by_sum |= jump_style_at(map, at) == JUMP_BY_SUM;
+        }
+    }
+}
+
+static bool has_table(const struct code_map *map, const struct region *region)
+{
+    for (uint32_t at = region->start; at < region->end; at++)
+        if (has(map, at, IN_TABLE))
+            return true;
+    return false;
+}
+
+static bool has_escaping_label(const struct code_map *map, const struct region *region)
+{
+    for (uint32_t at = region->start + 1; at < region->end; at++)
+        if (has(map, at, ESCAPES))
+            return true;
+    return false;
+}
+
+/* Where an indirect jump may lead to places that we haven't found, it may lead anywhere. */
+static void pin_if_opaque(const struct chooser *chooser, const struct region *region)
+{
+    struct code_map *map = chooser->map;
+    struct survey *survey = survey_of(chooser, region);
+    if (!survey->jumps_indirectly)
+        return;
+    bool in_gap = map->scopes.items[region->scope].is_gap;
+    bool may_hide_cases = survey->has_unreached_code &&
+                          (!in_gap || survey->jumps_by_sum || has_escaping_label(map, region));
+    if (!may_hide_cases && !survey->is_irregular &&
+        !(survey->jumps_by_sum && !has_table(map, region) && has_escaping_label(map, region)))
+        return;
+    survey->is_opaque = survey->has_labels = true;
+    for (uint32_t at = region->start; at < region->end; at++)
+        map->flags[at] = (map->flags[at] | PINNED) & ~FREE;
+}
+
+static void want(const struct chooser *chooser, uint32_t at, unsigned probes)
+{
+    if (probes)
+        vector_push(&chooser->map->wanted, (struct wanted_probe){.address = at, .probes = probes});
+}
+
+static bool jumps_through_own_table(const struct code_map *map, const struct region *region,
+                                    uint32_t at)
+{
+    if (jump_style_at(map, at) == JUMP_BY_TABLE)
+        return true;
+    struct insn_bytes bytes = insn_at(map, at);
+    struct insn insn;
+    if (!map->image->fixed_address || !insn_decode(bytes.bytes, bytes.length, 0, &insn))
+        return false;
+    struct cursor table = image_at(map->image, insn.constants[0]);
+    uint64_t first = cursor_unsigned(&table, sizeof first) - map->base;
+    return first > region->start && first < region->end;
+}
+
+static unsigned exit_of_indirect_jump(const struct chooser *chooser, const struct region *region,
+                                      uint32_t at)
+{
+    const struct code_map *map = chooser->map;
+    if (!survey_of(chooser, region)->has_labels)
+        return PROBE_EXIT;
+    const struct unwind_entry *unwind = map->scopes.items[region->scope].unwind;
+    if (jumps_through_own_table(map, region, at) ||
+        (unwind && unwind_is_mid_frame(map->image, unwind, map->base + at)))
+        return 0;
+    return PROBE_EXIT_IF_OUTSIDE;
+}
+
+static unsigned exit_at(const struct chooser *chooser, const struct region *region, uint32_t at)
+{
+    const struct code_map *map = chooser->map;
+    enum insn_kind kind = kind_at(map, at);
+    if (kind == INSN_RETURN)
+        return PROBE_EXIT;
+    if (kind == INSN_JUMP_INDIRECT)
+        return exit_of_indirect_jump(chooser, region, at);
+    if (kind != INSN_JUMP && kind != INSN_BRANCH)
+        return 0;
+    uint32_t to = target_at(map, at);
+    if ((to >= region->start && to < region->end) ||
+        (to != NO_INDEX && function_at(map, to) == region->function))
+        return 0;
+    return kind == INSN_JUMP ? PROBE_EXIT : PROBE_EXIT_IF_TAKEN;
+}
+
+static bool needs_syscall_probe(const struct code_map *map, const struct region *region,
+                                uint32_t at)
+{
+    struct insn_bytes run[RUN_MOST];
+    int64_t number = idiom_syscall_number(run, run_before(map, at, run));
+    if (number == SYSCALL_SIGNAL_RETURN)
+        return map->scopes.items[region->scope].unwind;
+    return number < 0 || syscall_is_watched(number);
+}
+
+/* The set of ways in which a region treats the stack pointer. */
+static unsigned stack_uses(const struct code_map *map, const struct region *region)
+{
+    unsigned uses = 0;
+    for (uint32_t at = region->start; (at = next_live(map, at, region->end)) < region->end; at++)
+        uses |= 1U << idiom_stack_use(insn_at(map, at));
+    return uses;
+}
+
+/* The returns and indirect jumps that follow a load of the stack pointer with that pointer. */
+static void find_departures(struct code_map *map, const struct region *region, uint32_t load,
+                            offset_list *departures)
+{
+    auto_vector offset_list seen = {0};
+    vector_push(&seen, load + length_at(map, load));
+    for (size_t i = 0; i < seen.count && i < SWITCH_MOST_INSTRUCTIONS; i++) {
+        uint32_t at = seen.items[i];
+        if (at < region->start || at >= region->end || !has(map, at, LIVE) || has(map, at, VISITED))
+            continue;
+        map->flags[at] |= VISITED;
+        enum insn_kind kind = kind_at(map, at);
+        if (insn_is_call(kind) || kind == INSN_LOADS_STACK ||
+            idiom_stack_use(insn_at(map, at)) == STACK_RESTORED)
+            continue;
+        if (kind == INSN_RETURN || kind == INSN_JUMP_INDIRECT)
+            vector_push(departures, at);
+        if (insn_has_target(kind))
+            vector_push(&seen, target_at(map, at));
+        if (insn_falls_through(kind))
+            vector_push(&seen, at + length_at(map, at));
+    }
+    vector_each (at, &seen)
+        if (*at != NO_INDEX)
+            map->flags[*at] &= ~VISITED;
+}
+
+/* longjmp, unwinders and context switches all load the stack pointer and go. One that saved the old
+ * pointer means to come back. */
+static void want_stack_switch(const struct chooser *chooser, const struct region *region,
+                              uint32_t load, unsigned *uses)
+{
+    struct code_map *map = chooser->map;
+    auto_vector offset_list departures = {0};
+    find_departures(map, region, load, &departures);
+    if (departures.count && !*uses)
+        *uses = stack_uses(map, region);
+    vector_each (at, &departures) {
+        bool returns = kind_at(map, *at) == INSN_RETURN;
+        if (returns && (*uses & 1U << STACK_ALIGNED))
+            continue;
+        bool swaps = (*uses & 1U << STACK_STORED) || (returns && (*uses & 1U << STACK_COPIED));
+        want(chooser, load, PROBE_LEAVE_STACK);
+        want(chooser, *at, swaps ? PROBE_SWAP : PROBE_UNWIND);
+    }
+}
+
+static bool falls_off_end(const struct code_map *map, const struct region *region)
+{
+    uint32_t last = predecessor(map, region->end);
+    while (last != NO_INDEX && kind_at(map, last) == INSN_NOP)
+        last = predecessor(map, last);
+    return last != NO_INDEX && !insn_is_call(kind_at(map, last)) &&
+           kind_at(map, last) != INSN_BREAKPOINT && kind_at(map, last) != INSN_SYSCALL &&
+           has(map, region->end, LIVE) && function_at(map, region->end) != region->function;
+}
+
+/* The function that is traced in this region, or NULL. */
+static struct plan_function *traced_in(const struct chooser *chooser, const struct region *region)
+{
+    if (chooser->system_only || region->function == NO_INDEX)
+        return NULL;
+    struct plan_function *function = &chooser->plan->functions.items[region->function];
+    return reason_status(function->reason) == STATUS_REFUSED ? NULL : function;
+}
+
+static void choose_in_region(const struct chooser *chooser, const struct region *region)
+{
+    struct code_map *map = chooser->map;
+    struct plan_function *function = traced_in(chooser, region);
+    if (function) {
+        const struct survey *survey = survey_of(chooser, region);
+        uint32_t place = entry_probe_place(map, region->start);
+        if (function->address == region->start && place < region->end)
+            want(chooser, place, PROBE_ENTER);
+        if (falls_off_end(map, region))
+            function->reason = REASON_FALLS_OFF_END;
+        if (survey->is_opaque && survey->has_unreached_code)
+            function->reason = REASON_UNREACHED_CODE;
+        if (function->address == region->start && place >= region->end)
+            function->reason = REASON_NO_ROOM_AT_ENTRY;
+    }
+    unsigned uses = 0;
+    for (uint32_t at = region->start; (at = next_live(map, at, region->end)) < region->end; at++) {
+        enum insn_kind kind = kind_at(map, at);
+        if (kind == INSN_PLAIN || has(map, at, FOREIGN))
+            continue;
+        if (function)
+            want(chooser, at, exit_at(chooser, region, at));
+        if (kind == INSN_SYSCALL && needs_syscall_probe(map, region, at))
+            want(chooser, at, PROBE_SYSCALL);
+        if (kind == INSN_LOADS_STACK)
+            want_stack_switch(chooser, region, at, &uses);
+        if (kind == INSN_TAKES_THREAD_REGISTER)
+            chooser->plan->totals.takes_thread_register = true;
+    }
+}
+
+static int by_address(const void *a, const void *b)
+{
+    return COMPARE(((const struct wanted_probe *)a)->address,
+                   ((const struct wanted_probe *)b)->address);
+}
+
+static void merge_by_address(struct code_map *map)
+{
+    vector_sort(&map->wanted, by_address);
+    size_t count = 0;
+    vector_each (wanted, &map->wanted) {
+        if (!count || map->wanted.items[count - 1].address != wanted->address)
+            map->wanted.items[count++] = *wanted;
+        uint16_t *probes = &map->wanted.items[count - 1].probes;
+        *probes |= wanted->probes;
+        /* The switch itself ends whatever frames it leaves behind. */
+        if (*probes & (PROBE_SWAP | PROBE_UNWIND))
+            *probes &= ~(PROBE_EXIT | PROBE_EXIT_IF_OUTSIDE);
+    }
+    map->wanted.count = count;
+}
+
+void choose_probes(struct code_map *map, struct plan *plan, bool system_only)
+{
+    auto_free struct survey *surveys = allocate(plan->functions.count + 1, sizeof *surveys);
+    struct chooser chooser = {map, plan, surveys, system_only};
+    vector_each (region, &map->regions)
+        survey_region(&chooser, region);
+    vector_each (region, &map->regions)
+        if (region->function != NO_INDEX)
+            pin_if_opaque(&chooser, region);
+    vector_each (region, &map->regions)
+        choose_in_region(&chooser, region);
+    uint32_t entry = map->image->entry - map->base;
+    if (map->image->entry && map_holds(map, map->image->entry) && has(map, entry, LIVE) &&
+        region_at(map, entry_probe_place(map, entry)))
+        want(&chooser, entry_probe_place(map, entry), PROBE_STARTED);
+    merge_by_address(map);
+}

@@ -1,0 +1,324 @@
+#include "plan/stubs.h"
+
+#include "agent/protocol.h"
+
+/* Upper bounds, each with the points that go with it. */
+#define THUNKS_SIZE 64
+#define MOVE_SIZE_BOUND 72
+#define PROBE_SIZE_BOUND 56
+#define CHECK_SIZE_BOUND 112
+#define RANGE_SIZE_BOUND 32
+
+/* Offsets in the stubs. */
+struct labels {
+    uint32_t door, start, after_entry;
+};
+
+struct link {
+    uint32_t after; /* the branch to point at its target */
+    uint32_t move;
+};
+
+struct builder {
+    const struct plan *plan;
+    const struct image *image;
+    const struct stub_request *request;
+    struct stubs *stubs;
+    struct code *code;
+    struct routines routines;
+    uint64_t base; /* where the module's code is in memory */
+    bool *applied; /* by group */
+    struct labels *labels;
+    VECTOR(struct link) links;
+};
+
+static unsigned probes_of(const struct stub_request *request, const struct move *move)
+{
+    unsigned probes = move->probes & ~(request->reports_start ? 0 : PROBE_STARTED);
+    if (move->function == NO_INDEX || (request->selected && !request->selected[move->function]))
+        return probes & (PROBES_OF_SYSTEM | PROBE_STARTED);
+    return probes;
+}
+
+static bool *groups_to_apply(const struct plan *plan, const struct stub_request *request)
+{
+    bool *applied = allocate(plan->totals.groups, sizeof *applied);
+    vector_each (move, &plan->moves)
+        if (move->probes && probes_of(request, move))
+            applied[move->group] = true;
+    return applied;
+}
+
+static size_t first_fragment(const struct plan *plan, uint32_t function)
+{
+    return vector_lower_bound(&plan->fragments, function, function);
+}
+
+size_t stubs_size_bound(const struct plan *plan, const struct stub_request *request)
+{
+    auto_free bool *applied = groups_to_apply(plan, request);
+    size_t size = 0;
+    vector_each (move, &plan->moves) {
+        if (!applied[move->group])
+            continue;
+        size += insn_is_call(move->kind) || move->door ? MOVE_SIZE_BOUND
+                                                       : move->length + 4 * sizeof(struct point);
+        for (unsigned probes = move->probes; probes; probes &= probes - 1)
+            size += PROBE_SIZE_BOUND;
+        if (move->probes & PROBE_EXIT_IF_OUTSIDE)
+            size +=
+                CHECK_SIZE_BOUND + RANGE_SIZE_BOUND * (first_fragment(plan, move->function + 1) -
+                                                       first_fragment(plan, move->function));
+    }
+    return size ? size + THUNKS_SIZE : 0;
+}
+
+/* A routine, or a jump to it where a call doesn't reach. */
+static uint64_t within_reach(struct code *code, uint64_t routine)
+{
+    if (routine - code->address + NEAR_JUMP_REACH / 2 < NEAR_JUMP_REACH)
+        return routine;
+    uint64_t thunk = code_here(code);
+    emit_far_jump(code, routine);
+    return thunk;
+}
+
+static void add_point(const struct builder *builder, uint32_t original, bool is_probe)
+{
+    vector_push(&builder->stubs->points,
+                (struct point){builder->code->bytes.count, is_probe, original});
+}
+
+static void add_probe(const struct builder *builder, const struct move *move, uint32_t site)
+{
+    add_point(builder, move->address, true);
+    emit_probe(builder->code, builder->routines.record, site);
+}
+
+static struct original original_of(const struct builder *builder, const struct move *move)
+{
+    return (struct original){
+        image_at(builder->image, builder->image->code_span.start + move->address).at,
+        builder->base + move->address, move->length, move->relative_at};
+}
+
+static uint32_t site_of(const struct builder *builder, const struct move *move, enum site_kind kind)
+{
+    return SITE(kind, builder->request->first_function + move->function);
+}
+
+static void add_checked_exit(const struct builder *builder, const struct move *move)
+{
+    const struct plan *plan = builder->plan;
+    const struct plan_function *function = &plan->functions.items[move->function];
+    uint64_t start = builder->base + function->address;
+    auto_vector VECTOR(struct range) ranges = {0};
+    /* Through a pointer, a jump to the first byte is a call. */
+    vector_push(&ranges, (struct range){start + 1, start + function->size});
+    for (size_t i = first_fragment(plan, move->function);
+         i < plan->fragments.count && plan->fragments.items[i].function == move->function; i++)
+        vector_push(&ranges, (struct range){builder->base + plan->fragments.items[i].start,
+                                            builder->base + plan->fragments.items[i].end});
+    struct original jump = original_of(builder, move);
+    add_point(builder, move->address, false);
+    emit_probe_if_outside(builder->code, &jump, ranges.items, ranges.count,
+                          builder->routines.record, site_of(builder, move, SITE_EXIT));
+}
+
+static void add_probes(const struct builder *builder, const struct move *move, unsigned probes)
+{
+    struct labels *labels = &builder->labels[move - builder->plan->moves.items];
+    bool returns = move->kind == INSN_RETURN;
+    if (probes & PROBE_STARTED) {
+        add_point(builder, move->address, false);
+        emit_probe(builder->code, builder->routines.started, 0);
+    }
+    if (probes & PROBE_ENTER)
+        add_probe(builder, move, site_of(builder, move, SITE_ENTER));
+    labels->after_entry = builder->code->bytes.count;
+    if (probes & PROBE_LEAVE_STACK)
+        add_probe(builder, move, SITE(SITE_MARK, MARK_LEAVE));
+    if (probes & PROBE_SWAP)
+        add_probe(builder, move, SITE(SITE_MARK, returns ? MARK_SWAP_RETURN : MARK_SWAP_JUMP));
+    if (probes & PROBE_UNWIND)
+        add_probe(builder, move, SITE(SITE_MARK, returns ? MARK_UNWIND_RETURN : MARK_UNWIND_JUMP));
+    if (probes & PROBE_EXIT)
+        add_probe(builder, move, site_of(builder, move, SITE_EXIT));
+    if (probes & PROBE_EXIT_IF_OUTSIDE)
+        add_checked_exit(builder, move);
+}
+
+static void link_later(struct builder *builder, const struct move *move, size_t after)
+{
+    if (move->target != NO_INDEX &&
+        builder->applied[builder->plan->moves.items[move->target].group])
+        vector_push(&builder->links, (struct link){after, move - builder->plan->moves.items});
+}
+
+/*      jcc 1f; jmp 2f
+ *   1: PROBE; jmp target
+ *   2: */
+static void add_conditional_exit(struct builder *builder, const struct move *move,
+                                 const struct original *branch, uint64_t target)
+{
+    struct code *code = builder->code;
+    size_t taken = emit_moved_branch(code, branch, code_here(code));
+    size_t not_taken = emit_jump(code, code_here(code));
+    emit_set_target(code, taken, code_here(code));
+    add_probe(builder, move, site_of(builder, move, SITE_EXIT));
+    add_point(builder, move->address, false);
+    link_later(builder, move, emit_jump(code, target));
+    emit_set_target(code, not_taken, code_here(code));
+}
+
+static void add_instruction(struct builder *builder, const struct move *move, unsigned probes)
+{
+    struct code *code = builder->code;
+    struct original insn = original_of(builder, move);
+    uint64_t target =
+        insn_has_target(move->kind) ? insn_target(insn.bytes, insn.length, insn.address) : 0;
+    add_point(builder, move->address, false);
+    if (probes & PROBE_EXIT_IF_TAKEN)
+        add_conditional_exit(builder, move, &insn, target);
+    else if (move->kind == INSN_BRANCH)
+        link_later(builder, move, emit_moved_branch(code, &insn, target));
+    else if (move->kind == INSN_JUMP)
+        link_later(builder, move, emit_jump(code, target));
+    else if (move->kind == INSN_CALL)
+        link_later(builder, move, emit_moved_call(code, &insn, target));
+    else if (move->kind == INSN_CALL_INDIRECT)
+        emit_moved_indirect_call(code, &insn);
+    else if (move->door == DOOR_IN_PLACE)
+        emit_jump(code, insn.address);
+    else
+        emit_moved(code, &insn);
+}
+
+/* Whether the next instruction's stub comes right after this one's. */
+static bool runs_into_next(const struct builder *builder, const struct move *move)
+{
+    const struct move *next = move + 1;
+    return next < builder->plan->moves.items + builder->plan->moves.count &&
+           next->address == move->address + move->length && builder->applied[next->group] &&
+           move_has_stub(next) && next->door != DOOR_CALL;
+}
+
+static void add_stub(struct builder *builder, const struct move *move)
+{
+    struct code *code = builder->code;
+    struct labels *labels = &builder->labels[move - builder->plan->moves.items];
+    unsigned probes = probes_of(builder->request, move);
+    uint32_t next = move->address + move->length;
+    labels->door = code->bytes.count;
+    if (move->door == DOOR_CALL)
+        emit_drop_return_address(code);
+    labels->start = labels->after_entry = code->bytes.count;
+    if (probes)
+        add_probes(builder, move, probes);
+
+    size_t after_syscall = 0;
+    if (probes & PROBE_SYSCALL) {
+        add_point(builder, move->address, false);
+        after_syscall = emit_syscall_probe(code, builder->routines.syscall);
+    }
+    add_instruction(builder, move, probes);
+    if (after_syscall)
+        emit_set_target(code, after_syscall,
+                        move->door == DOOR_IN_PLACE ? builder->base + next : code_here(code));
+
+    if (insn_falls_through(move->kind) && !insn_is_call(move->kind) &&
+        move->door != DOOR_IN_PLACE && !runs_into_next(builder, move)) {
+        add_point(builder, next, false);
+        emit_jump(code, builder->base + next);
+    }
+}
+
+static uint64_t stub_of_target(const struct builder *builder, const struct move *move)
+{
+    const struct labels *labels = &builder->labels[move->target];
+    return builder->code->address + (move->loops ? labels->after_entry : labels->start);
+}
+
+/* Moves the first `size` bytes of `scratch` into an edit. */
+static void add_edit(const struct builder *builder, struct code *scratch, size_t size)
+{
+    struct edit edit = {.address = scratch->address - builder->base, .size = size};
+    memcpy(edit.bytes, scratch->bytes.items, size);
+    vector_push(&builder->stubs->edits, edit);
+    scratch->bytes.count = 0;
+}
+
+static void add_door(const struct builder *builder, const struct move *move, struct code *scratch)
+{
+    uint64_t stub =
+        builder->code->address + builder->labels[move - builder->plan->moves.items].door;
+    scratch->address = builder->base + move->address;
+    switch (move->door) {
+    case DOOR_NEAR:
+        if (move->detail)
+            vector_push(&scratch->bytes, move->detail);
+        emit_jump(scratch, stub);
+        break;
+    case DOOR_SHORT:
+    case DOOR_OVERLAP:
+        emit_short_jump(scratch, scratch->address + move->island);
+        add_edit(builder, scratch, move->door == DOOR_SHORT ? SHORT_JUMP_SIZE : 1);
+        scratch->address += move->island;
+        emit_jump(scratch, stub);
+        break;
+    case DOOR_CALL:
+        emit_padded_call(scratch, move->detail, stub);
+        break;
+    case DOOR_RETARGET:
+        vector_append(&scratch->bytes, original_of(builder, move).bytes, move->length);
+        emit_set_target(scratch, move->length, stub_of_target(builder, move));
+        break;
+    default:
+        return;
+    }
+    add_edit(builder, scratch, scratch->bytes.count);
+}
+
+struct error *stubs_build(const struct plan *plan, const struct image *image,
+                          const struct stub_request *request, struct stubs *stubs)
+{
+    *stubs = (struct stubs){.code.address = request->address};
+    auto_free bool *applied = groups_to_apply(plan, request);
+    auto_free struct labels *labels = allocate(plan->moves.count, sizeof *labels);
+    struct builder builder = {.plan = plan,
+                              .image = image,
+                              .request = request,
+                              .stubs = stubs,
+                              .code = &stubs->code,
+                              .base = image->code_span.start + request->bias,
+                              .applied = applied,
+                              .labels = labels};
+    builder.routines.record = within_reach(builder.code, request->routines.record);
+    builder.routines.syscall = within_reach(builder.code, request->routines.syscall);
+    builder.routines.started = within_reach(builder.code, request->routines.started);
+
+    vector_each (move, &plan->moves)
+        if (applied[move->group] && move_has_stub(move))
+            add_stub(&builder, move);
+    vector_each (link, &builder.links)
+        emit_set_target(builder.code, link->after,
+                        stub_of_target(&builder, &plan->moves.items[link->move]));
+    struct code scratch = {0};
+    vector_each (move, &plan->moves)
+        if (applied[move->group])
+            add_door(&builder, move, &scratch);
+
+    vector_free(&scratch.bytes);
+    vector_free(&builder.links);
+    if (!scratch.out_of_reach && !stubs->code.out_of_reach)
+        return NULL;
+    stubs_free(stubs);
+    return error_new("its code or data is out of a jump's reach from the stubs");
+}
+
+void stubs_free(struct stubs *stubs)
+{
+    vector_free(&stubs->code.bytes);
+    vector_free(&stubs->points);
+    vector_free(&stubs->edits);
+}

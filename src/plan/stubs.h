@@ -1,0 +1,41 @@
+/* Turns a plan into bytes, for one place in memory and one choice of functions. Pure. */
+#pragma once
+
+#include "agent/layout.h"
+#include "arch/emit.h"
+#include "plan/plan.h"
+
+struct routines {
+    uint64_t record, syscall, started;
+};
+
+struct stub_request {
+    uint64_t bias;    /* added to the image's addresses */
+    uint64_t address; /* of the stubs */
+    struct routines routines;
+    const bool *selected;    /* by function; NULL for all */
+    uint32_t first_function; /* the number that the plan's first function has in events */
+    bool reports_start;      /* place PROBE_STARTED */
+};
+
+/* Bytes to write over the module's code. */
+struct edit {
+    uint32_t address; /* from the start of the code */
+    uint8_t size;
+    uint8_t bytes[INSN_MOST_BYTES];
+};
+
+struct stubs {
+    struct code code;
+    VECTOR(struct point) points;
+    VECTOR(struct edit) edits; /* nearly in order of address */
+};
+
+/* At least the size of the code and the points, wherever they go. 0 if there is nothing to patch.
+ */
+size_t stubs_size_bound(const struct plan *plan, const struct stub_request *request);
+
+/* Fails if some address is out of reach of the stubs. */
+must_check struct error *stubs_build(const struct plan *plan, const struct image *image,
+                                     const struct stub_request *request, struct stubs *stubs);
+void stubs_free(struct stubs *stubs);

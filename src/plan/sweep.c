@@ -1,0 +1,82 @@
+#include <stdatomic.h>
+
+#include "base/parallel.h"
+#include "plan/code_map.h"
+
+/* Small enough to share out evenly, large enough that sharing costs nothing. */
+#define BATCH_BYTES (128 << 10)
+
+struct batch {
+    size_t first_scope, end_scope;
+    reference_list references;
+};
+
+struct sweeper {
+    struct code_map *map;
+    struct progress *progress;
+    VECTOR(struct batch) batches;
+    atomic_size_t done;
+};
+
+static void note_references(const struct code_map *map, uint32_t at, const struct insn *insn,
+                            reference_list *references)
+{
+    if (insn->relative_at && (!insn->accesses_target || map_holds(map, insn->target)))
+        vector_push(references, (struct reference){at, insn->accesses_target, insn->target});
+    if (!map->image->fixed_address)
+        return;
+    for (size_t i = 0; i < COUNT_OF(insn->constants); i++)
+        if (map_holds(map, insn->constants[i]))
+            vector_push(references, (struct reference){at, false, insn->constants[i]});
+}
+
+static void sweep_scope(struct code_map *map, const struct scope *scope, reference_list *references)
+{
+    size_t symbol = vector_lower_bound(&map->landmarks.symbols, address, map->base + scope->start);
+    for (uint32_t at = scope->start; at < scope->end;) {
+        /* A symbol puts the sweep back in step after data. */
+        const struct symbol *symbols = map->landmarks.symbols.items;
+        while (symbol < map->landmarks.symbols.count && symbols[symbol].address <= map->base + at)
+            symbol++;
+        uint32_t end = scope->end;
+        if (symbol < map->landmarks.symbols.count)
+            end = MIN(end, symbols[symbol].address - map->base);
+
+        while (at < end) {
+            struct insn insn;
+            if (map_decode(map, at, end, &insn)) {
+                note_references(map, at, &insn, references);
+                at += insn.length;
+            } else {
+                at++;
+            }
+        }
+    }
+}
+
+static void sweep_batch(void *context, size_t index)
+{
+    struct sweeper *sweeper = context;
+    struct batch *batch = &sweeper->batches.items[index];
+    for (size_t i = batch->first_scope; i < batch->end_scope; i++)
+        sweep_scope(sweeper->map, &sweeper->map->scopes.items[i], &batch->references);
+    /* The later passes take about as long again. */
+    progress_update(sweeper->progress, "planning", ++sweeper->done, 2 * sweeper->batches.count);
+}
+
+void sweep(struct code_map *map, struct progress *progress)
+{
+    struct sweeper sweeper = {.map = map, .progress = progress};
+    for (size_t first = 0, end = 0; first < map->scopes.count; first = end) {
+        while (end < map->scopes.count &&
+               map->scopes.items[end].start - map->scopes.items[first].start < BATCH_BYTES)
+            end++;
+        vector_push(&sweeper.batches, (struct batch){.first_scope = first, .end_scope = end});
+    }
+    parallel_for(sweeper.batches.count, sweep_batch, &sweeper);
+    vector_each (batch, &sweeper.batches) {
+        vector_append(&map->references, batch->references.items, batch->references.count);
+        vector_free(&batch->references);
+    }
+    vector_free(&sweeper.batches);
+}

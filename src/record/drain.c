@@ -1,0 +1,234 @@
+#include "record/drain.h"
+
+#include <pthread.h>
+
+#include "arch/clock.h"
+#include "os/shared_memory.h"
+#include "record/calibration.h"
+#include "record/tasks.h"
+
+/* Short naps keep a busy thread's few chunks in the cache. The longest is a tenth of what the pool
+ * holds. */
+#define SHORTEST_NAP_NS 100000
+#define LONGEST_NAP_NS 1000000
+/* A round this large means that more is waiting. */
+#define BACKLOG_EVENTS 65536
+/* How often to look for dead processes and measure the probes; and, counted in those, to write out
+ * what a killed recorder would lose, and to read the threads' names. */
+#define CHECK_NS 10000000
+#define CHECKS_PER_FLUSH 20
+#define CHECKS_PER_NAMING 100
+#define FS_IN_NS 1000000
+#define PS_IN_NS 1000
+
+struct notice {
+    int pid, signal;
+    bool is_exec;
+    uint32_t slot;
+    uint64_t cycles;
+};
+
+typedef VECTOR(struct notice) notice_list;
+
+struct drain {
+    struct tasks tasks;
+    struct modules *modules;
+    struct trace_writer *writer;
+    struct calibration *calibration;
+    struct trace_clock clock;
+    pthread_t thread;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t answered;
+    notice_list notices;
+    bool is_asked, is_stopping;
+    size_t live_processes;
+};
+
+static bool introduce(void *context, uint32_t number, uint32_t id)
+{
+    struct drain *drain = context;
+    return modules_introduce(drain->modules, drain->writer, number, id);
+}
+
+static void write_clock(struct drain *drain)
+{
+    timebase_sample(&drain->tasks.nesting.timebase, &drain->clock);
+    calibration_result(drain->calibration, &drain->tasks.nesting.timebase, &drain->clock);
+    trace_write_clock(drain->writer, &drain->clock);
+}
+
+static void take_notice(struct tasks *tasks, const struct notice *notice)
+{
+    uint64_t step = timebase_step(&tasks->nesting.timebase, notice->cycles);
+    vector_each (item, &tasks->processes) {
+        struct process *process = *item;
+        if (process->pid != notice->pid || process->was_replaced)
+            continue;
+        process->is_over = true;
+        process->was_replaced = notice->is_exec;
+        process->signal = notice->signal;
+        process->end_step = process->end_step ? process->end_step : step;
+    }
+    if (notice->slot)
+        tasks_add_program(tasks, notice->pid, notice->slot, step);
+}
+
+static void keep_house(struct drain *drain, uint64_t checks)
+{
+    tasks_check_alive(&drain->tasks, checks % CHECKS_PER_NAMING == 1);
+    calibration_sample(drain->calibration);
+    if (checks % CHECKS_PER_FLUSH)
+        return;
+    write_clock(drain);
+    modules_write_news(drain->modules, drain->writer);
+    encoder_flush(&drain->tasks.nesting.encoder);
+    trace_writer_flush(drain->writer);
+    /* Nothing more can be kept, so the program may as well run at full speed. */
+    if (trace_writer_failed(drain->writer))
+        drain->tasks.shared->closed = true;
+}
+
+static void answer(struct drain *drain)
+{
+    tasks_check_alive(&drain->tasks, false);
+    tasks_read(&drain->tasks);
+    size_t live = 0;
+    vector_each (process, &drain->tasks.processes)
+        live += !(*process)->is_over;
+    pthread_mutex_lock(&drain->lock);
+    drain->live_processes = live;
+    drain->is_asked = false;
+    pthread_cond_signal(&drain->answered);
+    pthread_mutex_unlock(&drain->lock);
+}
+
+static void finish(struct drain *drain)
+{
+    struct tasks *tasks = &drain->tasks;
+    tasks->shared->closed = true;
+    while (tasks->live.count) {
+        vector_each (process, &tasks->processes)
+            (*process)->is_over = true;
+        tasks_read(tasks);
+    }
+    calibration_sample(drain->calibration);
+    write_clock(drain);
+    encoder_flush(&tasks->nesting.encoder);
+}
+
+static void *run(void *argument)
+{
+    struct drain *drain = argument;
+    struct tasks *tasks = &drain->tasks;
+    drain->calibration = calibration_open();
+    uint64_t nap_ns = SHORTEST_NAP_NS, next_check_ns = 0, checks = 0;
+    for (bool is_stopping = false; !is_stopping;) {
+        uint32_t bell = tasks->shared->hungry;
+        pthread_mutex_lock(&drain->lock);
+        auto_vector notice_list notices = drain->notices;
+        drain->notices = (notice_list){0};
+        bool is_asked = drain->is_asked;
+        is_stopping = drain->is_stopping;
+        pthread_mutex_unlock(&drain->lock);
+
+        /* A notice can be about a process that only unread events tell of. */
+        uint64_t events = tasks_read(tasks);
+        vector_each (notice, &notices) {
+            take_notice(tasks, notice);
+            events += tasks_read(tasks);
+        }
+        if (is_asked)
+            answer(drain);
+        if (monotonic_ns() >= next_check_ns) {
+            keep_house(drain, checks++);
+            next_check_ns = monotonic_ns() + CHECK_NS;
+        }
+        nap_ns = events ? SHORTEST_NAP_NS : MIN(2 * nap_ns, LONGEST_NAP_NS);
+        if (events < BACKLOG_EVENTS && !is_stopping)
+            bell_wait(&tasks->shared->hungry, bell, nap_ns);
+    }
+    finish(drain);
+    calibration_close(drain->calibration);
+    return NULL;
+}
+
+struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
+                          struct modules *modules)
+{
+    struct drain *drain = allocate(1, sizeof *drain);
+    drain->modules = modules;
+    drain->writer = writer;
+    drain->tasks.shared = shared;
+    drain->tasks.slot_is_live = allocate(SLOT_COUNT + 1, sizeof(bool));
+    drain->tasks.nesting.introduce = introduce;
+    drain->tasks.nesting.context = drain;
+    encoder_init(&drain->tasks.nesting.encoder, writer);
+    timebase_start(&drain->tasks.nesting.timebase);
+    pthread_mutex_init(&drain->lock, NULL);
+    pthread_cond_init(&drain->answered, NULL);
+    if (pthread_create(&drain->thread, NULL, run, drain) == 0)
+        return drain;
+    tasks_free(&drain->tasks);
+    free(drain);
+    return NULL;
+}
+
+static void post(struct drain *drain, struct notice notice)
+{
+    notice.cycles = cycles_now();
+    pthread_mutex_lock(&drain->lock);
+    vector_push(&drain->notices, notice);
+    pthread_mutex_unlock(&drain->lock);
+    bell_ring(&drain->tasks.shared->hungry);
+}
+
+void drain_exec(struct drain *drain, int pid, uint32_t slot)
+{
+    post(drain, (struct notice){.pid = pid, .is_exec = true, .slot = slot});
+}
+
+void drain_death(struct drain *drain, int pid, int signal)
+{
+    post(drain, (struct notice){.pid = pid, .signal = signal});
+}
+
+size_t drain_live_processes(struct drain *drain)
+{
+    pthread_mutex_lock(&drain->lock);
+    drain->is_asked = true;
+    bell_ring(&drain->tasks.shared->hungry);
+    while (drain->is_asked)
+        pthread_cond_wait(&drain->answered, &drain->lock);
+    size_t live = drain->live_processes;
+    pthread_mutex_unlock(&drain->lock);
+    return live;
+}
+
+void drain_stop(struct drain *drain, struct drain_totals *totals, struct trace_end *end)
+{
+    pthread_mutex_lock(&drain->lock);
+    drain->is_stopping = true;
+    pthread_mutex_unlock(&drain->lock);
+    bell_ring(&drain->tasks.shared->hungry);
+    pthread_join(drain->thread, NULL);
+
+    const struct tasks *tasks = &drain->tasks;
+    const struct trace_clock *clock = &drain->clock;
+    end->steps = clock->steps;
+    *totals = (struct drain_totals){
+        .calls = tasks->nesting.encoder.all_calls,
+        .lost_events = tasks->nesting.encoder.all_lost_events + tasks->shared->dropped,
+        .inferred_ends = tasks->nesting.inferred_ends,
+        .threads = tasks->thread_count,
+        .processes = tasks->process_count,
+        .duration_ns = (unsigned __int128)clock->steps * clock->step_fs / FS_IN_NS,
+        .overhead_ns = tasks->busiest_calls * (clock->inner_ps + clock->outer_ps) / PS_IN_NS +
+                       (unsigned __int128)tasks->busiest_paused_steps * clock->step_fs / FS_IN_NS,
+    };
+    tasks_free(&drain->tasks);
+    vector_free(&drain->notices);
+    pthread_cond_destroy(&drain->answered);
+    pthread_mutex_destroy(&drain->lock);
+    free(drain);
+}

@@ -1,0 +1,29 @@
+/* The thread that reads the traced threads' chunks, and writes the trace. It learns of every task
+ * but a new program's first from the events of the task that made it. */
+#pragma once
+
+#include "record/modules.h"
+
+struct drain;
+
+struct drain_totals {
+    uint64_t calls, lost_events, inferred_ends;
+    uint32_t threads, processes;
+    uint64_t duration_ns;
+    uint64_t overhead_ns; /* what tracing added to the thread that it slowed most */
+};
+
+/* The writer is the drain's alone until drain_stop. NULL if no thread can be started. */
+struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
+                          struct modules *modules);
+
+/* Process `pid` has become a new program, whose thread has `slot`; or 0 if it isn't traced. */
+void drain_exec(struct drain *drain, int pid, uint32_t slot);
+void drain_death(struct drain *drain, int pid, int signal);
+
+/* How many traced processes were alive when all that was said before had been taken in. Waits for
+ * that. */
+size_t drain_live_processes(struct drain *drain);
+
+/* Reads what is left, ends every open frame and frees the drain. `end` gets the time. */
+void drain_stop(struct drain *drain, struct drain_totals *totals, struct trace_end *end);

@@ -1,0 +1,77 @@
+#include "record/encoder.h"
+
+void encoder_init(struct encoder *encoder, struct trace_writer *writer)
+{
+    *encoder = (struct encoder){.writer = writer,
+                                .symbols = allocate(BLOCK_MOST_EVENTS, sizeof *encoder->symbols),
+                                .deltas = allocate(BLOCK_MOST_EVENTS, sizeof *encoder->deltas),
+                                .first_step = UINT64_MAX};
+}
+
+void encoder_free(struct encoder *encoder)
+{
+    free(encoder->symbols);
+    free(encoder->deltas);
+    vector_free(&encoder->runs);
+    vector_free(&encoder->long_deltas);
+    vector_free(&encoder->operands);
+}
+
+static void end_run(struct encoder *encoder)
+{
+    if (!encoder->runs.count)
+        return;
+    vector_last(&encoder->runs)->events = encoder->count - encoder->run_first;
+    encoder->last_step = MAX(encoder->last_step, encoder->now);
+}
+
+void encoder_flush(struct encoder *encoder)
+{
+    if (!encoder->runs.count)
+        return;
+    end_run(encoder);
+    trace_write_block(encoder->writer, &(struct event_block){
+                                           .runs = encoder->runs.items,
+                                           .run_count = encoder->runs.count,
+                                           .symbols = encoder->symbols,
+                                           .deltas = encoder->deltas,
+                                           .event_count = encoder->count,
+                                           .long_deltas = encoder->long_deltas.items,
+                                           .long_deltas_size = encoder->long_deltas.count,
+                                           .operands = encoder->operands.items,
+                                           .operands_size = encoder->operands.count,
+                                           .calls = encoder->calls,
+                                           .lost_events = encoder->lost_events,
+                                           .first_step = encoder->first_step,
+                                           .last_step = encoder->last_step,
+                                       });
+    encoder->all_calls += encoder->calls;
+    encoder->all_lost_events += encoder->lost_events;
+    encoder->count = encoder->runs.count = encoder->long_deltas.count = encoder->operands.count = 0;
+    encoder->calls = encoder->lost_events = encoder->last_step = 0;
+    encoder->first_step = UINT64_MAX;
+}
+
+void encoder_enter_lane(struct encoder *encoder, struct lane lane, uint64_t now)
+{
+    if (encoder->count == BLOCK_MOST_EVENTS || encoder->runs.count == BLOCK_MOST_RUNS)
+        encoder_flush(encoder);
+    const struct event_run *last = encoder->runs.count ? vector_last(&encoder->runs) : NULL;
+    if (last && last->thread == lane.thread && last->stack == lane.stack && encoder->now == now)
+        return;
+    end_run(encoder);
+    vector_push(&encoder->runs, (struct event_run){lane.thread, lane.stack, lane.depth, 0, now});
+    encoder->run_first = encoder->count;
+    encoder->now = now;
+    encoder->first_step = MIN(encoder->first_step, now);
+}
+
+void encoder_add(struct encoder *encoder, unsigned symbol, uint64_t step)
+{
+    uint64_t delta = step - encoder->now;
+    if (delta >= DELTA_LONG)
+        buffer_varint(&encoder->long_deltas, delta);
+    encoder->symbols[encoder->count] = symbol;
+    encoder->deltas[encoder->count++] = MIN(delta, DELTA_LONG);
+    encoder->now = step;
+}

@@ -1,0 +1,37 @@
+/* Gathers the events of all threads into blocks, in the order in which they are given. One encoder
+ * serves any number of threads, so memory doesn't grow with them. */
+#pragma once
+
+#include "base/buffer.h"
+#include "trace/writer.h"
+
+/* Where events are to go. */
+struct lane {
+    uint32_t thread, stack, depth;
+};
+
+struct encoder {
+    struct trace_writer *writer;
+    uint16_t *symbols;
+    uint8_t *deltas;
+    size_t count;
+    VECTOR(struct event_run) runs;
+    size_t run_first; /* the index of the last run's first event */
+    uint64_t now;     /* the time of its last event */
+    buffer long_deltas, operands;
+    uint64_t calls, lost_events, first_step, last_step; /* of this block */
+    uint64_t all_calls, all_lost_events;
+};
+
+void encoder_init(struct encoder *encoder, struct trace_writer *writer);
+void encoder_free(struct encoder *encoder);
+
+/* Makes the last run one of `lane` that has reached `now`, and leaves room for at least one event.
+ */
+void encoder_enter_lane(struct encoder *encoder, struct lane lane, uint64_t now);
+
+/* Adds an event to the last run. */
+void encoder_add(struct encoder *encoder, unsigned symbol, uint64_t step);
+
+/* Writes the block so far, if there is one. */
+void encoder_flush(struct encoder *encoder);

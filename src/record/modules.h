@@ -1,0 +1,76 @@
+/* The files whose code was seen in any traced process, each planned and numbered once; and the
+ * notes on what could not be traced. The supervisor adds to them while the drain reads. */
+#pragma once
+
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "agent/protocol.h"
+#include "plan/plan.h"
+#include "record/filter.h"
+#include "trace/writer.h"
+
+/* A function that ran: its place in the plan, and its number in the trace. */
+struct function_seen {
+    uint32_t index, id;
+};
+
+struct module {
+    char *path;
+    struct stat identity;
+    struct image image;
+    struct plan plan;
+    bool is_traced; /* and not only watched for system calls and stack switches */
+    bool is_program, is_runtime;
+    bool *selected; /* by function */
+    uint32_t first_function;
+    struct names *names;
+    bool is_installed; /* in some process */
+    bool is_described;
+    struct trace_module description;
+    VECTOR(struct function_seen) seen;
+};
+
+typedef VECTOR(char *) note_list;
+
+struct modules {
+    struct filter *filter;
+    struct progress *progress;
+    pthread_mutex_t lock; /* guards the rest */
+    VECTOR(struct module *) all;
+    uint32_t function_count, described_count;
+    note_list notes;
+    size_t notes_written, notes_left_out;
+};
+
+struct module_totals {
+    uint64_t traced, entry_only, refused, filtered_out;
+    uint32_t modules;
+    uint64_t ran, ran_unnamed;
+    char *
+        most_unnamed; /* the path of the module with the most functions that ran unnamed, or NULL */
+};
+
+void modules_init(struct modules *modules, struct filter *filter, struct progress *progress);
+void modules_free(struct modules *modules);
+
+/* The module for an open file, which is planned if it is new. */
+must_check struct error *modules_get(struct modules *modules, int fd, bool is_program,
+                                     struct module **module);
+void modules_mark_installed(struct modules *modules, struct module *module);
+
+/* Adds a note, unless it is there already. */
+void modules_note(struct modules *modules, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* For the thread that has the writer. */
+
+/* Describes function `number` as `id`, under the name in its own file. False if there is none such.
+ */
+bool modules_introduce(struct modules *modules, struct trace_writer *writer, uint32_t number,
+                       uint32_t id);
+void modules_write_news(struct modules *modules, struct trace_writer *writer);
+
+/* Describes again every function that ran, with all that debug files know of it. */
+void modules_finish(struct modules *modules, struct trace_writer *writer,
+                    struct module_totals *totals);

@@ -1,0 +1,268 @@
+#include "record/record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/random.h>
+
+#include "os/children.h"
+#include "os/program.h"
+#include "os/tracee.h"
+#include "record/output.h"
+#include "record/supervisor.h"
+
+/* Orphans of a subreaper other than us end without a word to us. */
+#define OUTLIVING_POLL_NS 20000000
+#define LONGEST_WAIT_NS 1000000000
+/* As in the kernel. */
+#define MOST_INTERPRETERS 5
+
+struct recording {
+    const struct record_options *options;
+    struct record_result *result;
+    struct shared_memory memory;
+    struct children *children;
+    struct output output;
+    struct trace_writer *writer;
+    struct modules modules;
+    struct supervisor supervisor;
+    int pid;
+};
+
+/* Finds what the kernel or the planner would stumble over, while we can still say it well. */
+static struct error *check_program(const char *path, int *status)
+{
+    auto_free char *file = string_copy(path);
+    char *interpreter;
+    for (int depth = 0; depth < MOST_INTERPRETERS && (interpreter = program_interpreter(file));
+         depth++) {
+        free(file);
+        file = interpreter;
+        if (access(file, X_OK) == 0)
+            continue;
+        *status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+        return error_hint(error_from_errno("cannot run its interpreter %s", file),
+                          "install it, or mend the script's first line");
+    }
+    if (program_is_privileged(file))
+        return error_hint(
+            error_new("it is setuid or has capabilities, which tracing would take away"),
+            "run fluoro with sudo, or trace a plain copy of it");
+    auto_close int fd = open(file, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_hint(error_from_errno("cannot read it"),
+                          "make it readable, or run fluoro with sudo");
+    /* Text with no first line of its own goes to the shell. */
+    char start[128];
+    ssize_t length = read(fd, start, sizeof start);
+    if (length >= 0 && !memchr(start, 0, length) &&
+        (length < 4 || memcmp(start, "\177ELF", 4) != 0))
+        return NULL;
+    struct image image;
+    struct error *err = image_open(fd, &image);
+    image_close(&image);
+    return err;
+}
+
+static struct error *launch(struct recording *recording, const char *path)
+{
+    bool exec_failed = false;
+    struct error *err = children_launch(recording->children, path, recording->options->command,
+                                        &recording->pid, &exec_failed);
+    if (!exec_failed)
+        return err;
+    recording->result->status = err->number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    if (err->number == ENOENT)
+        return error_hint(err, "the loader that it names is missing; `readelf -l` shows which");
+    return err->hint ? err : error_hint(err, "check that it runs without fluoro");
+}
+
+/* The older trace is replaced once every filter has matched. Until then, it is an error that one
+ * hasn't if no more code can come. */
+static struct error *settle_filter(struct recording *recording, bool is_final)
+{
+    struct error *err = filter_check(recording->options->filter);
+    if (!err)
+        return output_commit(&recording->output);
+    if (is_final)
+        return err;
+    error_free(err);
+    return NULL;
+}
+
+static struct error *serve(struct recording *recording)
+{
+    struct supervisor *supervisor = &recording->supervisor;
+    supervisor_serve(supervisor);
+    struct error *err = NULL;
+    if (recording->output.draft || supervisor->started_slot)
+        err = settle_filter(recording, supervisor->started_slot && !supervisor->may_run_more);
+    if (err && supervisor->wants_start)
+        return err;
+    error_free(err); /* it is too late to stop the program; the end reports it */
+    if (supervisor->started_slot)
+        supervisor_resume(supervisor);
+    return NULL;
+}
+
+static struct error *supervise(struct recording *recording)
+{
+    struct record_result *result = recording->result;
+    struct drain *drain = recording->supervisor.drain;
+    bool has_ended = false, has_said_so = false;
+    for (;;) {
+        uint32_t bell = recording->memory.shared->doorbell;
+        struct error *err = serve(recording);
+        if (err)
+            return err;
+        struct child_event event = children_next(recording->children);
+        if (event.kind == CHILD_EXECED) {
+            error_free(supervisor_adopt(&recording->supervisor, event.pid, false));
+        } else if (event.kind == CHILD_ENDED) {
+            drain_death(drain, event.pid, event.signal);
+            if (event.pid == recording->pid && !has_ended) {
+                result->status = event.status;
+                has_ended = true;
+            }
+        } else if (event.kind == CHILD_INTERRUPTED) {
+            return NULL;
+        } else {
+            size_t outliving = event.kind == CHILD_NONE_LEFT ? 0
+                               : !has_ended                  ? 1
+                                                             : drain_live_processes(drain);
+            result->is_complete = !outliving;
+            if (!outliving)
+                return NULL;
+            if (has_ended && !has_said_so)
+                recording->options->on_outliving(outliving);
+            has_said_so = has_ended;
+            bell_wait(&recording->memory.shared->doorbell, bell,
+                      has_ended ? OUTLIVING_POLL_NS : LONGEST_WAIT_NS);
+        }
+    }
+}
+
+static void note_unseen(struct recording *recording)
+{
+    const struct shared *shared = recording->memory.shared;
+    struct modules *modules = &recording->modules;
+    if (shared->unseen_execs)
+        modules_note(
+            modules,
+            "%u program(s) ran untraced: started under a seccomp filter, or by an untraced thread",
+            shared->unseen_execs);
+    if (shared->unseen_loads)
+        modules_note(modules,
+                     "%u library load(s) were not traced: made under a seccomp filter, or by an "
+                     "untraced thread",
+                     shared->unseen_loads);
+    if (shared->withdrawals)
+        modules_note(modules,
+                     "%u thread(s) stopped being recorded: they gave up the clock, or had too many "
+                     "signal handlers",
+                     shared->withdrawals);
+}
+
+static struct error *finish(struct recording *recording, struct error *err)
+{
+    struct record_result *result = recording->result;
+    struct trace_end end = {.complete = result->is_complete, .exit_status = result->status};
+    if (recording->supervisor.drain)
+        drain_stop(recording->supervisor.drain, &result->events, &end);
+    note_unseen(recording);
+    if (!err)
+        err = settle_filter(recording, true);
+    if (!err)
+        modules_finish(&recording->modules, recording->writer, &result->functions);
+    struct error *unwritten = trace_writer_close(recording->writer, &end, &result->file_size);
+    result->is_recorded = !err;
+    result->notes = recording->modules.notes;
+    recording->modules.notes = (note_list){0};
+    if (err || !unwritten) {
+        error_free(unwritten);
+        return err;
+    }
+    result->is_complete = false;
+    return error_hint(error_wrap(unwritten, "%s is cut short", recording->options->output),
+                      "it opens up to there; free some space, or trace less with -f or -m");
+}
+
+static struct error *record_launched(struct recording *recording)
+{
+    const struct record_options *options = recording->options;
+    struct trace_start start = {
+        .command = (const char *const *)options->command, .unix_ns = unix_ns(), .clock = "exact"};
+    while (options->command[start.command_words])
+        start.command_words++;
+    recording->writer = trace_writer_open(recording->output.fd, &start);
+    modules_init(&recording->modules, options->filter, options->progress);
+
+    struct supervisor *supervisor = &recording->supervisor;
+    *supervisor = (struct supervisor){
+        .memory = &recording->memory,
+        .modules = &recording->modules,
+        .drain = drain_start(recording->memory.shared, recording->writer, &recording->modules),
+        .wants_start = true};
+    if (getrandom(&supervisor->cookie, sizeof supervisor->cookie, GRND_NONBLOCK) < 0)
+        supervisor->cookie = unix_ns();
+    struct error *err = supervisor->drain ? supervisor_adopt(supervisor, recording->pid, true)
+                                          : error_new("cannot start a thread");
+    if (err)
+        err = error_wrap(err, "cannot trace %s", options->command[0]);
+    else
+        err = supervise(recording);
+    if (err)
+        children_abort(recording->children);
+    err = finish(recording, err);
+    modules_free(&recording->modules);
+    return err;
+}
+
+static struct error *record_found(struct recording *recording, const char *path)
+{
+    const char *name = recording->options->command[0];
+    struct error *err = check_program(path, &recording->result->status);
+    if (err)
+        return error_wrap(err, "cannot trace %s", name);
+    err = thread_register_check();
+    if (!err)
+        err = output_open(recording->options->output, &recording->output);
+    if (!err)
+        err = shared_memory_open(&recording->memory);
+    if (err)
+        return err;
+    recording->children = children_open(&recording->memory.shared->doorbell);
+    err = launch(recording, path);
+    if (err) {
+        children_abort(recording->children);
+        err = error_wrap(err, "cannot trace %s", name);
+    } else if ((err = record_launched(recording))) {
+        recording->result->status = STATUS_OWN_FAILURE;
+    }
+    children_close(recording->children);
+    return err;
+}
+
+struct error *record_program(const struct record_options *options, struct record_result *result)
+{
+    *result = (struct record_result){.status = STATUS_OWN_FAILURE};
+    auto_free char *path = NULL;
+    struct error *err = program_find(options->command[0], &path);
+    if (err) {
+        result->status = err->number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+        return err;
+    }
+    struct recording recording = {
+        .options = options, .result = result, .memory.fd = -1, .output.fd = -1};
+    err = record_found(&recording, path);
+    output_close(&recording.output);
+    shared_memory_close(&recording.memory);
+    return err;
+}
+
+void record_result_free(struct record_result *result)
+{
+    vector_each (note, &result->notes)
+        free(*note);
+    vector_free(&result->notes);
+    free(result->functions.most_unnamed);
+}

@@ -1,0 +1,35 @@
+/* Launches a program, and records it and its descendants to a file. */
+#pragma once
+
+#include "record/drain.h"
+
+/* The statuses of a shell. */
+enum {
+    STATUS_OWN_FAILURE = 125,
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127,
+};
+
+struct record_options {
+    char *const *command; /* ends with NULL */
+    const char *output;
+    struct filter *filter;
+    struct progress *progress;
+    /* Called when the program has ended, and descendants of it are still running. */
+    void (*on_outliving)(size_t processes);
+};
+
+struct record_result {
+    int status;       /* to exit with */
+    bool is_recorded; /* so the rest is filled in */
+    bool is_complete;
+    uint64_t file_size;
+    struct drain_totals events;
+    struct module_totals functions;
+    note_list notes;
+};
+
+/* After an error there may still be a recording, as when the disk filled up. */
+must_check struct error *record_program(const struct record_options *options,
+                                        struct record_result *result);
+void record_result_free(struct record_result *result);

@@ -1,0 +1,115 @@
+#include "record/selection.h"
+
+#include <inttypes.h>
+
+#include "binary/landmarks.h"
+#include "names/demangle.h"
+#include "names/names.h"
+#include "patch/plan_cache.h"
+
+struct names *module_names(struct module *module, struct progress *progress)
+{
+    if (!module->names)
+        module->names = names_open(module->path, module->image.bytes, module->image.size, progress);
+    return module->names;
+}
+
+uint64_t module_address_of(const struct module *module, uint32_t function)
+{
+    return module->image.code_span.start + module->plan.functions.items[function].address;
+}
+
+static bool holds_pick(const struct module *module, const struct pick *pick)
+{
+    return pick_is_in(pick, module->path, module->image.soname, module->is_program);
+}
+
+const char *module_picked_name(const struct module *module, const struct filter *filter,
+                               uint32_t function)
+{
+    vector_each (pick, &filter->picks)
+        if (pick->name && pick->address == module_address_of(module, function) &&
+            holds_pick(module, pick))
+            return pick->name;
+    return NULL;
+}
+
+/* A function goes by all its symbols, the name that the user gave it, or else its address. */
+static void select_by_name(struct module *module, struct filter *filter, struct progress *progress)
+{
+    size_t symbol_count, next = 0;
+    const struct name *symbols = names_all(module_names(module, progress), &symbol_count);
+    auto_vector VECTOR(char *) names = {0};
+    for (uint32_t i = 0; i < module->plan.functions.count; i++) {
+        uint64_t address = module_address_of(module, i);
+        const char *picked = module_picked_name(module, filter, i);
+        if (picked)
+            vector_push(&names, string_copy(picked));
+        for (; next < symbol_count && symbols[next].address <= address; next++)
+            if (symbols[next].address == address)
+                vector_push(&names, demangle(symbols[next].symbol));
+        if (!names.count)
+            vector_push(&names, string_format("%s+0x%" PRIx64, basename(module->path), address));
+        module->selected[i] = filter_wants_function(filter, names.items, names.count);
+        while (names.count)
+            free(vector_pop(&names));
+    }
+}
+
+static void select_pick(struct module *module, struct pick *pick)
+{
+    uint64_t offset = pick->address - module->image.code_span.start;
+    size_t index = vector_lower_bound(&module->plan.functions, address, offset + 1);
+    const struct plan_function *function = index ? &module->plan.functions.items[index - 1] : NULL;
+    free(pick->problem);
+    pick->problem = NULL;
+    if (!function || offset - function->address >= MAX(function->size, 1))
+        pick->problem = string_format("%s has no code there", basename(module->path));
+    else if (function->address != offset)
+        pick->problem = string_format("that is inside the function at 0x%" PRIx64,
+                                      module_address_of(module, index - 1));
+    else if (reason_status(function->reason) == STATUS_REFUSED)
+        pick->problem = string_format("it can't be patched: %s", reason_text(function->reason));
+    else
+        pick->has_matched = module->selected[index - 1] = true;
+}
+
+static void count_selected(struct module *module)
+{
+    struct trace_module *description = &module->description;
+    *description = (struct trace_module){.path = module->path,
+                                         .build_id = module->image.build_id,
+                                         .functions = module->plan.functions.count};
+    for (uint32_t i = 0; i < module->plan.functions.count; i++) {
+        enum function_status status = reason_status(module->plan.functions.items[i].reason);
+        description->traced += module->selected[i] && status == STATUS_FULL;
+        description->entry_only += module->selected[i] && status == STATUS_ENTRY_ONLY;
+        description->refused += module->selected[i] && status == STATUS_REFUSED;
+    }
+}
+
+void module_select(struct module *module, struct filter *filter, struct progress *progress)
+{
+    bool is_wanted =
+        filter_wants_module(filter, module->path, module->image.soname, module->is_program);
+    auto_vector address_list entries = {0};
+    vector_each (pick, &filter->picks)
+        if (holds_pick(module, pick))
+            vector_push(&entries, pick->address);
+    module->is_traced = is_wanted || entries.count;
+    module->is_runtime = module_is_runtime(module->path, module->image.soname);
+    plan_cache_get(
+        &module->image,
+        &(struct plan_options){!module->is_traced, entries.items, entries.count, progress},
+        &module->plan);
+
+    module->selected = allocate(module->plan.functions.count, sizeof *module->selected);
+    if (is_wanted && filter_has_name_patterns(filter))
+        select_by_name(module, filter, progress);
+    else
+        memset(module->selected, is_wanted, module->plan.functions.count);
+    vector_each (pick, &filter->picks)
+        if (holds_pick(module, pick))
+            select_pick(module, pick);
+    count_selected(module);
+}

@@ -1,0 +1,71 @@
+/* The open frames of each stack in a traced process, and the stacks that no thread is on.
+ *
+ * Stack pointers are as events hold them, a fixed distance below the program's. */
+#pragma once
+
+#include "base/map.h"
+#include "base/vector.h"
+
+/* No frame is larger, so a callee's stack pointer is at most this far below its caller's. */
+#define FRAME_MOST_BYTES (64ULL << 20)
+
+/* A frame's `symbol` is the one that entered it, or EVENT_ENTER plus its function where that is too
+ * large for a symbol. Two kinds of frame are no calls: a stack's root, and a signal's, under its
+ * handler. Their stack pointer is odd, so that no exit matches it. */
+#define FRAME_OF_NO_CALL 0
+
+struct frame {
+    uint64_t stack_pointer; /* where its return address is */
+    uint32_t symbol;
+};
+
+/* What a signal interrupted. */
+struct interruption {
+    uint64_t stack_pointer, left_at;
+};
+
+struct stack {
+    uint32_t id;
+    VECTOR(struct frame) frames;
+    VECTOR(struct interruption) interruptions; /* one for each signal's frame */
+    uint64_t left_at;                          /* the stack pointer at which it was last left */
+    uint64_t suspended_step;
+    struct stack *next; /* suspended in the same page */
+};
+
+/* Numbers for the stacks of all processes. */
+struct stack_ids {
+    uint32_t count;
+    VECTOR(uint32_t) unused;
+};
+
+struct stack *stack_new(struct stack_ids *ids);
+void stack_free(struct stack_ids *ids, struct stack *stack);
+
+static inline uint32_t stack_depth(const struct stack *stack)
+{
+    return stack->frames.count - 1 - stack->interruptions.count;
+}
+
+/* How many frames stay if execution is now at `stack_pointer`: all up to the innermost one that is
+ * at or above it. 0 if it lies on no part of this stack. Frames of signals are passed only if
+ * `crosses_signals`. */
+size_t stack_frames_kept(const struct stack *stack, uint64_t stack_pointer, bool crosses_signals);
+
+/* Keyed by the page that each was left in. */
+typedef struct map suspended_stacks;
+
+/* Returns the stack that was suspended at the very same place before, which is no more. */
+struct stack *suspended_add(suspended_stacks *suspended, struct stack *stack);
+
+/* The stack that was left nearest below `stack_pointer`, by at most `distance`, and spans it. */
+struct stack *suspended_find(const suspended_stacks *suspended, uint64_t stack_pointer,
+                             uint64_t distance);
+void suspended_remove(suspended_stacks *suspended, struct stack *stack);
+
+/* Empties the set, and gives its stacks as a list. */
+struct stack *suspended_take_all(suspended_stacks *suspended);
+
+/* A context switch saves at most this much between the stack pointer that it stores and its caller.
+ */
+#define SWITCH_MOST_BYTES 1024

@@ -1,0 +1,225 @@
+#include "record/supervisor.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "os/process.h"
+#include "os/program.h"
+#include "patch/install.h"
+
+static struct error *install(struct supervisor *supervisor, struct tracee *tracee, uint64_t agent,
+                             struct module *module, uint64_t bias, bool reports_start)
+{
+    struct stub_request request = {.bias = bias,
+                                   .selected = module->selected,
+                                   .first_function = module->first_function,
+                                   .reports_start = reports_start};
+    struct error *err = install_stubs(tracee, agent, &module->image, &module->plan, request);
+    if (err)
+        return err;
+    modules_mark_installed(supervisor->modules, module);
+    /* The runtime has the means to, but only uses them when it is asked. */
+    supervisor->may_run_more |=
+        module->image.may_run_more && (module->is_program || !module->is_runtime);
+    if (module->plan.totals.missed_syscalls)
+        modules_note(supervisor->modules,
+                     "%s makes system calls that we can't watch; threads that it starts there may "
+                     "be mixed up",
+                     module->path);
+    return NULL;
+}
+
+static struct error *check_traceable(const struct module *module)
+{
+    const char *reason = module->image.untraceable;
+    if (module->plan.totals.takes_thread_register)
+        reason = "it sets the GS register, which probes need";
+    return reason ? error_hint(error_new("%s", reason), "use a sampling profiler, such as perf")
+                  : NULL;
+}
+
+static struct error *patch_program(struct supervisor *supervisor, struct tracee *tracee,
+                                   uint32_t slot, const struct startup *startup, bool is_first)
+{
+    struct module *program, *loader = NULL;
+    if (process_is_confined(tracee_id(tracee)))
+        return error_new("it runs under a seccomp filter of its own");
+    struct error *err = modules_get(supervisor->modules, startup->program_fd, true, &program);
+    if (!err)
+        err = check_traceable(program);
+    if (!err && startup->loader_bias)
+        err = modules_get(supervisor->modules, startup->loader_fd, false, &loader);
+    if (err)
+        return err;
+
+    /* glibc's loader marks its mappings. With another, any code from a file is taken for a library.
+     */
+    bool all_code_is_loaded =
+        loader && strncmp(loader->image.soname, "ld-linux", strlen("ld-linux")) != 0;
+    uint64_t agent;
+    err = install_agent(tracee, supervisor->memory, slot, supervisor->cookie, all_code_is_loaded,
+                        &agent);
+    if (err)
+        return err;
+    process_thread_name(tracee_id(tracee), supervisor->memory->shared->slots[slot].name);
+    if (loader)
+        err = install(supervisor, tracee, agent, loader, startup->loader_bias, false);
+    if (err) {
+        /* Without the loader's probes, the C library's would be missing, and nothing would be safe.
+         */
+        supervisor->memory->shared->slots[slot].ended = true;
+        return err;
+    }
+    err = install(supervisor, tracee, agent, program, startup->entry - program->image.entry,
+                  is_first && supervisor->wants_start);
+    if (err && err->number != ESRCH)
+        modules_note(supervisor->modules, "%s was not traced: %s", program->path, err->message);
+    error_free(err);
+    return NULL;
+}
+
+struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_first)
+{
+    struct shared *shared = supervisor->memory->shared;
+    struct tracee *tracee = NULL;
+    struct startup startup = {.program_fd = -1, .loader_fd = -1};
+    uint32_t slot = slot_take(shared);
+    if (!is_first)
+        drain_exec(supervisor->drain, pid, 0);
+    struct error *err = tracee_after_exec(pid, &tracee);
+    if (!err)
+        err = process_startup(pid, &startup);
+    if (!err && !slot)
+        err = error_new("there are more than the limit of %d threads", SLOT_COUNT);
+    if (!err)
+        err = patch_program(supervisor, tracee, slot, &startup, is_first);
+
+    if (!err) {
+        drain_exec(supervisor->drain, pid, slot);
+    } else if (!is_first && err->number != ESRCH) {
+        auto_free char *path = descriptor_path(startup.program_fd);
+        modules_note(supervisor->modules, "%s ran untraced: %s", *path ? path : "a program",
+                     err->message);
+    }
+    if (err && slot)
+        free_list_give(&shared->free_slots, shared->slot_links, slot);
+    if (err && is_first)
+        kill(pid, SIGKILL);
+    tracee_release(tracee);
+    close_indirect(&startup.program_fd);
+    close_indirect(&startup.loader_fd);
+    return err;
+}
+
+/* The load bias, if this mapping is the one that completes the module's code. */
+static bool bias_of_mapping(const struct image *image, uint64_t address, uint64_t size,
+                            uint64_t offset, uint64_t *bias)
+{
+    const struct segment *last = NULL;
+    vector_each (segment, &image->segments)
+        if (segment->executable)
+            last = segment;
+    if (!last || ALIGN_DOWN(last->file_offset, PAGE_BYTES) != offset ||
+        last->file_offset + last->file_size > offset + ALIGN_UP(size, PAGE_BYTES))
+        return false;
+    *bias = address - ALIGN_DOWN(last->address, PAGE_BYTES);
+    return true;
+}
+
+static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
+                       const uint64_t mapping[4])
+{
+    auto_close int fd = process_open_descriptor(tid, (int)mapping[2]);
+    struct module *module = NULL;
+    struct tracee *tracee = NULL;
+    uint64_t bias;
+    auto_error struct error *err = modules_get(supervisor->modules, fd, false, &module);
+    if (!err)
+        err = check_traceable(module);
+    if (!err && !bias_of_mapping(&module->image, mapping[0], mapping[1], mapping[3], &bias))
+        return;
+    if (!err)
+        err = tracee_stop(tid, agent + agent_header()->gadget, &tracee);
+    if (!err)
+        err = install(supervisor, tracee, agent, module, bias, false);
+    tracee_release(tracee);
+    if (err && err->number != ESRCH) {
+        auto_free char *path = descriptor_path(fd);
+        modules_note(supervisor->modules, "%s was not traced: %s", *path ? path : "a library",
+                     err->message);
+    }
+}
+
+static void serve_exec(struct supervisor *supervisor, int tid, const uint64_t file[4])
+{
+    auto_free char *path = process_resolve_path(tid, (int)file[0], file[1]);
+    auto_free char *interpreter = program_interpreter(path);
+    bool is_privileged = program_is_privileged(interpreter ? interpreter : path);
+    auto_error struct error *err = is_privileged
+                                       ? error_new("it is setuid, and would lose its privileges")
+                                       : tracee_watch(tid);
+    if (err && access(path, X_OK) == 0)
+        modules_note(supervisor->modules, "%s ran untraced: %s", basename(path), err->message);
+}
+
+/* The slot is the program's to overwrite, and an id may have passed to another process. */
+static bool is_ours(const struct supervisor *supervisor, int tid, uint64_t settings)
+{
+    uint64_t cookie;
+    return tid > 0 &&
+           process_read(tid, settings + offsetof(struct agent_settings, cookie), &cookie,
+                        sizeof cookie) &&
+           cookie == supervisor->cookie;
+}
+
+static void answer(struct shared *shared, uint32_t slot)
+{
+    shared->requests[slot].kind = REQUEST_NONE;
+    bell_wake(&shared->requests[slot].kind);
+}
+
+static void serve(struct supervisor *supervisor, uint32_t slot)
+{
+    struct shared *shared = supervisor->memory->shared;
+    const struct request *request = &shared->requests[slot];
+    uint64_t arguments[4], settings = request->settings;
+    memcpy(arguments, request->arguments, sizeof arguments);
+    int tid = shared->slots[slot].tid;
+    uint32_t kind = request->kind;
+    if (kind == REQUEST_STARTED && supervisor->wants_start) {
+        supervisor->started_slot = slot;
+        return;
+    }
+    if (kind == REQUEST_NO_EXEC) {
+        tracee_unwatch(tid);
+    } else if (!is_ours(supervisor, tid, settings)) {
+        if (process_exists(tid) && kind != REQUEST_STARTED)
+            modules_note(
+                supervisor->modules,
+                "a process that we may not inspect loaded or ran code, which was not traced");
+    } else if (kind == REQUEST_LOAD) {
+        serve_load(supervisor, tid, settings - agent_header()->settings, arguments);
+    } else if (kind == REQUEST_EXEC) {
+        serve_exec(supervisor, tid, arguments);
+    }
+    answer(shared, slot);
+}
+
+void supervisor_serve(struct supervisor *supervisor)
+{
+    struct shared *shared = supervisor->memory->shared;
+    for (uint32_t word = 0; word < COUNT_OF(shared->requesters); word++) {
+        uint64_t bits =
+            shared->requesters[word] ? atomic_exchange(&shared->requesters[word], 0) : 0;
+        for (; bits; bits &= bits - 1)
+            if (word * 64 + __builtin_ctzll(bits) <= SLOT_COUNT)
+                serve(supervisor, word * 64 + __builtin_ctzll(bits));
+    }
+}
+
+void supervisor_resume(struct supervisor *supervisor)
+{
+    answer(supervisor->memory->shared, supervisor->started_slot);
+    supervisor->started_slot = 0;
+    supervisor->wants_start = false;
+}

@@ -1,0 +1,317 @@
+#include "record/tasks.h"
+
+/* A process whose id neither it nor its parent has stored by then died at birth. A step is at most
+ * a few tens of nanoseconds. */
+#define NAMELESS_MOST_STEPS 1000000000
+
+static struct process *add_process(struct tasks *tasks, int pid, uint64_t step)
+{
+    struct process *process = allocate(1, sizeof *process);
+    process->pid = pid;
+    process->born_step = step;
+    vector_push(&tasks->processes, process);
+    return process;
+}
+
+static void describe(struct tasks *tasks, const struct task *task)
+{
+    trace_write_thread(tasks->nesting.encoder.writer,
+                       &(struct trace_thread){task->strand.thread, task->process->pid,
+                                              MAX(task->tid, 0), task->name,
+                                              task->process->signal});
+}
+
+/* Picks up the id, which may be stored late. */
+static void look_at_slot(struct tasks *tasks, struct task *task)
+{
+    const struct slot *slot = &tasks->shared->slots[task->slot];
+    if (task->tid)
+        return;
+    task->tid = slot->tid;
+    if (task->leads_process && task->tid > 0)
+        task->process->pid = task->tid;
+    if (task->tid && task->is_described)
+        describe(tasks, task);
+}
+
+static struct task *add_task(struct tasks *tasks, struct process *process, uint32_t slot,
+                             const char *name)
+{
+    struct task *task = allocate(1, sizeof *task);
+    task->process = process;
+    task->slot = slot;
+    task->leads_process = process->threads++ == 0;
+    task->strand =
+        (struct strand){.thread = tasks->thread_count++, .suspended = &process->suspended};
+    memcpy(task->name, name, sizeof task->name - 1);
+    look_at_slot(tasks, task);
+    describe(tasks, task);
+    task->is_described = true;
+    tasks->slot_is_live[slot] = true;
+    vector_push(&tasks->live, task);
+    return task;
+}
+
+void tasks_add_program(struct tasks *tasks, int pid, uint32_t slot, uint64_t step)
+{
+    char name[THREAD_NAME_SIZE] = "";
+    memcpy(name, tasks->shared->slots[slot].name, sizeof name - 1);
+    tasks->process_count += !tasks->process_count;
+    struct task *task = add_task(tasks, add_process(tasks, pid, step), slot, name);
+    nesting_begin(&tasks->nesting, &task->strand, NULL, step);
+}
+
+static void take_spawn(struct tasks *tasks, struct task *parent, uint64_t value, uint64_t step)
+{
+    uint32_t slot = value & SPAWN_SLOT_MASK;
+    if (!slot || slot > SLOT_COUNT || tasks->slot_is_live[slot]) {
+        nesting_note_lost(&tasks->nesting, &parent->strand, 1);
+        return;
+    }
+    const struct slot *shared_slot = &tasks->shared->slots[slot];
+    if (!shared_slot->held && shared_slot->tid < 0) {
+        free_list_give(&tasks->shared->free_slots, tasks->shared->slot_links, slot);
+        return;
+    }
+    tasks->process_count += !!(value & SPAWN_PROCESS);
+    struct process *process = value & SPAWN_PROCESS ? add_process(tasks, 0, step) : parent->process;
+    struct task *child = add_task(tasks, process, slot, parent->name);
+    nesting_begin(&tasks->nesting, &child->strand,
+                  value & SPAWN_SAME_STACK ? &parent->strand : NULL, step);
+}
+
+/* Finds the chunks that the thread has taken since we last looked. Each names the one before it. */
+static void find_new_chunks(struct tasks *tasks, struct task *task)
+{
+    struct shared *shared = tasks->shared;
+    task->has_ended = shared->slots[task->slot].ended;
+    uint64_t position = shared->slots[task->slot].position;
+    uint32_t newest = position_chunk(position), room = position_room(position);
+    if (!newest || newest > CHUNK_COUNT || room > chunk_size(newest))
+        return;
+    size_t old_count = task->chunks.count;
+    auto_vector VECTOR(uint32_t) chunks = {0};
+    for (uint32_t chunk = newest; chunk != task->newest_chunk; chunk = shared->chunk_links[chunk]) {
+        if (!chunk || chunk > CHUNK_COUNT || chunks.count == CHUNK_COUNT) {
+            nesting_note_lost(&tasks->nesting, &task->strand,
+                              1); /* the program wrote over our memory */
+            break;
+        }
+        vector_push(&chunks, chunk);
+    }
+    if (chunks.count) {
+        vector_append(&chunks, task->chunks.items, old_count);
+        task->chunks.count = 0;
+        vector_append(&task->chunks, chunks.items, chunks.count);
+    }
+    task->newest_chunk = newest;
+    task->newest_size = chunk_size(newest) - room;
+}
+
+static void park(struct tasks *tasks, struct task *task, const struct raw_event *event)
+{
+    task->is_parked = true;
+    task->parked = *event;
+    task->parked_step = nesting_step_of(&tasks->nesting, &task->strand, event);
+}
+
+static void take_special(struct tasks *tasks, struct task *task, struct raw_event event)
+{
+    uint64_t step = nesting_step_of(&tasks->nesting, &task->strand, &event);
+    if (event_is_mark(&event, MARK_SPAWN))
+        take_spawn(tasks, task, event.stack, step);
+    else if (event_is_mark(&event, MARK_THREAD_EXIT))
+        task->exit_step = step;
+    else if (event_is_mark(&event, MARK_PROCESS_EXIT))
+        task->process->end_step = step;
+    else if (task->process->threads == 1)
+        nesting_switch(&tasks->nesting, &task->strand, &event);
+    else
+        park(tasks, task, &event);
+}
+
+/* Reads until the thread has no more, or parks. Returns how many events that was. */
+static uint64_t read_task(struct tasks *tasks, struct task *task)
+{
+    struct shared *shared = tasks->shared;
+    uint64_t total = 0;
+    while (task->chunks.count && !task->is_parked) {
+        uint32_t chunk = *vector_last(&task->chunks);
+        bool is_newest = task->chunks.count == 1;
+        uint32_t count =
+            (is_newest ? task->newest_size : chunk_size(chunk)) / sizeof(struct raw_event);
+        const struct raw_event *events =
+            (const void *)((char *)shared + chunk_end(chunk) - chunk_size(chunk));
+        if (task->read < count) {
+            size_t taken = nesting_take(&tasks->nesting, &task->strand, events + task->read,
+                                        count - task->read);
+            task->read += taken;
+            total += taken + 1;
+            if (task->read < count)
+                take_special(tasks, task, events[task->read++]);
+        } else if (is_newest) {
+            break;
+        } else {
+            task->chunks.count--;
+            task->read = 0;
+            chunk_give_back(shared, chunk);
+            shared->large_backlog -= chunk_is_large(chunk);
+        }
+    }
+    return total;
+}
+
+/* A binary heap of the parked threads, the earliest first. */
+typedef VECTOR(struct task *) task_heap;
+
+static void heap_add(task_heap *heap, struct task *task)
+{
+    size_t at = heap->count;
+    vector_push(heap, task);
+    for (; at && heap->items[(at - 1) / 2]->parked_step > task->parked_step; at = (at - 1) / 2)
+        heap->items[at] = heap->items[(at - 1) / 2];
+    heap->items[at] = task;
+}
+
+static struct task *heap_take(task_heap *heap)
+{
+    struct task *first = heap->items[0], *last = vector_pop(heap);
+    size_t at = 0;
+    for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
+        child += child + 1 < heap->count &&
+                 heap->items[child + 1]->parked_step < heap->items[child]->parked_step;
+        if (heap->items[child]->parked_step >= last->parked_step)
+            break;
+        heap->items[at] = heap->items[child];
+    }
+    heap->items[at] = last;
+    return first;
+}
+
+/* A stack is left before it is resumed, perhaps by another thread. So switches are taken in the
+ * order of time, and only those from before this round looked at any thread. */
+static uint64_t read_in_order(struct tasks *tasks, uint64_t round_step)
+{
+    auto_vector task_heap parked = {0};
+    uint64_t total = 0;
+    for (size_t seen = 0;;) {
+        struct task *task;
+        if (seen < tasks->live.count) {
+            task = tasks->live.items[seen++];
+            find_new_chunks(tasks, task);
+        } else if (parked.count && parked.items[0]->parked_step < round_step) {
+            task = heap_take(&parked);
+            task->is_parked = false;
+            nesting_switch(&tasks->nesting, &task->strand, &task->parked);
+        } else {
+            return total;
+        }
+        total += read_task(tasks, task);
+        if (task->is_parked)
+            heap_add(&parked, task);
+    }
+}
+
+static void take_own_name(struct tasks *tasks, struct task *task)
+{
+    const char *name = tasks->shared->slots[task->slot].name;
+    if (name[0])
+        memcpy(task->name, name, sizeof task->name - 1);
+}
+
+static void retire(struct tasks *tasks, struct task *task, uint64_t now)
+{
+    struct process *process = task->process;
+    bool is_unwound = task->exit_step || process->was_replaced;
+    uint64_t step = task->exit_step ? task->exit_step : process->end_step ? process->end_step : now;
+    nesting_end(&tasks->nesting, &task->strand, is_unwound ? EVENT_UNWOUND : EVENT_CUT,
+                process->threads == 1, step);
+    if (task->has_ended)
+        take_own_name(tasks, task);
+    describe(tasks, task);
+    if (task->strand.calls >= tasks->busiest_calls) {
+        tasks->busiest_calls = task->strand.calls;
+        tasks->busiest_paused_steps = task->strand.paused_steps;
+    }
+    /* A program that we let go still writes to them. */
+    if (!tasks->shared->closed) {
+        vector_each (chunk, &task->chunks)
+            chunk_give_back(tasks->shared, *chunk);
+        if (!tasks->shared->slots[task->slot].held)
+            free_list_give(&tasks->shared->free_slots, tasks->shared->slot_links, task->slot);
+    }
+    tasks->slot_is_live[task->slot] = false;
+    process->threads--;
+    vector_free(&task->chunks);
+    free(task);
+}
+
+static void retire_finished(struct tasks *tasks, uint64_t now)
+{
+    size_t kept = 0;
+    vector_each (item, &tasks->live) {
+        struct task *task = *item;
+        bool is_held = tasks->shared->slots[task->slot].held;
+        look_at_slot(tasks, task);
+        /* The parent of a vfork stores the tid only after its child's end. */
+        bool is_done = task->process->is_drained || task->has_ended;
+        bool may_wait =
+            is_held && !tasks->shared->closed && now - task->strand.now < NAMELESS_MOST_STEPS;
+        if (is_done && !task->is_parked && !may_wait)
+            retire(tasks, task, now);
+        else
+            tasks->live.items[kept++] = task;
+    }
+    tasks->live.count = kept;
+
+    kept = 0;
+    vector_each (process, &tasks->processes) {
+        if ((*process)->threads)
+            tasks->processes.items[kept++] = *process;
+        else
+            free(*process);
+    }
+    tasks->processes.count = kept;
+}
+
+uint64_t tasks_read(struct tasks *tasks)
+{
+    vector_each (process, &tasks->processes)
+        (*process)->is_drained = (*process)->is_over;
+    uint64_t now = timebase_now(&tasks->nesting.timebase);
+    uint64_t total = read_in_order(tasks, tasks->shared->closed ? UINT64_MAX : now);
+    uint64_t dropped = tasks->live.count ? atomic_exchange(&tasks->shared->dropped, 0) : 0;
+    if (dropped)
+        nesting_note_lost(&tasks->nesting, &tasks->live.items[0]->strand, dropped);
+    retire_finished(tasks, now);
+    return total;
+}
+
+void tasks_check_alive(struct tasks *tasks, bool refresh_names)
+{
+    uint64_t now = timebase_now(&tasks->nesting.timebase);
+    vector_each (item, &tasks->processes) {
+        struct process *process = *item;
+        if (process->is_over || (process->pid ? process_exists(process->pid)
+                                              : now - process->born_step < NAMELESS_MOST_STEPS))
+            continue;
+        process->is_over = true;
+    }
+    for (size_t i = 0; refresh_names && i < tasks->live.count; i++) {
+        struct task *task = tasks->live.items[i];
+        char before[THREAD_NAME_SIZE];
+        memcpy(before, task->name, sizeof before);
+        if (task->tid > 0 && !task->process->is_over)
+            process_thread_name(task->tid, task->name);
+        if (strcmp(before, task->name) != 0)
+            describe(tasks, task);
+    }
+}
+
+void tasks_free(struct tasks *tasks)
+{
+    nesting_free(&tasks->nesting);
+    vector_free(&tasks->live);
+    vector_free(&tasks->processes);
+    free(tasks->slot_is_live);
+}

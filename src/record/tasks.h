@@ -1,0 +1,54 @@
+/* The traced threads and processes, and their place in the shared memory. For the drain alone. */
+#pragma once
+
+#include "os/process.h"
+#include "record/nesting.h"
+
+struct process {
+    int pid; /* 0 until it is known */
+    size_t threads;
+    suspended_stacks suspended;
+    uint64_t born_step;
+    /* Once it is over, a round that starts later reads the last of its events. */
+    bool is_over, is_drained, was_replaced;
+    uint64_t end_step; /* 0 if it gave no sign of its end */
+    int signal;
+};
+
+struct task {
+    struct strand strand;
+    struct process *process;
+    uint32_t slot;
+    bool leads_process, has_ended, is_described;
+    uint64_t exit_step;
+    int tid;
+    char name[THREAD_NAME_SIZE];
+    /* Its chunks that we haven't read to the end, oldest last, and how far the oldest is read. */
+    VECTOR(uint32_t) chunks;
+    uint32_t newest_chunk, newest_size, read;
+    /* A switch of stacks that waits until all threads are read up to its time. */
+    bool is_parked;
+    struct raw_event parked;
+    uint64_t parked_step;
+};
+
+struct tasks {
+    struct shared *shared;
+    struct nesting nesting;
+    VECTOR(struct task *) live;
+    VECTOR(struct process *) processes;
+    bool *slot_is_live;
+    uint32_t thread_count, process_count;
+    uint64_t busiest_calls, busiest_paused_steps;
+};
+
+/* Adds the first thread of a new program. */
+void tasks_add_program(struct tasks *tasks, int pid, uint32_t slot, uint64_t step);
+
+/* Reads every event so far, and retires the threads that are over. Returns how many it read. */
+uint64_t tasks_read(struct tasks *tasks);
+
+/* Marks the processes that are gone. With `refresh_names`, reads each thread's name again. */
+void tasks_check_alive(struct tasks *tasks, bool refresh_names);
+
+void tasks_free(struct tasks *tasks);
