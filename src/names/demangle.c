@@ -42,19 +42,33 @@ static bool try_demangler(demangler *run, const char *symbol, int options, buffe
     return run(symbol, options, append, &output) && text->count > 0;
 }
 
+/* Link-time optimisation numbers static functions, which says nothing about their code. */
+static char *without_link_time_number(const char *symbol)
+{
+    char *copy = string_copy(symbol);
+    char *suffix = strstr(copy, ".lto_priv.") ?: strstr(copy, ".llvm.");
+    if (suffix && suffix > copy) {
+        const char *number = strchr(suffix + 1, '.') + 1;
+        const char *rest = number + strspn(number, "0123456789");
+        memmove(suffix, rest, strlen(rest) + 1);
+    }
+    return copy;
+}
+
 char *demangle(const char *symbol)
 {
-    if (symbol[0] != '_')
-        return string_copy(symbol);
+    auto_free char *bare = without_link_time_number(symbol);
+    if (bare[0] != '_')
+        return take(bare);
     int cxx_options = DMGL_PARAMS | DMGL_ANSI;
-    if (strlen(symbol) <= UNGUARDED_SYMBOL_LIMIT)
+    if (strlen(bare) <= UNGUARDED_symbolBOL_LIMIT)
         cxx_options |= DMGL_NO_RECURSE_LIMIT;
 
     /* Rust first: its legacy symbols are valid C++ too, but would keep their hash. */
     auto_vector buffer text = {0};
-    if (!try_demangler(rust_demangle_callback, symbol, DMGL_NO_OPTS, &text) &&
-        !try_demangler(cplus_demangle_v3_callback, symbol, cxx_options, &text))
-        return string_copy(symbol);
+    if (!try_demangler(rust_demangle_callback, bare, DMGL_NO_OPTS, &text) &&
+        !try_demangler(cplus_demangle_v3_callback, bare, cxx_options, &text))
+        return take(bare);
     vector_push(&text, '\0');
     return (char *)take(text.items);
 }

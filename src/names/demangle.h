@@ -2,7 +2,7 @@
 #pragma once
 
 /* A C++ symbol with its parameters, a Rust symbol without its hashes, or else a copy of the symbol.
- * The caller frees it. Safe in any thread. */
+ * Link-time numbers (`.lto_priv.0`) go. The caller frees it. Safe in any thread. */
 char *demangle(const char *symbol);
 
 /* A demangled name without its return type, parameters, qualifiers and clone suffixes, as a user

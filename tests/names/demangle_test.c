@@ -39,6 +39,14 @@ static void rust_symbols_lose_their_hashes(void **state)
     assert_demangles("_RINvCs1234abcd_4prog4leafmEB2_", "prog::leaf::<u32>");
 }
 
+static void link_time_numbers_go(void **state)
+{
+    (void)state;
+    assert_demangles("builtin_len.lto_priv.0", "builtin_len");
+    assert_demangles("f.lto_priv.12.cold", "f.cold");
+    assert_demangles("_ZL1fi.llvm.8412", "f(int)");
+}
+
 static void other_symbols_stay_as_they_are(void **state)
 {
     (void)state;
@@ -126,6 +134,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cxx_symbols_keep_their_parameters),
         cmocka_unit_test(rust_symbols_lose_their_hashes),
+        cmocka_unit_test(link_time_numbers_go),
         cmocka_unit_test(other_symbols_stay_as_they_are),
         cmocka_unit_test(a_symbol_of_some_kilobytes_is_demangled),
         cmocka_unit_test(a_symbol_that_stands_for_gigabytes_is_left_mangled),
