@@ -33,8 +33,8 @@ class Record(FluoroTest):
 
     def test_the_summary_tells_what_was_recorded_and_what_to_run_next(self):
         summary = self.record("./prog").stderr
-        self.assertRegex(summary, rf"\b{self.query('info')['calls']} calls")
-        self.assertRegex(summary, r"\d+ functions")
+        self.assertRegex(summary, rf"calls +{self.query('info')['calls']}\b")
+        self.assertRegex(summary, r"functions +\d+ traced.* \d+ skipped")
         self.assertRegex(summary, r"\d ?(B|bytes|[kKM]i?B)\b")
         self.assertRegex(summary, r"(?i)slow")
         self.assertIn("trace.fluoro", summary)

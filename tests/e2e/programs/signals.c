@@ -1,5 +1,6 @@
 /* A handler that interrupts a known function. */
 #include <signal.h>
+#include <stddef.h>
 
 #include "keep.h"
 
