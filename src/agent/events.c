@@ -55,6 +55,7 @@ bool agent_refill(void)
         if (slot->position != full)
             return true;
     }
+    prefetch_chunk((const uint8_t *)shared + chunk_end(chunk) - chunk_size(chunk));
     shared->chunk_links[chunk] = position_chunk(full);
     if (!atomic_compare_exchange_strong(&slot->position, &full, position_at_start(chunk))) {
         chunk_give_back(shared, chunk); /* a signal handler was quicker */

@@ -9,7 +9,7 @@
 
 /* Short naps keep a busy thread's few chunks in the cache. The longest is a tenth of what the pool
  * holds. */
-#define SHORTEST_NAP_NS 100000
+#define SHORTEST_NAP_NS 250000
 #define LONGEST_NAP_NS 1000000
 /* A round this large means that more is waiting. */
 #define BACKLOG_EVENTS 65536

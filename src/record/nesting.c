@@ -1,5 +1,7 @@
 #include "record/nesting.h"
 
+#include "arch/prefetch.h"
+
 #define RETURN_ADDRESS_BYTES 8
 /* How far below its setjmp a coroutine may have been left by a longjmp. */
 #define LONGJMP_MOST_BYTES (64 << 10)
@@ -8,6 +10,10 @@
 #define WIDEST_SYMBOL (UINT16_MAX - 1)
 /* The fast loop takes no more events than there is room for frames, so keep some. */
 #define FRAME_HEADROOM 256
+/* Events are taken out of the writer's cache, not just copied. A line that the writer still shared
+ * would escape its prefetch, and stall its next store there for a round trip between cores: that
+ * more than doubles the cost of a call where the two have no cache in common. */
+#define EVENTS_AHEAD 256
 
 void nesting_free(struct nesting *nesting)
 {
@@ -305,52 +311,79 @@ static bool take_with_care(struct nesting *nesting, struct strand *strand,
     }
 }
 
+struct plain_run {
+    const uint16_t *known; /* as in struct nesting */
+    size_t known_count;
+    /* A step's edge at or before the first event, and 2^64 steps a cycle. Both are scaled for a
+     * clock in the top bits of a word, where it wraps by itself. */
+    uint64_t edge, reciprocal;
+    uint16_t *symbols;
+    uint8_t *deltas;
+    struct frame *top;
+    uint64_t elapsed;
+};
+
 /* Takes plain calls and returns. Which of the two comes next can't be predicted, so no branch asks:
- * the only one is for the rare event that needs care. */
+ * the only ones are for the rare event that needs care. */
+__attribute__((noinline)) static size_t run_plain(struct plain_run *run,
+                                                  const struct raw_event *event, size_t count)
+{
+    const struct plain_run fixed = *run;
+    struct frame *top = run->top;
+    uint64_t elapsed = 0;
+    size_t taken = 0;
+    for (; taken < count; taken++, event++) {
+        prefetch_exclusive(event + EVENTS_AHEAD);
+        uint64_t site = event->site, stack_pointer = event->stack, exits = site & 1, clock;
+        if (unlikely(site >= fixed.known_count))
+            break;
+        memcpy(&clock, (const char *)event + offsetof(struct raw_event, site) - sizeof clock,
+               sizeof clock);
+        uint64_t step = (unsigned __int128)(clock - fixed.edge) * fixed.reciprocal >> 64;
+        uint64_t delta = step - elapsed, below_top = top->stack_pointer - stack_pointer;
+        int32_t symbol = fixed.known[site] - 1;
+        if (unlikely(symbol < 0) || unlikely(delta >= DELTA_LONG) ||
+            unlikely(below_top + (exits - 1) > ((exits - 1) & FRAME_MOST_BYTES)))
+            break;
+        top[1].stack_pointer = stack_pointer;
+        top[1].symbol = symbol;
+        top += 1 - 2 * (ptrdiff_t)exits;
+        fixed.symbols[taken] = symbol;
+        fixed.deltas[taken] = delta;
+        elapsed = step;
+    }
+    run->top = top;
+    run->elapsed = elapsed;
+    return taken;
+}
+
 static size_t take_plain(struct nesting *nesting, struct strand *strand,
                          const struct raw_event *events, size_t count)
 {
+    const struct timebase *timebase = &nesting->timebase;
+    const unsigned spare_bits = 64 - EVENT_CLOCK_BITS;
     struct encoder *encoder = &nesting->encoder;
     struct stack *stack = strand->stack;
     enter_lane(nesting, strand);
     vector_reserve(&stack->frames, stack->frames.count + MIN(count, FRAME_HEADROOM));
     count = MIN(MIN(count, stack->frames.capacity - stack->frames.count),
                 BLOCK_MOST_EVENTS - encoder->count);
-
-    const uint16_t *known = nesting->symbols.items;
-    const size_t known_count = nesting->symbols.count;
-    const uint64_t reciprocal = nesting->timebase.reciprocal;
-    /* Times are counted from a step's edge just before the strand's, which keeps them small. */
-    const uint64_t edge =
-        nesting->timebase.origin + strand->now * nesting->timebase.cycles_per_step;
-    uint16_t *symbols = encoder->symbols + encoder->count;
-    uint8_t *deltas = encoder->deltas + encoder->count;
-    struct frame *top = vector_last(&stack->frames), *first_top = top;
-    uint64_t elapsed = 0;
-    size_t taken = 0;
-    for (; taken < count; taken++) {
-        const struct raw_event *event = &events[taken];
-        uint64_t site = event->site, stack_pointer = event->stack, enters = ~site & 1;
-        uint64_t cycles = (clock_of(event) - edge) & ((1ULL << EVENT_CLOCK_BITS) - 1);
-        uint64_t step = (unsigned __int128)cycles * reciprocal >> 64, delta = step - elapsed;
-        if (unlikely(site >= known_count))
-            break;
-        uint32_t symbol = known[site] - 1U;
-        if (unlikely(symbol == UINT32_MAX) || unlikely(delta >= DELTA_LONG) ||
-            unlikely(top->stack_pointer - stack_pointer - enters > (-enters & FRAME_MOST_BYTES)))
-            break;
-        top[1].stack_pointer = stack_pointer;
-        top[1].symbol = symbol;
-        top += 2 * enters - 1;
-        symbols[taken] = symbol;
-        deltas[taken] = delta;
-        elapsed = step;
-    }
-    size_t calls = (taken + (top - first_top)) / 2;
-    stack->frames.count += top - first_top;
+    struct plain_run run = {
+        .known = nesting->symbols.items,
+        .known_count = nesting->symbols.count,
+        .edge = (timebase->origin + strand->now * timebase->cycles_per_step) << spare_bits,
+        .reciprocal = (timebase->reciprocal >> spare_bits) + 1,
+        .symbols = encoder->symbols + encoder->count,
+        .deltas = encoder->deltas + encoder->count,
+        .top = vector_last(&stack->frames),
+    };
+    size_t taken = run_plain(&run, events, count);
+    ptrdiff_t deeper = run.top - vector_last(&stack->frames);
+    size_t calls = (taken + deeper) / 2;
+    stack->frames.count += deeper;
     encoder->count += taken;
     encoder->calls += calls;
-    encoder->now = strand->now += elapsed;
+    encoder->now = strand->now += run.elapsed;
     strand->calls += calls;
     return taken;
 }
@@ -359,6 +392,8 @@ size_t nesting_take(struct nesting *nesting, struct strand *strand, const struct
                     size_t count)
 {
     size_t taken = 0;
+    for (size_t i = 0; i < MIN(count, EVENTS_AHEAD); i += CACHE_LINE_BYTES / sizeof *events)
+        prefetch_exclusive(events + i);
     while (taken < count) {
         taken += take_plain(nesting, strand, events + taken, count - taken);
         if (taken == count)

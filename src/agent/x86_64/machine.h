@@ -27,6 +27,13 @@ static inline void relax(void)
     __asm__ volatile("pause");
 }
 
+/* Asks for the part of a new chunk that the record routine doesn't. */
+static inline void prefetch_chunk(const uint8_t *start)
+{
+    for (unsigned at = 0; at < PREFETCH_DISTANCE; at += 64)
+        __asm__ volatile("prefetchw (%0)" : : "r"(start + at));
+}
+
 static inline long kernel_call(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
                                uint64_t e, uint64_t f)
 {

@@ -14,6 +14,10 @@
 #define PROBE_RETURN_AT 15
 #define PROBE_SIZE 23
 
+/* The recorder's core had this memory last, and stores commit in order: without asking for a line
+ * well ahead, every fourth event would wait for it. */
+#define PREFETCH_DISTANCE 1024
+
 /* From the stack pointer that an event holds up to the program's: four saved registers, the return
  * address, the site and the red zone. */
 #define PROBE_DEPTH (6 * 8 + RED_ZONE)

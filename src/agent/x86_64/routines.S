@@ -57,6 +57,7 @@ label \name\()_restart
         mov esi, dword ptr gs:[SLOT_POSITION + 4]
         mov rax, qword ptr gs:[SLOT_SHARED]
         lea rsi, [rsi + rax]
+        prefetchw [rsi + rcx + PREFETCH_DISTANCE]
         rdtsc
         mov [rsi + rcx], \value
         mov [rsi + rcx + 6], eax
