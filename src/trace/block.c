@@ -50,7 +50,8 @@ static uint64_t unzigzag(uint64_t coded)
     return (coded >> 1) ^ -(coded & 1);
 }
 
-void block_write_columns(struct column_packer *packer, buffer *out, const struct event_block *block)
+void block_write_columns(struct column_packer *packer, struct packed_deltas *scratch, buffer *out,
+                         const struct event_block *block)
 {
     auto_vector buffer table = {0};
     uint64_t start = 0;
@@ -66,7 +67,9 @@ void block_write_columns(struct column_packer *packer, buffer *out, const struct
     column_write(packer, out, table.items, table.count, PACK_REPEATS);
     column_write(packer, out, block->symbols, block->event_count * sizeof *block->symbols,
                  PACK_REPEATS);
-    column_write(packer, out, block->deltas, block->event_count, PACK_NOISE);
+    deltas_pack(block->deltas, block->event_count, scratch);
+    column_write(packer, out, scratch->pairs.items, scratch->pairs.count, PACK_NOISE);
+    column_write(packer, out, scratch->large.items, scratch->large.count, PACK_NOISE);
     column_write(packer, out, block->long_deltas, block->long_deltas_size, PACK_NOISE);
     column_write(packer, out, block->operands, block->operands_size, PACK_REPEATS);
 }
@@ -86,8 +89,7 @@ static bool decode_runs(struct decoded_block *block)
         events += run.events;
         vector_push(&block->runs, run);
     }
-    return !in.failed && !cursor_left(&in) && events == block->deltas.count &&
-           events * sizeof(uint16_t) == block->symbols.count;
+    return !in.failed && !cursor_left(&in) && events * sizeof(uint16_t) == block->symbols.count;
 }
 
 bool block_decode(ZSTD_DCtx *unpacker, struct cursor payload, struct decoded_block *block)
@@ -95,10 +97,13 @@ bool block_decode(ZSTD_DCtx *unpacker, struct cursor payload, struct decoded_blo
     struct block_summary summary = block_summary_read(&payload);
     if (!column_read(unpacker, &payload, MOST_RUN_TABLE_BYTES, &block->run_table) ||
         !column_read(unpacker, &payload, BLOCK_MOST_EVENTS * sizeof(uint16_t), &block->symbols) ||
-        !column_read(unpacker, &payload, BLOCK_MOST_EVENTS, &block->deltas) ||
+        !column_read(unpacker, &payload, BLOCK_MOST_EVENTS / 2, &block->packed_deltas.pairs) ||
+        !column_read(unpacker, &payload, BLOCK_MOST_EVENTS, &block->packed_deltas.large) ||
         !column_read(unpacker, &payload, MOST_LONG_DELTA_BYTES, &block->long_deltas) ||
         !column_read(unpacker, &payload, BLOCK_MOST_OPERAND_BYTES, &block->operands) ||
-        !decode_runs(block))
+        !decode_runs(block) ||
+        !deltas_unpack(&block->packed_deltas, block->symbols.count / sizeof(uint16_t),
+                       &block->deltas))
         return false;
     block->events = (struct event_block){
         .runs = block->runs.items,
@@ -124,6 +129,7 @@ void decoded_block_free(struct decoded_block *block)
     vector_free(&block->run_table);
     vector_free(&block->symbols);
     vector_free(&block->deltas);
+    packed_deltas_free(&block->packed_deltas);
     vector_free(&block->long_deltas);
     vector_free(&block->operands);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/column.h"
+#include "trace/deltas.h"
 #include "trace/model.h"
 
 /* Room for 64 bytes with every event of a full block. */
@@ -21,14 +22,15 @@ struct block_summary block_summary_read(struct cursor *in);
 /* Whether a reader would accept a block of these sizes. */
 bool block_fits(const struct event_block *block);
 
-/* Appends what follows the summary. */
-void block_write_columns(struct column_packer *packer, buffer *out,
+/* Appends what follows the summary. `scratch` keeps its memory for the next block. */
+void block_write_columns(struct column_packer *packer, struct packed_deltas *scratch, buffer *out,
                          const struct event_block *block);
 
 /* Zeroed memory is ready for use, and one can be used for block after block. */
 struct decoded_block {
     struct event_block events; /* points into the rest */
     VECTOR(struct event_run) runs;
+    struct packed_deltas packed_deltas;
     buffer run_table, symbols, deltas, long_deltas, operands;
 };
 

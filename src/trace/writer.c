@@ -15,6 +15,7 @@ struct trace_writer {
     uint64_t size; /* of all that was written whole */
     struct error *failure;
     struct column_packer packer;
+    struct packed_deltas deltas;
     buffer record, descriptions, index_entries;
     uint64_t last_index_piece, blocks;
     uint32_t functions, threads;
@@ -146,7 +147,7 @@ void trace_write_block(struct trace_writer *writer, const struct event_block *bl
     };
     record_begin(&writer->record);
     block_summary_write(&writer->record, &summary);
-    block_write_columns(&writer->packer, &writer->record, block);
+    block_write_columns(&writer->packer, &writer->deltas, &writer->record, block);
     append_indexed_record(writer, RECORD_BLOCK, &summary);
 }
 
@@ -170,6 +171,7 @@ struct error *trace_writer_close(struct trace_writer *writer, const struct trace
     struct error *failure = writer->failure;
     *size = writer->size;
     column_packer_free(&writer->packer);
+    packed_deltas_free(&writer->deltas);
     vector_free(&writer->record);
     vector_free(&writer->descriptions);
     vector_free(&writer->index_entries);

@@ -1,0 +1,19 @@
+/* Packs two deltas into a byte. Nearly all are a few steps, so the Huffman coder then has half the
+ * bytes to code, and is no longer held to a whole bit for each delta. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+
+struct packed_deltas {
+    buffer pairs; /* the earlier delta in the low half; 15 stands for the next of `large` */
+    buffer large;
+};
+
+void deltas_pack(const uint8_t *deltas, size_t count, struct packed_deltas *packed);
+
+/* Replaces the content of `deltas`. False unless `packed` holds exactly `count`. */
+bool deltas_unpack(const struct packed_deltas *packed, size_t count, buffer *deltas);
+
+void packed_deltas_free(struct packed_deltas *packed);
