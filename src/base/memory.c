@@ -1,8 +1,13 @@
 #include "base/memory.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+
+#define PAGE_SIZE 4096
+#define HUGE_PAGE_SIZE (2 << 20)
 
 static void *checked(void *memory)
 {
@@ -13,14 +18,24 @@ static void *checked(void *memory)
     return memory;
 }
 
+/* Faulting in a large array page by page takes longer than filling it. */
+static void *with_huge_pages(void *memory, size_t size)
+{
+    uintptr_t start = ALIGN_DOWN((uintptr_t)memory, PAGE_SIZE);
+    if (size >= HUGE_PAGE_SIZE)
+        madvise((void *)start, (uintptr_t)memory + size - start, MADV_HUGEPAGE);
+    return memory;
+}
+
 void *allocate(size_t count, size_t size)
 {
-    return checked(calloc(MAX(count, 1), MAX(size, 1)));
+    return with_huge_pages(checked(calloc(MAX(count, 1), MAX(size, 1))), count * size);
 }
 
 void *reallocate(void *memory, size_t count, size_t size)
 {
-    return checked(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
+    return with_huge_pages(checked(reallocarray(memory, MAX(count, 1), MAX(size, 1))),
+                           count * size);
 }
 
 char *string_copy(const char *text)

@@ -61,7 +61,7 @@ char *demangle(const char *symbol)
     if (bare[0] != '_')
         return take(bare);
     int cxx_options = DMGL_PARAMS | DMGL_ANSI;
-    if (strlen(bare) <= UNGUARDED_symbolBOL_LIMIT)
+    if (strlen(bare) <= UNGUARDED_SYMBOL_LIMIT)
         cxx_options |= DMGL_NO_RECURSE_LIMIT;
 
     /* Rust first: its legacy symbols are valid C++ too, but would keep their hash. */

@@ -19,6 +19,7 @@
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define LAST_ERROR 4095
 #define SCRATCH_SIZE 64
+#define HUGE_PAGE_SIZE (2 << 20)
 
 static const uint8_t syscall_instruction[] = {0x0f, 0x05};
 
@@ -250,8 +251,15 @@ struct error *tracee_map(struct tracee *tracee, uint64_t *address, size_t size,
                          enum protection protection)
 {
     uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS | (*address ? MAP_FIXED_NOREPLACE : 0);
-    return call(tracee, SYS_mmap,
-                (uint64_t[6]){*address, size, protection_bits(protection), flags, -1, 0}, address);
+    struct error *err =
+        call(tracee, SYS_mmap,
+             (uint64_t[6]){*address, size, protection_bits(protection), flags, -1, 0}, address);
+    /* Large stubs are then quicker to write, and take fewer entries of the TLB. */
+    uint64_t result;
+    if (!err && size >= HUGE_PAGE_SIZE)
+        error_free(
+            call(tracee, SYS_madvise, (uint64_t[6]){*address, size, MADV_HUGEPAGE}, &result));
+    return err;
 }
 
 struct error *tracee_protect(struct tracee *tracee, uint64_t address, size_t size,
