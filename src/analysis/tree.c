@@ -7,7 +7,7 @@
 /* About 3 GB while building. A compiler that runs for a second has a few million paths. */
 #define MOST_NODES (1U << 25)
 
-/* A direct-mapped cache of 256 kB in front of the map: one load and no search for a hot path. */
+/* A direct-mapped cache of 256 kB in front of the search: one load for a hot path. */
 #define RECENT_BITS 14
 
 struct recent_node {
@@ -15,8 +15,14 @@ struct recent_node {
     uint32_t node;
 };
 
+/* A node's first children are in a list, and only the rest in the map. Nodes that were made
+ * together lie together, so a short search of them misses the cache less than one look in a large
+ * map does. */
+#define MOST_LISTED_CHILDREN 6
+
 struct growing_node {
     uint32_t function, parent;
+    uint32_t listed_child, listed_sibling;
     uint64_t calls, self_steps;
 };
 
@@ -33,16 +39,30 @@ static uint64_t key_of(uint32_t parent, uint32_t function)
     return (uint64_t)parent << 32 | function;
 }
 
+static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t function)
+{
+    vector_push(&builder->nodes, (struct growing_node){.function = function, .parent = parent});
+    builder->visitor.stop = builder->nodes.count > MOST_NODES;
+    return builder->nodes.count - 1;
+}
+
 static __attribute__((noinline)) uint32_t find_child(struct builder *builder, uint32_t parent,
                                                      uint32_t function)
 {
-    uint64_t *child = map_insert(&builder->children, key_of(parent, function));
-    if (!*child) {
-        *child = builder->nodes.count;
-        vector_push(&builder->nodes, (struct growing_node){.function = function, .parent = parent});
-        builder->visitor.stop = builder->nodes.count > MOST_NODES;
+    const struct growing_node *nodes = builder->nodes.items;
+    size_t listed = 0;
+    for (uint32_t at = nodes[parent].listed_child; at; at = nodes[at].listed_sibling, listed++)
+        if (nodes[at].function == function)
+            return at;
+    if (listed == MOST_LISTED_CHILDREN) {
+        uint64_t *mapped = map_insert(&builder->children, key_of(parent, function));
+        if (!*mapped)
+            *mapped = add_node(builder, parent, function);
+        return *mapped;
     }
-    return *child;
+    uint32_t child = add_node(builder, parent, function);
+    builder->nodes.items[child].listed_sibling = builder->nodes.items[parent].listed_child;
+    return builder->nodes.items[parent].listed_child = child;
 }
 
 static inline void enter(struct visitor *visitor, const struct track *track, struct frame *frame)
