@@ -1,7 +1,5 @@
 #include "record/nesting.h"
 
-#include "arch/prefetch.h"
-
 #define RETURN_ADDRESS_BYTES 8
 /* How far below its setjmp a coroutine may have been left by a longjmp. */
 #define LONGJMP_MOST_BYTES (64 << 10)
@@ -10,10 +8,8 @@
 #define WIDEST_SYMBOL (UINT16_MAX - 1)
 /* The fast loop takes no more events than there is room for frames, so keep some. */
 #define FRAME_HEADROOM 256
-/* Events are taken out of the writer's cache, not just copied. A line that the writer still shared
- * would escape its prefetch, and stall its next store there for a round trip between cores: that
- * more than doubles the cost of a call where the two have no cache in common. */
-#define EVENTS_AHEAD 256
+/* Events come from another core's cache, which can be 150 ns away. */
+#define EVENTS_AHEAD 128
 
 void nesting_free(struct nesting *nesting)
 {
@@ -333,7 +329,7 @@ __attribute__((noinline)) static size_t run_plain(struct plain_run *run,
     uint64_t elapsed = 0;
     size_t taken = 0;
     for (; taken < count; taken++, event++) {
-        prefetch_exclusive(event + EVENTS_AHEAD);
+        __builtin_prefetch(event + EVENTS_AHEAD);
         uint64_t site = event->site, stack_pointer = event->stack, exits = site & 1, clock;
         if (unlikely(site >= fixed.known_count))
             break;
@@ -392,8 +388,6 @@ size_t nesting_take(struct nesting *nesting, struct strand *strand, const struct
                     size_t count)
 {
     size_t taken = 0;
-    for (size_t i = 0; i < MIN(count, EVENTS_AHEAD); i += CACHE_LINE_BYTES / sizeof *events)
-        prefetch_exclusive(events + i);
     while (taken < count) {
         taken += take_plain(nesting, strand, events + taken, count - taken);
         if (taken == count)

@@ -3,6 +3,7 @@
 /* A process whose id neither it nor its parent has stored by then died at birth. A step is at most
  * a few tens of nanoseconds. */
 #define NAMELESS_MOST_STEPS 1000000000
+#define CACHE_LINE_BYTES 64
 
 static struct process *add_process(struct tasks *tasks, int pid, uint64_t step)
 {
@@ -130,6 +131,19 @@ static void take_special(struct tasks *tasks, struct task *task, struct raw_even
         park(tasks, task, &event);
 }
 
+/* A line that the writer's core still shared with ours would escape its prefetch, and stall its
+ * next store there for a round trip between the two. Where they have no cache in common, that
+ * triples the cost of a call. Only a real store takes the line away; a prefetch for writing
+ * doesn't. */
+static void give_back(struct shared *shared, uint32_t chunk)
+{
+    volatile char *end = (char *)shared + chunk_end(chunk);
+    for (volatile char *line = end - chunk_size(chunk); line < end; line += CACHE_LINE_BYTES)
+        *line = 0;
+    chunk_give_back(shared, chunk);
+    shared->large_backlog -= chunk_is_large(chunk);
+}
+
 /* Reads until the thread has no more, or parks. Returns how many events that was. */
 static uint64_t read_task(struct tasks *tasks, struct task *task)
 {
@@ -154,8 +168,7 @@ static uint64_t read_task(struct tasks *tasks, struct task *task)
         } else {
             task->chunks.count--;
             task->read = 0;
-            chunk_give_back(shared, chunk);
-            shared->large_backlog -= chunk_is_large(chunk);
+            give_back(shared, chunk);
         }
     }
     return total;
