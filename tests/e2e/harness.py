@@ -37,6 +37,7 @@ TREE_CALLS = {
 
 class FluoroTest(unittest.TestCase):
     maxDiff = None
+    time_limit = TIME_LIMIT_SECONDS
 
     def setUp(self):
         scratch = tempfile.TemporaryDirectory(prefix="fluoro-test-")
@@ -67,7 +68,7 @@ class FluoroTest(unittest.TestCase):
             input=stdin,
             capture_output=True,
             errors="replace",
-            timeout=TIME_LIMIT_SECONDS,
+            timeout=self.time_limit,
             check=False,
             **self.identity,
         )
