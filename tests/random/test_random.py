@@ -1,0 +1,81 @@
+#!/usr/bin/env python3
+"""Random programs behave as untraced, and fluoro's counts and callers are the programs' own.
+
+SEEDS in the environment chooses them: `17`, or `0-299`."""
+
+import bisect
+import os
+import unittest
+from collections import Counter
+
+from generator import Program
+from harness import FluoroTest
+
+# A function shorter than a jump, with no padding near it, may be refused.
+JUMP_BYTES = 5
+
+
+def chosen_seeds():
+    first, _, last = os.environ.get("SEEDS", "0-15").partition("-")
+    return range(int(first), int(last or first) + 1)
+
+
+class RandomPrograms(FluoroTest):
+    def compile(self, program):
+        (self.folder / "source").write_text(program.source)
+        self.execute(*program.command, "source", "-o", "named")
+        self.execute("objcopy", *["--strip-all"] * program.is_stripped, "named", "prog")
+
+    def own_counts(self, program, output):
+        """Calls by function, and by caller and callee for those that log their arrivals."""
+        symbols = [line.split() for line in self.execute("nm", "-n", "named").stdout.splitlines()]
+        (base,) = (int(row[0], 16) for row in symbols if row[-1] == "__executable_start")
+        code = [(int(row[0], 16), row[2]) for row in symbols if row[-2] in "tT"]
+        calls, pairs = Counter(main=1), Counter()
+        for line, times in Counter(output.splitlines()[1:]).items():
+            kind, number, figure = line.split()
+            if kind == "arrival":
+                # After a call that never returns, the return address is the next function's.
+                _, symbol = code[bisect.bisect(code, (base + int(figure),)) - 1]
+                pairs[symbol.partition(".cold")[0], f"f{number}"] += times
+                calls[f"f{number}"] += times
+            elif int(number) in program.tiny:
+                calls[f"f{number}"] = int(figure)
+        return calls, pairs
+
+    def assert_same(self, traced, own):
+        wrong = [f"{key}: {traced[key]}, not {own[key]}" for key in (traced - own) + (own - traced)]
+        self.assertFalse(wrong[:8], f"{len(wrong)} counts differ")
+
+    def check(self, seed):
+        program = Program(seed)
+        self.compile(program)
+        untraced = self.execute("./prog").stdout
+        self.assertTrue(self.record("./prog").stdout == untraced, "the output changed")
+        info = self.query("info", "--verify")
+        self.assertEqual((info["complete"], info["lost_events"]), (True, 0))
+
+        calls, pairs = self.own_counts(program, untraced)
+        names = {"main", *(f"f{number}" for number in range(program.count))}
+        for row in self.query("list", "prog")["functions"]:
+            if row["name"] in names and row["status"] == "refused":
+                self.assertLess(row["size"], JUMP_BYTES, row)
+                names.remove(row["name"])
+                print(f"({row['name']} refused)", end=" ", flush=True)
+        traced = self.calls()
+        self.assert_same(*(Counter({n: counts[n] for n in names}) for counts in (traced, calls)))
+
+        callees = {callee for _, callee in pairs}
+        traced_pairs = {
+            (row["caller"], row["name"]): row["calls"]
+            for row in self.query("report", "--callers", "f*")["callers"]
+            if row["name"] in callees
+        }
+        self.assert_same(Counter(traced_pairs), pairs)
+
+
+for seed in chosen_seeds():
+    setattr(RandomPrograms, f"test_seed_{seed:04}", lambda self, seed=seed: self.check(seed))
+
+if __name__ == "__main__":
+    unittest.main()
