@@ -8,15 +8,24 @@
 #   make fuzz         each fuzz target for FUZZ_SECONDS ARGS='names' picks some
 #   make bench        the targets, beside uftrace       ARGS='--help' lists the options
 #   make crosscheck   call counts against callgrind's   ARGS='lua' picks workloads
+#   make soak         stock programs and CPython's tests ARGS='-k gdb' picks some
+#   make random       random programs, from SEEDS       SEEDS=17 is one
+#   make faults       each kind of kill KILLS times
+#   make limits       the most threads, frames and functions
 #   make clean
 
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 60
+SEEDS ?= 0-319
+KILLS ?= 200
 MAKEFLAGS += --no-print-directory
 
 build_preset = cmake --preset $(1) --log-level=NOTICE && cmake --build --preset $(1) --parallel $(JOBS)
 
-.PHONY: all demo test sanitize lint fuzz bench crosscheck clean
+# Runs the Python tests of a folder, with the harness of the end-to-end tests.
+python_tests = PYTHONPATH=tests/e2e python3 -B -m unittest discover --verbose $(ARGS) -s
+
+.PHONY: all demo test sanitize lint fuzz bench crosscheck soak random faults limits clean
 .NOTPARALLEL:
 
 all:
@@ -56,6 +65,16 @@ crosscheck:
 	@tools/packages build crosscheck
 	@$(call build_preset,default) --target fluoro
 	@bench/callgrind.py $(ARGS)
+
+soak:
+	@tools/packages build soak
+	@$(call build_preset,default) --target fluoro
+	@$(python_tests) tests/soak
+
+random faults limits:
+	@tools/packages build test
+	@$(call build_preset,default) --target fluoro
+	@SEEDS=$(SEEDS) KILLS=$(KILLS) $(python_tests) tests/$@
 
 clean:
 	rm -rf build build-sanitizer build-fuzz build-lint
