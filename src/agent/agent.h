@@ -29,6 +29,8 @@ void mark(enum mark mark, uint64_t value);
 /* Turns a stack pointer into the value that an event holds for it. */
 void mark_stack(enum mark mark, uint64_t stack_pointer);
 struct slot *no_slot(void);
+/* Times a burst of events, for the recorder to learn what a probe costs here and now. */
+void sample_cost(void);
 
 /* areas.c */
 

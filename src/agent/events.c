@@ -1,6 +1,10 @@
 /* Hands chunks to threads. */
 #include "agent/agent.h"
 
+/* One sample in so many chunks slows a busy thread by a thousandth. */
+#define CHUNKS_PER_COST_SAMPLE 32
+#define COST_WARMING_EVENTS 32
+
 struct agent_settings agent_settings __attribute__((section(".bss.settings")));
 struct slot agent_no_slot;
 
@@ -18,6 +22,19 @@ void mark(enum mark mark, uint64_t value)
 void mark_stack(enum mark kind, uint64_t stack_pointer)
 {
     mark(kind, stack_pointer - PROBE_DEPTH);
+}
+
+void sample_cost(void)
+{
+    uint64_t paused_at = read_cycles();
+    for (int i = 0; i < COST_WARMING_EVENTS; i++)
+        mark(MARK_FILLER, 0);
+    /* The closing read of the clock takes about as long as one more event. */
+    uint64_t start = read_cycles();
+    for (int i = 1; i < COST_SAMPLE_EVENTS; i++)
+        mark(MARK_FILLER, 0);
+    mark(MARK_COST, read_cycles() - start);
+    mark(MARK_PAUSE, read_cycles() - paused_at);
 }
 
 static uint32_t take_chunk(struct shared *shared, const struct slot *slot)
@@ -61,10 +78,12 @@ bool agent_refill(void)
         chunk_give_back(shared, chunk); /* a signal handler was quicker */
         return true;
     }
-    slot->chunks_taken += slot->chunks_taken < SMALL_CHUNKS_FIRST;
+    uint64_t taken = slot->chunks_taken++;
     if (chunk_is_large(position_chunk(full)))
         shared->large_backlog++;
     if (waiting_since)
         mark(MARK_PAUSE, read_cycles() - waiting_since);
+    if (chunk_is_large(chunk) && taken % CHUNKS_PER_COST_SAMPLE == SMALL_CHUNKS_FIRST)
+        sample_cost();
     return true;
 }

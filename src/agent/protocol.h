@@ -46,9 +46,13 @@ enum mark {
     MARK_SIGNAL_RETURN, /* `stack`: where the thread goes on */
     MARK_SPAWN,         /* `stack`: the slot of a new task, and enum spawn_flag */
     MARK_PAUSE,         /* `stack`: the cycles that just went to waiting for the recorder */
+    MARK_FILLER,        /* written only to be timed */
+    MARK_COST,          /* `stack`: the cycles that COST_SAMPLE_EVENTS fillers took */
     MARK_THREAD_EXIT,
     MARK_PROCESS_EXIT,
 };
+
+#define COST_SAMPLE_EVENTS 64
 
 enum spawn_flag {
     SPAWN_SLOT_MASK = 0xffffff,
@@ -77,7 +81,7 @@ struct slot {
     uint64_t self;       /* the slot's own */
     _Atomic int32_t tid; /* 0 until it is known, negative if the task could not be made */
     _Atomic bool held;   /* by its creator, which has yet to store the tid */
-    uint32_t chunks_taken;
+    uint64_t chunks_taken;
     _Atomic bool confined; /* by seccomp: the agent may make no system call of its own */
     _Atomic bool ended;
     char name[16];

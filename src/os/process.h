@@ -33,6 +33,9 @@ bool process_exists(int pid);
 /* Leaves `name` alone if the thread is gone. */
 void process_thread_name(int tid, char name[THREAD_NAME_SIZE]);
 
+/* Makes the calling thread give way to others. */
+void own_thread_give_way(void);
+
 /* Whether it runs under a system-call filter that we don't. */
 bool process_is_confined(int pid);
 

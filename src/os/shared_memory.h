@@ -20,10 +20,5 @@ void bell_wake(_Atomic uint32_t *bell);
 /* Returns at once if it no longer holds `seen`. */
 void bell_wait(_Atomic uint32_t *bell, uint32_t seen, uint64_t most_ns);
 
-/* Executable memory of our own: `code`, then zeroed data up to `size`. NULL if that is forbidden.
- */
-void *own_code_map(const void *code, size_t code_size, size_t size);
-void own_code_unmap(void *start, size_t size);
-
 uint64_t monotonic_ns(void);
 uint64_t unix_ns(void);

@@ -56,4 +56,3 @@ void tracee_set_thread_register(struct tracee *tracee, uint64_t value);
 
 /* Whether this machine lets a thread set that register by itself. */
 must_check struct error *thread_register_check(void);
-void thread_register_set(uint64_t value);

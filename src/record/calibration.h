@@ -1,19 +1,22 @@
-/* Measures what probes cost on this machine, by running the agent's own routine from real stubs. It
- * is sampled all through a recording, since the cost moves with the processor's speed and load. */
+/* What probes cost, from the samples that traced threads take of themselves all through a
+ * recording. The cost moves with the core's speed, its neighbours and the memory between it and the
+ * recorder, so a measurement anywhere else, or only at the start, is several nanoseconds off. */
 #pragma once
 
 #include "record/timebase.h"
 
-struct calibration;
+/* Samples are thinned out when there are this many, so that they stay spread over the run. */
+#define CALIBRATION_MOST_SAMPLES 512
 
-/* Takes over the calling thread's thread register; only that thread may sample. NULL where we may
- * not run code of our own making. The other functions accept that. */
-struct calibration *calibration_open(void);
-void calibration_close(struct calibration *calibration);
+/* Zeroed memory is one with no samples. */
+struct calibration {
+    uint64_t samples[CALIBRATION_MOST_SAMPLES]; /* each the cycles of COST_SAMPLE_EVENTS events */
+    uint64_t count, offered;
+    unsigned thinnings;
+};
 
-/* Takes about 20 microseconds. */
-void calibration_sample(struct calibration *calibration);
+void calibration_add(struct calibration *calibration, uint64_t cycles);
 
-/* Fills in the probes' costs, as the median of the samples. The step's length must be set. */
+/* Fills in the probes' costs, from the median sample. The step's length must be set. */
 void calibration_result(const struct calibration *calibration, const struct timebase *timebase,
                         struct trace_clock *clock);

@@ -4,7 +4,6 @@
 
 #include "arch/clock.h"
 #include "os/shared_memory.h"
-#include "record/calibration.h"
 #include "record/tasks.h"
 
 /* Short naps keep a busy thread's few chunks in the cache. The longest is a tenth of what the pool
@@ -13,7 +12,7 @@
 #define LONGEST_NAP_NS 1000000
 /* A round this large means that more is waiting. */
 #define BACKLOG_EVENTS 65536
-/* How often to look for dead processes and measure the probes; and, counted in those, to write out
+/* How often to look for dead processes; and, counted in those, to write out
  * what a killed recorder would lose, and to read the threads' names. */
 #define CHECK_NS 10000000
 #define CHECKS_PER_FLUSH 20
@@ -34,7 +33,6 @@ struct drain {
     struct tasks tasks;
     struct modules *modules;
     struct trace_writer *writer;
-    struct calibration *calibration;
     struct trace_clock clock;
     pthread_t thread;
 
@@ -54,7 +52,8 @@ static bool introduce(void *context, uint32_t number, uint32_t id)
 static void write_clock(struct drain *drain)
 {
     timebase_sample(&drain->tasks.nesting.timebase, &drain->clock);
-    calibration_result(drain->calibration, &drain->tasks.nesting.timebase, &drain->clock);
+    calibration_result(&drain->tasks.nesting.calibration, &drain->tasks.nesting.timebase,
+                       &drain->clock);
     trace_write_clock(drain->writer, &drain->clock);
 }
 
@@ -77,7 +76,6 @@ static void take_notice(struct tasks *tasks, const struct notice *notice)
 static void keep_house(struct drain *drain, uint64_t checks)
 {
     tasks_check_alive(&drain->tasks, checks % CHECKS_PER_NAMING == 1);
-    calibration_sample(drain->calibration);
     if (checks % CHECKS_PER_FLUSH)
         return;
     write_clock(drain);
@@ -112,7 +110,6 @@ static void finish(struct drain *drain)
             (*process)->is_over = true;
         tasks_read(tasks);
     }
-    calibration_sample(drain->calibration);
     write_clock(drain);
     encoder_flush(&tasks->nesting.encoder);
 }
@@ -121,7 +118,6 @@ static void *run(void *argument)
 {
     struct drain *drain = argument;
     struct tasks *tasks = &drain->tasks;
-    drain->calibration = calibration_open();
     uint64_t nap_ns = SHORTEST_NAP_NS, next_check_ns = 0, checks = 0;
     for (bool is_stopping = false; !is_stopping;) {
         uint32_t bell = tasks->shared->hungry;
@@ -149,7 +145,6 @@ static void *run(void *argument)
             bell_wait(&tasks->shared->hungry, bell, nap_ns);
     }
     finish(drain);
-    calibration_close(drain->calibration);
     return NULL;
 }
 

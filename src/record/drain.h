@@ -2,7 +2,7 @@
  * but a new program's first from the events of the task that made it. */
 #pragma once
 
-#include "record/modules.h"
+#include "record/naming.h"
 
 struct drain;
 

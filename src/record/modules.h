@@ -29,6 +29,12 @@ struct module {
     bool is_described;
     struct trace_module description;
     VECTOR(struct function_seen) seen;
+    /* While `is_naming`, `names` belongs to that thread. */
+    bool is_naming;
+    pthread_t namer;
+    uint64_t first_seen_address;
+    struct progress naming_progress;
+    struct progress *_Atomic awaited_with;
 };
 
 typedef VECTOR(char *) note_list;
@@ -43,14 +49,6 @@ struct modules {
     size_t notes_written, notes_left_out;
 };
 
-struct module_totals {
-    uint64_t traced, entry_only, refused, filtered_out;
-    uint32_t modules;
-    uint64_t ran, ran_unnamed;
-    char *
-        most_unnamed; /* the path of the module with the most functions that ran unnamed, or NULL */
-};
-
 void modules_init(struct modules *modules, struct filter *filter, struct progress *progress);
 void modules_free(struct modules *modules);
 
@@ -59,18 +57,10 @@ must_check struct error *modules_get(struct modules *modules, int fd, bool is_pr
                                      struct module **module);
 void modules_mark_installed(struct modules *modules, struct module *module);
 
+/* False for a file that was rewritten in place, as by a rebuild: our mapping of it is then no good.
+ */
+bool module_is_intact(const struct module *module);
+
 /* Adds a note, unless it is there already. */
 void modules_note(struct modules *modules, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-
-/* For the thread that has the writer. */
-
-/* Describes function `number` as `id`, under the name in its own file. False if there is none such.
- */
-bool modules_introduce(struct modules *modules, struct trace_writer *writer, uint32_t number,
-                       uint32_t id);
-void modules_write_news(struct modules *modules, struct trace_writer *writer);
-
-/* Describes again every function that ran, with all that debug files know of it. */
-void modules_finish(struct modules *modules, struct trace_writer *writer,
-                    struct module_totals *totals);

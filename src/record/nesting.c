@@ -166,7 +166,13 @@ static struct stack *find_suspended(const struct strand *strand, struct arrival 
 static bool take_unwinding(struct nesting *nesting, struct strand *strand, struct arrival arrival,
                            uint64_t step)
 {
-    const struct stack *stack = strand->stack;
+    struct stack *stack = strand->stack;
+    /* A way out that follows a load of the stack pointer may be reached without one too. */
+    if (!stack->left_at) {
+        if (returns_from_top(stack, arrival))
+            pop_to(nesting, strand, stack->frames.count - 1, EVENT_RETURN, step);
+        return true;
+    }
     if (arrival.swaps && !returns_from_top(stack, arrival) &&
         arrival.stack_pointer - stack->left_at > SWITCH_MOST_BYTES)
         return false;
@@ -174,9 +180,16 @@ static bool take_unwinding(struct nesting *nesting, struct strand *strand, struc
     if (other && (other->left_at > stack->left_at || arrival.stack_pointer < stack->left_at))
         return false;
     size_t kept = stack_frames_kept(stack, arrival.stack_pointer, true);
-    if (kept)
-        unwind(nesting, strand, arrival, kept, step);
-    return kept;
+    /* A jump that goes down from the innermost frame, to no stack that we know, stays in that
+     * frame. */
+    if (!kept && !arrival.returns && !other &&
+        vector_last(&stack->frames)->stack_pointer - arrival.stack_pointer <= LONGJMP_MOST_BYTES)
+        kept = stack->frames.count;
+    if (!kept)
+        return false;
+    unwind(nesting, strand, arrival, kept, step);
+    stack->left_at = 0;
+    return true;
 }
 
 /* The frames of a stack that no thread will come back to end as if this thread visited it. */
@@ -237,6 +250,7 @@ void nesting_switch(struct nesting *nesting, struct strand *strand, const struct
     size_t kept = resumed ? stack_frames_kept(resumed, arrival.stack_pointer, true) : 0;
     if (kept)
         unwind(nesting, strand, arrival, kept, strand->now);
+    strand->stack->left_at = 0;
     if (old->frames.count == 1) {
         stack_free(&nesting->stack_ids, old);
         return;
@@ -277,6 +291,11 @@ static bool take_mark(struct nesting *nesting, struct strand *strand, const stru
         return take_signal_return(nesting, strand, event->stack, step);
     case MARK_PAUSE:
         take_pause(nesting, strand, event->stack, step);
+        return true;
+    case MARK_FILLER:
+        return true;
+    case MARK_COST:
+        calibration_add(&nesting->calibration, event->stack);
         return true;
     case MARK_SPAWN:
     case MARK_THREAD_EXIT:

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "agent/protocol.h"
+#include "record/calibration.h"
 #include "record/encoder.h"
 #include "record/stacks.h"
 #include "record/timebase.h"
@@ -11,6 +12,7 @@
 struct nesting {
     struct encoder encoder;
     struct timebase timebase;
+    struct calibration calibration;
     struct stack_ids stack_ids;
     /* By site: its symbol plus one, or 0 if it is new or needs care. */
     VECTOR(uint16_t) symbols;

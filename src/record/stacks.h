@@ -28,7 +28,7 @@ struct stack {
     uint32_t id;
     VECTOR(struct frame) frames;
     VECTOR(struct interruption) interruptions; /* one for each signal's frame */
-    uint64_t left_at;                          /* the stack pointer at which it was last left */
+    uint64_t left_at; /* the stack pointer at which it is being left, or was; else 0 */
     uint64_t suspended_step;
     struct stack *next; /* suspended in the same page */
 };

@@ -9,6 +9,7 @@
 /* How long a thread sleeps before it looks for a free chunk, or for the recorder's death. */
 #define CHUNK_NAP_NS 100000
 #define REQUEST_NAP_NS 50000000
+#define FIRST_COST_SAMPLES 3
 
 bool recorder_is_gone(void)
 {
@@ -66,4 +67,7 @@ bool request(enum request_kind kind, const uint64_t arguments[4])
 void agent_on_start(void)
 {
     request(REQUEST_STARTED, (const uint64_t[4]){0});
+    /* A short run takes no other samples. */
+    for (int i = 0; i < FIRST_COST_SAMPLES; i++)
+        sample_cost();
 }

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 
 #include "base/vector.h"
@@ -15,6 +16,8 @@
 #define LOWEST_ADDRESS 0x100000
 /* The position of start_brk in /proc/PID/stat, counted from the parenthesis that ends the name. */
 #define BREAK_FIELD 45
+/* A tenth of a contended core: out of the way, but never starved. */
+#define BACKGROUND_NICENESS 10
 
 struct mapping {
     uint64_t start, end;
@@ -125,6 +128,11 @@ void process_thread_name(int tid, char name[THREAD_NAME_SIZE])
         text[length - 1] = 0;
         memcpy(name, text, length);
     }
+}
+
+void own_thread_give_way(void)
+{
+    setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + BACKGROUND_NICENESS);
 }
 
 bool process_is_confined(int pid)

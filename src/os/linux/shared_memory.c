@@ -11,8 +11,6 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "os/process.h"
-
 #define SECOND_NS 1000000000
 
 /* The agent reads the lock's first word, which in glibc is the futex. */
@@ -89,23 +87,6 @@ void bell_wait(_Atomic uint32_t *bell, uint32_t seen, uint64_t most_ns)
 {
     struct timespec limit = {(time_t)(most_ns / SECOND_NS), (long)(most_ns % SECOND_NS)};
     syscall(SYS_futex, bell, FUTEX_WAIT, seen, &limit, NULL, 0);
-}
-
-void *own_code_map(const void *code, size_t code_size, size_t size)
-{
-    void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED)
-        return NULL;
-    memcpy(start, code, code_size);
-    if (mprotect(start, ALIGN_UP(code_size, PAGE_BYTES), PROT_READ | PROT_EXEC) == 0)
-        return start;
-    munmap(start, size);
-    return NULL;
-}
-
-void own_code_unmap(void *start, size_t size)
-{
-    munmap(start, size);
 }
 
 static uint64_t read_clock(clockid_t clock)

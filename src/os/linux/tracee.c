@@ -304,8 +304,3 @@ struct error *thread_register_check(void)
                       "fluoro needs Linux 5.9 or later, booted without nofsgsbase, on a processor "
                       "with FSGSBASE");
 }
-
-void thread_register_set(uint64_t value)
-{
-    __asm__ volatile("wrgsbase %0" : : "r"(value) : "memory");
-}

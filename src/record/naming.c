@@ -1,0 +1,169 @@
+#include "record/naming.h"
+
+#include "names/demangle.h"
+#include "names/names.h"
+#include "os/process.h"
+#include "record/selection.h"
+
+static void describe_module(struct modules *modules, struct trace_writer *writer,
+                            struct module *module)
+{
+    if (module->is_described)
+        return;
+    module->is_described = true;
+    module->description.id = modules->described_count++;
+    trace_write_module(writer, &module->description);
+}
+
+static struct trace_function description_of(const struct module *module, struct function_seen seen)
+{
+    const struct plan_function *function = &module->plan.functions.items[seen.index];
+    return (struct trace_function){
+        .id = seen.id,
+        .module = module->description.id,
+        .address = module_address_of(module, seen.index),
+        .size = function->size,
+        .flags = (function->reason != REASON_NONE ? FUNCTION_ENTRY_ONLY : 0) |
+                 (function->reason == REASON_COUNT_INEXACT ? FUNCTION_COUNT_INEXACT : 0),
+        .file = ""};
+}
+
+static void write_function(const struct modules *modules, struct trace_writer *writer,
+                           const struct module *module, uint32_t index,
+                           struct trace_function *description, const char *symbol)
+{
+    const char *picked = module_picked_name(module, modules->filter, index);
+    auto_free char *name = picked ? string_copy(picked) : demangle(symbol ? symbol : "");
+    description->name = name;
+    trace_write_function(writer, description);
+    description->name = NULL;
+}
+
+/* Unpacking a debug file, or fetching one, takes long enough to be worth doing while the program
+ * runs. */
+static void *open_debug_files(void *argument)
+{
+    struct module *module = argument;
+    const char *file;
+    uint32_t line;
+    own_thread_give_way();
+    names_source(module_names(module, &module->naming_progress), module->first_seen_address, &file,
+                 &line);
+    return NULL;
+}
+
+/* Nothing is drawn over the program's output. */
+static void show_once_awaited(struct progress *self, const char *task, uint64_t done,
+                              uint64_t total)
+{
+    const struct module *module =
+        (const struct module *)((char *)self - offsetof(struct module, naming_progress));
+    progress_update(module->awaited_with, task, done, total);
+}
+
+static void start_naming(struct module *module, uint64_t address)
+{
+    module->first_seen_address = address;
+    module->naming_progress.update = show_once_awaited;
+    module->is_naming =
+        module_is_intact(module) && !pthread_create(&module->namer, NULL, open_debug_files, module);
+}
+
+static void await_naming(struct module *module, struct progress *progress)
+{
+    module->awaited_with = progress;
+    if (module->is_naming)
+        pthread_join(module->namer, NULL);
+    module->is_naming = false;
+}
+
+bool modules_introduce(struct modules *modules, struct trace_writer *writer, uint32_t number,
+                       uint32_t id)
+{
+    pthread_mutex_lock(&modules->lock);
+    struct module *module = NULL;
+    vector_each (candidate, &modules->all)
+        if (number - (*candidate)->first_function < (*candidate)->plan.functions.count)
+            module = *candidate;
+    if (module)
+        describe_module(modules, writer, module);
+    pthread_mutex_unlock(&modules->lock);
+    if (!module)
+        return false;
+
+    struct function_seen seen = {number - module->first_function, id};
+    struct trace_function description = description_of(module, seen);
+    uint32_t name = module->plan.functions.items[seen.index].name;
+    if (!module->seen.count)
+        start_naming(module, description.address);
+    vector_push(&module->seen, seen);
+    write_function(modules, writer, module, seen.index, &description,
+                   name && module_is_intact(module) ? image_string(&module->image, name) : NULL);
+    return true;
+}
+
+void modules_write_news(struct modules *modules, struct trace_writer *writer)
+{
+    pthread_mutex_lock(&modules->lock);
+    vector_each (module, &modules->all)
+        if ((*module)->is_traced && (*module)->is_installed)
+            describe_module(modules, writer, *module);
+    while (modules->notes_written < modules->notes.count)
+        trace_write_note(writer, modules->notes.items[modules->notes_written++]);
+    pthread_mutex_unlock(&modules->lock);
+}
+
+/* Returns how many stay without a name. */
+static size_t name_functions(struct modules *modules, struct trace_writer *writer,
+                             struct module *module)
+{
+    size_t unnamed = 0;
+    await_naming(module, modules->progress);
+    if (!module->seen.count || !module_is_intact(module))
+        return 0;
+    struct names *names = module_names(module, modules->progress);
+    vector_each (seen, &module->seen) {
+        progress_update(modules->progress, "naming functions", seen - module->seen.items,
+                        module->seen.count);
+        struct trace_function description = description_of(module, *seen);
+        const char *symbol = names_symbol(names, description.address);
+        const char *own =
+            image_string(&module->image, module->plan.functions.items[seen->index].name);
+        bool has_source =
+            names_source(names, description.address, &description.file, &description.line);
+        description.file = has_source ? description.file : "";
+        unnamed += !symbol && !module_picked_name(module, modules->filter, seen->index);
+        if (has_source || (symbol && strcmp(symbol, own) != 0))
+            write_function(modules, writer, module, seen->index, &description, symbol);
+    }
+    return unnamed;
+}
+
+void modules_finish(struct modules *modules, struct trace_writer *writer,
+                    struct module_totals *totals)
+{
+    modules_write_news(modules, writer);
+    *totals = (struct module_totals){0};
+    size_t most_unnamed = 0;
+    vector_each (item, &modules->all) {
+        struct module *module = *item;
+        const struct trace_module *counts = &module->description;
+        if (!module->is_described)
+            continue;
+        size_t unnamed = name_functions(modules, writer, module);
+        if (unnamed > most_unnamed) {
+            most_unnamed = unnamed;
+            free(totals->most_unnamed);
+            totals->most_unnamed = string_copy(module->path);
+        }
+        totals->modules += counts->traced + counts->entry_only > 0;
+        totals->traced += counts->traced;
+        totals->entry_only += counts->entry_only;
+        totals->refused += counts->refused;
+        totals->filtered_out +=
+            counts->functions - counts->traced - counts->entry_only - counts->refused;
+        totals->ran += module->seen.count;
+        totals->ran_unnamed += unnamed;
+    }
+    progress_finish(modules->progress);
+}
