@@ -48,7 +48,7 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
            a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
 }
 
-* / bool module_is_intact(const struct module *module)
+bool module_is_intact(const struct module *module)
 {
     struct stat now;
     return stat(module->path, &now) || now.st_ino != module->identity.st_ino ||
