@@ -36,6 +36,7 @@ struct printer {
     size_t most_levels;
     char **names; /* by function, printable; NULL until needed */
     bool printed_track;
+    bool was_killed; /* the process of the track at hand */
     buffer line;
 };
 
@@ -115,7 +116,8 @@ static void append_call(struct printer *printer, const struct outline_line *line
                     strlen(end.text) + strlen(after));
     append_styled(printer, STYLE_BOLD, repeats.text);
     append_styled(printer, STYLE_DIM, start);
-    append_styled(printer, line->end == END_OUTSIDE ? STYLE_DIM : STYLE_RED, end.text);
+    bool is_ordinary = line->end == END_OUTSIDE || (line->end == END_CUT && !printer->was_killed);
+    append_styled(printer, is_ordinary ? STYLE_DIM : STYLE_RED, end.text);
     append_text(&printer->line, after);
 }
 
@@ -153,6 +155,7 @@ static void begin_track(struct replay_reader *reader, const struct track *track)
     if (printer->printed_track)
         fputc('\n', printer->terminal.stream);
     printer->printed_track = true;
+    printer->was_killed = thread->signal != 0;
     auto_free char *title = string_format(
         "%s %" PRIu32 "%s%s%s of process %" PRIu32,
         track->is_own ? "Thread" : "Coroutine stack, begun in thread", thread->tid,
@@ -166,7 +169,8 @@ static void end_track(struct replay_reader *reader, const struct track *track,
     struct printer *printer = (struct printer *)reader;
     const struct descriptions *described = &printer->trace->described;
     uint32_t killer = described->threads.items[track->thread].signal;
-    if (!last->depth)
+    /* After every ordinary exit, _start is still open. */
+    if (last->depth < (killer ? 1 : 2))
         return;
     auto_free char *signal = signal_name(killer);
     auto_free char *title =
