@@ -18,7 +18,7 @@ extern struct slot agent_no_slot;
 
 static inline struct shared *shared_memory(void)
 {
-    return (struct shared *)agent_settings.shared;
+    return (struct shared *)agent_settings.options.shared;
 }
 
 /* events.c */
@@ -51,6 +51,8 @@ static inline const struct point *area_points(const struct stub_area *area)
 /* Whether the agent may make system calls of its own on this thread. */
 bool may_call_kernel(void);
 bool recorder_is_gone(void);
+/* This process, and those that it forks, record nothing more. */
+void stop_recording(void);
 void wait_for_recorder(void);
 /* Returns when the recorder has done it. False if it couldn't be asked. */
 bool request(enum request_kind kind, const uint64_t arguments[4]);

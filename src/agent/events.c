@@ -54,7 +54,9 @@ bool agent_refill(void)
     struct shared *shared = shared_memory();
     struct slot *slot = current_slot();
     if (slot == &agent_no_slot) {
-        if (!recorder_is_gone())
+        if (recorder_is_gone())
+            stop_recording();
+        else if (agent_settings.is_recording)
             shared->dropped++;
         return false;
     }
@@ -64,7 +66,7 @@ bool agent_refill(void)
     uint32_t chunk;
     while (!(chunk = take_chunk(shared, slot))) {
         if (recorder_is_gone()) {
-            set_current_slot(no_slot());
+            stop_recording();
             return false;
         }
         waiting_since = waiting_since ? waiting_since : read_cycles();

@@ -25,7 +25,10 @@ struct stub_area {
     uint64_t start;
     uint32_t points; /* offset of the table of points, which is also the end of the stubs */
     uint32_t point_count;
-    uint64_t size; /* of the mapping */
+    uint32_t size;   /* of the mapping */
+    uint32_t module; /* the recorder's number for it */
+    _Atomic uint64_t
+        is_restored; /* the code is its own again, though threads may still be in the stubs */
 };
 
 /* A place in the stubs where the registers are as the program would have them at `original`.
@@ -36,10 +39,18 @@ struct point {
     uint32_t original;     /* offset from `code_start` */
 };
 
+/* The part that the recorder writes as a whole, at the start. */
+struct agent_options {
+    uint64_t shared; /* address of the struct shared */
+    uint64_t cookie; /* tells the recorder that a tid really is of this program */
+    bool has_loader; /* whose stubs are the first area */
+};
+
 struct agent_settings {
-    uint64_t shared;         /* address of the struct shared */
-    uint64_t cookie;         /* tells the recorder that a tid really is of this program */
-    bool all_code_is_loaded; /* and not merely mapped: the loader doesn't mark its mappings */
+    /* Cleared for good when the process must not be recorded any more: from then on the agent
+     * doesn't touch the thread register. First, for the assembly. */
+    _Atomic uint32_t is_recording;
+    struct agent_options options;
     _Atomic uint32_t area_count;
     struct stub_area areas[AGENT_MOST_AREAS];
 };

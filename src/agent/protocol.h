@@ -92,6 +92,7 @@ enum request_kind {
     REQUEST_LOAD,    /* code was mapped; arguments: address, size, descriptor, file offset */
     REQUEST_EXEC,    /* about to exec; arguments: directory descriptor, path */
     REQUEST_NO_EXEC, /* the exec failed */
+    REQUEST_RESTORE, /* code is about to be writable; arguments: module, code, stubs, their size */
     REQUEST_STARTED, /* the program's entry point is reached */
 };
 

@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/vector.h"
 
 struct tracee;
 
@@ -24,10 +25,18 @@ must_check struct error *tracee_after_exec(int pid, struct tracee **tracee);
 /* Takes hold of a running thread. `gadget` is the address of a system-call instruction in it. */
 must_check struct error *tracee_stop(int tid, uint64_t gadget, struct tracee **tracee);
 
+typedef VECTOR(struct tracee *) tracee_list;
+
+/* Takes hold of every other thread of its process. The caller releases them, after a failure too.
+ */
+must_check struct error *tracee_stop_others(const struct tracee *tracee, tracee_list *others);
+
 /* Lets it go on, with its registers and signal mask as they were. Accepts NULL. */
 void tracee_release(struct tracee *tracee);
 
 int tracee_id(const struct tracee *tracee);
+uint64_t tracee_pc(const struct tracee *tracee);
+void tracee_set_pc(struct tracee *tracee, uint64_t pc);
 
 must_check struct error *tracee_read(struct tracee *tracee, uint64_t address, void *bytes,
                                      size_t size);

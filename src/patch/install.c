@@ -12,18 +12,19 @@ const struct agent_header *agent_header(void)
     return (const struct agent_header *)agent_bytes;
 }
 
+struct error *install_set_recording(struct tracee *tracee, uint64_t agent, bool is_recording)
+{
+    uint32_t value = is_recording;
+    return tracee_write(
+        tracee, agent + agent_header()->settings + offsetof(struct agent_settings, is_recording),
+        &value, sizeof value);
+}
+
 struct error *install_agent(struct tracee *tracee, const struct shared_memory *memory,
-                            uint32_t slot, uint64_t cookie, bool all_code_is_loaded,
-                            uint64_t *agent)
+                            uint32_t slot, uint64_t cookie, bool has_loader, uint64_t *agent)
 {
     const struct agent_header *header = agent_header();
-    struct {
-        uint64_t shared, cookie;
-        bool all_code_is_loaded;
-    } first = {.cookie = cookie, .all_code_is_loaded = all_code_is_loaded};
-    _Static_assert(offsetof(__typeof__(first), all_code_is_loaded) ==
-                       offsetof(struct agent_settings, all_code_is_loaded),
-                   "these are the settings' first fields");
+    struct agent_options options = {.cookie = cookie, .has_loader = has_loader};
     *agent = 0;
     struct error *err = tracee_map(tracee, agent, header->end, PROTECT_CODE);
     uint64_t settings = *agent + header->settings;
@@ -32,16 +33,19 @@ struct error *install_agent(struct tracee *tracee, const struct shared_memory *m
     if (!err)
         err = tracee_write(tracee, *agent, agent_bytes, agent_bytes_end - agent_bytes);
     if (!err)
-        err = tracee_map_shared(tracee, memory->fd, sizeof(struct shared), settings, &first.shared);
+        err =
+            tracee_map_shared(tracee, memory->fd, sizeof(struct shared), settings, &options.shared);
     if (!err)
-        err = tracee_write(tracee, settings, &first,
-                           offsetof(struct agent_settings, all_code_is_loaded) + 1);
+        err = tracee_write(tracee, settings + offsetof(struct agent_settings, options), &options,
+                           sizeof options);
+    if (!err)
+        err = install_set_recording(tracee, *agent, true);
     if (err)
         return err;
 
-    uint64_t self = first.shared + offsetof(struct shared, slots) + slot * sizeof(struct slot);
+    uint64_t self = options.shared + offsetof(struct shared, slots) + slot * sizeof(struct slot);
     memory->shared->slots[slot] =
-        (struct slot){.shared = first.shared, .self = self, .tid = tracee_id(tracee)};
+        (struct slot){.shared = options.shared, .self = self, .tid = tracee_id(tracee)};
     tracee_set_thread_register(tracee, self);
     return NULL;
 }
@@ -69,8 +73,8 @@ static struct error *register_area(struct tracee *tracee, uint64_t agent,
     /* Other threads read the table meanwhile, so the field that says that it is in use comes last.
      */
     uint64_t entry_at = areas_at + index * sizeof *area, code_end = area->code_end;
-    struct stub_area unused = {area->code_start,  0,         area->start, area->points,
-                               area->point_count, area->size};
+    struct stub_area unused = *area;
+    unused.code_end = 0;
     count = MAX(count, index + 1);
     err = tracee_write(tracee, entry_at, &unused, sizeof unused);
     if (!err)
@@ -157,9 +161,10 @@ static struct error *write_edits(struct tracee *tracee, const struct image *imag
 }
 
 static struct error *write_stubs(struct tracee *tracee, uint64_t agent, const struct image *image,
-                                 uint64_t bias, const struct stubs *stubs)
+                                 uint64_t bias, uint32_t module, const struct stubs *stubs)
 {
-    struct stub_area area = {.code_start = image->code_span.start + bias,
+    struct stub_area area = {.module = module,
+                             .code_start = image->code_span.start + bias,
                              .code_end = image->code_span.end + bias,
                              .start = stubs->code.address,
                              .points = ALIGN_UP(stubs->code.bytes.count, sizeof(struct point)),
@@ -186,7 +191,7 @@ static struct error *write_stubs(struct tracee *tracee, uint64_t agent, const st
 #define MOST_TRIES 8
 
 struct error *install_stubs(struct tracee *tracee, uint64_t agent, const struct image *image,
-                            const struct plan *plan, struct stub_request request)
+                            const struct plan *plan, struct stub_request request, uint32_t module)
 {
     const struct agent_header *header = agent_header();
     request.routines =
@@ -200,11 +205,39 @@ struct error *install_stubs(struct tracee *tracee, uint64_t agent, const struct 
         if (!err)
             err = stubs_build(plan, image, &request, &stubs);
         if (!err)
-            err = write_stubs(tracee, agent, image, request.bias, &stubs);
+            err = write_stubs(tracee, agent, image, request.bias, module, &stubs);
         stubs_free(&stubs);
         if (!err || err->number != EEXIST || tries == MOST_TRIES)
             return err;
         error_free(err);
     }
     return NULL;
+}
+
+/* A thread that has taken a short jump stands on an island, which is about to be other code again.
+ */
+static void step_off_island(struct tracee *thread, struct range stubs)
+{
+    uint8_t bytes[NEAR_JUMP_SIZE] = {0};
+    uint64_t pc = tracee_pc(thread);
+    error_free(tracee_read(thread, pc, bytes, sizeof bytes));
+    if (bytes[0] == NEAR_JUMP_OPCODE && range_holds(stubs, insn_target(bytes, sizeof bytes, pc)))
+        tracee_set_pc(thread, insn_target(bytes, sizeof bytes, pc));
+}
+
+struct error *uninstall_stubs(struct tracee *tracee, const struct image *image, uint64_t bias,
+                              struct range stubs)
+{
+    tracee_list others = {0};
+    struct error *err = tracee_stop_others(tracee, &others);
+    vector_each (other, &others)
+        step_off_island(*other, stubs);
+    vector_each (segment, &image->segments)
+        if (!err && segment->executable && !segment->writable)
+            err = tracee_write(tracee, segment->address + bias, image->bytes + segment->file_offset,
+                               segment->file_size);
+    vector_each (other, &others)
+        tracee_release(*other);
+    vector_free(&others);
+    return err;
 }

@@ -10,11 +10,20 @@ const struct agent_header *agent_header(void);
 /* Maps the agent and the shared memory, and gives the thread its slot. `agent` is the agent's
  * address. */
 must_check struct error *install_agent(struct tracee *tracee, const struct shared_memory *memory,
-                                       uint32_t slot, uint64_t cookie, bool all_code_is_loaded,
+                                       uint32_t slot, uint64_t cookie, bool has_loader,
                                        uint64_t *agent);
 
 /* Patches a module that no thread is running yet. Of `request`, the address and routines are filled
- * in here. After a failure, the module's code is as it was. */
+ * in here. After a failure, the module's code is as it was. The agent calls it `module` in
+ * requests. */
 must_check struct error *install_stubs(struct tracee *tracee, uint64_t agent,
                                        const struct image *image, const struct plan *plan,
-                                       struct stub_request request);
+                                       struct stub_request request, uint32_t module);
+
+/* Gives a module its own code back, with every other thread held still. The stubs stay, for threads
+ * that are in them. */
+must_check struct error *uninstall_stubs(struct tracee *tracee, const struct image *image,
+                                         uint64_t bias, struct range stubs);
+
+must_check struct error *install_set_recording(struct tracee *tracee, uint64_t agent,
+                                               bool is_recording);

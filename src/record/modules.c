@@ -79,6 +79,7 @@ struct error *modules_get(struct modules *modules, int fd, bool is_program, stru
         return err;
     }
     pthread_mutex_lock(&modules->lock);
+    module->index = modules->all.count;
     module->first_function = modules->function_count;
     modules->function_count += module->plan.functions.count;
     vector_push(&modules->all, module);

@@ -16,6 +16,7 @@ struct function_seen {
 };
 
 struct module {
+    uint32_t index; /* among all */
     char *path;
     struct stat identity;
     struct image image;

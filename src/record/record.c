@@ -152,13 +152,13 @@ static void note_unseen(struct recording *recording)
             shared->unseen_execs);
     if (shared->unseen_loads)
         modules_note(modules,
-                     "%u library load(s) were not traced: made under a seccomp filter, or by an "
-                     "untraced thread",
+                     "%u library load(s) were not traced: made by a static program, under a "
+                     "seccomp filter, or by an untraced thread",
                      shared->unseen_loads);
     if (shared->withdrawals)
         modules_note(modules,
-                     "%u thread(s) stopped being recorded: they gave up the clock, or had too many "
-                     "signal handlers",
+                     "%u process(es) stopped being recorded: they took the clock or the GS "
+                     "register, or ran code that we can't watch",
                      shared->withdrawals);
 }
 

@@ -14,7 +14,8 @@ static struct error *install(struct supervisor *supervisor, struct tracee *trace
                                    .selected = module->selected,
                                    .first_function = module->first_function,
                                    .reports_start = reports_start};
-    struct error *err = install_stubs(tracee, agent, &module->image, &module->plan, request);
+    struct error *err =
+        install_stubs(tracee, agent, &module->image, &module->plan, request, module->index);
     if (err)
         return err;
     modules_mark_installed(supervisor->modules, module);
@@ -34,8 +35,11 @@ static struct error *check_traceable(const struct module *module)
     const char *reason = module->image.untraceable;
     if (module->plan.totals.takes_thread_register)
         reason = "it sets the GS register, which probes need";
-    return reason ? error_hint(error_new("%s", reason), "use a sampling profiler, such as perf")
-                  : NULL;
+    if (!reason)
+        return NULL;
+    struct error *err = error_new("%s", reason);
+    err->number = ENOTSUP;
+    return err;
 }
 
 static struct error *patch_program(struct supervisor *supervisor, struct tracee *tracee,
@@ -52,13 +56,9 @@ static struct error *patch_program(struct supervisor *supervisor, struct tracee 
     if (err)
         return err;
 
-    /* glibc's loader marks its mappings. With another, any code from a file is taken for a library.
-     */
-    bool all_code_is_loaded =
-        loader && strncmp(loader->image.soname, "ld-linux", strlen("ld-linux")) != 0;
+    bool has_loader = loader || program->is_runtime; /* the loader can be run by itself */
     uint64_t agent;
-    err = install_agent(tracee, supervisor->memory, slot, supervisor->cookie, all_code_is_loaded,
-                        &agent);
+    err = install_agent(tracee, supervisor->memory, slot, supervisor->cookie, has_loader, &agent);
     if (err)
         return err;
     process_thread_name(tracee_id(tracee), supervisor->memory->shared->slots[slot].name);
@@ -94,21 +94,25 @@ struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_f
     if (!err)
         err = patch_program(supervisor, tracee, slot, &startup, is_first);
 
+    bool is_fatal = err && is_first && err->number != ENOTSUP;
     if (!err) {
         drain_exec(supervisor->drain, pid, slot);
-    } else if (!is_first && err->number != ESRCH) {
+    } else if (!is_fatal && err->number != ESRCH) {
         auto_free char *path = descriptor_path(startup.program_fd);
         modules_note(supervisor->modules, "%s ran untraced: %s", *path ? path : "a program",
                      err->message);
     }
     if (err && slot)
         free_list_give(&shared->free_slots, shared->slot_links, slot);
-    if (err && is_first)
+    if (is_fatal)
         kill(pid, SIGKILL);
     tracee_release(tracee);
     close_indirect(&startup.program_fd);
     close_indirect(&startup.loader_fd);
-    return err;
+    if (is_fatal)
+        return err;
+    error_free(err);
+    return NULL;
 }
 
 /* The load bias, if this mapping is the one that completes the module's code. */
@@ -126,6 +130,12 @@ static bool bias_of_mapping(const struct image *image, uint64_t address, uint64_
     return true;
 }
 
+static void withdraw(struct supervisor *supervisor, struct tracee *tracee, uint64_t agent)
+{
+    error_free(install_set_recording(tracee, agent, false));
+    supervisor->memory->shared->withdrawals++;
+}
+
 static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
                        const uint64_t mapping[4])
 {
@@ -134,12 +144,12 @@ static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
     struct tracee *tracee = NULL;
     uint64_t bias;
     auto_error struct error *err = modules_get(supervisor->modules, fd, false, &module);
-    if (!err)
-        err = check_traceable(module);
     if (!err && !bias_of_mapping(&module->image, mapping[0], mapping[1], mapping[3], &bias))
         return;
     if (!err)
         err = tracee_stop(tid, agent + agent_header()->gadget, &tracee);
+    if (!err && (err = check_traceable(module)))
+        withdraw(supervisor, tracee, agent);
     if (!err)
         err = install(supervisor, tracee, agent, module, bias, false);
     tracee_release(tracee);
@@ -148,6 +158,38 @@ static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
         modules_note(supervisor->modules, "%s was not traced: %s", *path ? path : "a library",
                      err->message);
     }
+}
+
+static bool watches_syscalls(const struct module *module)
+{
+    vector_each (move, &module->plan.moves)
+        if (move->probes & PROBE_SYSCALL)
+            return true;
+    return false;
+}
+
+static void serve_restore(struct supervisor *supervisor, int tid, uint64_t agent,
+                          const uint64_t area[4])
+{
+    if (area[0] >= supervisor->modules->all.count)
+        return;
+    const struct module *module = supervisor->modules->all.items[area[0]];
+    struct tracee *tracee = NULL;
+    auto_error struct error *err = tracee_stop(tid, agent + agent_header()->gadget, &tracee);
+    if (!err)
+        err = uninstall_stubs(tracee, &module->image, area[1] - module->image.code_span.start,
+                              (struct range){area[2], area[2] + area[3]});
+    if (!err && watches_syscalls(module))
+        withdraw(supervisor, tracee, agent);
+    tracee_release(tracee);
+    if (err)
+        modules_note(
+            supervisor->modules,
+            "the program made the code of %s writable, and we could not take our patches out: %s",
+            module->path, err->message);
+    else
+        modules_note(supervisor->modules,
+                     "%s was not traced after the program made its code writable", module->path);
 }
 
 static void serve_exec(struct supervisor *supervisor, int tid, const uint64_t file[4])
@@ -167,7 +209,7 @@ static bool is_ours(const struct supervisor *supervisor, int tid, uint64_t setti
 {
     uint64_t cookie;
     return tid > 0 &&
-           process_read(tid, settings + offsetof(struct agent_settings, cookie), &cookie,
+           process_read(tid, settings + offsetof(struct agent_settings, options.cookie), &cookie,
                         sizeof cookie) &&
            cookie == supervisor->cookie;
 }
@@ -199,6 +241,8 @@ static void serve(struct supervisor *supervisor, uint32_t slot)
                 "a process that we may not inspect loaded or ran code, which was not traced");
     } else if (kind == REQUEST_LOAD) {
         serve_load(supervisor, tid, settings - agent_header()->settings, arguments);
+    } else if (kind == REQUEST_RESTORE) {
+        serve_restore(supervisor, tid, settings - agent_header()->settings, arguments);
     } else if (kind == REQUEST_EXEC) {
         serve_exec(supervisor, tid, arguments);
     }

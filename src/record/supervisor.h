@@ -15,8 +15,9 @@ struct supervisor {
     bool wants_start;
 };
 
-/* Patches a process that is held after its exec, and lets it go. After an error it runs untraced,
- * unless `is_first`: then it is killed. */
+/* Patches a process that is held after its exec, and lets it go. One that can't be traced runs on,
+ * with a note. Only for the first program is a failure of ours an error, and that program is then
+ * killed. */
 must_check struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_first);
 
 /* Answers the threads that are waiting. */

@@ -1,4 +1,5 @@
 /* Sees the system calls in watched.h just before the program makes them. */
+#include <asm/prctl.h>
 #include <fcntl.h>
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
@@ -36,17 +37,52 @@ static void forget_unmapped(uint64_t start, uint64_t size)
     }
 }
 
+/* Other code that maps a library, such as an emulator's, may not mean to run it as it is. */
+static bool is_in_loader(uint64_t address)
+{
+    return agent_settings.options.has_loader && (area_with_code(address) == agent_settings.areas ||
+                                                 area_with_stub(address) == agent_settings.areas);
+}
+
 /* A library is patched as soon as its code is mapped, before even its IFUNC resolvers run. */
 static void on_mmap(struct syscall_frame *frame)
 {
     uint64_t protection = frame->arguments[2], flags = frame->arguments[3];
-    if (!(protection & PROT_EXEC) || (flags & (MAP_ANONYMOUS | MAP_SHARED)) ||
-        !((flags & MAP_DENYWRITE) || agent_settings.all_code_is_loaded) || !perform(frame))
+    if (!(protection & PROT_EXEC) || (flags & (MAP_ANONYMOUS | MAP_SHARED)))
+        return;
+    if (!is_in_loader(frame->after)) {
+        shared_memory()->unseen_loads += !!(flags & MAP_DENYWRITE); /* as glibc marks its own */
+        return;
+    }
+    if (!perform(frame))
         return;
     const uint64_t mapping[4] = {frame->number, frame->arguments[1], frame->arguments[4],
                                  frame->arguments[5]};
     if (!request(REQUEST_LOAD, mapping))
         shared_memory()->unseen_loads++;
+}
+
+/* A program that means to rewrite its code gets its own bytes back first. */
+static void before_mprotect(uint64_t start, uint64_t size, uint64_t protection)
+{
+    for (uint32_t i = 0; (protection & PROT_WRITE) && i < agent_settings.area_count; i++) {
+        struct stub_area *area = &agent_settings.areas[i];
+        if (start < area->code_end && start + size > area->code_start && !area->is_restored &&
+            request(REQUEST_RESTORE,
+                    (const uint64_t[4]){area->module, area->code_start, area->start, area->points}))
+            area->is_restored = true;
+    }
+}
+
+static void on_arch_prctl(struct syscall_frame *frame)
+{
+    uint64_t *base = (uint64_t *)frame->arguments[1];
+    if (frame->arguments[0] == ARCH_SET_GS)
+        withdraw();
+    else if (frame->arguments[0] == ARCH_GET_GS && perform(frame) &&
+             (*base == (uint64_t)&agent_no_slot ||
+              *base - (uint64_t)shared_memory() < sizeof(struct shared)))
+        *base = 0;
 }
 
 static void on_exec(struct syscall_frame *frame)
@@ -112,6 +148,12 @@ void agent_on_syscall(struct syscall_frame *frame)
         break;
     case SYS_munmap:
         forget_unmapped(arguments[0], arguments[1]);
+        break;
+    case SYS_mprotect:
+        before_mprotect(arguments[0], arguments[1], arguments[2]);
+        break;
+    case SYS_arch_prctl:
+        on_arch_prctl(frame);
         break;
     case SYS_prctl:
         on_prctl(frame);

@@ -15,10 +15,11 @@ extern const char agent_spawn[];
 #define BORROWED_ARGUMENT 5
 
 static struct birth births[MOST_BIRTHS];
-static _Atomic bool all_confined;
+static _Atomic bool any_confined, all_confined;
 
 void confine(bool all_threads)
 {
+    any_confined = true;
     if (all_threads)
         all_confined = true;
     current_slot()->confined = true;
@@ -26,15 +27,20 @@ void confine(bool all_threads)
 
 bool may_call_kernel(void)
 {
-    return !all_confined && !current_slot()->confined;
+    /* Without its slot, we can't tell which thread is confined. */
+    const struct slot *slot = current_slot();
+    return !all_confined && !(slot == &agent_no_slot ? any_confined : slot->confined);
+}
+
+void stop_recording(void)
+{
+    agent_settings.is_recording = false;
 }
 
 void withdraw(void)
 {
-    if (current_slot()->confined)
-        all_confined = true;
-    shared_memory()->withdrawals++;
-    set_current_slot(no_slot());
+    shared_memory()->withdrawals += agent_settings.is_recording;
+    stop_recording();
 }
 
 static struct birth *take_birth(uint32_t users)
@@ -52,13 +58,11 @@ static struct slot *slot_for_child(uint64_t spawn_flags)
     struct shared *shared = shared_memory();
     const struct slot *parent = current_slot();
     uint32_t number = parent == &agent_no_slot || recorder_is_gone() ? 0 : slot_take(shared);
-    if (!number) {
-        all_confined |= parent->confined;
+    if (!number)
         return no_slot();
-    }
     struct slot *slot = &shared->slots[number];
     slot->position = 0;
-    slot->shared = agent_settings.shared;
+    slot->shared = agent_settings.options.shared;
     slot->self = (uint64_t)slot;
     slot->tid = 0;
     slot->held = true;
@@ -72,6 +76,8 @@ static struct slot *slot_for_child(uint64_t spawn_flags)
 
 void before_spawn(struct syscall_frame *frame)
 {
+    if (!agent_settings.is_recording)
+        return;
     uint64_t flags = frame->number == SYS_vfork ? CLONE_VM : 0, stack = 0;
     if (frame->number == SYS_clone) {
         flags = frame->arguments[0];
@@ -98,7 +104,7 @@ void before_spawn(struct syscall_frame *frame)
 
 static void leave_slot(struct slot *slot)
 {
-    all_confined |= slot->confined;
+
     set_current_slot(no_slot());
     slot->ended = true;
 }
@@ -146,7 +152,5 @@ void before_exit(bool whole_process)
 {
     note_own_name();
     mark(whole_process ? MARK_PROCESS_EXIT : MARK_THREAD_EXIT, 0);
-    struct slot *slot = current_slot();
-    set_current_slot(no_slot());
-    slot->ended = true;
+    leave_slot(current_slot());
 }

@@ -23,7 +23,7 @@ void note_own_name(void);
 /* From now on the agent makes no system call of its own, in this thread or in all. */
 void confine(bool all_threads);
 
-/* This thread, and those that it makes, record nothing more. */
+/* Stops recording because the program takes away what probes need, and tells the recorder. */
 void withdraw(void);
 
 void agent_on_syscall(struct syscall_frame *frame);

@@ -23,7 +23,9 @@ static inline bool syscall_is_watched(int64_t number)
     case SYS_rt_sigreturn:
     case SYS_mmap:
     case SYS_munmap:
+    case SYS_mprotect:
     case SYS_prctl:
+    case SYS_arch_prctl:
     case SYS_seccomp:
         return true;
     default:

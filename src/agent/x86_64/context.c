@@ -127,7 +127,7 @@ static uint64_t resumable(uint64_t address, uint32_t number, bool only_noted)
     const struct point *point =
         number && number <= area->point_count ? area_points(area) + number - 1 : NULL;
     if (!point || area->code_start + point->original != address)
-        point = only_noted ? NULL : point_of_original(area, address);
+        point = only_noted || area->is_restored ? NULL : point_of_original(area, address);
     return point ? area->start + point->stub : address;
 }
 

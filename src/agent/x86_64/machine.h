@@ -8,13 +8,16 @@
 static inline struct slot *current_slot(void)
 {
     struct slot *slot;
+    if (!agent_settings.is_recording)
+        return &agent_no_slot;
     __asm__ volatile("mov %%gs:%c1, %0" : "=r"(slot) : "i"(SLOT_SELF));
     return slot;
 }
 
 static inline void set_current_slot(const struct slot *slot)
 {
-    __asm__ volatile("wrgsbase %0" : : "r"(slot) : "memory");
+    if (agent_settings.is_recording)
+        __asm__ volatile("wrgsbase %0" : : "r"(slot) : "memory");
 }
 
 static inline uint64_t read_cycles(void)

@@ -52,6 +52,8 @@ label \name
         push rdx
         push rsi
 label \name\()_restart
+        mov ecx, [rip + agent_settings] /* is_recording */
+        jrcxz \name\()_committed
         movsxd rcx, dword ptr gs:[SLOT_POSITION]
         jrcxz 1f
         mov esi, dword ptr gs:[SLOT_POSITION + 4]

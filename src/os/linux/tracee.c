@@ -1,6 +1,7 @@
 #include "os/tracee.h"
 
 #include <asm/hwcap2.h>
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -14,6 +15,7 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
+#include "base/map.h"
 #include "os/linux/proc.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
@@ -148,6 +150,44 @@ struct error *tracee_stop(int tid, uint64_t gadget, struct tracee **out)
     return err ? err : take_hold(tracee);
 }
 
+/* One that is ending can't be stopped, and runs no more of the program. */
+static struct error *stop_other(int tid, tracee_list *others)
+{
+    struct tracee *other;
+    struct error *err = tracee_stop(tid, 0, &other);
+    if (!err) {
+        vector_push(others, other);
+        return NULL;
+    }
+    tracee_release(other);
+    if (proc_status_number(tid, "VmSize") > 0)
+        return err;
+    error_free(err);
+    return NULL;
+}
+
+struct error *tracee_stop_others(const struct tracee *tracee, tracee_list *others)
+{
+    DIR *tasks = fdopendir(proc_open(tracee->tid, "task", O_RDONLY | O_DIRECTORY));
+    if (!tasks)
+        return error_from_errno("cannot list its threads");
+    struct map seen = {0};
+    struct error *err = NULL;
+    *map_insert(&seen, tracee->tid) = true;
+    /* Until no thread that was still running has started another. */
+    for (size_t before = 0; !err && before != seen.count; rewinddir(tasks)) {
+        before = seen.count;
+        for (const struct dirent *entry; !err && (entry = readdir(tasks));) {
+            int tid = (int)strtol(entry->d_name, NULL, 10);
+            if (tid && !(*map_insert(&seen, tid))++)
+                err = stop_other(tid, others);
+        }
+    }
+    map_free(&seen);
+    closedir(tasks);
+    return err;
+}
+
 void tracee_unwatch(int tid)
 {
     struct tracee *tracee = tracee_new(tid);
@@ -174,6 +214,16 @@ void tracee_release(struct tracee *tracee)
 int tracee_id(const struct tracee *tracee)
 {
     return tracee->tid;
+}
+
+uint64_t tracee_pc(const struct tracee *tracee)
+{
+    return tracee->registers.rip;
+}
+
+void tracee_set_pc(struct tracee *tracee, uint64_t pc)
+{
+    tracee->registers.rip = pc;
 }
 
 struct error *tracee_read(struct tracee *tracee, uint64_t address, void *bytes, size_t size)
