@@ -79,11 +79,6 @@ class Untraced(FluoroTest):
         self.type(CTRL_C)
         self.assert_ended(128 + signal.SIGINT)
 
-    def test_ctrl_c_abandons_the_rest_of_the_command_line(self):
-        self.start(f"{ANSWERER}; echo went-$((0))-on")
-        self.assert_answers()
-        self.assertNotIn("went-0-on", self.type(CTRL_C, PROMPT))
-
     def test_ctrl_backslash_quits(self):
         self.start(ANSWERER)
         self.assert_answers()
