@@ -56,6 +56,8 @@ class Programs(SoakTest):
         self.assertEqual(program_said, untraced.stderr.splitlines())
         self.assertEqual(traced_files.items() ^ untraced_files.items(), set())
         self.assert_whole_trace(job["module"])
+        if "note" in job:
+            self.assertIn(job["note"], "\n".join(self.query("info")["notes"]))
 
 
 for name, job in JOBS.items():
