@@ -1,6 +1,6 @@
 # What the commands share, as a library so that tests can reach it.
 fluoro_stage(cli
-  SOURCES command.c help.c json.c message.c output_file.c pager.c progress_bar.c rows.c shorten.c
+  SOURCES command.c help.c json.c message.c pager.c progress_bar.c rows.c shorten.c
           table.c terminal.c units.c
   USES fluoro_base m)
 # Or cmocka would take this print_error for its own.

@@ -7,9 +7,9 @@
 
 #include "cli/commands.h"
 #include "cli/message.h"
-#include "cli/output_file.h"
 #include "cli/reading.h"
 #include "cli/units.h"
+#include "os/output_file.h"
 
 #define TRACE_EXTENSION ".fluoro"
 
@@ -76,7 +76,7 @@ static struct error *write_file(struct export_job *job, const struct format *for
         return error_hint(error_new("%s is a trace, and an export would destroy it", path),
                           "-o names the file to write; the trace to read is the last argument");
     struct output_file file;
-    struct error *error = output_file_open(path, &file);
+    struct error *error = output_file_open(path, false, &file);
     if (error)
         return error;
     job->fd = file.fd;
@@ -84,7 +84,9 @@ static struct error *write_file(struct export_job *job, const struct format *for
     if (error && error->number)
         error = error_hint(error_wrap(error, "%s", path),
                            "choose another file with -o, or a smaller part with --from and --to");
-    error = output_file_close(&file, error);
+    if (!error)
+        error = output_file_commit(&file, false);
+    output_file_close(&file);
     if (error)
         return error;
     struct terminal terminal = terminal_of(stderr);

@@ -10,6 +10,9 @@
 #include "cli/units.h"
 #include "names/names.h"
 
+/* That of a program which does nothing but call empty functions. */
+#define MOST_SLOWDOWN 20
+
 static const char default_output[] = "trace.fluoro";
 
 struct settings {
@@ -72,12 +75,19 @@ static void print_events(const struct drain_totals *events)
     if (events->inferred_ends)
         print_row(STYLE_PLAIN, "inferred", "the end of %s call%s",
                   format_count(events->inferred_ends).text, plural(events->inferred_ends));
-    /* The estimate of the untraced time is a small difference of two large numbers, so it has a
-     * floor. */
-    uint64_t untraced = MAX(events->duration_ns - MIN(events->overhead_ns, events->duration_ns),
-                            events->duration_ns / 20);
-    print_row(STYLE_PLAIN, "slowdown", "about %.1fx (estimated)",
-              (double)events->duration_ns / (double)MAX(untraced, 1));
+}
+
+static void print_slowdown(const struct record_result *result)
+{
+    uint64_t running =
+        result->events.duration_ns - MIN(result->patching_ns, result->events.duration_ns);
+    uint64_t overhead = result->first_patching_ns + result->events.overhead_ns;
+    overhead -= MIN(result->patching_ns, overhead);
+    /* The untraced time is a small difference of two large numbers, so it has a floor. */
+    uint64_t untraced = MAX(running - MIN(overhead, running), running / MOST_SLOWDOWN);
+    print_row(STYLE_PLAIN, "slowdown", "about %.1fx (estimated), and %s to plan and patch",
+              untraced ? (double)running / (double)untraced : 1,
+              format_duration(result->patching_ns).text);
 }
 
 static bool needs_quotes(const char *word)
@@ -93,8 +103,11 @@ static void print_summary(const char *output, const struct record_result *result
         string_format("fluoro: wrote %s, %s%s", output, format_size(result->file_size).text,
                       result->is_complete ? "" : " (incomplete)");
     terminal_print_line(&terminal, STYLE_BOLD, title);
+    if (result->interpreter)
+        print_row(STYLE_PLAIN, "script", "its interpreter, %s, was traced", result->interpreter);
     print_functions(&result->functions);
     print_events(&result->events);
+    print_slowdown(result);
     vector_each (note, &result->notes)
         print_row(STYLE_YELLOW, "note", "%s", *note);
     if (result->functions.ran_unnamed > result->functions.ran / 2) {

@@ -10,6 +10,14 @@
 
 #include "base/error.h"
 
+/* The statuses of a shell. */
+enum {
+    STATUS_OWN_FAILURE = 125,
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127,
+    STATUS_SIGNALLED = 128, /* plus the signal */
+};
+
 struct children;
 
 /* Call it before any thread is started. From now on signals to us are taken by a thread of its own,
@@ -19,9 +27,9 @@ struct children *children_open(_Atomic uint32_t *doorbell);
 void children_close(struct children *children);
 
 /* Starts the program, and returns with it held just after its exec (see tracee_after_exec). If the
- * exec failed, the error's number says why and `*exec_failed` is set. */
+ * exec failed, the error's number says why and `*failure_status` is what a shell would give. */
 must_check struct error *children_launch(struct children *children, const char *path,
-                                         char *const *arguments, int *pid, bool *exec_failed);
+                                         char *const *arguments, int *pid, int *failure_status);
 
 enum child_event_kind {
     CHILD_NOTHING, /* for now */

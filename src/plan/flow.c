@@ -10,6 +10,8 @@
 #define ACCESS_BYTES 8
 /* Each round needs a function that only the last round's finds call; real code takes three. */
 #define MOST_ROUNDS 16
+/* Code is aligned to 16 bytes; a longer gap may be a section of data. */
+#define SECTION_MOST_PADDING 15
 
 struct flow {
     struct code_map *map;
@@ -159,6 +161,26 @@ static void read_table(struct flow *flow, const struct scope *scope, uint64_t ta
     }
 }
 
+/* Reads what may be a table of whole addresses. They are pinned as pointers already; this tells
+ * that one which starts a cold part is a case, and no function. */
+static void read_address_table(struct flow *flow, const struct scope *scope, uint64_t table)
+{
+    struct code_map *map = flow->map;
+    if (scope->partner == NO_INDEX || scope->partner > scope - map->scopes.items)
+        return;
+    bool has_case = false, has_cold_start = false;
+    uint32_t cold_start = partner_of(map, scope)->start;
+    struct cursor entries = image_at(map->image, table);
+    for (uint64_t at;
+         in_family(map, scope, at = cursor_unsigned(&entries, sizeof at) - map->base) &&
+         !entries.failed;) {
+        has_case |= at > scope->start;
+        has_cold_start |= at == cold_start;
+    }
+    if (has_case && has_cold_start)
+        map->flags[cold_start] |= IN_TABLE;
+}
+
 static size_t first_escaped(const struct flow *flow, uint32_t at)
 {
     const VECTOR(struct { uint32_t at; }) *escaped = (const void *)&flow->escaped;
@@ -186,6 +208,7 @@ static void read_tables(struct flow *flow, const struct scope *scope)
         if (map_holds(map, table) && has(map, table - map->base, LIVE))
             continue;
         read_table(flow, scope, table, table);
+        read_address_table(flow, scope, table);
         for (size_t k = 0; k < origin_count && !map_holds(map, table); k++)
             read_table(flow, scope, table, origins[k]);
     }
@@ -336,6 +359,22 @@ static void settle_unreached(struct code_map *map, uint32_t start, uint32_t end)
             map->flags[at] |= FREE;
 }
 
+/* The zeroes that align the next section are filler too. */
+static void settle_between_sections(struct code_map *map)
+{
+    for (size_t i = 1; i < map->landmarks.code.count; i++) {
+        uint32_t start = map->landmarks.code.items[i - 1].end - map->base;
+        uint32_t end = map->landmarks.code.items[i].start - map->base;
+        static const uint8_t zeroes[SECTION_MOST_PADDING];
+        struct cursor gap = map_bytes(map, start);
+        if (start == end || end - start > MIN(sizeof zeroes, cursor_left(&gap)) ||
+            memcmp(gap.at, zeroes, end - start) != 0)
+            continue;
+        memset(map->shapes + start, INSN_NOP << 4 | 1, end - start);
+        settle_unreached(map, start, end);
+    }
+}
+
 static void settle(struct code_map *map)
 {
     vector_each (reference, &map->references)
@@ -370,6 +409,7 @@ void follow_flow(struct code_map *map, const struct plan_options *options)
         judge_pointers(&flow);
     }
     settle(map);
+    settle_between_sections(map);
     vector_free(&flow.pending);
     vector_free(&flow.escaped);
     vector_free(&flow.data_starts);

@@ -26,7 +26,7 @@ static void note_references(const struct code_map *map, uint32_t at, const struc
     if (!map->image->fixed_address)
         return;
     for (size_t i = 0; i < COUNT_OF(insn->constants); i++)
-        if (map_holds(map, insn->constants[i]))
+        if (range_holds(map->image->span, insn->constants[i]))
             vector_push(references, (struct reference){at, false, insn->constants[i]});
 }
 

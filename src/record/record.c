@@ -5,9 +5,10 @@
 #include <sys/random.h>
 
 #include "os/children.h"
+#include "os/output_file.h"
 #include "os/program.h"
 #include "os/tracee.h"
-#include "record/output.h"
+
 #include "record/supervisor.h"
 
 /* Orphans of a subreaper other than us end without a word to us. */
@@ -21,7 +22,7 @@ struct recording {
     struct record_result *result;
     struct shared_memory memory;
     struct children *children;
-    struct output output;
+    struct output_file output;
     struct trace_writer *writer;
     struct modules modules;
     struct supervisor supervisor;
@@ -29,7 +30,7 @@ struct recording {
 };
 
 /* Finds what the kernel or the planner would stumble over, while we can still say it well. */
-static struct error *check_program(const char *path, int *status)
+static struct error *check_program(const char *path, struct record_result *result)
 {
     auto_free char *file = string_copy(path);
     char *interpreter;
@@ -37,9 +38,11 @@ static struct error *check_program(const char *path, int *status)
          depth++) {
         free(file);
         file = interpreter;
+        free(result->interpreter);
+        result->interpreter = string_copy(file);
         if (access(file, X_OK) == 0)
             continue;
-        *status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+        result->status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
         return error_hint(error_from_errno("cannot run its interpreter %s", file),
                           "install it, or mend the script's first line");
     }
@@ -65,12 +68,12 @@ static struct error *check_program(const char *path, int *status)
 
 static struct error *launch(struct recording *recording, const char *path)
 {
-    bool exec_failed = false;
+    int failure_status = 0;
     struct error *err = children_launch(recording->children, path, recording->options->command,
-                                        &recording->pid, &exec_failed);
-    if (!exec_failed)
+                                        &recording->pid, &failure_status);
+    if (!failure_status)
         return err;
-    recording->result->status = err->number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    recording->result->status = failure_status;
     if (err->number == ENOENT)
         return error_hint(err, "the loader that it names is missing; `readelf -l` shows which");
     return err->hint ? err : error_hint(err, "check that it runs without fluoro");
@@ -82,7 +85,7 @@ static struct error *settle_filter(struct recording *recording, bool is_final)
 {
     struct error *err = filter_check(recording->options->filter);
     if (!err)
-        return output_commit(&recording->output);
+        return output_file_commit(&recording->output, true);
     if (is_final)
         return err;
     error_free(err);
@@ -94,7 +97,7 @@ static struct error *serve(struct recording *recording)
     struct supervisor *supervisor = &recording->supervisor;
     supervisor_serve(supervisor);
     struct error *err = NULL;
-    if (recording->output.draft || supervisor->started_slot)
+    if (recording->output.is_replacing || supervisor->started_slot)
         err = settle_filter(recording, supervisor->started_slot && !supervisor->may_run_more);
     if (err && supervisor->wants_start)
         return err;
@@ -168,6 +171,7 @@ static struct error *finish(struct recording *recording, struct error *err)
     struct trace_end end = {.complete = result->is_complete, .exit_status = result->status};
     if (recording->supervisor.drain)
         drain_stop(recording->supervisor.drain, &result->events, &end);
+    result->patching_ns = recording->supervisor.patching_ns;
     note_unseen(recording);
     if (!err)
         err = settle_filter(recording, true);
@@ -206,6 +210,7 @@ static struct error *record_launched(struct recording *recording)
         supervisor->cookie = unix_ns();
     struct error *err = supervisor->drain ? supervisor_adopt(supervisor, recording->pid, true)
                                           : error_new("cannot start a thread");
+    recording->result->first_patching_ns = supervisor->patching_ns;
     if (err)
         err = error_wrap(err, "cannot trace %s", options->command[0]);
     else
@@ -220,12 +225,12 @@ static struct error *record_launched(struct recording *recording)
 static struct error *record_found(struct recording *recording, const char *path)
 {
     const char *name = recording->options->command[0];
-    struct error *err = check_program(path, &recording->result->status);
+    struct error *err = check_program(path, recording->result);
     if (err)
         return error_wrap(err, "cannot trace %s", name);
     err = thread_register_check();
     if (!err)
-        err = output_open(recording->options->output, &recording->output);
+        err = output_file_open(recording->options->output, true, &recording->output);
     if (!err)
         err = shared_memory_open(&recording->memory);
     if (err)
@@ -254,7 +259,7 @@ struct error *record_program(const struct record_options *options, struct record
     struct recording recording = {
         .options = options, .result = result, .memory.fd = -1, .output.fd = -1};
     err = record_found(&recording, path);
-    output_close(&recording.output);
+    output_file_close(&recording.output);
     shared_memory_close(&recording.memory);
     return err;
 }
@@ -265,4 +270,5 @@ void record_result_free(struct record_result *result)
         free(*note);
     vector_free(&result->notes);
     free(result->functions.most_unnamed);
+    free(result->interpreter);
 }

@@ -1,14 +1,8 @@
 /* Launches a program, and records it and its descendants to a file. */
 #pragma once
 
+#include "os/children.h"
 #include "record/drain.h"
-
-/* The statuses of a shell. */
-enum {
-    STATUS_OWN_FAILURE = 125,
-    STATUS_CANNOT_RUN = 126,
-    STATUS_NOT_FOUND = 127,
-};
 
 struct record_options {
     char *const *command; /* ends with NULL */
@@ -24,6 +18,8 @@ struct record_result {
     bool is_recorded; /* so the rest is filled in */
     bool is_complete;
     uint64_t file_size;
+    uint64_t patching_ns, first_patching_ns; /* in all, and before the first instruction */
+    char *interpreter;                       /* where the program is a script */
     struct drain_totals events;
     struct module_totals functions;
     note_list notes;

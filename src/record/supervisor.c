@@ -72,7 +72,7 @@ static struct error *patch_program(struct supervisor *supervisor, struct tracee 
     }
     err = install(supervisor, tracee, agent, program, startup->entry - program->image.entry,
                   is_first && supervisor->wants_start);
-    if (err && err->number != ESRCH)
+    if (err && !process_is_dying(tracee_id(tracee)))
         modules_note(supervisor->modules, "%s was not traced: %s", program->path, err->message);
     error_free(err);
     return NULL;
@@ -84,6 +84,7 @@ struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_f
     struct tracee *tracee = NULL;
     struct startup startup = {.program_fd = -1, .loader_fd = -1};
     uint32_t slot = slot_take(shared);
+    uint64_t start_ns = monotonic_ns();
     if (!is_first)
         drain_exec(supervisor->drain, pid, 0);
     struct error *err = tracee_after_exec(pid, &tracee);
@@ -94,10 +95,10 @@ struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_f
     if (!err)
         err = patch_program(supervisor, tracee, slot, &startup, is_first);
 
-    bool is_fatal = err && is_first && err->number != ENOTSUP;
+    bool is_fatal = err && is_first && err->number != ENOTSUP && !process_is_dying(pid);
     if (!err) {
         drain_exec(supervisor->drain, pid, slot);
-    } else if (!is_fatal && err->number != ESRCH) {
+    } else if (!is_fatal && !process_is_dying(pid)) {
         auto_free char *path = descriptor_path(startup.program_fd);
         modules_note(supervisor->modules, "%s ran untraced: %s", *path ? path : "a program",
                      err->message);
@@ -107,6 +108,7 @@ struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_f
     if (is_fatal)
         kill(pid, SIGKILL);
     tracee_release(tracee);
+    supervisor->patching_ns += monotonic_ns() - start_ns;
     close_indirect(&startup.program_fd);
     close_indirect(&startup.loader_fd);
     if (is_fatal)
@@ -153,7 +155,7 @@ static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
     if (!err)
         err = install(supervisor, tracee, agent, module, bias, false);
     tracee_release(tracee);
-    if (err && err->number != ESRCH) {
+    if (err && !process_is_dying(tid)) {
         auto_free char *path = descriptor_path(fd);
         modules_note(supervisor->modules, "%s was not traced: %s", *path ? path : "a library",
                      err->message);
@@ -235,12 +237,14 @@ static void serve(struct supervisor *supervisor, uint32_t slot)
     if (kind == REQUEST_NO_EXEC) {
         tracee_unwatch(tid);
     } else if (!is_ours(supervisor, tid, settings)) {
-        if (process_exists(tid) && kind != REQUEST_STARTED)
+        if (!process_is_dying(tid) && kind != REQUEST_STARTED)
             modules_note(
                 supervisor->modules,
                 "a process that we may not inspect loaded or ran code, which was not traced");
     } else if (kind == REQUEST_LOAD) {
+        uint64_t start_ns = monotonic_ns();
         serve_load(supervisor, tid, settings - agent_header()->settings, arguments);
+        supervisor->patching_ns += monotonic_ns() - start_ns;
     } else if (kind == REQUEST_RESTORE) {
         serve_restore(supervisor, tid, settings - agent_header()->settings, arguments);
     } else if (kind == REQUEST_EXEC) {

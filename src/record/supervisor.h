@@ -9,7 +9,8 @@ struct supervisor {
     struct modules *modules;
     struct drain *drain;
     uint64_t cookie;
-    bool may_run_more; /* some module so far may load a library, or start a program */
+    uint64_t patching_ns; /* planning included */
+    bool may_run_more;    /* some module so far may load a library, or start a program */
     /* Set when the first program reaches its entry point. It waits there for supervisor_resume. */
     uint32_t started_slot;
     bool wants_start;

@@ -11,7 +11,6 @@
 #include "os/shared_memory.h"
 #include "os/tracee.h"
 
-#define SIGNALLED_STATUS 128
 #define EXEC_STOP (SIGTRAP | PTRACE_EVENT_EXEC << 8)
 
 /* The terminal sends its signals to the program too, and it decides what they mean. Writing the
@@ -106,7 +105,7 @@ static void pass_on(int tid, int status)
         ptrace(PTRACE_CONT, tid, 0, is_event ? 0 : WSTOPSIG(status));
 }
 
-static struct error *wait_for_exec(int pid, int report, bool *exec_failed)
+static struct error *wait_for_exec(int pid, int report, int *failure_status)
 {
     int status = 0;
     while (waitpid(pid, &status, __WALL) == pid && WIFSTOPPED(status)) {
@@ -114,17 +113,23 @@ static struct error *wait_for_exec(int pid, int report, bool *exec_failed)
             return NULL;
         pass_on(pid, status);
     }
-    *exec_failed = true;
+    *failure_status = STATUS_CANNOT_RUN;
+    if (WIFSIGNALED(status) && WTERMSIG(status) != SIGSEGV) {
+        *failure_status = STATUS_SIGNALLED + WTERMSIG(status);
+        return error_new("it was killed before it started");
+    }
     int number;
     if (read(report, &number, sizeof number) != sizeof number)
         return error_hint(error_new("it died as the kernel loaded it"),
                           "its file may be damaged; rebuild or reinstall it");
+    if (number == ENOENT)
+        *failure_status = STATUS_NOT_FOUND;
     errno = number;
     return error_from_errno("exec failed");
 }
 
 struct error *children_launch(struct children *children, const char *path, char *const *arguments,
-                              int *pid, bool *exec_failed)
+                              int *pid, int *failure_status)
 {
     int go[2], report[2];
     if (pipe2(go, O_CLOEXEC) || pipe2(report, O_CLOEXEC) || (*pid = fork()) < 0)
@@ -144,7 +149,7 @@ struct error *children_launch(struct children *children, const char *path, char 
         waitpid(*pid, NULL, __WALL);
         return err;
     }
-    err = wait_for_exec(*pid, reports, exec_failed);
+    err = wait_for_exec(*pid, reports, failure_status);
     if (err)
         return err;
     children->program = *pid;
@@ -192,7 +197,7 @@ struct child_event children_next(struct children *children)
                 children->program = 0;
             int signal = info.si_code == CLD_EXITED ? 0 : status;
             return (struct child_event){CHILD_ENDED, pid,
-                                        signal ? SIGNALLED_STATUS + signal : status, signal};
+                                        signal ? STATUS_SIGNALLED + signal : status, signal};
         }
     }
 }

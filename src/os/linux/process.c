@@ -119,6 +119,15 @@ bool process_exists(int pid)
     return kill(pid, 0) == 0 || errno != ESRCH;
 }
 
+bool process_is_dying(int tid)
+{
+    auto_free char *status = proc_read(tid, "status", NULL);
+    if (!status || !strstr(status, "\nVmSize:"))
+        return true;
+    const char *pending = strstr(status, "\nShdPnd:");
+    return pending && (strtoull(pending + strlen("\nShdPnd:"), NULL, 16) >> (SIGKILL - 1) & 1);
+}
+
 void process_thread_name(int tid, char name[THREAD_NAME_SIZE])
 {
     char text[THREAD_NAME_SIZE];

@@ -17,6 +17,7 @@
 
 #include "base/map.h"
 #include "os/linux/proc.h"
+#include "os/process.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define LAST_ERROR 4095
@@ -160,7 +161,7 @@ static struct error *stop_other(int tid, tracee_list *others)
         return NULL;
     }
     tracee_release(other);
-    if (proc_status_number(tid, "VmSize") > 0)
+    if (!process_is_dying(tid))
         return err;
     error_free(err);
     return NULL;

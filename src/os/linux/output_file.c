@@ -1,4 +1,4 @@
-#include "cli/output_file.h"
+#include "os/output_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,6 +8,7 @@
 
 /* Before the umask, as a shell would create it. */
 #define USUAL_MODE 0666
+#define PRIVATE_MODE 0600
 #define PERMISSION_BITS 0777
 
 static char *temporary_name(const char *path)
@@ -29,22 +30,24 @@ static void open_replacement(struct output_file *file, mode_t mode)
     file->fd = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
-struct error *output_file_open(const char *path, struct output_file *file)
+struct error *output_file_open(const char *path, bool is_private, struct output_file *file)
 {
     struct stat status;
     bool exists = stat(path, &status) == 0;
+    mode_t mode = exists ? status.st_mode & PERMISSION_BITS : USUAL_MODE;
     char *resolved = realpath(path, NULL);
     *file = (struct output_file){.fd = -1, .path = resolved ? resolved : string_copy(path)};
     if (exists && !S_ISREG(status.st_mode))
         file->fd = open(path, O_WRONLY | O_CLOEXEC);
-    else if (!exists || access(path, W_OK) == 0)
-        open_replacement(file, exists ? status.st_mode & PERMISSION_BITS : USUAL_MODE);
+    else if (exists ? access(path, W_OK) == 0 : errno == ENOENT && *path)
+        open_replacement(file, is_private ? PRIVATE_MODE : mode);
     if (file->fd >= 0)
         return NULL;
     struct error *error = error_from_errno("cannot write %s", path);
     free(file->path);
     free(file->temporary);
-    return error_hint(error, "choose another file with -o, or `-o -` for the standard output");
+    *file = (struct output_file){.fd = -1};
+    return error_hint(error, "choose a file in a folder that you can write to, with -o");
 }
 
 /* A link cannot replace a file, so this gives a name that can be renamed. */
@@ -58,17 +61,36 @@ static bool give_name(struct output_file *file)
     return true;
 }
 
-struct error *output_file_close(struct output_file *file, struct error *error)
+static struct error *keep_older(const char *path)
 {
-    if (!error && file->is_replacing && !file->temporary && !give_name(file))
+    auto_free char *old = string_format("%s.old", path);
+    if (access(path, F_OK) != 0 || rename(path, old) == 0)
+        return NULL;
+    return error_hint(error_from_errno("cannot keep the older file as %s", old),
+                      "move it away, or choose another file with -o");
+}
+
+struct error *output_file_commit(struct output_file *file, bool keeps_older)
+{
+    if (!file->is_replacing)
+        return NULL;
+    if (!file->temporary && !give_name(file))
+        return error_from_errno("cannot create %s", file->path);
+    struct error *error = keeps_older ? keep_older(file->path) : NULL;
+    if (!error && rename(file->temporary, file->path) != 0)
         error = error_from_errno("cannot create %s", file->path);
-    if (close(file->fd) != 0 && !error)
-        error = error_from_errno("cannot write %s", file->path);
-    if (!error && file->temporary && rename(file->temporary, file->path) != 0)
-        error = error_from_errno("cannot create %s", file->path);
-    if (error && file->temporary)
+    if (error)
+        return error;
+    free(take(file->temporary));
+    file->is_replacing = false;
+    return NULL;
+}
+
+void output_file_close(struct output_file *file)
+{
+    if (file->temporary)
         unlink(file->temporary);
+    close_indirect(&file->fd);
     free(file->path);
     free(file->temporary);
-    return error;
 }
