@@ -11,8 +11,9 @@ from collections import Counter
 from generator import Program
 from harness import FluoroTest
 
-# A function shorter than a jump, with no padding near it, may be refused.
+# A function shorter than a jump, with no padding near it, may be refused. An `endbr64` stays.
 JUMP_BYTES = 5
+ENDBR_BYTES = 4
 
 
 def chosen_seeds():
@@ -57,9 +58,10 @@ class RandomPrograms(FluoroTest):
 
         calls, pairs = self.own_counts(program, untraced)
         names = {"main", *(f"f{number}" for number in range(program.count))}
+        enough = JUMP_BYTES + ENDBR_BYTES * ("-fcf-protection=full" in program.command)
         for row in self.query("list", "prog")["functions"]:
             if row["name"] in names and row["status"] == "refused":
-                self.assertLess(row["size"], JUMP_BYTES, row)
+                self.assertLess(row["size"], enough, row)
                 names.remove(row["name"])
                 print(f"({row['name']} refused)", end=" ", flush=True)
         traced = self.calls()
