@@ -227,6 +227,7 @@ void landmarks_find(const struct image *image, struct landmarks *landmarks)
     vector_sort(&landmarks->symbols, by_address_then_name);
     vector_sort(&landmarks->unwinds, by_start);
     vector_sort(&landmarks->pointers, by_start);
+    runtimes_find_foreign(image, landmarks);
 }
 
 void landmarks_free(struct landmarks *landmarks)

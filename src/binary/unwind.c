@@ -10,6 +10,8 @@
 /* Compilers nest DW_CFA_remember_state one deep. */
 #define MOST_REMEMBERED 16
 #define LENGTH_SIZE 4
+/* A common entry takes some 30 bytes, and is read again for each entry that shares it. */
+#define COMMON_ENTRY_MOST_BYTES 512
 
 /* A cursor that knows the address it stands at, for relative pointers. */
 struct reader {
@@ -94,6 +96,8 @@ static bool read_common_entry(struct reader record, struct common_entry *common)
 {
     struct cursor *bytes = &record.bytes;
     *common = (struct common_entry){.table_encoding = DW_EH_PE_omit};
+    if (cursor_left(bytes) > COMMON_ENTRY_MOST_BYTES)
+        return false;
     uint64_t id = cursor_unsigned(bytes, 4);
     uint64_t version = cursor_unsigned(bytes, 1);
     const char *letters = cursor_string(bytes);
