@@ -8,13 +8,14 @@ enum passage {
     PASSAGE_NEXT,   /* goes on to the next instruction */
     PASSAGE_JUMP,   /* to `target` */
     PASSAGE_BRANCH, /* to either */
-    PASSAGE_CALL,   /* `target`, or 0 if indirect */
+    PASSAGE_CALL,   /* `target`, if it is direct */
     PASSAGE_AWAY,   /* a return, an indirect jump or a trap */
 };
 
 struct description {
     uint8_t length;
     enum passage passage;
+    bool is_direct; /* it has a `target` */
     uint64_t target;
     /* Equal for instructions that do the same, but for where a direct branch goes. */
     uint64_t meaning;

@@ -20,14 +20,6 @@ static struct move move_at(struct code_map *map, const struct region *region, ui
     return move;
 }
 
-static struct move *find_move(const struct plan *plan, uint32_t at)
-{
-    size_t index = vector_lower_bound(&plan->moves, address, at);
-    return index < plan->moves.count && plan->moves.items[index].address == at
-               ? &plan->moves.items[index]
-               : NULL;
-}
-
 static void list_moved(struct code_map *map, struct plan *plan)
 {
     vector_sort(&map->doors, by_address);
@@ -91,7 +83,7 @@ static void list_unmoved(struct code_map *map, struct plan *plan)
 static void attach_probes(const struct code_map *map, struct plan *plan)
 {
     vector_each (wanted, &map->wanted) {
-        struct move *move = wanted->failed ? NULL : find_move(plan, wanted->address);
+        struct move *move = wanted->failed ? NULL : plan_move_at(plan, wanted->address);
         if (move)
             move->probes = is_traced(plan, move->function)
                                ? wanted->probes
@@ -107,7 +99,7 @@ static void link_branch(const struct code_map *map, struct plan *plan, struct mo
     if (move->kind != INSN_CALL && is_traced(plan, move->function) &&
         to == plan->functions.items[move->function].address)
         to = entry_probe_place(map, to);
-    const struct move *target = has(map, to, MOVED) ? find_move(plan, to) : NULL;
+    const struct move *target = has(map, to, MOVED) ? plan_move_at(plan, to) : NULL;
     if (!target)
         return;
     move->target = target - plan->moves.items;

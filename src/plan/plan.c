@@ -1,6 +1,5 @@
 #include "plan/plan.h"
 
-#include "arch/emit.h"
 #include "plan/verify.h"
 
 static const struct {
@@ -12,7 +11,6 @@ static const struct {
                               "too small for a jump: only direct calls are seen, and its address "
                               "is taken"},
     [REASON_NO_ROOM_AT_EXIT] = {STATUS_ENTRY_ONLY, "no room for a jump at one of its exits"},
-    [REASON_FALLS_OFF_END] = {STATUS_ENTRY_ONLY, "it runs on into the next function"},
     [REASON_UNREACHED_CODE] = {STATUS_ENTRY_ONLY,
                                "an indirect jump leads to code that we can't follow"},
     [REASON_NO_ROOM_AT_ENTRY] = {STATUS_REFUSED, "no room for a jump at its entry"},
@@ -78,65 +76,10 @@ void plan_free(struct plan *plan)
     vector_free(&plan->moves);
 }
 
-static bool is_in_code(const struct image *image, int64_t at, size_t size)
+struct move *plan_move_at(const struct plan *plan, uint32_t address)
 {
-    if (at < 0 || !range_holds(image->code_span, image->code_span.start + at))
-        return false;
-    struct cursor bytes = image_at(image, image->code_span.start + at);
-    return cursor_left(&bytes) >= size;
-}
-
-static bool door_is_possible(const struct plan *plan, const struct image *image,
-                             const struct move *move)
-{
-    switch (move->door) {
-    case DOOR_NEAR:
-        return is_in_code(image, move->address, NEAR_JUMP_SIZE + !!move->detail);
-    case DOOR_SHORT:
-    case DOOR_OVERLAP:
-        return is_in_code(image, move->address, SHORT_JUMP_SIZE) &&
-               is_in_code(image, (int64_t)move->address + move->island, NEAR_JUMP_SIZE);
-    case DOOR_CALL:
-        return move->detail >= NEAR_JUMP_SIZE && move->detail <= INSN_MOST_BYTES &&
-               is_in_code(image, move->address, move->detail);
-    case DOOR_RETARGET:
-        return move->length >= NEAR_JUMP_SIZE && move->target != NO_INDEX &&
-               plan->moves.items[move->target].group == move->group;
-    default:
-        return move->door < DOOR_COUNT;
-    }
-}
-
-static bool move_is_possible(const struct plan *plan, const struct image *image,
-                             const struct move *move)
-{
-    unsigned shortest = insn_has_target(move->kind) ? SHORT_JUMP_SIZE : 1;
-    bool needs_function = move->probes & ~(PROBES_OF_SYSTEM | PROBE_STARTED);
-    return move->length >= shortest && move->length <= INSN_MOST_BYTES &&
-           is_in_code(image, move->address, move->length) &&
-           (!move->relative_at || move->relative_at + sizeof(int32_t) <= move->length) &&
-           (move->function < plan->functions.count ||
-            (move->function == NO_INDEX && !needs_function)) &&
-           move->group < plan->totals.groups &&
-           (!(move->probes & PROBE_EXIT_IF_TAKEN) || move->kind == INSN_BRANCH) &&
-           (move->target == NO_INDEX || (move->target < plan->moves.count &&
-                                         move_has_stub(&plan->moves.items[move->target]))) &&
-           door_is_possible(plan, image, move);
-}
-
-bool plan_is_well_formed(const struct plan *plan, const struct image *image)
-{
-    if (plan->totals.groups > image->code_span.end - image->code_span.start)
-        return false;
-    vector_each (function, &plan->functions)
-        if (function->reason >= REASON_COUNT ||
-            !is_in_code(image, function->address, function->size))
-            return false;
-    uint64_t end = 0;
-    vector_each (move, &plan->moves) {
-        if (move->address < end || !move_is_possible(plan, image, move))
-            return false;
-        end = move->address + move->length;
-    }
-    return true;
+    size_t index = vector_lower_bound(&plan->moves, address, address);
+    return index < plan->moves.count && plan->moves.items[index].address == address
+               ? &plan->moves.items[index]
+               : NULL;
 }

@@ -16,7 +16,6 @@ enum reason {
     REASON_NONE,
     REASON_COUNT_INEXACT,
     REASON_NO_ROOM_AT_EXIT,
-    REASON_FALLS_OFF_END,
     REASON_UNREACHED_CODE,
     REASON_NO_ROOM_AT_ENTRY,
     REASON_LOOP_AT_ENTRY,
@@ -40,7 +39,7 @@ struct plan_fragment {
     uint32_t function, start, end;
 };
 
-/* In the order in which they run, before their instruction. */
+/* In the order in which they run, before their instruction; the last two run after it. */
 enum probe {
     PROBE_STARTED = 1 << 0, /* the program's entry point */
     PROBE_ENTER = 1 << 1,
@@ -51,7 +50,10 @@ enum probe {
     PROBE_EXIT_IF_OUTSIDE = 1 << 6, /* an indirect jump that may stay in the function */
     PROBE_SYSCALL = 1 << 7,
     PROBE_EXIT_IF_TAKEN = 1 << 8,
+    PROBE_EXIT_IF_PASSED = 1 << 9, /* after an instruction that runs on into another function */
 };
+#define PROBES_OF_EXIT                                                                             \
+    (PROBE_EXIT | PROBE_EXIT_IF_OUTSIDE | PROBE_EXIT_IF_TAKEN | PROBE_EXIT_IF_PASSED)
 /* Those that are needed even where no function is traced. */
 #define PROBES_OF_SYSTEM (PROBE_LEAVE_STACK | PROBE_SWAP | PROBE_UNWIND | PROBE_SYSCALL)
 
@@ -109,7 +111,10 @@ struct plan_options {
 void plan_make(const struct image *image, const struct plan_options *options, struct plan *plan);
 void plan_free(struct plan *plan);
 
-/* Whether every index, length and address in a plan from elsewhere is possible for this image. */
+/* The move of the instruction at `address`, or NULL. */
+struct move *plan_move_at(const struct plan *plan, uint32_t address);
+
+/* Whether a plan from elsewhere fits this image: its instructions, links, doors and indexes. */
 bool plan_is_well_formed(const struct plan *plan, const struct image *image);
 
 enum function_status reason_status(enum reason reason);

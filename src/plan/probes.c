@@ -6,11 +6,16 @@
 
 /* Code that switches stacks restores some registers and goes. */
 #define SWITCH_MOST_INSTRUCTIONS 128
+/* Functions are aligned to a cache line at most. */
+#define FILLER_MOST_BYTES 64
+/* A switch on a byte. Only so much of a table is read for each jump that uses it. */
+#define TABLE_MOST_CASES 256
 
 /* What holds for a function as a whole. */
 struct survey {
     bool has_labels; /* an indirect jump can lead into it */
     bool is_opaque;  /* and we can't tell where */
+    bool table_leads_to_entry;
     bool jumps_indirectly, jumps_by_sum, has_unreached_code, is_irregular;
 };
 
@@ -32,6 +37,33 @@ static enum jump_style jump_style_at(const struct code_map *map, uint32_t at)
     return idiom_jump_style(run, run_before(map, at, run));
 }
 
+/* The table of whole addresses that an indirect jump names, as only code at a fixed address can. */
+static struct cursor address_table_of(const struct code_map *map, uint32_t jump)
+{
+    struct insn_bytes bytes = insn_at(map, jump);
+    struct insn insn;
+    if (!map->image->fixed_address || !insn_decode(bytes.bytes, bytes.length, 0, &insn) ||
+        !insn.constants[0])
+        return cursor_over(NULL, 0);
+    return image_at(map->image, insn.constants[0]);
+}
+
+/* Whether a jump's table holds both a label of the region and its start. */
+static bool table_leads_to_start(const struct code_map *map, const struct region *region,
+                                 uint32_t jump)
+{
+    struct cursor table = address_table_of(map, jump);
+    bool to_start = false, to_label = false;
+    for (unsigned i = 0; i < TABLE_MOST_CASES; i++) {
+        uint64_t to = cursor_unsigned(&table, sizeof to) - map->base;
+        if (to < region->start || to >= region->end)
+            break;
+        to_start |= to <= entry_probe_place(map, region->start);
+        to_label |= to > entry_probe_place(map, region->start);
+    }
+    return to_start && to_label;
+}
+
 static void survey_region(const struct chooser *chooser, const struct region *region)
 {
     const struct code_map *map = chooser->map;
@@ -49,6 +81,8 @@ static void survey_region(const struct chooser *chooser, const struct region *re
         if (kind_at(map, at) == INSN_JUMP_INDIRECT) {
             survey->jumps_indirectly = true;
             survey->jumps_by_sum |= jump_style_at(map, at) == JUMP_BY_SUM;
+            survey->table_leads_to_entry |=
+                region->start == entry && table_leads_to_start(map, region, at);
         }
     }
 }
@@ -98,11 +132,7 @@ static bool jumps_through_own_table(const struct code_map *map, const struct reg
 {
     if (jump_style_at(map, at) == JUMP_BY_TABLE)
         return true;
-    struct insn_bytes bytes = insn_at(map, at);
-    struct insn insn;
-    if (!map->image->fixed_address || !insn_decode(bytes.bytes, bytes.length, 0, &insn))
-        return false;
-    struct cursor table = image_at(map->image, insn.constants[0]);
+    struct cursor table = address_table_of(map, at);
     uint64_t first = cursor_unsigned(&table, sizeof first) - map->base;
     return first > region->start && first < region->end;
 }
@@ -203,14 +233,19 @@ static void want_stack_switch(const struct chooser *chooser, const struct region
     }
 }
 
-static bool falls_off_end(const struct code_map *map, const struct region *region)
+/* The instruction that runs on into another function, or NO_INDEX. A call or system call that only
+ * filler follows is one that never returns. */
+static uint32_t last_before_next_function(const struct code_map *map, const struct region *region)
 {
-    uint32_t last = predecessor(map, region->end);
-    while (last != NO_INDEX && kind_at(map, last) == INSN_NOP)
-        last = predecessor(map, last);
-    return last != NO_INDEX && !insn_is_call(kind_at(map, last)) &&
-           kind_at(map, last) != INSN_BREAKPOINT && kind_at(map, last) != INSN_SYSCALL &&
-           has(map, region->end, LIVE) && function_at(map, region->end) != region->function;
+    uint32_t last = predecessor(map, region->end), before = last;
+    if (last == NO_INDEX || !has(map, region->end, LIVE) ||
+        function_at(map, region->end) == region->function)
+        return NO_INDEX;
+    while (before != NO_INDEX && kind_at(map, before) == INSN_NOP &&
+           !has(map, before, TARGET | ENTRY) && last - before < FILLER_MOST_BYTES)
+        before = predecessor(map, before);
+    enum insn_kind kind = before == NO_INDEX ? INSN_NOP : kind_at(map, before);
+    return insn_is_call(kind) || kind == INSN_BREAKPOINT || kind == INSN_SYSCALL ? NO_INDEX : last;
 }
 
 /* The function that is traced in this region, or NULL. */
@@ -231,12 +266,17 @@ static void choose_in_region(const struct chooser *chooser, const struct region 
         uint32_t place = entry_probe_place(map, region->start);
         if (function->address == region->start && place < region->end)
             want(chooser, place, PROBE_ENTER);
-        if (falls_off_end(map, region))
-            function->reason = REASON_FALLS_OFF_END;
+        uint32_t last = last_before_next_function(map, region);
+        if (last != NO_INDEX)
+            want(chooser, last, PROBE_EXIT_IF_PASSED);
         if (survey->is_opaque && survey->has_unreached_code)
             function->reason = REASON_UNREACHED_CODE;
         if (function->address == region->start && place >= region->end)
             function->reason = REASON_NO_ROOM_AT_ENTRY;
+        if (function->address == region->start && survey->jumps_indirectly &&
+            (has(map, region->start, IN_TABLE) || has(map, place, IN_TABLE) ||
+             survey->table_leads_to_entry))
+            function->reason = REASON_LOOP_AT_ENTRY;
     }
     unsigned uses = 0;
     for (uint32_t at = region->start; (at = next_live(map, at, region->end)) < region->end; at++) {

@@ -9,11 +9,6 @@
 #define CHECK_SIZE_BOUND 112
 #define RANGE_SIZE_BOUND 32
 
-/* Offsets in the stubs. */
-struct labels {
-    uint32_t door, start, after_entry;
-};
-
 struct link {
     uint32_t after; /* the branch to point at its target */
     uint32_t move;
@@ -226,6 +221,10 @@ static void add_stub(struct builder *builder, const struct move *move)
         emit_set_target(code, after_syscall,
                         move->door == DOOR_IN_PLACE ? builder->base + next : code_here(code));
 
+    if (probes & PROBE_EXIT_IF_PASSED) {
+        add_point(builder, next, true);
+        emit_probe(code, builder->routines.record, site_of(builder, move, SITE_EXIT));
+    }
     if (insn_falls_through(move->kind) && !insn_is_call(move->kind) &&
         move->door != DOOR_IN_PLACE && !runs_into_next(builder, move)) {
         add_point(builder, next, false);
@@ -240,9 +239,12 @@ static uint64_t stub_of_target(const struct builder *builder, const struct move 
 }
 
 /* Moves the first `size` bytes of `scratch` into an edit. */
-static void add_edit(const struct builder *builder, struct code *scratch, size_t size)
+static void add_edit(const struct builder *builder, const struct move *move, struct code *scratch,
+                     size_t size)
 {
-    struct edit edit = {.address = scratch->address - builder->base, .size = size};
+    struct edit edit = {.address = scratch->address - builder->base,
+                        .move = move - builder->plan->moves.items,
+                        .size = size};
     memcpy(edit.bytes, scratch->bytes.items, size);
     vector_push(&builder->stubs->edits, edit);
     scratch->bytes.count = 0;
@@ -262,7 +264,7 @@ static void add_door(const struct builder *builder, const struct move *move, str
     case DOOR_SHORT:
     case DOOR_OVERLAP:
         emit_short_jump(scratch, scratch->address + move->island);
-        add_edit(builder, scratch, move->door == DOOR_SHORT ? SHORT_JUMP_SIZE : 1);
+        add_edit(builder, move, scratch, move->door == DOOR_SHORT ? SHORT_JUMP_SIZE : 1);
         scratch->address += move->island;
         emit_jump(scratch, stub);
         break;
@@ -276,15 +278,22 @@ static void add_door(const struct builder *builder, const struct move *move, str
     default:
         return;
     }
-    add_edit(builder, scratch, scratch->bytes.count);
+    add_edit(builder, move, scratch, scratch->bytes.count);
 }
 
-struct error *stubs_build(const struct plan *plan, const struct image *image,
-                          const struct stub_request *request, struct stubs *stubs)
+static void note_reach(const struct builder *builder, const struct move *move, struct code *code)
+{
+    if (code->out_of_reach)
+        vector_push(&builder->stubs->groups_out_of_reach, move->group);
+    code->out_of_reach = false;
+}
+
+void stubs_draft(const struct plan *plan, const struct image *image,
+                 const struct stub_request *request, struct stubs *stubs)
 {
     *stubs = (struct stubs){.code.address = request->address};
     auto_free bool *applied = groups_to_apply(plan, request);
-    auto_free struct labels *labels = allocate(plan->moves.count, sizeof *labels);
+    stubs->labels = allocate(plan->moves.count, sizeof *stubs->labels);
     struct builder builder = {.plan = plan,
                               .image = image,
                               .request = request,
@@ -292,25 +301,36 @@ struct error *stubs_build(const struct plan *plan, const struct image *image,
                               .code = &stubs->code,
                               .base = image->code_span.start + request->bias,
                               .applied = applied,
-                              .labels = labels};
+                              .labels = stubs->labels};
     builder.routines.record = within_reach(builder.code, request->routines.record);
     builder.routines.syscall = within_reach(builder.code, request->routines.syscall);
     builder.routines.started = within_reach(builder.code, request->routines.started);
 
-    vector_each (move, &plan->moves)
+    vector_each (move, &plan->moves) {
         if (applied[move->group] && move_has_stub(move))
             add_stub(&builder, move);
-    vector_each (link, &builder.links)
-        emit_set_target(builder.code, link->after,
-                        stub_of_target(&builder, &plan->moves.items[link->move]));
+        note_reach(&builder, move, builder.code);
+    }
+    vector_each (link, &builder.links) {
+        const struct move *move = &plan->moves.items[link->move];
+        emit_set_target(builder.code, link->after, stub_of_target(&builder, move));
+        note_reach(&builder, move, builder.code);
+    }
     struct code scratch = {0};
-    vector_each (move, &plan->moves)
+    vector_each (move, &plan->moves) {
         if (applied[move->group])
             add_door(&builder, move, &scratch);
-
+        note_reach(&builder, move, &scratch);
+    }
     vector_free(&scratch.bytes);
     vector_free(&builder.links);
-    if (!scratch.out_of_reach && !stubs->code.out_of_reach)
+}
+
+struct error *stubs_build(const struct plan *plan, const struct image *image,
+                          const struct stub_request *request, struct stubs *stubs)
+{
+    stubs_draft(plan, image, request, stubs);
+    if (!stubs->groups_out_of_reach.count)
         return NULL;
     stubs_free(stubs);
     return error_new("its code or data is out of a jump's reach from the stubs");
@@ -321,4 +341,6 @@ void stubs_free(struct stubs *stubs)
     vector_free(&stubs->code.bytes);
     vector_free(&stubs->points);
     vector_free(&stubs->edits);
+    vector_free(&stubs->groups_out_of_reach);
+    free(take(stubs->labels));
 }

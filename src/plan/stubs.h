@@ -21,14 +21,22 @@ struct stub_request {
 /* Bytes to write over the module's code. */
 struct edit {
     uint32_t address; /* from the start of the code */
+    uint32_t move;    /* whose door it is */
     uint8_t size;
     uint8_t bytes[INSN_MOST_BYTES];
+};
+
+/* Offsets in the stubs, for one move. */
+struct labels {
+    uint32_t door, start, after_entry;
 };
 
 struct stubs {
     struct code code;
     VECTOR(struct point) points;
     VECTOR(struct edit) edits; /* nearly in order of address */
+    struct labels *labels;     /* by move */
+    VECTOR(uint32_t) groups_out_of_reach;
 };
 
 /* At least the size of the code and the points, wherever they go. 0 if there is nothing to patch.
@@ -38,4 +46,7 @@ size_t stubs_size_bound(const struct plan *plan, const struct stub_request *requ
 /* Fails if some address is out of reach of the stubs. */
 must_check struct error *stubs_build(const struct plan *plan, const struct image *image,
                                      const struct stub_request *request, struct stubs *stubs);
+/* The same, but it only lists the groups that are out of reach, whose bytes are then wrong. */
+void stubs_draft(const struct plan *plan, const struct image *image,
+                 const struct stub_request *request, struct stubs *stubs);
 void stubs_free(struct stubs *stubs);

@@ -1,3 +1,8 @@
+/* The builder says where each move's stub starts. That is only a claim, proved here by induction:
+ * every way into a moved instruction leads to its stub, and from each stub the patched program
+ * passes the planned probes, does what the instruction did, and arrives at the stub or the
+ * untouched bytes of whatever comes next. Each step is checked once and alone, so a fault is its
+ * own group's. */
 #include "plan/verify.h"
 
 #include <stdatomic.h>
@@ -7,38 +12,38 @@
 #include "plan/stubs.h"
 
 #define BATCH_MOVES 4096
-/* A longer chain of jumps is a loop. */
-#define MOST_HOPS 64
+/* More than the probes of one instruction and the jumps of one door. */
+#define MOST_HOPS 16
 /* Any addresses will do that are near the stubs and outside them. */
 #define ROUTINES_BELOW_STUBS 16
+#define PROBES_OF_ENTRY (PROBE_STARTED | PROBE_ENTER)
+#define PROBES_AFTER (PROBE_EXIT_IF_TAKEN | PROBE_EXIT_IF_PASSED)
 
 struct verifier {
     const struct code_map *map;
     const struct plan *plan;
     struct stubs stubs;
     struct routines routines;
-    uint8_t *patched; /* the code */
-    uint8_t *edited;  /* for each of its bytes */
-    atomic_bool *failed;
+    uint8_t *patched;    /* the code */
+    uint8_t *edited;     /* for each of its bytes */
+    atomic_bool *failed; /* by group */
 };
 
-/* The original is at `original` when the patched program is at `patched`. */
-struct pair {
-    uint64_t original, patched;
-    unsigned probes_due; /* beyond those of the instruction */
-    bool skips_entry;
-};
-
-typedef VECTOR(struct pair) pair_list;
+static uint64_t address_of(const struct verifier *verifier, const struct move *move)
+{
+    return verifier->map->base + move->address;
+}
 
 static const struct move *move_at(const struct verifier *verifier, uint64_t address)
 {
-    const struct plan *plan = verifier->plan;
     uint64_t at = address - verifier->map->base;
-    size_t index = vector_lower_bound(&plan->moves, address, at);
-    return index < plan->moves.count && plan->moves.items[index].address == at
-               ? &plan->moves.items[index]
-               : NULL;
+    return at < verifier->map->size ? plan_move_at(verifier->plan, at) : NULL;
+}
+
+static uint64_t stub_of(const struct verifier *verifier, const struct move *move, bool after_entry)
+{
+    const struct labels *labels = &verifier->stubs.labels[move - verifier->plan->moves.items];
+    return verifier->stubs.code.address + (after_entry ? labels->after_entry : labels->start);
 }
 
 static bool in_stubs(const struct verifier *verifier, uint64_t address)
@@ -69,169 +74,214 @@ static bool is_edited(const struct verifier *verifier, uint64_t address, unsigne
            memchr(verifier->edited + at, 1, MIN(length, verifier->map->size - at));
 }
 
-static bool is_routine(const struct verifier *verifier, uint64_t address)
+static bool has_door(const struct move *move)
+{
+    return move->door == DOOR_NEAR || move->door == DOOR_SHORT || move->door == DOOR_OVERLAP ||
+           move->door == DOOR_CALL;
+}
+
+/* Steps over one jump that we wrote. */
+static bool pass_jump(const struct verifier *verifier, uint64_t *pc)
+{
+    struct description jump;
+    if ((!in_stubs(verifier, *pc) && !is_edited(verifier, *pc, 1)) ||
+        !describe_at(patched_at(verifier, *pc), *pc, &jump) || jump.passage != PASSAGE_JUMP)
+        return false;
+    *pc = jump.target;
+    return true;
+}
+
+/* Steps over the probes in the set, each of which must call its own routine. */
+static bool pass_probes(const struct verifier *verifier, uint64_t *pc, unsigned probes)
 {
     const struct routines *routines = &verifier->routines;
-    return address == routines->record || address == routines->syscall ||
-           address == routines->started;
-}
-
-/* Follows the original over the jumps that were moved. Returns the move that it stops at, if any.
- */
-static const struct move *settle_original(const struct verifier *verifier, struct pair *pair,
-                                          unsigned *hops)
-{
-    for (;; ++*hops) {
-        const struct move *move = move_at(verifier, pair->original);
-        if (!move || *hops == MOST_HOPS)
-            return move;
-        unsigned skipped =
-            PROBE_EXIT_IF_TAKEN | (pair->skips_entry ? PROBE_ENTER | PROBE_STARTED : 0);
-        pair->probes_due += __builtin_popcount(move->probes & ~skipped);
-        struct description jump;
-        if (!describe_at(image_at(verifier->map->image, pair->original), pair->original, &jump) ||
-            jump.passage != PASSAGE_JUMP)
-            return move;
-        pair->skips_entry = move->loops;
-        pair->original =
-            move->loops ? verifier->map->base + verifier->plan->moves.items[move->target].address
-                        : jump.target;
+    for (; probes; probes &= probes - 1) {
+        unsigned probe = probes & -probes;
+        struct cursor bytes = patched_at(verifier, *pc);
+        uint64_t routine = 0;
+        if (in_stubs(verifier, *pc))
+            *pc += describe_probe(bytes.at, cursor_left(&bytes), *pc, &routine);
+        if (routine != (probe == PROBE_STARTED   ? routines->started
+                        : probe == PROBE_SYSCALL ? routines->syscall
+                                                 : routines->record))
+            return false;
     }
-}
-
-/* Follows the patched program over our jumps and probes, and describes the instruction after them.
- */
-static bool settle_patched(const struct verifier *verifier, struct pair *pair,
-                           struct description *next)
-{
-    for (unsigned hops = 0; hops < 8 * MOST_HOPS; hops++) {
-        struct cursor bytes = patched_at(verifier, pair->patched);
-        bool is_stub = in_stubs(verifier, pair->patched);
-        uint64_t routine;
-        size_t probe =
-            is_stub ? describe_probe(bytes.at, cursor_left(&bytes), pair->patched, &routine) : 0;
-        if (probe && is_routine(verifier, routine)) {
-            pair->patched += probe;
-            pair->probes_due--;
-            continue;
-        }
-        if (!describe_at(bytes, pair->patched, next))
-            return !is_stub && !is_edited(verifier, pair->patched, 1);
-        bool is_ours = is_stub || is_edited(verifier, pair->patched, 1);
-        size_t drop = 0;
-        if (is_ours && next->passage == PASSAGE_CALL && in_stubs(verifier, next->target)) {
-            bytes = patched_at(verifier, next->target);
-            const struct move *move = move_at(verifier, pair->patched);
-            if (move && move->door == DOOR_CALL)
-                drop = describe_drop_return_address(bytes.at, cursor_left(&bytes));
-        }
-        if (!drop && !(is_ours && next->passage == PASSAGE_JUMP))
-            return true;
-        pair->patched = next->target + drop;
-    }
-    return false;
-}
-
-static void add_pair(pair_list *pairs, struct pair pair)
-{
-    vector_each (seen, pairs)
-        if (seen->original == pair.original && seen->patched == pair.patched)
-            return;
-    vector_push(pairs, pair);
-}
-
-static bool check_step(const struct verifier *verifier, struct pair pair, pair_list *pairs)
-{
-    unsigned hops = 0;
-    const struct move *move = settle_original(verifier, &pair, &hops);
-    struct description was, is = {.length = 1};
-    bool settled = settle_patched(verifier, &pair, &is);
-    if (hops == MOST_HOPS)
-        return !settled; /* both spin for ever */
-    if (!settled || pair.probes_due)
-        return false;
-    if (!move || move->door == DOOR_IN_PLACE)
-        return pair.patched == pair.original && !is_edited(verifier, pair.original, is.length);
-    if (!describe_at(image_at(verifier->map->image, pair.original), pair.original, &was))
-        return false;
-
-    uint64_t returns_to = pair.patched + is.length;
-    struct cursor bytes = patched_at(verifier, pair.patched);
-    if (was.passage == PASSAGE_CALL && in_stubs(verifier, pair.patched) &&
-        !describe_moved_call(bytes.at, cursor_left(&bytes), pair.patched, &is, &returns_to))
-        return false;
-    if (is.meaning != was.meaning || is.passage != was.passage ||
-        (was.passage == PASSAGE_CALL && returns_to != pair.original + was.length))
-        return false;
-    if (was.passage == PASSAGE_NEXT || was.passage == PASSAGE_BRANCH)
-        add_pair(pairs, (struct pair){.original = pair.original + was.length,
-                                      .patched = pair.patched + is.length});
-    if (move->loops)
-        was.target = verifier->map->base + verifier->plan->moves.items[move->target].address;
-    /* A callee that keeps its door is checked from there. */
-    if (was.target && (was.passage != PASSAGE_CALL || was.target != is.target))
-        add_pair(pairs, (struct pair){was.target, is.target, !!(move->probes & PROBE_EXIT_IF_TAKEN),
-                                      move->loops});
     return true;
 }
 
-/* Whether execution that isn't in a stub can come to this instruction. */
-static bool is_entered(const struct code_map *map, uint32_t at)
+static bool leads_to(const struct verifier *verifier, uint64_t pc, uint64_t goal)
 {
-    uint32_t before = predecessor(map, at);
-    if (has(map, at, PINNED) ||
-        (before != NO_INDEX && (!has(map, before, MOVED) || has(map, before, KEPT))))
-        return true;
-    for (const struct edge *edge = NULL; (edge = edge_next(map, at, edge));)
-        if (!has(map, edge->from, MOVED | LISTED))
-            return true;
-    return false;
-}
-
-static bool check_move(const struct verifier *verifier, const struct move *move, pair_list *pairs)
-{
-    uint64_t address = verifier->map->base + move->address;
-    if (move->door == DOOR_KEPT || move->door == DOOR_IN_PLACE)
-        return !is_edited(verifier, address, move->length);
-    if (move->door != DOOR_RETARGET && !is_entered(verifier->map, move->address))
-        return true;
-    pairs->count = 0;
-    vector_push(pairs, (struct pair){.original = address, .patched = address});
-    for (size_t i = 0; i < pairs->count; i++)
-        if (!check_step(verifier, pairs->items[i], pairs))
+    for (unsigned hops = 0; pc != goal; hops++)
+        if (hops == MOST_HOPS || !pass_jump(verifier, &pc))
             return false;
     return true;
+}
+
+/* Whether the patched program, at `pc`, goes on as the original does at `original`. */
+static bool arrives(const struct verifier *verifier, uint64_t pc, uint64_t original)
+{
+    const struct move *move = move_at(verifier, original);
+    if (!move)
+        return leads_to(verifier, pc, original) && !is_edited(verifier, original, 1);
+    return (move_has_stub(move) && leads_to(verifier, pc, stub_of(verifier, move, false))) ||
+           ((has_door(move) || !move_has_stub(move)) && leads_to(verifier, pc, original));
+}
+
+/* The entry probe that a branch leads back to from inside its own function, or NULL. */
+static const struct move *entry_looped_to(const struct verifier *verifier, const struct move *move,
+                                          const struct description *branch)
+{
+    if (branch->passage == PASSAGE_CALL || move->function == NO_INDEX)
+        return NULL;
+    uint32_t start = verifier->plan->functions.items[move->function].address;
+    uint32_t place = entry_probe_place(verifier->map, start);
+    uint64_t to = branch->target - verifier->map->base;
+    const struct move *entry =
+        to == start || to == place ? plan_move_at(verifier->plan, place) : NULL;
+    return entry && (entry->probes & PROBE_ENTER) ? entry : NULL;
+}
+
+static bool check_taken(const struct verifier *verifier, const struct move *move,
+                        const struct description *was, uint64_t pc)
+{
+    /* A branch with no long form gets to its probe by a jump. */
+    if (move->probes & PROBE_EXIT_IF_TAKEN) {
+        pass_jump(verifier, &pc);
+        if (!pass_probes(verifier, &pc, PROBE_EXIT_IF_TAKEN))
+            return false;
+    }
+    const struct move *entry = entry_looped_to(verifier, move, was);
+    return entry ? leads_to(verifier, pc, stub_of(verifier, entry, true))
+                 : arrives(verifier, pc, was->target);
+}
+
+static bool check_passed(const struct verifier *verifier, const struct move *move, uint64_t pc)
+{
+    if (move->probes & PROBE_EXIT_IF_PASSED) {
+        for (unsigned hops = 0; hops < MOST_HOPS && pass_jump(verifier, &pc);)
+            hops++;
+        if (!pass_probes(verifier, &pc, PROBE_EXIT_IF_PASSED))
+            return false;
+    }
+    return arrives(verifier, pc, address_of(verifier, move) + move->length);
+}
+
+/* Compares the instruction at `pc` with the one that it stands for. */
+static bool check_instruction(const struct verifier *verifier, const struct move *move, uint64_t pc)
+{
+    uint64_t original = address_of(verifier, move);
+    struct cursor bytes = patched_at(verifier, pc);
+    struct description was, is;
+    if (!describe_at(image_at(verifier->map->image, original), original, &was) ||
+        was.length != move->length || !describe_at(bytes, pc, &is))
+        return false;
+    uint64_t next = pc + is.length;
+    if (was.passage == PASSAGE_CALL && pc != original &&
+        !describe_moved_call(bytes.at, cursor_left(&bytes), pc, &is, &next))
+        return false;
+    if (is.meaning != was.meaning || is.passage != was.passage ||
+        (was.is_direct && !check_taken(verifier, move, &was, is.target)))
+        return false;
+    if (was.passage == PASSAGE_CALL || pc == original)
+        return next == original + was.length;
+    return was.passage == PASSAGE_JUMP || was.passage == PASSAGE_AWAY ||
+           check_passed(verifier, move, next);
+}
+
+static bool check_stub(const struct verifier *verifier, const struct move *move)
+{
+    uint64_t pc = stub_of(verifier, move, false);
+    if (!pass_probes(verifier, &pc, move->probes & PROBES_OF_ENTRY) ||
+        pc != stub_of(verifier, move, true) ||
+        !pass_probes(verifier, &pc, move->probes & ~(PROBES_OF_ENTRY | PROBES_AFTER)))
+        return false;
+    return move->door == DOOR_IN_PLACE ? leads_to(verifier, pc, address_of(verifier, move))
+                                       : check_instruction(verifier, move, pc);
+}
+
+static bool check_door(const struct verifier *verifier, const struct move *move)
+{
+    uint64_t pc = address_of(verifier, move);
+    if (move->door == DOOR_CALL) {
+        struct description call;
+        if (!describe_at(patched_at(verifier, pc), pc, &call) || call.passage != PASSAGE_CALL ||
+            !in_stubs(verifier, call.target))
+            return false;
+        struct cursor bytes = patched_at(verifier, call.target);
+        size_t drop = describe_drop_return_address(bytes.at, cursor_left(&bytes));
+        pc = drop ? call.target + drop : 0;
+    }
+    return leads_to(verifier, pc, stub_of(verifier, move, false));
+}
+
+/* The move at `at`, if it is applied whenever `move` is. */
+static const struct move *fellow_at(const struct verifier *verifier, const struct move *move,
+                                    uint32_t at)
+{
+    const struct move *other = plan_move_at(verifier->plan, at);
+    return other && other->group == move->group ? other : NULL;
+}
+
+/* Whether nothing but stubs and retargeted branches lead to a move that has no door. */
+static bool is_closed_off(const struct verifier *verifier, const struct move *move)
+{
+    const struct code_map *map = verifier->map;
+    uint32_t before = predecessor(map, move->address);
+    if (before != NO_INDEX) {
+        const struct move *previous = fellow_at(verifier, move, before);
+        if (!previous || !(has_door(previous) || previous->door == DOOR_NONE))
+            return false;
+    }
+    for (const struct edge *edge = NULL; (edge = edge_next(map, move->address, edge));) {
+        const struct move *branch = fellow_at(verifier, move, edge->from);
+        if (!branch || (branch->door == DOOR_KEPT && move->door != DOOR_KEPT))
+            return false;
+    }
+    return move->door == DOOR_KEPT || !has(map, move->address, PINNED);
+}
+
+static bool check_move(const struct verifier *verifier, const struct move *move)
+{
+    uint64_t address = address_of(verifier, move);
+    if (move->door == DOOR_RETARGET)
+        return !move->probes && check_instruction(verifier, move, address);
+    if ((move->door == DOOR_KEPT || move->door == DOOR_IN_PLACE) &&
+        is_edited(verifier, address, move->length))
+        return false;
+    return (has_door(move) ? check_door(verifier, move) : is_closed_off(verifier, move)) &&
+           check_stub(verifier, move);
 }
 
 static void check_batch(void *context, size_t batch)
 {
     const struct verifier *verifier = context;
     const struct plan *plan = verifier->plan;
-    auto_vector pair_list pairs = {0};
     for (size_t i = batch * BATCH_MOVES; i < MIN(plan->moves.count, (batch + 1) * BATCH_MOVES); i++)
-        if (!check_move(verifier, &plan->moves.items[i], &pairs))
+        if (!check_move(verifier, &plan->moves.items[i]))
             verifier->failed[plan->moves.items[i].group] = true;
 }
 
-/* Whether a byte is filler, or belongs to an instruction that the plan answers for. */
-static bool may_edit(const struct verifier *verifier, uint32_t at)
+/* Whether a byte is filler, or belongs to an instruction that the edit's group answers for. */
+static bool may_edit(const struct verifier *verifier, const struct move *editor, uint32_t at)
 {
     const struct code_map *map = verifier->map;
     if (at >= map->size || verifier->edited[at] || has(map, at, FOREIGN))
         return false;
+    if (at - editor->address < editor->length)
+        return true;
     bool is_covered = has(map, at, COVERED);
     if (!is_covered && has(map, at, PINNED))
         return false;
-    while (at && !map->shapes[at] && has(map, at, COVERED) == is_covered)
-        at--;
-    while (is_covered && !has(map, at, LIVE))
-        at--;
+    uint32_t start = at;
+    while (start && at - start < INSN_MOST_BYTES &&
+           !(is_covered ? has(map, start, LIVE) : map->shapes[start]))
+        start--;
     if (is_covered)
-        return has(map, at, MOVED | LISTED);
-    return kind_at(map, at) == INSN_NOP || kind_at(map, at) == INSN_BREAKPOINT;
+        return fellow_at(verifier, editor, start);
+    return kind_at(map, start) == INSN_NOP || kind_at(map, start) == INSN_BREAKPOINT;
 }
 
-static bool apply_edits(struct verifier *verifier)
+static void apply_edits(struct verifier *verifier)
 {
     const struct code_map *map = verifier->map;
     vector_each (segment, &map->image->segments)
@@ -239,14 +289,32 @@ static bool apply_edits(struct verifier *verifier)
             memcpy(verifier->patched + (segment->address - map->base),
                    map->image->bytes + segment->file_offset, segment->file_size);
     vector_each (edit, &verifier->stubs.edits) {
+        const struct move *editor = &verifier->plan->moves.items[edit->move];
         for (unsigned i = 0; i < edit->size; i++) {
-            if (!may_edit(verifier, edit->address + i))
-                return false;
+            if (!may_edit(verifier, editor, edit->address + i)) {
+                verifier->failed[editor->group] = true;
+                break;
+            }
             verifier->patched[edit->address + i] = edit->bytes[i];
             verifier->edited[edit->address + i] = 1;
         }
     }
-    return true;
+}
+
+/* A function that is called full has every probe that it needs. */
+static void check_completeness(const struct verifier *verifier)
+{
+    const struct plan *plan = verifier->plan;
+    vector_each (wanted, &verifier->map->wanted) {
+        unsigned needed = wanted->probes & ~(PROBES_OF_SYSTEM | PROBE_STARTED);
+        const struct move *move = plan_move_at(plan, wanted->address);
+        if (!needed || (move && (move->probes & needed) == needed))
+            continue;
+        const struct plan_function *function =
+            &plan->functions.items[function_at(verifier->map, wanted->address)];
+        if (function->reason == REASON_NONE)
+            verifier->failed[function->group] = true;
+    }
 }
 
 static void refuse_failed(struct plan *plan, const atomic_bool *failed)
@@ -296,13 +364,12 @@ void verify_plan(const struct code_map *map, struct plan *plan)
     auto_free atomic_bool *failed = allocate(plan->totals.groups, sizeof *failed);
     struct verifier verifier = {map, plan, .routines = request.routines, patched, edited, failed};
 
-    auto_error struct error *err = stubs_build(plan, map->image, &request, &verifier.stubs);
-    if (!err && apply_edits(&verifier))
-        parallel_for(ALIGN_UP(plan->moves.count, BATCH_MOVES) / BATCH_MOVES, check_batch,
-                     &verifier);
-    else
-        for (size_t group = 0; group < plan->totals.groups; group++)
-            failed[group] = true;
+    stubs_draft(plan, map->image, &request, &verifier.stubs);
+    vector_each (group, &verifier.stubs.groups_out_of_reach)
+        failed[*group] = true;
+    apply_edits(&verifier);
+    check_completeness(&verifier);
+    parallel_for(ALIGN_UP(plan->moves.count, BATCH_MOVES) / BATCH_MOVES, check_batch, &verifier);
     stubs_free(&verifier.stubs);
     refuse_failed(plan, failed);
     drop_idle_groups(plan);

@@ -480,7 +480,7 @@ static void judge(struct ladder *ladder, struct plan *plan, const struct wanted_
         return;
     plan->totals.missed_syscalls += !!(wanted->probes & PROBE_SYSCALL);
     uint32_t index = function_at(ladder->map, wanted->address);
-    bool is_exit = wanted->probes & (PROBE_EXIT | PROBE_EXIT_IF_OUTSIDE | PROBE_EXIT_IF_TAKEN);
+    bool is_exit = wanted->probes & PROBES_OF_EXIT;
     if (is_exit && plan->functions.items[index].reason == REASON_NONE)
         plan->functions.items[index].reason = REASON_NO_ROOM_AT_EXIT;
 }

@@ -79,6 +79,7 @@ bool describe(const uint8_t *bytes, size_t available, uint64_t address, struct d
     *out = (struct description){
         .length = decoded.insn.length,
         .passage = passage_of(&decoded.insn),
+        .is_direct = decoded.insn.raw.imm[0].is_relative,
         .target = decoded.insn.raw.imm[0].is_relative ? absolute(&decoded, 0, address) : 0,
         .meaning = mixed(meaning_of_operands(&decoded, address), decoded.insn.mnemonic),
     };
@@ -178,9 +179,6 @@ size_t describe_probe(const uint8_t *bytes, size_t available, uint64_t address, 
 {
     bool (*const forms[])(struct walk *, uint64_t *) = {accept_plain_probe, accept_syscall_probe,
                                                         accept_checked_probe};
-    /* All start with a 64-bit lea, and most instructions are none. */
-    if (available < 2 || bytes[1] != 0x8d)
-        return 0;
     struct walk walk;
     walk.bytes = bytes;
     walk.available = available;
@@ -190,6 +188,7 @@ size_t describe_probe(const uint8_t *bytes, size_t available, uint64_t address, 
         if (forms[i](&walk, routine))
             return walk.at;
     }
+    *routine = 0;
     return 0;
 }
 
@@ -218,6 +217,7 @@ size_t describe_moved_call(const uint8_t *bytes, size_t available, uint64_t addr
         available - walk.at < sizeof *return_address ||
         (is_indirect && !is_on_stack(&walk.last.operands[0], -8)))
         return 0;
+    call->is_direct = !is_indirect;
     call->target = is_indirect ? 0 : last_address(&walk, 0);
     call->meaning = mixed(is_indirect ? operands : 0, ZYDIS_MNEMONIC_CALL);
     memcpy(return_address, bytes + walk.at, sizeof *return_address);

@@ -1,0 +1,149 @@
+/* Checks a plan from elsewhere against the image, in a small part of the time that planning takes:
+ * each move is the instruction that it claims to be, each branch is linked to its own target, and
+ * each door fits. Only the flow could tell whether a hidden target was overlooked. */
+#include "arch/emit.h"
+#include "base/map.h"
+#include "plan/plan.h"
+
+#define ALL_PROBES (2 * PROBE_EXIT_IF_PASSED - 1)
+/* Most moves are the same few hundred instructions of prologues and epilogues. */
+#define KNOWN_BITS 12
+
+/* An instruction of up to 8 bytes that has been decoded before. */
+struct known {
+    uint64_t bytes;
+    uint8_t length, kind, relative_at;
+};
+
+struct checker {
+    const struct plan *plan;
+    const struct image *image;
+    struct known known[1 << KNOWN_BITS];
+};
+
+/* The bytes, if they all lie in one executable segment. */
+static const uint8_t *code_at(const struct image *image, int64_t at, size_t size)
+{
+    vector_each (segment, &image->segments) {
+        uint64_t offset = image->code_span.start + at - segment->address;
+        if (segment->executable && offset < segment->file_size &&
+            size <= segment->file_size - offset)
+            return image->bytes + segment->file_offset + offset;
+    }
+    return NULL;
+}
+
+static bool is_as_decoded(struct checker *checker, const struct move *move, const uint8_t *bytes)
+{
+    uint64_t word = 0;
+    for (unsigned i = 0; i < MIN(move->length, sizeof word); i++)
+        word = word << 8 | bytes[i];
+    struct known *known = &checker->known[word * HASH_SPREAD >> (64 - KNOWN_BITS)];
+    if (known->bytes != word || known->length != move->length || move->length > sizeof word) {
+        struct insn insn;
+        if (!insn_decode(bytes, move->length, 0, &insn) || insn.length != move->length)
+            return false;
+        *known = (struct known){word, insn.length, insn.kind, insn.relative_at};
+    }
+    return known->kind == move->kind && known->relative_at == move->relative_at;
+}
+
+static bool probes_are_possible(const struct plan *plan, const struct move *move)
+{
+    unsigned probes = move->probes;
+    bool needs_function = probes & ~(PROBES_OF_SYSTEM | PROBE_STARTED);
+    return !(probes & ~ALL_PROBES) &&
+           (move->function < plan->functions.count ||
+            (move->function == NO_INDEX && !needs_function)) &&
+           (!(probes & PROBE_EXIT_IF_TAKEN) || move->kind == INSN_BRANCH) &&
+           (!(probes & PROBE_EXIT_IF_OUTSIDE) || move->kind == INSN_JUMP_INDIRECT) &&
+           (!(probes & PROBE_SYSCALL) || move->kind == INSN_SYSCALL);
+}
+
+static bool link_is_right(const struct plan *plan, const struct move *move, const uint8_t *bytes)
+{
+    if (move->target == NO_INDEX)
+        return true;
+    if (move->target >= plan->moves.count || !insn_has_target(move->kind))
+        return false;
+    const struct move *target = &plan->moves.items[move->target];
+    uint64_t to = insn_target(bytes, move->length, move->address);
+    /* A loop to a landing mark goes to the entry probe after it. */
+    return move_has_stub(target) &&
+           (to == target->address || (move->loops && move->function != NO_INDEX &&
+                                      to == plan->functions.items[move->function].address));
+}
+
+static bool door_is_possible(const struct checker *checker, const struct move *move,
+                             const uint8_t *bytes)
+{
+    const struct image *image = checker->image;
+    switch (move->door) {
+    case DOOR_NEAR:
+        return (!move->detail || memchr(harmless_prefixes, move->detail, harmless_prefix_count)) &&
+               code_at(image, move->address, NEAR_JUMP_SIZE + !!move->detail);
+    case DOOR_SHORT:
+    case DOOR_OVERLAP:
+        return move->island - SHORT_JUMP_SIZE >= -SHORT_JUMP_BACK &&
+               move->island - SHORT_JUMP_SIZE <= SHORT_JUMP_FORWARD &&
+               code_at(image, move->address, SHORT_JUMP_SIZE) &&
+               code_at(image, (int64_t)move->address + move->island, NEAR_JUMP_SIZE);
+    case DOOR_CALL:
+        return move->detail >= NEAR_JUMP_SIZE && move->detail <= INSN_MOST_BYTES &&
+               code_at(image, move->address, move->detail);
+    case DOOR_RETARGET:
+        return move->target != NO_INDEX && insn_reaches_far(bytes, move->length) &&
+               checker->plan->moves.items[move->target].group == move->group;
+    case DOOR_IN_PLACE:
+        return move->kind == INSN_SYSCALL;
+    default:
+        return move->door < DOOR_COUNT;
+    }
+}
+
+static bool move_is_possible(struct checker *checker, const struct move *move)
+{
+    const struct plan *plan = checker->plan;
+    const uint8_t *bytes = code_at(checker->image, move->address, move->length);
+    return bytes && move->length && is_as_decoded(checker, move, bytes) &&
+           move->group < plan->totals.groups && probes_are_possible(plan, move) &&
+           link_is_right(plan, move, bytes) && door_is_possible(checker, move, bytes);
+}
+
+static bool functions_are_possible(const struct plan *plan, const struct image *image)
+{
+    uint32_t previous = 0;
+    vector_each (function, &plan->functions) {
+        if (function->address < previous || function->reason >= REASON_COUNT ||
+            function->group >= plan->totals.groups ||
+            !code_at(image, function->address, function->size))
+            return false;
+        previous = function->address;
+    }
+    previous = 0;
+    vector_each (fragment, &plan->fragments) {
+        if (fragment->function < previous || fragment->function >= plan->functions.count ||
+            fragment->start >= fragment->end ||
+            !code_at(image, fragment->start, fragment->end - fragment->start))
+            return false;
+        previous = fragment->function;
+    }
+    return true;
+}
+
+bool plan_is_well_formed(const struct plan *plan, const struct image *image)
+{
+    if (plan->totals.groups > image->code_span.end - image->code_span.start ||
+        !functions_are_possible(plan, image))
+        return false;
+    auto_free struct checker *checker = allocate(1, sizeof *checker);
+    checker->plan = plan;
+    checker->image = image;
+    uint64_t end = 0;
+    vector_each (move, &plan->moves) {
+        if (move->address < end || !move_is_possible(checker, move))
+            return false;
+        end = move->address + move->length;
+    }
+    return true;
+}
