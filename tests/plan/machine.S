@@ -1,0 +1,65 @@
+#include "agent/x86_64/probe.h"
+
+        .intel_syntax noprefix
+        .globl machine_call, machine_record, machine_syscall, machine_syscalls, machine_next_event
+
+        .text
+machine_call:
+        push rbx
+        push rbp
+        push r12
+        push r13
+        mov r12, rsi
+        mov r13, rdi
+        .set at, 0
+        .irp register, rax, rcx, rdx, rbx, rbp, rsi, rdi, r8, r9, r10, r11
+        mov \register, [r12 + at]
+        .set at, at + 8
+        .endr
+        push qword ptr [r12 + at]
+        popfq
+        call r13
+        pushfq
+        pop qword ptr [r12 + at]
+        push 0
+        popfq
+        .set at, 0
+        .irp register, rax, rcx, rdx, rbx, rbp, rsi, rdi, r8, r9, r10, r11
+        mov [r12 + at], \register
+        .set at, at + 8
+        .endr
+        pop r13
+        pop r12
+        pop rbp
+        pop rbx
+        ret
+
+/* Above the two saved registers lie the return address, the site and the red zone. */
+machine_record:
+        push rax
+        push rcx
+        mov rax, [rip + machine_next_event]
+        mov rcx, [rsp + 24]
+        mov [rax], rcx
+        lea rcx, [rsp + 32 + RED_ZONE]
+        mov [rax + 8], rcx
+        lea rax, [rax + 16]
+        mov [rip + machine_next_event], rax
+        pop rcx
+        pop rax
+        ret
+
+machine_syscall:
+        mov r11, [rip + machine_syscalls]
+        lea r11, [r11 + 1]
+        mov [rip + machine_syscalls], r11
+        jmp rcx
+
+        .bss
+        .balign 8
+machine_syscalls:
+        .zero 8
+machine_next_event:
+        .zero 8
+
+        .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,35 @@
+/* Any bytes that pass for a program get a plan that is well formed, and whose stubs fit their
+ * bound. */
+#include "plan/stubs.h"
+
+/* Planning takes memory by the span of the code, which a few bytes can make huge. */
+#define MOST_CODE (16 << 20)
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static void check_stubs(const struct plan *plan, const struct image *image)
+{
+    struct stub_request request = {.address = image->code_span.end, .reports_start = true};
+    struct stubs stubs;
+    auto_error struct error *err = stubs_build(plan, image, &request, &stubs);
+    size_t size = stubs.code.bytes.count + stubs.points.count * sizeof(struct point);
+    if (stubs.edits.count && size > stubs_size_bound(plan, &request))
+        abort();
+    stubs_free(&stubs);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    struct image image;
+    auto_error struct error *err = image_parse(bytes, size, &image);
+    if (!err && image.code_span.end - image.code_span.start <= MOST_CODE) {
+        struct plan plan;
+        plan_make(&image, &(struct plan_options){.system_only = size % 8 == 7}, &plan);
+        if (!plan_is_well_formed(&plan, &image))
+            abort();
+        check_stubs(&plan, &image);
+        plan_free(&plan);
+    }
+    image_close(&image);
+    return 0;
+}

@@ -1,0 +1,75 @@
+/* PLAN_SEEDS=100000 tries more programs than the default. */
+#include "plan/random_program.h"
+#include "plan/subject.h"
+
+#define QUICK_SEEDS 1500
+
+static uint64_t current_seed;
+
+static uint64_t seed_count(void)
+{
+    const char *count = getenv("PLAN_SEEDS");
+    return count ? strtoull(count, NULL, 10) : QUICK_SEEDS;
+}
+
+static int name_failing_seed(__attribute__((unused)) void **state)
+{
+    if (current_seed < seed_count())
+        print_message("with seed %lu\n", current_seed);
+    return 0;
+}
+
+TEST(patched_programs_compute_the_same_and_report_their_calls)
+{
+    size_t doors[DOOR_COUNT] = {0}, functions = 0, full = 0;
+    for (current_seed = 0; current_seed < seed_count(); current_seed++) {
+        SUBJECT subject = subject_of(random_program(current_seed));
+        assert_traces(&subject);
+        vector_each (move, &subject.plan.moves)
+            doors[move->door]++;
+        functions += subject.plan.functions.count;
+        vector_each (function, &subject.plan.functions)
+            full += function->reason == REASON_NONE;
+    }
+    /* These programs are far tighter than real ones. Still, a planner that refused everything must
+     * not pass. */
+    assert_true(full > functions * 4 / 5);
+    for (enum door door = DOOR_NONE; door <= DOOR_RETARGET; door++)
+        assert_true(doors[door] > 0);
+}
+
+TEST(any_choice_of_functions_can_be_patched_alone)
+{
+    for (current_seed = 0; current_seed < seed_count(); current_seed++) {
+        SUBJECT subject = subject_of(random_program(current_seed));
+        auto_free bool *selected = allocate(subject.plan.functions.count, sizeof *selected);
+        uint64_t seed = current_seed;
+        for (size_t i = 0; i < subject.plan.functions.count; i++)
+            selected[i] = random_below(&seed, 2);
+        assert_traces_selection(&subject, selected, seed);
+    }
+}
+
+TEST(plan_depends_only_on_the_file)
+{
+    for (current_seed = 0; current_seed < seed_count(); current_seed++) {
+        SUBJECT first = subject_of(random_program(current_seed));
+        SUBJECT second = subject_of(random_program(current_seed));
+        assert_int_equal(first.plan.moves.count, second.plan.moves.count);
+        assert_memory_equal(first.plan.moves.items, second.plan.moves.items,
+                            first.plan.moves.count * sizeof(struct move));
+        assert_memory_equal(first.plan.functions.items, second.plan.functions.items,
+                            first.plan.functions.count * sizeof(struct plan_function));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(patched_programs_compute_the_same_and_report_their_calls,
+                                  name_failing_seed),
+        cmocka_unit_test_teardown(any_choice_of_functions_can_be_patched_alone, name_failing_seed),
+        cmocka_unit_test_teardown(plan_depends_only_on_the_file, name_failing_seed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
