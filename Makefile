@@ -12,6 +12,7 @@
 #   make random       random programs, from SEEDS       SEEDS=17 is one
 #   make faults       each kind of kill KILLS times
 #   make limits       the most threads, frames and functions
+#   make survey       plan all of /usr/bin and /usr/lib ARGS='/opt' picks other folders
 #   make clean
 
 JOBS ?= $(shell nproc)
@@ -25,7 +26,7 @@ build_preset = cmake --preset $(1) --log-level=NOTICE && cmake --build --preset 
 # Runs the Python tests of a folder, with the harness of the end-to-end tests.
 python_tests = PYTHONPATH=tests/e2e python3 -B -m unittest discover --verbose $(ARGS) -s
 
-.PHONY: all demo test sanitize lint fuzz bench crosscheck soak random faults limits clean
+.PHONY: all demo test sanitize lint fuzz bench crosscheck survey soak random faults limits clean
 .NOTPARALLEL:
 
 all:
@@ -75,6 +76,11 @@ random faults limits:
 	@tools/packages build test
 	@$(call build_preset,default) --target fluoro
 	@SEEDS=$(SEEDS) KILLS=$(KILLS) $(python_tests) tests/$@
+
+survey:
+	@tools/packages build survey
+	@$(call build_preset,default) --target fluoro
+	@bench/survey.py $(ARGS)
 
 clean:
 	rm -rf build build-sanitizer build-fuzz build-lint

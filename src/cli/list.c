@@ -50,6 +50,14 @@ static bool is_listed(const struct listing *listing, const struct plan_function 
     return !listing->problems_only || function->reason != REASON_NONE;
 }
 
+static size_t count_with_status(const struct plan *plan, enum function_status status)
+{
+    size_t count = 0;
+    vector_each (function, &plan->functions)
+        count += reason_status(function->reason) == status;
+    return count;
+}
+
 static void print_json(const struct listing *listing)
 {
     struct json json = {.out = stdout};
@@ -58,6 +66,11 @@ static void print_json(const struct listing *listing)
     json_string(&json, "build_id", listing->image.build_id);
     json_number(&json, "failed_verifications", listing->plan.totals.failed_verifications);
     json_number(&json, "missed_syscalls", listing->plan.totals.missed_syscalls);
+    json_begin_object(&json, "totals");
+    json_number(&json, "functions", listing->plan.functions.count);
+    for (enum function_status status = STATUS_FULL; status <= STATUS_REFUSED; status++)
+        json_number(&json, status_text(status), count_with_status(&listing->plan, status));
+    json_end_object(&json);
     json_begin_array(&json, "functions");
     vector_each (function, &listing->plan.functions) {
         if (!is_listed(listing, function))
@@ -77,16 +90,15 @@ static void print_json(const struct listing *listing)
 
 static void print_totals(const struct listing *listing, const struct terminal *terminal)
 {
-    size_t counts[STATUS_REFUSED + 1] = {0}, unnamed = 0, all = listing->plan.functions.count;
-    vector_each (function, &listing->plan.functions) {
-        counts[reason_status(function->reason)]++;
+    const struct plan *plan = &listing->plan;
+    size_t unnamed = 0, all = plan->functions.count, full = count_with_status(plan, STATUS_FULL);
+    vector_each (function, &plan->functions)
         unnamed += !names_symbol(listing->names, address_of(listing, function));
-    }
     auto_free char *totals = string_format(
         "%s function%s: %s full (%s), %s entry-only, %s refused", format_count(all).text,
-        plural(all), format_count(counts[STATUS_FULL]).text,
-        format_share(counts[STATUS_FULL], all).text, format_count(counts[STATUS_ENTRY_ONLY]).text,
-        format_count(counts[STATUS_REFUSED]).text);
+        plural(all), format_count(full).text, format_share(full, all).text,
+        format_count(count_with_status(plan, STATUS_ENTRY_ONLY)).text,
+        format_count(count_with_status(plan, STATUS_REFUSED)).text);
     terminal_print_line(terminal, STYLE_BOLD, totals);
     if (listing->image.untraceable)
         terminal_print_line(terminal, STYLE_YELLOW, listing->image.untraceable);
