@@ -11,7 +11,6 @@ struct agent_header {
     uint32_t record;   /* the routine that probes call */
     uint32_t syscall;  /* the routine that system-call probes jump to */
     uint32_t started;  /* the routine that the entry point's probe calls */
-    uint32_t gadget;   /* a system-call instruction, for the recorder to make calls with */
     uint32_t settings; /* struct agent_settings, at the start of the data */
     uint32_t end;
 };

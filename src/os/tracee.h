@@ -22,8 +22,8 @@ void tracee_unwatch(int tid);
 /* Takes hold of a process whose exec was reported, before its first instruction. */
 must_check struct error *tracee_after_exec(int pid, struct tracee **tracee);
 
-/* Takes hold of a running thread. `gadget` is the address of a system-call instruction in it. */
-must_check struct error *tracee_stop(int tid, uint64_t gadget, struct tracee **tracee);
+/* Takes hold of a running thread. */
+must_check struct error *tracee_stop(int tid, struct tracee **tracee);
 
 typedef VECTOR(struct tracee *) tracee_list;
 
@@ -31,7 +31,7 @@ typedef VECTOR(struct tracee *) tracee_list;
  */
 must_check struct error *tracee_stop_others(const struct tracee *tracee, tracee_list *others);
 
-/* Lets it go on, with its registers and signal mask as they were. Accepts NULL. */
+/* Lets it go on, with its registers as they were. Accepts NULL. */
 void tracee_release(struct tracee *tracee);
 
 int tracee_id(const struct tracee *tracee);
@@ -43,6 +43,11 @@ must_check struct error *tracee_read(struct tracee *tracee, uint64_t address, vo
 /* Writes even where the program can't. */
 must_check struct error *tracee_write(struct tracee *tracee, uint64_t address, const void *bytes,
                                       size_t size);
+
+/* Should we die between these two, the thread goes back to the file's bytes for that range, which
+ * must be a file's, newly mapped. */
+must_check struct error *tracee_begin_edits(struct tracee *tracee, uint64_t start, uint64_t end);
+must_check struct error *tracee_commit_edits(struct tracee *tracee);
 
 enum protection {
     PROTECT_CODE,
@@ -60,7 +65,8 @@ must_check struct error *tracee_protect(struct tracee *tracee, uint64_t address,
 must_check struct error *tracee_map_shared(struct tracee *tracee, int fd, size_t size,
                                            uint64_t scratch, uint64_t *address);
 
-/* The register by which probes find their thread's slot. Takes effect on release. */
+/* The register by which probes find their thread's slot. Takes effect with the next call or edit.
+ */
 void tracee_set_thread_register(struct tracee *tracee, uint64_t value);
 
 /* Whether this machine lets a thread set that register by itself. */

@@ -184,7 +184,11 @@ static struct error *write_stubs(struct tracee *tracee, uint64_t agent, const st
         err = tracee_write(tracee, area.start + area.points, stubs->points.items, points_size);
     if (!err)
         err = register_area(tracee, agent, &area);
-    return err ? err : write_edits(tracee, image, bias, stubs, &runs, scratch);
+    if (!err)
+        err = tracee_begin_edits(tracee, area.code_start, area.code_end);
+    if (!err)
+        err = write_edits(tracee, image, bias, stubs, &runs, scratch);
+    return err ? err : tracee_commit_edits(tracee);
 }
 
 /* Another thread may take the room between our finding it and mapping it. */

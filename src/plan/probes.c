@@ -225,7 +225,8 @@ static void want_stack_switch(const struct chooser *chooser, const struct region
         *uses = stack_uses(map, region);
     vector_each (at, &departures) {
         bool returns = kind_at(map, *at) == INSN_RETURN;
-        if (returns && (*uses & 1U << STACK_ALIGNED))
+        /* Undoing an alignment, or ending an array's scope before a switch, stays in the frame. */
+        if (returns ? *uses & 1U << STACK_ALIGNED : survey_of(chooser, region)->has_labels)
             continue;
         bool swaps = (*uses & 1U << STACK_STORED) || (returns && (*uses & 1U << STACK_COPIED));
         want(chooser, load, PROBE_LEAVE_STACK);

@@ -149,7 +149,7 @@ static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
     if (!err && !bias_of_mapping(&module->image, mapping[0], mapping[1], mapping[3], &bias))
         return;
     if (!err)
-        err = tracee_stop(tid, agent + agent_header()->gadget, &tracee);
+        err = tracee_stop(tid, &tracee);
     if (!err && (err = check_traceable(module)))
         withdraw(supervisor, tracee, agent);
     if (!err)
@@ -177,7 +177,7 @@ static void serve_restore(struct supervisor *supervisor, int tid, uint64_t agent
         return;
     const struct module *module = supervisor->modules->all.items[area[0]];
     struct tracee *tracee = NULL;
-    auto_error struct error *err = tracee_stop(tid, agent + agent_header()->gadget, &tracee);
+    auto_error struct error *err = tracee_stop(tid, &tracee);
     if (!err)
         err = uninstall_stubs(tracee, &module->image, area[1] - module->image.code_span.start,
                               (struct range){area[2], area[2] + area[3]});

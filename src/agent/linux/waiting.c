@@ -44,7 +44,9 @@ bool request(enum request_kind kind, const uint64_t arguments[4])
 {
     struct shared *shared = shared_memory();
     const struct slot *slot = current_slot();
-    if (slot == &agent_no_slot || !may_call_kernel() || recorder_is_gone())
+    if (recorder_is_gone())
+        stop_recording();
+    if (!agent_settings.is_recording || slot == &agent_no_slot || !may_call_kernel())
         return false;
     uint64_t all = UINT64_MAX, mask, start = read_cycles();
     kernel_call(SYS_rt_sigprocmask, SIG_BLOCK, (uint64_t)&all, (uint64_t)&mask, sizeof mask, 0, 0);
@@ -59,6 +61,8 @@ bool request(enum request_kind kind, const uint64_t arguments[4])
     while (request->kind != REQUEST_NONE && !recorder_is_gone())
         nap(&request->kind, kind, REQUEST_NAP_NS);
 
+    if (recorder_is_gone())
+        stop_recording();
     mark(MARK_PAUSE, read_cycles() - start);
     kernel_call(SYS_rt_sigprocmask, SIG_SETMASK, (uint64_t)&mask, 0, sizeof mask, 0, 0);
     return true;

@@ -18,7 +18,6 @@ label agent_header
         .long agent_record - agent_header
         .long agent_syscall - agent_header
         .long agent_started - agent_header
-        .long agent_gadget - agent_header
         .long agent_settings - agent_header
         .long agent_end - agent_header
 
@@ -148,10 +147,6 @@ label agent_spawned
 label agent_adopted
         with_syscall_frame agent_on_spawned
 
-label agent_gadget
-        syscall
-        ud2
-
 /* One for each signal handler of the program. The address that its call pushes says which. */
 label agent_handler_thunks
         .rept MOST_HANDLERS
@@ -173,7 +168,8 @@ label agent_handler_thunks
 /* Stands in for a C library's return from a signal, where that has no probe. */
 label agent_restorer
         mov eax, SYS_rt_sigreturn
-        lea rcx, [rip + agent_gadget]
+        lea rcx, [rip + 1f]
         jmp agent_syscall
+1:      syscall
 
         .section .note.GNU-stack, "", @progbits

@@ -41,3 +41,25 @@ long proc_status_number(int tid, const char *field)
     const char *found = status ? strstr(status, label) : NULL;
     return found ? strtol(found + strlen(label), NULL, 10) : -1;
 }
+
+char *proc_mappings(int tid, mapping_list *mappings)
+{
+    char *text = proc_read(tid, "maps", NULL);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
+        struct mapping mapping = {.start = strtoull(line, &line, 16)};
+        mapping.end = strtoull(line + 1, &line, 16);
+        mapping.path = line + strcspn(line, "/[");
+        vector_push(mappings, mapping);
+    }
+    return text;
+}
+
+uint64_t proc_mapping_end(int tid, const char *name)
+{
+    auto_vector mapping_list mappings = {0};
+    auto_free char *text = proc_mappings(tid, &mappings);
+    vector_each (mapping, &mappings)
+        if (strcmp(mapping->path, name) == 0)
+            return mapping->end;
+    return 0;
+}

@@ -2,6 +2,19 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
+
+#include "base/vector.h"
+
+struct mapping {
+    uint64_t start, end;
+    const char *path;
+};
+
+typedef VECTOR(struct mapping) mapping_list;
+
+/* The paths point into the returned text, which the caller frees. */
+char *proc_mappings(int tid, mapping_list *mappings);
 
 /* Opens /proc/TID/NAME, closed on exec. */
 int proc_open(int tid, const char *name, int flags);
@@ -9,6 +22,9 @@ int proc_open(int tid, const char *name, int flags);
 /* A whole file with a NUL after it, for the caller to free; or NULL. `size` may be NULL. */
 char *read_small_file(const char *path, size_t *size);
 char *proc_read(int tid, const char *name, size_t *size);
+
+/* Where the mapping with this name ends, or 0. */
+uint64_t proc_mapping_end(int tid, const char *name);
 
 /* A number in /proc/TID/status, or -1. */
 long proc_status_number(int tid, const char *field);

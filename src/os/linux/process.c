@@ -19,30 +19,10 @@
 /* A tenth of a contended core: out of the way, but never starved. */
 #define BACKGROUND_NICENESS 10
 
-struct mapping {
-    uint64_t start, end;
-    const char *path;
-};
-
-typedef VECTOR(struct mapping) mapping_list;
-
-/* The paths point into the returned text, which the caller frees. */
-static char *read_mappings(int tid, mapping_list *mappings)
-{
-    char *text = proc_read(tid, "maps", NULL);
-    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
-        struct mapping mapping = {.start = strtoull(line, &line, 16)};
-        mapping.end = strtoull(line + 1, &line, 16);
-        mapping.path = line + strcspn(line, "/[");
-        vector_push(mappings, mapping);
-    }
-    return text;
-}
-
 static int open_mapped_at(int pid, uint64_t address)
 {
     auto_vector mapping_list mappings = {0};
-    auto_free char *text = read_mappings(pid, &mappings);
+    auto_free char *text = proc_mappings(pid, &mappings);
     vector_each (mapping, &mappings) {
         if (mapping->start != address)
             continue;
@@ -163,7 +143,7 @@ struct error *process_find_room(int tid, uint64_t low, uint64_t high, size_t siz
                                 uint64_t *address)
 {
     auto_vector mapping_list mappings = {0};
-    auto_free char *text = read_mappings(tid, &mappings);
+    auto_free char *text = proc_mappings(tid, &mappings);
     uint64_t heap = ALIGN_DOWN(first_break(tid), PAGE_BYTES);
     uint64_t lowest = MAX(ALIGN_UP(high > reach ? high - reach : 0, PAGE_BYTES), LOWEST_ADDRESS);
     uint64_t highest = ALIGN_DOWN(low + reach, PAGE_BYTES);

@@ -24,17 +24,29 @@
 #define SCRATCH_SIZE 64
 #define HUGE_PAGE_SIZE (2 << 20)
 
-static const uint8_t syscall_instruction[] = {0x0f, 0x05};
+#define RED_ZONE 128
+
+/* We may be killed at any moment, and the thread then goes on from where we left it. So the calls
+ * that we make it do lead back to where it was, with a struct saved_registers on its stack. This
+ * code goes at the unused end of the vDSO, which every process has. */
+static const uint8_t gadget_code[] = {
+    0x0f, 0x05,                       /* syscall */
+    0x58, 0x5f,     0x5e, 0x5a, 0x59, /* pop rax; pop rdi; pop rsi; pop rdx; pop rcx */
+    0x41, 0x58,     0x41, 0x59,       /* pop r8; pop r9 */
+    0x41, 0x5a,     0x41, 0x5b,       /* pop r10; pop r11 */
+    0xc2, RED_ZONE, 0,                /* ret 128 */
+};
+
+struct saved_registers {
+    uint64_t rax, rdi, rsi, rdx, rcx, r8, r9, r10, r11, rip;
+};
 
 struct tracee {
     int tid, memory;
     struct user_regs_struct registers;
-    uint64_t signal_mask;
     bool is_saved;
-    int held_signal; /* one that can't be blocked, to pass on */
-    uint64_t gadget;
-    /* With no gadget yet, one stands over the first instruction during each call. */
-    bool borrows_gadget;
+    uint64_t held_signals; /* that came meanwhile, to pass on */
+    uint64_t gadget;       /* 0 until it is written */
 };
 
 static struct error *explain_denial(struct error *err, int tid)
@@ -77,7 +89,7 @@ static struct error *wait_for_stop(struct tracee *tracee, int *status)
     }
     *status = info.si_status;
     if (*status != SYSCALL_STOP && !(*status >> 8))
-        tracee->held_signal = *status;
+        tracee->held_signals |= 1ULL << (*status - 1);
     return NULL;
 }
 
@@ -90,7 +102,7 @@ static struct error *run_to_syscall_stop(struct tracee *tracee)
         if (err)
             return err;
         if (status == SIGSEGV || status == SIGSYS || status == SIGILL) {
-            tracee->held_signal = 0;
+            tracee->held_signals &= ~(1ULL << (status - 1));
             return error_new("it is not allowed the system calls that tracing needs");
         }
     }
@@ -107,10 +119,7 @@ static struct tracee *tracee_new(int tid)
 
 static struct error *take_hold(struct tracee *tracee)
 {
-    uint64_t all = UINT64_MAX;
-    if (ptrace(PTRACE_GETREGS, tracee->tid, 0, &tracee->registers) ||
-        ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof all, &tracee->signal_mask) ||
-        ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof all, &all))
+    if (ptrace(PTRACE_GETREGS, tracee->tid, 0, &tracee->registers))
         return error_from_errno("cannot read its registers");
     tracee->is_saved = true;
     tracee->memory = proc_open(tracee->tid, "mem", O_RDWR);
@@ -124,11 +133,7 @@ struct error *tracee_after_exec(int pid, struct tracee **out)
 {
     struct tracee *tracee = *out = tracee_new(pid);
     struct error *err = run_to_syscall_stop(tracee);
-    if (!err)
-        err = take_hold(tracee);
-    tracee->gadget = tracee->registers.rip;
-    tracee->borrows_gadget = true;
-    return err;
+    return err ? err : take_hold(tracee);
 }
 
 static struct error *interrupt(struct tracee *tracee)
@@ -139,14 +144,13 @@ static struct error *interrupt(struct tracee *tracee)
     return wait_for_stop(tracee, &status);
 }
 
-struct error *tracee_stop(int tid, uint64_t gadget, struct tracee **out)
+struct error *tracee_stop(int tid, struct tracee **out)
 {
     *out = NULL;
     struct error *err = tracee_watch(tid);
     if (err)
         return err;
     struct tracee *tracee = *out = tracee_new(tid);
-    tracee->gadget = gadget;
     err = interrupt(tracee);
     return err ? err : take_hold(tracee);
 }
@@ -155,7 +159,7 @@ struct error *tracee_stop(int tid, uint64_t gadget, struct tracee **out)
 static struct error *stop_other(int tid, tracee_list *others)
 {
     struct tracee *other;
-    struct error *err = tracee_stop(tid, 0, &other);
+    struct error *err = tracee_stop(tid, &other);
     if (!err) {
         vector_push(others, other);
         return NULL;
@@ -200,13 +204,14 @@ void tracee_release(struct tracee *tracee)
 {
     if (!tracee)
         return;
-    if (tracee->is_saved) {
+    static const uint8_t zeroes[sizeof gadget_code];
+    if (tracee->is_saved)
         ptrace(PTRACE_SETREGS, tracee->tid, 0, &tracee->registers);
-        ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof tracee->signal_mask, &tracee->signal_mask);
-    }
-    /* Only a stop for a signal can pass one on, so it is sent again. */
-    if (tracee->held_signal)
-        syscall(SYS_tkill, tracee->tid, tracee->held_signal);
+    if (tracee->gadget)
+        error_free(tracee_write(tracee, tracee->gadget, zeroes, sizeof zeroes));
+    /* Only a stop for a signal can pass one on, so they are sent again. */
+    for (uint64_t held = tracee->held_signals; held; held &= held - 1)
+        syscall(SYS_tkill, tracee->tid, __builtin_ctzll(held) + 1);
     ptrace(PTRACE_DETACH, tracee->tid, 0, 0);
     close_indirect(&tracee->memory);
     free(tracee);
@@ -249,43 +254,70 @@ struct error *tracee_write(struct tracee *tracee, uint64_t address, const void *
     return NULL;
 }
 
-static struct error *step_over_syscall(struct tracee *tracee, struct user_regs_struct *registers)
+static struct error *set_registers(const struct tracee *tracee,
+                                   const struct user_regs_struct *registers)
 {
-    if (ptrace(PTRACE_SETREGS, tracee->tid, 0, registers))
-        return error_from_errno("cannot set its registers");
-    struct error *err = run_to_syscall_stop(tracee);
-    if (!err)
-        err = run_to_syscall_stop(tracee);
-    if (!err && ptrace(PTRACE_GETREGS, tracee->tid, 0, registers))
-        err = error_from_errno("cannot read its registers");
-    return err;
+    return ptrace(PTRACE_SETREGS, tracee->tid, 0, registers)
+               ? error_from_errno("cannot set its registers")
+               : NULL;
+}
+
+static struct error *write_gadget(struct tracee *tracee)
+{
+    uint64_t end = proc_mapping_end(tracee->tid, "[vdso]");
+    if (!end)
+        return error_hint(error_new("it has no vDSO"), "boot the kernel without vdso=0");
+    tracee->gadget = end - sizeof gadget_code;
+    return tracee_write(tracee, tracee->gadget, gadget_code, sizeof gadget_code);
+}
+
+/* The thread makes this call as soon as it runs. */
+static struct error *prepare_call(struct tracee *tracee, long number, const uint64_t arguments[6])
+{
+    struct error *err = tracee->gadget ? NULL : write_gadget(tracee);
+    if (err)
+        return err;
+    struct user_regs_struct r = tracee->registers;
+    struct saved_registers saved = {r.rax, r.rdi, r.rsi, r.rdx, r.rcx,
+                                    r.r8,  r.r9,  r.r10, r.r11, r.rip};
+    r.rsp -= RED_ZONE + sizeof saved;
+    r.rip = tracee->gadget;
+    r.orig_rax = -1; /* or the kernel would restart the call that we interrupted */
+    r.rax = number;
+    r.rdi = arguments[0];
+    r.rsi = arguments[1];
+    r.rdx = arguments[2];
+    r.r10 = arguments[3];
+    r.r8 = arguments[4];
+    r.r9 = arguments[5];
+    err = tracee_write(tracee, r.rsp, &saved, sizeof saved);
+    return err ? err : set_registers(tracee, &r);
+}
+
+struct error *tracee_begin_edits(struct tracee *tracee, uint64_t start, uint64_t end)
+{
+    start = ALIGN_DOWN(start, PAGE_BYTES);
+    return prepare_call(tracee, SYS_madvise, (uint64_t[6]){start, end - start, MADV_DONTNEED});
+}
+
+struct error *tracee_commit_edits(struct tracee *tracee)
+{
+    return set_registers(tracee, &tracee->registers);
 }
 
 static struct error *call(struct tracee *tracee, long number, const uint64_t arguments[6],
                           uint64_t *result)
 {
-    struct user_regs_struct registers = tracee->registers;
-    registers.rip = tracee->gadget;
-    registers.orig_rax = -1; /* or the kernel would restart the call that we interrupted */
-    registers.rax = number;
-    registers.rdi = arguments[0];
-    registers.rsi = arguments[1];
-    registers.rdx = arguments[2];
-    registers.r10 = arguments[3];
-    registers.r8 = arguments[4];
-    registers.r9 = arguments[5];
-
-    uint8_t borrowed[sizeof syscall_instruction];
-    size_t borrowed_size = tracee->borrows_gadget ? sizeof borrowed : 0;
-    struct error *err = tracee_read(tracee, tracee->gadget, borrowed, borrowed_size);
+    struct user_regs_struct registers;
+    struct error *err = prepare_call(tracee, number, arguments);
     if (!err)
-        err = tracee_write(tracee, tracee->gadget, syscall_instruction, borrowed_size);
+        err = run_to_syscall_stop(tracee);
+    if (!err)
+        err = run_to_syscall_stop(tracee);
     if (err)
         return err;
-    err = step_over_syscall(tracee, &registers);
-    error_free(tracee_write(tracee, tracee->gadget, borrowed, borrowed_size));
-    if (err)
-        return err;
+    if (ptrace(PTRACE_GETREGS, tracee->tid, 0, &registers))
+        return error_from_errno("cannot read its registers");
     *result = registers.rax;
     if (*result < (uint64_t)-LAST_ERROR)
         return NULL;
