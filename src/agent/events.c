@@ -64,7 +64,7 @@ bool agent_refill(void)
     if (position_room(full))
         return true;
     uint32_t chunk;
-    while (!(chunk = take_chunk(shared, slot))) {
+    while (shared->closed || !(chunk = take_chunk(shared, slot))) {
         if (recorder_is_gone()) {
             stop_recording();
             return false;
