@@ -3,7 +3,7 @@
 callgrind's own call counts will not do: it takes a jump into a .cold fragment or back to a
 function's first byte for a call, and in stripped code misses tail calls. But it counts exactly how
 often each instruction runs. A function's calls are the runs of its first instruction, less the
-jumps to it from inside."""
+direct jumps to it from inside. An indirect one is a tail call that happens to recurse."""
 
 import re
 from collections import Counter, defaultdict
@@ -40,18 +40,18 @@ class ModuleProfile:
         size, start = (int(found[1], 16), int(found[2], 16)) if found else (0, 0)
         return range(start, start + size)
 
-    def is_jump(self, address: int) -> bool:
+    def is_direct_jump(self, address: int) -> bool:
         longest_instruction = 15
         span = [f"--start-address={address}", f"--stop-address={address + longest_instruction}"]
         listing = output_of(["objdump", "-d", "--no-show-raw-insn", *span, self.path])
-        return re.search(rf"\b{address:x}:\s+(bnd |notrack )?j", listing) is not None
+        return re.search(rf"\b{address:x}:\s+(bnd )?j\w+ +\w", listing) is not None
 
     def calls(self, address: int, size: int) -> int:
         sources = self.sources_by_target.get(address, Counter())
         loops = sum(
             count
             for source, count in sources.items()
-            if address <= source < address + size and self.is_jump(source)
+            if address <= source < address + size and self.is_direct_jump(source)
         )
         return self.runs[address] - loops
 
