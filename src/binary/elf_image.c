@@ -9,6 +9,8 @@
 /* Linkers write under ten. The limit keeps every lookup of an address short. */
 #define MOST_SEGMENTS 256
 
+static const char go_is_untraceable[] = "Go moves and inspects its own stacks";
+
 struct cursor image_at(const struct image *image, uint64_t address)
 {
     vector_each (segment, &image->segments) {
@@ -96,7 +98,7 @@ static void read_notes(struct image *image, struct cursor notes, size_t alignmen
         struct cursor value = cursor_slice(&notes, ALIGN_UP((size_t)note.n_descsz, alignment));
         const char *owner = cursor_string(&name);
         if (strcmp(owner, "Go") == 0)
-            image->untraceable = "Go moves and inspects its own stacks";
+            image->untraceable = go_is_untraceable;
         if (strcmp(owner, "GNU") != 0 || note.n_type != NT_GNU_BUILD_ID || value.failed)
             continue;
         for (size_t i = 0; i < note.n_descsz && 2 * i + 2 < sizeof image->build_id; i++)
@@ -133,6 +135,8 @@ struct error *image_parse(const void *bytes, size_t size, struct image *image)
     image->fixed_address = header.e_type == ET_EXEC;
     image->entry = header.e_entry;
     read_dynamic_strings(image);
+    if (runtimes_include_go(image))
+        image->untraceable = go_is_untraceable;
 
     struct cursor all = elf_program_headers(image);
     for (Elf64_Phdr notes; table_next(&all, &notes, sizeof notes);)

@@ -37,3 +37,6 @@ void unwind_read(const struct image *image, struct landmarks *landmarks);
 
 /* Adds the code that a known runtime needs unchanged. The unwind entries must be sorted. */
 void runtimes_find_foreign(const struct image *image, struct landmarks *landmarks);
+
+/* By its tables, since a build may leave Go's note out. */
+bool runtimes_include_go(const struct image *image);

@@ -1,8 +1,25 @@
-/* Code that a program copies at run time, though its file doesn't say so. */
+/* Recognises the runtimes whose code must stay as it is, though their files don't say so. */
 #include "binary/elf_tables.h"
 
 /* V8's builtins take over a megabyte; assembly that merely lacks unwind entries takes far less. */
 #define V8_BUILTINS_LEAST_BYTES (256 << 10)
+/* Go's linker puts its build information this near the start of the data. */
+#define GO_BUILD_INFO_WITHIN (64 << 10)
+
+bool runtimes_include_go(const struct image *image)
+{
+    static const char magic[] = "\xff Go buildinf:";
+    Elf64_Shdr section;
+    if (elf_section_at(image, 0, &section))
+        return elf_section_named(image, ".go.buildinfo", &section) ||
+               elf_section_named(image, ".gopclntab", &section);
+    vector_each (segment, &image->segments)
+        if (segment->writable && segment->file_size &&
+            memmem(image->bytes + segment->file_offset,
+                   MIN(segment->file_size, GO_BUILD_INFO_WITHIN), magic, strlen(magic)))
+            return true;
+    return false;
+}
 
 /* The name of the option by which V8 copies its builtins. Stripping leaves it in. */
 static bool embeds_v8(const struct image *image)

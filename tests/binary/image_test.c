@@ -76,6 +76,16 @@ TEST(code_that_the_loader_relocates_is_foreign)
     landmarks_free(&found);
 }
 
+TEST(go_is_recognised_without_its_note)
+{
+    auto_vector buffer file =
+        file_of(ASSEMBLE(FUNCTION "ret" DATA ".byte 0xff; .ascii \" Go buildinf:\""));
+    struct image image;
+    assert_succeeds(image_parse(file.items, file.count, &image));
+    assert_non_null(image.untraceable);
+    image_close(&image);
+}
+
 static struct landmarks landmarks_around_a_block(const char *data)
 {
     struct sample sample = ASSEMBLE(FUNCTION "ret" END "nop" FUNCTION "ret" END);
@@ -106,6 +116,7 @@ int main(void)
         cmocka_unit_test(file_of_another_kind_is_refused_with_the_cause),
         cmocka_unit_test(landmarks_are_found_without_section_headers),
         cmocka_unit_test(code_that_the_loader_relocates_is_foreign),
+        cmocka_unit_test(go_is_recognised_without_its_note),
         cmocka_unit_test(large_block_without_unwind_entries_is_foreign_only_in_v8),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
