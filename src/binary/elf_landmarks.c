@@ -5,6 +5,9 @@
 #define DT_RELR 36
 #endif
 
+/* .plt, .plt.got, .plt.sec and .iplt. The limit keeps looking through them short. */
+#define MOST_THUNK_SECTIONS 4
+
 struct search {
     const struct image *image;
     struct landmarks *found;
@@ -44,9 +47,13 @@ static void find_code(struct search *search)
     for (Elf64_Shdr section; table_next(&all, &section, sizeof section);) {
         const char *name = elf_section_name(search->image, &section);
         bool holds_thunks = strncmp(name, ".plt", 4) == 0 || strcmp(name, ".iplt") == 0;
-        if (section.sh_type == SHT_PROGBITS && (section.sh_flags & SHF_EXECINSTR) && !holds_thunks)
-            vector_push(&sections,
-                        (struct range){section.sh_addr, section.sh_addr + section.sh_size});
+        struct range range = {section.sh_addr, section.sh_addr + section.sh_size};
+        if (section.sh_type != SHT_PROGBITS || !(section.sh_flags & SHF_EXECINSTR))
+            continue;
+        if (!holds_thunks)
+            vector_push(&sections, range);
+        else if (search->found->thunks.count < MOST_THUNK_SECTIONS)
+            vector_push(&search->found->thunks, range);
     }
     vector_sort(&sections, by_start);
     vector_each (section, &sections)
@@ -233,6 +240,7 @@ void landmarks_find(const struct image *image, struct landmarks *landmarks)
 void landmarks_free(struct landmarks *landmarks)
 {
     vector_free(&landmarks->code);
+    vector_free(&landmarks->thunks);
     vector_free(&landmarks->symbols);
     vector_free(&landmarks->unwinds);
     vector_free(&landmarks->landing_pads);

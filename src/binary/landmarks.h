@@ -20,6 +20,7 @@ typedef VECTOR(uint64_t) address_list;
 
 struct landmarks {
     VECTOR(struct range) code;           /* by address; without import thunks */
+    VECTOR(struct range) thunks;         /* the sections of those */
     VECTOR(struct symbol) symbols;       /* sure starts of code, by address */
     VECTOR(struct unwind_entry) unwinds; /* by address */
     address_list landing_pads;

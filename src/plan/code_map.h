@@ -33,7 +33,7 @@ struct scope {
     const struct unwind_entry *unwind;
     bool is_gap;
     bool jumps_indirectly, tables_read;
-    bool irregular; /* flow found instructions that the sweep didn't */
+    bool irregular; /* flow found instructions that the sweep didn't, or gave up on its tables */
 };
 
 /* An instruction that holds an address. */
@@ -110,6 +110,14 @@ static inline struct cursor map_bytes(const struct code_map *map, uint32_t at)
 static inline bool map_holds(const struct code_map *map, uint64_t address)
 {
     return address - map->base < map->size;
+}
+
+/* Compilers start functions at multiples of this, unless they optimise for size. */
+#define FUNCTION_ALIGNMENT 16
+
+static inline bool is_aligned(const struct code_map *map, uint32_t at)
+{
+    return (map->base + at) % FUNCTION_ALIGNMENT == 0;
 }
 
 static inline unsigned length_at(const struct code_map *map, uint32_t at)

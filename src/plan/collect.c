@@ -72,7 +72,7 @@ static void list_unmoved(struct code_map *map, struct plan *plan)
         if (!(wanted->probes & PROBE_ENTER) || !is_traced(plan, function))
             continue;
         uint32_t starts[] = {plan->functions.items[function].address, wanted->address};
-        for (size_t i = 0; i < COUNT_OF(starts); i++)
+        for (size_t i = starts[0] == starts[1]; i < COUNT_OF(starts); i++)
             for (const struct edge *edge = NULL; (edge = edge_next(map, starts[i], edge));)
                 if (edge_is_loop(map, edge, function))
                     add_unmoved(map, plan, edge->from, DOOR_RETARGET);

@@ -2,6 +2,7 @@
  *
  * The two questions err in opposite directions. Bytes are code only on proof, since patching data
  * would change the program. An address is pinned on mere suspicion, since that only costs room. */
+#include "base/map.h"
 #include "plan/code_map.h"
 
 /* How far to read in search of a proof that bytes are code. */
@@ -10,14 +11,21 @@
 #define ACCESS_BYTES 8
 /* Each round needs a function that only the last round's finds call; real code takes three. */
 #define MOST_ROUNDS 16
+/* Of two calls that agree, both could be bytes of one regular table. */
+#define AGREEING_CALLS 3
+/* A table is read once for each instruction that names it. This keeps that linear in the file's
+ * size, and is far more than real code needs. */
+#define ENTRIES_PER_BYTE 16
 /* Code is aligned to 16 bytes; a longer gap may be a section of data. */
 #define SECTION_MOST_PADDING 15
 
 struct flow {
     struct code_map *map;
     offset_list pending;
-    offset_list escaped;                              /* every offset flagged ESCAPES, sorted */
-    VECTOR(struct { uint64_t address; }) data_starts; /* where one table must end, sorted */
+    offset_list escaped;        /* every offset flagged ESCAPES, sorted */
+    struct map callers;         /* by target, how many calls the sweep found in the gaps */
+    reference_list data_starts; /* where one table may end, by `to` */
+    uint64_t entries_left;      /* of all tables */
 };
 
 static void reach(struct flow *flow, uint32_t at, unsigned flags)
@@ -136,21 +144,47 @@ static bool in_family(const struct code_map *map, const struct scope *scope, uin
     return (at >= scope->start && at < scope->end) || (at >= partner->start && at < partner->end);
 }
 
+/* Some linkers put read-only data in the code's segment, and so in the map. */
+static bool is_in_code(const struct code_map *map, uint64_t address)
+{
+    return map_holds(map, address) && scope_at(map, address - map->base);
+}
+
+/* Whether the data is a jump table of another function, and no mere address inside this one's. */
+static bool is_table_of_another(const struct code_map *map, const struct scope *scope,
+                                const struct reference *data)
+{
+    struct cursor entries = image_at(map->image, data->to);
+    uint64_t first = data->to + cursor_signed(&entries, sizeof(int32_t)) - map->base;
+    const struct scope *owner = scope_at(map, data->from);
+    return !in_family(map, scope, first) && first >= owner->start && first < owner->end &&
+           map->shapes[first];
+}
+
 /* Reads what may be a table of 32-bit offsets from `origin`. Its length is unknown, so it goes on
  * for as long as its entries make sense. */
-static void read_table(struct flow *flow, const struct scope *scope, uint64_t table,
-                       uint64_t origin)
+static void read_table(struct flow *flow, struct scope *scope, uint64_t table, uint64_t origin)
 {
     struct code_map *map = flow->map;
-    size_t next_start = vector_lower_bound(&flow->data_starts, address, table + 1);
-    uint64_t end = next_start < flow->data_starts.count
-                       ? flow->data_starts.items[next_start].address
-                       : UINT64_MAX;
+    size_t index = vector_lower_bound(&flow->data_starts, to, table + 1);
+    const struct reference *next =
+        index < flow->data_starts.count ? &flow->data_starts.items[index] : NULL;
+    uint64_t end = next ? next->to : UINT64_MAX;
     struct cursor entries = image_at(map->image, table);
     for (uint64_t place = table; cursor_left(&entries) >= sizeof(int32_t);
          place += sizeof(int32_t)) {
+        if (next && place == end && is_table_of_another(map, scope, next))
+            return;
+        if (!flow->entries_left) {
+            scope->irregular = true;
+            return;
+        }
+        flow->entries_left--;
         uint64_t at = origin + cursor_signed(&entries, sizeof(int32_t)) - map->base;
         if (at > map->size || at + map->base == table)
+            return;
+        /* What follows may be another table, and must not seem to loop to the entry. */
+        if (place >= end && at <= entry_probe_place(map, scope->start) && at >= scope->start)
             return;
         if (in_family(map, scope, at) && map->shapes[at])
             reach(flow, at, PINNED | IN_TABLE);
@@ -190,7 +224,7 @@ static size_t first_escaped(const struct flow *flow, uint32_t at)
 /* Labels whose address an instruction takes can be the origin of a table of label differences. */
 #define MOST_ORIGINS 8
 
-static void read_tables(struct flow *flow, const struct scope *scope)
+static void read_tables(struct flow *flow, struct scope *scope)
 {
     struct code_map *map = flow->map;
     size_t first = vector_lower_bound(&map->references, from, scope->start);
@@ -209,7 +243,7 @@ static void read_tables(struct flow *flow, const struct scope *scope)
             continue;
         read_table(flow, scope, table, table);
         read_address_table(flow, scope, table);
-        for (size_t k = 0; k < origin_count && !map_holds(map, table); k++)
+        for (size_t k = 0; k < origin_count && !is_in_code(map, table); k++)
             read_table(flow, scope, table, origins[k]);
     }
     if (scope->is_gap)
@@ -237,17 +271,35 @@ enum verdict {
     IS_CODE
 };
 
-/* Data doesn't hold, by chance, a 32-bit offset to the start of a function or an import. */
-static bool leads_to_known_code(const struct code_map *map, uint32_t at)
+static void count_callers(struct flow *flow)
 {
-    struct insn_bytes insn = insn_at(map, at);
-    uint32_t to = target_at(map, at);
-    return to != NO_INDEX && insn_reaches_far(insn.bytes, insn.length) &&
-           (!scope_at(map, to) || (has(map, to, LIVE) && has(map, to, PINNED)));
+    const struct code_map *map = flow->map;
+    vector_each (scope, &map->scopes)
+        for (uint32_t at = scope->start; scope->is_gap && at < scope->end; at++)
+            if (kind_at(map, at) == INSN_CALL && target_at(map, at) != NO_INDEX)
+                ++*map_insert(&flow->callers, target_at(map, at));
 }
 
-static enum verdict judge(const struct code_map *map, const struct scope *scope, uint32_t start)
+/* Data doesn't hold, by chance, a 32-bit offset to an import, to the start of a function, or to an
+ * aligned address that several other calls agree on. */
+static bool leads_to_known_code(const struct flow *flow, uint32_t at)
 {
+    const struct code_map *map = flow->map;
+    struct insn_bytes insn = insn_at(map, at);
+    uint32_t to = target_at(map, at);
+    if (to == NO_INDEX || !insn_reaches_far(insn.bytes, insn.length))
+        return false;
+    vector_each (thunks, &map->landmarks.thunks)
+        if (range_holds(*thunks, map->base + to))
+            return true;
+    const uint64_t *callers = map_find(&flow->callers, to);
+    return (has(map, to, LIVE) && has(map, to, PINNED)) ||
+           (callers && *callers >= AGREEING_CALLS && is_aligned(map, to) && map->shapes[to]);
+}
+
+static enum verdict judge(const struct flow *flow, const struct scope *scope, uint32_t start)
+{
+    const struct code_map *map = flow->map;
     enum insn_kind kind = kind_at(map, start);
     if (has(map, start, FOREIGN) || kind == INSN_NOP || kind == INSN_BREAKPOINT)
         return NOT_CODE;
@@ -257,7 +309,7 @@ static enum verdict judge(const struct code_map *map, const struct scope *scope,
     for (uint32_t at = start; at < end && map->shapes[at]; at += length_at(map, at)) {
         kind = kind_at(map, at);
         if (insn_has_target(kind)) {
-            if (kind != INSN_BRANCH && leads_to_known_code(map, at))
+            if (kind != INSN_BRANCH && leads_to_known_code(flow, at))
                 return IS_CODE;
             uint32_t to = target_at(map, at);
             if (to == NO_INDEX || !map->shapes[to])
@@ -276,11 +328,12 @@ static void judge_pointers(struct flow *flow)
     map->doubtful.count = 0;
     vector_each (at, &flow->escaped) {
         const struct scope *scope = has(map, *at, COVERED) ? NULL : scope_at(map, *at);
-        enum verdict verdict = scope ? judge(map, scope, *at) : NOT_CODE;
+        enum verdict verdict = scope ? judge(flow, scope, *at) : NOT_CODE;
         /* In the middle of other code it is a label, and no function. */
         bool starts_function = scope && scope->is_gap && !scope->jumps_indirectly;
         if (verdict == IS_CODE)
-            reach(flow, *at, starts_function || (scope->is_gap && *at % 16 == 0) ? ENTRY : 0);
+            reach(flow, *at,
+                  starts_function || (scope->is_gap && is_aligned(map, *at)) ? ENTRY : 0);
         else if (verdict == MAY_BE_CODE && scope->is_gap && !map->image->fixed_address)
             vector_push(&map->doubtful, *at);
         drain(flow);
@@ -292,6 +345,12 @@ static int by_address(const void *a, const void *b)
     return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
+static int by_target(const void *left, const void *right)
+{
+    const struct reference *a = left, *b = right;
+    return a->to != b->to ? COMPARE(a->to, b->to) : COMPARE(a->from, b->from);
+}
+
 static void mark_pointers(struct flow *flow)
 {
     struct code_map *map = flow->map;
@@ -300,10 +359,10 @@ static void mark_pointers(struct flow *flow)
     vector_each (reference, &map->references) {
         if (map_holds(map, reference->to) && !reference->accesses)
             map->flags[reference->to - map->base] |= PINNED | ESCAPES;
-        else if (!reference->accesses)
-            vector_push(&flow->data_starts, (__typeof__(*flow->data_starts.items)){reference->to});
+        if (!reference->accesses && !is_in_code(map, reference->to))
+            vector_push(&flow->data_starts, *reference);
     }
-    vector_sort(&flow->data_starts, by_address);
+    vector_sort(&flow->data_starts, by_target);
     for (uint32_t at = 0; at < map->size; at++)
         if (has(map, at, ESCAPES))
             vector_push(&flow->escaped, at);
@@ -396,8 +455,9 @@ static void settle(struct code_map *map)
 
 void follow_flow(struct code_map *map, const struct plan_options *options)
 {
-    struct flow flow = {.map = map};
+    struct flow flow = {.map = map, .entries_left = ENTRIES_PER_BYTE * map->image->size};
     mark_pointers(&flow);
+    count_callers(&flow);
     seed(&flow, options);
     drain(&flow);
     for (size_t round = 0, edges = SIZE_MAX; round < MOST_ROUNDS && edges != map->edges.count;
@@ -412,5 +472,6 @@ void follow_flow(struct code_map *map, const struct plan_options *options)
     settle_between_sections(map);
     vector_free(&flow.pending);
     vector_free(&flow.escaped);
+    map_free(&flow.callers);
     vector_free(&flow.data_starts);
 }

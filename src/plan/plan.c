@@ -19,6 +19,7 @@ static const struct {
     [REASON_MID_FRAME] = {STATUS_REFUSED,
                           "it is entered with more than a return address on the stack"},
     [REASON_FOREIGN] = {STATUS_REFUSED, "its bytes are rewritten, copied or read at run time"},
+    [REASON_RUNTIME] = {STATUS_REFUSED, "its language's runtime moves and inspects the stack"},
     [REASON_MAY_BE_DATA] = {STATUS_REFUSED,
                             "only a pointer leads here, so it may be data; --at traces it anyway"},
     [REASON_UNVERIFIED] = {STATUS_REFUSED, "its patch failed verification"},

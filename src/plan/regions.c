@@ -42,7 +42,14 @@ static const struct scope *likely_parent(const struct code_map *map, const struc
 static bool starts_mid_frame(const struct code_map *map, const struct region *region)
 {
     const struct scope *scope = scope_of(map, region);
-    return scope->unwind && region->start == scope->start && scope->unwind->starts_mid_frame;
+    if (!scope->unwind || region->start != scope->start)
+        return false;
+    /* No landing pad can be at offset 0, so GCC puts a nop first, and describes the frame after it.
+     */
+    uint32_t second = region->start + length_at(map, region->start);
+    return scope->unwind->starts_mid_frame ||
+           (kind_at(map, region->start) == INSN_NOP && has(map, second, PINNED) &&
+            unwind_is_mid_frame(map->image, scope->unwind, map->base + second));
 }
 
 /* The cold part of a function with no frame looks like a function that it tail-calls. But only that
@@ -82,7 +89,9 @@ static void add_function(struct code_map *map, struct plan *plan, struct region 
     while (scope_of(map, region)->is_gap && end > region->start + 1 && !has(map, end - 1, COVERED))
         end--;
     enum reason reason = REASON_NONE;
-    if (has(map, region->start, FOREIGN))
+    if (map->image->untraceable)
+        reason = REASON_RUNTIME;
+    else if (has(map, region->start, FOREIGN))
         reason = REASON_FOREIGN;
     else if (!has(map, region->start, LIVE))
         reason = REASON_UNDECODABLE;
@@ -110,7 +119,7 @@ static void list_functions(struct code_map *map, struct plan *plan)
     }
     vector_each (at, &map->undecodable) {
         uint32_t function = function_at(map, *at);
-        if (function != NO_INDEX && plan->functions.items[function].reason != REASON_FOREIGN)
+        if (function != NO_INDEX && !has(map, plan->functions.items[function].address, FOREIGN))
             plan->functions.items[function].reason = REASON_UNDECODABLE;
     }
 }

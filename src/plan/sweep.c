@@ -30,6 +30,16 @@ static void note_references(const struct code_map *map, uint32_t at, const struc
             vector_push(references, (struct reference){at, false, insn->constants[i]});
 }
 
+/* Some linkers pad with zeroes, an odd number of which would put the sweep out of step. */
+static uint32_t after_zero_padding(const struct code_map *map, uint32_t start, uint32_t end)
+{
+    const uint8_t *bytes = map_bytes(map, start).at;
+    uint32_t at = start;
+    while (at < end && !is_aligned(map, at) && !bytes[at - start])
+        at++;
+    return is_aligned(map, at) ? at : start;
+}
+
 static void sweep_scope(struct code_map *map, const struct scope *scope, reference_list *references)
 {
     size_t symbol = vector_lower_bound(&map->landmarks.symbols, address, map->base + scope->start);
@@ -47,6 +57,8 @@ static void sweep_scope(struct code_map *map, const struct scope *scope, referen
             if (map_decode(map, at, end, &insn)) {
                 note_references(map, at, &insn, references);
                 at += insn.length;
+                if (scope->is_gap && !insn_falls_through(insn.kind))
+                    at = after_zero_padding(map, at, end);
             } else {
                 at++;
             }

@@ -465,7 +465,8 @@ static void judge_entry(struct ladder *ladder, struct plan *plan, const struct w
     if (wanted->failed)
         function->reason = REASON_NO_ROOM_AT_ENTRY;
     else if (!redirect_loops(ladder, function->address, index) ||
-             !redirect_loops(ladder, wanted->address, index))
+             (wanted->address != function->address &&
+              !redirect_loops(ladder, wanted->address, index)))
         function->reason = REASON_LOOP_AT_ENTRY;
     else if (has(map, wanted->address, KEPT) && has(map, wanted->address, ESCAPES))
         function->reason = REASON_COUNT_INEXACT;

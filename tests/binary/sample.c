@@ -1,5 +1,5 @@
-/* The file is its own memory image: headers, code, then data and the tables. It has no sections, so
- * all is found through the program headers. */
+/* The file is its own memory image: headers, code, then data and the tables. It has a section only
+ * where the text must be told from constants; all else is found through the program headers. */
 #include "binary/sample.h"
 
 #include <dwarf.h>
@@ -153,6 +153,9 @@ static void add_frame_entry(const struct writer *writer, const struct note *note
     buffer_varint(&body, sizeof(uint64_t));
     buffer_unsigned(&body, write_call_sites(writer, note), sizeof(uint64_t));
     const uint8_t one_push[] = {DW_CFA_def_cfa_offset, 2 * sizeof(uint64_t)};
+    const uint8_t nop = 0x90;
+    if (note->kind == NOTE_FRAGMENT && writer->sample->bytes.items[note->at] == nop)
+        vector_push(&body, DW_CFA_advance_loc | sizeof nop); /* as GCC does */
     if (note->kind == NOTE_FRAGMENT)
         buffer_bytes(&body, one_push, sizeof one_push);
     add_record(frames, &body);
@@ -174,6 +177,21 @@ static uint64_t write_unwind_table(const struct writer *writer)
     buffer_unsigned(writer->file, here(writer) + sizeof(uint64_t), sizeof(uint64_t));
     buffer_bytes(writer->file, frames.items, frames.count);
     return offset;
+}
+
+/* Gives the number of section headers. */
+static unsigned write_sections(const struct writer *writer)
+{
+    const Elf64_Shdr text = {.sh_type = SHT_PROGBITS,
+                             .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
+                             .sh_addr = address_of(writer, 0),
+                             .sh_offset = SAMPLE_START,
+                             .sh_size = sample_find(writer->sample, NOTE_CONSTANTS, 0)};
+    if (text.sh_size == writer->sample->bytes.count)
+        return 0;
+    const Elf64_Shdr sections[] = {{0}, text};
+    buffer_bytes(writer->file, sections, sizeof sections);
+    return COUNT_OF(sections);
 }
 
 static Elf64_Phdr segment(const struct sample *sample, uint32_t type, uint32_t flags,
@@ -200,6 +218,8 @@ void sample_write_elf(const struct sample *sample, buffer *file)
     add_tag(&writer, DT_NULL, 0);
     buffer_bytes(file, writer.dynamic.items, writer.dynamic.count * sizeof(Elf64_Dyn));
     vector_free(&writer.dynamic);
+    uint64_t sections = file->count;
+    unsigned section_count = write_sections(&writer);
 
     const Elf64_Phdr segments[] = {
         segment(sample, PT_LOAD, PF_R | PF_X, SAMPLE_START, code_end),
@@ -212,6 +232,9 @@ void sample_write_elf(const struct sample *sample, buffer *file)
         .e_type = sample->fixed_address ? ET_EXEC : ET_DYN,
         .e_machine = EM_X86_64,
         .e_phoff = sizeof header,
+        .e_shoff = sections,
+        .e_shentsize = sizeof(Elf64_Shdr),
+        .e_shnum = section_count,
         .e_phentsize = sizeof *segments,
         .e_phnum = COUNT_OF(segments)};
     memcpy(file->items, &header, sizeof header);

@@ -17,8 +17,9 @@ enum note_kind {
     NOTE_DATA,    /* the code ends and the writable data starts, on a new page */
     NOTE_POINTER, /* the word here is an offset in the sample, and gets a relocation */
     NOTE_LANDING_PAD,
-    NOTE_OBJECT, /* a symbol says that the next 8 bytes are data */
-    NOTE_MARK,   /* for the test to find an instruction by */
+    NOTE_OBJECT,    /* a symbol says that the next 8 bytes are data */
+    NOTE_MARK,      /* for the test to find an instruction by */
+    NOTE_CONSTANTS, /* the text section ends, and read-only data follows in its segment */
 };
 
 struct note {
@@ -65,6 +66,7 @@ uint32_t sample_find(const struct sample *sample, enum note_kind kind, size_t in
 #define LANDING_PAD NOTE(6)
 #define OBJECT NOTE(7)
 #define MARK NOTE(8)
+#define CONSTANTS END NOTE(9)
 /* Ends a function with filler, which a jump may overwrite. */
 #define PADDING END ".fill 8, 1, 0xcc\n"
 /* Bytes that are neither code nor filler, over more than a short jump's reach. */

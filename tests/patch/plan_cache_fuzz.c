@@ -30,7 +30,7 @@ static void check_stubs(const struct plan *plan, const struct image *image)
     struct stub_request request = {
         .address = image->span.end, .selected = selected, .reports_start = true};
     struct stubs stubs;
-    auto_error struct error *err = stubs_build(plan, image, &request, &stubs);
+    error_free(stubs_build(plan, image, &request, &stubs));
     size_t size = stubs.code.bytes.count + stubs.points.count * sizeof(struct point);
     if (stubs.edits.count && size > stubs_size_bound(plan, &request))
         abort();

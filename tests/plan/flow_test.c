@@ -51,6 +51,59 @@ TEST(labels_of_a_table_of_differences_stay_reachable)
     assert_traces(&subject);
 }
 
+TEST(table_in_the_codes_segment_ends_where_the_next_one_starts)
+{
+    /* Read as part of the first table, the second would pin the middle of the last function. */
+    SUBJECT subject =
+        subject_of(ASSEMBLE(FUNCTION SWITCH "2: add eax, 1000; ret" WALL FUNCTION
+                                            "lea rax, [rip + 8f]; ret" WALL FUNCTION
+                                            "inc eax; 3: inc eax; 4: ret" WALL CONSTANTS
+                                            "9: .long 2b - 9b; 8: .long 3b - 9b, 4b - 9b"));
+    assert_all_full(&subject, 3);
+}
+
+TEST(table_is_not_read_on_into_that_of_the_next_function)
+{
+    /* From the first table's start, the second's entry leads 4 bytes early: to the first ret. */
+    SUBJECT subject =
+        subject_of(ASSEMBLE(FUNCTION SWITCH "2: add eax, 1000; ret" FUNCTION
+                                            "nop; inc eax; 3: lea rax, [rip + 8f]; ret" WALL DATA
+                                            "9: .long 2b - 9b; 8: .long 3b - 8b"));
+    assert_all_full(&subject, 2);
+    assert_int_equal(plan_move_at(&subject.plan, subject.plan.functions.items[0].size - 1)->door,
+                     DOOR_NONE);
+}
+
+TEST(table_of_differences_is_read_in_the_codes_segment_too)
+{
+    SUBJECT subject = subject_of(
+        ASSEMBLE(FUNCTION "lea rdx, [rip + 9f]; movsxd rcx, dword ptr [rdx + 4 * rdi]; lea rdx, "
+                          "[rip + 2f]; add rcx, rdx; jmp rcx;"
+                          "2: inc eax; 3: inc eax; 4: inc eax; 5:" MARK "ret" PADDING CONSTANTS
+                          "9: .long 0, 3b - 2b, 4b - 2b, 5b - 2b"));
+    assert_stays_reachable(&subject, 0);
+    assert_traces(&subject);
+}
+
+TEST(offset_that_leads_to_constants_is_no_proof_of_code)
+{
+    SUBJECT subject =
+        subject_of(ASSEMBLE(FUNCTION "lea rdx, [rip + 2f]; mov rax, [rdx + rdi]; ret" PADDING
+                                     "2: add eax, 1000; call 3f; ret" CONSTANTS "3: .quad 0"));
+    assert_traces(&subject);
+}
+
+TEST(calls_that_agree_prove_code_that_only_a_pointer_leads_to)
+{
+    SUBJECT subject = subject_of(
+        ASSEMBLE(SYMBOL "jmp [rip + 4f]; nop; ret; ret" END
+                        ".balign 16, 0; 2: call 3f; call 3f; call 3f; add eax, 1000; ret; .balign "
+                        "16, 0; 3: add eax, 1000; ret" DATA "4:" POINTER("2b")));
+    assert_int_equal(subject.plan.functions.count, 3);
+    assert_int_equal(reason_of(&subject, 1), REASON_NONE);
+    assert_int_equal(reason_of(&subject, 2), REASON_NONE);
+}
+
 TEST(computed_jump_may_land_on_any_instruction)
 {
     SUBJECT subject =
@@ -158,6 +211,14 @@ TEST(cold_fragment_belongs_to_its_function)
     assert_traces(&subject);
 }
 
+TEST(fragment_that_starts_with_a_nop_and_a_landing_pad_is_no_function)
+{
+    SUBJECT subject =
+        subject_of(ASSEMBLE(FUNCTION "push rbx; add eax, 1000; pop rbx; ret" PADDING FRAGMENT
+                                     "nop" LANDING_PAD "add eax, 1000; pop rbx; ret"));
+    assert_all_full(&subject, 1);
+}
+
 TEST(functions_are_found_by_calls_and_symbols_without_unwind_entries)
 {
     SUBJECT subject =
@@ -187,6 +248,11 @@ int main(void)
         cmocka_unit_test(cases_of_a_table_of_offsets_stay_reachable),
         cmocka_unit_test(cases_of_a_table_of_addresses_stay_reachable),
         cmocka_unit_test(labels_of_a_table_of_differences_stay_reachable),
+        cmocka_unit_test(table_in_the_codes_segment_ends_where_the_next_one_starts),
+        cmocka_unit_test(table_is_not_read_on_into_that_of_the_next_function),
+        cmocka_unit_test(table_of_differences_is_read_in_the_codes_segment_too),
+        cmocka_unit_test(offset_that_leads_to_constants_is_no_proof_of_code),
+        cmocka_unit_test(calls_that_agree_prove_code_that_only_a_pointer_leads_to),
         cmocka_unit_test(computed_jump_may_land_on_any_instruction),
         cmocka_unit_test(table_that_leads_back_to_the_entry_never_counts_as_a_call),
         cmocka_unit_test(landing_pad_stays_reachable_and_its_exit_is_probed),
@@ -199,6 +265,7 @@ int main(void)
         cmocka_unit_test(code_that_a_symbol_calls_data_is_refused),
         cmocka_unit_test(function_with_unknown_bytes_is_refused),
         cmocka_unit_test(cold_fragment_belongs_to_its_function),
+        cmocka_unit_test(fragment_that_starts_with_a_nop_and_a_landing_pad_is_no_function),
         cmocka_unit_test(functions_are_found_by_calls_and_symbols_without_unwind_entries),
         cmocka_unit_test(unreached_cases_of_an_indirect_jump_make_a_function_entry_only),
         cmocka_unit_test(context_switch_is_told_from_a_long_jump),

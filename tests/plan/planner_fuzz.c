@@ -11,7 +11,7 @@ static void check_stubs(const struct plan *plan, const struct image *image)
 {
     struct stub_request request = {.address = image->code_span.end, .reports_start = true};
     struct stubs stubs;
-    auto_error struct error *err = stubs_build(plan, image, &request, &stubs);
+    stubs_draft(plan, image, &request, &stubs);
     size_t size = stubs.code.bytes.count + stubs.points.count * sizeof(struct point);
     if (stubs.edits.count && size > stubs_size_bound(plan, &request))
         abort();

@@ -87,7 +87,7 @@ static void patch(const struct subject *subject, const bool *selected, uint8_t *
     struct stub_request request = {
         .bias = (uint64_t)memory - subject->sample.fixed_address,
         .address = (uint64_t)room,
-        .routines = {(uint64_t)machine_record, (uint64_t)machine_syscall},
+        .routines = {.record = (uint64_t)machine_record, .syscall = (uint64_t)machine_syscall},
         .selected = selected};
     struct stubs stubs;
     assert_succeeds(stubs_build(&subject->plan, &subject->image, &request, &stubs));
