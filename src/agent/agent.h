@@ -25,9 +25,9 @@ static inline struct shared *shared_memory(void)
 
 /* Gives this thread a chunk with room. False if its events are to be dropped. */
 bool agent_refill(void);
-void mark(enum mark mark, uint64_t value);
+void mark(enum mark kind, uint64_t value);
 /* Turns a stack pointer into the value that an event holds for it. */
-void mark_stack(enum mark mark, uint64_t stack_pointer);
+void mark_stack(enum mark kind, uint64_t stack_pointer);
 struct slot *no_slot(void);
 /* Times a burst of events, for the recorder to learn what a probe costs here and now. */
 void sample_cost(void);
@@ -53,7 +53,8 @@ bool may_call_kernel(void);
 bool recorder_is_gone(void);
 /* This process, and those that it forks, record nothing more. */
 void stop_recording(void);
-void wait_for_recorder(void);
+/* `naps` is how often this wait has called it before. */
+void wait_for_recorder(unsigned naps);
 /* Returns when the recorder has done it. False if it couldn't be asked. */
 bool request(enum request_kind kind, const uint64_t arguments[4]);
 void agent_on_start(void);

@@ -14,9 +14,9 @@ struct slot *no_slot(void)
     return &agent_no_slot;
 }
 
-void mark(enum mark mark, uint64_t value)
+void mark(enum mark kind, uint64_t value)
 {
-    agent_record_value(value, SITE(SITE_MARK, mark));
+    agent_record_value(value, SITE(SITE_MARK, kind));
 }
 
 void mark_stack(enum mark kind, uint64_t stack_pointer)
@@ -64,13 +64,13 @@ bool agent_refill(void)
     if (position_room(full))
         return true;
     uint32_t chunk;
-    while (shared->closed || !(chunk = take_chunk(shared, slot))) {
+    for (unsigned naps = 0; shared->closed || !(chunk = take_chunk(shared, slot)); naps++) {
         if (recorder_is_gone()) {
             stop_recording();
             return false;
         }
         waiting_since = waiting_since ? waiting_since : read_cycles();
-        wait_for_recorder();
+        wait_for_recorder(naps);
         if (slot->position != full)
             return true;
     }

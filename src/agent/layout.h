@@ -8,10 +8,11 @@
 
 /* The agent's first bytes. Each field is an offset from its start. */
 struct agent_header {
-    uint32_t record;   /* the routine that probes call */
-    uint32_t syscall;  /* the routine that system-call probes jump to */
-    uint32_t started;  /* the routine that the entry point's probe calls */
-    uint32_t settings; /* struct agent_settings, at the start of the data */
+    uint32_t record;           /* the routine that probes call */
+    uint32_t record_committed; /* where its pops start */
+    uint32_t syscall;          /* the routine that system-call probes jump to */
+    uint32_t started;          /* the routine that the entry point's probe calls */
+    uint32_t settings;         /* struct agent_settings, at the start of the data */
     uint32_t end;
 };
 

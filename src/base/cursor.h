@@ -90,7 +90,8 @@ static inline int64_t cursor_signed_varint(struct cursor *cursor)
 /* A NUL-terminated string in place, or "". */
 static inline const char *cursor_string(struct cursor *cursor)
 {
-    const uint8_t *nul = cursor_left(cursor) ? memchr(cursor->at, 0, cursor_left(cursor)) : NULL;
+    const uint8_t *nul =
+        cursor->at && cursor_left(cursor) ? memchr(cursor->at, 0, cursor_left(cursor)) : NULL;
     if (!nul) {
         cursor_fail(cursor);
         return "";

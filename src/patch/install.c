@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "os/debugger.h"
 #include "os/process.h"
 
 /* Edits are written in runs of pages, small enough to stay in the cache. */
@@ -47,6 +48,8 @@ struct error *install_agent(struct tracee *tracee, const struct shared_memory *m
     memory->shared->slots[slot] =
         (struct slot){.shared = options.shared, .self = self, .tid = tracee_id(tracee)};
     tracee_set_thread_register(tracee, self);
+    debugger_describe_agent(tracee, settings + offsetof(struct agent_settings, areas),
+                            *agent + header->record, *agent + header->record_committed);
     return NULL;
 }
 
@@ -169,6 +172,7 @@ static struct error *write_stubs(struct tracee *tracee, uint64_t agent, const st
                              .start = stubs->code.address,
                              .points = ALIGN_UP(stubs->code.bytes.count, sizeof(struct point)),
                              .point_count = stubs->points.count};
+    uint32_t first_stub = stubs->points.items[0].stub; /* after the jumps to the agent */
     size_t points_size = stubs->points.count * sizeof(struct point);
     area.size = ALIGN_UP(area.points + points_size, PAGE_BYTES);
 
@@ -184,6 +188,8 @@ static struct error *write_stubs(struct tracee *tracee, uint64_t agent, const st
         err = tracee_write(tracee, area.start + area.points, stubs->points.items, points_size);
     if (!err)
         err = register_area(tracee, agent, &area);
+    if (!err)
+        debugger_describe_stubs(tracee, area.start + first_stub, area.points - first_stub);
     if (!err)
         err = tracee_begin_edits(tracee, area.code_start, area.code_end);
     if (!err)

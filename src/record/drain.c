@@ -73,9 +73,21 @@ static void take_notice(struct tasks *tasks, const struct notice *notice)
         tasks_add_program(tasks, notice->pid, notice->slot, step);
 }
 
+/* A process that is found gone may have a notice on its way, which tells how it died. */
+static void check_alive(struct drain *drain, bool refresh_names)
+{
+    tasks_check_alive(&drain->tasks, refresh_names);
+    pthread_mutex_lock(&drain->lock);
+    vector_each (notice, &drain->notices)
+        vector_each (process, &drain->tasks.processes)
+            if (notice->signal && (*process)->pid == notice->pid && (*process)->is_over)
+                (*process)->signal = notice->signal;
+    pthread_mutex_unlock(&drain->lock);
+}
+
 static void keep_house(struct drain *drain, uint64_t checks)
 {
-    tasks_check_alive(&drain->tasks, checks % CHECKS_PER_NAMING == 1);
+    check_alive(drain, checks % CHECKS_PER_NAMING == 1);
     if (checks % CHECKS_PER_FLUSH)
         return;
     write_clock(drain);
@@ -89,7 +101,7 @@ static void keep_house(struct drain *drain, uint64_t checks)
 
 static void answer(struct drain *drain)
 {
-    tasks_check_alive(&drain->tasks, false);
+    check_alive(drain, false);
     tasks_read(&drain->tasks);
     size_t live = 0;
     vector_each (process, &drain->tasks.processes)

@@ -17,8 +17,15 @@
 #define KEEP __attribute__((noipa))
 
 static volatile long sink;
-KEEP void leaf(int i) { sink += i; }
-static inline void work(void) { for (int i = 0; i < 1000; i++) leaf(i); }
+KEEP void leaf(int i)
+{
+    sink += i;
+}
+static inline void work(void)
+{
+    for (int i = 0; i < 1000; i++)
+        leaf(i);
+}
 
 int main(void)
 {

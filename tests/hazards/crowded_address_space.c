@@ -11,15 +11,22 @@
 
 #ifdef LIB
 char bulk[64 << 20];
-KEEP int plugin(int x) { return bulk[x] + x * 3; }
+KEEP int plugin(int x)
+{
+    return bulk[x] + x * 3;
+}
 #else
-KEEP int leaf(int x) { return x + 1; }
+KEEP int leaf(int x)
+{
+    return x + 1;
+}
 
 static int measure(struct dl_phdr_info *info, size_t unused, void *size)
 {
     for (int i = 0; i < info->dlpi_phnum; i++)
         if (info->dlpi_phdr[i].p_type == PT_LOAD)
-            *(size_t *)size = (info->dlpi_phdr[i].p_vaddr + info->dlpi_phdr[i].p_memsz + 4095) & -4096;
+            *(size_t *)size =
+                (info->dlpi_phdr[i].p_vaddr + info->dlpi_phdr[i].p_memsz + 4095) & -4096;
     return 0;
 }
 
@@ -32,7 +39,8 @@ int main(void)
     char *all = mmap(NULL, 8L << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     munmap(all + (4L << 30), size + (2 << 20));
     int (*plugin)(int) = dlsym(dlopen("./plugin.so", RTLD_NOW), "plugin");
-    for (int i = 0; i < 1000; i++) sum += leaf(plugin(i));
+    for (int i = 0; i < 1000; i++)
+        sum += leaf(plugin(i));
     printf("%zu\n", sum);
 }
 #endif

@@ -10,12 +10,25 @@
 #define KEEP __attribute__((noipa))
 
 #ifdef LIB
-KEEP int plugin(int x) { return x * 3; }
+KEEP int plugin(int x)
+{
+    return x * 3;
+}
 #else
 static volatile long sink;
-KEEP void leaf(int i) { sink += i; }
-KEEP void spin(void) { sink++; }
-static inline void work(void) { for (int i = 0; i < 1000; i++) leaf(i); }
+KEEP void leaf(int i)
+{
+    sink += i;
+}
+KEEP void spin(void)
+{
+    sink++;
+}
+static inline void work(void)
+{
+    for (int i = 0; i < 1000; i++)
+        leaf(i);
+}
 
 KEEP void *load(void *unused)
 {
@@ -39,20 +52,29 @@ KEEP void *replace(void *self)
     return NULL;
 }
 
-KEEP void orphan(void) { usleep(100000); work(); }
+KEEP void orphan(void)
+{
+    usleep(100000);
+    work();
+}
 
 KEEP void second_life(void)
 {
     work();
-    if (!fork()) { orphan(); _exit(0); }
+    if (!fork()) {
+        orphan();
+        _exit(0);
+    }
     puts("replaced");
 }
 
 int main(int argc, char **argv)
 {
     pthread_t thread;
-    if (argc > 1) return second_life(), 4;
+    if (argc > 1)
+        return second_life(), 4;
     pthread_create(&thread, NULL, replace, argv[0]);
-    for (;;) spin();
+    for (;;)
+        spin();
 }
 #endif

@@ -16,29 +16,43 @@
 #include <sys/resource.h>
 #include <ucontext.h>
 #define KEEP extern "C" __attribute__((noinline, noipa))
-#define FN(name, body) asm(".pushsection .text\n.globl " #name "\n.type " #name ",@function\n" \
-    #name ":\n.cfi_startproc\n" body "\n.cfi_endproc\n.size " #name ",.-" #name "\n.popsection")
+#define FN(name, body)                                                                             \
+    asm(".pushsection .text\n.globl " #name "\n.type " #name ",@function\n" #name                  \
+        ":\n.cfi_startproc\n" body "\n.cfi_endproc\n.size " #name ",.-" #name "\n.popsection")
 
 FN(load, "mov (%rdi), %eax; inc %eax; ret");
 FN(invalid, "xor %eax, %eax; ud2; ret");
 FN(divide, "cltd; idiv %edi; ret");
 extern "C" int load(int *), invalid(), divide(int);
 
-static enum { SKIP, THROW, ESCAPE } plan;
+static enum {
+    SKIP,
+    THROW,
+    ESCAPE
+} plan;
 static char *function;
 static volatile long offsets, sink;
 static sigjmp_buf landing;
 
-KEEP void after() { sink = sink + 1; }
-KEEP int peek(int *p) { return *p; }
+KEEP void after()
+{
+    sink = sink + 1;
+}
+KEEP int peek(int *p)
+{
+    return *p;
+}
 
 KEEP void on_fault(int number, siginfo_t *info, void *context)
 {
     greg_t *registers = static_cast<ucontext_t *>(context)->uc_mcontext.gregs;
-    if (plan == THROW) throw number;
-    if (plan == ESCAPE) siglongjmp(landing, 1);
+    if (plan == THROW)
+        throw number;
+    if (plan == ESCAPE)
+        siglongjmp(landing, 1);
     offsets = offsets * 7 + ((char *)registers[REG_RIP] - function);
-    if (number != SIGSEGV) offsets = offsets + ((char *)info->si_addr - function);
+    if (number != SIGSEGV)
+        offsets = offsets + ((char *)info->si_addr - function);
     registers[REG_RAX] = 41;
     registers[REG_RIP] += 2;
 }
@@ -46,7 +60,11 @@ KEEP void on_fault(int number, siginfo_t *info, void *context)
 KEEP int catcher()
 {
     int caught = 0;
-    try { sink = peek(nullptr); } catch (int number) { caught = number; }
+    try {
+        sink = peek(nullptr);
+    } catch (int number) {
+        caught = number;
+    }
     after();
     return caught;
 }
@@ -60,7 +78,8 @@ KEEP long bottomless(long x)
 
 KEEP void overflow()
 {
-    if (!sigsetjmp(landing, 1)) bottomless(0);
+    if (!sigsetjmp(landing, 1))
+        bottomless(0);
     after();
     sink = sink + 1;
 }
@@ -73,7 +92,8 @@ int main()
     action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
     sigaltstack(&alternate, nullptr);
     const int faults[] = {SIGSEGV, SIGILL, SIGFPE};
-    for (int number : faults) sigaction(number, &action, nullptr);
+    for (int number : faults)
+        sigaction(number, &action, nullptr);
     long sum = 0;
     for (int i = 0; i < 100; i++) {
         plan = SKIP;
@@ -86,6 +106,7 @@ int main()
     rlimit limit = {1 << 20, 1 << 20};
     setrlimit(RLIMIT_STACK, &limit);
     plan = ESCAPE;
-    for (int i = 0; i < 5; i++) overflow();
+    for (int i = 0; i < 5; i++)
+        overflow();
     std::printf("%ld %lx %ld\n", sum, offsets, sink);
 }

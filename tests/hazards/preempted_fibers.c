@@ -26,14 +26,24 @@
 static ucontext_t contexts[2];
 static volatile unsigned long results[2], current;
 
-KEEP unsigned long leaf(unsigned long x) { return x * 69069 + 1; }
-KEEP unsigned long apple(unsigned long x) { return leaf(x) + 3; }
-KEEP unsigned long pear(unsigned long x) { return leaf(x) ^ 5; }
+KEEP unsigned long leaf(unsigned long x)
+{
+    return x * 69069 + 1;
+}
+KEEP unsigned long apple(unsigned long x)
+{
+    return leaf(x) + 3;
+}
+KEEP unsigned long pear(unsigned long x)
+{
+    return leaf(x) ^ 5;
+}
 
 static inline void finish(int id, unsigned long x)
 {
     results[id] = x | 1;
-    while (id || !results[1]) {}
+    while (id || !results[1]) {
+    }
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     printf("%lx %lx\n", results[0], results[1]);
     exit(0);
@@ -42,14 +52,16 @@ static inline void finish(int id, unsigned long x)
 KEEP void apples(void)
 {
     unsigned long x = 1;
-    for (int i = 0; i < 1000000; i++) x = apple(x);
+    for (int i = 0; i < 1000000; i++)
+        x = apple(x);
     finish(0, x);
 }
 
 KEEP void pears(void)
 {
     unsigned long x = 2;
-    for (int i = 0; i < 1000000; i++) x = pear(x);
+    for (int i = 0; i < 1000000; i++)
+        x = pear(x);
     finish(1, x);
 }
 
@@ -74,9 +86,11 @@ KEEP void on_alarm(int number, siginfo_t *info, void *context)
 {
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
 #if defined REWRITE
-    greg_t *old = contexts[current].uc_mcontext.gregs, *next = contexts[current ^= 1].uc_mcontext.gregs;
+    greg_t *old = contexts[current].uc_mcontext.gregs,
+           *next = contexts[current ^= 1].uc_mcontext.gregs;
     memcpy(old, registers, sizeof(gregset_t));
-    if (!next[REG_CSGSFS]) next[REG_CSGSFS] = registers[REG_CSGSFS] & 0xffff00000000ffff;
+    if (!next[REG_CSGSFS])
+        next[REG_CSGSFS] = registers[REG_CSGSFS] & 0xffff00000000ffff;
     memcpy(registers, next, sizeof(gregset_t));
     arm();
 #elif defined INJECT

@@ -5,17 +5,22 @@
 #include <string.h>
 #include <sys/mman.h>
 #define KEEP __attribute__((noipa))
-#define FN(name, body) asm(".pushsection .text\n.globl " #name "\n.type " #name ",@function\n" \
-    #name ":\n.cfi_startproc\n" body "\n.cfi_endproc\n.size " #name ",.-" #name "\n.popsection")
+#define FN(name, body)                                                                             \
+    asm(".pushsection .text\n.globl " #name "\n.type " #name ",@function\n" #name                  \
+        ":\n.cfi_startproc\n" body "\n.cfi_endproc\n.size " #name ",.-" #name "\n.popsection")
 
 FN(answer, "mov $42, %eax; add %edi, %eax; ret");
 int answer(int);
-KEEP int leaf(int x) { return x + 1; }
+KEEP int leaf(int x)
+{
+    return x + 1;
+}
 
 static inline long run(void)
 {
     long sum = 0;
-    for (int i = 0; i < 100; i++) sum += leaf(answer(i));
+    for (int i = 0; i < 100; i++)
+        sum += leaf(answer(i));
     return sum;
 }
 

@@ -15,8 +15,14 @@
 static const struct itimerval soon = {.it_value = {.tv_usec = 100}};
 static volatile int samples, whole;
 
-KEEP unsigned leaf(unsigned x) { return x * 69069 + 1; }
-KEEP unsigned busy(unsigned x) { return leaf(leaf(x)) + 3; }
+KEEP unsigned leaf(unsigned x)
+{
+    return x * 69069 + 1;
+}
+KEEP unsigned busy(unsigned x)
+{
+    return leaf(leaf(x)) + 3;
+}
 
 KEEP void on_alarm(int number)
 {
@@ -24,7 +30,8 @@ KEEP void on_alarm(int number)
     Dl_info info;
     for (int i = backtrace(frames, 16); i--;)
         whole += dladdr(frames[i], &info) && info.dli_sname && !strcmp(info.dli_sname, "main");
-    if (++samples < 2000) setitimer(ITIMER_REAL, &soon, NULL);
+    if (++samples < 2000)
+        setitimer(ITIMER_REAL, &soon, NULL);
 }
 
 int main(void)
@@ -33,6 +40,7 @@ int main(void)
     backtrace(first, 1);
     signal(SIGALRM, on_alarm);
     setitimer(ITIMER_REAL, &soon, NULL);
-    for (unsigned x = 1; samples < 2000;) x = busy(x);
+    for (unsigned x = 1; samples < 2000;)
+        x = busy(x);
     printf("most reached main: %d\n", whole > samples * 9 / 10);
 }

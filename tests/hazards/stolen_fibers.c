@@ -14,7 +14,10 @@
 #include <stdlib.h>
 #include <ucontext.h>
 #define KEEP __attribute__((noipa))
-enum { FIBERS = 8, STACK = 32768 };
+enum {
+    FIBERS = 8,
+    STACK = 32768
+};
 
 static struct fiber {
     ucontext_t context, *scheduler;
@@ -24,21 +27,40 @@ static struct fiber {
 } fibers[FIBERS];
 static _Atomic int finished;
 
-KEEP void leaf(struct fiber *f, int i) { f->sum = f->sum * 31 + i; }
-KEEP void yield(struct fiber *f) { swapcontext(&f->context, f->scheduler); f->sum++; }
-KEEP void odd_step(struct fiber *f, int i) { yield(f); leaf(f, i); f->sum++; }
-KEEP void even_step(struct fiber *f, int i) { yield(f); leaf(f, -i); f->sum++; }
+KEEP void leaf(struct fiber *f, int i)
+{
+    f->sum = f->sum * 31 + i;
+}
+KEEP void yield(struct fiber *f)
+{
+    swapcontext(&f->context, f->scheduler);
+    f->sum++;
+}
+KEEP void odd_step(struct fiber *f, int i)
+{
+    yield(f);
+    leaf(f, i);
+    f->sum++;
+}
+KEEP void even_step(struct fiber *f, int i)
+{
+    yield(f);
+    leaf(f, -i);
+    f->sum++;
+}
 
 KEEP void odd_body(int id)
 {
-    for (int i = 0; i < 5000; i++) odd_step(&fibers[id], i);
+    for (int i = 0; i < 5000; i++)
+        odd_step(&fibers[id], i);
     fibers[id].done = 1;
     setcontext(fibers[id].scheduler);
 }
 
 KEEP void even_body(int id)
 {
-    for (int i = 0; i < 5000; i++) even_step(&fibers[id], i);
+    for (int i = 0; i < 5000; i++)
+        even_step(&fibers[id], i);
     fibers[id].done = 1;
     setcontext(fibers[id].scheduler);
 }
@@ -48,11 +70,14 @@ KEEP void *worker(void *unused)
     ucontext_t here;
     for (int id = 0; finished < FIBERS; id = (id + 1) % FIBERS) {
         struct fiber *f = &fibers[id];
-        if (__atomic_exchange_n(&f->taken, 1, __ATOMIC_SEQ_CST)) continue;
+        if (__atomic_exchange_n(&f->taken, 1, __ATOMIC_SEQ_CST))
+            continue;
         f->scheduler = &here;
         swapcontext(&here, &f->context);
-        if (f->done) finished++;
-        else f->taken = 0;
+        if (f->done)
+            finished++;
+        else
+            f->taken = 0;
     }
     return NULL;
 }
@@ -70,8 +95,11 @@ int main(void)
         fibers[id].context.uc_stack = (stack_t){.ss_sp = stacks + id * STACK, .ss_size = STACK};
         makecontext(&fibers[id].context, (void (*)(void))(id % 2 ? odd_body : even_body), 1, id);
     }
-    for (int i = 0; i < 2; i++) pthread_create(&threads[i], NULL, worker, NULL);
+    for (int i = 0; i < 2; i++)
+        pthread_create(&threads[i], NULL, worker, NULL);
     worker(NULL);
-    for (int i = 0; i < 2; i++) pthread_join(threads[i], NULL);
-    for (int id = 0; id < FIBERS; id++) printf("%lx\n", fibers[id].sum);
+    for (int i = 0; i < 2; i++)
+        pthread_join(threads[i], NULL);
+    for (int id = 0; id < FIBERS; id++)
+        printf("%lx\n", fibers[id].sum);
 }

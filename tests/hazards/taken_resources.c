@@ -18,12 +18,19 @@
 static long area[64] = {-4096, 1, 2, 3};
 static volatile long signals;
 
-KEEP unsigned leaf(unsigned x) { return x * 69069 + 1; }
-KEEP void on_signal(int number) { signals += leaf(number); }
+KEEP unsigned leaf(unsigned x)
+{
+    return x * 69069 + 1;
+}
+KEEP void on_signal(int number)
+{
+    signals += leaf(number);
+}
 
 KEEP void *work(void *x)
 {
-    for (int i = 0; i < 100000; i++) x = (void *)(long)leaf((long)x);
+    for (int i = 0; i < 100000; i++)
+        x = (void *)(long)leaf((long)x);
     return x;
 }
 
@@ -42,6 +49,7 @@ int main(void)
     raise(SIGUSR1);
 #endif
     x = work(x);
-    int length = sprintf(line, "%ld %ld %p %ld %ld %ld\n", gs, result, x, signals, area[0], area[3]);
+    int length =
+        sprintf(line, "%ld %ld %p %ld %ld %ld\n", gs, result, x, signals, area[0], area[3]);
     syscall(SYS_exit, write(1, line, length) != length);
 }

@@ -7,7 +7,8 @@
 #include "agent/agent.h"
 
 /* How long a thread sleeps before it looks for a free chunk, or for the recorder's death. */
-#define CHUNK_NAP_NS 100000
+#define CHUNK_NAP_NS 250000
+#define MOST_DOUBLINGS 10
 #define REQUEST_NAP_NS 50000000
 #define FIRST_COST_SAMPLES 3
 
@@ -29,15 +30,17 @@ static void ring(_Atomic uint32_t *bell)
     kernel_call(SYS_futex, (uint64_t)bell, FUTEX_WAKE, 1, 0, 0, 0);
 }
 
-void wait_for_recorder(void)
+void wait_for_recorder(unsigned naps)
 {
     if (!may_call_kernel()) {
         relax();
         return;
     }
     _Atomic uint32_t never = 0;
-    ring(&shared_memory()->hungry);
-    nap(&never, 0, CHUNK_NAP_NS);
+    if (!naps)
+        ring(&shared_memory()->hungry);
+    /* Or thousands of waiting threads would keep the recorder off the processors. */
+    nap(&never, 0, (long)CHUNK_NAP_NS << (naps < MOST_DOUBLINGS ? naps : MOST_DOUBLINGS));
 }
 
 bool request(enum request_kind kind, const uint64_t arguments[4])

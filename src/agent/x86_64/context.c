@@ -84,8 +84,8 @@ static const struct point *leave_probe(greg_t *registers, const struct stub_area
 
 static void set_note(greg_t *registers, uint64_t note)
 {
-    registers[REG_CSGSFS] =
-        (greg_t)((registers[REG_CSGSFS] & ~(NOTE_MASK << NOTE_SHIFT)) | note << NOTE_SHIFT);
+    uint64_t selectors = (registers[REG_CSGSFS] & ~(NOTE_MASK << NOTE_SHIFT)) | note << NOTE_SHIFT;
+    registers[REG_CSGSFS] = (greg_t)selectors;
 }
 
 bool context_present(ucontext_t *context, bool is_fault)
@@ -112,7 +112,8 @@ bool context_present(ucontext_t *context, bool is_fault)
     point = point ? leave_probe(registers, area, point) : NULL;
     if (!point)
         return false;
-    registers[REG_RIP] = (greg_t)(area->code_start + point->original);
+    uint64_t original = area->code_start + point->original;
+    registers[REG_RIP] = (greg_t)original;
     set_note(registers, (point - area_points(area) + 1) | (is_fault ? NOTE_IS_FAULT : 0));
     return true;
 }

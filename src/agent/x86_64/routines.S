@@ -16,6 +16,7 @@
         .section .text.header, "ax"
 label agent_header
         .long agent_record - agent_header
+        .long agent_record_committed - agent_header
         .long agent_syscall - agent_header
         .long agent_started - agent_header
         .long agent_settings - agent_header

@@ -24,6 +24,7 @@ struct children {
     struct sigaction original_child_action;
     pthread_t listener;
     bool is_listening;
+    int unreaped;
     atomic_int program; /* 0 once it has ended */
     atomic_bool interrupted, closing;
 };
@@ -178,13 +179,20 @@ struct child_event children_next(struct children *children)
 {
     if (atomic_exchange(&children->interrupted, false))
         return (struct child_event){.kind = CHILD_INTERRUPTED};
+    /* A child stays a zombie until its end has been acted on, so that nobody finds it gone before
+     * that. */
+    if (children->unreaped)
+        waitpid(children->unreaped, NULL, WNOHANG | __WALL);
+    children->unreaped = 0;
     for (;;) {
         siginfo_t info = {0};
-        if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | __WALL))
+        if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL))
             return (struct child_event){.kind = CHILD_NONE_LEFT};
         int pid = info.si_pid, status = info.si_status;
         if (!pid)
             return (struct child_event){.kind = CHILD_NOTHING};
+        if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED)
+            waitid(P_PID, pid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
         if (info.si_code == CLD_TRAPPED && status == EXEC_STOP)
             return (struct child_event){.kind = CHILD_EXECED, .pid = pid};
         if (info.si_code == CLD_TRAPPED) {
@@ -195,6 +203,7 @@ struct child_event children_next(struct children *children)
         } else {
             if (pid == children->program)
                 children->program = 0;
+            children->unreaped = pid;
             int signal = info.si_code == CLD_EXITED ? 0 : status;
             return (struct child_event){CHILD_ENDED, pid,
                                         signal ? STATUS_SIGNALLED + signal : status, signal};

@@ -54,12 +54,12 @@ char *proc_mappings(int tid, mapping_list *mappings)
     return text;
 }
 
-uint64_t proc_mapping_end(int tid, const char *name)
+struct mapping proc_mapping_named(int tid, const char *name)
 {
     auto_vector mapping_list mappings = {0};
     auto_free char *text = proc_mappings(tid, &mappings);
     vector_each (mapping, &mappings)
         if (strcmp(mapping->path, name) == 0)
-            return mapping->end;
-    return 0;
+            return (struct mapping){mapping->start, mapping->end, name};
+    return (struct mapping){0};
 }

@@ -23,8 +23,11 @@ int proc_open(int tid, const char *name, int flags);
 char *read_small_file(const char *path, size_t *size);
 char *proc_read(int tid, const char *name, size_t *size);
 
-/* Where the mapping with this name ends, or 0. */
-uint64_t proc_mapping_end(int tid, const char *name);
+/* Zeroed if there is none. */
+struct mapping proc_mapping_named(int tid, const char *name);
+
+/* The very end of the vDSO is kept for the code through which we inject system calls. */
+#define VDSO_GADGET_ROOM 32
 
 /* A number in /proc/TID/status, or -1. */
 long proc_status_number(int tid, const char *field);

@@ -264,7 +264,7 @@ static struct error *set_registers(const struct tracee *tracee,
 
 static struct error *write_gadget(struct tracee *tracee)
 {
-    uint64_t end = proc_mapping_end(tracee->tid, "[vdso]");
+    uint64_t end = proc_mapping_named(tracee->tid, "[vdso]").end;
     if (!end)
         return error_hint(error_new("it has no vDSO"), "boot the kernel without vdso=0");
     tracee->gadget = end - sizeof gadget_code;
