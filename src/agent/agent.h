@@ -58,6 +58,8 @@ void wait_for_recorder(unsigned naps);
 /* Returns when the recorder has done it. False if it couldn't be asked. */
 bool request(enum request_kind kind, const uint64_t arguments[4]);
 void agent_on_start(void);
+/* For the probes of code that replaces the stack pointer. `stub` is an address in that probe. */
+void agent_on_switch(uint32_t site, const uint64_t *stack, uint64_t stub);
 
 /* The architecture's part. */
 

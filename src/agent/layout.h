@@ -12,6 +12,7 @@ struct agent_header {
     uint32_t record_committed; /* where its pops start */
     uint32_t syscall;          /* the routine that system-call probes jump to */
     uint32_t started;          /* the routine that the entry point's probe calls */
+    uint32_t switched;         /* the routine that probes of stack switches call */
     uint32_t settings;         /* struct agent_settings, at the start of the data */
     uint32_t end;
 };

@@ -42,7 +42,8 @@ enum mark {
     MARK_SWAP_JUMP,     /* or jumps */
     MARK_UNWIND_RETURN, /* code that only replaced it returns, */
     MARK_UNWIND_JUMP,   /* or jumps */
-    MARK_SIGNAL,        /* a handler starts; `stack` is the interrupted one */
+    MARK_SIGHTINGS, /* before each of those: one or two sightings, the lower in the higher bits */
+    MARK_SIGNAL,    /* a handler starts; `stack` is the interrupted one */
     MARK_SIGNAL_RETURN, /* `stack`: where the thread goes on */
     MARK_SPAWN,         /* `stack`: the slot of a new task, and enum spawn_flag */
     MARK_PAUSE,         /* `stack`: the cycles that just went to waiting for the recorder */
@@ -53,6 +54,28 @@ enum mark {
 };
 
 #define COST_SAMPLE_EVENTS 64
+
+/* A sighting is an address in code that lies on the stack: which word it is, and a hash of it.
+ * Never 0. */
+#define SIGHTING_BITS 24
+#define SIGHTING_HASH_BITS 16
+#define SIGHTING_WORDS 128
+#define MOST_SIGHTINGS 8
+
+static inline uint32_t sighting(uint64_t word, uint64_t address)
+{
+    return (word + 1) << SIGHTING_HASH_BITS | (uint16_t)(address ^ address >> SIGHTING_HASH_BITS);
+}
+
+static inline uint32_t sighting_word(uint32_t seen)
+{
+    return (seen >> SIGHTING_HASH_BITS) - 1;
+}
+
+static inline uint16_t sighting_hash(uint32_t seen)
+{
+    return seen;
+}
 
 enum spawn_flag {
     SPAWN_SLOT_MASK = 0xffffff,

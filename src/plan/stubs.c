@@ -120,6 +120,12 @@ static void add_checked_exit(const struct builder *builder, const struct move *m
                           builder->routines.record, site_of(builder, move, SITE_EXIT));
 }
 
+static void add_switch_probe(const struct builder *builder, const struct move *move, enum mark mark)
+{
+    add_point(builder, move->address, true);
+    emit_probe(builder->code, builder->routines.switched, SITE(SITE_MARK, mark));
+}
+
 static void add_probes(const struct builder *builder, const struct move *move, unsigned probes)
 {
     struct labels *labels = &builder->labels[move - builder->plan->moves.items];
@@ -132,11 +138,11 @@ static void add_probes(const struct builder *builder, const struct move *move, u
         add_probe(builder, move, site_of(builder, move, SITE_ENTER));
     labels->after_entry = builder->code->bytes.count;
     if (probes & PROBE_LEAVE_STACK)
-        add_probe(builder, move, SITE(SITE_MARK, MARK_LEAVE));
+        add_switch_probe(builder, move, MARK_LEAVE);
     if (probes & PROBE_SWAP)
-        add_probe(builder, move, SITE(SITE_MARK, returns ? MARK_SWAP_RETURN : MARK_SWAP_JUMP));
+        add_switch_probe(builder, move, returns ? MARK_SWAP_RETURN : MARK_SWAP_JUMP);
     if (probes & PROBE_UNWIND)
-        add_probe(builder, move, SITE(SITE_MARK, returns ? MARK_UNWIND_RETURN : MARK_UNWIND_JUMP));
+        add_switch_probe(builder, move, returns ? MARK_UNWIND_RETURN : MARK_UNWIND_JUMP);
     if (probes & PROBE_EXIT)
         add_probe(builder, move, site_of(builder, move, SITE_EXIT));
     if (probes & PROBE_EXIT_IF_OUTSIDE)
@@ -305,6 +311,7 @@ void stubs_draft(const struct plan *plan, const struct image *image,
     builder.routines.record = within_reach(builder.code, request->routines.record);
     builder.routines.syscall = within_reach(builder.code, request->routines.syscall);
     builder.routines.started = within_reach(builder.code, request->routines.started);
+    builder.routines.switched = within_reach(builder.code, request->routines.switched);
 
     vector_each (move, &plan->moves) {
         if (applied[move->group] && move_has_stub(move))

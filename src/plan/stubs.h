@@ -6,7 +6,7 @@
 #include "plan/plan.h"
 
 struct routines {
-    uint64_t record, syscall, started;
+    uint64_t record, syscall, started, switched;
 };
 
 struct stub_request {

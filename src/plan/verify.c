@@ -101,9 +101,10 @@ static bool pass_probes(const struct verifier *verifier, uint64_t *pc, unsigned 
         uint64_t routine = 0;
         if (in_stubs(verifier, *pc))
             *pc += describe_probe(bytes.at, cursor_left(&bytes), *pc, &routine);
-        if (routine != (probe == PROBE_STARTED   ? routines->started
-                        : probe == PROBE_SYSCALL ? routines->syscall
-                                                 : routines->record))
+        if (routine != (probe == PROBE_STARTED     ? routines->started
+                        : probe == PROBE_SYSCALL   ? routines->syscall
+                        : probe & PROBES_OF_SYSTEM ? routines->switched
+                                                   : routines->record))
             return false;
     }
     return true;
@@ -357,7 +358,7 @@ void verify_plan(const struct code_map *map, struct plan *plan)
     uint64_t address = map->image->code_span.end + NEAR_JUMP_REACH / 8;
     uint64_t routines = address - ROUTINES_BELOW_STUBS;
     struct stub_request request = {.address = address,
-                                   .routines = {routines, routines + 1, routines + 2},
+                                   .routines = {routines, routines + 1, routines + 2, routines + 3},
                                    .reports_start = true};
     auto_free uint8_t *patched = allocate(map->size, 1);
     auto_free uint8_t *edited = allocate(map->size, 1);

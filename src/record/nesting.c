@@ -1,10 +1,7 @@
 #include "record/nesting.h"
 
-#define RETURN_ADDRESS_BYTES 8
-/* How far below its setjmp a coroutine may have been left by a longjmp. */
-#define LONGJMP_MOST_BYTES (64 << 10)
-/* A handler that makes the thread call something moves its stack pointer by less than this. */
-#define INJECTED_CALL_MOST_BYTES 4096
+#include "record/switching.h"
+
 #define WIDEST_SYMBOL (UINT16_MAX - 1)
 /* The fast loop takes no more events than there is room for frames, so keep some. */
 #define FRAME_HEADROOM 256
@@ -32,22 +29,29 @@ uint64_t nesting_step_of(const struct nesting *nesting, const struct strand *str
     return MAX(timebase_step(&nesting->timebase, clock_of(event)), strand->now);
 }
 
-static void enter_lane(struct nesting *nesting, const struct strand *strand)
+void strand_enter_lane(struct nesting *nesting, const struct strand *strand)
 {
     encoder_enter_lane(&nesting->encoder,
                        (struct lane){strand->thread, strand->stack->id, stack_depth(strand->stack)},
                        strand->now);
 }
 
-static void emit(struct nesting *nesting, struct strand *strand, unsigned symbol, uint64_t step)
+void strand_emit(struct nesting *nesting, struct strand *strand, unsigned symbol, uint64_t step)
 {
-    enter_lane(nesting, strand);
+    strand_enter_lane(nesting, strand);
     encoder_add(&nesting->encoder, symbol, step);
     strand->now = step;
 }
 
-/* Ends the frames past the first `kept`. */
-static void pop_to(struct nesting *nesting, struct strand *strand, size_t kept, unsigned symbol,
+void strand_inherit(struct nesting *nesting, struct strand *strand, struct frame frame,
+                    uint64_t step)
+{
+    strand_emit(nesting, strand, EVENT_INHERIT, step);
+    buffer_varint(&nesting->encoder.operands, frame.symbol - EVENT_ENTER);
+    vector_push(&strand->stack->frames, frame);
+}
+
+void strand_pop_to(struct nesting *nesting, struct strand *strand, size_t kept, unsigned symbol,
                    uint64_t step)
 {
     struct stack *stack = strand->stack;
@@ -56,7 +60,7 @@ static void pop_to(struct nesting *nesting, struct strand *strand, size_t kept, 
             stack->left_at = vector_pop(&stack->interruptions).left_at;
             continue;
         }
-        emit(nesting, strand, symbol, step);
+        strand_emit(nesting, strand, symbol, step);
         nesting->inferred_ends += symbol == EVENT_INFERRED;
     }
 }
@@ -79,7 +83,7 @@ static uint32_t symbol_of(struct nesting *nesting, uint32_t number)
 
 void nesting_note_lost(struct nesting *nesting, struct strand *strand, uint64_t events)
 {
-    emit(nesting, strand, EVENT_LOST, strand->now);
+    strand_emit(nesting, strand, EVENT_LOST, strand->now);
     buffer_varint(&nesting->encoder.operands, events);
     nesting->encoder.lost_events += events;
 }
@@ -98,12 +102,12 @@ static void take_entry(struct nesting *nesting, struct strand *strand,
     uint64_t stack_pointer = event->stack;
     size_t kept = stack_frames_kept(stack, stack_pointer + 1, false);
     if (kept)
-        pop_to(nesting, strand, kept, EVENT_INFERRED, step);
+        strand_pop_to(nesting, strand, kept, EVENT_INFERRED, step);
     /* Calls made from untraced code then take the fast path too. */
     if (vector_last(&stack->frames)->symbol == FRAME_OF_NO_CALL)
         vector_last(&stack->frames)->stack_pointer = (stack_pointer + FRAME_MOST_BYTES / 2) | 1;
 
-    emit(nesting, strand, symbol <= WIDEST_SYMBOL ? symbol : EVENT_ENTER_WIDE, step);
+    strand_emit(nesting, strand, symbol <= WIDEST_SYMBOL ? symbol : EVENT_ENTER_WIDE, step);
     if (symbol > WIDEST_SYMBOL)
         buffer_varint(&nesting->encoder.operands, symbol - EVENT_ENTER);
     vector_push(&stack->frames, (struct frame){stack_pointer, symbol});
@@ -120,144 +124,8 @@ static void take_exit(struct nesting *nesting, struct strand *strand, uint64_t s
     size_t kept = stack_frames_kept(stack, stack_pointer, false);
     if (!kept || stack->frames.items[kept - 1].stack_pointer != stack_pointer)
         return;
-    pop_to(nesting, strand, kept, EVENT_INFERRED, step);
-    pop_to(nesting, strand, kept - 1, EVENT_RETURN, step);
-}
-
-/* Where a thread goes on after its stack pointer was replaced. */
-struct arrival {
-    uint64_t stack_pointer;
-    bool swaps;   /* the old stack pointer was saved */
-    bool returns; /* from the frame just below */
-};
-
-static struct arrival arrival_of(const struct raw_event *event)
-{
-    bool by_return =
-        event_is_mark(event, MARK_SWAP_RETURN) || event_is_mark(event, MARK_UNWIND_RETURN);
-    bool swaps =
-        !event_is_mark(event, MARK_UNWIND_RETURN) && !event_is_mark(event, MARK_UNWIND_JUMP);
-    return (struct arrival){event->stack + (by_return ? RETURN_ADDRESS_BYTES : 0), swaps,
-                            by_return || swaps};
-}
-
-static bool returns_from_top(const struct stack *stack, struct arrival arrival)
-{
-    return arrival.returns && vector_last(&stack->frames)->stack_pointer + RETURN_ADDRESS_BYTES ==
-                                  arrival.stack_pointer;
-}
-
-static void unwind(struct nesting *nesting, struct strand *strand, struct arrival arrival,
-                   size_t kept, uint64_t step)
-{
-    if (kept < strand->stack->frames.count)
-        pop_to(nesting, strand, kept + 1, EVENT_UNWOUND, step);
-    pop_to(nesting, strand, kept,
-           returns_from_top(strand->stack, arrival) ? EVENT_RETURN : EVENT_UNWOUND, step);
-}
-
-static struct stack *find_suspended(const struct strand *strand, struct arrival arrival)
-{
-    return suspended_find(strand->suspended, arrival.stack_pointer,
-                          arrival.swaps ? SWITCH_MOST_BYTES : LONGJMP_MOST_BYTES);
-}
-
-/* Takes a longjmp or an exception. False if it is a switch to another stack. */
-static bool take_unwinding(struct nesting *nesting, struct strand *strand, struct arrival arrival,
-                           uint64_t step)
-{
-    struct stack *stack = strand->stack;
-    /* A way out that follows a load of the stack pointer may be reached without one too. */
-    if (!stack->left_at) {
-        if (returns_from_top(stack, arrival))
-            pop_to(nesting, strand, stack->frames.count - 1, EVENT_RETURN, step);
-        return true;
-    }
-    if (arrival.swaps && !returns_from_top(stack, arrival) &&
-        arrival.stack_pointer - stack->left_at > SWITCH_MOST_BYTES)
-        return false;
-    const struct stack *other = find_suspended(strand, arrival);
-    if (other && (other->left_at > stack->left_at || arrival.stack_pointer < stack->left_at))
-        return false;
-    size_t kept = stack_frames_kept(stack, arrival.stack_pointer, true);
-    /* A jump that goes down from the innermost frame, to no stack that we know, stays in that
-     * frame. */
-    if (!kept && !arrival.returns && !other &&
-        vector_last(&stack->frames)->stack_pointer - arrival.stack_pointer <= LONGJMP_MOST_BYTES)
-        kept = stack->frames.count;
-    if (!kept)
-        return false;
-    unwind(nesting, strand, arrival, kept, step);
-    stack->left_at = 0;
-    return true;
-}
-
-/* The frames of a stack that no thread will come back to end as if this thread visited it. */
-static void abandon(struct nesting *nesting, struct strand *strand, struct stack *stack,
-                    unsigned symbol)
-{
-    struct strand visitor = {
-        .thread = strand->thread, .stack = stack, .now = MAX(strand->now, stack->suspended_step)};
-    pop_to(nesting, &visitor, 1, symbol, visitor.now);
-    strand->now = visitor.now;
-    if (strand->stack)
-        enter_lane(nesting, strand);
-    stack_free(&nesting->stack_ids, stack);
-}
-
-/* The index of the innermost signal's frame, or 0. */
-static size_t signal_frame(const struct stack *stack)
-{
-    size_t index = stack->interruptions.count ? stack->frames.count - 1 : 0;
-    while (index && stack->frames.items[index].symbol != FRAME_OF_NO_CALL)
-        index--;
-    return index;
-}
-
-/* False if the handler has changed the context to another stack's. */
-static bool take_signal_return(struct nesting *nesting, struct strand *strand,
-                               uint64_t stack_pointer, uint64_t step)
-{
-    size_t frame = signal_frame(strand->stack);
-    if (!frame)
-        return true;
-    uint64_t interrupted = vector_last(&strand->stack->interruptions)->stack_pointer;
-    if (stack_pointer - interrupted + INJECTED_CALL_MOST_BYTES >
-        INJECTED_CALL_MOST_BYTES + SWITCH_MOST_BYTES)
-        return false;
-    pop_to(nesting, strand, frame, EVENT_INFERRED, step);
-    return true;
-}
-
-void nesting_switch(struct nesting *nesting, struct strand *strand, const struct raw_event *event)
-{
-    uint64_t step = nesting_step_of(nesting, strand, event);
-    struct stack *old = strand->stack;
-    if (event_is_mark(event, MARK_SIGNAL_RETURN)) {
-        uint64_t interrupted = vector_last(&old->interruptions)->stack_pointer;
-        pop_to(nesting, strand, signal_frame(old), EVENT_INFERRED, step);
-        old->left_at = interrupted;
-    }
-    struct arrival arrival = arrival_of(event);
-    struct stack *resumed = find_suspended(strand, arrival);
-    if (resumed)
-        suspended_remove(strand->suspended, resumed);
-    strand->stack = resumed ? resumed : stack_new(&nesting->stack_ids);
-    strand->now = MAX(step, strand->stack->suspended_step);
-    old->suspended_step = strand->now;
-    enter_lane(nesting, strand);
-
-    size_t kept = resumed ? stack_frames_kept(resumed, arrival.stack_pointer, true) : 0;
-    if (kept)
-        unwind(nesting, strand, arrival, kept, strand->now);
-    strand->stack->left_at = 0;
-    if (old->frames.count == 1) {
-        stack_free(&nesting->stack_ids, old);
-        return;
-    }
-    struct stack *replaced = suspended_add(strand->suspended, old);
-    if (replaced)
-        abandon(nesting, strand, replaced, EVENT_INFERRED);
+    strand_pop_to(nesting, strand, kept, EVENT_INFERRED, step);
+    strand_pop_to(nesting, strand, kept - 1, EVENT_RETURN, step);
 }
 
 static void take_pause(struct nesting *nesting, struct strand *strand, uint64_t cycles,
@@ -266,7 +134,7 @@ static void take_pause(struct nesting *nesting, struct strand *strand, uint64_t 
     uint64_t steps = MIN(cycles / nesting->timebase.cycles_per_step, step - strand->now);
     strand->now = step - steps;
     strand->paused_steps += steps;
-    emit(nesting, strand, EVENT_PAUSE, step);
+    strand_emit(nesting, strand, EVENT_PAUSE, step);
 }
 
 /* False for an event that the caller must take. */
@@ -276,19 +144,22 @@ static bool take_mark(struct nesting *nesting, struct strand *strand, const stru
     struct stack *stack = strand->stack;
     switch (event->site >> SITE_KIND_BITS) {
     case MARK_LEAVE:
-        stack->left_at = event->stack;
+        switching_take_leave(strand, event->stack);
+        return true;
+    case MARK_SIGHTINGS:
+        likeness_add(&strand->seen, event->stack);
         return true;
     case MARK_SWAP_RETURN:
     case MARK_SWAP_JUMP:
     case MARK_UNWIND_RETURN:
     case MARK_UNWIND_JUMP:
-        return take_unwinding(nesting, strand, arrival_of(event), step);
+        return switching_take_arrival(nesting, strand, event, step);
     case MARK_SIGNAL:
         vector_push(&stack->interruptions, (struct interruption){event->stack, stack->left_at});
         vector_push(&stack->frames, (struct frame){1, FRAME_OF_NO_CALL});
         return true;
     case MARK_SIGNAL_RETURN:
-        return take_signal_return(nesting, strand, event->stack, step);
+        return switching_take_signal_return(nesting, strand, event->stack, step);
     case MARK_PAUSE:
         take_pause(nesting, strand, event->stack, step);
         return true;
@@ -379,7 +250,7 @@ static size_t take_plain(struct nesting *nesting, struct strand *strand,
     const unsigned spare_bits = 64 - EVENT_CLOCK_BITS;
     struct encoder *encoder = &nesting->encoder;
     struct stack *stack = strand->stack;
-    enter_lane(nesting, strand);
+    strand_enter_lane(nesting, strand);
     vector_reserve(&stack->frames, stack->frames.count + MIN(count, FRAME_HEADROOM));
     count = MIN(MIN(count, stack->frames.capacity - stack->frames.count),
                 BLOCK_MOST_EVENTS - encoder->count);
@@ -424,30 +295,26 @@ void nesting_begin(struct nesting *nesting, struct strand *strand, const struct 
 {
     struct stack *stack = strand->stack = stack_new(&nesting->stack_ids);
     strand->now = step;
-    enter_lane(nesting, strand);
+    strand_enter_lane(nesting, strand);
     for (size_t i = 1; parent && i < parent->stack->frames.count; i++) {
         struct frame frame = parent->stack->frames.items[i];
         if (frame.symbol == FRAME_OF_NO_CALL) {
             struct interruption same =
                 parent->stack->interruptions.items[stack->interruptions.count];
             vector_push(&stack->interruptions, same);
+            vector_push(&stack->frames, frame);
         } else {
-            emit(nesting, strand, EVENT_INHERIT, step);
-            buffer_varint(&nesting->encoder.operands, frame.symbol - EVENT_ENTER);
+            strand_inherit(nesting, strand, frame, step);
         }
-        vector_push(&stack->frames, frame);
     }
 }
 
 void nesting_end(struct nesting *nesting, struct strand *strand, enum event_symbol symbol,
                  bool with_suspended, uint64_t step)
 {
-    pop_to(nesting, strand, 1, symbol, MAX(step, strand->now));
-    for (struct stack *stack = with_suspended ? suspended_take_all(strand->suspended) : NULL, *next;
-         stack; stack = next) {
-        next = stack->next;
-        abandon(nesting, strand, stack, symbol);
-    }
+    strand_pop_to(nesting, strand, 1, symbol, MAX(step, strand->now));
+    if (with_suspended)
+        switching_end_process(nesting, strand, symbol);
     stack_free(&nesting->stack_ids, strand->stack);
     strand->stack = NULL;
 }

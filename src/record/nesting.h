@@ -24,11 +24,20 @@ struct nesting {
     uint64_t inferred_ends;
 };
 
+/* The stacks of a process that no thread is on. */
+struct idle_stacks {
+    suspended_stacks suspended;
+    /* Frames that a longjmp skipped. They come back if the program has kept a copy, and jumps down
+     * into it. */
+    suspended_stacks ghosts;
+};
+
 /* A thread, as far as nesting goes. */
 struct strand {
     uint32_t thread;
     struct stack *stack;
-    suspended_stacks *suspended; /* its process's */
+    struct idle_stacks *idle;
+    struct likeness seen; /* for the mark that comes next */
     uint64_t now;
     uint64_t calls, paused_steps;
 };

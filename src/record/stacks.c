@@ -4,18 +4,22 @@
 
 /* How far above a stack's outermost frame its untraced callers may reach. */
 #define UNTRACED_MOST_BYTES (1ULL << 20)
+/* Each switch looks at them all. */
+#define MOST_IN_PAGE 1024
 
 struct stack *stack_new(struct stack_ids *ids)
 {
     struct stack *stack = allocate(1, sizeof *stack);
-    stack->id = ids->unused.count ? vector_pop(&ids->unused) : ids->count++;
+    if (ids)
+        stack->id = ids->unused.count ? vector_pop(&ids->unused) : ids->count++;
     vector_push(&stack->frames, (struct frame){1, FRAME_OF_NO_CALL});
     return stack;
 }
 
 void stack_free(struct stack_ids *ids, struct stack *stack)
 {
-    vector_push(&ids->unused, stack->id);
+    if (ids)
+        vector_push(&ids->unused, stack->id);
     vector_free(&stack->frames);
     vector_free(&stack->interruptions);
     free(stack);
@@ -61,34 +65,48 @@ void suspended_remove(suspended_stacks *suspended, struct stack *stack)
 
 struct stack *suspended_add(suspended_stacks *suspended, struct stack *stack)
 {
-    struct stack *replaced = suspended_find(suspended, stack->left_at, 0);
-    if (replaced)
-        suspended_remove(suspended, replaced);
     uint64_t *first = map_insert(suspended, stack->left_at / PAGE_BYTES);
     stack->next = (struct stack *)*first;
     *first = (uint64_t)stack;
-    return replaced;
+    for (size_t count = 1; stack->next; stack = stack->next)
+        if (++count > MOST_IN_PAGE)
+            return take(stack->next);
+    return NULL;
 }
 
-static bool spans(const struct stack *stack, uint64_t stack_pointer, uint64_t distance)
+/* A swap comes back to the innermost frame, and a longjmp to any. */
+static bool spans(const struct stack *stack, struct arrival arrival, uint64_t distance)
 {
-    uint64_t above = stack_pointer - stack->left_at;
-    return above <= distance &&
-           (above <= SWITCH_MOST_BYTES ||
-            stack_pointer <= stack->frames.items[1].stack_pointer + sizeof(void *));
+    const struct frame *frame =
+        arrival.swaps ? vector_last(&stack->frames) : &stack->frames.items[1];
+    uint64_t above = arrival.stack_pointer - stack->left_at;
+    bool is_here = frame->symbol != FRAME_OF_NO_CALL &&
+                   frame->stack_pointer - stack->left_at <= FRAME_MOST_BYTES;
+    if (!is_here || (!arrival.swaps && above <= SWITCH_MOST_BYTES))
+        return above <= SWITCH_MOST_BYTES;
+    return above <= distance && arrival.stack_pointer <= frame->stack_pointer + sizeof(void *);
 }
 
-struct stack *suspended_find(const suspended_stacks *suspended, uint64_t stack_pointer,
-                             uint64_t distance)
+struct stack *suspended_find(const suspended_stacks *suspended, struct arrival arrival)
 {
     struct stack *best = NULL;
-    uint64_t last_page = (stack_pointer - MIN(distance, stack_pointer)) / PAGE_BYTES;
-    for (uint64_t page = stack_pointer / PAGE_BYTES + 1;
-         suspended->count && !best && page-- > last_page;) {
+    int best_common = 0;
+    uint64_t distance = arrival.swaps ? SWITCH_MOST_BYTES : LONGJMP_MOST_BYTES;
+    uint64_t last_page =
+        (arrival.stack_pointer - MIN(distance, arrival.stack_pointer)) / PAGE_BYTES;
+    for (uint64_t page = arrival.stack_pointer / PAGE_BYTES + 1;
+         suspended->count && page-- > last_page;) {
         struct stack **first = first_in_page(suspended, page);
-        for (struct stack *stack = first ? *first : NULL; stack; stack = stack->next)
-            if (spans(stack, stack_pointer, distance) && (!best || stack->left_at > best->left_at))
+        for (struct stack *stack = first ? *first : NULL; stack; stack = stack->next) {
+            if (!spans(stack, arrival, distance))
+                continue;
+            int common = likeness_compare(&stack->likeness, arrival.likeness);
+            if (!best || common > best_common ||
+                (common == best_common && stack->left_at > best->left_at)) {
                 best = stack;
+                best_common = common;
+            }
+        }
     }
     return best;
 }

@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
+#include "record/likeness.h"
 
 /* No frame is larger, so a callee's stack pointer is at most this far below its caller's. */
 #define FRAME_MOST_BYTES (64ULL << 20)
@@ -28,7 +29,8 @@ struct stack {
     uint32_t id;
     VECTOR(struct frame) frames;
     VECTOR(struct interruption) interruptions; /* one for each signal's frame */
-    uint64_t left_at; /* the stack pointer at which it is being left, or was; else 0 */
+    uint64_t left_at;         /* the stack pointer at which it is being left, or was; else 0 */
+    struct likeness likeness; /* as it was then */
     uint64_t suspended_step;
     struct stack *next; /* suspended in the same page */
 };
@@ -40,6 +42,7 @@ struct stack_ids {
 };
 
 struct stack *stack_new(struct stack_ids *ids);
+/* `ids` is NULL for a stack that has no number. */
 void stack_free(struct stack_ids *ids, struct stack *stack);
 
 static inline uint32_t stack_depth(const struct stack *stack)
@@ -55,12 +58,25 @@ size_t stack_frames_kept(const struct stack *stack, uint64_t stack_pointer, bool
 /* Keyed by the page that each was left in. */
 typedef struct map suspended_stacks;
 
-/* Returns the stack that was suspended at the very same place before, which is no more. */
+/* Coroutines that copy their frames are all left in one page, and so are those that end without
+ * returning and whose memory is used again. Past a limit, this returns the oldest there, which is
+ * no more. */
 struct stack *suspended_add(suspended_stacks *suspended, struct stack *stack);
 
-/* The stack that was left nearest below `stack_pointer`, by at most `distance`, and spans it. */
-struct stack *suspended_find(const suspended_stacks *suspended, uint64_t stack_pointer,
-                             uint64_t distance);
+/* Where a thread goes on after its stack pointer was replaced. */
+struct arrival {
+    uint64_t stack_pointer;
+    bool swaps;   /* the old stack pointer was saved */
+    bool returns; /* from the frame just below */
+    const struct likeness *likeness;
+};
+
+/* How far below its setjmp a coroutine may have been left by a longjmp. */
+#define LONGJMP_MOST_BYTES (64 << 10)
+
+/* The stack that is most like the one arrived at, and of those the one that was left nearest below.
+ */
+struct stack *suspended_find(const suspended_stacks *suspended, struct arrival arrival);
 void suspended_remove(suspended_stacks *suspended, struct stack *stack);
 
 /* Empties the set, and gives its stacks as a list. */

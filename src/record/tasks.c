@@ -42,8 +42,7 @@ static struct task *add_task(struct tasks *tasks, struct process *process, uint3
     task->process = process;
     task->slot = slot;
     task->leads_process = process->threads++ == 0;
-    task->strand =
-        (struct strand){.thread = tasks->thread_count++, .suspended = &process->suspended};
+    task->strand = (struct strand){.thread = tasks->thread_count++, .idle = &process->idle};
     memcpy(task->name, name, sizeof task->name - 1);
     look_at_slot(tasks, task);
     describe(tasks, task);

@@ -7,7 +7,7 @@
 struct process {
     int pid; /* 0 until it is known */
     size_t threads;
-    suspended_stacks suspended;
+    struct idle_stacks idle;
     uint64_t born_step;
     /* Once it is over, a round that starts later reads the last of its events. */
     bool is_over, is_drained, was_replaced;

@@ -11,7 +11,7 @@ STEPS = 120
 
 
 def named_frames(backtrace):
-    return re.findall(r"(?m)^#\d+ +(?:0x\w+ in )?(\w+) ", backtrace)
+    return re.findall(r"(?m)^#\d+ +(?:0x\w+ in )?([a-z]+) \(", backtrace)
 
 
 class Debugger(FluoroTest):

@@ -10,7 +10,7 @@
 struct fixture {
     struct nesting nesting;
     struct strand strand;
-    suspended_stacks suspended;
+    struct idle_stacks idle;
     uint64_t cycles;
     uint32_t numbers[26]; /* of the functions, by their id in the trace */
 };
@@ -32,7 +32,7 @@ static int set_up(void **state)
                                                   .reciprocal = UINT64_MAX / CYCLES_PER_STEP + 1};
     fixture->nesting.introduce = introduce;
     fixture->nesting.context = fixture;
-    fixture->strand.suspended = &fixture->suspended;
+    fixture->strand.idle = &fixture->idle;
     nesting_begin(&fixture->nesting, &fixture->strand, NULL, 0);
     return 0;
 }

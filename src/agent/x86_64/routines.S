@@ -19,6 +19,7 @@ label agent_header
         .long agent_record_committed - agent_header
         .long agent_syscall - agent_header
         .long agent_started - agent_header
+        .long agent_switched - agent_header
         .long agent_settings - agent_header
         .long agent_end - agent_header
 
@@ -90,17 +91,28 @@ label agent_record_value
         pop rsi
         ret
 
-label agent_started
+/* A probe's routine in C, which gets the site, the program's stack pointer and the return address. */
+.macro probe_in_c name, function
+label \name
         push rax
         push rcx
         push rdx
         push rsi
-        call_c agent_on_start
+        push rdi
+        mov edi, [rsp + 48]
+        lea rsi, [rsp + 8 + PROBE_DEPTH]
+        mov rdx, [rsp + 40]
+        call_c \function
+        pop rdi
         pop rsi
         pop rdx
         pop rcx
         pop rax
         ret
+.endm
+
+        probe_in_c agent_started, agent_on_start
+        probe_in_c agent_switched, agent_on_switch
 
 /* Lays out a struct syscall_frame, lets C change it, and goes where it then says. */
 .macro with_syscall_frame function
