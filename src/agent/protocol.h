@@ -138,8 +138,9 @@ struct shared {
     _Atomic uint32_t closed;              /* the recorder has let the program go */
     _Atomic uint32_t doorbell;            /* changes with each request */
     _Alignas(64) _Atomic uint32_t hungry; /* a thread waits for a chunk or a slot */
-    _Atomic int32_t large_backlog;        /* full large chunks that the recorder will give back */
-    _Atomic uint64_t dropped;             /* events of threads that have no slot */
+    _Atomic uint32_t sleepers; /* 1 while some may sleep on this word, to be woken one a chunk */
+    _Atomic int32_t large_backlog; /* full large chunks that the recorder will give back */
+    _Atomic uint64_t dropped;      /* events of threads that have no slot */
     _Atomic uint32_t unseen_loads, unseen_execs; /* by threads that could not ask */
     _Atomic uint32_t withdrawals;                /* processes that took away what probes need */
     struct free_list free_small, free_large, free_slots;

@@ -60,14 +60,16 @@ static void print_functions(const struct module_totals *totals)
               filtered ? filtered : "", format_count(totals->ran).text);
 }
 
-static void print_events(const struct drain_totals *events)
+static void print_events(const struct drain_totals *events, bool is_cut)
 {
     auto_free char *processes =
         events->processes > 1 ? string_format(" of %u processes", events->processes) : NULL;
     print_row(STYLE_PLAIN, "calls", "%s in %s, on %s thread%s%s", format_count(events->calls).text,
               format_duration(events->duration_ns).text, format_count(events->threads).text,
               plural(events->threads), processes ? processes : "");
-    if (events->lost_events)
+    if (is_cut)
+        print_row(STYLE_RED, "lost", "all that came after the file could no longer be written");
+    else if (events->lost_events)
         print_row(STYLE_RED, "lost", "%s event%s", format_count(events->lost_events).text,
                   plural(events->lost_events));
     else
@@ -106,7 +108,7 @@ static void print_summary(const char *output, const struct record_result *result
     if (result->interpreter)
         print_row(STYLE_PLAIN, "script", "its interpreter, %s, was traced", result->interpreter);
     print_functions(&result->functions);
-    print_events(&result->events);
+    print_events(&result->events, result->is_cut);
     print_slowdown(result);
     vector_each (note, &result->notes)
         print_row(STYLE_YELLOW, "note", "%s", *note);

@@ -17,6 +17,8 @@ void shared_memory_close(struct shared_memory *memory);
 /* A bell is a word that threads of any process can wait on. */
 void bell_ring(_Atomic uint32_t *bell);
 void bell_wake(_Atomic uint32_t *bell);
+/* Whether anybody was waiting. */
+bool bell_wake_one(_Atomic uint32_t *bell);
 /* Returns at once if it no longer holds `seen`. */
 void bell_wait(_Atomic uint32_t *bell, uint32_t seen, uint64_t most_ns);
 

@@ -27,6 +27,7 @@ struct recording {
     struct modules modules;
     struct supervisor supervisor;
     int pid;
+    bool has_run;
 };
 
 /* Finds what the kernel or the planner would stumble over, while we can still say it well. */
@@ -66,6 +67,20 @@ static struct error *check_program(const char *path, struct record_result *resul
     return err;
 }
 
+static struct error *check_output(const char *output, const char *program)
+{
+    auto_free char *real_output = realpath(output, NULL);
+    auto_free char *real_program = realpath(program, NULL);
+    if (strcmp(output, "-") == 0)
+        return error_hint(
+            error_new("the standard output is the program's, and can't take the trace"),
+            "name a file or a pipe with -o");
+    if (real_output && real_program && strcmp(real_output, real_program) == 0)
+        return error_hint(error_new("the trace would replace the program %s", output),
+                          "-o names the trace; the program comes last");
+    return NULL;
+}
+
 static struct error *launch(struct recording *recording, const char *path)
 {
     int failure_status = 0;
@@ -79,17 +94,18 @@ static struct error *launch(struct recording *recording, const char *path)
     return err->hint ? err : error_hint(err, "check that it runs without fluoro");
 }
 
-/* The older trace is replaced once every filter has matched. Until then, it is an error that one
- * hasn't if no more code can come. */
+/* A filter that hasn't matched is an error once no more code can come. The older trace is replaced
+ * when all have matched, or when the program gets to run with something traced. */
 static struct error *settle_filter(struct recording *recording, bool is_final)
 {
-    struct error *err = filter_check(recording->options->filter);
-    if (!err)
-        return output_file_commit(&recording->output, true);
-    if (is_final)
-        return err;
-    error_free(err);
-    return NULL;
+    const struct supervisor *supervisor = &recording->supervisor;
+    struct error *unmatched = filter_check(recording->options->filter), *err = NULL;
+    if (!unmatched || (supervisor->traces_something && !supervisor->wants_start))
+        err = output_file_commit(&recording->output, true);
+    if (!err && is_final)
+        return unmatched;
+    error_free(unmatched);
+    return err;
 }
 
 static struct error *serve(struct recording *recording)
@@ -175,10 +191,11 @@ static struct error *finish(struct recording *recording, struct error *err)
     note_unseen(recording);
     if (!err)
         err = settle_filter(recording, true);
-    if (!err)
+    result->is_recorded = !recording->output.is_replacing && recording->has_run;
+    if (result->is_recorded)
         modules_finish(&recording->modules, recording->writer, &result->functions);
     struct error *unwritten = trace_writer_close(recording->writer, &end, &result->file_size);
-    result->is_recorded = !err;
+    result->is_cut = unwritten;
     result->notes = recording->modules.notes;
     recording->modules.notes = (note_list){0};
     if (err || !unwritten) {
@@ -215,6 +232,7 @@ static struct error *record_launched(struct recording *recording)
         err = error_wrap(err, "cannot trace %s", options->command[0]);
     else
         err = supervise(recording);
+    recording->has_run = !err;
     if (err)
         children_abort(recording->children);
     err = finish(recording, err);
@@ -228,7 +246,9 @@ static struct error *record_found(struct recording *recording, const char *path)
     struct error *err = check_program(path, recording->result);
     if (err)
         return error_wrap(err, "cannot trace %s", name);
-    err = thread_register_check();
+    err = check_output(recording->options->output, path);
+    if (!err)
+        err = thread_register_check();
     if (!err)
         err = output_file_open(recording->options->output, true, &recording->output);
     if (!err)

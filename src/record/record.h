@@ -17,6 +17,7 @@ struct record_result {
     int status;       /* to exit with */
     bool is_recorded; /* so the rest is filled in */
     bool is_complete;
+    bool is_cut; /* the file couldn't be written to its end */
     uint64_t file_size;
     uint64_t patching_ns, first_patching_ns; /* in all, and before the first instruction */
     char *interpreter;                       /* where the program is a script */

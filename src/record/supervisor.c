@@ -19,6 +19,7 @@ static struct error *install(struct supervisor *supervisor, struct tracee *trace
     if (err)
         return err;
     modules_mark_installed(supervisor->modules, module);
+    supervisor->traces_something |= module->description.traced + module->description.entry_only > 0;
     /* The runtime has the means to, but only uses them when it is asked. */
     supervisor->may_run_more |=
         module->image.may_run_more && (module->is_program || !module->is_runtime);

@@ -14,6 +14,7 @@ struct supervisor {
     /* Set when the first program reaches its entry point. It waits there for supervisor_resume. */
     uint32_t started_slot;
     bool wants_start;
+    bool traces_something;
 };
 
 /* Patches a process that is held after its exec, and lets it go. One that can't be traced runs on,

@@ -101,8 +101,8 @@ static bool take_unwinding(struct nesting *nesting, struct strand *strand, struc
     if (other && (other->left_at > stack->left_at || arrival.stack_pointer < stack->left_at))
         return false;
     size_t kept = stack_frames_kept(stack, arrival.stack_pointer, true);
-    /* A jump that goes down from the innermost frame, to no stack that we know, stays in that
-     * frame. */
+    /* A jump that goes down from the innermost frame, to no stack that we know, stays on this one.
+     */
     if (!kept && !arrival.returns && !other &&
         vector_last(&stack->frames)->stack_pointer - arrival.stack_pointer <= LONGJMP_MOST_BYTES) {
         raise_ghost(nesting, strand, arrival, step);

@@ -1,5 +1,7 @@
 #include "record/tasks.h"
 
+#include "os/shared_memory.h"
+
 /* A process whose id neither it nor its parent has stored by then died at birth. A step is at most
  * a few tens of nanoseconds. */
 #define NAMELESS_MOST_STEPS 1000000000
@@ -141,6 +143,8 @@ static void give_back(struct shared *shared, uint32_t chunk)
         *line = 0;
     chunk_give_back(shared, chunk);
     shared->large_backlog -= chunk_is_large(chunk);
+    if (shared->sleepers && !bell_wake_one(&shared->sleepers))
+        shared->sleepers = 0;
 }
 
 /* Reads until the thread has no more, or parks. Returns how many events that was. */

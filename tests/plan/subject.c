@@ -84,11 +84,12 @@ static void load(const struct subject *subject, uint8_t *memory)
 static void patch(const struct subject *subject, const bool *selected, uint8_t *memory,
                   uint8_t *room)
 {
-    struct stub_request request = {
-        .bias = (uint64_t)memory - subject->sample.fixed_address,
-        .address = (uint64_t)room,
-        .routines = {.record = (uint64_t)machine_record, .syscall = (uint64_t)machine_syscall},
-        .selected = selected};
+    struct stub_request request = {.bias = (uint64_t)memory - subject->sample.fixed_address,
+                                   .address = (uint64_t)room,
+                                   .routines = {.record = (uint64_t)machine_record,
+                                                .syscall = (uint64_t)machine_syscall,
+                                                .switched = (uint64_t)machine_record},
+                                   .selected = selected};
     struct stubs stubs;
     assert_succeeds(stubs_build(&subject->plan, &subject->image, &request, &stubs));
     if (stubs.edits.count) {

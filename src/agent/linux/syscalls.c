@@ -58,7 +58,7 @@ static void on_mmap(struct syscall_frame *frame)
         return;
     const uint64_t mapping[4] = {frame->number, frame->arguments[1], frame->arguments[4],
                                  frame->arguments[5]};
-    if (!request(REQUEST_LOAD, mapping))
+    if (!request(REQUEST_LOAD, mapping) && agent_settings.is_recording)
         shared_memory()->unseen_loads++;
 }
 
@@ -91,9 +91,10 @@ static void on_exec(struct syscall_frame *frame)
     const uint64_t file[4] = {has_folder ? frame->arguments[0] : (uint64_t)AT_FDCWD,
                               frame->arguments[has_folder]};
     bool is_followed = request(REQUEST_EXEC, file);
-    shared_memory()->unseen_execs += !is_followed;
+    bool is_missed = !is_followed && !recorder_is_gone();
+    shared_memory()->unseen_execs += is_missed;
     perform(frame);
-    shared_memory()->unseen_execs -= !is_followed;
+    shared_memory()->unseen_execs -= is_missed;
     if (is_followed)
         request(REQUEST_NO_EXEC, file);
 }

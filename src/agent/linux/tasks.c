@@ -53,11 +53,34 @@ static struct birth *take_birth(uint32_t users)
     }
 }
 
+static bool some_slot_is_due_back(const struct shared *shared)
+{
+    for (uint32_t number = 1; number <= SLOT_COUNT; number++)
+        if (shared->slots[number].ended && !shared->slots[number].held)
+            return true;
+    return false;
+}
+
+/* 0 if they are all in use. */
+static uint32_t wait_for_slot(struct shared *shared)
+{
+    uint64_t start = read_cycles();
+    for (unsigned naps = 0; !recorder_is_gone(); naps++) {
+        uint32_t number = slot_take(shared);
+        if (number && naps)
+            mark(MARK_PAUSE, read_cycles() - start);
+        if (number || !some_slot_is_due_back(shared))
+            return number;
+        wait_for_recorder(naps);
+    }
+    return 0;
+}
+
 static struct slot *slot_for_child(uint64_t spawn_flags)
 {
     struct shared *shared = shared_memory();
     const struct slot *parent = current_slot();
-    uint32_t number = parent == &agent_no_slot || recorder_is_gone() ? 0 : slot_take(shared);
+    uint32_t number = parent == &agent_no_slot ? 0 : wait_for_slot(shared);
     if (!number)
         return no_slot();
     struct slot *slot = &shared->slots[number];

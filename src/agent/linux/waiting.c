@@ -36,11 +36,12 @@ void wait_for_recorder(unsigned naps)
         relax();
         return;
     }
-    _Atomic uint32_t never = 0;
+    shared_memory()->sleepers = 1;
     if (!naps)
         ring(&shared_memory()->hungry);
     /* Or thousands of waiting threads would keep the recorder off the processors. */
-    nap(&never, 0, (long)CHUNK_NAP_NS << (naps < MOST_DOUBLINGS ? naps : MOST_DOUBLINGS));
+    nap(&shared_memory()->sleepers, 1,
+        (long)CHUNK_NAP_NS << (naps < MOST_DOUBLINGS ? naps : MOST_DOUBLINGS));
 }
 
 bool request(enum request_kind kind, const uint64_t arguments[4])

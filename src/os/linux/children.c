@@ -1,17 +1,19 @@
 #include "os/children.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "os/linux/proc.h"
+#include "os/process.h"
 #include "os/shared_memory.h"
 #include "os/tracee.h"
-
-#define EXEC_STOP (SIGTRAP | PTRACE_EVENT_EXEC << 8)
 
 /* The terminal sends its signals to the program too, and it decides what they mean. Writing the
  * trace must fail with an error, not a signal. */
@@ -129,6 +131,35 @@ static struct error *wait_for_exec(int pid, int report, int *failure_status)
     return error_from_errno("exec failed");
 }
 
+/* Or the other end of a pipe wouldn't see the program close it. Our own all close on exec. */
+static void close_inherited(void)
+{
+    auto_close int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    DIR *descriptors = opendir("/proc/self/fd");
+    for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (entry->d_name[0] == '.' || fd == STDERR_FILENO || fcntl(fd, F_GETFD) != 0)
+            continue;
+        if (fd < STDERR_FILENO)
+            dup2(nothing, fd);
+        else
+            close(fd);
+    }
+    if (descriptors)
+        closedir(descriptors);
+}
+
+/* The program may cut short a file that we have mapped, as by rebuilding it. What is gone reads as
+ * zeroes. */
+static void on_vanished_page(int number, siginfo_t *info, void *context __attribute__((unused)))
+{
+    void *page = (void *)ALIGN_DOWN((uintptr_t)info->si_addr, PAGE_BYTES);
+    if (info->si_code != BUS_ADRERR ||
+        mmap(page, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+             0) == MAP_FAILED)
+        signal(number, SIG_DFL);
+}
+
 struct error *children_launch(struct children *children, const char *path, char *const *arguments,
                               int *pid, int *failure_status)
 {
@@ -153,6 +184,9 @@ struct error *children_launch(struct children *children, const char *path, char 
     err = wait_for_exec(*pid, reports, failure_status);
     if (err)
         return err;
+    close_inherited();
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_vanished_page, .sa_flags = SA_SIGINFO},
+              NULL);
     children->program = *pid;
     children->is_listening =
         !pthread_create(&children->listener, NULL, listen_for_signals, children);

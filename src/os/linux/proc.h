@@ -26,6 +26,9 @@ char *proc_read(int tid, const char *name, size_t *size);
 /* Zeroed if there is none. */
 struct mapping proc_mapping_named(int tid, const char *name);
 
+/* What waitid gives for a watched thread's exec. */
+#define EXEC_STOP (SIGTRAP | PTRACE_EVENT_EXEC << 8)
+
 /* The very end of the vDSO is kept for the code through which we inject system calls. */
 #define VDSO_GADGET_ROOM 32
 

@@ -77,6 +77,11 @@ void bell_wake(_Atomic uint32_t *bell)
     syscall(SYS_futex, bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
+bool bell_wake_one(_Atomic uint32_t *bell)
+{
+    return syscall(SYS_futex, bell, FUTEX_WAKE, 1, NULL, NULL, 0) > 0;
+}
+
 void bell_ring(_Atomic uint32_t *bell)
 {
     ++*bell;

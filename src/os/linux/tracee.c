@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -25,6 +26,11 @@
 #define HUGE_PAGE_SIZE (2 << 20)
 
 #define RED_ZONE 128
+/* A stop takes microseconds, unless the thread must wait for a processor. */
+#define EAGER_TRIES 1000
+#define PATIENT_NAP_US 100
+/* The kernel's own code for a call that is made again, unless a handler runs first. */
+#define ERESTARTNOHAND 514
 
 /* We may be killed at any moment, and the thread then goes on from where we left it. So the calls
  * that we make it do lead back to where it was, with a struct saved_registers on its stack. This
@@ -44,7 +50,7 @@ struct saved_registers {
 struct tracee {
     int tid, memory;
     struct user_regs_struct registers;
-    bool is_saved;
+    bool is_saved, is_gone;
     uint64_t held_signals; /* that came meanwhile, to pass on */
     uint64_t gadget;       /* 0 until it is written */
 };
@@ -71,19 +77,34 @@ struct error *tracee_watch(int tid)
     return explain_denial(error_from_errno("ptrace is denied"), tid);
 }
 
-/* A death is left for the caller of children_next to collect. */
+/* Gives the thread's next stop without taking it, or none if it is dying. It polls, as the kernel
+ * says nothing of a dead leader while we are attached to another of its dead threads. */
+static siginfo_t peek_at_stop(int tid)
+{
+    for (unsigned tries = 0;; tries++) {
+        siginfo_t info = {0};
+        if (waitid(P_PID, tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) ||
+            info.si_pid)
+            return info;
+        if (tries < EAGER_TRIES)
+            sched_yield();
+        else if (process_is_dying(tid))
+            return info;
+        else
+            usleep(PATIENT_NAP_US);
+    }
+}
+
+/* A death is left for children_next to collect, and so is the exec of another thread, which takes
+ * over the leader's id. */
 static struct error *wait_for_stop(struct tracee *tracee, int *status)
 {
-    siginfo_t info;
-    int result;
-    do
-        result = waitid(P_PID, tracee->tid, &info, WEXITED | WSTOPPED | WNOWAIT | __WALL);
-    while (result < 0 && errno == EINTR);
-    if (result == 0 && info.si_code == CLD_TRAPPED) {
-        info.si_pid = 0;
-        result = waitid(P_PID, tracee->tid, &info, WSTOPPED | WNOHANG | __WALL);
-    }
-    if (result < 0 || !info.si_pid || info.si_code != CLD_TRAPPED) {
+    siginfo_t info = peek_at_stop(tracee->tid);
+    bool is_held = info.si_code == CLD_TRAPPED && info.si_status != EXEC_STOP;
+    info.si_pid = 0;
+    if (!is_held || waitid(P_PID, tracee->tid, &info, WSTOPPED | WNOHANG | __WALL) ||
+        !info.si_pid) {
+        tracee->is_gone = true;
         errno = ESRCH;
         return error_from_errno("it ended");
     }
@@ -161,6 +182,11 @@ static struct error *stop_other(int tid, tracee_list *others)
     struct tracee *other;
     struct error *err = tracee_stop(tid, &other);
     if (!err) {
+        /* Some calls, such as epoll_wait, fail when they are so much as stopped. */
+        struct user_regs_struct *registers = &other->registers;
+        if ((int64_t)registers->orig_rax >= 0 && (int64_t)registers->rax == -EINTR &&
+            !other->held_signals)
+            registers->rax = -ERESTARTNOHAND;
         vector_push(others, other);
         return NULL;
     }
@@ -205,14 +231,15 @@ void tracee_release(struct tracee *tracee)
     if (!tracee)
         return;
     static const uint8_t zeroes[sizeof gadget_code];
-    if (tracee->is_saved)
+    if (tracee->is_saved && !tracee->is_gone)
         ptrace(PTRACE_SETREGS, tracee->tid, 0, &tracee->registers);
     if (tracee->gadget)
         error_free(tracee_write(tracee, tracee->gadget, zeroes, sizeof zeroes));
     /* Only a stop for a signal can pass one on, so they are sent again. */
     for (uint64_t held = tracee->held_signals; held; held &= held - 1)
         syscall(SYS_tkill, tracee->tid, __builtin_ctzll(held) + 1);
-    ptrace(PTRACE_DETACH, tracee->tid, 0, 0);
+    if (!tracee->is_gone)
+        ptrace(PTRACE_DETACH, tracee->tid, 0, 0);
     close_indirect(&tracee->memory);
     free(tracee);
 }
@@ -242,12 +269,10 @@ struct error *tracee_read(struct tracee *tracee, uint64_t address, void *bytes, 
     return NULL;
 }
 
-/* The first way is the faster, but only the second writes to code. */
+/* Through the descriptor, which reaches code, and never a program that has since replaced this one.
+ */
 struct error *tracee_write(struct tracee *tracee, uint64_t address, const void *bytes, size_t size)
 {
-    struct iovec here = {(void *)bytes, size}, there = {(void *)address, size};
-    if (process_vm_writev(tracee->tid, &here, 1, &there, 1, 0) == (ssize_t)size)
-        return NULL;
     errno = EIO;
     if (pwrite(tracee->memory, bytes, size, (off_t)address) != (ssize_t)size)
         return error_from_errno("cannot write to its memory");
@@ -322,7 +347,7 @@ static struct error *call(struct tracee *tracee, long number, const uint64_t arg
     if (*result < (uint64_t)-LAST_ERROR)
         return NULL;
     errno = (int)-*result;
-    return error_from_errno("cannot map memory in it");
+    return error_from_errno("a system call failed in it");
 }
 
 static uint64_t protection_bits(enum protection protection)
@@ -363,7 +388,8 @@ struct error *tracee_map_shared(struct tracee *tracee, int fd, size_t size, uint
     if (!err)
         err = call(tracee, SYS_open, (uint64_t[6]){scratch, O_RDWR | O_CLOEXEC}, &theirs);
     if (err)
-        return err;
+        return error_wrap(err,
+                          "it can't open the recorder's buffer, as after a change of user or root");
     err = call(tracee, SYS_mmap,
                (uint64_t[6]){0, size, PROT_READ | PROT_WRITE, MAP_SHARED, theirs, 0}, address);
     error_free(call(tracee, SYS_close, (uint64_t[6]){theirs}, &result));
