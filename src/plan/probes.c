@@ -239,7 +239,7 @@ static void want_stack_switch(const struct chooser *chooser, const struct region
 static uint32_t last_before_next_function(const struct code_map *map, const struct region *region)
 {
     uint32_t last = predecessor(map, region->end), before = last;
-    if (last == NO_INDEX || !has(map, region->end, LIVE) ||
+    if (last == NO_INDEX || last < region->start || !has(map, region->end, LIVE) ||
         function_at(map, region->end) == region->function)
         return NO_INDEX;
     while (before != NO_INDEX && kind_at(map, before) == INSN_NOP &&

@@ -153,6 +153,13 @@ TEST(jump_over_a_lock_prefix_freezes_both_instructions)
     assert_traces(&subject);
 }
 
+TEST(function_inside_another_instruction_is_refused)
+{
+    SUBJECT subject =
+        subject_of(ASSEMBLE(FRAGMENT ".byte 0xb8" SYMBOL "ret; .nops 3" SYMBOL "ret" PADDING));
+    assert_int_equal(reason_of(&subject, 0), REASON_NO_ROOM_AT_ENTRY);
+}
+
 TEST(constant_that_looks_like_filler_is_not_overwritten)
 {
     SUBJECT subject =
@@ -258,6 +265,7 @@ int main(void)
         cmocka_unit_test(landing_pad_stays_reachable_and_its_exit_is_probed),
         cmocka_unit_test(return_site_stays_reachable),
         cmocka_unit_test(jump_over_a_lock_prefix_freezes_both_instructions),
+        cmocka_unit_test(function_inside_another_instruction_is_refused),
         cmocka_unit_test(constant_that_looks_like_filler_is_not_overwritten),
         cmocka_unit_test(table_that_looks_like_filler_is_not_overwritten),
         cmocka_unit_test(data_that_looks_like_a_function_is_left_alone),
