@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <xxhash.h>
@@ -94,6 +95,21 @@ static bool is_private(int fd, struct stat *status)
            !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
+/* Under sudo, HOME may be another user's, who could not use a folder that we made there. */
+static void make_folders(char *path)
+{
+    struct stat parent = {0};
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = 0;
+        if (parent.st_uid == 0 || parent.st_uid == geteuid())
+            mkdir(path, S_IRWXU);
+        bool exists = stat(path, &parent) == 0;
+        *slash = '/';
+        if (!exists)
+            return;
+    }
+}
+
 static int open_folder(void)
 {
     const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
@@ -102,12 +118,8 @@ static int open_folder(void)
         return -1;
     auto_free char *path =
         string_format(has_cache ? "%s/fluoro/" : "%s/.cache/fluoro/", has_cache ? cache : home);
-    for (char *slash = access(path, F_OK) ? path : NULL;
-         slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = 0;
-        mkdir(path, S_IRWXU);
-        *slash = '/';
-    }
+    if (access(path, F_OK))
+        make_folders(path);
     int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct stat status;
     if (folder < 0 || is_private(folder, &status))
@@ -150,13 +162,17 @@ static void remove_unused(int folder)
 
 static void store(int folder, const char *name, uint64_t key, const struct plan *plan)
 {
+    auto_vector buffer bytes = {0};
+    plan_encode(plan, key, &bytes);
+    /* Writing past the limit would raise SIGXFSZ. */
+    struct rlimit file_size;
+    if (getrlimit(RLIMIT_FSIZE, &file_size) || bytes.count > file_size.rlim_cur)
+        return;
     auto_free char *draft = string_format("%s.%d", name, gettid());
     auto_close int fd =
         openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (fd < 0)
         return;
-    auto_vector buffer bytes = {0};
-    plan_encode(plan, key, &bytes);
     auto_error struct error *err = write_all(fd, bytes.items, bytes.count);
     if (err || renameat(folder, draft, folder, name))
         unlinkat(folder, draft, 0);

@@ -2,6 +2,7 @@
 #include <ftw.h>
 #include <glob.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "patch/plan_cache.h"
@@ -95,7 +96,7 @@ static bool decodes(const buffer *file, size_t size, uint64_t key, const struct 
 TEST(plan_of_other_bytes_is_not_used)
 {
     struct cache *cache = *state;
-    auto_free char *path = store_plan(cache);
+    free(store_plan(cache));
     cache->subject.file.items[SAMPLE_START + SAMPLE_PAGE]++;
     assert_false(comes_from_cache(cache));
 }
@@ -135,9 +136,28 @@ TEST(plan_of_another_user_is_not_used)
 TEST(folder_that_others_can_write_is_not_used)
 {
     struct cache *cache = *state;
-    auto_free char *path = store_plan(cache);
+    free(store_plan(cache));
     assert_int_equal(chmod(cache->folder, 0777), 0);
     assert_false(comes_from_cache(cache));
+}
+
+TEST(no_folder_is_made_in_another_users_home)
+{
+    struct cache *cache = *state;
+    if (chown(cache->root, NOBODY, NOBODY))
+        skip(); /* only root can give a folder away */
+    assert_false(comes_from_cache(cache));
+    assert_int_not_equal(access(cache->folder, F_OK), 0);
+}
+
+TEST(limit_on_the_size_of_files_only_costs_time)
+{
+    struct rlimit before;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1, before.rlim_max}), 0);
+    bool was_cached = comes_from_cache(*state);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
+    assert_false(was_cached || comes_from_cache(*state));
 }
 
 TEST(link_or_pipe_in_place_of_a_plan_is_not_followed)
@@ -217,6 +237,10 @@ int main(void)
                                         remove_cache),
         cmocka_unit_test_setup_teardown(plan_of_another_user_is_not_used, make_cache, remove_cache),
         cmocka_unit_test_setup_teardown(folder_that_others_can_write_is_not_used, make_cache,
+                                        remove_cache),
+        cmocka_unit_test_setup_teardown(no_folder_is_made_in_another_users_home, make_cache,
+                                        remove_cache),
+        cmocka_unit_test_setup_teardown(limit_on_the_size_of_files_only_costs_time, make_cache,
                                         remove_cache),
         cmocka_unit_test_setup_teardown(link_or_pipe_in_place_of_a_plan_is_not_followed, make_cache,
                                         remove_cache),
