@@ -13,7 +13,8 @@ static size_t find_writer(const struct insn_bytes *run, size_t first, size_t cou
 {
     for (size_t at = first; at < count; at++) {
         if (!decode_fully(run[at].bytes, run[at].length, writer) ||
-            writer->insn.mnemonic == ZYDIS_MNEMONIC_SYSCALL)
+            writer->insn.mnemonic == ZYDIS_MNEMONIC_SYSCALL ||
+            writer->insn.mnemonic == ZYDIS_MNEMONIC_CALL)
             return count;
         for (size_t i = 0; i < writer->insn.operand_count; i++)
             if (is_register(&writer->operands[i], whole) &&
