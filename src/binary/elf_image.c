@@ -99,7 +99,7 @@ static void read_notes(struct image *image, struct cursor notes, size_t alignmen
         const char *owner = cursor_string(&name);
         if (strcmp(owner, "Go") == 0)
             image->untraceable = go_is_untraceable;
-        if (strcmp(owner, "GNU") != 0 || note.n_type != NT_GNU_BUILD_ID || value.failed)
+        if (strcmp(owner, "GNU") != 0 || note.n_type != NT_GNU_BUILD_ID || !value.at)
             continue;
         for (size_t i = 0; i < note.n_descsz && 2 * i + 2 < sizeof image->build_id; i++)
             snprintf(image->build_id + 2 * i, 3, "%02x", value.at[i]);
