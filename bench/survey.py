@@ -88,7 +88,9 @@ def print_survey(survey: Survey, examples: int) -> None:
         most = ", ".join(f"{path.name} {count:,}" for path, count in files.most_common(examples))
         rows.append([f"{status}: {reason}", f"{files.total():,}", share(files.total()), most])
     full = survey.functions - sum(files.total() for files in survey.problems.values())
-    print_table(["", "functions", "share", "most in"], [["full", f"{full:,}", share(full), ""], *rows])
+    print_table(
+        ["", "functions", "share", "most in"], [["full", f"{full:,}", share(full), ""], *rows]
+    )
     print(f"{survey.files_on_target:,} files have {COVERAGE_TARGET:.0%} of their functions in full")
     for path, count in survey.missed_syscalls.items():
         print(f"{path}: no room to watch {count} system calls")
