@@ -4,6 +4,8 @@
 /* One sample in so many chunks slows a busy thread by a thousandth. */
 #define CHUNKS_PER_COST_SAMPLE 32
 #define COST_WARMING_EVENTS 32
+/* Large chunks can be lost to handlers that never return, so no thread waits for one for ever. */
+#define MOST_NAPS_FOR_LARGE 8
 
 struct agent_settings agent_settings __attribute__((section(".bss.settings")));
 struct slot agent_no_slot;
@@ -37,13 +39,14 @@ void sample_cost(void)
     mark(MARK_PAUSE, read_cycles() - paused_at);
 }
 
-static uint32_t take_chunk(struct shared *shared, const struct slot *slot)
+static uint32_t take_chunk(struct shared *shared, const struct slot *slot, bool holds_large,
+                           unsigned naps)
 {
-    if (slot->chunks_taken >= SMALL_CHUNKS_FIRST) {
+    if (slot->chunks_taken >= SMALL_CHUNKS_FIRST &&
+        (holds_large || shared->large_holders < MOST_LARGE_HOLDERS)) {
         uint32_t large = free_list_take(&shared->free_large, shared->chunk_links,
                                         SMALL_CHUNK_COUNT + 1, CHUNK_COUNT);
-        /* If none is on its way back, idle threads hold them all. */
-        if (large || shared->large_backlog > 0)
+        if (large || naps < MOST_NAPS_FOR_LARGE)
             return large;
     }
     return free_list_take(&shared->free_small, shared->chunk_links, 1, SMALL_CHUNK_COUNT);
@@ -63,8 +66,10 @@ bool agent_refill(void)
     uint64_t full = slot->position, waiting_since = 0;
     if (position_room(full))
         return true;
+    bool holds_large = chunk_is_large(position_chunk(full));
     uint32_t chunk;
-    for (unsigned naps = 0; shared->closed || !(chunk = take_chunk(shared, slot)); naps++) {
+    for (unsigned naps = 0;
+         shared->closed || !(chunk = take_chunk(shared, slot, holds_large, naps)); naps++) {
         if (recorder_is_gone()) {
             stop_recording();
             return false;
@@ -81,8 +86,8 @@ bool agent_refill(void)
         return true;
     }
     uint64_t taken = slot->chunks_taken++;
-    if (chunk_is_large(position_chunk(full)))
-        shared->large_backlog++;
+    if (chunk_is_large(chunk) != holds_large)
+        shared->large_holders += holds_large ? -1 : 1;
     if (waiting_since)
         mark(MARK_PAUSE, read_cycles() - waiting_since);
     if (chunk_is_large(chunk) && taken % CHUNKS_PER_COST_SAMPLE == SMALL_CHUNKS_FIRST)

@@ -92,6 +92,8 @@ enum spawn_flag {
 /* 16 MiB holds 10 ms of the busiest thread, which rides out a late recorder. */
 #define LARGE_CHUNK_SIZE 65536
 #define LARGE_CHUNK_COUNT 256
+/* A thread gives up a chunk only by taking another, so the rest are always free or about to be. */
+#define MOST_LARGE_HOLDERS (LARGE_CHUNK_COUNT / 4)
 /* Chunks and slots are numbered from 1, small chunks first. 0 is none. */
 #define CHUNK_COUNT (SMALL_CHUNK_COUNT + LARGE_CHUNK_COUNT)
 
@@ -138,8 +140,8 @@ struct shared {
     _Atomic uint32_t closed;              /* the recorder has let the program go */
     _Atomic uint32_t doorbell;            /* changes with each request */
     _Alignas(64) _Atomic uint32_t hungry; /* a thread waits for a chunk or a slot */
-    _Atomic uint32_t sleepers; /* 1 while some may sleep on this word, to be woken one a chunk */
-    _Atomic int32_t large_backlog; /* full large chunks that the recorder will give back */
+    _Atomic uint32_t sleepers;     /* 1 while some may sleep on this word, to be woken one by one */
+    _Atomic int32_t large_holders; /* threads whose chunk is large */
     _Atomic uint64_t dropped;      /* events of threads that have no slot */
     _Atomic uint32_t unseen_loads, unseen_execs; /* by threads that could not ask */
     _Atomic uint32_t withdrawals;                /* processes that took away what probes need */

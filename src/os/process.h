@@ -30,6 +30,7 @@ char *process_resolve_path(int tid, int folder_fd, uint64_t path);
 
 bool process_read(int tid, uint64_t address, void *bytes, size_t size);
 bool process_exists(int pid);
+int process_of_thread(int tid);
 /* Whether the thread is gone, or has been killed and will run no more of its program. */
 bool process_is_dying(int tid);
 /* Leaves `name` alone if the thread is gone. */

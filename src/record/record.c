@@ -137,6 +137,7 @@ static struct error *supervise(struct recording *recording)
         if (event.kind == CHILD_EXECED) {
             error_free(supervisor_adopt(&recording->supervisor, event.pid, false));
         } else if (event.kind == CHILD_ENDED) {
+            supervisor_forget_exec(&recording->supervisor, event.pid);
             drain_death(drain, event.pid, event.signal);
             if (event.pid == recording->pid && !has_ended) {
                 result->status = event.status;
@@ -236,6 +237,7 @@ static struct error *record_launched(struct recording *recording)
     if (err)
         children_abort(recording->children);
     err = finish(recording, err);
+    vector_free(&supervisor->execs);
     modules_free(&recording->modules);
     return err;
 }

@@ -7,6 +7,29 @@
 #include "os/program.h"
 #include "patch/install.h"
 
+/* An exec that takes longer was left by a signal handler that never returned. */
+#define EXEC_MOST_NS 10000000000
+
+void supervisor_forget_exec(struct supervisor *supervisor, int id)
+{
+    for (size_t i = supervisor->execs.count; i--;) {
+        if (supervisor->execs.items[i].pid != id && supervisor->execs.items[i].tid != id)
+            continue;
+        struct exec_in_flight last = vector_pop(&supervisor->execs);
+        supervisor->execs.items[i] = last;
+        supervisor->memory->shared->doorbell++;
+    }
+}
+
+static bool must_wait(const struct supervisor *supervisor, int tid)
+{
+    int pid = supervisor->execs.count ? process_of_thread(tid) : 0;
+    vector_each (exec, &supervisor->execs)
+        if (exec->pid == pid && exec->tid != tid && monotonic_ns() - exec->since_ns < EXEC_MOST_NS)
+            return true;
+    return false;
+}
+
 static struct error *install(struct supervisor *supervisor, struct tracee *tracee, uint64_t agent,
                              struct module *module, uint64_t bias, bool reports_start)
 {
@@ -86,6 +109,7 @@ struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_f
     struct startup startup = {.program_fd = -1, .loader_fd = -1};
     uint32_t slot = slot_take(shared);
     uint64_t start_ns = monotonic_ns();
+    supervisor_forget_exec(supervisor, pid);
     if (!is_first)
         drain_exec(supervisor->drain, pid, 0);
     struct error *err = tracee_after_exec(pid, &tracee);
@@ -203,7 +227,10 @@ static void serve_exec(struct supervisor *supervisor, int tid, const uint64_t fi
     auto_error struct error *err = is_privileged
                                        ? error_new("it is setuid, and would lose its privileges")
                                        : tracee_watch(tid);
-    if (err && access(path, X_OK) == 0)
+    if (!err)
+        vector_push(&supervisor->execs,
+                    (struct exec_in_flight){process_of_thread(tid), tid, monotonic_ns()});
+    if (err && access(path, X_OK) == 0 && !process_is_dying(tid))
         modules_note(supervisor->modules, "%s ran untraced: %s", basename(path), err->message);
 }
 
@@ -235,8 +262,13 @@ static void serve(struct supervisor *supervisor, uint32_t slot)
         supervisor->started_slot = slot;
         return;
     }
+    if (must_wait(supervisor, tid)) {
+        shared->requesters[slot / 64] |= 1ULL << slot % 64;
+        return;
+    }
     if (kind == REQUEST_NO_EXEC) {
         tracee_unwatch(tid);
+        supervisor_forget_exec(supervisor, tid);
     } else if (!is_ours(supervisor, tid, settings)) {
         if (!process_is_dying(tid) && kind != REQUEST_STARTED)
             modules_note(

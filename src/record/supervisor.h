@@ -4,6 +4,14 @@
 #include "os/shared_memory.h"
 #include "record/drain.h"
 
+/* While a thread execs, the kernel blocks any attempt to attach to its process, and waits for us to
+ * collect the threads that we are attached to already. So its other threads' requests wait until it
+ * is through. */
+struct exec_in_flight {
+    int pid, tid;
+    uint64_t since_ns;
+};
+
 struct supervisor {
     struct shared_memory *memory;
     struct modules *modules;
@@ -15,12 +23,16 @@ struct supervisor {
     uint32_t started_slot;
     bool wants_start;
     bool traces_something;
+    VECTOR(struct exec_in_flight) execs;
 };
 
 /* Patches a process that is held after its exec, and lets it go. One that can't be traced runs on,
  * with a note. Only for the first program is a failure of ours an error, and that program is then
  * killed. */
 must_check struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_first);
+
+/* Thread or process `id` has ended, or its exec has. */
+void supervisor_forget_exec(struct supervisor *supervisor, int id);
 
 /* Answers the threads that are waiting. */
 void supervisor_serve(struct supervisor *supervisor);

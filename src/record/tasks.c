@@ -6,6 +6,8 @@
  * a few tens of nanoseconds. */
 #define NAMELESS_MOST_STEPS 1000000000
 #define CACHE_LINE_BYTES 64
+/* A waiting thread is woken for this much room, which lasts it a while. */
+#define WAKING_BYTES (8 * LARGE_CHUNK_SIZE)
 
 static struct process *add_process(struct tasks *tasks, int pid, uint64_t step)
 {
@@ -136,13 +138,17 @@ static void take_special(struct tasks *tasks, struct task *task, struct raw_even
  * next store there for a round trip between the two. Where they have no cache in common, that
  * triples the cost of a call. Only a real store takes the line away; a prefetch for writing
  * doesn't. */
-static void give_back(struct shared *shared, uint32_t chunk)
+static void give_back(struct tasks *tasks, uint32_t chunk)
 {
+    struct shared *shared = tasks->shared;
     volatile char *end = (char *)shared + chunk_end(chunk);
     for (volatile char *line = end - chunk_size(chunk); line < end; line += CACHE_LINE_BYTES)
         *line = 0;
     chunk_give_back(shared, chunk);
-    shared->large_backlog -= chunk_is_large(chunk);
+    tasks->returned_bytes += chunk_size(chunk);
+    if (tasks->returned_bytes < WAKING_BYTES)
+        return;
+    tasks->returned_bytes = 0;
     if (shared->sleepers && !bell_wake_one(&shared->sleepers))
         shared->sleepers = 0;
 }
@@ -171,7 +177,7 @@ static uint64_t read_task(struct tasks *tasks, struct task *task)
         } else {
             task->chunks.count--;
             task->read = 0;
-            give_back(shared, chunk);
+            give_back(tasks, chunk);
         }
     }
     return total;
@@ -251,6 +257,7 @@ static void retire(struct tasks *tasks, struct task *task, uint64_t now)
     }
     /* A program that we let go still writes to them. */
     if (!tasks->shared->closed) {
+        tasks->shared->large_holders -= chunk_is_large(task->newest_chunk);
         vector_each (chunk, &task->chunks)
             chunk_give_back(tasks->shared, *chunk);
         if (!tasks->shared->slots[task->slot].held)

@@ -174,8 +174,9 @@ struct error *children_launch(struct children *children, const char *path, char 
     close(report[1]);
     auto_close int reports = report[0];
     struct error *err = tracee_watch(*pid);
-    if (!err && write(go[1], "", 1) != 1)
-        err = error_from_errno("cannot start a process");
+    /* If it has been killed already, waiting for it tells how. */
+    if (err ? process_is_dying(*pid) : write(go[1], "", 1) != 1)
+        error_free(take(err));
     close(go[1]);
     if (err) {
         waitpid(*pid, NULL, __WALL);

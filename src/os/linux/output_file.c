@@ -50,15 +50,23 @@ struct error *output_file_open(const char *path, bool is_private, struct output_
     return error_hint(error, "choose a file in a folder that you can write to, with -o");
 }
 
-/* A link cannot replace a file, so this gives a name that can be renamed. */
-static bool give_name(struct output_file *file)
+static bool link_as(const struct output_file *file, const char *name)
 {
     auto_free char *source = string_format("/proc/self/fd/%d", file->fd);
-    auto_free char *name = temporary_name(file->path);
-    if (linkat(AT_FDCWD, source, AT_FDCWD, name, AT_SYMLINK_FOLLOW) != 0)
-        return false;
-    file->temporary = take(name);
-    return true;
+    return linkat(AT_FDCWD, source, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+}
+
+static bool put_in_place(struct output_file *file)
+{
+    if (!file->temporary && link_as(file, file->path))
+        return true;
+    /* A link cannot replace a file, so it takes a name that can be renamed. */
+    if (!file->temporary) {
+        file->temporary = temporary_name(file->path);
+        if (!link_as(file, file->temporary))
+            return false;
+    }
+    return rename(file->temporary, file->path) == 0;
 }
 
 static struct error *keep_older(const char *path)
@@ -74,10 +82,9 @@ struct error *output_file_commit(struct output_file *file, bool keeps_older)
 {
     if (!file->is_replacing)
         return NULL;
-    if (!file->temporary && !give_name(file))
-        return error_from_errno("cannot create %s", file->path);
+
     struct error *error = keeps_older ? keep_older(file->path) : NULL;
-    if (!error && rename(file->temporary, file->path) != 0)
+    if (!error && !put_in_place(file))
         error = error_from_errno("cannot create %s", file->path);
     if (error)
         return error;

@@ -99,6 +99,11 @@ bool process_exists(int pid)
     return kill(pid, 0) == 0 || errno != ESRCH;
 }
 
+int process_of_thread(int tid)
+{
+    return (int)proc_status_number(tid, "Tgid");
+}
+
 bool process_is_dying(int tid)
 {
     auto_free char *status = proc_read(tid, "status", NULL);
