@@ -53,8 +53,7 @@ bool may_call_kernel(void);
 bool recorder_is_gone(void);
 /* This process, and those that it forks, record nothing more. */
 void stop_recording(void);
-/* `naps` is how often this wait has called it before. */
-void wait_for_recorder(unsigned naps);
+void wait_for_recorder(void);
 /* Returns when the recorder has done it. False if it couldn't be asked. */
 bool request(enum request_kind kind, const uint64_t arguments[4]);
 void agent_on_start(void);

@@ -75,7 +75,7 @@ bool agent_refill(void)
             return false;
         }
         waiting_since = waiting_since ? waiting_since : read_cycles();
-        wait_for_recorder(naps);
+        wait_for_recorder();
         if (slot->position != full)
             return true;
     }

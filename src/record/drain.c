@@ -153,8 +153,11 @@ static void *run(void *argument)
             next_check_ns = monotonic_ns() + CHECK_NS;
         }
         nap_ns = events ? SHORTEST_NAP_NS : MIN(2 * nap_ns, LONGEST_NAP_NS);
-        if (events < BACKLOG_EVENTS && !is_stopping)
-            bell_wait(&tasks->shared->hungry, bell, nap_ns);
+        if (events >= BACKLOG_EVENTS || is_stopping)
+            continue;
+        if (atomic_exchange(&tasks->shared->sleepers, 0))
+            bell_wake(&tasks->shared->sleepers);
+        bell_wait(&tasks->shared->hungry, bell, nap_ns);
     }
     finish(drain);
     return NULL;

@@ -149,8 +149,8 @@ static void give_back(struct tasks *tasks, uint32_t chunk)
     if (tasks->returned_bytes < WAKING_BYTES)
         return;
     tasks->returned_bytes = 0;
-    if (shared->sleepers && !bell_wake_one(&shared->sleepers))
-        shared->sleepers = 0;
+    if (atomic_exchange(&shared->sleepers, 0) && bell_wake_one(&shared->sleepers))
+        shared->sleepers = 1;
 }
 
 /* Reads until the thread has no more, or parks. Returns how many events that was. */

@@ -71,7 +71,7 @@ static uint32_t wait_for_slot(struct shared *shared)
             mark(MARK_PAUSE, read_cycles() - start);
         if (number || !some_slot_is_due_back(shared))
             return number;
-        wait_for_recorder(naps);
+        wait_for_recorder();
     }
     return 0;
 }

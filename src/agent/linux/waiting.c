@@ -6,10 +6,9 @@
 
 #include "agent/agent.h"
 
-/* How long a thread sleeps before it looks for a free chunk, or for the recorder's death. */
-#define CHUNK_NAP_NS 250000
-#define MOST_DOUBLINGS 10
-#define REQUEST_NAP_NS 50000000
+/* The recorder wakes a waiting thread; this is for noticing its death. Shorter naps would let
+ * hundreds of waiting threads keep it off the processors. */
+#define NAP_NS 200000000
 #define FIRST_COST_SAMPLES 3
 
 bool recorder_is_gone(void)
@@ -18,9 +17,9 @@ bool recorder_is_gone(void)
     return shared->closed || (shared->recorder_lock[0] & FUTEX_OWNER_DIED);
 }
 
-static void nap(_Atomic uint32_t *word, uint32_t value, long ns)
+static void nap(_Atomic uint32_t *word, uint32_t value)
 {
-    struct timespec limit = {.tv_nsec = ns};
+    struct timespec limit = {.tv_nsec = NAP_NS};
     kernel_call(SYS_futex, (uint64_t)word, FUTEX_WAIT, value, (uint64_t)&limit, 0, 0);
 }
 
@@ -30,18 +29,15 @@ static void ring(_Atomic uint32_t *bell)
     kernel_call(SYS_futex, (uint64_t)bell, FUTEX_WAKE, 1, 0, 0, 0);
 }
 
-void wait_for_recorder(unsigned naps)
+void wait_for_recorder(void)
 {
     if (!may_call_kernel()) {
         relax();
         return;
     }
     shared_memory()->sleepers = 1;
-    if (!naps)
-        ring(&shared_memory()->hungry);
-    /* Or thousands of waiting threads would keep the recorder off the processors. */
-    nap(&shared_memory()->sleepers, 1,
-        (long)CHUNK_NAP_NS << (naps < MOST_DOUBLINGS ? naps : MOST_DOUBLINGS));
+    ring(&shared_memory()->hungry);
+    nap(&shared_memory()->sleepers, 1);
 }
 
 bool request(enum request_kind kind, const uint64_t arguments[4])
@@ -63,7 +59,7 @@ bool request(enum request_kind kind, const uint64_t arguments[4])
     shared->requesters[number / 64] |= 1ULL << number % 64;
     ring(&shared->doorbell);
     while (request->kind != REQUEST_NONE && !recorder_is_gone())
-        nap(&request->kind, kind, REQUEST_NAP_NS);
+        nap(&request->kind, kind);
 
     if (recorder_is_gone())
         stop_recording();
