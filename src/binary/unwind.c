@@ -10,6 +10,9 @@
 /* Compilers nest DW_CFA_remember_state one deep. */
 #define MOST_REMEMBERED 16
 #define LENGTH_SIZE 4
+/* Each question runs an entry's program from its start. This is enough for hundreds of epilogues.
+ */
+#define MOST_STEPS 4096
 /* A common entry takes some 30 bytes, and is read again for each entry that shares it. */
 #define COMMON_ENTRY_MOST_BYTES 512
 
@@ -218,9 +221,13 @@ static bool is_mid_frame(const struct frame_entry *entry, uint64_t address)
 {
     struct machine machine = {.address = entry->start};
     struct cursor programs[] = {entry->common.program, entry->program};
-    for (size_t i = 0; i < COUNT_OF(programs); i++)
-        while (cursor_left(&programs[i]) && machine.address <= address)
+    for (size_t i = 0, steps = 0; i < COUNT_OF(programs); i++) {
+        while (cursor_left(&programs[i]) && machine.address <= address) {
+            if (++steps > MOST_STEPS)
+                return false;
             execute(&machine, &entry->common, &programs[i]);
+        }
+    }
     return entry->common.is_signal_frame || machine.rule.base != STACK_POINTER ||
            machine.rule.offset != EMPTY_FRAME;
 }

@@ -10,12 +10,15 @@
 #define FILLER_MOST_BYTES 64
 /* A switch on a byte. Only so much of a table is read for each jump that uses it. */
 #define TABLE_MOST_CASES 256
+/* The check at an indirect jump lists every part of its function. Compilers make two. */
+#define CHECK_MOST_REGIONS 64
 
 /* What holds for a function as a whole. */
 struct survey {
     bool has_labels; /* an indirect jump can lead into it */
     bool is_opaque;  /* and we can't tell where */
     bool table_leads_to_entry;
+    uint32_t regions;
     bool jumps_indirectly, jumps_by_sum, has_unreached_code, is_irregular;
 };
 
@@ -72,6 +75,7 @@ static void survey_region(const struct chooser *chooser, const struct region *re
     uint32_t entry = region->function == NO_INDEX
                          ? NO_INDEX
                          : chooser->plan->functions.items[region->function].address;
+    survey->regions++;
     survey->has_unreached_code |= region->has_unreached_code;
     survey->is_irregular |= scope->irregular && !scope->is_gap;
     if (!scope->tables_read)
@@ -147,7 +151,10 @@ static unsigned exit_of_indirect_jump(const struct chooser *chooser, const struc
     if (jumps_through_own_table(map, region, at) ||
         (unwind && unwind_is_mid_frame(map->image, unwind, map->base + at)))
         return 0;
-    return PROBE_EXIT_IF_OUTSIDE;
+    if (survey_of(chooser, region)->regions <= CHECK_MOST_REGIONS)
+        return PROBE_EXIT_IF_OUTSIDE;
+    chooser->plan->functions.items[region->function].reason = REASON_UNREACHED_CODE;
+    return 0;
 }
 
 static unsigned exit_at(const struct chooser *chooser, const struct region *region, uint32_t at)

@@ -240,6 +240,16 @@ TEST(unreached_cases_of_an_indirect_jump_make_a_function_entry_only)
     assert_int_equal(reason_of(&subject, 0), REASON_UNREACHED_CODE);
 }
 
+TEST(indirect_jump_is_not_checked_against_any_number_of_fragments)
+{
+    SUBJECT subject =
+        subject_of(ASSEMBLE(FUNCTION "lea rdx, [rip + 2f]; 2: add eax, 1000; jz 3f" MARK
+                                     "jmp rdx" PADDING "3:\n.rept 70" FRAGMENT
+                                     "add eax, 1000; jmp 4f; 4:\n.endr" FRAGMENT "ret" PADDING));
+    assert_int_equal(reason_of(&subject, 0), REASON_UNREACHED_CODE);
+    assert_null(marked_move(&subject, 0));
+}
+
 TEST(context_switch_is_told_from_a_long_jump)
 {
     SUBJECT subject = subject_of(
@@ -276,6 +286,7 @@ int main(void)
         cmocka_unit_test(fragment_that_starts_with_a_nop_and_a_landing_pad_is_no_function),
         cmocka_unit_test(functions_are_found_by_calls_and_symbols_without_unwind_entries),
         cmocka_unit_test(unreached_cases_of_an_indirect_jump_make_a_function_entry_only),
+        cmocka_unit_test(indirect_jump_is_not_checked_against_any_number_of_fragments),
         cmocka_unit_test(context_switch_is_told_from_a_long_jump),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
