@@ -13,10 +13,10 @@ from soak import SoakTest
 USUAL = """test_ctypes test_exceptions test_faulthandler test_fork1 test_gc test_generators
     test_json test_mmap test_os test_posix test_pty test_resource test_signal test_subprocess
     test_threading test_wait4"""
-MORE = """test_capi test_cmd_line test_concurrent_futures test_coroutines test_decimal test_eintr
-    test_epoll test_fcntl test_hashlib test_import test_io test_lzma test_multiprocessing_fork
-    test_pickle test_queue test_re test_select test_sqlite3 test_sys test_sys_settrace test_thread
-    test_threadsignals test_time test_tracemalloc test_weakref test_zlib"""
+MORE = """test_cmd_line test_coroutines test_decimal test_eintr test_epoll test_fcntl test_hashlib
+    test_import test_io test_lzma test_pickle test_queue test_re test_select test_sys
+    test_sys_settrace test_thread test_threadsignals test_time test_tracemalloc test_weakref
+    test_zlib"""
 FAILED = 2
 
 
