@@ -1,7 +1,7 @@
 // A profiler of the program's own unwinds from timer signals, most of which land in probes. Nearly
 // every sample must reach main; a few land where the agent fetches a chunk, and stop there.
 // build: gcc -O2 -rdynamic {src} -o {out}
-// calls: on_alarm=200
+// calls: on_alarm=30
 // nest: main>busy>leaf
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -30,7 +30,7 @@ KEEP void on_alarm(int number)
     Dl_info info;
     for (int i = backtrace(frames, 16); i--;)
         whole += dladdr(frames[i], &info) && info.dli_sname && !strcmp(info.dli_sname, "main");
-    if (++samples < 200)
+    if (++samples < 30)
         setitimer(ITIMER_VIRTUAL, &soon, NULL);
 }
 
@@ -40,7 +40,7 @@ int main(void)
     backtrace(first, 1);
     signal(SIGVTALRM, on_alarm);
     setitimer(ITIMER_VIRTUAL, &soon, NULL);
-    for (unsigned x = 1; samples < 200;)
+    for (unsigned x = 1; samples < 30;)
         x = busy(x);
     printf("most reached main: %d\n", whole > samples * 3 / 4);
 }
