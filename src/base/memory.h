@@ -22,7 +22,7 @@ void *reallocate(void *memory, size_t count, size_t size) __attribute__((returns
 char *string_copy(const char *text) __attribute__((returns_nonnull, malloc));
 char *string_format(const char *format, ...) __attribute__((returns_nonnull, format(printf, 1, 2)));
 
-#define cleanup_with(function) __attribute__((cleanup(function)))
+#define cleanup_with(function) __attribute__((cleanup(function), unused))
 #define auto_free cleanup_with(free_indirect)
 #define auto_close cleanup_with(close_indirect)
 

@@ -56,8 +56,8 @@ void encoder_enter_lane(struct encoder *encoder, struct lane lane, uint64_t now)
 {
     if (encoder->count == BLOCK_MOST_EVENTS || encoder->runs.count == BLOCK_MOST_RUNS)
         encoder_flush(encoder);
-    const struct event_run *last = encoder->runs.count ? vector_last(&encoder->runs) : NULL;
-    if (last && last->thread == lane.thread && last->stack == lane.stack && encoder->now == now)
+    if (encoder->runs.count && vector_last(&encoder->runs)->thread == lane.thread &&
+        vector_last(&encoder->runs)->stack == lane.stack && encoder->now == now)
         return;
     end_run(encoder);
     vector_push(&encoder->runs, (struct event_run){lane.thread, lane.stack, lane.depth, 0, now});

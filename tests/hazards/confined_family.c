@@ -25,7 +25,7 @@ KEEP void leaf(int i)
 }
 KEEP void on_signal(int number)
 {
-    puts("signalled");
+    write(1, "signalled\n", 10);
 }
 KEEP void *work(void *unused)
 {

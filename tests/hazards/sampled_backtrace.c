@@ -38,7 +38,7 @@ int main(void)
 {
     void *first[1];
     backtrace(first, 1);
-    signal(SIGVTALRM, on_alarm);
+    sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
     setitimer(ITIMER_VIRTUAL, &soon, NULL);
     for (unsigned x = 1; samples < 30;)
         x = busy(x);

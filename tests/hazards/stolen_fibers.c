@@ -21,7 +21,7 @@ enum {
 
 static struct fiber {
     ucontext_t context, *scheduler;
-    _Atomic int taken;
+    volatile int taken;
     volatile int done;
     unsigned long sum;
 } fibers[FIBERS];
@@ -67,7 +67,7 @@ KEEP void even_body(int id)
 
 KEEP void *worker(void *unused)
 {
-    ucontext_t here;
+    static __thread ucontext_t here;
     for (int id = 0; finished < FIBERS; id = (id + 1) % FIBERS) {
         struct fiber *f = &fibers[id];
         if (__atomic_exchange_n(&f->taken, 1, __ATOMIC_SEQ_CST))
