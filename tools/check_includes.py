@@ -17,10 +17,16 @@ MAY_INCLUDE = {
     "plan": "base binary agent arch",
     "os": "base agent arch",
     "patch": "base binary agent arch plan os",
-    "record": "base binary names agent arch plan os patch trace",
+    "kernel": "base agent arch os trace",
+    "record": "base binary names agent arch plan os patch trace kernel",
     "analysis": "base trace",
     "export": "base trace analysis",
-    "cli": "base binary names agent arch plan os patch trace record analysis export",
+    "tracy": "base trace analysis",
+    "wasm": "base names trace os",
+    "lib": "agent",
+    "xray": "",
+    "cli": "base binary names agent arch plan os patch trace kernel record analysis export "
+    "tracy wasm",
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')

@@ -157,10 +157,13 @@ static void take_event(struct walk *walk, struct stack *stack, unsigned symbol, 
             walk->visitor->lose_events(walk->visitor, &stack->track, count);
         break;
     }
-    case EVENT_PAYLOAD:
-        cursor_varint(operands); /* its type */
-        cursor_bytes(operands, cursor_varint(operands));
+    case EVENT_PAYLOAD: {
+        struct payload payload;
+        if (payload_read(operands, &payload) && selected && walk->visitor->payload)
+            walk->visitor->payload(walk->visitor, &stack->track, vector_last(&stack->frames),
+                                   &payload);
         break;
+    }
     default:
         if (symbol >= EVENT_ENTER)
             open_frame(walk, stack, symbol - EVENT_ENTER, true, selected);

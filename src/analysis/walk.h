@@ -5,6 +5,7 @@
  * with the frames that are open at once, not with their number. */
 #pragma once
 
+#include "trace/payload.h"
 #include "trace/reader.h"
 
 #define SELECTION_NO_END UINT64_MAX
@@ -57,9 +58,12 @@ struct sprint;
 struct visitor {
     void (*enter)(struct visitor *self, const struct track *track, struct frame *frame);
     void (*leave)(struct visitor *self, const struct track *track, const struct frame *frame);
-    /* The next three may be NULL. `sprint` is for speed: it calls sprint_with and the two above. */
+    /* The rest may be NULL. `sprint` is for speed: it calls sprint_with and the two above. */
     void (*sprint)(struct visitor *self, struct track *track, struct sprint *sprint);
     void (*lose_events)(struct visitor *self, const struct track *track, uint64_t count);
+    /* `frame` is the innermost open one, or that with the function NO_FUNCTION. */
+    void (*payload)(struct visitor *self, const struct track *track, struct frame *frame,
+                    const struct payload *payload);
     void (*finish_track)(struct visitor *self, const struct track *track);
     bool stop; /* set it to end the walk soon, with frames left open */
 };

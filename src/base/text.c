@@ -69,6 +69,16 @@ static struct character decode(const char *text)
     return (struct character){code, size};
 }
 
+bool text_is_plain(const char *text)
+{
+    for (struct character next; *text; text += next.size) {
+        next = decode(text);
+        if (next.code == INVALID || (is_control(next.code) && !strchr("\t\n\r", *text)))
+            return false;
+    }
+    return true;
+}
+
 static void append_escape(buffer *out, char letter, int digits, unsigned value)
 {
     char escape[sizeof "\\u00000000"];

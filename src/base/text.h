@@ -2,6 +2,8 @@
  * any bytes; what comes out is valid UTF-8. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/buffer.h"
 
 /* Appends text that a terminal shows and does not obey: control characters, invalid bytes and
@@ -10,6 +12,9 @@ void text_append_printable(buffer *out, const char *text);
 
 /* The same as a string, which the caller frees. */
 char *text_printable(const char *text);
+
+/* Whether it is valid UTF-8 with no control character but tabs and line ends. */
+bool text_is_plain(const char *text);
 
 /* Appends a JSON string with its quotes. Invalid bytes become U+FFFD. */
 void text_append_json(buffer *out, const char *text);

@@ -5,9 +5,9 @@
 
 #include "agent/protocol.h"
 #include "record/calibration.h"
-#include "record/encoder.h"
 #include "record/stacks.h"
 #include "record/timebase.h"
+#include "trace/encoder.h"
 
 struct nesting {
     struct encoder encoder;

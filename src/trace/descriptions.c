@@ -8,6 +8,7 @@ enum entry_type {
     ENTRY_THREAD = 5,
     ENTRY_NOTE = 6,
     ENTRY_END = 7,
+    ENTRY_ATTACHMENT = 8,
 };
 
 /* Ids have no gaps, so one far beyond the number of entries is false, and must not size a table.
@@ -202,6 +203,28 @@ static void read_note(struct descriptions *all, struct cursor *in)
         vector_push(&all->notes, text);
 }
 
+void describe_attachment(buffer *out, const struct trace_attachment *attachment)
+{
+    auto_vector buffer fields = {0};
+    buffer_varint(&fields, attachment->type);
+    buffer_varint(&fields, attachment->function);
+    buffer_varint(&fields, attachment->number);
+    buffer_varint(&fields, attachment->size);
+    buffer_bytes(&fields, attachment->bytes, attachment->size);
+    put_entry(out, ENTRY_ATTACHMENT, &fields);
+}
+
+static void read_attachment(struct descriptions *all, struct cursor *in)
+{
+    struct trace_attachment attachment = {.type = cursor_varint(in)};
+    attachment.function = cursor_varint(in);
+    attachment.number = cursor_varint(in);
+    attachment.size = cursor_varint(in);
+    attachment.bytes = cursor_bytes(in, attachment.size);
+    if (!in->failed)
+        vector_push(&all->attachments, attachment);
+}
+
 void describe_end(buffer *out, const struct trace_end *end)
 {
     auto_vector buffer fields = {0};
@@ -220,9 +243,10 @@ static void read_end(struct descriptions *all, struct cursor *in)
 }
 
 static void (*const readers[])(struct descriptions *, struct cursor *) = {
-    [ENTRY_START] = read_start,       [ENTRY_CLOCK] = read_clock,   [ENTRY_MODULE] = read_module,
-    [ENTRY_FUNCTION] = read_function, [ENTRY_THREAD] = read_thread, [ENTRY_NOTE] = read_note,
-    [ENTRY_END] = read_end,
+    [ENTRY_START] = read_start,   [ENTRY_CLOCK] = read_clock,
+    [ENTRY_MODULE] = read_module, [ENTRY_FUNCTION] = read_function,
+    [ENTRY_THREAD] = read_thread, [ENTRY_NOTE] = read_note,
+    [ENTRY_END] = read_end,       [ENTRY_ATTACHMENT] = read_attachment,
 };
 
 bool descriptions_read(struct descriptions *all, buffer *entries)
@@ -258,4 +282,5 @@ void descriptions_free(struct descriptions *all)
     vector_free(&all->functions);
     vector_free(&all->threads);
     vector_free(&all->notes);
+    vector_free(&all->attachments);
 }

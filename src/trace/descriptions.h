@@ -17,6 +17,7 @@ void describe_module(buffer *out, const struct trace_module *module);
 void describe_function(buffer *out, const struct trace_function *function);
 void describe_thread(buffer *out, const struct trace_thread *thread);
 void describe_note(buffer *out, const char *text);
+void describe_attachment(buffer *out, const struct trace_attachment *attachment);
 void describe_end(buffer *out, const struct trace_end *end);
 
 /* The latest description of everything. In the tables an item's index is its id, and an item whose
@@ -30,6 +31,7 @@ struct descriptions {
     VECTOR(struct trace_function) functions;
     VECTOR(struct trace_thread) threads;
     VECTOR(const char *) notes;
+    VECTOR(struct trace_attachment) attachments; /* their `function` is not checked */
     bool has_end;
     struct trace_end end;
 

@@ -38,6 +38,9 @@ struct trace_module {
 enum trace_function_flag {
     FUNCTION_ENTRY_ONLY = 1,    /* some of its ends can only be inferred */
     FUNCTION_COUNT_INEXACT = 2, /* calls through a pointer may be missed */
+    FUNCTION_SYSTEM_CALL = 4,   /* a leaf that the kernel timed, so it has no probes */
+    FUNCTION_KERNEL = 8,        /* it is only seen in samples */
+    FUNCTION_IMPORT = 16,       /* a guest's call to its host */
 };
 
 /* Only functions that ran are described. */
@@ -58,6 +61,21 @@ struct trace_thread {
     uint32_t signal; /* the signal that is known to have killed its process, or 0 */
 };
 
+/* Something more about the trace or one function. Unlike descriptions, these add up. */
+enum attachment_type {
+    ATTACHMENT_CALLS = 1,   /* `number` calls were counted, that have no events */
+    ATTACHMENT_CODE,        /* `bytes` are its machine code from address `number` on */
+    ATTACHMENT_SWITCHES,    /* of no function: the scheduler's switches were recorded */
+    ATTACHMENT_BLOCKS = 16, /* this and the next fifteen are about basic blocks */
+};
+
+struct trace_attachment {
+    uint32_t type, function;
+    uint64_t number;
+    const uint8_t *bytes;
+    size_t size;
+};
+
 struct trace_end {
     uint64_t steps;
     bool complete;       /* false if the program was still running */
@@ -75,7 +93,7 @@ enum event_symbol {
     EVENT_INHERIT,    /* opens a frame that is no call, as after fork; operand: the function */
     EVENT_PAUSE,      /* the steps before this event were spent waiting for the tracer */
     EVENT_LOST,       /* operand: the number of events that were dropped here */
-    EVENT_PAYLOAD,    /* operands: type, size, then that many bytes; skip unknown types */
+    EVENT_PAYLOAD,    /* operands: see payload.h; skip unknown types */
     EVENT_ENTER = 16, /* and above: a call of function `symbol - EVENT_ENTER` */
 };
 

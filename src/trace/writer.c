@@ -129,6 +129,12 @@ void trace_write_note(struct trace_writer *writer, const char *text)
     flush_if_full(writer);
 }
 
+void trace_write_attachment(struct trace_writer *writer, const struct trace_attachment *attachment)
+{
+    describe_attachment(&writer->descriptions, attachment);
+    flush_if_full(writer);
+}
+
 void trace_write_block(struct trace_writer *writer, const struct event_block *block)
 {
     trace_writer_flush(writer);

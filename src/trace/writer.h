@@ -19,6 +19,7 @@ void trace_write_function(struct trace_writer *writer, const struct trace_functi
 void trace_write_thread(struct trace_writer *writer, const struct trace_thread *thread);
 /* Something that readers should know, such as a child that ran untraced. One line. */
 void trace_write_note(struct trace_writer *writer, const char *text);
+void trace_write_attachment(struct trace_writer *writer, const struct trace_attachment *attachment);
 void trace_write_block(struct trace_writer *writer, const struct event_block *block);
 void trace_writer_flush(struct trace_writer *writer);
 

@@ -1,4 +1,4 @@
-#include "record/encoder.h"
+#include "trace/encoder.h"
 
 void encoder_init(struct encoder *encoder, struct trace_writer *writer)
 {
@@ -54,7 +54,8 @@ void encoder_flush(struct encoder *encoder)
 
 void encoder_enter_lane(struct encoder *encoder, struct lane lane, uint64_t now)
 {
-    if (encoder->count == BLOCK_MOST_EVENTS || encoder->runs.count == BLOCK_MOST_RUNS)
+    if (encoder->count == BLOCK_MOST_EVENTS || encoder->runs.count == BLOCK_MOST_RUNS ||
+        encoder->operands.count >= ENCODER_MOST_PAYLOAD_BYTES)
         encoder_flush(encoder);
     if (encoder->runs.count && vector_last(&encoder->runs)->thread == lane.thread &&
         vector_last(&encoder->runs)->stack == lane.stack && encoder->now == now)
@@ -74,4 +75,10 @@ void encoder_add(struct encoder *encoder, unsigned symbol, uint64_t step)
     encoder->symbols[encoder->count] = symbol;
     encoder->deltas[encoder->count++] = MIN(delta, DELTA_LONG);
     encoder->now = step;
+}
+
+void encoder_add_payload(struct encoder *encoder, const struct payload *payload, uint64_t step)
+{
+    encoder_add(encoder, EVENT_PAYLOAD, step);
+    payload_write(&encoder->operands, payload);
 }

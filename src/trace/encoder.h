@@ -2,8 +2,11 @@
  * serves any number of threads, so memory doesn't grow with them. */
 #pragma once
 
-#include "base/buffer.h"
+#include "trace/payload.h"
 #include "trace/writer.h"
+
+/* A block is written once its operands reach this size, so the largest payload still fits in it. */
+#define ENCODER_MOST_PAYLOAD_BYTES (4U << 20)
 
 /* Where events are to go. */
 struct lane {
@@ -32,6 +35,9 @@ void encoder_enter_lane(struct encoder *encoder, struct lane lane, uint64_t now)
 
 /* Adds an event to the last run. */
 void encoder_add(struct encoder *encoder, unsigned symbol, uint64_t step);
+
+/* The same for a payload, of at most ENCODER_MOST_PAYLOAD_BYTES. */
+void encoder_add_payload(struct encoder *encoder, const struct payload *payload, uint64_t step);
 
 /* Writes the block so far, if there is one. */
 void encoder_flush(struct encoder *encoder);

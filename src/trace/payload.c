@@ -1,0 +1,53 @@
+#include "trace/payload.h"
+
+#include "base/text.h"
+
+#define VARINT_BITS 7
+
+static size_t varint_size(uint64_t value)
+{
+    return (63 - __builtin_clzll(value | 1)) / VARINT_BITS + 1;
+}
+
+void payload_write(buffer *operands, const struct payload *payload)
+{
+    buffer_varint(operands, payload->type);
+    buffer_varint(operands, varint_size(payload->number) + payload->size);
+    buffer_varint(operands, payload->number);
+    buffer_bytes(operands, payload->bytes, payload->size);
+}
+
+bool payload_read(struct cursor *operands, struct payload *payload)
+{
+    uint64_t type = cursor_varint(operands);
+    struct cursor body = cursor_slice(operands, cursor_varint(operands));
+    payload->type = MIN(type, UINT32_MAX);
+    payload->number = cursor_varint(&body);
+    payload->size = cursor_left(&body);
+    payload->bytes = cursor_bytes(&body, payload->size);
+    return !operands->failed && !body.failed;
+}
+
+char *payload_text(const struct payload *payload)
+{
+    auto_free char *text = allocate(payload->size + 1, 1);
+    if (payload->size)
+        memcpy(text, payload->bytes, payload->size);
+    return strlen(text) + 1 >= payload->size && text_is_plain(text) ? take(text) : NULL;
+}
+
+void sample_add_frame(buffer *bytes, struct sample_frame frame)
+{
+    buffer_varint(bytes, frame.function);
+    buffer_varint(bytes, frame.offset);
+}
+
+bool sample_next_frame(struct cursor *bytes, struct sample_frame *frame)
+{
+    if (!cursor_left(bytes))
+        return false;
+    uint64_t function = cursor_varint(bytes);
+    frame->function = MIN(function, UINT32_MAX);
+    frame->offset = cursor_varint(bytes);
+    return !bytes->failed;
+}
