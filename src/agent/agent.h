@@ -8,6 +8,7 @@
 
 #include "agent/layout.h"
 #include "agent/protocol.h"
+#include "agent/services.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -32,6 +33,14 @@ struct slot *no_slot(void);
 /* Times a burst of events, for the recorder to learn what a probe costs here and now. */
 void sample_cost(void);
 
+/* cargo.c */
+
+void send_cargo(enum cargo_type type, uint64_t number, const struct piece *pieces, size_t count);
+/* For probes whose site is SITE(SITE_MARK, type): CARGO_ARGUMENT records the first argument,
+ * CARGO_EVENT takes an address and a size, and CARGO_TYPED_EVENT a type before those. */
+void agent_on_payload(uint32_t site, const uint64_t *stack, uint64_t stub,
+                      const uint64_t arguments[3]);
+
 /* areas.c */
 
 const struct stub_area *area_with_stub(uint64_t address);
@@ -50,6 +59,8 @@ static inline const struct point *area_points(const struct stub_area *area)
 
 /* Whether the agent may make system calls of its own on this thread. */
 bool may_call_kernel(void);
+/* Whether the kernel could read 32 bytes there. */
+bool is_readable(uint64_t address);
 bool recorder_is_gone(void);
 /* This process, and those that it forks, record nothing more. */
 void stop_recording(void);
@@ -64,6 +75,8 @@ void agent_on_switch(uint32_t site, const uint64_t *stack, uint64_t stub);
 
 /* Records an event with any value in place of the stack pointer. */
 void agent_record_value(uint64_t value, uint32_t site);
+/* The same with no time, and 12 bytes of data. */
+void agent_record_data(uint64_t first, uint32_t site, uint32_t rest);
 
 #include "agent/x86_64/machine.h"
 

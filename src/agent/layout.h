@@ -13,6 +13,7 @@ struct agent_header {
     uint32_t syscall;          /* the routine that system-call probes jump to */
     uint32_t started;          /* the routine that the entry point's probe calls */
     uint32_t switched;         /* the routine that probes of stack switches call */
+    uint32_t payload;          /* the routine that records arguments; see agent_on_payload */
     uint32_t settings;         /* struct agent_settings, at the start of the data */
     uint32_t end;
 };

@@ -51,7 +51,47 @@ enum mark {
     MARK_COST,          /* `stack`: the cycles that COST_SAMPLE_EVENTS fillers took */
     MARK_THREAD_EXIT,
     MARK_PROCESS_EXIT,
+    MARK_ZONE_BEGIN, /* detail: the number of its name */
+    MARK_ZONE_END,   /* the same */
+    MARK_CARGO,      /* detail: a serial number; `stack`: a cargo_label */
+    MARK_CARGO_DATA, /* detail: the same; the 12 bytes before the site are the next of its data */
 };
+
+/* Above its kind, a mark's number may hold a detail. */
+#define MARK_KIND_BITS 6
+#define MARK_DETAIL_SHIFT (SITE_KIND_BITS + MARK_KIND_BITS)
+#define MARK_MOST_DETAILS (1U << (32 - MARK_DETAIL_SHIFT))
+#define MARK_SITE(kind, detail) (SITE(SITE_MARK, kind) | (uint32_t)(detail) << MARK_DETAIL_SHIFT)
+
+/* Cargo is data of any length in a run of marks: a 64-bit number, then bytes. A signal handler may
+ * send its own in the middle, which the serial number tells apart. */
+#define CARGO_DATA_BYTES 12
+#define CARGO_MOST_BYTES (1U << 20)
+
+/* Those that go into the trace as they are have the numbers of their payloads. */
+enum cargo_type {
+    CARGO_EVENT = 1,
+    CARGO_TYPED_EVENT,
+    CARGO_COUNTER,
+    CARGO_FRAME,
+    CARGO_FLOW_BEGIN,
+    CARGO_FLOW_STEP,
+    CARGO_FLOW_END,
+    CARGO_ARGUMENT,
+    CARGO_THREAD_NAME = 128,
+    CARGO_ZONE_NAME, /* number: the name's; bytes: a zone_place, then name, file and module */
+    CARGO_LOST,      /* an event was too long, or not readable */
+};
+
+/* Each of the three strings after it ends with a NUL. */
+struct zone_place {
+    uint64_t address, line;
+};
+
+static inline uint64_t cargo_label(enum cargo_type type, uint32_t size)
+{
+    return (uint64_t)type << 32 | size;
+}
 
 #define COST_SAMPLE_EVENTS 64
 
@@ -107,6 +147,7 @@ struct slot {
     _Atomic int32_t tid; /* 0 until it is known, negative if the task could not be made */
     _Atomic bool held;   /* by its creator, which has yet to store the tid */
     uint64_t chunks_taken;
+    uint32_t cargoes_sent;
     _Atomic bool confined; /* by seccomp: the agent may make no system call of its own */
     _Atomic bool ended;
     char name[16];

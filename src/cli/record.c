@@ -15,9 +15,17 @@
 
 static const char default_output[] = "trace.fluoro";
 
+enum clock_choice {
+    CLOCK_CHOICE_EXACT,
+    CLOCK_CHOICE_NONE,
+};
+
+static const char *const clock_names[] = {"exact", "none", NULL};
+
 struct settings {
     const char *output;
     word_list only, except, modules, picks;
+    enum clock_choice clock;
     bool quiet;
 };
 
@@ -141,6 +149,9 @@ static int record(const struct settings *settings, struct filter *filter, char *
 {
     struct error *err =
         *command ? build_filter(settings, filter) : error_new("name a program to trace");
+    if (!err && settings->clock == CLOCK_CHOICE_NONE)
+        err = error_hint(error_new("a native program's calls can't be counted without their times"),
+                         "leave out --clock none");
     if (err)
         return command_misused(&record_command, err);
     struct progress_bar bar;
@@ -191,6 +202,8 @@ const struct command record_command = {
              "trace only these modules (default: all but the C and C++ runtime)", NULL},
             {"at", 0, OPTION_LIST, offsetof(struct settings, picks), "[MODULE+]ADDR[=NAME]",
              "also trace the function at this address, under this name", NULL},
+            {"clock", 0, OPTION_CHOICE, offsetof(struct settings, clock), "CLOCK",
+             "time each call (default), or only count", clock_names},
             {"quiet", 'q', OPTION_FLAG, offsetof(struct settings, quiet), NULL, "print no summary",
              NULL},
             {0}},

@@ -49,6 +49,12 @@ static bool introduce(void *context, uint32_t number, uint32_t id)
     return modules_introduce(drain->modules, drain->writer, number, id);
 }
 
+static void introduce_zone(void *context, const struct zone_name *name, uint32_t id)
+{
+    struct drain *drain = context;
+    modules_introduce_zone(drain->modules, drain->writer, name, id);
+}
+
 static void write_clock(struct drain *drain)
 {
     timebase_sample(&drain->tasks.nesting.timebase, &drain->clock);
@@ -172,6 +178,7 @@ struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
     drain->tasks.shared = shared;
     drain->tasks.slot_is_live = allocate(SLOT_COUNT + 1, sizeof(bool));
     drain->tasks.nesting.introduce = introduce;
+    drain->tasks.nesting.zones.introduce = introduce_zone;
     drain->tasks.nesting.context = drain;
     encoder_init(&drain->tasks.nesting.encoder, writer);
     timebase_start(&drain->tasks.nesting.timebase);

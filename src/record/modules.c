@@ -31,8 +31,20 @@ static void module_free(struct module *module)
     free(module);
 }
 
+static void forget_zones(struct modules *modules)
+{
+    vector_each (module, &modules->of_zones) {
+        if (module->names)
+            names_close(module->names);
+        image_close(&module->image);
+        free(module->path);
+    }
+    vector_free(&modules->of_zones);
+}
+
 void modules_free(struct modules *modules)
 {
+    forget_zones(modules);
     vector_each (module, &modules->all)
         module_free(*module);
     vector_each (note, &modules->notes)

@@ -38,12 +38,21 @@ struct module {
     struct progress *_Atomic awaited_with;
 };
 
+/* A module that zones say they are in. It need not be traced, nor even be a file. */
+struct zone_module {
+    char *path;
+    uint32_t id;
+    struct image image;
+    struct names *names; /* NULL if it can't be read */
+};
+
 typedef VECTOR(char *) note_list;
 
 struct modules {
     struct filter *filter;
     struct progress *progress;
-    pthread_mutex_t lock; /* guards the rest */
+    VECTOR(struct zone_module) of_zones; /* the drain's alone */
+    pthread_mutex_t lock;                /* guards the rest */
     VECTOR(struct module *) all;
     uint32_t function_count, described_count;
     note_list notes;

@@ -15,6 +15,16 @@ struct module_totals {
  */
 bool modules_introduce(struct modules *modules, struct trace_writer *writer, uint32_t number,
                        uint32_t id);
+
+/* What the program says of a zone. A string that it didn't give is "". */
+struct zone_name {
+    const char *name, *file, *module;
+    uint64_t address;
+    uint32_t line;
+};
+
+void modules_introduce_zone(struct modules *modules, struct trace_writer *writer,
+                            const struct zone_name *name, uint32_t id);
 void modules_write_news(struct modules *modules, struct trace_writer *writer);
 
 /* Describes again every function that ran, with all that debug files know of it. */

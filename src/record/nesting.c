@@ -1,12 +1,10 @@
 #include "record/nesting.h"
 
 #include "record/switching.h"
+#include "record/zones.h"
 
-#define WIDEST_SYMBOL (UINT16_MAX - 1)
 /* The fast loop takes no more events than there is room for frames, so keep some. */
 #define FRAME_HEADROOM 256
-/* Events come from another core's cache, which can be 150 ns away. */
-#define EVENTS_AHEAD 128
 
 void nesting_free(struct nesting *nesting)
 {
@@ -14,19 +12,13 @@ void nesting_free(struct nesting *nesting)
     vector_free(&nesting->stack_ids.unused);
     vector_free(&nesting->symbols);
     map_free(&nesting->functions);
-}
-
-static uint64_t clock_of(const struct raw_event *event)
-{
-    uint64_t word;
-    memcpy(&word, (const char *)event + 6, sizeof word);
-    return word;
+    zones_free(&nesting->zones);
 }
 
 uint64_t nesting_step_of(const struct nesting *nesting, const struct strand *strand,
                          const struct raw_event *event)
 {
-    return MAX(timebase_step(&nesting->timebase, clock_of(event)), strand->now);
+    return MAX(timebase_step(&nesting->timebase, event_clock(event)), strand->now);
 }
 
 void strand_enter_lane(struct nesting *nesting, const struct strand *strand)
@@ -41,6 +33,17 @@ void strand_emit(struct nesting *nesting, struct strand *strand, unsigned symbol
     strand_enter_lane(nesting, strand);
     encoder_add(&nesting->encoder, symbol, step);
     strand->now = step;
+}
+
+void strand_call(struct nesting *nesting, struct strand *strand, struct frame frame, uint64_t step)
+{
+    bool is_wide = frame.symbol > WIDEST_SYMBOL;
+    strand_emit(nesting, strand, is_wide ? EVENT_ENTER_WIDE : frame.symbol, step);
+    if (is_wide)
+        buffer_varint(&nesting->encoder.operands, frame.symbol - EVENT_ENTER);
+    vector_push(&strand->stack->frames, frame);
+    nesting->encoder.calls++;
+    strand->calls++;
 }
 
 void strand_inherit(struct nesting *nesting, struct strand *strand, struct frame frame,
@@ -106,13 +109,7 @@ static void take_entry(struct nesting *nesting, struct strand *strand,
     /* Calls made from untraced code then take the fast path too. */
     if (vector_last(&stack->frames)->symbol == FRAME_OF_NO_CALL)
         vector_last(&stack->frames)->stack_pointer = (stack_pointer + FRAME_MOST_BYTES / 2) | 1;
-
-    strand_emit(nesting, strand, symbol <= WIDEST_SYMBOL ? symbol : EVENT_ENTER_WIDE, step);
-    if (symbol > WIDEST_SYMBOL)
-        buffer_varint(&nesting->encoder.operands, symbol - EVENT_ENTER);
-    vector_push(&stack->frames, (struct frame){stack_pointer, symbol});
-    nesting->encoder.calls++;
-    strand->calls++;
+    strand_call(nesting, strand, (struct frame){stack_pointer, symbol, false}, step);
 }
 
 /* An exit that matches no frame is a jump in disguise, or ends a call that was not seen to start.
@@ -124,8 +121,10 @@ static void take_exit(struct nesting *nesting, struct strand *strand, uint64_t s
     size_t kept = stack_frames_kept(stack, stack_pointer, false);
     if (!kept || stack->frames.items[kept - 1].stack_pointer != stack_pointer)
         return;
-    strand_pop_to(nesting, strand, kept, EVENT_INFERRED, step);
-    strand_pop_to(nesting, strand, kept - 1, EVENT_RETURN, step);
+    if (kept < stack->frames.count)
+        zones_take_return(nesting, strand, kept, step);
+    else
+        strand_pop_to(nesting, strand, kept - 1, EVENT_RETURN, step);
 }
 
 static void take_pause(struct nesting *nesting, struct strand *strand, uint64_t cycles,
@@ -142,7 +141,7 @@ static bool take_mark(struct nesting *nesting, struct strand *strand, const stru
                       uint64_t step)
 {
     struct stack *stack = strand->stack;
-    switch (event->site >> SITE_KIND_BITS) {
+    switch ((event->site >> SITE_KIND_BITS) % (1 << MARK_KIND_BITS)) {
     case MARK_LEAVE:
         switching_take_leave(strand, event->stack);
         return true;
@@ -156,7 +155,7 @@ static bool take_mark(struct nesting *nesting, struct strand *strand, const stru
         return switching_take_arrival(nesting, strand, event, step);
     case MARK_SIGNAL:
         vector_push(&stack->interruptions, (struct interruption){event->stack, stack->left_at});
-        vector_push(&stack->frames, (struct frame){1, FRAME_OF_NO_CALL});
+        vector_push(&stack->frames, (struct frame){.stack_pointer = 1});
         return true;
     case MARK_SIGNAL_RETURN:
         return switching_take_signal_return(nesting, strand, event->stack, step);
@@ -167,6 +166,9 @@ static bool take_mark(struct nesting *nesting, struct strand *strand, const stru
         return true;
     case MARK_COST:
         calibration_add(&nesting->calibration, event->stack);
+        return true;
+    case MARK_CARGO:
+        cargo_begin(nesting, strand, event, step);
         return true;
     case MARK_SPAWN:
     case MARK_THREAD_EXIT:
@@ -274,18 +276,28 @@ static size_t take_plain(struct nesting *nesting, struct strand *strand,
     return taken;
 }
 
+static size_t take_some(struct nesting *nesting, struct strand *strand,
+                        const struct raw_event *events, size_t count)
+{
+    struct raw_event event = *events;
+    if (event_is_zone(&event))
+        return zones_take(nesting, strand, events, count);
+    if (event_is_mark(&event, MARK_CARGO_DATA))
+        return cargo_take_data(nesting, strand, events, count);
+    bool may_be_plain =
+        event.site % (1 << SITE_KIND_BITS) <= SITE_EXIT && !strand->stack->ended_zone;
+    size_t taken = may_be_plain ? take_plain(nesting, strand, events, count) : 0;
+    return taken ? taken : take_with_care(nesting, strand, &event);
+}
+
 size_t nesting_take(struct nesting *nesting, struct strand *strand, const struct raw_event *events,
                     size_t count)
 {
     size_t taken = 0;
-    while (taken < count) {
-        taken += take_plain(nesting, strand, events + taken, count - taken);
-        if (taken == count)
-            break;
-        struct raw_event event = events[taken];
-        if (!take_with_care(nesting, strand, &event))
-            break;
-        taken++;
+    for (size_t more = 1; more && taken < count; taken += more) {
+        more = take_some(nesting, strand, events + taken, count - taken);
+        if (strand->stack->ended_zone)
+            zones_settle(nesting, strand);
     }
     return taken;
 }
@@ -312,6 +324,7 @@ void nesting_begin(struct nesting *nesting, struct strand *strand, const struct 
 void nesting_end(struct nesting *nesting, struct strand *strand, enum event_symbol symbol,
                  bool with_suspended, uint64_t step)
 {
+    cargo_abandon(nesting, strand);
     strand_pop_to(nesting, strand, 1, symbol, MAX(step, strand->now));
     if (with_suspended)
         switching_end_process(nesting, strand, symbol);

@@ -5,9 +5,21 @@
 
 #include "agent/protocol.h"
 #include "record/calibration.h"
+#include "record/cargo.h"
+#include "record/naming.h"
 #include "record/stacks.h"
 #include "record/timebase.h"
 #include "trace/encoder.h"
+
+#define WIDEST_SYMBOL (UINT16_MAX - 1)
+/* Events come from another core's cache, which can be 150 ns away. */
+#define EVENTS_AHEAD 128
+
+struct zone_names {
+    VECTOR(uint32_t) symbols; /* by the number in marks; 0 until its name is read */
+    struct map by_hash;       /* of a name and its place -> its symbol */
+    void (*introduce)(void *context, const struct zone_name *name, uint32_t id);
+};
 
 struct nesting {
     struct encoder encoder;
@@ -21,6 +33,7 @@ struct nesting {
      * such. */
     bool (*introduce)(void *context, uint32_t number, uint32_t id);
     void *context;
+    struct zone_names zones;
     uint64_t inferred_ends;
 };
 
@@ -40,12 +53,15 @@ struct strand {
     struct likeness seen; /* for the mark that comes next */
     uint64_t now;
     uint64_t calls, paused_steps;
+    struct cargo_hold hold;
+    char *given_name; /* by the program, or NULL */
+    bool is_renamed;
 };
 
 void nesting_free(struct nesting *nesting);
 
-/* Takes events until one that switches stacks, makes a task or ends one.
- * Returns how many it took. */
+/* Takes events until one that switches stacks, makes a task or ends one, or is of a zone whose name
+ * is yet to be read. Returns how many it took. */
 size_t nesting_take(struct nesting *nesting, struct strand *strand, const struct raw_event *events,
                     size_t count);
 
@@ -69,5 +85,18 @@ void nesting_note_lost(struct nesting *nesting, struct strand *strand, uint64_t 
 
 static inline bool event_is_mark(const struct raw_event *event, enum mark mark)
 {
-    return event->site == SITE(SITE_MARK, mark);
+    return event->site % (1 << MARK_DETAIL_SHIFT) == SITE(SITE_MARK, mark);
+}
+
+static inline uint32_t event_detail(const struct raw_event *event)
+{
+    return event->site >> MARK_DETAIL_SHIFT;
+}
+
+/* With other bits above EVENT_CLOCK_BITS. */
+static inline uint64_t event_clock(const struct raw_event *event)
+{
+    uint64_t word;
+    memcpy(&word, (const char *)event + 6, sizeof word);
+    return word;
 }

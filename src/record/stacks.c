@@ -12,7 +12,7 @@ struct stack *stack_new(struct stack_ids *ids)
     struct stack *stack = allocate(1, sizeof *stack);
     if (ids)
         stack->id = ids->unused.count ? vector_pop(&ids->unused) : ids->count++;
-    vector_push(&stack->frames, (struct frame){1, FRAME_OF_NO_CALL});
+    vector_push(&stack->frames, (struct frame){.stack_pointer = 1});
     return stack;
 }
 

@@ -18,6 +18,7 @@
 struct frame {
     uint64_t stack_pointer; /* where its return address is */
     uint32_t symbol;
+    bool has_ended; /* only for zones, which may have to wait for the calls inside them */
 };
 
 /* What a signal interrupted. */
@@ -32,6 +33,8 @@ struct stack {
     uint64_t left_at;         /* the stack pointer at which it is being left, or was; else 0 */
     struct likeness likeness; /* as it was then */
     uint64_t suspended_step;
+    size_t ended_zone; /* the index of the outermost zone that `has_ended`, or 0 */
+    uint64_t ended_zone_step;
     struct stack *next; /* suspended in the same page */
 };
 

@@ -25,5 +25,6 @@ void strand_emit(struct nesting *nesting, struct strand *strand, unsigned symbol
 void strand_pop_to(struct nesting *nesting, struct strand *strand, size_t kept, unsigned symbol,
                    uint64_t step);
 /* Opens a frame that is no call. */
+void strand_call(struct nesting *nesting, struct strand *strand, struct frame frame, uint64_t step);
 void strand_inherit(struct nesting *nesting, struct strand *strand, struct frame frame,
                     uint64_t step);

@@ -1,6 +1,7 @@
 #include "record/tasks.h"
 
 #include "os/shared_memory.h"
+#include "record/zones.h"
 
 /* A process whose id neither it nor its parent has stored by then died at birth. A step is at most
  * a few tens of nanoseconds. */
@@ -20,10 +21,10 @@ static struct process *add_process(struct tasks *tasks, int pid, uint64_t step)
 
 static void describe(struct tasks *tasks, const struct task *task)
 {
+    const char *name = task->strand.given_name ? task->strand.given_name : task->name;
     trace_write_thread(tasks->nesting.encoder.writer,
                        &(struct trace_thread){task->strand.thread, task->process->pid,
-                                              MAX(task->tid, 0), task->name,
-                                              task->process->signal});
+                                              MAX(task->tid, 0), name, task->process->signal});
 }
 
 /* Picks up the id, which may be stored late. */
@@ -128,7 +129,7 @@ static void take_special(struct tasks *tasks, struct task *task, struct raw_even
         task->exit_step = step;
     else if (event_is_mark(&event, MARK_PROCESS_EXIT))
         task->process->end_step = step;
-    else if (task->process->threads == 1)
+    else if (task->process->threads == 1 && !event_is_zone(&event))
         nesting_switch(&tasks->nesting, &task->strand, &event);
     else
         park(tasks, task, &event);
@@ -180,7 +181,19 @@ static uint64_t read_task(struct tasks *tasks, struct task *task)
             give_back(tasks, chunk);
         }
     }
+    if (task->strand.is_renamed)
+        describe(tasks, task);
+    task->strand.is_renamed = false;
     return total;
+}
+
+static void unpark(struct tasks *tasks, struct task *task)
+{
+    task->is_parked = false;
+    if (!event_is_zone(&task->parked))
+        nesting_switch(&tasks->nesting, &task->strand, &task->parked);
+    else if (!nesting_take(&tasks->nesting, &task->strand, &task->parked, 1))
+        nesting_note_lost(&tasks->nesting, &task->strand, 1);
 }
 
 /* A binary heap of the parked threads, the earliest first. */
@@ -223,8 +236,7 @@ static uint64_t read_in_order(struct tasks *tasks, uint64_t round_step)
             find_new_chunks(tasks, task);
         } else if (parked.count && parked.items[0]->parked_step < round_step) {
             task = heap_take(&parked);
-            task->is_parked = false;
-            nesting_switch(&tasks->nesting, &task->strand, &task->parked);
+            unpark(tasks, task);
         } else {
             return total;
         }
@@ -266,6 +278,7 @@ static void retire(struct tasks *tasks, struct task *task, uint64_t now)
     tasks->slot_is_live[task->slot] = false;
     process->threads--;
     vector_free(&task->chunks);
+    free(task->strand.given_name);
     free(task);
 }
 

@@ -26,7 +26,8 @@ struct task {
     /* Its chunks that we haven't read to the end, oldest last, and how far the oldest is read. */
     VECTOR(uint32_t) chunks;
     uint32_t newest_chunk, newest_size, read;
-    /* A switch of stacks that waits until all threads are read up to its time. */
+    /* An event that waits until all threads are read up to its time: a switch of stacks, or a zone
+     * whose name another thread has sent. */
     bool is_parked;
     struct raw_event parked;
     uint64_t parked_step;

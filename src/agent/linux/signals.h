@@ -22,9 +22,6 @@ void before_signal_return(ucontext_t *context);
 /* Returns the program's handler. `thunk_end` is the end of the thunk that the kernel entered. */
 uint64_t agent_on_signal(int number, siginfo_t *info, ucontext_t *context, uint64_t thunk_end);
 
-/* Whether the kernel could read a struct sigaction's worth of bytes there. */
-bool is_readable(uint64_t address);
-
 /* The architecture's part. */
 
 /* Steps a thread that was interrupted in a probe out of it, and gives it the address of the

@@ -2,8 +2,6 @@
  * copy their frames in and out all run at the same one. The return addresses on it do. */
 #include "agent/linux/signals.h"
 
-#define PAGE_BYTES 4096
-
 /* Only the program's code and the switch's own module count, which keeps the search short. */
 static bool is_in(const struct stub_area *area, uint64_t address)
 {

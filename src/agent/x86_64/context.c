@@ -5,6 +5,7 @@
 #pragma GCC visibility push(hidden)
 extern const char agent_record[], agent_record_restart[], agent_record_committed[];
 extern const char agent_mark_restart[], agent_mark_committed[];
+extern const char agent_data_restart[], agent_data_committed[];
 extern const char agent_spawned[], agent_adopted[];
 #pragma GCC visibility pop
 
@@ -96,6 +97,8 @@ bool context_present(ucontext_t *context, bool is_fault)
         set_current_slot(((const struct birth *)registers[REG_R9])->slot);
     if (is_between(pc, agent_mark_restart, agent_mark_committed))
         registers[REG_RIP] = (greg_t)agent_mark_restart;
+    if (is_between(pc, agent_data_restart, agent_data_committed))
+        registers[REG_RIP] = (greg_t)agent_data_restart;
 
     /* An island lies amid other code, and the thunks lie before the first point. */
     uint64_t stub = is_fault ? 0 : stub_behind(pc);

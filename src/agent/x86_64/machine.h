@@ -3,6 +3,8 @@
 
 #include "agent/x86_64/probe.h"
 
+#define PAGE_BYTES 4096
+
 /* GS points at the thread's slot. FS would be no safe key: it is unset early in a static program,
  * shared after a raw clone or a vfork, and reused by the C library. */
 static inline struct slot *current_slot(void)

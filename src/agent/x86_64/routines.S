@@ -20,6 +20,7 @@ label agent_header
         .long agent_syscall - agent_header
         .long agent_started - agent_header
         .long agent_switched - agent_header
+        .long agent_payload - agent_header
         .long agent_settings - agent_header
         .long agent_end - agent_header
 
@@ -41,11 +42,32 @@ label agent_header
         popfq
 .endm
 
+/* Each writes the first 12 bytes of the event at rsi + rcx, and may change rax and rdx. */
+.macro write_time value
+        rdtsc
+        mov [rsi + rcx], \value
+        mov [rsi + rcx + 6], eax
+        mov [rsi + rcx + 10], dx
+.endm
+
+.macro write_stack
+        write_time rsp
+.endm
+
+.macro write_value
+        write_time rdi
+.endm
+
+.macro write_data
+        mov [rsi + rcx], rdi
+        mov [rsi + rcx + 8], r8d
+.endm
+
 /* Writes one event. No instruction here changes a flag, and all but rdtsc run in its shadow.
  *
  * The one store to the position commits the event. A thread that is signalled before that starts
  * again (see context.c), so there is no atomic instruction, no hole and no disorder in time. */
-.macro record name, value
+.macro record name, write
         .balign 64
 label \name
         push rax
@@ -61,10 +83,7 @@ label \name\()_restart
         mov rax, qword ptr gs:[SLOT_SHARED]
         lea rsi, [rsi + rax]
         prefetchw [rsi + rcx + PREFETCH_DISTANCE]
-        rdtsc
-        mov [rsi + rcx], \value
-        mov [rsi + rcx + 6], eax
-        mov [rsi + rcx + 10], dx
+        \write
         mov eax, [rsp + 40]
         mov [rsi + rcx + 12], eax
         lea ecx, [rcx + RAW_EVENT_SIZE]
@@ -82,16 +101,25 @@ label \name\()_committed
 .endm
 
         .text
-        record agent_record, rsp
-        record agent_mark, rdi
+        record agent_record, write_stack
+        record agent_mark, write_value
+        record agent_data, write_data
 
-label agent_record_value
+/* The same for C: the value, the site, and for data four more bytes. */
+.macro from_c name, routine
+label \name
+        mov r8d, edx
         push rsi
-        call agent_mark
+        call \routine
         pop rsi
         ret
+.endm
 
-/* A probe's routine in C, which gets the site, the program's stack pointer and the return address. */
+        from_c agent_record_value, agent_mark
+        from_c agent_record_data, agent_data
+
+/* A probe's routine in C, which gets the site, the program's stack pointer, the return address and
+ * the program's first three arguments. */
 .macro probe_in_c name, function
 label \name
         push rax
@@ -102,6 +130,7 @@ label \name
         mov edi, [rsp + 48]
         lea rsi, [rsp + 8 + PROBE_DEPTH]
         mov rdx, [rsp + 40]
+        mov rcx, rsp
         call_c \function
         pop rdi
         pop rsi
@@ -113,6 +142,7 @@ label \name
 
         probe_in_c agent_started, agent_on_start
         probe_in_c agent_switched, agent_on_switch
+        probe_in_c agent_payload, agent_on_payload
 
 /* Lays out a struct syscall_frame, lets C change it, and goes where it then says. */
 .macro with_syscall_frame function

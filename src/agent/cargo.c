@@ -1,0 +1,81 @@
+/* Sends data of any length as a run of marks. */
+#include "agent/agent.h"
+
+/* Spreads the serial numbers of different threads, as a fiber may move in the middle of a cargo. */
+#define SERIAL_SPREAD 0x9e3779b1U
+
+struct packer {
+    uint32_t site, filled;
+    struct __attribute__((packed)) {
+        uint64_t first;
+        uint32_t rest;
+    } data;
+};
+
+static void send_packed(struct packer *packer)
+{
+    agent_record_data(packer->data.first, packer->site, packer->data.rest);
+    packer->filled = 0;
+}
+
+static void pack(struct packer *packer, struct piece piece)
+{
+    const uint8_t *at = piece.bytes;
+    for (size_t left = piece.size; left;) {
+        size_t step = !packer->filled && left >= CARGO_DATA_BYTES ? CARGO_DATA_BYTES : 1;
+        if (step == 1)
+            ((uint8_t *)&packer->data)[packer->filled] = *at;
+        else
+            __builtin_memcpy(&packer->data, at, CARGO_DATA_BYTES);
+        at += step;
+        left -= step;
+        if ((packer->filled += step) == CARGO_DATA_BYTES)
+            send_packed(packer);
+    }
+}
+
+void send_cargo(enum cargo_type type, uint64_t number, const struct piece *pieces, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += pieces[i].size;
+    if (size > CARGO_MOST_BYTES) {
+        type = CARGO_LOST;
+        size = count = 0;
+    }
+    struct slot *slot = current_slot();
+    uint32_t serial = (uint32_t)((uint64_t)slot / sizeof *slot) * SERIAL_SPREAD +
+                      __atomic_fetch_add(&slot->cargoes_sent, 1, __ATOMIC_RELAXED);
+    agent_record_value(cargo_label(type, size), MARK_SITE(MARK_CARGO, serial));
+    struct packer packer = {MARK_SITE(MARK_CARGO_DATA, serial), sizeof number, {number, 0}};
+    for (size_t i = 0; i < count; i++)
+        pack(&packer, pieces[i]);
+    if (packer.filled)
+        send_packed(&packer);
+}
+
+/* Untraced, the program would not have touched these bytes. */
+static bool may_read(uint64_t address, uint64_t size)
+{
+    if (size > CARGO_MOST_BYTES || address + size < address)
+        return false;
+    for (uint64_t page = address - address % PAGE_BYTES; size && page < address + size;
+         page += PAGE_BYTES)
+        if (!is_readable(page))
+            return false;
+    return true;
+}
+
+void agent_on_payload(uint32_t site, const uint64_t *stack __attribute__((unused)),
+                      uint64_t stub __attribute__((unused)), const uint64_t arguments[3])
+{
+    enum cargo_type type = site >> SITE_KIND_BITS;
+    const uint64_t *span = arguments + (type == CARGO_TYPED_EVENT);
+    if (type == CARGO_ARGUMENT)
+        send_cargo(type, arguments[0], NULL, 0);
+    else if (may_read(span[0], span[1]))
+        send_cargo(type, type == CARGO_TYPED_EVENT ? arguments[0] : 0,
+                   &(struct piece){(const void *)span[0], span[1]}, 1);
+    else
+        send_cargo(CARGO_LOST, 0, NULL, 0);
+}
