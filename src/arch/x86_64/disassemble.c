@@ -1,0 +1,40 @@
+/* In Intel's syntax. */
+#include "arch/disassemble.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "arch/x86_64/zydis.h"
+#include "base/memory.h"
+
+static void set_up(ZydisFormatter *formatter)
+{
+    static const ZydisFormatterProperty unpadded[] = {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+                                                      ZYDIS_FORMATTER_PROP_DISP_PADDING,
+                                                      ZYDIS_FORMATTER_PROP_IMM_PADDING};
+    ZydisFormatterInit(formatter, ZYDIS_FORMATTER_STYLE_INTEL);
+    ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+    ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_IMM_SIGNEDNESS,
+                              ZYDIS_SIGNEDNESS_AUTO);
+    for (size_t i = 0; i < COUNT_OF(unpadded); i++)
+        ZydisFormatterSetProperty(formatter, unpadded[i], ZYDIS_PADDING_DISABLED);
+}
+
+bool insn_disassemble(const uint8_t *bytes, size_t available, uint64_t address,
+                      struct insn_text *text)
+{
+    ZydisFormatter formatter;
+    struct decoded decoded;
+    char whole[sizeof text->operands];
+    set_up(&formatter);
+    if (!decode_fully(bytes, available, &decoded) ||
+        !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded.insn, decoded.operands,
+                                                      decoded.insn.operand_count_visible, whole,
+                                                      sizeof whole, address, NULL)))
+        return false;
+    const char *mnemonic = strstr(whole, ZydisMnemonicGetString(decoded.insn.mnemonic));
+    const char *end = strchrnul(mnemonic ? mnemonic : whole, ' ');
+    snprintf(text->mnemonic, sizeof text->mnemonic, "%.*s", (int)(end - whole), whole);
+    snprintf(text->operands, sizeof text->operands, "%s", *end ? end + 1 : "");
+    return true;
+}
