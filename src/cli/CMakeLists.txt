@@ -7,6 +7,11 @@ fluoro_stage(cli
 set_target_properties(fluoro_cli PROPERTIES C_VISIBILITY_PRESET hidden)
 
 add_executable(fluoro
+  annotate.c
+  annotate_arrows.c
+  annotate_code.c
+  annotate_model.c
+  annotate_summary.c
   export.c
   info.c
   list.c

@@ -1,10 +1,12 @@
 fluoro_stage(record
   SOURCES
+    block_finder.c
     calibration.c
     cargo.c
     drain.c
     filter.c
     likeness.c
+    lister.c
     modules.c
     naming.c
     nesting.c
