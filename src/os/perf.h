@@ -1,0 +1,52 @@
+/* Has the kernel report on chosen threads, into one ring of records for each processor. The threads
+ * hold no descriptor or mapping for it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/vector.h"
+
+enum perf_source {
+    PERF_SOURCE_SWITCHES, /* the others need it */
+    PERF_SOURCE_SAMPLES,
+    PERF_SOURCE_SYSTEM_CALLS,
+};
+
+/* A sample interrupts the thread for a few microseconds, so this costs under 1%. */
+#define PERF_SAMPLE_PERIOD_NS 1000000
+
+struct perf;
+
+/* Starts what takes the kernel a while, on a thread. With `is_detailed`, the rings are large enough
+ * for samples and system calls. */
+struct perf *perf_open(bool is_detailed);
+void perf_close(struct perf *perf);
+
+/* Reports on the thread from now on, and on all that it starts. A thread that is gone is no error.
+ * An error's hint names the setting that would allow it. For one thread at a time. */
+must_check struct error *perf_follow(struct perf *perf, enum perf_source source, int tid);
+
+typedef VECTOR(int) perf_thread_list;
+void perf_list_threads(int pid, perf_thread_list *threads);
+
+/* The rest may run beside perf_follow, on one other thread. */
+
+/* The unread records are from `tail` to `head`, which only grow, and wrap at `size`. */
+struct perf_ring {
+    const uint8_t *bytes;
+    uint64_t size; /* a power of two */
+    uint64_t tail, head;
+    uint32_t processor;
+};
+
+size_t perf_ring_count(const struct perf *perf);
+struct perf_ring perf_ring_look(const struct perf *perf, size_t index);
+void perf_ring_give_back(struct perf *perf, size_t index, uint64_t tail);
+
+/* All records that found no room, also those that no record has told of yet. 0 before Linux 6.0. */
+uint64_t perf_lost(struct perf *perf);
+
+/* The clock of the records, in nanoseconds. Nothing adjusts its rate. */
+uint64_t perf_clock_ns(const struct perf *perf);
