@@ -26,7 +26,7 @@ struct settings {
     const char *output;
     word_list only, except, modules, picks;
     enum clock_choice clock;
-    bool quiet;
+    bool quiet, kernel, no_switches;
 };
 
 static void say_outliving(size_t processes)
@@ -68,7 +68,7 @@ static void print_functions(const struct module_totals *totals)
               filtered ? filtered : "", format_count(totals->ran).text);
 }
 
-static void print_events(const struct drain_totals *events, bool is_cut)
+static void print_events(const struct drain_totals *events, uint64_t kernel_lost, bool is_cut)
 {
     auto_free char *processes =
         events->processes > 1 ? string_format(" of %u processes", events->processes) : NULL;
@@ -80,11 +80,22 @@ static void print_events(const struct drain_totals *events, bool is_cut)
     else if (events->lost_events)
         print_row(STYLE_RED, "lost", "%s event%s", format_count(events->lost_events).text,
                   plural(events->lost_events));
+    else if (kernel_lost)
+        print_row(STYLE_YELLOW, "lost", "only some of the kernel's records");
     else
         print_row(STYLE_PLAIN, "lost", "nothing");
     if (events->inferred_ends)
         print_row(STYLE_PLAIN, "inferred", "the end of %s call%s",
                   format_count(events->inferred_ends).text, plural(events->inferred_ends));
+}
+
+static void print_kernel(const struct kernel_totals *totals)
+{
+    if (totals->system_calls || totals->samples)
+        print_row(STYLE_PLAIN, "kernel", "%s system call%s, %s sample%s, %s switch%s",
+                  format_count(totals->system_calls).text, plural(totals->system_calls),
+                  format_count(totals->samples).text, plural(totals->samples),
+                  format_count(totals->switches).text, totals->switches == 1 ? "" : "es");
 }
 
 static void print_slowdown(const struct record_result *result)
@@ -116,7 +127,8 @@ static void print_summary(const char *output, const struct record_result *result
     if (result->interpreter)
         print_row(STYLE_PLAIN, "script", "its interpreter, %s, was traced", result->interpreter);
     print_functions(&result->functions);
-    print_events(&result->events, result->is_cut);
+    print_events(&result->events, result->kernel.lost, result->is_cut);
+    print_kernel(&result->kernel);
     print_slowdown(result);
     vector_each (note, &result->notes)
         print_row(STYLE_YELLOW, "note", "%s", *note);
@@ -155,8 +167,10 @@ static int record(const struct settings *settings, struct filter *filter, char *
     if (err)
         return command_misused(&record_command, err);
     struct progress_bar bar;
-    struct record_options options = {command, settings->output, filter, progress_bar_start(&bar),
-                                     say_outliving};
+    struct record_options options = {command,       settings->output,
+                                     filter,        progress_bar_start(&bar),
+                                     say_outliving, KERNEL_LEVEL_NONE};
+    options.kernel = kernel_level_for(settings->kernel, settings->no_switches);
     struct record_result result;
     err = record_program(&options, &result);
     if (result.is_recorded && !settings->quiet)
@@ -204,6 +218,10 @@ const struct command record_command = {
              "also trace the function at this address, under this name", NULL},
             {"clock", 0, OPTION_CHOICE, offsetof(struct settings, clock), "CLOCK",
              "time each call (default), or only count", clock_names},
+            {"kernel", 0, OPTION_FLAG, offsetof(struct settings, kernel), NULL,
+             "also record system calls, and samples of the kernel's stack", NULL},
+            {"no-switches", 0, OPTION_FLAG, offsetof(struct settings, no_switches), NULL,
+             "don't record when threads are off the processor, unless with --kernel", NULL},
             {"quiet", 'q', OPTION_FLAG, offsetof(struct settings, quiet), NULL, "print no summary",
              NULL},
             {0}},

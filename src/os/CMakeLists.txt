@@ -1,4 +1,4 @@
 fluoro_stage(os
   SOURCES linux/children.c linux/debugger.c linux/output_file.c linux/proc.c linux/process.c linux/program.c linux/shared_memory.c
-          linux/tracee.c
+          linux/kernel_files.c linux/perf.c linux/tracee.c
   USES fluoro_arch)

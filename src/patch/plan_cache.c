@@ -110,7 +110,7 @@ static void make_folders(char *path)
     }
 }
 
-static int open_folder(void)
+int cache_open_folder(void)
 {
     const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
     bool has_cache = cache && cache[0] == '/';
@@ -160,23 +160,30 @@ static void remove_unused(int folder)
     closedir(entries);
 }
 
-static void store(int folder, const char *name, uint64_t key, const struct plan *plan)
+void cache_store(int folder, const char *name, const void *bytes, size_t size)
 {
-    auto_vector buffer bytes = {0};
-    plan_encode(plan, key, &bytes);
     /* Writing past the limit would raise SIGXFSZ. */
     struct rlimit file_size;
-    if (getrlimit(RLIMIT_FSIZE, &file_size) || bytes.count > file_size.rlim_cur)
+    if (getrlimit(RLIMIT_FSIZE, &file_size) || size > file_size.rlim_cur)
         return;
     auto_free char *draft = string_format("%s.%d", name, gettid());
     auto_close int fd =
         openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (fd < 0)
         return;
-    auto_error struct error *err = write_all(fd, bytes.items, bytes.count);
+    auto_error struct error *err = write_all(fd, bytes, size);
     if (err || renameat(folder, draft, folder, name))
         unlinkat(folder, draft, 0);
-    if (err || key % CLEANING_ODDS == 0)
+    if (err)
+        remove_unused(folder);
+}
+
+static void store(int folder, const char *name, uint64_t key, const struct plan *plan)
+{
+    auto_vector buffer bytes = {0};
+    plan_encode(plan, key, &bytes);
+    cache_store(folder, name, bytes.items, bytes.count);
+    if (key % CLEANING_ODDS == 0)
         remove_unused(folder);
 }
 
@@ -184,7 +191,7 @@ void plan_cache_get(const struct image *image, const struct plan_options *option
                     struct plan *plan)
 {
     uint64_t planner = hash_of_planner();
-    auto_close int folder = planner ? open_folder() : -1;
+    auto_close int folder = planner ? cache_open_folder() : -1;
     if (folder < 0) {
         plan_make(image, options, plan);
         return;

@@ -13,3 +13,7 @@ void plan_cache_get(const struct image *image, const struct plan_options *option
 /* A cache file's bytes. `key` stands for all that the plan depends on. */
 void plan_encode(const struct plan *plan, uint64_t key, buffer *out);
 bool plan_decode(struct cursor file, uint64_t key, const struct image *image, struct plan *plan);
+
+/* For other files that are worth keeping there. The folder is -1 unless it is private. */
+int cache_open_folder(void);
+void cache_store(int folder, const char *name, const void *bytes, size_t size);

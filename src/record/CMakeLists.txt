@@ -5,6 +5,9 @@ fluoro_stage(record
     cargo.c
     drain.c
     filter.c
+    kernel_feed.c
+    kernel_merge.c
+    kernel_naming.c
     likeness.c
     lister.c
     modules.c
@@ -19,4 +22,4 @@ fluoro_stage(record
     timebase.c
     zone_naming.c
     zones.c
-  USES fluoro_names fluoro_patch fluoro_trace)
+  USES fluoro_kernel fluoro_names fluoro_patch fluoro_trace)

@@ -170,12 +170,13 @@ static void *run(void *argument)
 }
 
 struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
-                          struct modules *modules)
+                          struct modules *modules, struct kernel_feed *kernel)
 {
     struct drain *drain = allocate(1, sizeof *drain);
     drain->modules = modules;
     drain->writer = writer;
     drain->tasks.shared = shared;
+    drain->tasks.kernel = kernel;
     drain->tasks.slot_is_live = allocate(SLOT_COUNT + 1, sizeof(bool));
     drain->tasks.nesting.introduce = introduce;
     drain->tasks.nesting.zones.introduce = introduce_zone;

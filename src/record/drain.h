@@ -2,6 +2,7 @@
  * but a new program's first from the events of the task that made it. */
 #pragma once
 
+#include "record/kernel.h"
 #include "record/naming.h"
 
 struct drain;
@@ -15,7 +16,7 @@ struct drain_totals {
 
 /* The writer is the drain's alone until drain_stop. NULL if no thread can be started. */
 struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
-                          struct modules *modules);
+                          struct modules *modules, struct kernel_feed *kernel);
 
 /* Process `pid` has become a new program, whose thread has `slot`; or 0 if it isn't traced. */
 void drain_exec(struct drain *drain, int pid, uint32_t slot);

@@ -88,6 +88,12 @@ static inline bool event_is_mark(const struct raw_event *event, enum mark mark)
     return event->site % (1 << MARK_DETAIL_SHIFT) == SITE(SITE_MARK, mark);
 }
 
+/* The kernel's records are put among the events by their times. */
+static inline bool event_is_timed(const struct raw_event *event)
+{
+    return !event_is_mark(event, MARK_CARGO_DATA);
+}
+
 static inline uint32_t event_detail(const struct raw_event *event)
 {
     return event->site >> MARK_DETAIL_SHIFT;

@@ -188,6 +188,7 @@ static struct error *finish(struct recording *recording, struct error *err)
     struct trace_end end = {.complete = result->is_complete, .exit_status = result->status};
     if (recording->supervisor.drain)
         drain_stop(recording->supervisor.drain, &result->events, &end);
+    kernel_feed_close(recording->supervisor.kernel, &result->kernel);
     result->patching_ns = recording->supervisor.patching_ns;
     note_unseen(recording);
     if (!err)
@@ -217,13 +218,16 @@ static struct error *record_launched(struct recording *recording)
         start.command_words++;
     recording->writer = trace_writer_open(recording->output.fd, &start);
     modules_init(&recording->modules, options->filter, options->progress);
+    struct kernel_feed *kernel = kernel_feed_open(options->kernel, &recording->modules);
 
     struct supervisor *supervisor = &recording->supervisor;
-    *supervisor = (struct supervisor){
-        .memory = &recording->memory,
-        .modules = &recording->modules,
-        .drain = drain_start(recording->memory.shared, recording->writer, &recording->modules),
-        .wants_start = true};
+    *supervisor =
+        (struct supervisor){.memory = &recording->memory,
+                            .modules = &recording->modules,
+                            .drain = drain_start(recording->memory.shared, recording->writer,
+                                                 &recording->modules, kernel),
+                            .kernel = kernel,
+                            .wants_start = true};
     if (getrandom(&supervisor->cookie, sizeof supervisor->cookie, GRND_NONBLOCK) < 0)
         supervisor->cookie = unix_ns();
     struct error *err = supervisor->drain ? supervisor_adopt(supervisor, recording->pid, true)

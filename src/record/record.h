@@ -11,6 +11,7 @@ struct record_options {
     struct progress *progress;
     /* Called when the program has ended, and descendants of it are still running. */
     void (*on_outliving)(size_t processes);
+    enum kernel_level kernel;
 };
 
 struct record_result {
@@ -23,6 +24,7 @@ struct record_result {
     char *interpreter;                       /* where the program is a script */
     struct drain_totals events;
     struct module_totals functions;
+    struct kernel_totals kernel;
     note_list notes;
 };
 

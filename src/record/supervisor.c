@@ -122,6 +122,8 @@ struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_f
 
     bool is_fatal = err && is_first && err->number != ENOTSUP && !process_is_dying(pid);
     if (!err) {
+        if (is_first)
+            kernel_follow_thread(supervisor->kernel, pid);
         drain_exec(supervisor->drain, pid, slot);
     } else if (!is_fatal && !process_is_dying(pid)) {
         auto_free char *path = descriptor_path(startup.program_fd);

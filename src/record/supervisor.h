@@ -16,6 +16,7 @@ struct supervisor {
     struct shared_memory *memory;
     struct modules *modules;
     struct drain *drain;
+    struct kernel_feed *kernel;
     uint64_t cookie;
     uint64_t patching_ns; /* planning included */
     bool may_run_more;    /* some module so far may load a library, or start a program */

@@ -1,6 +1,7 @@
 #include "record/tasks.h"
 
 #include "os/shared_memory.h"
+#include "record/kernel_merge.h"
 #include "record/zones.h"
 
 /* A process whose id neither it nor its parent has stored by then died at birth. A step is at most
@@ -167,6 +168,7 @@ static uint64_t read_task(struct tasks *tasks, struct task *task)
         const struct raw_event *events =
             (const void *)((char *)shared + chunk_end(chunk) - chunk_size(chunk));
         if (task->read < count) {
+            count = task->read + kernel_merge(tasks, task, events + task->read, count - task->read);
             size_t taken = nesting_take(&tasks->nesting, &task->strand, events + task->read,
                                         count - task->read);
             task->read += taken;
@@ -184,6 +186,7 @@ static uint64_t read_task(struct tasks *tasks, struct task *task)
     if (task->strand.is_renamed)
         describe(tasks, task);
     task->strand.is_renamed = false;
+    kernel_merge_idle(tasks, task);
     return total;
 }
 
@@ -234,6 +237,7 @@ static uint64_t read_in_order(struct tasks *tasks, uint64_t round_step)
         if (seen < tasks->live.count) {
             task = tasks->live.items[seen++];
             find_new_chunks(tasks, task);
+            total += kernel_merge_prepare(tasks, task);
         } else if (parked.count && parked.items[0]->parked_step < round_step) {
             task = heap_take(&parked);
             unpark(tasks, task);
@@ -258,6 +262,7 @@ static void retire(struct tasks *tasks, struct task *task, uint64_t now)
     struct process *process = task->process;
     bool is_unwound = task->exit_step || process->was_replaced;
     uint64_t step = task->exit_step ? task->exit_step : process->end_step ? process->end_step : now;
+    kernel_merge_end(tasks, task, step);
     nesting_end(&tasks->nesting, &task->strand, is_unwound ? EVENT_UNWOUND : EVENT_CUT,
                 process->threads == 1, step);
     if (task->has_ended)
@@ -315,11 +320,13 @@ uint64_t tasks_read(struct tasks *tasks)
     vector_each (process, &tasks->processes)
         (*process)->is_drained = (*process)->is_over;
     uint64_t now = timebase_now(&tasks->nesting.timebase);
-    uint64_t total = read_in_order(tasks, tasks->shared->closed ? UINT64_MAX : now);
+    uint64_t total = kernel_feed_begin_round(tasks->kernel, &tasks->nesting);
+    total += read_in_order(tasks, tasks->shared->closed ? UINT64_MAX : now);
     uint64_t dropped = tasks->live.count ? atomic_exchange(&tasks->shared->dropped, 0) : 0;
     if (dropped)
         nesting_note_lost(&tasks->nesting, &tasks->live.items[0]->strand, dropped);
     retire_finished(tasks, now);
+    kernel_feed_end_round(tasks->kernel);
     return total;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "os/process.h"
+#include "record/kernel.h"
 #include "record/nesting.h"
 
 struct process {
@@ -31,11 +32,13 @@ struct task {
     bool is_parked;
     struct raw_event parked;
     uint64_t parked_step;
+    struct kernel_track *track; /* once its id is known, if the kernel reports */
 };
 
 struct tasks {
     struct shared *shared;
     struct nesting nesting;
+    struct kernel_feed *kernel; /* may be NULL */
     VECTOR(struct task *) live;
     VECTOR(struct process *) processes;
     bool *slot_is_live;

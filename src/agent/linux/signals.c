@@ -53,7 +53,7 @@ long sigaction_on_behalf(const uint64_t arguments[6])
         }
     }
     long result =
-        kernel_call(SYS_rt_sigaction, arguments[0], new_action, arguments[2], arguments[3], 0, 0);
+        program_call(SYS_rt_sigaction, arguments[0], new_action, arguments[2], arguments[3], 0, 0);
     if (result == 0 && old)
         old->handler = handler_of(old->handler);
     return result;

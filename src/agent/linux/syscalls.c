@@ -22,7 +22,7 @@ static void finish(struct syscall_frame *frame, long result)
 static bool perform(struct syscall_frame *frame)
 {
     const uint64_t *a = frame->arguments;
-    finish(frame, kernel_call(frame->number, a[0], a[1], a[2], a[3], a[4], a[5]));
+    finish(frame, program_call(frame->number, a[0], a[1], a[2], a[3], a[4], a[5]));
     return frame->number >= 0 || frame->number < -LAST_ERROR;
 }
 

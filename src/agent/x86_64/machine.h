@@ -1,6 +1,7 @@
 /* The instructions that the agent's C needs. Included by agent.h. */
 #pragma once
 
+#include "agent/own_calls.h"
 #include "agent/x86_64/probe.h"
 
 #define PAGE_BYTES 4096
@@ -39,16 +40,20 @@ static inline void prefetch_chunk(const uint8_t *start)
         __asm__ volatile("prefetchw (%0)" : : "r"(start + at));
 }
 
-static inline long kernel_call(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
-                               uint64_t e, uint64_t f)
+static inline long marked_call(uint64_t mark, long number, uint64_t a, uint64_t b, uint64_t c,
+                               uint64_t d, uint64_t e, uint64_t f)
 {
     register uint64_t r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
     __asm__ volatile("syscall"
                      : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "b"(mark), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
                      : "rcx", "r11", "memory");
     return number;
 }
+
+/* A call of the agent's own, which the trace leaves out; and one that it makes for the program. */
+#define kernel_call(number, ...) marked_call(own_call_mark(number), number, __VA_ARGS__)
+#define program_call(...) marked_call(0, __VA_ARGS__)
 
 /* A system call that the program is about to make, as the routines lay it on the stack. */
 struct syscall_frame {
