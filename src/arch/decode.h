@@ -80,6 +80,14 @@ enum jump_style idiom_jump_style(const struct insn_bytes *run, size_t count);
 /* The number of the system call that the run ends with, or -1 if the run doesn't settle it. */
 int64_t idiom_syscall_number(const struct insn_bytes *run, size_t count);
 
+enum flag_use {
+    FLAGS_PASSED_ON, /* some of the arithmetic flags outlive the instruction, which reads none */
+    FLAGS_READ,
+    FLAGS_REPLACED,
+};
+
+enum flag_use idiom_flag_use(struct insn_bytes insn);
+
 enum stack_use {
     STACK_UNUSED,
     STACK_COPIED,   /* the stack pointer goes to a register other than the frame pointer */

@@ -231,6 +231,7 @@ void landmarks_find(const struct image *image, struct landmarks *landmarks)
     find_symbols(&search);
     find_pointers(&search);
     unwind_read(image, landmarks);
+    sleds_read(image, landmarks);
     vector_sort(&landmarks->symbols, by_address_then_name);
     vector_sort(&landmarks->unwinds, by_start);
     vector_sort(&landmarks->pointers, by_start);
@@ -246,4 +247,5 @@ void landmarks_free(struct landmarks *landmarks)
     vector_free(&landmarks->landing_pads);
     vector_free(&landmarks->pointers);
     vector_free(&landmarks->foreign);
+    vector_free(&landmarks->sleds);
 }

@@ -16,7 +16,24 @@ struct unwind_entry {
     bool starts_mid_frame;
 };
 
+/* Room that clang's -fxray-instrument leaves for a probe. These are the file's numbers. */
+enum sled_kind {
+    SLED_ENTRY,
+    SLED_EXIT,
+    SLED_TAIL,
+    SLED_ENTRY_WITH_ARGUMENT,
+    SLED_EVENT,
+    SLED_TYPED_EVENT,
+    SLED_KIND_COUNT,
+};
+
+struct sled {
+    uint64_t address;
+    enum sled_kind kind;
+};
+
 typedef VECTOR(uint64_t) address_list;
+typedef VECTOR(struct sled) sled_list;
 
 struct landmarks {
     VECTOR(struct range) code;           /* by address; without import thunks */
@@ -27,11 +44,15 @@ struct landmarks {
     address_list pointers;        /* addresses in code that data holds or may hold */
     VECTOR(struct range) foreign; /* code that the loader or the program itself rewrites,
                                      copies or reads */
+    sled_list sleds;              /* by address; their bytes are not checked */
 };
 
 /* Damage only means fewer landmarks. */
 void landmarks_find(const struct image *image, struct landmarks *landmarks);
 void landmarks_free(struct landmarks *landmarks);
+
+/* Whether the compiler gave an event's type only 16 bits and its size 32, with rubbish above. */
+bool sleds_have_narrow_events(const struct image *image);
 
 /* Whether the unwind table says that more than the return address is on the stack at `address`. */
 bool unwind_is_mid_frame(const struct image *image, const struct unwind_entry *entry,

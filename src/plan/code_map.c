@@ -185,7 +185,9 @@ void group_join(struct code_map *map, uint32_t region, uint32_t other)
 
 uint32_t entry_probe_place(const struct code_map *map, uint32_t entry)
 {
-    return kind_at(map, entry) == INSN_LANDING ? entry + length_at(map, entry) : entry;
+    uint32_t at = kind_at(map, entry) == INSN_LANDING ? entry + length_at(map, entry) : entry;
+    bool aligns_sled = kind_at(map, at) == INSN_NOP && sled_at(map, at + length_at(map, at));
+    return aligns_sled ? at + length_at(map, at) : at;
 }
 
 bool edge_is_loop(const struct code_map *map, const struct edge *edge, uint32_t function)

@@ -1,6 +1,7 @@
 /* What the planner knows of each byte of a module's code. For this folder only.
  *
- * The passes run in this order: sweep, flow, regions, probes, windows, collect, verify. */
+ * The passes run in this order: sweep, sleds, flow, regions, blocks, probes, windows, collect,
+ * verify. */
 #pragma once
 
 #include "arch/decode.h"
@@ -95,8 +96,12 @@ void code_map_free(struct code_map *map);
 /* Decodes every scope from its start. This is a cache for the flow, and finds what may be a hidden
  * target; only the flow says what is code. */
 void sweep(struct code_map *map, struct progress *progress);
+/* Keeps the sleds that are what the file says they are, and makes filler of their insides. */
+void check_sleds(struct code_map *map);
 void follow_flow(struct code_map *map, const struct plan_options *options);
 void find_functions(struct code_map *map, struct plan *plan);
+/* Appends a function's blocks. */
+void find_blocks(const struct code_map *map, struct plan *plan, uint32_t function);
 void choose_probes(struct code_map *map, struct plan *plan, bool system_only);
 void choose_windows(struct code_map *map, struct plan *plan);
 void collect_moves(struct code_map *map, struct plan *plan);
@@ -173,7 +178,13 @@ const struct edge *edge_next(const struct code_map *map, uint32_t to, const stru
 uint32_t group_of(struct code_map *map, uint32_t region);
 void group_join(struct code_map *map, uint32_t region, uint32_t other);
 
-/* Where a function's entry probe goes: after a landing mark, if it starts with one. */
+/* Whether the arithmetic flags are replaced before they are read, on every way on from `at`. */
+bool ignores_flags(const struct code_map *map, uint32_t at);
+
+/* The sled that starts at `at`, or NULL. */
+const struct sled *sled_at(const struct code_map *map, uint32_t at);
+
+/* Where a function's entry probe goes: after a landing mark, and the filler that aligns a sled. */
 uint32_t entry_probe_place(const struct code_map *map, uint32_t entry);
 
 /* Whether the edge leads from inside a function back to its start, and so is no call. */

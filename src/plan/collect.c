@@ -34,6 +34,7 @@ static void list_moved(struct code_map *map, struct plan *plan)
                 move.detail = door->detail;
                 if (door->kind == DOOR_SHORT || door->kind == DOOR_OVERLAP)
                     move.island = (int16_t)(door->island - at);
+                plan->totals.sleds += door->kind == DOOR_SLED;
                 door++;
             }
             vector_push(&plan->moves, move);
@@ -102,9 +103,10 @@ static void link_branch(const struct code_map *map, struct plan *plan, struct mo
     const struct move *target = has(map, to, MOVED) ? plan_move_at(plan, to) : NULL;
     if (!target)
         return;
-    move->target = target - plan->moves.items;
     move->loops = move->kind != INSN_CALL && (target->probes & PROBE_ENTER) &&
                   target->function == move->function;
+    if (target->door != DOOR_SLED || move->loops)
+        move->target = target - plan->moves.items;
 }
 
 void collect_moves(struct code_map *map, struct plan *plan)

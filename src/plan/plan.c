@@ -48,17 +48,35 @@ static void forget_functions(struct plan *plan)
         move->function = NO_INDEX;
 }
 
-void plan_make(const struct image *image, const struct plan_options *options, struct plan *plan)
+static void survey(const struct image *image, const struct plan_options *options,
+                   struct code_map *map, struct plan *plan)
 {
     *plan = (struct plan){0};
-    struct code_map map;
-    code_map_init(&map, image);
+    code_map_init(map, image);
     if (image->untraceable)
-        vector_push(&map.landmarks.foreign, image->code_span);
-    sweep(&map, options->progress);
-    follow_flow(&map, options);
+        vector_push(&map->landmarks.foreign, image->code_span);
+    sweep(map, options->progress);
+    check_sleds(map);
+    follow_flow(map, options);
     progress_update(options->progress, "planning", 5, 8);
-    find_functions(&map, plan);
+    find_functions(map, plan);
+}
+
+void plan_find_blocks(const struct image *image, const struct plan_options *options,
+                      struct plan *plan)
+{
+    struct code_map map;
+    survey(image, options, &map, plan);
+    for (uint32_t function = 0; function < plan->functions.count; function++)
+        find_blocks(&map, plan, function);
+    code_map_free(&map);
+    progress_finish(options->progress);
+}
+
+void plan_make(const struct image *image, const struct plan_options *options, struct plan *plan)
+{
+    struct code_map map;
+    survey(image, options, &map, plan);
     choose_probes(&map, plan, options->system_only);
     choose_windows(&map, plan);
     collect_moves(&map, plan);
@@ -75,6 +93,14 @@ void plan_free(struct plan *plan)
     vector_free(&plan->functions);
     vector_free(&plan->fragments);
     vector_free(&plan->moves);
+    vector_free(&plan->blocks);
+}
+
+const struct plan_block *plan_blocks_of(const struct plan *plan, uint32_t function, size_t *count)
+{
+    size_t first = vector_lower_bound(&plan->blocks, function, function);
+    *count = vector_lower_bound(&plan->blocks, function, (uint64_t)function + 1) - first;
+    return *count ? plan->blocks.items + first : NULL;
 }
 
 struct move *plan_move_at(const struct plan *plan, uint32_t address)

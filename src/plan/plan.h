@@ -44,17 +44,20 @@ struct plan_fragment {
 enum probe {
     PROBE_STARTED = 1 << 0, /* the program's entry point */
     PROBE_ENTER = 1 << 1,
-    PROBE_LEAVE_STACK = 1 << 2,
-    PROBE_SWAP = 1 << 3,
-    PROBE_UNWIND = 1 << 4,
-    PROBE_EXIT = 1 << 5,
-    PROBE_EXIT_IF_OUTSIDE = 1 << 6, /* an indirect jump that may stay in the function */
-    PROBE_SYSCALL = 1 << 7,
-    PROBE_EXIT_IF_TAKEN = 1 << 8,
-    PROBE_EXIT_IF_PASSED = 1 << 9, /* after an instruction that runs on into another function */
+    PROBE_ARGUMENT = 1 << 2,
+    PROBE_EVENT = 1 << 3, /* at a sled of an event, typed or not */
+    PROBE_LEAVE_STACK = 1 << 4,
+    PROBE_SWAP = 1 << 5,
+    PROBE_UNWIND = 1 << 6,
+    PROBE_EXIT = 1 << 7,
+    PROBE_EXIT_IF_OUTSIDE = 1 << 8, /* an indirect jump that may stay in the function */
+    PROBE_SYSCALL = 1 << 9,
+    PROBE_EXIT_IF_TAKEN = 1 << 10,
+    PROBE_EXIT_IF_PASSED = 1 << 11, /* after an instruction that runs on into another function */
 };
 #define PROBES_OF_EXIT                                                                             \
     (PROBE_EXIT | PROBE_EXIT_IF_OUTSIDE | PROBE_EXIT_IF_TAKEN | PROBE_EXIT_IF_PASSED)
+#define PROBES_OF_PAYLOAD (PROBE_ARGUMENT | PROBE_EVENT)
 /* Those that are needed even where no function is traced. */
 #define PROBES_OF_SYSTEM (PROBE_LEAVE_STACK | PROBE_SWAP | PROBE_UNWIND | PROBE_SYSCALL)
 
@@ -62,6 +65,7 @@ enum probe {
 enum door {
     DOOR_NONE,    /* it never comes there: all that leads to it has moved or is retargeted */
     DOOR_NEAR,    /* a jump; `detail` is a prefix byte, or 0 */
+    DOOR_SLED,    /* a jump in an XRay sled, which every way to the stub passes through */
     DOOR_SHORT,   /* a short jump to an island, which is a jump in bytes that nothing else runs */
     DOOR_OVERLAP, /* the same, with the next instruction's first byte as its offset */
     DOOR_CALL,    /* a call of `detail` bytes, which ends where a moved call did */
@@ -87,17 +91,35 @@ struct move {
     uint8_t unused[2];
 };
 
+enum block_flag {
+    BLOCK_IS_ARRIVED_AT = 1 << 0, /* other than by a direct edge of its own function */
+    BLOCK_IS_CASE = 1 << 1,       /* a table or a pointer leads here */
+    BLOCK_IGNORES_FLAGS = 1 << 2, /* nothing reads the arithmetic flags that it starts with */
+};
+
+/* Instructions that run in a row: only the first is jumped to, and only the last jumps or calls. */
+struct plan_block {
+    uint32_t function, address, size;
+    /* Blocks of the same function, or NO_INDEX. After a call, `next` is where it returns to. */
+    uint32_t next, target;
+    uint16_t last_kind; /* an enum insn_kind */
+    uint16_t flags;
+};
+
 struct plan_totals {
     uint32_t groups;
     uint32_t missed_syscalls; /* that the agent must see, and that had no room for a probe */
     uint32_t failed_verifications;
     uint32_t takes_thread_register; /* the code overwrites what probes find their thread by */
+    uint32_t has_narrow_events;     /* see sleds_have_narrow_events */
+    uint32_t sleds;                 /* that hold a door */
 };
 
 struct plan {
     VECTOR(struct plan_function) functions; /* by address */
     VECTOR(struct plan_fragment) fragments; /* by function */
     VECTOR(struct move) moves;              /* by address */
+    VECTOR(struct plan_block) blocks;       /* by function, then address */
     struct plan_totals totals;
 };
 
@@ -111,6 +133,16 @@ struct plan_options {
 /* A function that can't be patched is no error: its reason says why. */
 void plan_make(const struct image *image, const struct plan_options *options, struct plan *plan);
 void plan_free(struct plan *plan);
+
+/* Finds the functions, their fragments and all their blocks, and plans no move. */
+void plan_find_blocks(const struct image *image, const struct plan_options *options,
+                      struct plan *plan);
+
+/* The first of a function's blocks. */
+const struct plan_block *plan_blocks_of(const struct plan *plan, uint32_t function, size_t *count);
+
+/* The index of the function's block that starts at `address`, or NO_INDEX. */
+uint32_t plan_block_at(const struct plan *plan, uint32_t function, uint32_t address);
 
 /* The move of the instruction at `address`, or NULL. */
 struct move *plan_move_at(const struct plan *plan, uint32_t address);

@@ -2,6 +2,7 @@
  * stack ends, and the recorder ignores one that matches no frame, so a doubtful exit gets one too.
  */
 #include "agent/linux/watched.h"
+#include "arch/sleds.h"
 #include "plan/code_map.h"
 
 /* Code that switches stacks restores some registers and goes. */
@@ -174,6 +175,35 @@ static unsigned exit_at(const struct chooser *chooser, const struct region *regi
     return kind == INSN_JUMP ? PROBE_EXIT : PROBE_EXIT_IF_TAKEN;
 }
 
+/* The sled before a tail jump takes its probe. One before a conditional jump can't. */
+static uint32_t exit_probe_place(const struct code_map *map, uint32_t at, unsigned probes)
+{
+    uint32_t before = at - sled_size(SLED_TAIL);
+    const struct sled *sled = probes == PROBE_EXIT ? sled_at(map, before) : NULL;
+    if (!sled || sled->kind != SLED_TAIL || !has(map, before, LIVE) || has(map, at, PINNED))
+        return at;
+    for (const struct edge *edge = NULL; (edge = edge_next(map, at, edge));)
+        if (edge->from != before)
+            return at;
+    return before;
+}
+
+static void want_payloads(const struct chooser *chooser, const struct region *region,
+                          const struct plan_function *function)
+{
+    const struct code_map *map = chooser->map;
+    const sled_list *sleds = &map->landmarks.sleds;
+    for (size_t i = vector_lower_bound(sleds, address, map->base + region->start);
+         i < sleds->count && sleds->items[i].address < map->base + region->end; i++) {
+        uint32_t at = sleds->items[i].address - map->base;
+        enum sled_kind kind = sleds->items[i].kind;
+        if (kind == SLED_ENTRY_WITH_ARGUMENT && at == entry_probe_place(map, function->address))
+            want(chooser, at, PROBE_ARGUMENT);
+        if ((kind == SLED_EVENT || kind == SLED_TYPED_EVENT) && has(map, at, LIVE))
+            want(chooser, at, PROBE_EVENT);
+    }
+}
+
 static bool needs_syscall_probe(const struct code_map *map, const struct region *region,
                                 uint32_t at)
 {
@@ -274,6 +304,7 @@ static void choose_in_region(const struct chooser *chooser, const struct region 
         uint32_t place = entry_probe_place(map, region->start);
         if (function->address == region->start && place < region->end)
             want(chooser, place, PROBE_ENTER);
+        want_payloads(chooser, region, function);
         uint32_t last = last_before_next_function(map, region);
         if (last != NO_INDEX)
             want(chooser, last, PROBE_EXIT_IF_PASSED);
@@ -291,8 +322,8 @@ static void choose_in_region(const struct chooser *chooser, const struct region 
         enum insn_kind kind = kind_at(map, at);
         if (kind == INSN_PLAIN || has(map, at, FOREIGN))
             continue;
-        if (function)
-            want(chooser, at, exit_at(chooser, region, at));
+        unsigned exits = function ? exit_at(chooser, region, at) : 0;
+        want(chooser, exit_probe_place(map, at, exits), exits);
         if (kind == INSN_SYSCALL && needs_syscall_probe(map, region, at))
             want(chooser, at, PROBE_SYSCALL);
         if (kind == INSN_LOADS_STACK)
@@ -340,4 +371,6 @@ void choose_probes(struct code_map *map, struct plan *plan, bool system_only)
         region_at(map, entry_probe_place(map, entry)))
         want(&chooser, entry_probe_place(map, entry), PROBE_STARTED);
     merge_by_address(map);
+    plan->totals.has_narrow_events =
+        map->landmarks.sleds.count && sleds_have_narrow_events(map->image);
 }

@@ -1,9 +1,10 @@
 #include "plan/stubs.h"
 
 #include "agent/protocol.h"
+#include "arch/sleds.h"
 
 /* Upper bounds, each with the points that go with it. */
-#define THUNKS_SIZE 64
+#define THUNKS_SIZE 128
 #define MOVE_SIZE_BOUND 72
 #define PROBE_SIZE_BOUND 56
 #define CHECK_SIZE_BOUND 112
@@ -60,6 +61,8 @@ size_t stubs_size_bound(const struct plan *plan, const struct stub_request *requ
                                                        : move->length + 4 * sizeof(struct point);
         for (unsigned probes = move->probes; probes; probes &= probes - 1)
             size += PROBE_SIZE_BOUND;
+        if (move->probes & PROBE_EVENT)
+            size += CHECK_SIZE_BOUND;
         if (move->probes & PROBE_EXIT_IF_OUTSIDE)
             size +=
                 CHECK_SIZE_BOUND + RANGE_SIZE_BOUND * (first_fragment(plan, move->function + 1) -
@@ -126,6 +129,17 @@ static void add_switch_probe(const struct builder *builder, const struct move *m
     emit_probe(builder->code, builder->routines.switched, SITE(SITE_MARK, mark));
 }
 
+static void add_event_probe(const struct builder *builder, const struct move *move)
+{
+    struct sled_event event = {0};
+    sled_read_event(image_at(builder->image, builder->image->code_span.start + move->address),
+                    &event);
+    add_point(builder, move->address, false);
+    emit_event_probe(builder->code, &event, builder->plan->totals.has_narrow_events,
+                     builder->routines.payload,
+                     SITE(SITE_MARK, event.is_typed ? CARGO_TYPED_EVENT : CARGO_EVENT));
+}
+
 static void add_probes(const struct builder *builder, const struct move *move, unsigned probes)
 {
     struct labels *labels = &builder->labels[move - builder->plan->moves.items];
@@ -136,7 +150,13 @@ static void add_probes(const struct builder *builder, const struct move *move, u
     }
     if (probes & PROBE_ENTER)
         add_probe(builder, move, site_of(builder, move, SITE_ENTER));
+    if (probes & PROBE_ARGUMENT) {
+        add_point(builder, move->address, true);
+        emit_probe(builder->code, builder->routines.payload, SITE(SITE_MARK, CARGO_ARGUMENT));
+    }
     labels->after_entry = builder->code->bytes.count;
+    if (probes & PROBE_EVENT)
+        add_event_probe(builder, move);
     if (probes & PROBE_LEAVE_STACK)
         add_switch_probe(builder, move, MARK_LEAVE);
     if (probes & PROBE_SWAP)
@@ -201,7 +221,7 @@ static bool runs_into_next(const struct builder *builder, const struct move *mov
     const struct move *next = move + 1;
     return next < builder->plan->moves.items + builder->plan->moves.count &&
            next->address == move->address + move->length && builder->applied[next->group] &&
-           move_has_stub(next) && next->door != DOOR_CALL;
+           move_has_stub(next) && next->door != DOOR_CALL && next->door != DOOR_SLED;
 }
 
 static void add_stub(struct builder *builder, const struct move *move)
@@ -263,6 +283,7 @@ static void add_door(const struct builder *builder, const struct move *move, str
     scratch->address = builder->base + move->address;
     switch (move->door) {
     case DOOR_NEAR:
+    case DOOR_SLED:
         if (move->detail)
             vector_push(&scratch->bytes, move->detail);
         emit_jump(scratch, stub);
@@ -312,6 +333,7 @@ void stubs_draft(const struct plan *plan, const struct image *image,
     builder.routines.syscall = within_reach(builder.code, request->routines.syscall);
     builder.routines.started = within_reach(builder.code, request->routines.started);
     builder.routines.switched = within_reach(builder.code, request->routines.switched);
+    builder.routines.payload = within_reach(builder.code, request->routines.payload);
 
     vector_each (move, &plan->moves) {
         if (applied[move->group] && move_has_stub(move))

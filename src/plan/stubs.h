@@ -6,7 +6,7 @@
 #include "plan/plan.h"
 
 struct routines {
-    uint64_t record, syscall, started, switched;
+    uint64_t record, syscall, started, switched, payload;
 };
 
 struct stub_request {

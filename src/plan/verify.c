@@ -16,7 +16,7 @@
 #define MOST_HOPS 16
 /* Any addresses will do that are near the stubs and outside them. */
 #define ROUTINES_BELOW_STUBS 16
-#define PROBES_OF_ENTRY (PROBE_STARTED | PROBE_ENTER)
+#define PROBES_OF_ENTRY (PROBE_STARTED | PROBE_ENTER | PROBE_ARGUMENT)
 #define PROBES_AFTER (PROBE_EXIT_IF_TAKEN | PROBE_EXIT_IF_PASSED)
 
 struct verifier {
@@ -77,7 +77,7 @@ static bool is_edited(const struct verifier *verifier, uint64_t address, unsigne
 static bool has_door(const struct move *move)
 {
     return move->door == DOOR_NEAR || move->door == DOOR_SHORT || move->door == DOOR_OVERLAP ||
-           move->door == DOOR_CALL;
+           move->door == DOOR_CALL || move->door == DOOR_SLED;
 }
 
 /* Steps over one jump that we wrote. */
@@ -101,10 +101,11 @@ static bool pass_probes(const struct verifier *verifier, uint64_t *pc, unsigned 
         uint64_t routine = 0;
         if (in_stubs(verifier, *pc))
             *pc += describe_probe(bytes.at, cursor_left(&bytes), *pc, &routine);
-        if (routine != (probe == PROBE_STARTED     ? routines->started
-                        : probe == PROBE_SYSCALL   ? routines->syscall
-                        : probe & PROBES_OF_SYSTEM ? routines->switched
-                                                   : routines->record))
+        if (routine != (probe == PROBE_STARTED      ? routines->started
+                        : probe == PROBE_SYSCALL    ? routines->syscall
+                        : probe & PROBES_OF_PAYLOAD ? routines->payload
+                        : probe & PROBES_OF_SYSTEM  ? routines->switched
+                                                    : routines->record))
             return false;
     }
     return true;
@@ -357,9 +358,10 @@ void verify_plan(const struct code_map *map, struct plan *plan)
     drop_idle_groups(plan);
     uint64_t address = map->image->code_span.end + NEAR_JUMP_REACH / 8;
     uint64_t routines = address - ROUTINES_BELOW_STUBS;
-    struct stub_request request = {.address = address,
-                                   .routines = {routines, routines + 1, routines + 2, routines + 3},
-                                   .reports_start = true};
+    struct stub_request request = {
+        .address = address,
+        .routines = {routines, routines + 1, routines + 2, routines + 3, routines + 4},
+        .reports_start = true};
     auto_free uint8_t *patched = allocate(map->size, 1);
     auto_free uint8_t *edited = allocate(map->size, 1);
     auto_free atomic_bool *failed = allocate(plan->totals.groups, sizeof *failed);

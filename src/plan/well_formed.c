@@ -2,6 +2,7 @@
  * each move is the instruction that it claims to be, each branch is linked to its own target, and
  * each door fits. Only the flow could tell whether a hidden target was overlooked. */
 #include "arch/emit.h"
+#include "arch/sleds.h"
 #include "base/map.h"
 #include "plan/plan.h"
 
@@ -80,6 +81,7 @@ static bool door_is_possible(const struct checker *checker, const struct move *m
     const struct image *image = checker->image;
     switch (move->door) {
     case DOOR_NEAR:
+    case DOOR_SLED:
         return (!move->detail || memchr(harmless_prefixes, move->detail, harmless_prefix_count)) &&
                code_at(image, move->address, NEAR_JUMP_SIZE + !!move->detail);
     case DOOR_SHORT:
@@ -101,13 +103,21 @@ static bool door_is_possible(const struct checker *checker, const struct move *m
     }
 }
 
+static bool event_is_possible(const struct image *image, const struct move *move)
+{
+    struct sled_event event;
+    return !(move->probes & PROBE_EVENT) ||
+           sled_read_event(image_at(image, image->code_span.start + move->address), &event);
+}
+
 static bool move_is_possible(struct checker *checker, const struct move *move)
 {
     const struct plan *plan = checker->plan;
     const uint8_t *bytes = code_at(checker->image, move->address, move->length);
     return bytes && move->length && is_as_decoded(checker, move, bytes) &&
            move->group < plan->totals.groups && probes_are_possible(plan, move) &&
-           link_is_right(plan, move, bytes) && door_is_possible(checker, move, bytes);
+           link_is_right(plan, move, bytes) && door_is_possible(checker, move, bytes) &&
+           event_is_possible(checker->image, move);
 }
 
 static bool functions_are_possible(const struct plan *plan, const struct image *image)

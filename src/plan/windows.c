@@ -6,6 +6,7 @@
  * door leads to them. The tactics below make room in ever more roundabout ways. Each is tried as a
  * transaction, and all probes get the cheap ones before any gets the dear ones. */
 #include "arch/emit.h"
+#include "arch/sleds.h"
 #include "base/map.h"
 #include "plan/code_map.h"
 
@@ -341,7 +342,8 @@ static bool by_overlap(struct ladder *ladder, uint32_t start, uint32_t last, str
 {
     const struct code_map *map = ladder->map;
     uint32_t next = start + 1;
-    if (start != last || length_at(map, start) != 1 || !clear(ladder, start, last, 1, licence))
+    if (start != last || length_at(map, start) != 1 || sled_at(map, next) ||
+        !clear(ladder, start, last, 1, licence))
         return false;
     const struct door_choice *door = door_at(ladder, next);
     if (door && door->kind == DOOR_NEAR)
@@ -486,9 +488,35 @@ static void judge(struct ladder *ladder, struct plan *plan, const struct wanted_
         plan->functions.items[index].reason = REASON_NO_ROOM_AT_EXIT;
 }
 
+/* A sled's own door is all that may be in it, and nothing may go round it. The program can then be
+ * given a sled back while every other patch stays. */
+static void claim_sled(struct ladder *ladder, const struct sled *sled)
+{
+    struct code_map *map = ladder->map;
+    uint32_t at = sled->address - map->base, size = sled_size(sled->kind);
+    size_t index = vector_lower_bound(&map->wanted, address, at);
+    if (has(map, at, MOVED) || !has(map, at, LIVE))
+        return;
+    if (index < map->wanted.count && map->wanted.items[index].address == at) {
+        struct checkpoint before = checkpoint(ladder);
+        if (by_near_jump(ladder, at, at, (struct licence){0}))
+            door_at(ladder, at)->kind = DOOR_SLED;
+        else
+            roll_back(ladder, before);
+        commit(ladder, at);
+    }
+    for (uint32_t i = 0; i < size; i++)
+        map->flags[at + i] = (map->flags[at + i] | FROZEN) & ~FREE;
+    map->flags[at] |= PINNED;
+    if (sled->kind != SLED_EXIT)
+        map->flags[at + size] |= PINNED;
+}
+
 void choose_windows(struct code_map *map, struct plan *plan)
 {
     struct ladder ladder = {.map = map};
+    vector_each (sled, &map->landmarks.sleds)
+        claim_sled(&ladder, sled);
     for (enum rung rung = 0; rung < RUNG_COUNT; rung++)
         vector_each (wanted, &map->wanted)
             if (rung == RUNG_PLAIN || wanted->failed)

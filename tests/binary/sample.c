@@ -1,5 +1,6 @@
 /* The file is its own memory image: headers, code, then data and the tables. It has a section only
- * where the text must be told from constants; all else is found through the program headers. */
+ * where the text must be told from constants, or for sleds; all else is found through the program
+ * headers. */
 #include "binary/sample.h"
 
 #include <dwarf.h>
@@ -179,17 +180,35 @@ static uint64_t write_unwind_table(const struct writer *writer)
     return offset;
 }
 
-/* Gives the number of section headers. */
+static Elf64_Shdr write_sleds(const struct writer *writer)
+{
+    const unsigned version = 2, entry_size = 32;
+    Elf64_Shdr table = {.sh_name = 1, .sh_addr = here(writer), .sh_offset = writer->file->count};
+    vector_each (note, &writer->sample->notes) {
+        if (note->kind < NOTE_SLED)
+            continue;
+        const uint64_t entry[] = {address_of(writer, note->at) - here(writer), 0,
+                                  (note->kind - NOTE_SLED) | version << 16, 0};
+        buffer_bytes(writer->file, entry, entry_size);
+        table.sh_size += entry_size;
+    }
+    return table;
+}
+
+/* Gives the number of section headers, which end the file. The last holds their names. */
 static unsigned write_sections(const struct writer *writer)
 {
+    static const char names[] = "\0xray_instr_map";
+    const Elf64_Shdr sleds = write_sleds(writer);
     const Elf64_Shdr text = {.sh_type = SHT_PROGBITS,
                              .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
                              .sh_addr = address_of(writer, 0),
                              .sh_offset = SAMPLE_START,
                              .sh_size = sample_find(writer->sample, NOTE_CONSTANTS, 0)};
-    if (text.sh_size == writer->sample->bytes.count)
+    if (text.sh_size == writer->sample->bytes.count && !sleds.sh_size)
         return 0;
-    const Elf64_Shdr sections[] = {{0}, text};
+    const Elf64_Shdr sections[] = {{0}, text, sleds, {.sh_offset = writer->file->count}};
+    buffer_bytes(writer->file, names, sizeof names);
     buffer_bytes(writer->file, sections, sizeof sections);
     return COUNT_OF(sections);
 }
@@ -218,7 +237,6 @@ void sample_write_elf(const struct sample *sample, buffer *file)
     add_tag(&writer, DT_NULL, 0);
     buffer_bytes(file, writer.dynamic.items, writer.dynamic.count * sizeof(Elf64_Dyn));
     vector_free(&writer.dynamic);
-    uint64_t sections = file->count;
     unsigned section_count = write_sections(&writer);
 
     const Elf64_Phdr segments[] = {
@@ -232,7 +250,8 @@ void sample_write_elf(const struct sample *sample, buffer *file)
         .e_type = sample->fixed_address ? ET_EXEC : ET_DYN,
         .e_machine = EM_X86_64,
         .e_phoff = sizeof header,
-        .e_shoff = sections,
+        .e_shoff = file->count - section_count * sizeof(Elf64_Shdr),
+        .e_shstrndx = section_count ? section_count - 1 : 0,
         .e_shentsize = sizeof(Elf64_Shdr),
         .e_shnum = section_count,
         .e_phentsize = sizeof *segments,

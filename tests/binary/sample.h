@@ -20,6 +20,7 @@ enum note_kind {
     NOTE_OBJECT,    /* a symbol says that the next 8 bytes are data */
     NOTE_MARK,      /* for the test to find an instruction by */
     NOTE_CONSTANTS, /* the text section ends, and read-only data follows in its segment */
+    NOTE_SLED,      /* and the five after it, by enum sled_kind */
 };
 
 struct note {
@@ -67,6 +68,14 @@ uint32_t sample_find(const struct sample *sample, enum note_kind kind, size_t in
 #define OBJECT NOTE(7)
 #define MARK NOTE(8)
 #define CONSTANTS END NOTE(9)
+/* XRay's sleds. An event's has `moves` between its jump and its call. */
+#define SLED_JUMP ".byte 0xeb, 9; .nops 9\n"
+#define ENTRY_SLED NOTE(10) SLED_JUMP
+#define EXIT_SLED NOTE(11) "ret; .nops 10\n"
+#define TAIL_SLED NOTE(12) SLED_JUMP
+#define ARGUMENT_SLED NOTE(13) SLED_JUMP
+#define EVENT_SLED(moves) NOTE(14) ".byte 0xeb, 15;" moves "; call 90b; .org 80b + 17, 0x90\n"
+#define TYPED_EVENT_SLED(moves) NOTE(15) ".byte 0xeb, 20;" moves "; call 90b; .org 80b + 22, 0x90\n"
 /* Ends a function with filler, which a jump may overwrite. */
 #define PADDING END ".fill 8, 1, 0xcc\n"
 /* Bytes that are neither code nor filler, over more than a short jump's reach. */

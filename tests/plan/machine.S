@@ -2,6 +2,7 @@
 
         .intel_syntax noprefix
         .globl machine_call, machine_record, machine_syscall, machine_syscalls, machine_next_event
+        .globl machine_payload, machine_last_payload
 
         .text
 machine_call:
@@ -55,8 +56,23 @@ machine_syscall:
         mov [rip + machine_syscalls], r11
         jmp rcx
 
+machine_payload:
+        push rax
+        mov rax, [rsp + 16]
+        mov [rip + machine_last_payload], rax
+        mov [rip + machine_last_payload + 8], rdi
+        mov [rip + machine_last_payload + 16], rsi
+        mov [rip + machine_last_payload + 24], rdx
+        mov rax, [rip + machine_last_payload + 32]
+        lea rax, [rax + 1]
+        mov [rip + machine_last_payload + 32], rax
+        pop rax
+        ret
+
         .bss
         .balign 8
+machine_last_payload:
+        .zero 40
 machine_syscalls:
         .zero 8
 machine_next_event:

@@ -16,6 +16,12 @@ void machine_call(uint64_t code, uint64_t registers[MACHINE_REGISTERS]);
 extern const char machine_record[], machine_syscall[];
 extern uint64_t machine_syscalls;
 
+/* Keeps the site and the first three arguments of the last payload, and counts them. */
+extern const char machine_payload[];
+extern struct machine_payload {
+    uint64_t site, arguments[3], count;
+} machine_last_payload;
+
 struct machine_event {
     uint64_t site, stack_pointer;
 };

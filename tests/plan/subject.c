@@ -88,7 +88,8 @@ static void patch(const struct subject *subject, const bool *selected, uint8_t *
                                    .address = (uint64_t)room,
                                    .routines = {.record = (uint64_t)machine_record,
                                                 .syscall = (uint64_t)machine_syscall,
-                                                .switched = (uint64_t)machine_record},
+                                                .switched = (uint64_t)machine_record,
+                                                .payload = (uint64_t)machine_payload},
                                    .selected = selected};
     struct stubs stubs;
     assert_succeeds(stubs_build(&subject->plan, &subject->image, &request, &stubs));

@@ -175,10 +175,31 @@ static bool accept_checked_probe(struct walk *walk, uint64_t *routine)
     return accept_end_of_check(walk) && done == walk->address + walk->at;
 }
 
+/* Three registers are saved, loaded with the event's arguments, and restored. */
+static bool accept_event_probe(struct walk *walk, uint64_t *routine)
+{
+    static const ZydisRegister saved[] = {ZYDIS_REGISTER_RDI, ZYDIS_REGISTER_RSI,
+                                          ZYDIS_REGISTER_RDX};
+    const size_t count = sizeof saved / sizeof *saved;
+    bool is_sound = accept_stack_move(walk, -RED_ZONE);
+    for (size_t i = 0; is_sound && i < count; i++)
+        is_sound = accept_with(walk, ZYDIS_MNEMONIC_PUSH, saved[i]);
+    for (size_t i = 0; is_sound && i < count; i++)
+        if (!accept_with(walk, ZYDIS_MNEMONIC_MOV, saved[i]))
+            is_sound = accept_with(walk, ZYDIS_MNEMONIC_LEA, saved[i]);
+    accept_with(walk, ZYDIS_MNEMONIC_MOVZX, ZYDIS_REGISTER_EDI);
+    if (!accept_with(walk, ZYDIS_MNEMONIC_MOV, ZYDIS_REGISTER_ESI))
+        accept_with(walk, ZYDIS_MNEMONIC_MOV, ZYDIS_REGISTER_EDX);
+    is_sound = is_sound && accept_plain_probe(walk, routine);
+    for (size_t i = count; is_sound && i--;)
+        is_sound = accept_with(walk, ZYDIS_MNEMONIC_POP, saved[i]);
+    return is_sound && accept_stack_move(walk, RED_ZONE);
+}
+
 size_t describe_probe(const uint8_t *bytes, size_t available, uint64_t address, uint64_t *routine)
 {
     bool (*const forms[])(struct walk *, uint64_t *) = {accept_plain_probe, accept_syscall_probe,
-                                                        accept_checked_probe};
+                                                        accept_checked_probe, accept_event_probe};
     struct walk walk;
     walk.bytes = bytes;
     walk.available = available;

@@ -1,15 +1,10 @@
 #include "arch/emit.h"
 
 #include "agent/x86_64/probe.h"
+#include "arch/x86_64/encoding.h"
 #include "arch/x86_64/zydis.h"
 
-#define EMIT(code, ...)                                                                            \
-    vector_append(&(code)->bytes, ((const uint8_t[]){__VA_ARGS__}),                                \
-                  sizeof((const uint8_t[]){__VA_ARGS__}))
-
 enum {
-    REX_W = 0x48,
-    REX_WR = 0x4c,
     CS_PREFIX = 0x2e,
     ADDRESS_SIZE_PREFIX = 0x67
 };
@@ -57,7 +52,7 @@ void emit_short_jump(struct code *code, uint64_t target)
     EMIT(code, SHORT_JUMP_OPCODE, offset);
 }
 
-static size_t emit_branch(struct code *code, unsigned condition, uint64_t target)
+size_t emit_branch(struct code *code, unsigned condition, uint64_t target)
 {
     EMIT(code, 0x0f, NEAR_BRANCH | condition);
     return emit_offset(code, target);
@@ -71,8 +66,7 @@ void emit_padded_call(struct code *code, size_t size, uint64_t target)
     emit_offset(code, target);
 }
 
-/* lea rsp, [rsp + distance] */
-static void emit_move_stack(struct code *code, int32_t distance)
+void emit_move_stack(struct code *code, int32_t distance)
 {
     if (distance == (int8_t)distance) {
         EMIT(code, REX_W, 0x8d, 0x64, 0x24, distance);

@@ -117,3 +117,30 @@ enum stack_use idiom_stack_use(struct insn_bytes insn)
                ? STACK_UNUSED
                : STACK_COPIED;
 }
+
+enum flag_use idiom_flag_use(struct insn_bytes insn)
+{
+    const ZydisAccessedFlagsMask arithmetic = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF |
+                                              ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF |
+                                              ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF;
+    struct decoded decoded;
+    if (!decode_fully(insn.bytes, insn.length, &decoded))
+        return FLAGS_READ;
+    const ZydisAccessedFlags *flags = decoded.insn.cpu_flags;
+    switch (decoded.insn.meta.category) {
+    case ZYDIS_CATEGORY_SYSCALL:
+    case ZYDIS_CATEGORY_INTERRUPT:
+        return FLAGS_READ;
+    /* With a count of 0, these write no flag. */
+    case ZYDIS_CATEGORY_SHIFT:
+    case ZYDIS_CATEGORY_ROTATE:
+    case ZYDIS_CATEGORY_STRINGOP:
+        return flags->tested & arithmetic ? FLAGS_READ : FLAGS_PASSED_ON;
+    default:
+        if (flags->tested & arithmetic)
+            return FLAGS_READ;
+        return arithmetic & ~(flags->modified | flags->set_0 | flags->set_1 | flags->undefined)
+                   ? FLAGS_PASSED_ON
+                   : FLAGS_REPLACED;
+    }
+}

@@ -1,0 +1,139 @@
+/* Cuts a function into basic blocks, and links them. */
+#include "plan/code_map.h"
+
+/* Compiled code replaces the flags within a few instructions. */
+#define FLAGS_MOST_INSTRUCTIONS 48
+#define FLAGS_MOST_BRANCHES 4
+
+static bool is_import(const struct code_map *map, uint32_t at)
+{
+    struct insn_bytes insn = insn_at(map, at);
+    vector_each (thunks, &map->landmarks.thunks)
+        if (range_holds(*thunks, insn_target(insn.bytes, insn.length, map->base + at)))
+            return true;
+    return false;
+}
+
+/* Assembly may pass the flags through a call or a return, so only the loader's thunks, which
+ * replace them, are taken on trust. */
+bool ignores_flags(const struct code_map *map, uint32_t at)
+{
+    uint32_t pending[FLAGS_MOST_BRANCHES];
+    size_t pending_count = 0;
+    for (unsigned seen = 0; seen < FLAGS_MOST_INSTRUCTIONS; seen++) {
+        if (at == NO_INDEX || !has(map, at, LIVE) || has(map, at, FOREIGN))
+            return false;
+        enum insn_kind kind = kind_at(map, at);
+        enum flag_use use = idiom_flag_use(insn_at(map, at));
+        bool follows_target = kind == INSN_JUMP || kind == INSN_CALL;
+        if (use == FLAGS_READ || kind == INSN_CALL_INDIRECT)
+            return false;
+        if (use == FLAGS_REPLACED || (follows_target && is_import(map, at))) {
+            if (!pending_count)
+                return true;
+            at = pending[--pending_count];
+        } else if (follows_target) {
+            at = target_at(map, at);
+        } else if (!insn_falls_through(kind) || pending_count == FLAGS_MOST_BRANCHES) {
+            return false;
+        } else {
+            if (insn_has_target(kind))
+                pending[pending_count++] = target_at(map, at);
+            at += length_at(map, at);
+        }
+    }
+    return false;
+}
+
+static bool is_arrived_at(const struct code_map *map, uint32_t function, uint32_t at)
+{
+    if (has(map, at, PINNED))
+        return true;
+    for (const struct edge *edge = NULL; (edge = edge_next(map, at, edge));)
+        if (!edge_is_loop(map, edge, function))
+            return true;
+    return false;
+}
+
+/* What follows a call that never returns. */
+static bool is_last_filler(const struct code_map *map, uint32_t at, uint32_t end)
+{
+    for (; at < end; at += length_at(map, at))
+        if ((kind_at(map, at) != INSN_NOP && kind_at(map, at) != INSN_BREAKPOINT) ||
+            has(map, at, TARGET | ESCAPES | IN_TABLE))
+            return false;
+    return true;
+}
+
+static bool ends_block(enum insn_kind kind)
+{
+    return !insn_falls_through(kind) || insn_has_target(kind) || insn_is_call(kind);
+}
+
+/* For now, `target` is an address. */
+static void cut_range(const struct code_map *map, struct plan *plan, uint32_t function,
+                      uint32_t start, uint32_t end)
+{
+    struct plan_block *block = NULL;
+    for (uint32_t at = start; (at = next_live(map, at, end)) < end; at++) {
+        bool follows = block && block->address + block->size == at;
+        if (follows && insn_is_call(block->last_kind) && is_last_filler(map, at, end))
+            return;
+        if (!follows || ends_block(block->last_kind) || has(map, at, TARGET | PINNED)) {
+            bool is_run_into = at == start && predecessor(map, at) != NO_INDEX;
+            unsigned flags =
+                is_run_into || is_arrived_at(map, function, at) ? BLOCK_IS_ARRIVED_AT : 0;
+            if (has(map, at, IN_TABLE | ESCAPES) && at != plan->functions.items[function].address)
+                flags |= BLOCK_IS_CASE;
+            vector_push(&plan->blocks,
+                        (struct plan_block){.function = function, .address = at, .flags = flags});
+            block = vector_last(&plan->blocks);
+        }
+        block->size += length_at(map, at);
+        block->last_kind = kind_at(map, at);
+        bool jumps = insn_has_target(block->last_kind) && block->last_kind != INSN_CALL;
+        block->target = jumps ? target_at(map, at) : NO_INDEX;
+    }
+}
+
+static int by_address(const void *a, const void *b)
+{
+    return COMPARE(((const struct plan_block *)a)->address,
+                   ((const struct plan_block *)b)->address);
+}
+
+void find_blocks(const struct code_map *map, struct plan *plan, uint32_t function)
+{
+    const struct plan_function *whole = &plan->functions.items[function];
+    size_t first = plan->blocks.count;
+    cut_range(map, plan, function, whole->address, whole->address + whole->size);
+    for (size_t i = vector_lower_bound(&plan->fragments, function, function);
+         i < plan->fragments.count && plan->fragments.items[i].function == function; i++)
+        cut_range(map, plan, function, plan->fragments.items[i].start,
+                  plan->fragments.items[i].end);
+    if (plan->blocks.count == first)
+        return;
+
+    qsort(plan->blocks.items + first, plan->blocks.count - first, sizeof *plan->blocks.items,
+          by_address);
+    for (size_t i = first; i < plan->blocks.count; i++) {
+        struct plan_block *block = &plan->blocks.items[i];
+        block->target = plan_block_at(plan, function, block->target);
+        block->next = insn_falls_through(block->last_kind)
+                          ? plan_block_at(plan, function, block->address + block->size)
+                          : NO_INDEX;
+    }
+}
+
+uint32_t plan_block_at(const struct plan *plan, uint32_t function, uint32_t address)
+{
+    struct {
+        const struct plan_block *items;
+        size_t count;
+    } own;
+    own.items = plan_blocks_of(plan, function, &own.count);
+    size_t index = vector_lower_bound(&own, address, address);
+    return index < own.count && own.items[index].address == address
+               ? own.items + index - plan->blocks.items
+               : NO_INDEX;
+}
