@@ -204,8 +204,9 @@ struct error *install_stubs(struct tracee *tracee, uint64_t agent, const struct 
                             const struct plan *plan, struct stub_request request, uint32_t module)
 {
     const struct agent_header *header = agent_header();
-    request.routines = (struct routines){agent + header->record, agent + header->syscall,
-                                         agent + header->started, agent + header->switched};
+    request.routines =
+        (struct routines){agent + header->record, agent + header->syscall, agent + header->started,
+                          agent + header->switched, agent + header->payload};
     size_t room = ALIGN_UP(stubs_size_bound(plan, &request), PAGE_BYTES);
     for (unsigned tries = 1; room; tries++) {
         struct stubs stubs = {0};
