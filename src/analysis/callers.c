@@ -58,12 +58,14 @@ struct error *callers_find(struct trace *trace, const struct selection *selectio
 
     struct cost cost = cost_of_trace(trace, selection->raw);
     vector_each (tally, &finder.tallies) {
+        struct frame_sum self = sum_with_probes(trace, tally->callee, tally->self);
+        struct frame_sum total = sum_with_probes(trace, tally->callee, tally->total);
         struct call_edge edge = {
             .callee = tally->callee,
             .caller = tally->caller,
             .calls = tally->self.calls,
-            .self_ns = whole_ns(cost_self_ns(&cost, tally->self)),
-            .total_ns = whole_ns(cost_total_ns(&cost, tally->total)),
+            .self_ns = whole_ns(cost_self_ns(&cost, self)),
+            .total_ns = whole_ns(cost_total_ns(&cost, total)),
         };
         /* Only recursion can make the self time the greater. */
         if (!tally->has_recursion)

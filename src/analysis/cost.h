@@ -36,6 +36,14 @@ static inline void sum_add_total(struct frame_sum *sum, const struct frame *fram
     sum->others += frame->descendants;
 }
 
+/* A sum of one function's frames as the functions below want it: system calls have no probes. */
+static inline struct frame_sum sum_with_probes(const struct trace *trace, uint32_t function,
+                                               struct frame_sum sum)
+{
+    sum.calls = function_has_flag(trace, function, FUNCTION_SYSTEM_CALL) ? 0 : sum.calls;
+    return sum;
+}
+
 /* The conversion of a signed number is one instruction, and true counts are far below the sign. */
 static inline double as_real(uint64_t count)
 {
@@ -61,7 +69,7 @@ static inline double cost_total_ns(const struct cost *cost, struct frame_sum tot
 static inline double cost_duration_ns(const struct cost *cost, const struct frame *frame)
 {
     return cost_total_ns(cost,
-                         (struct frame_sum){frame->steps, frame->is_call, frame->descendants});
+                         (struct frame_sum){frame->steps, frame->has_probes, frame->descendants});
 }
 
 /* Rounds, and clamps to between 0 and 146 years. */
@@ -71,4 +79,16 @@ static inline uint64_t whole_ns(double ns)
     /* The sign of a tiny call is a coin toss, and only integers are clamped without a branch. */
     int64_t whole = (int64_t)(likely(fabs(ns) < longest) ? ns + 0.5 : copysign(longest, ns));
     return MAX(whole, 0);
+}
+
+/* By the clock as it was. */
+static inline uint64_t cost_steps_ns(const struct cost *cost, uint64_t steps)
+{
+    return whole_ns(as_real(steps) * cost->step_ns);
+}
+
+static inline struct off_cpu cost_off_cpu_ns(const struct cost *cost, struct off_cpu steps)
+{
+    return (struct off_cpu){cost_steps_ns(cost, steps.blocked),
+                            cost_steps_ns(cost, steps.preempted)};
 }

@@ -5,6 +5,8 @@
 enum {
     /* A loop folds if two rounds of it fit in this many lines. */
     MOST_HELD_LINES = 4096,
+    /* Two of the largest events, and room to spare. */
+    MOST_HELD_PAYLOAD_BYTES = 16 << 20,
     /* Each finished call is tried against patterns up to this many siblings long. */
     LONGEST_PATTERN = 16,
 };
@@ -30,6 +32,38 @@ static struct outline_line *item(const struct outline *outline, size_t place)
     return &outline->held.items[outline->items.items[place]];
 }
 
+static size_t payload_bytes(const struct payload *payload)
+{
+    return payload ? sizeof *payload + payload->size : 0;
+}
+
+static struct payload *hold_payload(struct outline *outline, const struct payload *payload)
+{
+    struct payload *copy = allocate(1, payload_bytes(payload));
+    *copy = *payload;
+    copy->bytes = payload->size ? memcpy(copy + 1, payload->bytes, payload->size) : NULL;
+    outline->payload_bytes += payload_bytes(copy);
+    outline->held_payload_bytes += payload_bytes(copy);
+    return copy;
+}
+
+static void drop_held_payload(struct outline *outline, struct outline_line *line)
+{
+    if (likely(!line->payload))
+        return;
+    outline->payload_bytes -= payload_bytes(line->payload);
+    outline->held_payload_bytes -= payload_bytes(line->payload);
+    free(take(line->payload));
+}
+
+static bool same_payload(const struct payload *a, const struct payload *b)
+{
+    if (!a || !b)
+        return a == b;
+    return a->type == b->type && a->number == b->number && a->size == b->size &&
+           (!a->size || memcmp(a->bytes, b->bytes, a->size) == 0);
+}
+
 /* Fills in `length` and `shape` of a line whose children are the last lines that are held. */
 static void seal(struct outline *outline, size_t place)
 {
@@ -46,7 +80,8 @@ static bool same_lines(const struct outline_line *a, const struct outline_line *
 {
     for (size_t i = 0; i < count; i++)
         if (a[i].shape != b[i].shape || a[i].repeats != b[i].repeats ||
-            a[i].function != b[i].function || a[i].length != b[i].length)
+            a[i].function != b[i].function || a[i].length != b[i].length ||
+            !same_payload(a[i].payload, b[i].payload))
             return false;
     return true;
 }
@@ -56,8 +91,11 @@ static void absorb(struct outline *outline, struct outline_line *earlier, size_t
 {
     outline->items.count -= count;
     size_t first = outline->items.items[outline->items.count];
-    for (size_t i = first; i < outline->held.count; i++)
+    for (size_t i = first; i < outline->held.count; i++) {
         earlier[i - first].ns += outline->held.items[i].ns;
+        off_cpu_add(&earlier[i - first].off_cpu, outline->held.items[i].off_cpu);
+        drop_held_payload(outline, &outline->held.items[i]);
+    }
     outline->held.count = first;
 }
 
@@ -75,7 +113,8 @@ static bool fold_repeat(struct outline *outline)
     struct outline_line *before = item(outline, outline->items.count - 2);
     const struct outline_line *last = item(outline, outline->items.count - 1);
     if (before->shape != last->shape || before->function != last->function ||
-        before->length != last->length || !same_lines(before + 1, last + 1, last->length - 1))
+        before->length != last->length || !same_payload(before->payload, last->payload) ||
+        !same_lines(before + 1, last + 1, last->length - 1))
         return false;
     before->repeats += last->repeats;
     absorb(outline, before, 1);
@@ -138,7 +177,8 @@ static void add_item(struct outline *outline, size_t place)
     while (fold_once(outline))
         continue;
     size_t held_open = outline->open.count - outline->given_out;
-    if (outline->held.count - held_open > MOST_HELD_LINES)
+    if (outline->held.count - held_open > MOST_HELD_LINES ||
+        outline->held_payload_bytes > MOST_HELD_PAYLOAD_BYTES)
         outline_flush(outline);
 }
 
@@ -151,14 +191,16 @@ void outline_enter(struct outline *outline, const struct frame *frame)
                                                       .repeats = 1});
 }
 
-void outline_leave(struct outline *outline, const struct frame *frame, double ns, bool wanted)
+void outline_leave(struct outline *outline, const struct frame *frame, double ns,
+                   struct off_cpu off_cpu, bool wanted)
 {
     struct outline_line line = {.kind = LINE_CALL,
                                 .end = frame->end,
                                 .is_call = frame->is_call,
                                 .function = frame->function,
                                 .repeats = 1,
-                                .ns = ns};
+                                .ns = ns,
+                                .off_cpu = off_cpu};
     if (outline->open.count == outline->given_out) {
         outline_flush(outline);
         line.kind = LINE_CLOSE;
@@ -169,9 +211,10 @@ void outline_leave(struct outline *outline, const struct frame *frame, double ns
     struct open_call call = vector_pop(&outline->open);
     outline->items.count = call.first_item;
     if (!wanted && call.line + 1 == outline->held.count) {
-        outline->held.count--;
+        drop_held_payload(outline, &vector_pop(&outline->held));
         return;
     }
+    line.payload = outline->held.items[call.line].payload;
     outline->held.items[call.line] = line;
     add_item(outline, call.line);
 }
@@ -180,6 +223,30 @@ void outline_lose_events(struct outline *outline, uint64_t count)
 {
     vector_push(&outline->held, (struct outline_line){.kind = LINE_LOST, .repeats = count});
     add_item(outline, outline->held.count - 1);
+}
+
+void outline_add_payload(struct outline *outline, const struct payload *payload)
+{
+    struct payload *copy = hold_payload(outline, payload);
+    if (payload->type == PAYLOAD_ARGUMENT && outline->open.count > outline->given_out) {
+        struct outline_line *call = &outline->held.items[vector_last(&outline->open)->line];
+        if (!call->payload) {
+            call->payload = copy;
+            return;
+        }
+    }
+    vector_push(&outline->held,
+                (struct outline_line){.kind = LINE_PAYLOAD, .repeats = 1, .payload = copy});
+    add_item(outline, outline->held.count - 1);
+}
+
+void outline_drop_ready(struct outline *outline)
+{
+    vector_each (line, &outline->ready) {
+        outline->payload_bytes -= payload_bytes(line->payload);
+        free(line->payload);
+    }
+    outline->ready.count = 0;
 }
 
 void outline_flush(struct outline *outline)
@@ -198,17 +265,21 @@ void outline_flush(struct outline *outline)
     }
     outline->held.count = 0;
     outline->items.count = 0;
+    outline->held_payload_bytes = 0;
 }
 
 size_t outline_bytes(const struct outline *outline)
 {
     return (outline->ready.capacity + outline->held.capacity) * sizeof(struct outline_line) +
            outline->items.capacity * sizeof(uint32_t) +
-           outline->open.capacity * sizeof(struct open_call);
+           outline->open.capacity * sizeof(struct open_call) + outline->payload_bytes;
 }
 
 void outline_free(struct outline *outline)
 {
+    outline_drop_ready(outline);
+    vector_each (line, &outline->held)
+        free(line->payload);
     vector_free(&outline->ready);
     vector_free(&outline->held);
     vector_free(&outline->items);

@@ -13,6 +13,7 @@ enum line_kind {
     LINE_OPEN,    /* the start of a long call, whose time is not known yet */
     LINE_CLOSE,   /* its end */
     LINE_LOST,    /* `repeats` events were dropped here */
+    LINE_PAYLOAD,
 };
 
 struct outline_line {
@@ -20,30 +21,40 @@ struct outline_line {
     bool is_call;
     uint32_t function;
     uint32_t depth;
-    uint32_t length;  /* while it is held: the lines that it spans, with itself */
-    uint64_t repeats; /* in a row, each time that the line above it ran */
-    uint64_t shape;   /* a hash of all but the times and its own repeats */
-    double ns;        /* of all the calls that it stands for; noise can make it negative */
+    uint32_t length;         /* while it is held: the lines that it spans, with itself */
+    uint64_t repeats;        /* in a row, each time that the line above it ran */
+    uint64_t shape;          /* a hash of all but the times and its own repeats */
+    double ns;               /* of all the calls that it stands for; noise can make it negative */
+    struct off_cpu off_cpu;  /* the steps of those calls */
+    struct payload *payload; /* of a LINE_PAYLOAD, or a call's argument, or NULL; the outline's */
 };
 
 typedef VECTOR(struct outline_line) line_list;
 
 /* Zeroed memory is an empty outline. */
 struct outline {
-    line_list ready; /* final lines, for the caller to take away */
+    line_list ready; /* final lines, for the caller to read and then drop */
 
     line_list held;         /* parents before their children */
     VECTOR(uint32_t) items; /* places in `held` of the finished children of each open call */
     VECTOR(struct open_call) open;
-    size_t given_out; /* how many of the open calls have had their LINE_OPEN */
+    size_t given_out;     /* how many of the open calls have had their LINE_OPEN */
+    size_t payload_bytes; /* of the lines that are held or ready */
+    size_t held_payload_bytes;
 };
 
 void outline_enter(struct outline *outline, const struct frame *frame);
 
 /* A call that is not `wanted` is left out, unless something beneath it was kept. */
-void outline_leave(struct outline *outline, const struct frame *frame, double ns, bool wanted);
+void outline_leave(struct outline *outline, const struct frame *frame, double ns,
+                   struct off_cpu off_cpu, bool wanted);
 
 void outline_lose_events(struct outline *outline, uint64_t count);
+
+/* Copies the payload. It folds only with its equals. An argument goes on the line of its call. */
+void outline_add_payload(struct outline *outline, const struct payload *payload);
+
+void outline_drop_ready(struct outline *outline);
 
 /* Makes all lines ready. */
 void outline_flush(struct outline *outline);

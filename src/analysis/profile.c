@@ -1,16 +1,26 @@
 #include "analysis/profile.h"
 
+#include "analysis/contents.h"
 #include "analysis/cost.h"
 #include "analysis/histogram.h"
 #include "analysis/recursion.h"
 #include "analysis/sprint.h"
+#include "analysis/wording.h"
 
 struct tally {
     struct open_frames open;
     struct frame_sum self, total;
     struct histogram durations;
     uint64_t inferred_ends;
-    bool had_frame;
+    bool had_frame, has_probes;
+};
+
+/* Apart from the tally, which must stay small for the cache. */
+struct kernel_tally {
+    struct off_cpu total, self;
+    uint64_t hits;
+    struct kernel_profile sampled;
+    uint64_t last_sample; /* the number of the last that it was in, from 1 */
 };
 
 /* Durations wait here and go into the histograms in a loop of their own, where the cache misses on
@@ -25,7 +35,11 @@ struct pending_call {
 struct profiler {
     struct visitor visitor;
     struct cost cost;
-    struct tally *tallies; /* by function */
+    const struct trace *trace;
+    struct profile *profile;
+    struct tally *tallies; /* both by function */
+    struct kernel_tally *kernel_tallies;
+    sample_stack sample;
     struct map parked;
     size_t pending_count;
     struct pending_call pending[PENDING_CALLS];
@@ -36,8 +50,9 @@ static __attribute__((noinline)) void count_pending(struct profiler *profiler)
     const struct cost cost = profiler->cost;
     const struct pending_call *end = profiler->pending + profiler->pending_count;
     for (const struct pending_call *call = profiler->pending; call < end; call++) {
-        double ns = cost_total_ns(&cost, (struct frame_sum){call->steps, 1, call->descendants});
-        histogram_add(&profiler->tallies[call->function].durations, whole_ns(ns));
+        struct tally *tally = &profiler->tallies[call->function];
+        struct frame_sum total = {call->steps, tally->has_probes, call->descendants};
+        histogram_add(&tally->durations, whole_ns(cost_total_ns(&cost, total)));
     }
     profiler->pending_count = 0;
 }
@@ -70,26 +85,104 @@ static void sprint(struct visitor *visitor, struct track *track, struct sprint *
     sprint_with(events, track, visitor, enter, leave);
 }
 
-static struct function_profile summarise(const struct trace *trace, const struct cost *cost,
-                                         uint32_t function, const struct tally *tally)
+static void leave_outside_sprint(struct visitor *visitor, const struct track *track,
+                                 const struct frame *frame)
 {
+    struct profiler *profiler = (struct profiler *)visitor;
+    leave(visitor, track, frame);
+    if (!profiler->tallies[frame->function].open.count)
+        off_cpu_add(&profiler->kernel_tallies[frame->function].total, track->off_cpu);
+}
+
+static void count_absence(struct visitor *visitor, const struct track *track,
+                          const struct frame *frame, const struct absence *absence)
+{
+    (void)track;
+    struct profiler *profiler = (struct profiler *)visitor;
+    if (frame->function != NO_FUNCTION)
+        off_cpu_add(&profiler->kernel_tallies[frame->function].self, absence->steps);
+}
+
+static void count_sample(struct profiler *profiler, const struct payload *payload)
+{
+    uint64_t number = ++profiler->profile->kernel_samples;
+    sample_read_stack(profiler->trace, payload, &profiler->sample);
+    vector_each (frame, &profiler->sample) {
+        struct kernel_tally *tally = &profiler->kernel_tallies[frame->function];
+        if (tally->last_sample != number) {
+            tally->last_sample = number;
+            tally->sampled.samples++;
+            tally->sampled.total_ns += payload->number;
+        }
+        if (frame == vector_last(&profiler->sample)) {
+            tally->sampled.self_samples++;
+            tally->sampled.self_ns += payload->number;
+        }
+    }
+}
+
+static void take_payload(struct visitor *visitor, const struct track *track, struct frame *frame,
+                         const struct payload *payload)
+{
+    (void)track;
+    struct profiler *profiler = (struct profiler *)visitor;
+    if (payload->type == PAYLOAD_KERNEL_LOST)
+        profiler->profile->kernel_lost += payload->number;
+    if (payload->type != PAYLOAD_SAMPLE)
+        return;
+    count_sample(profiler, payload);
+    if (frame->function != NO_FUNCTION)
+        profiler->kernel_tallies[frame->function].hits++;
+}
+
+static struct function_profile summarise(const struct profiler *profiler, uint32_t function,
+                                         uint64_t untimed_calls)
+{
+    const struct trace *trace = profiler->trace;
+    const struct cost *cost = &profiler->cost;
+    const struct tally *tally = &profiler->tallies[function];
+    const struct kernel_tally *kernel = &profiler->kernel_tallies[function];
+    struct frame_sum self = sum_with_probes(trace, function, tally->self);
     struct cost probes = cost_of_trace(trace, false);
-    double probe_ns = cost_of_own_probes(&probes, tally->self);
+    double probe_ns = cost_of_own_probes(&probes, self);
     struct function_profile row = {
         .function = function,
-        .calls = tally->self.calls,
+        .calls = tally->self.calls + untimed_calls,
+        .untimed_calls = untimed_calls,
+        .is_timed = tally->had_frame,
         .inferred_ends = tally->inferred_ends,
-        .self_ns = whole_ns(cost_self_ns(cost, tally->self)),
-        .total_ns = whole_ns(cost_total_ns(cost, tally->total)),
+        .self_ns = whole_ns(cost_self_ns(cost, self)),
+        .total_ns = whole_ns(cost_total_ns(cost, sum_with_probes(trace, function, tally->total))),
         .min_ns = tally->durations.least,
         .p50_ns = histogram_percentile(&tally->durations, 50),
         .p99_ns = histogram_percentile(&tally->durations, 99),
         .max_ns = tally->durations.greatest,
         .probe_ns = whole_ns(probe_ns),
-        .mostly_probes = 2 * probe_ns > as_real(tally->self.steps) * cost->step_ns,
+        .mostly_probes = 2 * probe_ns > as_real(self.steps) * cost->step_ns,
+        .off_cpu_ns = cost_off_cpu_ns(cost, kernel->total),
+        .self_off_cpu_ns = off_cpu_sum(cost_off_cpu_ns(cost, kernel->self)),
+        .kernel_samples = kernel->hits,
     };
+    row.self_ns = MAX(row.self_ns, row.self_off_cpu_ns);
+    row.total_ns = MAX(row.total_ns, off_cpu_sum(row.off_cpu_ns));
     row.total_ns = MAX(row.total_ns, MAX(row.self_ns, row.max_ns));
     return row;
+}
+
+static void add_rows(const struct profiler *profiler, uint32_t function, uint64_t untimed_calls)
+{
+    struct profile *profile = profiler->profile;
+    struct kernel_tally *kernel = &profiler->kernel_tallies[function];
+    kernel->sampled.function = function;
+    if (kernel->sampled.samples)
+        vector_push(&profile->kernel, kernel->sampled);
+    if (!profiler->tallies[function].had_frame && !untimed_calls)
+        return;
+    struct function_profile row = summarise(profiler, function, untimed_calls);
+    profile->calls += row.calls;
+    profile->self_ns += row.self_ns;
+    off_cpu_add(&profile->off_cpu_ns, cost_off_cpu_ns(&profiler->cost, kernel->self));
+    vector_push(&profile->functions, row);
 }
 
 struct error *profile_build(struct trace *trace, const struct selection *selection,
@@ -97,25 +190,40 @@ struct error *profile_build(struct trace *trace, const struct selection *selecti
 {
     size_t function_count = trace->described.functions.count;
     auto_free struct tally *tallies = allocate(function_count, sizeof *tallies);
+    auto_free struct kernel_tally *kernel = allocate(function_count, sizeof *kernel);
+    for (uint32_t function = 0; function < function_count; function++)
+        tallies[function].has_probes = !function_has_flag(trace, function, FUNCTION_SYSTEM_CALL);
+    *profile = (struct profile){0};
     struct profiler profiler = {
-        .visitor = {.enter = enter, .leave = leave, .sprint = sprint},
+        .visitor = {.enter = enter,
+                    .leave = leave_outside_sprint,
+                    .sprint = sprint,
+                    .payload = take_payload,
+                    .absence = count_absence},
         .cost = cost_of_trace(trace, selection->raw),
+        .trace = trace,
+        .profile = profile,
         .tallies = tallies,
+        .kernel_tallies = kernel,
     };
     struct error *error = walk_trace(trace, selection, &profiler.visitor, progress);
     count_pending(&profiler);
     map_free(&profiler.parked);
+    vector_free(&profiler.sample);
 
-    *profile = (struct profile){0};
+    auto_free uint64_t *untimed_calls = allocate(function_count, sizeof *untimed_calls);
+    if (selection_is_whole(selection))
+        trace_untimed_calls(trace, untimed_calls);
     for (uint32_t function = 0; function < function_count; function++) {
-        if (!error && tallies[function].had_frame) {
-            struct function_profile row =
-                summarise(trace, &profiler.cost, function, &tallies[function]);
-            profile->calls += row.calls;
-            profile->self_ns += row.self_ns;
-            vector_push(&profile->functions, row);
-        }
+        if (!error)
+            add_rows(&profiler, function, untimed_calls[function]);
         histogram_free(&tallies[function].durations);
     }
     return error;
+}
+
+void profile_free(struct profile *profile)
+{
+    vector_free(&profile->functions);
+    vector_free(&profile->kernel);
 }

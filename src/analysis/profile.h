@@ -6,19 +6,36 @@
 struct function_profile {
     uint32_t function;
     uint64_t calls;
+    uint64_t untimed_calls; /* those of them that were only counted */
+    bool is_timed;          /* false if it has no others, and so no times */
     uint64_t inferred_ends;
     uint64_t self_ns;
     uint64_t total_ns; /* counts recursion once; at least `self_ns` and `max_ns` */
     uint64_t min_ns, p50_ns, p99_ns, max_ns; /* of one call; 0 without calls */
     uint64_t probe_ns;                       /* what the probes added to its self time */
     bool mostly_probes;                      /* more than half of its self time as measured */
+    struct off_cpu off_cpu_ns;               /* within `total_ns` */
+    uint64_t self_off_cpu_ns;
+    uint64_t kernel_samples; /* that hit it as the innermost frame */
+};
+
+/* A function of the kernel, as far as samples tell. */
+struct kernel_profile {
+    uint32_t function;
+    uint64_t samples, total_ns;     /* with it anywhere on the stack */
+    uint64_t self_samples, self_ns; /* with it innermost */
 };
 
 struct profile {
-    VECTOR(struct function_profile) functions; /* those that had a frame, by id */
+    VECTOR(struct function_profile) functions; /* those that ran, by id */
     uint64_t calls, self_ns;                   /* of them all */
+    struct off_cpu off_cpu_ns;                 /* within their self times */
+    VECTOR(struct kernel_profile) kernel;      /* by id */
+    uint64_t kernel_samples, kernel_lost;
 };
 
-/* The caller frees `profile->functions`. */
+/* Calls that were only counted are in no part of a trace, but in the whole. */
 must_check struct error *profile_build(struct trace *trace, const struct selection *selection,
                                        struct progress *progress, struct profile *profile);
+
+void profile_free(struct profile *profile);

@@ -4,6 +4,7 @@
 #include "analysis/replay.h"
 
 #include "analysis/cost.h"
+#include "analysis/wording.h"
 
 struct section {
     struct track track;
@@ -65,7 +66,7 @@ static void hand_over(struct pass *pass, struct section *section)
     begin(pass, section);
     pass->reader_is_done = !pass->reader->take_lines(pass->reader, ready);
     pass->visitor.stop |= pass->reader_is_done;
-    ready->count = 0;
+    outline_drop_ready(&section->outline);
 }
 
 /* After each change to a section, which this may drop. */
@@ -109,7 +110,8 @@ static void leave(struct visitor *visitor, const struct track *track, const stru
     if (is_too_deep(pass, frame->mark))
         return;
     double ns = cost_duration_ns(&pass->cost, frame);
-    outline_leave(&section->outline, frame, ns, whole_ns(ns) >= pass->options->least_ns);
+    outline_leave(&section->outline, frame, ns, track->off_cpu,
+                  whole_ns(ns) >= pass->options->least_ns);
     settle(pass, section);
 }
 
@@ -119,6 +121,32 @@ static void lose_events(struct visitor *visitor, const struct track *track, uint
     struct section *section = section_of(pass, track);
     if (section) {
         outline_lose_events(&section->outline, count);
+        settle(pass, section);
+    }
+}
+
+static bool is_wanted(const struct pass *pass, const struct frame *frame,
+                      const struct payload *payload)
+{
+    switch (payload->type) {
+    case PAYLOAD_ARGUMENT:
+        return !is_too_deep(pass, frame->mark);
+    case PAYLOAD_SAMPLE:
+        return !is_too_deep(pass, frame->mark + 1) && !pass->options->least_ns;
+    case PAYLOAD_KERNEL_LOST:
+        return true;
+    default:
+        return payload_is_marker(payload) && !pass->options->no_markers;
+    }
+}
+
+static void take_payload(struct visitor *visitor, const struct track *track, struct frame *frame,
+                         const struct payload *payload)
+{
+    struct pass *pass = (struct pass *)visitor;
+    struct section *section = is_wanted(pass, frame, payload) ? section_of(pass, track) : NULL;
+    if (section) {
+        outline_add_payload(&section->outline, payload);
         settle(pass, section);
     }
 }
@@ -162,6 +190,7 @@ struct error *replay_trace(struct trace *trace, const struct selection *selectio
             .visitor = {.enter = enter,
                         .leave = leave,
                         .lose_events = lose_events,
+                        .payload = take_payload,
                         .finish_track = finish_track},
             .options = options,
             .reader = reader,

@@ -6,6 +6,7 @@
 struct replay_options {
     uint64_t most_depth; /* 0 for any */
     uint64_t least_ns;
+    bool no_markers; /* the two above hide only calls, their arguments and kernel samples */
     /* For the stacks that wait their turn. With less, the trace is read more often. */
     size_t most_waiting_bytes;
 };

@@ -18,7 +18,7 @@ struct sprint {
     struct frame *ceiling; /* and the last that there is room for */
     uint32_t function_count;
     uint64_t idle;  /* of the steps up to the track's `now`, those that do not count */
-    uint64_t calls; /* on this stack so far */
+    uint64_t calls; /* with probes, on this stack so far */
 };
 
 /* While a frame is open, `steps` and `descendants` hold its stack's counters at its start. */
@@ -36,7 +36,7 @@ static ALWAYS_INLINE void frame_finish(struct frame *frame, enum frame_end end, 
     frame->steps = steps - frame->steps;
     frame->descendants = calls - frame->descendants;
     frame[-1].child_steps += frame->steps;
-    frame[-1].children += frame->is_call;
+    frame[-1].children += frame->has_probes;
 }
 
 static ALWAYS_INLINE void sprint_with(struct sprint *sprint, struct track *track,
@@ -64,7 +64,7 @@ static ALWAYS_INLINE void sprint_with(struct sprint *sprint, struct track *track
             track->now = steps + s.idle;
             s.top++;
             s.top->function = function;
-            s.top->is_call = true;
+            s.top->is_call = s.top->has_probes = true;
             frame_start(s.top, steps, ++s.calls);
             enter(visitor, track, s.top);
         }

@@ -2,6 +2,7 @@
 
 #include "analysis/cost.h"
 #include "analysis/sprint.h"
+#include "analysis/wording.h"
 #include "base/map.h"
 
 /* About 3 GB while building. A compiler that runs for a second has a few million paths. */
@@ -20,15 +21,31 @@ struct recent_node {
  * map does. */
 #define MOST_LISTED_CHILDREN 6
 
+/* In a growing node's `function`. Such a node counts samples and their nanoseconds. */
+#define KERNEL_BIT (1U << 31)
+
 struct growing_node {
     uint32_t function, parent;
     uint32_t listed_child, listed_sibling;
     uint64_t calls, self_steps;
 };
 
+/* What few trees need. */
+struct rare_sums {
+    struct off_cpu off_cpu; /* within its self time */
+    uint64_t short_calls;   /* with probes, that are part of its self time */
+    bool has_long_call;
+};
+
 struct builder {
     struct visitor visitor;
+    const struct trace *trace;
+    struct cost cost;
     const uint32_t *same_as;
+    uint64_t least_ns;
+    uint64_t kernel_samples, kernel_lost;
+    sample_stack sample;
+    VECTOR(struct rare_sums) rare; /* by node, as far as any has some */
     VECTOR(struct growing_node) nodes;
     struct map children;        /* from parent and function to the node */
     struct recent_node *recent; /* by a hash of the same */
@@ -92,45 +109,205 @@ static void sprint(struct visitor *visitor, struct track *track, struct sprint *
     sprint_with(events, track, visitor, enter, leave);
 }
 
+static struct rare_sums *rare_sums_of(struct builder *builder, uint32_t node)
+{
+    if (node >= builder->rare.count)
+        vector_resize(&builder->rare, node + 1);
+    return &builder->rare.items[node];
+}
+
+/* A long call takes all that happened in it from its caller, which is long too. */
+static void leave_if_long(struct visitor *visitor, const struct track *track,
+                          const struct frame *frame)
+{
+    (void)track;
+    struct builder *builder = (struct builder *)visitor;
+    if (cost_steps_ns(&builder->cost, frame->steps) < builder->least_ns)
+        return;
+    builder->nodes.items[frame->mark].calls += frame->is_call;
+    builder->nodes.items[frame->mark].self_steps += frame->steps;
+    builder->nodes.items[frame[-1].mark].self_steps -= frame->steps;
+    rare_sums_of(builder, frame->mark)->has_long_call = true;
+    rare_sums_of(builder, frame->mark)->short_calls += frame->descendants;
+    rare_sums_of(builder, frame[-1].mark)->short_calls -= frame->descendants + frame->has_probes;
+}
+
+static void add_absence(struct visitor *visitor, const struct track *track,
+                        const struct frame *frame, const struct absence *absence)
+{
+    (void)track;
+    off_cpu_add(&rare_sums_of((struct builder *)visitor, frame->mark)->off_cpu, absence->steps);
+}
+
+static void add_payload(struct visitor *visitor, const struct track *track, struct frame *frame,
+                        const struct payload *payload)
+{
+    (void)track;
+    struct builder *builder = (struct builder *)visitor;
+    if (payload->type == PAYLOAD_KERNEL_LOST)
+        builder->kernel_lost += payload->number;
+    if (payload->type != PAYLOAD_SAMPLE)
+        return;
+    builder->kernel_samples++;
+    sample_read_stack(builder->trace, payload, &builder->sample);
+    uint32_t node = frame->mark;
+    vector_each (sampled, &builder->sample) {
+        uint32_t function = sampled->function;
+        node = find_child(builder, node,
+                          (builder->same_as ? builder->same_as[function] : function) | KERNEL_BIT);
+        builder->nodes.items[node].calls++;
+    }
+    builder->nodes.items[node].self_steps += payload->number;
+}
+
+/* Leaves out the paths that had only short calls, and the samples that hit them. */
+static void drop_short_paths(struct builder *builder)
+{
+    size_t count = builder->nodes.count;
+    vector_resize(&builder->rare, count);
+    /* For each node, its new place or else that of the nearest caller that is kept. */
+    auto_free uint32_t *places = allocate(count, sizeof *places);
+    auto_free bool *dropped = allocate(count, sizeof *dropped);
+    size_t kept = TREE_ROOT + 1;
+    for (uint32_t i = kept; i < count; i++) {
+        struct growing_node node = builder->nodes.items[i];
+        struct rare_sums rare = builder->rare.items[i];
+        dropped[i] = dropped[node.parent] || !(node.function & KERNEL_BIT || rare.has_long_call);
+        node.parent = places[node.parent];
+        places[i] = dropped[i] ? node.parent : kept;
+        if (dropped[i]) {
+            off_cpu_add(&builder->rare.items[node.parent].off_cpu, rare.off_cpu);
+        } else {
+            builder->nodes.items[kept] = node;
+            builder->rare.items[kept++] = rare;
+        }
+    }
+    builder->nodes.count = builder->rare.count = kept;
+}
+
+/* In `beneath`, `calls` are those of a node's children and `others` of all further down. */
+static void add_up_calls(const struct builder *builder, uint32_t place, struct frame_sum *beneath,
+                         struct tree_node *node)
+{
+    const struct cost *cost = &builder->cost;
+    const struct growing_node *grown = &builder->nodes.items[place];
+    uint64_t short_calls = place < builder->rare.count ? builder->rare.items[place].short_calls : 0;
+    struct frame_sum self =
+        sum_with_probes(builder->trace, grown->function,
+                        (struct frame_sum){grown->self_steps, grown->calls, beneath[place].calls});
+    struct frame_sum total = {self.steps + beneath[place].steps, self.calls,
+                              self.others + beneath[place].others + short_calls};
+    beneath[grown->parent].steps += total.steps;
+    beneath[grown->parent].calls += total.calls;
+    beneath[grown->parent].others += total.others;
+
+    self.calls += short_calls;
+    self.others += short_calls;
+    node->self_ns = whole_ns(cost_self_ns(cost, self));
+    uint64_t total_ns = whole_ns(cost_total_ns(cost, total));
+    node->total_ns = MAX(total_ns, MAX(node->self_ns, node->total_ns));
+}
+
+static struct tree_off_cpu *own_off_cpu(struct tree *tree, struct tree_node *node)
+{
+    if (!node->off_cpu) {
+        node->off_cpu = tree->off_cpu.count;
+        vector_push(&tree->off_cpu, (struct tree_off_cpu){0});
+    }
+    return &tree->off_cpu.items[node->off_cpu];
+}
+
+static void add_up_off_cpu(const struct builder *builder, struct tree *tree, uint32_t place)
+{
+    struct tree_node *node = &tree->nodes.items[place];
+    if (place < builder->rare.count && off_cpu_sum(builder->rare.items[place].off_cpu)) {
+        struct tree_off_cpu *own = own_off_cpu(tree, node);
+        own->self_ns = cost_off_cpu_ns(&builder->cost, builder->rare.items[place].off_cpu);
+        off_cpu_add(&own->total_ns, own->self_ns);
+    }
+    if (!node->off_cpu)
+        return;
+    struct tree_off_cpu time = *tree_off_cpu(tree, node);
+    node->self_ns = MAX(node->self_ns, off_cpu_sum(time.self_ns));
+    node->total_ns = MAX(node->total_ns, off_cpu_sum(time.total_ns));
+    off_cpu_add(&own_off_cpu(tree, &tree->nodes.items[node->parent])->total_ns, time.total_ns);
+}
+
 /* Children come after their parents, so going backwards finishes each node before its parent. */
-static void add_up(const struct builder *builder, const struct cost *cost, struct tree *tree)
+static void add_up(const struct builder *builder, struct tree *tree)
 {
     size_t count = builder->nodes.count;
     auto_free struct frame_sum *beneath = allocate(count, sizeof *beneath);
     vector_resize(&tree->nodes, count);
+    vector_resize(&tree->off_cpu, 1);
+    struct tree_node *root = &tree->nodes.items[TREE_ROOT];
+    root->function = NO_FUNCTION;
     for (uint32_t i = count - 1; i != TREE_ROOT; i--) {
         const struct growing_node *grown = &builder->nodes.items[i];
         struct tree_node *node = &tree->nodes.items[i];
         struct tree_node *parent = &tree->nodes.items[grown->parent];
-        /* In `beneath`, `calls` are those of the children and `others` of all descendants. */
-        struct frame_sum self = {grown->self_steps, grown->calls, beneath[i].calls};
-        struct frame_sum total = {self.steps + beneath[i].steps, self.calls, beneath[i].others};
-        beneath[grown->parent].steps += total.steps;
-        beneath[grown->parent].calls += total.calls;
-        beneath[grown->parent].others += total.calls + total.others;
-
-        node->function = grown->function;
+        node->function = grown->function & ~KERNEL_BIT;
+        node->is_kernel = grown->function & KERNEL_BIT;
         node->parent = grown->parent;
         node->calls = grown->calls;
-        node->self_ns = whole_ns(cost_self_ns(cost, self));
-        uint64_t total_ns = whole_ns(cost_total_ns(cost, total));
-        node->total_ns = MAX(total_ns, MAX(node->self_ns, node->total_ns));
         node->next_sibling = parent->first_child;
         parent->first_child = i;
-        parent->total_ns = node->parent == TREE_ROOT ? parent->total_ns + node->total_ns
-                                                     : MAX(parent->total_ns, node->total_ns);
+        if (node->is_kernel) {
+            node->self_ns = grown->self_steps;
+            node->total_ns += node->self_ns;
+            if (parent == root || builder->nodes.items[node->parent].function & KERNEL_BIT)
+                parent->total_ns += node->total_ns;
+            continue;
+        }
+        add_up_calls(builder, i, beneath, node);
+        add_up_off_cpu(builder, tree, i);
+        root->calls += node->calls;
+        parent->total_ns = parent == root ? parent->total_ns + node->total_ns
+                                          : MAX(parent->total_ns, node->total_ns);
     }
-    tree->nodes.items[TREE_ROOT].function = NO_FUNCTION;
-    tree->nodes.items[TREE_ROOT].calls = beneath[TREE_ROOT].others;
+}
+
+/* A sample stands for a whole period, and may hit a path that ran for less. What was measured is
+ * the better figure. */
+static void take_samples_from_self_times(struct tree *tree)
+{
+    struct tree_node *nodes = tree->nodes.items;
+    auto_free double *scales = allocate(tree->nodes.count, sizeof *scales);
+    scales[TREE_ROOT] = 1;
+    for (uint32_t i = TREE_ROOT + 1; i < tree->nodes.count; i++) {
+        struct tree_node *node = &nodes[i];
+        if (node->is_kernel) {
+            scales[i] = scales[node->parent];
+            node->self_ns = whole_ns(as_real(node->self_ns) * scales[i]);
+            node->total_ns =
+                MIN(whole_ns(as_real(node->total_ns) * scales[i]), nodes[node->parent].total_ns);
+            continue;
+        }
+        uint64_t sampled_ns = 0;
+        for (uint32_t child = node->first_child; child; child = nodes[child].next_sibling)
+            sampled_ns += nodes[child].is_kernel ? nodes[child].total_ns : 0;
+        uint64_t running_ns = node->self_ns - off_cpu_sum(tree_off_cpu(tree, node)->self_ns);
+        scales[i] = sampled_ns > running_ns ? as_real(running_ns) / as_real(sampled_ns) : 1;
+        node->self_ns -= MIN(sampled_ns, running_ns);
+    }
 }
 
 struct error *tree_build(struct trace *trace, const struct selection *selection,
-                         const uint32_t *same_as, struct progress *progress, struct tree *tree)
+                         const struct tree_options *options, struct progress *progress,
+                         struct tree *tree)
 {
     auto_free struct recent_node *recent = allocate(1U << RECENT_BITS, sizeof *recent);
+    uint64_t least_ns = options ? options->least_ns : 0;
     struct builder builder = {
-        .visitor = {.enter = enter, .leave = leave, .sprint = sprint},
-        .same_as = same_as,
+        .visitor = {.enter = enter,
+                    .leave = least_ns ? leave_if_long : leave,
+                    .sprint = least_ns ? NULL : sprint,
+                    .payload = add_payload,
+                    .absence = add_absence},
+        .trace = trace,
+        .cost = cost_of_trace(trace, selection->raw),
+        .same_as = options ? options->same_as : NULL,
+        .least_ns = least_ns,
         .recent = recent,
     };
     vector_push(&builder.nodes, (struct growing_node){.function = NO_FUNCTION});
@@ -140,95 +317,17 @@ struct error *tree_build(struct trace *trace, const struct selection *selection,
         error = error_hint(error_new("%s has over %u different call paths, too many for one tree",
                                      trace->path, MOST_NODES),
                            "choose a part of it with --from, --to or --thread");
-    *tree = (struct tree){0};
-    struct cost cost = cost_of_trace(trace, selection->raw);
+    *tree = (struct tree){.kernel_lost = builder.kernel_lost};
+    if (!error && least_ns)
+        drop_short_paths(&builder);
     if (!error)
-        add_up(&builder, &cost, tree);
+        add_up(&builder, tree);
+    if (!error && builder.kernel_samples)
+        take_samples_from_self_times(tree);
     vector_free(&builder.nodes);
+    vector_free(&builder.rare);
+    vector_free(&builder.sample);
     return error;
-}
-
-struct ranked_node {
-    uint64_t total_ns;
-    uint32_t node;
-};
-
-typedef VECTOR(struct ranked_node) ranking;
-
-/* Puts every node after its parent, which is no lighter and is earlier. */
-static int heavier_first(const void *left, const void *right)
-{
-    const struct ranked_node *a = left, *b = right;
-    return a->total_ns != b->total_ns ? COMPARE(b->total_ns, a->total_ns)
-                                      : COMPARE(a->node, b->node);
-}
-
-/* Sorts only what can still be among the heaviest, which is soon next to nothing. */
-static ranking rank_nodes(const struct tree *tree, size_t most)
-{
-    ranking ranked = {0};
-    uint64_t least_ns = 0;
-    for (uint32_t i = TREE_ROOT + 1; i < tree->nodes.count; i++) {
-        if (tree->nodes.items[i].total_ns < least_ns)
-            continue;
-        vector_push(&ranked, (struct ranked_node){tree->nodes.items[i].total_ns, i});
-        if (ranked.count / 2 > most) {
-            vector_sort(&ranked, heavier_first);
-            ranked.count = most;
-            least_ns = ranked.items[most].total_ns + 1;
-        }
-    }
-    vector_sort(&ranked, heavier_first);
-    ranked.count = MIN(ranked.count, most);
-    return ranked;
-}
-
-/* Gives the copy in `kept` of `node` a child that sums up those of its children that have none. */
-static void merge_dropped_children(const struct tree *tree, uint32_t node, const uint32_t *copies,
-                                   uint64_t least_ns, struct tree *kept)
-{
-    const struct tree_node *nodes = tree->nodes.items;
-    struct tree_node rest = {.function = NO_FUNCTION, .parent = copies[node]};
-    bool any = false;
-    for (uint32_t child = nodes[node].first_child; child; child = nodes[child].next_sibling) {
-        if (copies[child])
-            continue;
-        any = true;
-        rest.calls += nodes[child].calls;
-        rest.self_ns += nodes[child].self_ns;
-        rest.total_ns += nodes[child].total_ns;
-    }
-    rest.total_ns = MIN(rest.total_ns, nodes[node].total_ns);
-    rest.self_ns = MIN(rest.self_ns, rest.total_ns);
-    if (any && rest.total_ns >= least_ns)
-        vector_push(&kept->nodes, rest);
-}
-
-void tree_keep_heaviest(struct tree *tree, size_t most, uint64_t least_merged_ns)
-{
-    auto_vector ranking ranked = rank_nodes(tree, most);
-    auto_free uint32_t *copies = allocate(tree->nodes.count, sizeof *copies);
-    struct tree kept = {0};
-    vector_push(&kept.nodes, tree->nodes.items[TREE_ROOT]);
-    vector_each (rank, &ranked) {
-        struct tree_node node = tree->nodes.items[rank->node];
-        node.parent = copies[node.parent];
-        copies[rank->node] = kept.nodes.count;
-        vector_push(&kept.nodes, node);
-    }
-    merge_dropped_children(tree, TREE_ROOT, copies, least_merged_ns, &kept);
-    vector_each (rank, &ranked)
-        merge_dropped_children(tree, rank->node, copies, least_merged_ns, &kept);
-
-    struct tree_node *nodes = kept.nodes.items;
-    vector_each (node, &kept.nodes)
-        node->first_child = TREE_ROOT;
-    for (uint32_t i = kept.nodes.count - 1; i != TREE_ROOT; i--) {
-        nodes[i].next_sibling = nodes[nodes[i].parent].first_child;
-        nodes[nodes[i].parent].first_child = i;
-    }
-    tree_free(tree);
-    *tree = kept;
 }
 
 uint32_t tree_next(const struct tree *tree, uint32_t node, size_t *depth)
@@ -246,4 +345,5 @@ uint32_t tree_next(const struct tree *tree, uint32_t node, size_t *depth)
 void tree_free(struct tree *tree)
 {
     vector_free(&tree->nodes);
+    vector_free(&tree->off_cpu);
 }

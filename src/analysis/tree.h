@@ -10,19 +10,39 @@ struct tree_node {
     uint32_t function;
     uint32_t parent; /* always an earlier node */
     uint32_t first_child, next_sibling;
+    uint32_t off_cpu; /* its place in the tree's list of such times */
+    /* A frame of kernel samples, which `calls` then counts. Their time is taken from the self time
+     * of the call that they hit, and scaled down where that has less. */
+    bool is_kernel;
     uint64_t calls;
     uint64_t self_ns;
     uint64_t total_ns; /* at least `self_ns`, and at least that of each child */
 };
 
-struct tree {
-    VECTOR(struct tree_node) nodes;
+struct tree_off_cpu {
+    struct off_cpu self_ns, total_ns;
 };
 
-/* Children are linked in the order of their first call. `same_as` may be NULL; otherwise it gives
- * for each function the one that stands for it in the tree. */
+struct tree {
+    VECTOR(struct tree_node) nodes;
+    VECTOR(struct tree_off_cpu) off_cpu; /* the first is that of all nodes without any */
+    uint64_t kernel_lost;
+};
+
+static inline const struct tree_off_cpu *tree_off_cpu(const struct tree *tree,
+                                                      const struct tree_node *node)
+{
+    return &tree->off_cpu.items[node->off_cpu];
+}
+
+struct tree_options {
+    const uint32_t *same_as; /* NULL, or for each function the one that stands for it in the tree */
+    uint64_t least_ns;       /* a call that is shorter as measured is self time of its caller */
+};
+
+/* Children are linked in the order of their first call. `options` may be NULL. */
 must_check struct error *tree_build(struct trace *trace, const struct selection *selection,
-                                    const uint32_t *same_as, struct progress *progress,
+                                    const struct tree_options *options, struct progress *progress,
                                     struct tree *tree);
 
 /* Keeps the `most` nodes with the greatest totals, and links children by falling total. The others

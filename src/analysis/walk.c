@@ -20,7 +20,12 @@ struct stack {
     uint64_t missing;            /* unknown frames, for all of which the second stands */
     uint64_t reached;            /* the step of its last event, selected or not */
     uint64_t idle;               /* of the steps up to `track.now`, those that do not count */
-    uint64_t calls;              /* so far */
+    uint64_t calls;              /* with probes, so far */
+    off_cpu_ledger ledger;
+    /* While its thread is off the processor: PAYLOAD_BLOCKED or PAYLOAD_PREEMPTED, and since when,
+     * by the clock and in steps that count. */
+    uint32_t away;
+    uint64_t away_since, away_counted;
 };
 
 struct thread {
@@ -32,7 +37,7 @@ struct walk {
     struct trace *trace;
     struct visitor *visitor;
     uint64_t from, until; /* the selected steps; `until` is not one of them */
-    bool raw;
+    bool raw, has_system_calls;
     uint32_t unknown_function;
     struct thread *threads;
     struct map stack_places; /* from a stack's number to 1 + its place in `stacks` */
@@ -73,7 +78,9 @@ static void show_frames(struct walk *walk, struct stack *stack)
 {
     while (stack->shown < stack->frames.count) {
         struct frame *frame = &stack->frames.items[stack->shown++];
-        stack->calls += frame->is_call;
+        frame->has_probes = frame->is_call &&
+                            !function_has_flag(walk->trace, frame->function, FUNCTION_SYSTEM_CALL);
+        stack->calls += frame->has_probes;
         frame_start(frame, stack->track.now - stack->idle, stack->calls);
         walk->visitor->enter(walk->visitor, &stack->track, frame);
     }
@@ -96,7 +103,26 @@ static void pop_frame(struct walk *walk, struct stack *stack, enum frame_end end
     stack->shown = depth;
     struct frame *frame = &stack->frames.items[depth];
     frame_finish(frame, end, stack->track.now - stack->idle, stack->calls);
+    stack->track.off_cpu = ledger_close(&stack->ledger, depth);
     walk->visitor->leave(walk->visitor, &stack->track, frame);
+    stack->track.off_cpu = (struct off_cpu){0};
+}
+
+/* Any sign of life ends an absence, since the kernel may have dropped the record of its end. */
+static void end_absence(struct walk *walk, struct stack *stack)
+{
+    uint32_t away = stack->away;
+    uint64_t steps = stack->track.now - stack->idle - stack->away_counted;
+    stack->away = 0;
+    if (!away || !steps)
+        return;
+    struct absence absence = {MAX(stack->away_since, walk->from),
+                              {.blocked = away == PAYLOAD_BLOCKED ? steps : 0,
+                               .preempted = away == PAYLOAD_PREEMPTED ? steps : 0}};
+    ledger_charge(&stack->ledger, stack->shown - 1, absence.steps);
+    if (walk->visitor->absence)
+        walk->visitor->absence(walk->visitor, &stack->track, &stack->frames.items[stack->shown - 1],
+                               &absence);
 }
 
 static void close_frame(struct walk *walk, struct stack *stack, enum frame_end end)
@@ -110,6 +136,7 @@ static void close_frame(struct walk *walk, struct stack *stack, enum frame_end e
 
 static void close_all_frames(struct walk *walk, struct stack *stack, enum frame_end end)
 {
+    end_absence(walk, stack);
     while (stack->frames.count > 1)
         pop_frame(walk, stack, end);
     stack->missing = 0;
@@ -129,6 +156,20 @@ static bool advance(struct walk *walk, struct stack *stack, uint64_t step)
     return step < walk->until;
 }
 
+static void take_payload(struct walk *walk, struct stack *stack, bool selected)
+{
+    struct payload payload;
+    if (!payload_read(&walk->operands, &payload))
+        return;
+    if (payload.type == PAYLOAD_BLOCKED || payload.type == PAYLOAD_PREEMPTED) {
+        stack->away = payload.type;
+        stack->away_since = stack->reached;
+        stack->away_counted = stack->track.now - stack->idle;
+    }
+    if (selected && walk->visitor->payload)
+        walk->visitor->payload(walk->visitor, &stack->track, vector_last(&stack->frames), &payload);
+}
+
 /* Takes any event, selected or not. */
 static void take_event(struct walk *walk, struct stack *stack, unsigned symbol, unsigned delta)
 {
@@ -136,6 +177,8 @@ static void take_event(struct walk *walk, struct stack *stack, unsigned symbol, 
     uint64_t counted = stack->track.now - stack->idle;
     bool selected = advance(walk, stack, stack->reached + elapsed);
     struct cursor *operands = &walk->operands;
+    if (stack->away && symbol != EVENT_PAUSE)
+        end_absence(walk, stack);
     switch (symbol) {
     case EVENT_RETURN:
     case EVENT_UNWOUND:
@@ -157,13 +200,9 @@ static void take_event(struct walk *walk, struct stack *stack, unsigned symbol, 
             walk->visitor->lose_events(walk->visitor, &stack->track, count);
         break;
     }
-    case EVENT_PAYLOAD: {
-        struct payload payload;
-        if (payload_read(operands, &payload) && selected && walk->visitor->payload)
-            walk->visitor->payload(walk->visitor, &stack->track, vector_last(&stack->frames),
-                                   &payload);
+    case EVENT_PAYLOAD:
+        take_payload(walk, stack, selected);
         break;
-    }
     default:
         if (symbol >= EVENT_ENTER)
             open_frame(walk, stack, symbol - EVENT_ENTER, true, selected);
@@ -172,13 +211,25 @@ static void take_event(struct walk *walk, struct stack *stack, unsigned symbol, 
     }
 }
 
+/* The first of the events from `at` up to `end` that enters a system call, or else `end`. */
+static size_t next_system_call(const struct walk *walk, const uint16_t *symbols, size_t at,
+                               size_t end)
+{
+    for (; walk->has_system_calls && at < end; at++) {
+        uint32_t function = MIN((uint32_t)symbols[at] - EVENT_ENTER, walk->unknown_function);
+        if (function_has_flag(walk->trace, function, FUNCTION_SYSTEM_CALL))
+            return at;
+    }
+    return end;
+}
+
 /* Takes events from `run->at` on for as long as they are plain. */
 static void sprint(struct walk *walk, struct stack *stack, struct sprint *run)
 {
     struct visitor *visitor = walk->visitor;
     struct frame *frames = stack->frames.items;
     run->top = vector_last(&stack->frames);
-    run->floor = frames + (stack->missing > 0);
+    run->floor = frames + MAX(stack->missing > 0, ledger_depth(&stack->ledger));
     run->ceiling = frames + stack->frames.capacity - 1;
     run->idle = stack->idle;
     run->calls = stack->calls;
@@ -223,6 +274,7 @@ static struct stack *switch_stack(struct walk *walk, uint32_t id, const struct e
         if (left->track.stack == run->stack)
             return left;
         advance(walk, left, run->start);
+        end_absence(walk, left);
         left->occupant = NO_THREAD;
         finish_track_if_empty(walk, left);
     }
@@ -236,7 +288,7 @@ static struct stack *switch_stack(struct walk *walk, uint32_t id, const struct e
         stack->track.is_own = stack == thread->own;
         stack->reached = 0;
     }
-    stack->occupant = id;
+    stack->occupant = stack->track.runner = id;
     stack->reached = MAX(stack->reached, run->start);
     return stack;
 }
@@ -268,14 +320,15 @@ static void take_run(struct walk *walk, const struct event_block *block,
         .symbols = block->symbols,
         .deltas = block->deltas,
         .at = first_event,
-        .count = first_event + run->events,
         .function_count = walk->unknown_function,
     };
-    for (; events.at < events.count; events.at++) {
+    for (size_t end = first_event + run->events; events.at < end; events.at++) {
+        if (events.count <= events.at)
+            events.count = next_system_call(walk, events.symbols, events.at, end);
         /* With false times in the block, frames may be outside the selection after all. */
-        if (all_selected && stack->shown == stack->frames.count)
+        if (all_selected && stack->shown == stack->frames.count && !stack->away)
             sprint(walk, stack, &events);
-        if (events.at < events.count)
+        if (events.at < end)
             take_event(walk, stack, events.symbols[events.at], events.deltas[events.at]);
     }
 }
@@ -342,12 +395,15 @@ struct error *walk_trace(struct trace *trace, const struct selection *selection,
         .unknown_function = trace_unknown_function(trace),
         .threads = threads,
     };
+    vector_each (function, &trace->described.functions)
+        walk.has_system_calls |= (function->flags & FUNCTION_SYSTEM_CALL) != 0;
     take_blocks(&walk, progress);
     if (!must_stop(&walk))
         finish_stacks(&walk);
 
     vector_each (stack, &walk.stacks) {
         vector_free(&(*stack)->frames);
+        vector_free(&(*stack)->ledger);
         free(*stack);
     }
     vector_free(&walk.stacks);

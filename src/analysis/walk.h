@@ -5,6 +5,7 @@
  * with the frames that are open at once, not with their number. */
 #pragma once
 
+#include "analysis/off_cpu.h"
 #include "trace/payload.h"
 #include "trace/reader.h"
 
@@ -17,6 +18,16 @@ struct selection {
 };
 
 #define SELECT_ALL ((struct selection){.to_ns = SELECTION_NO_END})
+
+static inline bool selection_is_whole(const struct selection *selection)
+{
+    return !selection->from_ns && selection->to_ns == SELECTION_NO_END && !selection->tid;
+}
+
+static inline bool function_has_flag(const struct trace *trace, uint32_t function, uint32_t flags)
+{
+    return trace->described.functions.items[function].flags & flags;
+}
 
 enum frame_end {
     END_RETURNED = EVENT_RETURN,
@@ -33,12 +44,13 @@ const char *frame_end_name(enum frame_end end);
 /* `frame[-1]` is the caller; that of an outermost frame has the function NO_FUNCTION and mark 0. */
 struct frame {
     uint32_t function;
-    uint32_t mark; /* the visitor's to set on entering */
-    bool is_call;  /* false if it was inherited, or entered before the selection */
+    uint32_t mark;   /* the visitor's to set on entering */
+    bool is_call;    /* false if it was inherited, or entered before the selection */
+    bool has_probes; /* it is a call, and no system call */
     /* The rest is known on leaving. Steps do not count while the stack is suspended. */
     uint8_t end;
     uint64_t steps, child_steps;
-    uint64_t children, descendants; /* the calls that it made itself, and all beneath it */
+    uint64_t children, descendants; /* the calls with probes: its own, and all beneath it */
 };
 
 #define NO_FUNCTION UINT32_MAX
@@ -50,6 +62,16 @@ struct track {
     uint32_t thread; /* the first to run on it */
     bool is_own;     /* the stack that its thread started on, not a coroutine's */
     uint64_t now;    /* the step of the event at hand, by the clock as it was */
+    uint32_t runner; /* the thread that is on it, or was last */
+    /* On leaving a frame: its steps off the processor, with those of all beneath it. A sprint never
+     * leaves a frame that has any. */
+    struct off_cpu off_cpu;
+};
+
+/* One stretch that a thread spent off the processor, as far as it is selected. */
+struct absence {
+    uint64_t start;       /* by the clock as it was; it ends at the track's `now` */
+    struct off_cpu steps; /* one of the two is 0 */
 };
 
 struct sprint;
@@ -65,8 +87,18 @@ struct visitor {
     void (*payload)(struct visitor *self, const struct track *track, struct frame *frame,
                     const struct payload *payload);
     void (*finish_track)(struct visitor *self, const struct track *track);
+    /* Told at its end, with the innermost open frame. */
+    void (*absence)(struct visitor *self, const struct track *track, const struct frame *frame,
+                    const struct absence *absence);
     bool stop; /* set it to end the walk soon, with frames left open */
 };
+
+/* For a visitor that has nothing to do there. */
+static inline void ignore_leaving(struct visitor *visitor, const struct track *track,
+                                  const struct frame *frame)
+{
+    (void)visitor, (void)track, (void)frame;
+}
 
 /* Damage is no error: it is noted in the trace. `progress` may be NULL. */
 must_check struct error *walk_trace(struct trace *trace, const struct selection *selection,

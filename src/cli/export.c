@@ -133,6 +133,7 @@ static struct error *export_trace(const struct reading *reading, const struct se
         is_standard ? write_standard_output(&job, format) : write_file(&job, format, path);
     if (error)
         return error;
+    warn_of_lost_kernel_records(job.kernel_lost);
     if (format->is_timeline)
         warn_of_viewer_limits(&job, settings);
     struct terminal terminal = terminal_of(stderr);
@@ -165,7 +166,8 @@ static int run(char **words)
     int status = reading_open(&reading, &export_command, &arguments, &settings.selection);
     if (status != EXIT_SUCCESS)
         return status;
-    return reading_finish(&reading, export_trace(&reading, &settings));
+    error = require_timed_calls(reading.trace, "this format");
+    return reading_finish(&reading, error ? error : export_trace(&reading, &settings));
 }
 
 static const struct command_option options[] = {

@@ -2,16 +2,19 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "analysis/contents.h"
 #include "analysis/cost.h"
-#include "analysis/profile.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
+#include "cli/rows.h"
 #include "cli/table.h"
 #include "cli/units.h"
 
 enum {
     /* Checksums of this much take about a tenth of a second, so they are always tested. */
     ALWAYS_CHECKED_BYTES = 256 << 20,
+    /* Reading this many takes about a second, so their totals are always given. */
+    ALWAYS_READ_CALLS = 200000000,
     NS_PER_SECOND = 1000000000,
     LABEL_WIDTH = 11,
 };
@@ -62,7 +65,33 @@ static void write_modules(struct json *json, const struct trace *trace)
     json_end_array(json);
 }
 
-static void write_json(const struct trace *trace, bool verified)
+static void write_totals(struct json *json, const struct trace *trace, const struct totals *totals)
+{
+    if (!totals) {
+        json_null(json, "totals");
+        return;
+    }
+    struct rows fields = {.json = json};
+    bool has_switches = trace_has_switches(trace);
+    json_begin_object(json, "totals");
+    json_number(json, "events", totals->events);
+    json_number(json, "event_bytes", totals->event_bytes);
+    json_number(json, "counter_values", totals->counter_values);
+    json_number(json, "frames", totals->frames);
+    json_number(json, "flows", totals->flows);
+    json_number(json, "arguments", totals->arguments);
+    json_number(json, "system_calls", totals->system_calls);
+    json_number(json, "import_calls", totals->import_calls);
+    rows_number_if(&fields, "blocked", has_switches, totals->switches.blocked);
+    rows_number_if(&fields, "preempted", has_switches, totals->switches.preempted);
+    rows_number_if(&fields, "blocked_ns", has_switches, totals->off_cpu_ns.blocked);
+    rows_number_if(&fields, "preempted_ns", has_switches, totals->off_cpu_ns.preempted);
+    json_number(json, "kernel_samples", totals->kernel_samples);
+    json_number(json, "kernel_lost", totals->kernel_lost);
+    json_end_object(json);
+}
+
+static void write_json(const struct trace *trace, const struct totals *totals, bool verified)
 {
     const struct descriptions *described = &trace->described;
     struct cost cost = cost_of_trace(trace, false);
@@ -83,7 +112,11 @@ static void write_json(const struct trace *trace, bool verified)
         json_null(&json, "exit_status");
     json_number(&json, "start_unix_ns", described->unix_ns);
     json_number(&json, "duration_ns", trace_duration_ns(trace));
-    json_number(&json, "calls", trace->calls);
+    uint64_t untimed_calls = trace_untimed_calls(trace, NULL);
+    json_number(&json, "calls", trace->calls + untimed_calls);
+    json_number(&json, "untimed_calls", untimed_calls);
+    json_bool(&json, "switches_recorded", trace_has_switches(trace));
+    write_totals(&json, trace, totals);
     json_number(&json, "file_bytes", trace->file.size);
     json_string(&json, "clock", described->clock_name);
     json_real(&json, "step_ns", cost.step_ns);
@@ -135,19 +168,76 @@ static char *describe_file(const struct trace *trace)
                          trace->format_version);
 }
 
-static void print_facts(const struct terminal *terminal, const struct trace *trace, bool verified)
+/* Adds to a list with commas, unless `count` is 0. */
+static void list_count(char **list, uint64_t count, const char *noun, const char *detail)
+{
+    if (!count)
+        return;
+    auto_free char *before = *list;
+    *list = string_format("%s%s%s %s%s%s", before ? before : "", before ? ", " : "",
+                          format_count(count).text, noun, plural(count), detail);
+}
+
+static void print_totals(const struct terminal *terminal, const struct trace *trace,
+                         const struct totals *totals)
+{
+    if (!totals) {
+        print_fact(terminal, "Events", string_copy("not read in so long a trace; --verify does"));
+        return;
+    }
+    char *program = NULL;
+    auto_free char *size = string_format(" (%s)", format_size(totals->event_bytes).text);
+    list_count(&program, totals->events, "event", size);
+    list_count(&program, totals->counter_values, "counter value", "");
+    list_count(&program, totals->frames, "frame", "");
+    list_count(&program, totals->flows, "flow", "");
+    list_count(&program, totals->arguments, "argument", "");
+    if (program)
+        print_fact(terminal, "Events", program);
+    if (totals->import_calls)
+        print_fact(terminal, "Imports",
+                   string_format("%s of the calls", format_count(totals->import_calls).text));
+    if (trace_has_switches(trace))
+        print_fact(terminal, "Off CPU",
+                   string_format("blocked %s time%s for %s, preempted %s time%s for %s",
+                                 format_count(totals->switches.blocked).text,
+                                 plural(totals->switches.blocked),
+                                 format_duration(totals->off_cpu_ns.blocked).text,
+                                 format_count(totals->switches.preempted).text,
+                                 plural(totals->switches.preempted),
+                                 format_duration(totals->off_cpu_ns.preempted).text));
+    char *kernel = NULL;
+    list_count(&kernel, totals->system_calls, "system call", "");
+    list_count(&kernel, totals->kernel_samples, "sample", "");
+    list_count(&kernel, totals->kernel_lost, "record", " lost");
+    if (kernel)
+        print_fact(terminal, "Kernel", kernel);
+}
+
+static char *describe_calls(const struct trace *trace)
+{
+    uint32_t functions = 0;
+    for (uint32_t function = 0; function < trace_unknown_function(trace); function++)
+        functions += !function_has_flag(trace, function, FUNCTION_KERNEL);
+    uint64_t untimed = trace_untimed_calls(trace, NULL);
+    auto_free char *counted =
+        string_format(", %s only counted", trace->calls ? format_count(untimed).text : "all");
+    return string_format("%s of %s function%s%s; %s event%s lost",
+                         format_count(trace->calls + untimed).text, format_count(functions).text,
+                         plural(functions), untimed ? counted : "",
+                         format_count(trace->lost_events).text, plural(trace->lost_events));
+}
+
+static void print_facts(const struct terminal *terminal, const struct trace *trace,
+                        const struct totals *totals, bool verified)
 {
     struct cost cost = cost_of_trace(trace, false);
-    uint32_t functions = trace_unknown_function(trace);
     print_fact(terminal, "Command", trace_command_line(trace));
     print_fact(terminal, "Started", describe_start_time(trace));
     print_fact(terminal, "Duration", string_copy(format_duration(trace_duration_ns(trace)).text));
     print_fact(terminal, "State", describe_state(trace, verified));
-    print_fact(terminal, "Calls",
-               string_format("%s of %s function%s; %s event%s lost",
-                             format_count(trace->calls).text, format_count(functions).text,
-                             plural(functions), format_count(trace->lost_events).text,
-                             plural(trace->lost_events)));
+    print_fact(terminal, "Calls", describe_calls(trace));
+    print_totals(terminal, trace, totals);
     print_fact(terminal, "Clock",
                string_format("%s, in steps of %.3gns; probes cost %.1fns a call",
                              *trace->described.clock_name ? trace->described.clock_name : "unknown",
@@ -197,10 +287,10 @@ static void print_threads(const struct terminal *terminal, const struct trace *t
     table_print(&table, terminal);
 }
 
-static void print_info(const struct trace *trace, bool verified)
+static void print_info(const struct trace *trace, const struct totals *totals, bool verified)
 {
     struct terminal terminal = terminal_of(stdout);
-    print_facts(&terminal, trace, verified);
+    print_facts(&terminal, trace, totals, verified);
     if (trace->described.modules.count)
         print_modules(&terminal, trace);
     if (trace_unknown_thread(trace))
@@ -211,13 +301,14 @@ static void print_info(const struct trace *trace, bool verified)
 }
 
 /* Reads every event, and compares the calls with what the index says. */
-static struct error *verify(struct trace *trace, struct progress *progress)
+static struct error *read_events(struct trace *trace, struct progress *progress,
+                                 struct totals *totals)
 {
-    struct profile profile;
-    struct error *error = profile_build(trace, &SELECT_ALL, progress, &profile);
-    trace->damaged |= profile.calls != trace->calls;
-    trace->calls = profile.calls;
-    vector_free(&profile.functions);
+    struct error *error = totals_count(trace, progress, totals);
+    if (!error) {
+        trace->damaged |= totals->calls != trace->calls;
+        trace->calls = totals->calls;
+    }
     return error;
 }
 
@@ -234,11 +325,20 @@ static int run(char **words)
 
     if (settings.verify || reading.trace->file.size <= ALWAYS_CHECKED_BYTES)
         trace_check_records(reading.trace, reading.progress);
-    struct error *error = settings.verify ? verify(reading.trace, reading.progress) : NULL;
+    struct totals totals;
+    const struct totals *known = NULL;
+    struct error *error = NULL;
+    if (settings.verify || reading.trace->calls <= ALWAYS_READ_CALLS) {
+        error = read_events(reading.trace, reading.progress, &totals);
+        known = error ? NULL : &totals;
+    }
+    /* A trace too deep to walk can still be described. */
+    if (!settings.verify)
+        error_free(take(error));
     if (!error && settings.format == INFO_JSON)
-        write_json(reading.trace, settings.verify);
+        write_json(reading.trace, known, settings.verify);
     else if (!error)
-        print_info(reading.trace, settings.verify);
+        print_info(reading.trace, known, settings.verify);
     return reading_finish(&reading, error);
 }
 

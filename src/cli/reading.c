@@ -1,10 +1,14 @@
 #include "cli/reading.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
+#include "analysis/contents.h"
 #include "analysis/cost.h"
+#include "base/nearest.h"
 #include "cli/message.h"
 #include "cli/units.h"
+#include "names/demangle.h"
 
 #define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
 
@@ -14,6 +18,70 @@ static bool has_thread(const struct trace *trace, uint64_t tid)
         if (thread->tid == tid)
             return true;
     return false;
+}
+
+struct error *require_timed_calls(const struct trace *trace, const char *what)
+{
+    if (trace_is_counts_only(trace))
+        return error_hint(error_new("%s holds only counts of calls, and %s needs their order and "
+                                    "times",
+                                    trace->path, what),
+                          "`fluoro report` shows the counts; for the rest, record again without "
+                          "--clock none");
+    uint64_t untimed = trace_untimed_calls(trace, NULL);
+    if (untimed)
+        print_warning("%s leaves out %s call%s that %s only counted", what,
+                      format_count(untimed).text, plural(untimed), untimed == 1 ? "was" : "were");
+    return NULL;
+}
+
+/* A C++ name matches with or without its signature. It may hold `[` and `*` itself. */
+static bool matches(const char *glob, const char *name)
+{
+    auto_free char *bare = name_without_signature(name);
+    return strcmp(glob, name) == 0 || strcmp(glob, bare) == 0 || fnmatch(glob, name, 0) == 0 ||
+           fnmatch(glob, bare, 0) == 0;
+}
+
+static struct error *no_match(const struct trace *trace, const char *glob)
+{
+    struct nearest nearest = {.typed = glob};
+    vector_each (name, &trace->names)
+        nearest_offer(&nearest, *name);
+    struct error *error = error_new("no function that ran in %s matches '%s'", trace->path, glob);
+    if (!nearest.count)
+        return error_hint(error, "`fluoro report --all --sort name` lists them");
+    return error_hint(error, "did you mean %s%s%s?", nearest.words[0],
+                      nearest.count > 1 ? " or " : "", nearest.count > 1 ? nearest.words[1] : "");
+}
+
+struct error *match_functions(const struct trace *trace, const char *glob, bool **matched)
+{
+    auto_free bool *flags = allocate(trace->names.count, sizeof *flags);
+    bool any = false;
+    for (uint32_t function = 0; function < trace_unknown_function(trace); function++) {
+        flags[function] = matches(glob, trace_function_name(trace, function));
+        any |= flags[function];
+    }
+    if (!any)
+        return no_match(trace, glob);
+    *matched = take(flags);
+    return NULL;
+}
+
+const char *function_kind_mark(const struct trace *trace, uint32_t function)
+{
+    if (function_has_flag(trace, function, FUNCTION_SYSTEM_CALL))
+        return " [system call]";
+    return function_has_flag(trace, function, FUNCTION_IMPORT) ? " [import]" : "";
+}
+
+void warn_of_lost_kernel_records(uint64_t count)
+{
+    if (count)
+        print_warning("the kernel dropped %s record%s, so its samples, system calls and switches "
+                      "are too few",
+                      format_count(count).text, plural(count));
 }
 
 static struct error *check_selection(const struct trace *trace, const struct selection *selection)
@@ -99,6 +167,14 @@ char *trace_command_line(const struct trace *trace)
     }
     vector_push(&line, 0);
     return (char *)line.items;
+}
+
+char *shell_word(const char *word)
+{
+    buffer quoted = {0};
+    append_shell_word(&quoted, word);
+    vector_push(&quoted, 0);
+    return (char *)quoted.items;
 }
 
 char *signal_name(uint32_t number)

@@ -46,10 +46,28 @@ int reading_open(struct reading *reading, const struct command *command,
  * trace, and returns the status to exit with. */
 int reading_finish(struct reading *reading, struct error *error);
 
+/* For a view that needs the events of calls: fails where all were only counted, and warns where
+ * some were. `what` is the subject of a sentence, such as "replay". */
+must_check struct error *require_timed_calls(const struct trace *trace, const char *what);
+
+/* Gives a flag for each function of the trace, for the caller to free: whether it matches. A glob
+ * that matches none is an error. */
+must_check struct error *match_functions(const struct trace *trace, const char *glob,
+                                         bool **matched);
+
+/* What follows the name of a system call or an import, or "". */
+const char *function_kind_mark(const struct trace *trace, uint32_t function);
+
+/* Warns, unless `count` is 0. */
+void warn_of_lost_kernel_records(uint64_t count);
+
 uint64_t trace_duration_ns(const struct trace *trace);
 
 /* The traced command as a shell would take it. The caller frees it. */
 char *trace_command_line(const struct trace *trace);
+
+/* One word as a shell would take it. The caller frees it. */
+char *shell_word(const char *word);
 
 /* SIGSEGV, or "signal 40". The caller frees it. */
 char *signal_name(uint32_t number);

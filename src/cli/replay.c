@@ -3,12 +3,14 @@
 
 #include "analysis/cost.h"
 #include "analysis/replay.h"
+#include "analysis/wording.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/pager.h"
 #include "cli/reading.h"
 #include "cli/shorten.h"
 #include "cli/units.h"
+#include "export/sink.h"
 
 enum {
     /* Holds the folded lines of thousands of threads, so that most traces are read once. */
@@ -32,6 +34,7 @@ struct settings {
 struct printer {
     struct replay_reader reader;
     const struct trace *trace;
+    struct cost cost;
     struct terminal terminal;
     size_t most_levels;
     char **names; /* by function, printable; NULL until needed */
@@ -39,11 +42,6 @@ struct printer {
     bool was_killed; /* the process of the track at hand */
     buffer line;
 };
-
-static void append_text(buffer *out, const char *text)
-{
-    buffer_bytes(out, text, strlen(text));
-}
 
 static void append_styled(struct printer *printer, enum style style, const char *text)
 {
@@ -66,7 +64,7 @@ static void append_time(struct printer *printer, const struct outline_line *line
     const uint64_t slow_ns = 1000000; /* a millisecond stands out among nanoseconds */
     uint64_t ns = whole_ns(line->ns);
     struct figure time = {""};
-    if (line->kind != LINE_OPEN && line->kind != LINE_LOST)
+    if (line->kind != LINE_OPEN && line->kind != LINE_LOST && line->kind != LINE_PAYLOAD)
         time = format_duration(ns);
     size_t width = text_width(time.text);
     append_spaces(&printer->line, TIME_WIDTH - MIN(width, TIME_WIDTH));
@@ -98,11 +96,46 @@ static void append_name(struct printer *printer, uint32_t function, size_t colum
     append_styled(printer, STYLE_CYAN, shortened ? shortened : *name);
 }
 
-static void append_call(struct printer *printer, const struct outline_line *line, size_t column)
+static struct figure format_repeats(const struct outline_line *line)
 {
     struct figure repeats = {""};
     if (line->repeats > 1)
         snprintf(repeats.text, sizeof repeats.text, " ×%" PRIu64, line->repeats);
+    return repeats;
+}
+
+static struct figure format_off_cpu(const char *how, uint64_t ns)
+{
+    struct figure figure = {""};
+    if (ns)
+        snprintf(figure.text, sizeof figure.text, " [%s %.16s]", how, format_duration(ns).text);
+    return figure;
+}
+
+static void append_payload(struct printer *printer, const struct outline_line *line, size_t column)
+{
+    const struct payload *payload = line->payload;
+    auto_free char *described = payload_describe(printer->trace, payload);
+    auto_free char *text = text_printable(described);
+    struct figure repeats = format_repeats(line);
+    size_t used = column + text_width(repeats.text);
+    size_t room = MAX(printer->terminal.width, used + LEAST_NAME_WIDTH) - used;
+    bool is_sample = payload->type == PAYLOAD_SAMPLE;
+    auto_free char *shortened = is_sample ? shorten_start(text, room) : shorten_end(text, room);
+    enum style style = payload->type == PAYLOAD_KERNEL_LOST ? STYLE_RED : STYLE_GREEN;
+    append_styled(printer, is_sample ? STYLE_DIM : style, shortened);
+    append_styled(printer, STYLE_BOLD, repeats.text);
+}
+
+static void append_call(struct printer *printer, const struct outline_line *line, size_t column)
+{
+    struct figure repeats = format_repeats(line);
+    const char *kind = function_kind_mark(printer->trace, line->function);
+    auto_free char *argument =
+        line->payload ? payload_describe(printer->trace, line->payload) : NULL;
+    struct off_cpu off_cpu = cost_off_cpu_ns(&printer->cost, line->off_cpu);
+    struct figure blocked = format_off_cpu("blocked", off_cpu.blocked);
+    struct figure preempted = format_off_cpu("preempted", off_cpu.preempted);
     struct figure end = {""};
     if (line->end != END_RETURNED)
         snprintf(end.text, sizeof end.text, " [%s]", frame_end_name(line->end));
@@ -113,8 +146,17 @@ static void append_call(struct printer *printer, const struct outline_line *line
     append_text(&printer->line, before);
     append_name(printer, line->function,
                 column + strlen(before) + text_width(repeats.text) + strlen(start) +
-                    strlen(end.text) + strlen(after));
+                    strlen(end.text) + strlen(after) + strlen(kind) +
+                    (argument ? 1 + strlen(argument) : 0) + text_width(blocked.text) +
+                    text_width(preempted.text));
+    append_styled(printer, STYLE_DIM, kind);
+    if (argument) {
+        append_text(&printer->line, " ");
+        append_styled(printer, STYLE_GREEN, argument);
+    }
     append_styled(printer, STYLE_BOLD, repeats.text);
+    append_styled(printer, STYLE_YELLOW, blocked.text);
+    append_styled(printer, STYLE_YELLOW, preempted.text);
     append_styled(printer, STYLE_DIM, start);
     bool is_ordinary = line->end == END_OUTSIDE || (line->end == END_CUT && !printer->was_killed);
     append_styled(printer, is_ordinary ? STYLE_DIM : STYLE_RED, end.text);
@@ -133,6 +175,8 @@ static void print_line(struct printer *printer, const struct outline_line *line)
         auto_free char *text = string_format("[%s event%s lost]", format_count(line->repeats).text,
                                              plural(line->repeats));
         append_styled(printer, STYLE_RED, text);
+    } else if (line->kind == LINE_PAYLOAD) {
+        append_payload(printer, line, column);
     } else {
         append_call(printer, line, column);
     }
@@ -200,6 +244,7 @@ static struct error *print_replay(struct trace *trace, const struct settings *se
     struct printer printer = {
         .reader = {take_lines, begin_track, end_track},
         .trace = trace,
+        .cost = cost_of_trace(trace, true),
         .terminal = *terminal,
         .most_levels = MIN(MAX(room / LEVEL_WIDTH, FEWEST_LEVELS), MOST_LEVELS),
         .names = names,
@@ -229,12 +274,16 @@ static int run(char **words)
     if (status != EXIT_SUCCESS)
         return status;
 
+    struct error *error = require_timed_calls(reading.trace, "replay");
+    if (error)
+        return reading_finish(&reading, error);
+
     /* Progress would be drawn among the lines, unless they go to a file. */
     struct progress *progress = is_regular_file(stdout) ? reading.progress : NULL;
     struct pager pager = {.terminal = terminal_of(stdout)};
     if (!settings.no_pager)
         pager = pager_open();
-    struct error *error = print_replay(reading.trace, &settings, &pager.terminal, progress);
+    error = print_replay(reading.trace, &settings, &pager.terminal, progress);
     pager_close(&pager);
     return reading_finish(&reading, error);
 }
@@ -244,6 +293,8 @@ static const struct command_option options[] = {
      .help = "show only this many levels"},
     {"min-time", 't', OPTION_DURATION, offsetof(struct settings, options.least_ns), "T",
      .help = "leave out calls that are shorter, such as 10us"},
+    {"no-events", 0, OPTION_FLAG, offsetof(struct settings, options.no_markers),
+     .help = "leave out the program's events, counters, frames and flows"},
     {"no-pager", 0, OPTION_FLAG, offsetof(struct settings, no_pager),
      .help = "print straight to the terminal"},
     SELECTION_OPTIONS(struct settings),

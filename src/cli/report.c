@@ -1,11 +1,13 @@
 /* fluoro report: where the time went. */
 #include "cli/report.h"
 
+#include "analysis/contents.h"
 #include "cli/commands.h"
 
 const char *const report_sort_names[] = {
-    [SORT_SELF] = "self",     [SORT_TOTAL] = "total", [SORT_CALLS] = "calls", [SORT_MIN] = "min",
-    [SORT_P50] = "p50",       [SORT_P99] = "p99",     [SORT_MAX] = "max",     [SORT_NAME] = "name",
+    [SORT_SELF] = "self",     [SORT_TOTAL] = "total",     [SORT_CALLS] = "calls",
+    [SORT_MIN] = "min",       [SORT_P50] = "p50",         [SORT_P99] = "p99",
+    [SORT_MAX] = "max",       [SORT_OFF_CPU] = "off-cpu", [SORT_NAME] = "name",
     [SORT_MODULE] = "module", [SORT_UNSET] = NULL,
 };
 
@@ -30,6 +32,28 @@ static struct error *check_options(const struct report *report)
     return NULL;
 }
 
+static struct error *check_trace(const struct report *report)
+{
+    const struct trace *trace = report->reading.trace;
+    if (report->sort == SORT_OFF_CPU && !report->has_switches)
+        return error_hint(error_new("%s has no switches of the scheduler, so time off the CPU is "
+                                    "unknown",
+                                    trace->path),
+                          "`fluoro record` says why, where it cannot record them");
+    if (report->tree || report->callers)
+        return require_timed_calls(trace, report->tree ? "--tree" : "--callers");
+    if (!selection_is_whole(&report->selection))
+        return require_timed_calls(trace, "choosing a part");
+    return NULL;
+}
+
+static struct error *show_view(struct report *report)
+{
+    if (report->tree)
+        return report_tree(report);
+    return report->callers ? report_callers(report) : report_functions(report);
+}
+
 static int run(char **words)
 {
     struct report report = {.selection = SELECT_ALL, .sort = SORT_UNSET};
@@ -44,14 +68,11 @@ static int run(char **words)
         return status;
 
     report.terminal = terminal_of(stdout);
-    report.sort = report.sort == SORT_UNSET ? SORT_SELF : report.sort;
-    if (report.tree)
-        error = report_tree(&report);
-    else if (report.callers)
-        error = report_callers(&report);
-    else
-        error = report_functions(&report);
-    return reading_finish(&report.reading, error);
+    report.has_switches = trace_has_switches(report.reading.trace);
+    if (report.sort == SORT_UNSET)
+        report.sort = trace_is_counts_only(report.reading.trace) ? SORT_CALLS : SORT_SELF;
+    error = check_trace(&report);
+    return reading_finish(&report.reading, error ? error : show_view(&report));
 }
 
 static const struct command_option options[] = {

@@ -19,6 +19,7 @@ enum report_sort {
     SORT_P50,
     SORT_P99,
     SORT_MAX,
+    SORT_OFF_CPU,
     SORT_NAME,
     SORT_MODULE,
     SORT_UNSET,
@@ -36,6 +37,7 @@ struct report {
     const char *callers;
 
     struct reading reading;
+    bool has_switches;
     struct terminal terminal;
     struct json json;
 };
@@ -50,9 +52,20 @@ size_t report_most_rows(const struct report *report, size_t usual);
 /* Starts CSV, or JSON with the rows under `key`. The header comes next. */
 struct rows report_begin_rows(struct report *report, const char *key);
 void report_end_rows(struct report *report);
+/* Before this, JSON can take more members. */
+void report_end_output(struct report *report);
 
 /* The fields that identify a function: name, module, address, file and line. */
 void report_function_fields(struct rows *rows, const struct trace *trace, uint32_t function);
+
+/* off_cpu_ns, blocked_ns and preempted_ns. */
+void report_off_cpu_fields(struct rows *rows, bool is_known, struct off_cpu ns);
+
+/* A cell for time off the processor: empty for none, so that the eye finds the rest. */
+struct figure report_format_off_cpu(uint64_t ns);
+
+/* Whether that much of the time is worth a column. */
+bool report_shows_off_cpu(const struct report *report, uint64_t off_cpu_ns, uint64_t all_ns);
 
 /* Above a table: what was traced and selected. False if nothing ran, which it then says. */
 bool report_print_heading(const struct report *report, bool anything_ran, const char *figures);

@@ -1,11 +1,7 @@
 /* fluoro report --callers: a row for each caller of the chosen functions. */
-#include <fnmatch.h>
-
 #include "analysis/callers.h"
-#include "base/nearest.h"
 #include "cli/report.h"
 #include "cli/table.h"
-#include "names/demangle.h"
 
 /* A glob can match thousands; the rest are an option away. */
 enum {
@@ -17,26 +13,6 @@ static const struct table_column columns[] = {
     {"self", COLUMN_NUMBER, 0, 2},   {"calls", COLUMN_NUMBER, 0, 0},
     {"module", COLUMN_TEXT, 8, 1},   {"function and its callers", COLUMN_NAME, 26, 0},
 };
-
-/* A C++ name matches with or without its signature. It may hold `[` and `*` itself. */
-static bool matches(const char *glob, const char *name)
-{
-    auto_free char *bare = name_without_signature(name);
-    return strcmp(glob, name) == 0 || strcmp(glob, bare) == 0 || fnmatch(glob, name, 0) == 0 ||
-           fnmatch(glob, bare, 0) == 0;
-}
-
-static struct error *no_match(const struct trace *trace, const char *glob)
-{
-    struct nearest nearest = {.typed = glob};
-    vector_each (name, &trace->names)
-        nearest_offer(&nearest, *name);
-    struct error *error = error_new("no function that ran in %s matches '%s'", trace->path, glob);
-    if (!nearest.count)
-        return error_hint(error, "`fluoro report --all --sort name` lists them");
-    return error_hint(error, "did you mean %s%s%s?", nearest.words[0],
-                      nearest.count > 1 ? " or " : "", nearest.count > 1 ? nearest.words[1] : "");
-}
 
 /* `context` holds for each function the sum of its edges. */
 static int heavier_first(const void *left, const void *right, void *context)
@@ -74,6 +50,7 @@ static void write_rows(struct report *report, const edge_list *edges)
         write_fields(&rows, report->reading.trace, edge);
     }
     report_end_rows(report);
+    report_end_output(report);
 }
 
 static void add_figures(struct table *table, const struct report *report, enum style style,
@@ -155,17 +132,11 @@ static size_t keep_first_callees(edge_list *edges, size_t most)
 struct error *report_callers(struct report *report)
 {
     struct trace *trace = report->reading.trace;
-    auto_free bool *wanted = allocate(trace->names.count, sizeof *wanted);
-    bool any = false;
-    for (uint32_t function = 0; function < trace_unknown_function(trace); function++) {
-        wanted[function] = matches(report->callers, trace_function_name(trace, function));
-        any |= wanted[function];
-    }
-    if (!any)
-        return no_match(trace, report->callers);
+    auto_free bool *wanted = NULL;
     auto_vector edge_list edges = {0};
-    struct error *error =
-        callers_find(trace, &report->selection, wanted, report->reading.progress, &edges);
+    struct error *error = match_functions(trace, report->callers, &wanted);
+    if (!error)
+        error = callers_find(trace, &report->selection, wanted, report->reading.progress, &edges);
     if (error)
         return error;
 

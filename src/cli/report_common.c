@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
+#include "analysis/contents.h"
 #include "analysis/cost.h"
 #include "base/text.h"
 #include "cli/report.h"
@@ -14,6 +15,8 @@ enum {
     /* Shares of the time, in percent, that deserve a look. */
     HOT_PERCENT = 20,
     WARM_PERCENT = 5,
+    /* Every run is preempted now and then. */
+    OFF_CPU_PERCENT = 1,
 };
 
 size_t report_most_rows(const struct report *report, size_t usual)
@@ -43,7 +46,12 @@ void report_end_rows(struct report *report)
         return;
     }
     json_end_array(&report->json);
-    json_end_object(&report->json);
+}
+
+void report_end_output(struct report *report)
+{
+    if (report->format == REPORT_JSON)
+        json_end_object(&report->json);
 }
 
 void report_function_fields(struct rows *rows, const struct trace *trace, uint32_t function)
@@ -53,10 +61,25 @@ void report_function_fields(struct rows *rows, const struct trace *trace, uint32
     rows_text(rows, "module", trace_module_name(trace, function));
     rows_number(rows, "address", described->address);
     rows_text(rows, "file", *described->file ? described->file : NULL);
-    if (described->line)
-        rows_number(rows, "line", described->line);
-    else
-        rows_text(rows, "line", NULL);
+    rows_number_if(rows, "line", described->line, described->line);
+}
+
+void report_off_cpu_fields(struct rows *rows, bool is_known, struct off_cpu ns)
+{
+    rows_number_if(rows, "off_cpu_ns", is_known, off_cpu_sum(ns));
+    rows_number_if(rows, "blocked_ns", is_known, ns.blocked);
+    rows_number_if(rows, "preempted_ns", is_known, ns.preempted);
+}
+
+struct figure report_format_off_cpu(uint64_t ns)
+{
+    return ns ? format_duration(ns) : (struct figure){""};
+}
+
+bool report_shows_off_cpu(const struct report *report, uint64_t off_cpu_ns, uint64_t all_ns)
+{
+    return report->has_switches && (report->sort == SORT_OFF_CPU ||
+                                    (off_cpu_ns && off_cpu_ns >= all_ns / 100 * OFF_CPU_PERCENT));
 }
 
 /* Such as " from 1ms to 2ms in thread 7", or "". */
@@ -131,7 +154,10 @@ void report_print_footing(const struct report *report, const function_list *show
 {
     struct cost cost = cost_of_trace(report->reading.trace, false);
     double probe_ns = cost.inner_ns + cost.outer_ns;
-    if (probe_ns > 0 && report->selection.raw)
+    if (trace_is_counts_only(report->reading.trace))
+        report_print_remark(report,
+                            "Calls were only counted; record without --clock none for times.");
+    else if (probe_ns > 0 && report->selection.raw)
         report_print_remark(report, "Times include the probes' cost of %.1fns a call.", probe_ns);
     else if (probe_ns > 0)
         report_print_remark(report,

@@ -1,4 +1,5 @@
 /* fluoro report --tree: a row for each path of calls. */
+#include "analysis/contents.h"
 #include "analysis/tree.h"
 #include "base/text.h"
 #include "cli/report.h"
@@ -18,21 +19,29 @@ enum {
 };
 
 static const struct table_column columns[] = {
-    {"total%", COLUMN_NUMBER, 0, 0},  {"total", COLUMN_NUMBER, 0, 0},
-    {"self", COLUMN_NUMBER, 0, 2},    {"calls", COLUMN_NUMBER, 0, 1},
-    {"function", COLUMN_NAME, 32, 0},
+    {"total%", COLUMN_NUMBER, 0, 0}, {"total", COLUMN_NUMBER, 0, 0},
+    {"self", COLUMN_NUMBER, 0, 3},   {"off-CPU", COLUMN_NUMBER, 0, 1},
+    {"calls", COLUMN_NUMBER, 0, 2},  {"function", COLUMN_NAME, 32, 0},
 };
 
-static void write_fields(struct rows *rows, const struct trace *trace, const struct tree_node *node,
-                         uint32_t id, size_t depth)
+enum {
+    OFF_CPU_COLUMN = 3
+};
+
+static void write_fields(struct rows *rows, const struct report *report, const struct tree *tree,
+                         const struct tree_node *node, size_t depth)
 {
-    rows_number(rows, "id", id);
+    const struct trace *trace = report->reading.trace;
+    rows_number(rows, "id", rows->naming ? 0 : node - tree->nodes.items);
     rows_number(rows, "parent", node->parent);
     rows_number(rows, "depth", depth);
     report_function_fields(rows, trace, node->function);
-    rows_number(rows, "calls", node->calls);
+    rows_number(rows, "calls", node->is_kernel ? 0 : node->calls);
     rows_number(rows, "total_ns", node->total_ns);
     rows_number(rows, "self_ns", node->self_ns);
+    report_off_cpu_fields(rows, report->has_switches, tree_off_cpu(tree, node)->total_ns);
+    rows_text(rows, "kind", node->is_kernel ? "kernel" : function_kind(trace, node->function));
+    rows_number_if(rows, "samples", node->is_kernel, node->calls);
     rows_end_row(rows);
 }
 
@@ -40,15 +49,16 @@ static void write_rows(struct report *report, const struct tree *tree)
 {
     struct rows rows = report_begin_rows(report, "tree");
     rows_begin_header(&rows);
-    write_fields(&rows, report->reading.trace, &(struct tree_node){0}, 0, 0);
+    write_fields(&rows, report, tree, &(struct tree_node){0}, 0);
     size_t depth = 0;
     for (uint32_t at = tree_next(tree, TREE_ROOT, &depth); at; at = tree_next(tree, at, &depth)) {
         if (tree->nodes.items[at].function == NO_FUNCTION)
             continue;
         rows_begin_row(&rows);
-        write_fields(&rows, report->reading.trace, &tree->nodes.items[at], at, depth);
+        write_fields(&rows, report, tree, &tree->nodes.items[at], depth);
     }
     report_end_rows(report);
+    report_end_output(report);
 }
 
 /* The lines to the left of the names. */
@@ -79,21 +89,26 @@ static const char *draw_branches(struct branches *branches, const struct tree_no
     return (const char *)branches->text.items;
 }
 
-static void add_row(struct table *table, const struct report *report, const struct tree_node *node,
-                    uint64_t all_ns, const char *branches)
+static void add_row(struct table *table, const struct report *report, const struct tree *tree,
+                    const struct tree_node *node, const char *branches)
 {
+    const struct trace *trace = report->reading.trace;
+    uint64_t all_ns = tree->nodes.items[TREE_ROOT].total_ns;
     bool is_merged = node->function == NO_FUNCTION;
     enum style style = is_merged ? STYLE_DIM : STYLE_PLAIN;
     table_add(table, is_merged ? style : report_share_style(node->total_ns, all_ns),
               format_share(node->total_ns, all_ns).text);
     table_add(table, style, format_duration(node->total_ns).text);
     table_add(table, style, format_duration(node->self_ns).text);
-    table_add(table, style, report_format_count(report, node->calls).text);
+    table_add(table, style,
+              report_format_off_cpu(off_cpu_sum(tree_off_cpu(tree, node)->total_ns)).text);
+    table_add(table, style, node->is_kernel ? "" : report_format_count(report, node->calls).text);
     if (is_merged)
         table_add_between(table, branches, style, "(others)", "");
     else
-        table_add_between(table, branches, STYLE_CYAN,
-                          trace_function_name(report->reading.trace, node->function), "");
+        table_add_between(table, branches, STYLE_CYAN, trace_function_name(trace, node->function),
+                          node->is_kernel ? " [kernel]"
+                                          : function_kind_mark(trace, node->function));
 }
 
 static void print_table(const struct report *report, const struct tree *tree, size_t paths)
@@ -110,12 +125,14 @@ static void print_table(const struct report *report, const struct tree *tree, si
     struct branches branches = {.most_levels =
                                     MIN(MAX(room / LEVEL_WIDTH, FEWEST_LEVELS), MOST_LEVELS)};
     struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
+    uint64_t off_cpu_ns = off_cpu_sum(tree_off_cpu(tree, root)->total_ns);
+    table.hidden = !report_shows_off_cpu(report, off_cpu_ns, root->total_ns) << OFF_CPU_COLUMN;
     auto_vector function_list shown = {0};
     size_t depth = 0;
     bool wrapped = false;
     for (uint32_t at = tree_next(tree, TREE_ROOT, &depth); at; at = tree_next(tree, at, &depth)) {
         const struct tree_node *node = &tree->nodes.items[at];
-        add_row(&table, report, node, root->total_ns, draw_branches(&branches, node, depth));
+        add_row(&table, report, tree, node, draw_branches(&branches, node, depth));
         wrapped |= depth > branches.most_levels + 1;
         if (node->function != NO_FUNCTION)
             vector_push(&shown, node->function);
@@ -149,6 +166,7 @@ struct error *report_tree(struct report *report)
         print_table(report, &tree, paths);
     else
         write_rows(report, &tree);
+    warn_of_lost_kernel_records(tree.kernel_lost);
     tree_free(&tree);
     return NULL;
 }

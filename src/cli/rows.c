@@ -54,6 +54,14 @@ void rows_number(struct rows *rows, const char *name, uint64_t number)
     }
 }
 
+void rows_number_if(struct rows *rows, const char *name, bool is_known, uint64_t number)
+{
+    if (is_known)
+        rows_number(rows, name, number);
+    else
+        rows_text(rows, name, NULL);
+}
+
 void rows_bool(struct rows *rows, const char *name, bool value)
 {
     if (!rows->json)

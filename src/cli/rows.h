@@ -21,4 +21,6 @@ void rows_end_row(struct rows *rows);
 
 void rows_text(struct rows *rows, const char *name, const char *text); /* NULL is no value */
 void rows_number(struct rows *rows, const char *name, uint64_t number);
+/* No value unless it `is_known`. */
+void rows_number_if(struct rows *rows, const char *name, bool is_known, uint64_t number);
 void rows_bool(struct rows *rows, const char *name, bool value);

@@ -101,6 +101,9 @@ static void fit(const struct table *table, size_t room, struct layout *layout)
     for (size_t i = 0; i < table->column_count; i++)
         layout->widths[i] = room == WIDTH_UNLIMITED ? MIN(natural[i], MOST_PADDED_WIDTH)
                                                     : least_width(&table->columns[i], natural[i]);
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->hidden >> i & 1)
+            layout->widths[i] = 0;
     if (room == WIDTH_UNLIMITED)
         return;
     if (total_width(table, layout) > room)

@@ -31,6 +31,7 @@ struct table_cell {
 struct table {
     const struct table_column *columns;
     size_t column_count;
+    uint32_t hidden; /* a bit for each column that is left out, though its cells are added */
     VECTOR(struct table_cell) cells;
     buffer text;
 };

@@ -1,3 +1,3 @@
 fluoro_stage(export
-  SOURCES chrome.c folded.c sink.c
+  SOURCES chrome.c folded.c sink.c timeline.c
   USES fluoro_analysis)

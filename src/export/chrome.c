@@ -1,157 +1,265 @@
 /* Slices are pairs of B and E events, in the order of time on each track, with the name on both:
  * the only form that Perfetto, Chrome's DevTools and speedscope all nest correctly. */
 #include <inttypes.h>
+#include <math.h>
 
-#include "analysis/cost.h"
+#include "analysis/contents.h"
+#include "analysis/wording.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "export/export.h"
-#include "export/sink.h"
+#include "export/timeline.h"
 
 /* A coroutine's track needs a tid. Real ones stay below 2^22. */
 #define FIRST_COROUTINE_TID (UINT64_C(1) << 23)
-#define NO_TRACK UINT32_MAX
 #define NS_PER_US 1000
+/* JavaScript rounds greater numbers. */
+#define LARGEST_EXACT_NUMBER (UINT64_C(1) << 53)
 
 struct chrome {
-    struct visitor visitor;
-    struct export_job *job;
-    struct sink sink;
-    double step_ns;
+    struct timeline_writer writer;
+    const struct trace *trace;
     buffer *names;    /* by function, as JSON; empty until needed */
     struct map named; /* from pid and tid to 1 + the thread that named the track */
-    /* The ids that the latest track's events carry, as JSON. */
-    uint32_t track;
+    /* The ids that the next event carries, also as JSON. */
+    uint64_t pid, tid;
     buffer ids;
 };
 
-static void append_format(buffer *out, char *formatted)
+static void use_ids(struct chrome *chrome, uint64_t pid, uint64_t tid)
 {
-    buffer_bytes(out, formatted, strlen(formatted));
-    free(formatted);
+    if (likely(pid == chrome->pid && tid == chrome->tid && chrome->ids.count))
+        return;
+    chrome->pid = pid;
+    chrome->tid = tid;
+    chrome->ids.count = 0;
+    append_literal(&chrome->ids, ",\"pid\":");
+    append_decimal(&chrome->ids, pid);
+    append_literal(&chrome->ids, ",\"tid\":");
+    append_decimal(&chrome->ids, tid);
+}
+
+static struct chrome *use_lane(struct timeline_writer *writer, const struct timeline_lane *lane)
+{
+    struct chrome *chrome = (struct chrome *)writer;
+    use_ids(chrome, lane->thread->pid,
+            lane->is_coroutine ? FIRST_COROUTINE_TID + lane->stack : lane->thread->tid);
+    return chrome;
 }
 
 static void write_name(struct chrome *chrome, const char *kind, const char *name)
 {
-    buffer *out = &chrome->sink.pending;
-    append_format(out, string_format(",\n{\"ph\":\"M\",\"name\":\"%s\"", kind));
+    buffer *out = &chrome->writer.sink.pending;
+    append_formatted(out, string_format(",\n{\"ph\":\"M\",\"name\":\"%s\"", kind));
     buffer_bytes(out, chrome->ids.items, chrome->ids.count);
     append_literal(out, ",\"args\":{\"name\":");
     text_append_json(out, name);
     append_literal(out, "}}");
 }
 
-/* Whether the track has no name yet from this thread or a later one. */
-static bool claim_name(struct chrome *chrome, uint32_t pid, uint64_t tid, uint32_t namer)
-{
-    uint64_t *named_by = map_insert(&chrome->named, (uint64_t)(pid & INT32_MAX) << 32 ^ tid);
-    bool is_new = *named_by < (uint64_t)namer + 1;
-    *named_by = MAX(*named_by, (uint64_t)namer + 1);
-    return is_new;
-}
-
 /* After exec a thread goes on with the same tid, and its later name replaces the earlier. */
-static void switch_track(struct chrome *chrome, const struct track *track)
+static void add_lane(struct timeline_writer *writer, const struct timeline_lane *lane)
 {
-    const struct trace_thread *thread = &chrome->job->trace->described.threads.items[track->thread];
-    uint64_t tid = track->is_own ? thread->tid : FIRST_COROUTINE_TID + track->stack;
-    chrome->track = track->number;
-    chrome->ids.count = 0;
-    append_literal(&chrome->ids, ",\"pid\":");
-    append_decimal(&chrome->ids, thread->pid);
-    append_literal(&chrome->ids, ",\"tid\":");
-    append_decimal(&chrome->ids, tid);
-
-    if (!track->is_own && claim_name(chrome, thread->pid, tid, 0)) {
-        auto_free char *name = string_format("coroutine stack %" PRIu32, track->stack);
-        write_name(chrome, "thread_name", name);
-    } else if (track->is_own && *thread->name && claim_name(chrome, thread->pid, tid, thread->id)) {
-        write_name(chrome, "thread_name", thread->name);
-        if (thread->tid == thread->pid)
-            write_name(chrome, "process_name", thread->name);
-    }
+    struct chrome *chrome = use_lane(writer, lane);
+    auto_free char *name = lane_name(lane);
+    uint64_t *named_by = map_insert(&chrome->named, (chrome->pid & INT32_MAX) << 32 ^ chrome->tid);
+    if (!*name || *named_by > lane->thread->id)
+        return;
+    *named_by = (uint64_t)lane->thread->id + 1;
+    write_name(chrome, "thread_name", name);
+    if (chrome->tid == chrome->pid)
+        write_name(chrome, "process_name", name);
 }
 
 /* Leaves the event open for more members. `name` is JSON. */
-static void begin_event(struct chrome *chrome, const struct track *track, char phase,
-                        const void *name, size_t name_size)
+static inline buffer *begin_event(struct chrome *chrome, char phase, const buffer *name,
+                                  uint64_t ns)
 {
-    if (track->number != chrome->track)
-        switch_track(chrome, track);
-    buffer *out = &chrome->sink.pending;
+    buffer *out = &chrome->writer.sink.pending;
     append_literal(out, ",\n{\"ph\":\"");
     vector_push(out, phase);
     append_literal(out, "\",\"name\":");
-    vector_append(out, name, name_size);
+    vector_append(out, name->items, name->count);
     vector_append(out, chrome->ids.items, chrome->ids.count);
     append_literal(out, ",\"ts\":");
-    uint64_t ns = whole_ns(as_real(track->now) * chrome->step_ns);
     append_decimal(out, ns / NS_PER_US);
     /* The leading 1 keeps the zeroes of the fraction, and then makes way for the point. */
     size_t point = out->count;
     append_decimal(out, NS_PER_US + ns % NS_PER_US);
     out->items[point] = '.';
+    return out;
 }
 
-static void end_event(struct chrome *chrome)
+static buffer *begin_named_event(struct chrome *chrome, char phase, const char *name, uint64_t ns)
 {
-    vector_push(&chrome->sink.pending, '}');
-    chrome->visitor.stop = !sink_drain(&chrome->sink);
+    auto_vector buffer json = {0};
+    text_append_json(&json, name);
+    return begin_event(chrome, phase, &json, ns);
 }
 
-static bool is_too_deep(const struct chrome *chrome, const struct frame *frame)
+static buffer *begin_instant(struct chrome *chrome, const char *category, const char *name,
+                             uint64_t ns)
 {
-    return chrome->job->most_depth && frame->mark > chrome->job->most_depth;
+    buffer *out = begin_named_event(chrome, 'i', name, ns);
+    append_formatted(out, string_format(",\"cat\":\"%s\",\"s\":\"t\"", category));
+    return out;
 }
 
-static void enter(struct visitor *visitor, const struct track *track, struct frame *frame)
+static void append_exact_number(buffer *out, uint64_t number)
 {
-    struct chrome *chrome = (struct chrome *)visitor;
-    frame->mark = frame[-1].mark + 1; /* its depth */
-    if (is_too_deep(chrome, frame)) {
-        chrome->job->too_deep++;
+    if (number <= LARGEST_EXACT_NUMBER)
+        append_decimal(out, number);
+    else
+        append_formatted(out, string_format("\"0x%" PRIx64 "\"", number));
+}
+
+/* Its name, and its category unless it is a plain function. */
+static void spell_function(const struct trace *trace, uint32_t function, buffer *out)
+{
+    text_append_json(out, trace_function_name(trace, function));
+    if (function_has_flag(trace, function, FUNCTION_SYSTEM_CALL | FUNCTION_IMPORT))
+        append_formatted(out, string_format(",\"cat\":\"%s\"", function_kind(trace, function)));
+}
+
+static void begin(struct timeline_writer *writer, const struct timeline_lane *lane,
+                  const struct slice *slice)
+{
+    struct chrome *chrome = use_lane(writer, lane);
+    buffer *name = &chrome->names[slice->function];
+    if (!name->count)
+        spell_function(chrome->trace, slice->function, name);
+    buffer *out = begin_event(chrome, 'B', name, slice->start_ns);
+    if (slice->has_argument) {
+        append_literal(out, ",\"args\":{\"argument\":");
+        append_exact_number(out, slice->argument);
+        vector_push(out, '}');
+    }
+    vector_push(out, '}');
+}
+
+static void end(struct timeline_writer *writer, const struct timeline_lane *lane,
+                const struct slice_end *end)
+{
+    struct chrome *chrome = use_lane(writer, lane);
+    buffer *out = begin_event(chrome, 'E', &chrome->names[end->function], end->ns);
+    if (end->how != END_RETURNED || off_cpu_sum(end->off_cpu_ns)) {
+        append_literal(out, ",\"args\":{");
+        if (end->how != END_RETURNED)
+            append_formatted(out, string_format("\"end\":\"%s\",", frame_end_name(end->how)));
+        if (off_cpu_sum(end->off_cpu_ns))
+            append_formatted(
+                out, string_format("\"blocked_ns\":%" PRIu64 ",\"preempted_ns\":%" PRIu64 ",",
+                                   end->off_cpu_ns.blocked, end->off_cpu_ns.preempted));
+        *vector_last(out) = '}';
+    }
+    vector_push(out, '}');
+}
+
+static void write_event(struct chrome *chrome, const char *title, uint64_t ns,
+                        const struct payload *payload)
+{
+    bool is_text;
+    auto_free char *content = event_content(payload, &is_text);
+    buffer *out = begin_instant(chrome, "event", title, ns);
+    append_formatted(out, string_format(",\"args\":{\"%s\":", is_text ? "text" : "hex"));
+    text_append_json(out, content);
+    append_literal(out, ",\"size\":");
+    append_decimal(out, payload->size);
+    if (payload->type == PAYLOAD_TYPED_EVENT) {
+        append_literal(out, ",\"type\":");
+        append_exact_number(out, payload->number);
+    }
+    append_literal(out, "}}");
+}
+
+static void write_counter(struct chrome *chrome, uint64_t ns, const struct payload *payload)
+{
+    auto_free char *name = counter_name(payload);
+    char value[REAL_TEXT_SIZE];
+    real_as_text(payload->value, value);
+    append_formatted(begin_named_event(chrome, 'C', name, ns),
+                     string_format(",\"args\":{\"value\":%s}}", value));
+}
+
+/* An arrow needs a slice at either end, and there may be no open call, so each gets an instant. The
+ * category keeps the ids of processes apart. */
+static void write_flow(struct chrome *chrome, const char *title, uint64_t ns,
+                       const struct payload *payload)
+{
+    auto_free char *category = string_format("flow.%" PRIu64, chrome->pid);
+    append_text(begin_instant(chrome, category, title, ns), "}");
+    char phase = "stf"[payload->type - PAYLOAD_FLOW_BEGIN];
+    append_formatted(begin_named_event(chrome, phase, "flow", ns),
+                     string_format(",\"cat\":\"%s\",\"id\":\"0x%" PRIx64 "\"%s}", category,
+                                   payload->number, phase == 'f' ? ",\"bp\":\"e\"" : ""));
+}
+
+static void marker(struct timeline_writer *writer, const struct timeline_lane *lane, uint64_t ns,
+                   const struct payload *payload)
+{
+    struct chrome *chrome = use_lane(writer, lane);
+    /* JSON has no NaN or infinity, so those values are instants. */
+    if (payload->type == PAYLOAD_COUNTER && isfinite(payload->value)) {
+        write_counter(chrome, ns, payload);
         return;
     }
-    buffer *name = &chrome->names[frame->function];
-    if (!name->count)
-        text_append_json(name, trace_function_name(chrome->job->trace, frame->function));
-    begin_event(chrome, track, 'B', name->items, name->count);
-    end_event(chrome);
-    chrome->job->items++;
+    auto_free char *title = marker_title(chrome->trace, payload);
+    if (payload->type == PAYLOAD_EVENT || payload->type == PAYLOAD_TYPED_EVENT) {
+        write_event(chrome, title, ns, payload);
+    } else if (payload->type >= PAYLOAD_FLOW_BEGIN && payload->type <= PAYLOAD_FLOW_END) {
+        write_flow(chrome, title, ns, payload);
+    } else {
+        const char *category = payload->type == PAYLOAD_FRAME ? "frame" : "marker";
+        append_text(begin_instant(chrome, category, title, ns), "}");
+    }
 }
 
-static void leave(struct visitor *visitor, const struct track *track, const struct frame *frame)
+static void loss(struct timeline_writer *writer, const struct timeline_lane *lane, uint64_t ns,
+                 const char *what, uint64_t count)
 {
-    struct chrome *chrome = (struct chrome *)visitor;
-    if (is_too_deep(chrome, frame))
-        return;
-    const buffer *name = &chrome->names[frame->function];
-    begin_event(chrome, track, 'E', name->items, name->count);
-    if (frame->end != END_RETURNED)
-        append_format(&chrome->sink.pending,
-                      string_format(",\"args\":{\"end\":\"%s\"}", frame_end_name(frame->end)));
-    end_event(chrome);
+    append_formatted(begin_instant(use_lane(writer, lane), "loss", what, ns),
+                     string_format(",\"args\":{\"count\":%" PRIu64 "}}", count));
 }
 
-static void lose_events(struct visitor *visitor, const struct track *track, uint64_t count)
+/* Beside the calls and not among them, so that B and E are calls alone. */
+static void off_cpu(struct timeline_writer *writer, const struct timeline_lane *lane,
+                    const struct stretch *stretch)
 {
-    static const char name[] = "\"events lost\"";
-    struct chrome *chrome = (struct chrome *)visitor;
-    begin_event(chrome, track, 'i', name, strlen(name));
-    append_format(&chrome->sink.pending,
-                  string_format(",\"s\":\"t\",\"args\":{\"count\":%" PRIu64 "}", count));
-    end_event(chrome);
+    (void)lane;
+    struct chrome *chrome = (struct chrome *)writer;
+    const char *name = stretch->departure == PAYLOAD_BLOCKED ? "blocked" : "preempted";
+    auto_free char *rest = string_format(",\"cat\":\"off_cpu\",\"id2\":{\"local\":\"0x%" PRIx32
+                                         "\"},\"args\":{\"tid\":%" PRIu32 "}}",
+                                         stretch->thread->tid, stretch->thread->tid);
+    use_ids(chrome, stretch->thread->pid, stretch->thread->tid);
+    append_text(begin_named_event(chrome, 'b', name, stretch->start_ns), rest);
+    append_text(begin_named_event(chrome, 'e', name, stretch->end_ns), rest);
+}
+
+static void sample(struct timeline_writer *writer, const struct stretch *stretch,
+                   const struct payload *payload)
+{
+    struct chrome *chrome = (struct chrome *)writer;
+    auto_vector sample_stack stack = {0};
+    sample_read_stack(chrome->trace, payload, &stack);
+    auto_free char *name =
+        string_format("%s_[k]", trace_function_name(chrome->trace, vector_last(&stack)->function));
+    auto_free char *path = sample_path(chrome->trace, payload);
+    use_ids(chrome, stretch->thread->pid, stretch->thread->tid);
+    buffer *out = begin_instant(chrome, "kernel", name, stretch->end_ns);
+    append_literal(out, ",\"args\":{\"stack\":");
+    text_append_json(out, path);
+    append_literal(out, "}}");
 }
 
 /* Its one event lets each later one start with a comma. */
 static void write_opening(struct chrome *chrome)
 {
-    const struct trace_thread *first = chrome->job->trace->described.threads.items;
-    append_format(&chrome->sink.pending,
-                  string_format("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-                                "{\"ph\":\"M\",\"name\":\"process_sort_index\",\"pid\":%" PRIu32
-                                ",\"tid\":%" PRIu32 ",\"args\":{\"sort_index\":0}}",
-                                first->pid, first->tid));
+    const struct trace_thread *first = chrome->trace->described.threads.items;
+    append_formatted(&chrome->writer.sink.pending,
+                     string_format("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
+                                   "{\"ph\":\"M\",\"name\":\"process_sort_index\",\"pid\":%" PRIu32
+                                   ",\"tid\":%" PRIu32 ",\"args\":{\"sort_index\":0}}",
+                                   first->pid, first->tid));
 }
 
 struct error *export_chrome(struct export_job *job)
@@ -159,22 +267,24 @@ struct error *export_chrome(struct export_job *job)
     size_t function_count = job->trace->described.functions.count;
     auto_free buffer *names = allocate(function_count, sizeof *names);
     struct chrome chrome = {
-        .visitor = {.enter = enter, .leave = leave, .lose_events = lose_events},
-        .job = job,
-        .sink = {.fd = job->fd},
-        .step_ns = trace_step_ns(job->trace),
+        .writer = {.sink.fd = job->fd,
+                   .add_lane = add_lane,
+                   .begin = begin,
+                   .end = end,
+                   .marker = marker,
+                   .loss = loss,
+                   .off_cpu = off_cpu,
+                   .sample = sample},
+        .trace = job->trace,
         .names = names,
-        .track = NO_TRACK,
     };
     write_opening(&chrome);
-    struct error *error = walk_trace(job->trace, &job->selection, &chrome.visitor, job->progress);
-    append_literal(&chrome.sink.pending, "\n]}\n");
-    auto_error struct error *write_error = sink_close(&chrome.sink);
-    job->bytes = chrome.sink.written;
+    struct error *error = timeline_write(job, &chrome.writer);
+    append_literal(&chrome.writer.sink.pending, "\n]}\n");
 
     for (size_t i = 0; i < function_count; i++)
         vector_free(&names[i]);
     vector_free(&chrome.ids);
     map_free(&chrome.named);
-    return error ? error : take(write_error);
+    return sink_close(&chrome.writer.sink, error, &job->bytes);
 }

@@ -56,20 +56,23 @@ static struct error *write_paths(struct export_job *job, const struct tree *tree
         if (path.count)
             vector_push(&path, ';');
         buffer_bytes(&path, texts[node->function], strlen(texts[node->function]));
+        if (node->is_kernel)
+            append_literal(&path, "_[k]");
         path_sizes.items[depth] = path.count;
 
+        uint64_t ns = job->off_cpu ? off_cpu_sum(tree_off_cpu(tree, node)->self_ns) : node->self_ns;
+        if (job->off_cpu && !ns)
+            continue;
         buffer_bytes(&sink.pending, path.items, path.count);
         vector_push(&sink.pending, ' ');
-        append_decimal(&sink.pending, node->self_ns);
+        append_decimal(&sink.pending, ns);
         vector_push(&sink.pending, '\n');
         job->items++;
         if (job->items % PATHS_PER_UPDATE == 0)
             progress_update(job->progress, "writing paths", job->items, tree->nodes.count);
     }
     progress_finish(job->progress);
-    struct error *error = sink_close(&sink);
-    job->bytes = sink.written;
-    return error;
+    return sink_close(&sink, NULL, &job->bytes);
 }
 
 struct error *export_folded(struct export_job *job)
@@ -81,7 +84,9 @@ struct error *export_folded(struct export_job *job)
     auto_free uint32_t *same_as = find_namesakes(texts, count);
 
     struct tree tree;
-    struct error *error = tree_build(job->trace, &job->selection, same_as, job->progress, &tree);
+    struct tree_options options = {same_as, job->least_ns};
+    struct error *error = tree_build(job->trace, &job->selection, &options, job->progress, &tree);
+    job->kernel_lost = tree.kernel_lost;
     if (!error)
         error = write_paths(job, &tree, texts);
     tree_free(&tree);

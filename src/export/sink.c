@@ -1,11 +1,6 @@
 #include "export/sink.h"
 
-/* Few system calls, and still within the L2 cache. */
-enum {
-    WRITE_BYTES = 256 << 10
-};
-
-static void write_pending(struct sink *sink)
+void sink_flush(struct sink *sink)
 {
     if (!sink->failure)
         sink->failure = write_all(sink->fd, sink->pending.items, sink->pending.count);
@@ -13,27 +8,39 @@ static void write_pending(struct sink *sink)
     sink->pending.count = 0;
 }
 
-bool sink_drain(struct sink *sink)
+struct error *sink_close(struct sink *sink, struct error *earlier, uint64_t *written)
 {
-    if (sink->pending.count >= WRITE_BYTES)
-        write_pending(sink);
-    return !sink->failure;
-}
-
-struct error *sink_close(struct sink *sink)
-{
-    write_pending(sink);
+    sink_flush(sink);
     vector_free(&sink->pending);
-    return take(sink->failure);
+    *written = sink->written;
+    auto_error struct error *failure = take(sink->failure);
+    return earlier ? earlier : take(failure);
 }
 
 void append_decimal(buffer *out, uint64_t number)
 {
-    char digits[sizeof "18446744073709551615"];
-    char *first = digits + sizeof digits;
+    enum {
+        MOST_DIGITS = sizeof "18446744073709551615" - 1
+    };
+    /* A copy of a fixed size is a few instructions, where one of the true size is a call. */
+    char digits[2 * MOST_DIGITS];
+    char *first = digits + MOST_DIGITS;
     do {
         *--first = (char)('0' + number % 10);
         number /= 10;
     } while (number);
-    vector_append(out, first, digits + sizeof digits - first);
+    vector_reserve(out, out->count + MOST_DIGITS);
+    memcpy(out->items + out->count, first, MOST_DIGITS);
+    out->count += digits + MOST_DIGITS - first;
+}
+
+void append_text(buffer *out, const char *text)
+{
+    buffer_bytes(out, text, strlen(text));
+}
+
+void append_formatted(buffer *out, char *text)
+{
+    append_text(out, text);
+    free(text);
 }

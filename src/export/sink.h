@@ -12,12 +12,28 @@ struct sink {
     struct error *failure;
 };
 
-/* Writes what is pending, if that is enough. False once a write has failed. */
-bool sink_drain(struct sink *sink);
+/* Few system calls, and still within the L2 cache. */
+enum {
+    SINK_WRITE_BYTES = 256 << 10
+};
 
-/* Writes the rest, frees the buffer, and hands over the first failure. */
-must_check struct error *sink_close(struct sink *sink);
+void sink_flush(struct sink *sink);
+
+/* Writes what is pending, if that is enough. False once a write has failed. */
+static inline bool sink_drain(struct sink *sink)
+{
+    if (unlikely(sink->pending.count >= SINK_WRITE_BYTES))
+        sink_flush(sink);
+    return !sink->failure;
+}
+
+/* Writes the rest and frees the buffer. Returns `earlier` if there is such an error, or else the
+ * first failure. */
+must_check struct error *sink_close(struct sink *sink, struct error *earlier, uint64_t *written);
 
 void append_decimal(buffer *out, uint64_t number);
+void append_text(buffer *out, const char *text);
+/* Frees the text. */
+void append_formatted(buffer *out, char *text);
 
 #define append_literal(out, text) vector_append(out, "" text, sizeof(text) - 1)

@@ -1,77 +1,12 @@
 /* Runs the commands that read a trace, on traces whose every time is known. */
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
-#include "support/recording.h"
+#include "cli/running.h"
 #include "support/test.h"
 
 #define PROGRAM "main( 10 parse( 20 next( 1 ) next( 2 ) ) 5 next( 3 ) @1.1 work( 7 )u @0.0 2 )"
-
-struct outcome {
-    int status;
-    char *out, *errors;
-};
-
-static void outcome_free(struct outcome *outcome)
-{
-    free(outcome->out);
-    free(outcome->errors);
-}
-
-#define auto_outcome cleanup_with(outcome_free)
-
-static char *text_in(int fd)
-{
-    size_t size = lseek(fd, 0, SEEK_END);
-    char *text = allocate(size + 1, 1);
-    assert_int_equal(pread(fd, text, size, 0), size);
-    return text;
-}
-
-/* The words of `line` are split at spaces, and the trace follows them. */
-static struct outcome run(const struct recording *recording, const char *line)
-{
-    auto_free char *rest = string_format("%s %s", line, recording->path);
-    auto_vector VECTOR(char *) words = {0};
-    vector_push(&words, FLUORO);
-    for (char *at = rest; vector_push(&words, strsep(&at, " "));)
-        continue;
-
-    auto_close int out = memfd_create("out", MFD_CLOEXEC);
-    auto_close int errors = memfd_create("errors", MFD_CLOEXEC);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
-    pid_t child;
-    int status;
-    assert_int_equal(posix_spawn(&child, FLUORO, &actions, NULL, words.items, environ), 0);
-    posix_spawn_file_actions_destroy(&actions);
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_true(WIFEXITED(status));
-    return (struct outcome){WEXITSTATUS(status), text_in(out), text_in(errors)};
-}
-
-static void assert_says(const struct recording *recording, const char *line, int status,
-                        const char *out, const char *errors)
-{
-    auto_outcome struct outcome outcome = run(recording, line);
-    if (outcome.status != status || !strstr(outcome.out, out) || !strstr(outcome.errors, errors))
-        fail_msg("`%s` gave status %d and:\n%s%s", line, outcome.status, outcome.out,
-                 outcome.errors);
-}
-
-static void assert_prints(const struct recording *recording, const char *line, const char *expected)
-{
-    auto_outcome struct outcome outcome = run(recording, line);
-    assert_string_equal(outcome.errors, "");
-    assert_string_equal(outcome.out, expected);
-    assert_int_equal(outcome.status, EXIT_SUCCESS);
-}
 
 TEST(report_shows_the_top_functions_and_says_what_it_left_out)
 {
@@ -93,8 +28,9 @@ TEST(report_gives_scripts_every_field)
     assert_prints(
         &recording, "report --format csv --thread 101",
         "name,module,address,file,line,calls,total_ns,self_ns,min_ns,p50_ns,p99_ns,max_ns,"
-        "off_cpu_ns,probe_ns,mostly_probe_cost,inferred_ends,count_inexact\n"
-        "work,prog,4144,prog.c,4,1,70,70,70,70,70,70,,0,false,0,false\n");
+        "off_cpu_ns,blocked_ns,preempted_ns,self_off_cpu_ns,probe_ns,mostly_probe_cost,"
+        "inferred_ends,count_inexact,untimed_calls,kind,kernel_samples\n"
+        "work,prog,4144,prog.c,4,1,70,70,70,70,70,70,,,,,0,false,0,false,0,function,0\n");
     assert_says(&recording, "report --format json --from 300ns --to 330ns", 0,
                 "\"line\": 3, \"calls\": 2, \"total_ns\": 30, \"self_ns\": 30, \"min_ns\": 10, "
                 "\"p50_ns\": 10, \"p99_ns\": 20, \"max_ns\": 20, \"off_cpu_ns\": null",
@@ -159,9 +95,10 @@ TEST(chrome_keeps_the_clock_and_gives_a_coroutine_its_own_track)
     auto_recording struct recording recording = recording_of("1 f( @0.1 co( 200 ) @0.0 5 pause )");
     assert_says(&recording, "export --format chrome -o -", 0,
                 "{\"ph\":\"B\",\"name\":\"co\",\"pid\":100,\"tid\":8388609,\"ts\":0.010},\n"
-                "{\"ph\":\"E\",\"name\":\"co\",\"pid\":100,\"tid\":8388609,\"ts\":2.010},\n"
-                "{\"ph\":\"E\",\"name\":\"f\",\"pid\":100,\"tid\":100,\"ts\":2.060}\n]}\n",
+                "{\"ph\":\"E\",\"name\":\"co\",\"pid\":100,\"tid\":8388609,\"ts\":2.010}",
                 "");
+    assert_says(&recording, "export --format chrome -o -", 0,
+                "{\"ph\":\"E\",\"name\":\"f\",\"pid\":100,\"tid\":100,\"ts\":2.060}", "");
 }
 
 static const char *const every_view[] = {

@@ -1,0 +1,113 @@
+#include "analysis/contents.h"
+
+#include "analysis/cost.h"
+#include "analysis/sprint.h"
+
+bool trace_has_switches(const struct trace *trace)
+{
+    vector_each (attachment, &trace->described.attachments)
+        if (attachment->type == ATTACHMENT_SWITCHES)
+            return true;
+    return false;
+}
+
+uint64_t trace_untimed_calls(const struct trace *trace, uint64_t *by_function)
+{
+    uint64_t calls = 0;
+    vector_each (attachment, &trace->described.attachments) {
+        if (attachment->type != ATTACHMENT_CALLS)
+            continue;
+        calls += attachment->number;
+        if (by_function)
+            by_function[MIN(attachment->function, trace_unknown_function(trace))] +=
+                attachment->number;
+    }
+    return calls;
+}
+
+bool trace_is_counts_only(const struct trace *trace)
+{
+    return !trace->calls && trace_untimed_calls(trace, NULL);
+}
+
+const char *function_kind(const struct trace *trace, uint32_t function)
+{
+    if (function_has_flag(trace, function, FUNCTION_SYSTEM_CALL))
+        return "system_call";
+    if (function_has_flag(trace, function, FUNCTION_IMPORT))
+        return "import";
+    return function_has_flag(trace, function, FUNCTION_KERNEL) ? "kernel" : "function";
+}
+
+struct counter {
+    struct visitor visitor;
+    struct totals *totals;
+    uint64_t *calls; /* by function */
+    struct off_cpu off_cpu;
+};
+
+static inline void enter(struct visitor *visitor, const struct track *track, struct frame *frame)
+{
+    (void)track;
+    ((struct counter *)visitor)->calls[frame->function] += frame->is_call;
+}
+
+static void sprint(struct visitor *visitor, struct track *track, struct sprint *events)
+{
+    sprint_with(events, track, visitor, enter, ignore_leaving);
+}
+
+static void count_payload(struct visitor *visitor, const struct track *track, struct frame *frame,
+                          const struct payload *payload)
+{
+    (void)track, (void)frame;
+    struct totals *totals = ((struct counter *)visitor)->totals;
+    uint32_t type = payload->type;
+    if (type == PAYLOAD_EVENT || type == PAYLOAD_TYPED_EVENT) {
+        totals->events++;
+        totals->event_bytes += payload->size;
+    }
+    totals->counter_values += type == PAYLOAD_COUNTER;
+    totals->frames += type == PAYLOAD_FRAME;
+    totals->flows += type == PAYLOAD_FLOW_BEGIN;
+    totals->arguments += type == PAYLOAD_ARGUMENT;
+    totals->switches.blocked += type == PAYLOAD_BLOCKED;
+    totals->switches.preempted += type == PAYLOAD_PREEMPTED;
+    totals->kernel_samples += type == PAYLOAD_SAMPLE;
+    totals->kernel_lost += type == PAYLOAD_KERNEL_LOST ? payload->number : 0;
+}
+
+static void count_absence(struct visitor *visitor, const struct track *track,
+                          const struct frame *frame, const struct absence *absence)
+{
+    (void)track, (void)frame;
+    off_cpu_add(&((struct counter *)visitor)->off_cpu, absence->steps);
+}
+
+struct error *totals_count(struct trace *trace, struct progress *progress, struct totals *totals)
+{
+    auto_free uint64_t *calls = allocate(trace->names.count, sizeof *calls);
+    *totals = (struct totals){0};
+    struct counter counter = {
+        .visitor = {.enter = enter,
+                    .leave = ignore_leaving,
+                    .sprint = sprint,
+                    .payload = count_payload,
+                    .absence = count_absence},
+        .totals = totals,
+        .calls = calls,
+    };
+    struct error *error = walk_trace(trace, &SELECT_ALL, &counter.visitor, progress);
+    for (uint32_t function = 0; function < trace->names.count; function++)
+        totals->calls += calls[function];
+    trace_untimed_calls(trace, calls);
+    for (uint32_t function = 0; function < trace->names.count; function++) {
+        if (function_has_flag(trace, function, FUNCTION_SYSTEM_CALL))
+            totals->system_calls += calls[function];
+        if (function_has_flag(trace, function, FUNCTION_IMPORT))
+            totals->import_calls += calls[function];
+    }
+    struct cost cost = cost_of_trace(trace, true);
+    totals->off_cpu_ns = cost_off_cpu_ns(&cost, counter.off_cpu);
+    return error;
+}

@@ -1,0 +1,28 @@
+/* What a trace holds besides timed calls. */
+#pragma once
+
+#include "analysis/walk.h"
+
+/* Whether time off the processor is known. Without switches it is not 0, but unknown. */
+bool trace_has_switches(const struct trace *trace);
+
+/* The calls that were counted but have no events. Adds them to `by_function`, unless it is NULL. */
+uint64_t trace_untimed_calls(const struct trace *trace, uint64_t *by_function);
+
+/* Whether all its calls are of that kind. */
+bool trace_is_counts_only(const struct trace *trace);
+
+/* "function", "system_call", "import" or "kernel". */
+const char *function_kind(const struct trace *trace, uint32_t function);
+
+struct totals {
+    uint64_t calls; /* that have events */
+    uint64_t system_calls, import_calls;
+    uint64_t events, event_bytes, counter_values, frames, flows, arguments;
+    struct off_cpu switches, off_cpu_ns;
+    uint64_t kernel_samples, kernel_lost;
+};
+
+/* Reads every event. */
+must_check struct error *totals_count(struct trace *trace, struct progress *progress,
+                                      struct totals *totals);

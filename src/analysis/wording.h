@@ -1,0 +1,34 @@
+/* Payloads in words, the same for every view. Each string is the caller's to free, and may hold any
+ * bytes but NUL. */
+#pragma once
+
+#include "trace/payload.h"
+#include "trace/reader.h"
+
+/* Whether the traced program itself put it there: an event, a counter, a frame or a flow. */
+bool payload_is_marker(const struct payload *payload);
+
+/* An event's bytes as text if they are plain text, and otherwise as hexadecimal. */
+char *event_content(const struct payload *payload, bool *is_text);
+
+char *counter_name(const struct payload *payload);
+
+enum {
+    REAL_TEXT_SIZE = sizeof "-1.2345678901234567e-308"
+};
+
+/* With the fewest digits that read back as the same number. */
+void real_as_text(double value, char text[static REAL_TEXT_SIZE]);
+
+typedef VECTOR(struct sample_frame) sample_stack;
+
+/* Replaces `stack` with a sample's frames, the outermost first. There is at least one, and each has
+ * a function of the trace. */
+void sample_read_stack(const struct trace *trace, const struct payload *payload,
+                       sample_stack *stack);
+
+/* `outer > inner`. */
+char *sample_path(const struct trace *trace, const struct payload *payload);
+
+/* One line, such as `event "ready"` or `counter queue = 3`. NULL for a type that has no line. */
+char *payload_describe(const struct trace *trace, const struct payload *payload);
