@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "analysis/callers.h"
+#include "analysis/contents.h"
 #include "analysis/profile.h"
 #include "analysis/replay.h"
 #include "analysis/tree.h"
@@ -43,7 +44,7 @@ static void read_every_way(struct trace *trace, struct selection selection)
 {
     struct profile profile;
     error_free(profile_build(trace, &selection, NULL, &profile));
-    vector_free(&profile.functions);
+    profile_free(&profile);
 
     struct tree tree;
     auto_error struct error *error = tree_build(trace, &selection, NULL, NULL, &tree);
@@ -51,7 +52,8 @@ static void read_every_way(struct trace *trace, struct selection selection)
         return;
     size_t paths = tree.nodes.count;
     /* Both views count the same calls, whatever the events are. */
-    if (tree.nodes.items[TREE_ROOT].calls != profile.calls)
+    uint64_t untimed = selection_is_whole(&selection) ? trace_untimed_calls(trace, NULL) : 0;
+    if (tree.nodes.items[TREE_ROOT].calls + untimed != profile.calls)
         abort();
     tree_keep_heaviest(&tree, 3, 0);
     tree_free(&tree);
