@@ -9,9 +9,18 @@ set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(CTest)
+include(CMakePackageConfigHelpers)
+include(cmake/Libraries.cmake)
 include(cmake/Stages.cmake)
 
 add_subdirectory(src)
+install(TARGETS fluoro)
+install(EXPORT fluoro FILE fluoroConfig.cmake NAMESPACE fluoro::
+  DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/fluoro)
+write_basic_package_version_file(fluoroConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/fluoroConfigVersion.cmake
+  DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/fluoro)
+
 if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()

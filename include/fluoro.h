@@ -13,7 +13,7 @@
 extern "C" {
 #endif
 
-/* Longer events are cut to this, and the trace counts the rest as a lost event. */
+/* A longer event is left out, and the trace counts it as lost. */
 #define FLUORO_MOST_EVENT_BYTES (1 << 20)
 
 /* Zero it, then set `size` and what you need. */
@@ -44,30 +44,146 @@ struct fluoro_handlers {
 };
 
 int fluoro_start(const struct fluoro_options *options);
+/* Returns when the file is complete. A normal exit does the same. Hooks and handlers stay. */
 int fluoro_stop(void);
+/* Of this thread's last call that failed. */
 const char *fluoro_last_error(void);
 
+/* A NULL `name` keeps the function's own. */
 int fluoro_install_at(void *function, const char *name);
 int fluoro_uninstall_at(void *function);
+/* All at one moment. A NULL pattern is every function, or every module but the C and C++ runtime.
+ * `count`, unless it is NULL, gets the number of functions that changed. */
 int fluoro_install_matching(const char *function_glob, const char *module_glob, size_t *count);
 int fluoro_uninstall_matching(const char *function_glob, const char *module_glob, size_t *count);
+/* NULL removes them. One that another thread is already about to call may still run. */
 int fluoro_set_handlers(const struct fluoro_handlers *handlers);
 
 /* All that follows is safe in signal handlers. */
 
+/* Copies the strings. The site lasts as long as the process, and equal arguments give the same one.
+ * NULL if memory has run out, which the zone functions accept. */
 struct fluoro_site *fluoro_register(const char *name, const char *file, uint32_t line);
 void fluoro_zone_begin(struct fluoro_site *site);
 /* Ends the innermost open zone of this site, and any that were left open inside it. */
 void fluoro_zone_end(struct fluoro_site *site);
+/* A value for the innermost open zone or call. */
 void fluoro_argument(uint64_t value);
 void fluoro_event(const void *data, size_t size);
 void fluoro_typed_event(uint64_t type, const void *data, size_t size);
 void fluoro_counter(const char *name, double value);
 void fluoro_frame(void);
 void fluoro_thread_name(const char *name);
+/* Equal ids, in any threads of one process, make one flow. */
 void fluoro_flow_begin(uint64_t id);
 void fluoro_flow_step(uint64_t id);
 void fluoro_flow_end(uint64_t id);
+
+/* FLUORO_ZONE("name"); is a call, from there to the end of the scope. The name is a constant.
+ *
+ * The rest of this file is how that, and markers that cost nothing while tracing is off, are made.
+ */
+
+#define FLUORO_INLINE_ static __inline__ __attribute__((always_inline, unused))
+
+#ifdef FLUORO_DISABLE
+
+FLUORO_INLINE_ int fluoro_nothing_(void)
+{
+    return 0;
+}
+
+FLUORO_INLINE_ int fluoro_none_matching_(size_t *count)
+{
+    if (count)
+        *count = 0;
+    return 0;
+}
+
+/* The arguments count as used, and are not evaluated. */
+#define FLUORO_UNUSED_(value) ((void)(0 ? ((void)(value), 0) : 0))
+#define FLUORO_ZONE(name) FLUORO_UNUSED_(name)
+
+#define fluoro_start(...) (FLUORO_UNUSED_((__VA_ARGS__)), fluoro_nothing_())
+#define fluoro_stop() fluoro_nothing_()
+#define fluoro_last_error() ((const char *)"")
+#define fluoro_install_at(function, name)                                                          \
+    (FLUORO_UNUSED_(function), FLUORO_UNUSED_(name), fluoro_nothing_())
+#define fluoro_uninstall_at(function) (FLUORO_UNUSED_(function), fluoro_nothing_())
+#define fluoro_install_matching(function, module, count)                                           \
+    (FLUORO_UNUSED_(function), FLUORO_UNUSED_(module), fluoro_none_matching_(count))
+#define fluoro_uninstall_matching fluoro_install_matching
+#define fluoro_set_handlers fluoro_start
+#define fluoro_register(name, file, line)                                                          \
+    (FLUORO_UNUSED_(name), FLUORO_UNUSED_(file), FLUORO_UNUSED_(line), (struct fluoro_site *)0)
+#define fluoro_zone_begin FLUORO_UNUSED_
+#define fluoro_zone_end FLUORO_UNUSED_
+#define fluoro_argument FLUORO_UNUSED_
+#define fluoro_event(data, size) (FLUORO_UNUSED_(data), FLUORO_UNUSED_(size))
+#define fluoro_typed_event(type, data, size) (FLUORO_UNUSED_(type), fluoro_event(data, size))
+#define fluoro_counter fluoro_event
+#define fluoro_frame() ((void)0)
+#define fluoro_thread_name FLUORO_UNUSED_
+#define fluoro_flow_begin FLUORO_UNUSED_
+#define fluoro_flow_step FLUORO_UNUSED_
+#define fluoro_flow_end FLUORO_UNUSED_
+
+#else
+
+/* Not 0 while a marker has something to do. */
+extern int fluoro_is_active;
+
+#define FLUORO_MARKER_(name, parameters, arguments)                                                \
+    FLUORO_INLINE_ void name##_if_active_ parameters                                               \
+    {                                                                                              \
+        if (__builtin_expect(__atomic_load_n(&fluoro_is_active, __ATOMIC_RELAXED), 0))             \
+            name arguments;                                                                        \
+    }
+
+/* clang-format off */
+FLUORO_MARKER_(fluoro_zone_begin, (struct fluoro_site *site), (site))
+FLUORO_MARKER_(fluoro_zone_end, (struct fluoro_site *site), (site))
+FLUORO_MARKER_(fluoro_argument, (uint64_t value), (value))
+FLUORO_MARKER_(fluoro_event, (const void *data, size_t size), (data, size))
+FLUORO_MARKER_(fluoro_typed_event, (uint64_t type, const void *data, size_t size), (type, data, size))
+FLUORO_MARKER_(fluoro_counter, (const char *name, double value), (name, value))
+FLUORO_MARKER_(fluoro_frame, (void), ())
+FLUORO_MARKER_(fluoro_flow_begin, (uint64_t id), (id))
+FLUORO_MARKER_(fluoro_flow_step, (uint64_t id), (id))
+FLUORO_MARKER_(fluoro_flow_end, (uint64_t id), (id))
+/* clang-format on */
+
+#define fluoro_zone_begin(...) fluoro_zone_begin_if_active_(__VA_ARGS__)
+#define fluoro_zone_end(...) fluoro_zone_end_if_active_(__VA_ARGS__)
+#define fluoro_argument(...) fluoro_argument_if_active_(__VA_ARGS__)
+#define fluoro_event(...) fluoro_event_if_active_(__VA_ARGS__)
+#define fluoro_typed_event(...) fluoro_typed_event_if_active_(__VA_ARGS__)
+#define fluoro_counter(...) fluoro_counter_if_active_(__VA_ARGS__)
+#define fluoro_frame() fluoro_frame_if_active_()
+#define fluoro_flow_begin(...) fluoro_flow_begin_if_active_(__VA_ARGS__)
+#define fluoro_flow_step(...) fluoro_flow_step_if_active_(__VA_ARGS__)
+#define fluoro_flow_end(...) fluoro_flow_end_if_active_(__VA_ARGS__)
+
+FLUORO_INLINE_ struct fluoro_site *fluoro_scope_begin_(struct fluoro_site *site)
+{
+    fluoro_zone_begin(site);
+    return site;
+}
+
+FLUORO_INLINE_ void fluoro_scope_end_(struct fluoro_site *const *site)
+{
+    fluoro_zone_end(*site);
+}
+
+#define FLUORO_ZONE_AS_(name, number)                                                              \
+    static struct fluoro_site fluoro_site_##number = {name, __FILE__, __LINE__, 0, 0, 0};          \
+    struct fluoro_site *const fluoro_zone_##number                                                 \
+        __attribute__((cleanup(fluoro_scope_end_), unused)) =                                      \
+            fluoro_scope_begin_(&fluoro_site_##number)
+#define FLUORO_ZONE_NUMBERED_(name, number) FLUORO_ZONE_AS_(name, number)
+#define FLUORO_ZONE(name) FLUORO_ZONE_NUMBERED_(name, __COUNTER__)
+
+#endif
 
 #ifdef __cplusplus
 }

@@ -8,7 +8,6 @@
 
 #include "agent/layout.h"
 #include "agent/protocol.h"
-#include "agent/services.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -32,6 +31,9 @@ void mark_stack(enum mark kind, uint64_t stack_pointer);
 struct slot *no_slot(void);
 /* Times a burst of events, for the recorder to learn what a probe costs here and now. */
 void sample_cost(void);
+/* A short run takes no other samples. */
+void sample_first_costs(void);
+void slot_reset(struct slot *slot);
 
 /* cargo.c */
 
@@ -61,10 +63,24 @@ static inline const struct point *area_points(const struct stub_area *area)
 bool may_call_kernel(void);
 /* Whether the kernel could read 32 bytes there. */
 bool is_readable(uint64_t address);
+/* It has let the program go, or is dead. */
 bool recorder_is_gone(void);
+bool recorder_is_dead(void);
 /* This process, and those that it forks, record nothing more. */
 void stop_recording(void);
 void wait_for_recorder(void);
+/* The recorder wakes a waiting thread; this is for noticing its death. Shorter naps would let
+ * hundreds of waiting threads keep it off the processors. */
+#define NAP_NS 200000000
+void nap(_Atomic uint32_t *word, uint32_t value, long most_ns);
+void ring(_Atomic uint32_t *bell);
+/* Returns the mask to restore. */
+uint64_t block_signals(void);
+void restore_signals(uint64_t mask);
+struct slot *guest_slot(void);
+void services_fill(struct services *services);
+void agent_on_hook(uint32_t site, const uint64_t *stack, uint64_t stub,
+                   const uint64_t arguments[3]);
 /* Returns when the recorder has done it. False if it couldn't be asked. */
 bool request(enum request_kind kind, const uint64_t arguments[4]);
 void agent_on_start(void);
@@ -77,6 +93,8 @@ void agent_on_switch(uint32_t site, const uint64_t *stack, uint64_t stub);
 void agent_record_value(uint64_t value, uint32_t site);
 /* The same with no time, and 12 bytes of data. */
 void agent_record_data(uint64_t first, uint32_t site, uint32_t rest);
+void call_with_vectors_saved(bool is_exit, uint64_t function, uint64_t argument,
+                             hook_listener *listener);
 
 #include "agent/x86_64/machine.h"
 

@@ -15,7 +15,7 @@ const struct stub_area *area_with_code(uint64_t address)
 {
     for (uint32_t i = 0; i < agent_settings.area_count; i++) {
         const struct stub_area *area = &agent_settings.areas[i];
-        if (address < area->code_end && address >= area->code_start)
+        if (address < area->code_end && address >= area->code_start && !area->is_superseded)
             return area;
     }
     return NULL;

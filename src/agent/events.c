@@ -4,6 +4,7 @@
 /* One sample in so many chunks slows a busy thread by a thousandth. */
 #define CHUNKS_PER_COST_SAMPLE 32
 #define COST_WARMING_EVENTS 32
+#define FIRST_COST_SAMPLES 3
 /* Large chunks can be lost to handlers that never return, so no thread waits for one for ever. */
 #define MOST_NAPS_FOR_LARGE 8
 
@@ -14,6 +15,16 @@ struct slot *no_slot(void)
 {
     agent_no_slot.self = (uint64_t)&agent_no_slot;
     return &agent_no_slot;
+}
+
+void slot_reset(struct slot *slot)
+{
+    slot->position = 0;
+    slot->shared = agent_settings.options.shared;
+    slot->self = (uint64_t)slot;
+    slot->tid = 0;
+    slot->chunks_taken = 0;
+    slot->ended = false;
 }
 
 void mark(enum mark kind, uint64_t value)
@@ -37,6 +48,12 @@ void sample_cost(void)
         mark(MARK_FILLER, 0);
     mark(MARK_COST, read_cycles() - start);
     mark(MARK_PAUSE, read_cycles() - paused_at);
+}
+
+void sample_first_costs(void)
+{
+    for (int i = 0; i < FIRST_COST_SAMPLES; i++)
+        sample_cost();
 }
 
 static uint32_t take_chunk(struct shared *shared, const struct slot *slot, bool holds_large,

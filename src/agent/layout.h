@@ -14,6 +14,10 @@ struct agent_header {
     uint32_t started;          /* the routine that the entry point's probe calls */
     uint32_t switched;         /* the routine that probes of stack switches call */
     uint32_t payload;          /* the routine that records arguments; see agent_on_payload */
+    uint32_t hook, guest_hook; /* record, and tell the library's listener */
+    uint32_t ignore;           /* a routine for probes that does nothing */
+    uint32_t ignore_syscall;   /* the same for system-call probes */
+    uint32_t join;             /* a guest_join */
     uint32_t settings;         /* struct agent_settings, at the start of the data */
     uint32_t end;
 };
@@ -29,8 +33,17 @@ struct stub_area {
     uint32_t point_count;
     uint32_t size;   /* of the mapping */
     uint32_t module; /* the recorder's number for it */
-    _Atomic uint64_t
-        is_restored; /* the code is its own again, though threads may still be in the stubs */
+    /* The code is its own again, though threads may still be in the stubs. */
+    _Atomic uint32_t is_restored;
+    uint32_t is_superseded; /* the same, but the code leads to newer stubs */
+    uint32_t hooks;         /* offset of a table of struct hook, or 0 */
+    uint32_t first_function;
+};
+
+/* One for each function of a module in which the library can hook. */
+struct hook {
+    uint32_t function : 31; /* offset from `code_start` */
+    uint32_t is_on : 1;
 };
 
 /* A place in the stubs where the registers are as the program would have them at `original`.
@@ -46,11 +59,13 @@ struct agent_options {
     uint64_t shared; /* address of the struct shared */
     uint64_t cookie; /* tells the recorder that a tid really is of this program */
     bool has_loader; /* whose stubs are the first area */
+    bool is_guest;
 };
 
 struct agent_settings {
     /* Cleared for good when the process must not be recorded any more: from then on the agent
-     * doesn't touch the thread register. First, for the assembly. */
+     * doesn't touch the thread register. In a guest, it is the recording's generation. First, for
+     * the assembly. */
     _Atomic uint32_t is_recording;
     struct agent_options options;
     _Atomic uint32_t area_count;

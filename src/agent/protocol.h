@@ -17,6 +17,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "agent/services.h"
+
 /* The whole stack pointer makes nesting exact, and 48 bits of the clock last for hours. The extra
  * bytes are written while the processor waits for the clock. */
 struct raw_event {
@@ -67,26 +69,6 @@ enum mark {
  * send its own in the middle, which the serial number tells apart. */
 #define CARGO_DATA_BYTES 12
 #define CARGO_MOST_BYTES (1U << 20)
-
-/* Those that go into the trace as they are have the numbers of their payloads. */
-enum cargo_type {
-    CARGO_EVENT = 1,
-    CARGO_TYPED_EVENT,
-    CARGO_COUNTER,
-    CARGO_FRAME,
-    CARGO_FLOW_BEGIN,
-    CARGO_FLOW_STEP,
-    CARGO_FLOW_END,
-    CARGO_ARGUMENT,
-    CARGO_THREAD_NAME = 128,
-    CARGO_ZONE_NAME, /* number: the name's; bytes: a zone_place, then name, file and module */
-    CARGO_LOST,      /* an event was too long, or not readable */
-};
-
-/* Each of the three strings after it ends with a NUL. */
-struct zone_place {
-    uint64_t address, line;
-};
 
 static inline uint64_t cargo_label(enum cargo_type type, uint32_t size)
 {
@@ -151,6 +133,9 @@ struct slot {
     _Atomic bool confined; /* by seccomp: the agent may make no system call of its own */
     _Atomic bool ended;
     char name[16];
+    /* Only for the threads of a guest, which no other thread announces. */
+    _Atomic int32_t pid;
+    uint64_t born_cycles;
 };
 
 enum request_kind {
@@ -167,6 +152,15 @@ struct request {
     _Atomic uint32_t kind;
     uint64_t arguments[4];
     uint64_t settings; /* the address of the thread's struct agent_settings */
+};
+
+/* For the library's questions, which need no slot. */
+struct mailbox {
+    _Atomic int32_t asker; /* the thread that has it, or 0 */
+    _Atomic uint32_t is_asked;
+    uint64_t settings; /* as in a request */
+    struct question question;
+    struct answer answer;
 };
 
 /* A lock-free stack of numbers: the low half is the top, the high half counts changes. */
@@ -188,6 +182,10 @@ struct shared {
     _Atomic uint32_t withdrawals;                /* processes that took away what probes need */
     struct free_list free_small, free_large, free_slots;
     _Atomic uint64_t requesters[SLOT_COUNT / 64 + 1];
+    _Atomic uint64_t newcomers[SLOT_COUNT / 64 + 1]; /* slots that a guest's threads have taken */
+    _Atomic uint32_t generation;                     /* counts a host's recordings */
+    _Atomic uint32_t zone_numbers;
+    struct mailbox mailbox;
     /* In a free list, the next number. For a chunk in use, the one that its thread had before. */
     _Atomic uint32_t chunk_links[CHUNK_COUNT + 1];
     _Atomic uint32_t slot_links[SLOT_COUNT + 1];

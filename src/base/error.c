@@ -34,6 +34,14 @@ struct error *error_from_errno(const char *format, ...)
     return error;
 }
 
+struct error *error_numbered(int number, const char *format, ...)
+{
+    struct error *error = allocate(1, sizeof *error);
+    error->message = FORMATTED(format);
+    error->number = number;
+    return error;
+}
+
 struct error *error_wrap(struct error *error, const char *format, ...)
 {
     char *context = FORMATTED(format);

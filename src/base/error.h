@@ -18,6 +18,9 @@ struct error *error_new(const char *format, ...) ERROR_MAKER(1);
 /* "MESSAGE: strerror(errno)". */
 struct error *error_from_errno(const char *format, ...) ERROR_MAKER(1);
 
+/* With an errno for programs, which the message leaves out. */
+struct error *error_numbered(int number, const char *format, ...) ERROR_MAKER(2);
+
 /* Puts "CONTEXT: " before the message. Returns `error`. */
 struct error *error_wrap(struct error *error, const char *format, ...) ERROR_MAKER(2);
 

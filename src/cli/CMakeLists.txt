@@ -13,6 +13,7 @@ add_executable(fluoro
   annotate_model.c
   annotate_summary.c
   export.c
+  host.c
   info.c
   list.c
   main.c

@@ -1,9 +1,11 @@
 /* Chooses the subcommand. */
 #include <errno.h>
 
+#include "agent/services.h"
 #include "base/nearest.h"
 #include "cli/commands.h"
 #include "cli/help.h"
+#include "cli/host.h"
 #include "cli/message.h"
 
 /* In the order of --help. */
@@ -61,6 +63,8 @@ static int run(char **words)
         puts("fluoro " FLUORO_VERSION);
         return EXIT_SUCCESS;
     }
+    if (strcmp(first, HOST_COMMAND) == 0)
+        return host_run();
     const struct command *command = find_command(first);
     return command ? command->run(words + 1) : reject_command(first);
 }

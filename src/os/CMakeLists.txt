@@ -1,4 +1,13 @@
 fluoro_stage(os
-  SOURCES linux/children.c linux/debugger.c linux/output_file.c linux/proc.c linux/process.c linux/program.c linux/shared_memory.c
-          linux/tracee.c
+  SOURCES
+    linux/children.c
+    linux/debugger.c
+    linux/guest_link.c
+    linux/output_file.c
+    linux/proc.c
+    linux/process.c
+    linux/program.c
+    linux/shared_memory.c
+    linux/signal_frames.c
+    linux/tracee.c
   USES fluoro_arch)

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/vector.h"
 
 #define PAGE_BYTES 4096
 #define THREAD_NAME_SIZE 16
@@ -18,6 +19,22 @@ struct startup {
 
 must_check struct error *process_startup(int pid, struct startup *startup);
 
+/* Code that is mapped from a file. */
+struct code_mapping {
+    uint64_t start, end, file_offset;
+    char *path;
+    bool is_program;
+};
+
+typedef VECTOR(struct code_mapping) code_mapping_list;
+
+void process_code_mappings(int tid, code_mapping_list *mappings);
+void code_mappings_free(code_mapping_list *mappings);
+int process_open_mapping(int tid, const struct code_mapping *mapping);
+
+/* The words of its command, each ending with a NUL, for the caller to free; or NULL. */
+char *process_command(int pid, size_t *size);
+
 /* Opens for reading the file that a thread has open as `fd`. */
 int process_open_descriptor(int tid, int fd);
 
@@ -30,6 +47,7 @@ char *process_resolve_path(int tid, int folder_fd, uint64_t path);
 
 bool process_read(int tid, uint64_t address, void *bytes, size_t size);
 bool process_exists(int pid);
+bool thread_exists(int pid, int tid);
 int process_of_thread(int tid);
 /* Whether the thread is gone, or has been killed and will run no more of its program. */
 bool process_is_dying(int tid);

@@ -38,6 +38,19 @@ int tracee_id(const struct tracee *tracee);
 uint64_t tracee_pc(const struct tracee *tracee);
 void tracee_set_pc(struct tracee *tracee, uint64_t pc);
 
+uint64_t tracee_stack_pointer(const struct tracee *tracee);
+/* The address of the instruction that the kernel may run again, or 0 if it is in no system call. */
+uint64_t tracee_restart_pc(const struct tracee *tracee);
+
+/* A word on a thread's stack that says where it goes on when a signal handler returns. */
+struct saved_pc {
+    uint64_t address, pc;
+};
+
+typedef VECTOR(struct saved_pc) saved_pc_list;
+
+void tracee_find_saved_pcs(const struct tracee *tracee, saved_pc_list *found);
+
 must_check struct error *tracee_read(struct tracee *tracee, uint64_t address, void *bytes,
                                      size_t size);
 /* Writes even where the program can't. */

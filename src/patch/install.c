@@ -53,29 +53,46 @@ struct error *install_agent(struct tracee *tracee, const struct shared_memory *m
     return NULL;
 }
 
-static struct error *register_area(struct tracee *tracee, uint64_t agent,
-                                   const struct stub_area *area)
+static uint64_t area_count_at(uint64_t agent)
 {
-    uint64_t settings = agent + agent_header()->settings;
-    uint64_t count_at = settings + offsetof(struct agent_settings, area_count);
-    uint64_t areas_at = settings + offsetof(struct agent_settings, areas);
-    uint32_t count = 0, index = 0;
-    struct error *err = tracee_read(tracee, count_at, &count, sizeof count);
-    count = MIN(count, AGENT_MOST_AREAS);
-    auto_free struct stub_area *areas = allocate(count, sizeof *areas);
-    if (!err)
-        err = tracee_read(tracee, areas_at, areas, count * sizeof *areas);
+    return agent + agent_header()->settings + offsetof(struct agent_settings, area_count);
+}
+
+uint64_t install_area_at(uint64_t agent, size_t index)
+{
+    return agent + agent_header()->settings + offsetof(struct agent_settings, areas) +
+           index * sizeof(struct stub_area);
+}
+
+struct error *install_read_areas(struct tracee *tracee, uint64_t agent, area_list *areas)
+{
+    uint32_t count = 0;
+    struct error *err = tracee_read(tracee, area_count_at(agent), &count, sizeof count);
+    vector_resize(areas, MIN(count, AGENT_MOST_AREAS));
+    return err ? err
+               : tracee_read(tracee, install_area_at(agent, 0), areas->items,
+                             areas->count * sizeof *areas->items);
+}
+
+struct error *install_register_area(struct tracee *tracee, uint64_t agent,
+                                    const struct stub_area *area, uint64_t *entry)
+{
+    auto_vector area_list areas = {0};
+    struct error *err = install_read_areas(tracee, agent, &areas);
     if (err)
         return err;
-    /* Code that was mapped over, and not unmapped, has left its entry behind. */
-    while (index < count && areas[index].code_end && areas[index].code_start != area->code_start)
+    /* Code that was mapped over, and not unmapped, has left its entry behind. A switchboard is for
+     * code that runs, whose older stubs stay in use. */
+    uint32_t count = areas.count, index = 0;
+    while (index < count && areas.items[index].code_end &&
+           (area->hooks || areas.items[index].code_start != area->code_start))
         index++;
     if (index == AGENT_MOST_AREAS)
         return error_new("the process has more than the limit of %d modules", AGENT_MOST_AREAS);
 
     /* Other threads read the table meanwhile, so the field that says that it is in use comes last.
      */
-    uint64_t entry_at = areas_at + index * sizeof *area, code_end = area->code_end;
+    uint64_t entry_at = *entry = install_area_at(agent, index), code_end = area->code_end;
     struct stub_area unused = *area;
     unused.code_end = 0;
     count = MAX(count, index + 1);
@@ -83,7 +100,7 @@ static struct error *register_area(struct tracee *tracee, uint64_t agent,
     if (!err)
         err = tracee_write(tracee, entry_at + offsetof(struct stub_area, code_end), &code_end,
                            sizeof code_end);
-    return err ? err : tracee_write(tracee, count_at, &count, sizeof count);
+    return err ? err : tracee_write(tracee, area_count_at(agent), &count, sizeof count);
 }
 
 /* A run of pages with edits, as the image's addresses. */
@@ -163,8 +180,8 @@ static struct error *write_edits(struct tracee *tracee, const struct image *imag
     return NULL;
 }
 
-static struct error *write_stubs(struct tracee *tracee, uint64_t agent, const struct image *image,
-                                 uint64_t bias, uint32_t module, const struct stubs *stubs)
+struct stub_area install_area_of(const struct stubs *stubs, const struct image *image,
+                                 uint64_t bias, uint32_t module)
 {
     struct stub_area area = {.module = module,
                              .code_start = image->code_span.start + bias,
@@ -172,24 +189,39 @@ static struct error *write_stubs(struct tracee *tracee, uint64_t agent, const st
                              .start = stubs->code.address,
                              .points = ALIGN_UP(stubs->code.bytes.count, sizeof(struct point)),
                              .point_count = stubs->points.count};
-    uint32_t first_stub = stubs->points.items[0].stub; /* after the jumps to the agent */
-    size_t points_size = stubs->points.count * sizeof(struct point);
-    area.size = ALIGN_UP(area.points + points_size, PAGE_BYTES);
+    area.size = ALIGN_UP(area.points + stubs->points.count * sizeof(struct point), PAGE_BYTES);
+    return area;
+}
 
+struct error *install_map_area(struct tracee *tracee, const struct stubs *stubs,
+                               const struct stub_area *area)
+{
+    uint32_t first_stub = stubs->points.items[0].stub; /* after the jumps to the agent */
+    uint64_t start = area->start;
+    struct error *err = tracee_map(tracee, &start, area->size, PROTECT_CODE);
+    if (!err)
+        err = tracee_write(tracee, start, stubs->code.bytes.items, stubs->code.bytes.count);
+    if (!err)
+        err = tracee_write(tracee, start + area->points, stubs->points.items,
+                           stubs->points.count * sizeof(struct point));
+    if (!err)
+        debugger_describe_stubs(tracee, start + first_stub, area->points - first_stub);
+    return err;
+}
+
+static struct error *write_stubs(struct tracee *tracee, uint64_t agent, const struct image *image,
+                                 uint64_t bias, uint32_t module, const struct stubs *stubs)
+{
+    struct stub_area area = install_area_of(stubs, image, bias, module);
+    uint64_t entry;
     auto_vector range_list runs = {0};
     auto_free uint8_t *scratch = allocate(RUN_MOST_PAGES + 1, PAGE_BYTES);
     find_runs(image, stubs, &runs);
     struct error *err = check_unchanged(tracee, image, bias, &runs, scratch);
     if (!err)
-        err = tracee_map(tracee, &area.start, area.size, PROTECT_CODE);
+        err = install_map_area(tracee, stubs, &area);
     if (!err)
-        err = tracee_write(tracee, area.start, stubs->code.bytes.items, stubs->code.bytes.count);
-    if (!err)
-        err = tracee_write(tracee, area.start + area.points, stubs->points.items, points_size);
-    if (!err)
-        err = register_area(tracee, agent, &area);
-    if (!err)
-        debugger_describe_stubs(tracee, area.start + first_stub, area.points - first_stub);
+        err = install_register_area(tracee, agent, &area, &entry);
     if (!err)
         err = tracee_begin_edits(tracee, area.code_start, area.code_end);
     if (!err)
@@ -197,28 +229,39 @@ static struct error *write_stubs(struct tracee *tracee, uint64_t agent, const st
     return err ? err : tracee_commit_edits(tracee);
 }
 
-/* Another thread may take the room between our finding it and mapping it. */
-#define MOST_TRIES 8
+struct routines agent_routines(uint64_t agent, bool is_guest)
+{
+    const struct agent_header *header = agent_header();
+    uint64_t ignore = agent + header->ignore;
+    if (is_guest)
+        return (struct routines){ignore, agent + header->ignore_syscall, ignore, ignore, ignore};
+    return (struct routines){agent + header->record, agent + header->syscall,
+                             agent + header->started, agent + header->switched,
+                             agent + header->payload};
+}
+
+struct error *install_find_room(struct tracee *tracee, const struct image *image, uint64_t bias,
+                                size_t size, uint64_t *address)
+{
+    return process_find_room(tracee_id(tracee), ALIGN_DOWN(image->span.start + bias, PAGE_BYTES),
+                             image->span.end + bias, ALIGN_UP(size, PAGE_BYTES), NEAR_JUMP_REACH,
+                             address);
+}
 
 struct error *install_stubs(struct tracee *tracee, uint64_t agent, const struct image *image,
                             const struct plan *plan, struct stub_request request, uint32_t module)
 {
-    const struct agent_header *header = agent_header();
-    request.routines =
-        (struct routines){agent + header->record, agent + header->syscall, agent + header->started,
-                          agent + header->switched, agent + header->payload};
-    size_t room = ALIGN_UP(stubs_size_bound(plan, &request), PAGE_BYTES);
+    request.routines = agent_routines(agent, false);
+    size_t room = stubs_size_bound(plan, &request);
     for (unsigned tries = 1; room; tries++) {
         struct stubs stubs = {0};
-        struct error *err = process_find_room(
-            tracee_id(tracee), ALIGN_DOWN(image->span.start + request.bias, PAGE_BYTES),
-            image->span.end + request.bias, room, NEAR_JUMP_REACH, &request.address);
+        struct error *err = install_find_room(tracee, image, request.bias, room, &request.address);
         if (!err)
             err = stubs_build(plan, image, &request, &stubs);
         if (!err)
             err = write_stubs(tracee, agent, image, request.bias, module, &stubs);
         stubs_free(&stubs);
-        if (!err || err->number != EEXIST || tries == MOST_TRIES)
+        if (!err || err->number != EEXIST || tries == INSTALL_MOST_TRIES)
             return err;
         error_free(err);
     }

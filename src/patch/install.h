@@ -25,5 +25,26 @@ must_check struct error *install_stubs(struct tracee *tracee, uint64_t agent,
 must_check struct error *uninstall_stubs(struct tracee *tracee, const struct image *image,
                                          uint64_t bias, struct range stubs);
 
+/* The steps of install_stubs, for stubs of another kind. */
+
+/* Another thread may take the room between our finding it and mapping it. */
+#define INSTALL_MOST_TRIES 8
+
+typedef VECTOR(struct stub_area) area_list;
+
+struct routines agent_routines(uint64_t agent, bool is_guest);
+must_check struct error *install_find_room(struct tracee *tracee, const struct image *image,
+                                           uint64_t bias, size_t size, uint64_t *address);
+struct stub_area install_area_of(const struct stubs *stubs, const struct image *image,
+                                 uint64_t bias, uint32_t module);
+must_check struct error *install_map_area(struct tracee *tracee, const struct stubs *stubs,
+                                          const struct stub_area *area);
+must_check struct error *install_read_areas(struct tracee *tracee, uint64_t agent,
+                                            area_list *areas);
+/* Adds it to the agent's table, and gives the address of its entry. */
+must_check struct error *install_register_area(struct tracee *tracee, uint64_t agent,
+                                               const struct stub_area *area, uint64_t *entry);
+uint64_t install_area_at(uint64_t agent, size_t index);
+
 must_check struct error *install_set_recording(struct tracee *tracee, uint64_t agent,
                                                bool is_recording);

@@ -5,11 +5,14 @@ fluoro_stage(record
     cargo.c
     drain.c
     filter.c
+    hooks.c
+    host.c
     likeness.c
     lister.c
     modules.c
     naming.c
     nesting.c
+    questions.c
     record.c
     selection.c
     stacks.c

@@ -7,11 +7,11 @@
 #include "names/demangle.h"
 
 static const char *const runtime_libraries[] = {
-    "ld-linux*",     "ld-musl-*",     "libc.so*",     "libc-[0-9]*",     "libc.musl-*",
-    "libm.so*",      "libm-[0-9]*",   "libmvec[.-]*", "libpthread[.-]*", "libdl[.-]*",
-    "librt[.-]*",    "libutil[.-]*",  "libanl[.-]*",  "libresolv[.-]*",  "libnss_*",
-    "libgcc_s*",     "libstdc++.so*", "libc++.so*",   "libc++abi.so*",   "libunwind.so*",
-    "libatomic.so*",
+    "ld-linux*",     "ld-musl-*",     "libc.so*",           "libc-[0-9]*",     "libc.musl-*",
+    "libm.so*",      "libm-[0-9]*",   "libmvec[.-]*",       "libpthread[.-]*", "libdl[.-]*",
+    "librt[.-]*",    "libutil[.-]*",  "libanl[.-]*",        "libresolv[.-]*",  "libnss_*",
+    "libgcc_s*",     "libstdc++.so*", "libc++.so*",         "libc++abi.so*",   "libunwind.so*",
+    "libatomic.so*", "libfluoro.so*", "libfluoro-xray.so*",
 };
 
 void filter_add_pattern(struct filter *filter, enum pattern_kind kind, const char *glob)

@@ -37,6 +37,8 @@ struct pick {
 struct filter {
     VECTOR(struct pattern) patterns;
     VECTOR(struct pick) picks;
+    bool
+        waits_for_hooks; /* its modules are planned, but no function is traced until it is hooked */
 };
 
 void filter_add_pattern(struct filter *filter, enum pattern_kind kind, const char *glob);

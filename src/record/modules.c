@@ -26,6 +26,9 @@ static void module_free(struct module *module)
     plan_free(&module->plan);
     image_close(&module->image);
     vector_free(&module->seen);
+    for (size_t i = 0; i < module->hooked.capacity; i++)
+        free((char *)module->hooked.entries[i].value);
+    map_free(&module->hooked);
     free(module->selected);
     free(module->path);
     free(module);
@@ -79,8 +82,10 @@ struct error *modules_get(struct modules *modules, int fd, bool is_program, stru
             return NULL;
     }
     struct module *module = allocate(1, sizeof *module);
-    *module = (struct module){
-        .path = descriptor_path(fd), .identity = identity, .is_program = is_program};
+    *module = (struct module){.path = descriptor_path(fd),
+                              .identity = identity,
+                              .is_program = is_program,
+                              .names_lock = PTHREAD_MUTEX_INITIALIZER};
     struct error *err = image_open(fd, &module->image);
     if (!err)
         module_select(module, modules->filter, modules->progress);
@@ -105,6 +110,34 @@ void modules_mark_installed(struct modules *modules, struct module *module)
     pthread_mutex_lock(&modules->lock);
     module->is_installed = true;
     pthread_mutex_unlock(&modules->lock);
+}
+
+void modules_mark_hooked(struct modules *modules, struct module *module, uint32_t function,
+                         const char *name)
+{
+    pthread_mutex_lock(&modules->lock);
+    if (!module->selected[function] && !map_find(&module->hooked, function)) {
+        bool is_full = reason_status(module->plan.functions.items[function].reason) == STATUS_FULL;
+        module->description.traced += is_full;
+        module->description.entry_only += !is_full;
+        module->has_new_counts = module->is_installed = true;
+    }
+    uint64_t *given = map_insert(&module->hooked, function);
+    if (*name) {
+        free((char *)*given);
+        *given = (uint64_t)string_copy(name);
+    }
+    pthread_mutex_unlock(&modules->lock);
+}
+
+void modules_start_over(struct modules *modules)
+{
+    forget_zones(modules);
+    vector_each (module, &modules->all) {
+        (*module)->is_described = false;
+        (*module)->seen.count = 0;
+    }
+    modules->described_count = modules->notes_written = 0;
 }
 
 void modules_note(struct modules *modules, const char *format, ...)

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "agent/protocol.h"
+#include "base/map.h"
 #include "plan/plan.h"
 #include "record/filter.h"
 #include "trace/writer.h"
@@ -24,13 +25,16 @@ struct module {
     bool is_traced; /* and not only watched for system calls and stack switches */
     bool is_program, is_runtime;
     bool *selected; /* by function */
+    struct range own_code;
+    struct map hooked; /* each function that ever was -> the name that it was given, or NULL */
     uint32_t first_function;
     struct names *names;
     bool is_installed; /* in some process */
-    bool is_described;
+    bool is_described, has_new_counts;
     struct trace_module description;
     VECTOR(struct function_seen) seen;
-    /* While `is_naming`, `names` belongs to that thread. */
+    /* While `is_naming`, that thread uses `names`, and others take the lock to. */
+    pthread_mutex_t names_lock;
     bool is_naming;
     pthread_t namer;
     uint64_t first_seen_address;
@@ -66,6 +70,12 @@ void modules_free(struct modules *modules);
 must_check struct error *modules_get(struct modules *modules, int fd, bool is_program,
                                      struct module **module);
 void modules_mark_installed(struct modules *modules, struct module *module);
+/* `name` is "" for the function's own. */
+void modules_mark_hooked(struct modules *modules, struct module *module, uint32_t function,
+                         const char *name);
+
+/* Makes ready for another trace. The modules and their numbers stay, as hooks still hold those. */
+void modules_start_over(struct modules *modules);
 
 /* False for a file that was rewritten in place, as by a rebuild: our mapping of it is then no good.
  */

@@ -8,10 +8,12 @@
 static void describe_module(struct modules *modules, struct trace_writer *writer,
                             struct module *module)
 {
-    if (module->is_described)
+    if (module->is_described && !module->has_new_counts)
         return;
+    if (!module->is_described)
+        module->description.id = modules->described_count++;
     module->is_described = true;
-    module->description.id = modules->described_count++;
+    module->has_new_counts = false;
     trace_write_module(writer, &module->description);
 }
 
@@ -28,12 +30,14 @@ static struct trace_function description_of(const struct module *module, struct 
         .file = ""};
 }
 
-static void write_function(const struct modules *modules, struct trace_writer *writer,
+static void write_function(struct modules *modules, struct trace_writer *writer,
                            const struct module *module, uint32_t index,
                            struct trace_function *description, const char *symbol)
 {
+    pthread_mutex_lock(&modules->lock);
     const char *picked = module_picked_name(module, modules->filter, index);
     auto_free char *name = picked ? string_copy(picked) : demangle(symbol ? symbol : "");
+    pthread_mutex_unlock(&modules->lock);
     description->name = name;
     trace_write_function(writer, description);
     description->name = NULL;
@@ -47,8 +51,10 @@ static void *open_debug_files(void *argument)
     const char *file;
     uint32_t line;
     own_thread_give_way();
+    pthread_mutex_lock(&module->names_lock);
     names_source(module_names(module, &module->naming_progress), module->first_seen_address, &file,
                  &line);
+    pthread_mutex_unlock(&module->names_lock);
     return NULL;
 }
 
@@ -132,8 +138,9 @@ static size_t name_functions(struct modules *modules, struct trace_writer *write
         bool has_source =
             names_source(names, description.address, &description.file, &description.line);
         description.file = has_source ? description.file : "";
-        unnamed += !symbol && !module_picked_name(module, modules->filter, seen->index);
-        if (has_source || (symbol && strcmp(symbol, own) != 0))
+        bool is_picked = module_picked_name(module, modules->filter, seen->index);
+        unnamed += !symbol && !is_picked;
+        if (has_source || is_picked || (symbol && strcmp(symbol, own) != 0))
             write_function(modules, writer, module, seen->index, &description, symbol);
     }
     return unnamed;

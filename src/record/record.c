@@ -223,6 +223,7 @@ static struct error *record_launched(struct recording *recording)
         .memory = &recording->memory,
         .modules = &recording->modules,
         .drain = drain_start(recording->memory.shared, recording->writer, &recording->modules),
+        .hooks.modules = &recording->modules,
         .wants_start = true};
     if (getrandom(&supervisor->cookie, sizeof supervisor->cookie, GRND_NONBLOCK) < 0)
         supervisor->cookie = unix_ns();
@@ -238,6 +239,7 @@ static struct error *record_launched(struct recording *recording)
         children_abort(recording->children);
     err = finish(recording, err);
     vector_free(&supervisor->execs);
+    hooks_free(&supervisor->hooks);
     modules_free(&recording->modules);
     return err;
 }

@@ -1,8 +1,10 @@
 #include "record/selection.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "binary/landmarks.h"
+#include "binary/own_code.h"
 #include "names/demangle.h"
 #include "names/names.h"
 #include "patch/plan_cache.h"
@@ -27,6 +29,9 @@ static bool holds_pick(const struct module *module, const struct pick *pick)
 const char *module_picked_name(const struct module *module, const struct filter *filter,
                                uint32_t function)
 {
+    const uint64_t *hooked = map_find(&module->hooked, function);
+    if (hooked && *hooked)
+        return (const char *)*hooked;
     vector_each (pick, &filter->picks)
         if (pick->name && pick->address == module_address_of(module, function) &&
             holds_pick(module, pick))
@@ -35,7 +40,8 @@ const char *module_picked_name(const struct module *module, const struct filter 
 }
 
 /* A function goes by all its symbols, the name that the user gave it, or else its address. */
-static void select_by_name(struct module *module, struct filter *filter, struct progress *progress)
+void module_match(struct module *module, struct filter *filter, struct progress *progress,
+                  bool *wanted)
 {
     size_t symbol_count, next = 0;
     const struct name *symbols = names_all(module_names(module, progress), &symbol_count);
@@ -50,28 +56,38 @@ static void select_by_name(struct module *module, struct filter *filter, struct 
                 vector_push(&names, demangle(symbols[next].symbol));
         if (!names.count)
             vector_push(&names, string_format("%s+0x%" PRIx64, basename(module->path), address));
-        module->selected[i] = filter_wants_function(filter, names.items, names.count);
+        wanted[i] = filter_wants_function(filter, names.items, names.count);
         while (names.count)
             free(vector_pop(&names));
     }
 }
 
-static void select_pick(struct module *module, struct pick *pick)
+struct error *module_function_at(const struct module *module, uint64_t address, uint32_t *found)
 {
-    uint64_t offset = pick->address - module->image.code_span.start;
+    uint64_t offset = address - module->image.code_span.start;
     size_t index = vector_lower_bound(&module->plan.functions, address, offset + 1);
     const struct plan_function *function = index ? &module->plan.functions.items[index - 1] : NULL;
-    free(pick->problem);
-    pick->problem = NULL;
+    *found = index - 1;
     if (!function || offset - function->address >= MAX(function->size, 1))
-        pick->problem = string_format("%s has no code there", basename(module->path));
-    else if (function->address != offset)
-        pick->problem = string_format("that is inside the function at 0x%" PRIx64,
-                                      module_address_of(module, index - 1));
-    else if (reason_status(function->reason) == STATUS_REFUSED)
-        pick->problem = string_format("it can't be patched: %s", reason_text(function->reason));
-    else
-        pick->has_matched = module->selected[index - 1] = true;
+        return error_numbered(EINVAL, "%s has no code there", basename(module->path));
+    if (function->address != offset)
+        return error_numbered(EINVAL, "that is inside the function at 0x%" PRIx64,
+                              module_address_of(module, index - 1));
+    if (range_holds(module->own_code, address))
+        return error_numbered(ENOTSUP, "it is a part of libfluoro");
+    if (reason_status(function->reason) == STATUS_REFUSED)
+        return error_numbered(ENOTSUP, "it can't be patched: %s", reason_text(function->reason));
+    return NULL;
+}
+
+static void select_pick(struct module *module, struct pick *pick)
+{
+    uint32_t function;
+    auto_error struct error *err = module_function_at(module, pick->address, &function);
+    free(pick->problem);
+    pick->problem = err ? string_copy(err->message) : NULL;
+    if (!err)
+        pick->has_matched = module->selected[function] = true;
 }
 
 static void count_selected(struct module *module)
@@ -105,9 +121,13 @@ void module_select(struct module *module, struct filter *filter, struct progress
 
     module->selected = allocate(module->plan.functions.count, sizeof *module->selected);
     if (is_wanted && filter_has_name_patterns(filter))
-        select_by_name(module, filter, progress);
+        module_match(module, filter, progress, module->selected);
     else
         memset(module->selected, is_wanted, module->plan.functions.count);
+    module->own_code = image_own_code(&module->image);
+    for (uint32_t i = 0; i < module->plan.functions.count; i++)
+        module->selected[i] &= !filter->waits_for_hooks &&
+                               !range_holds(module->own_code, module_address_of(module, i));
     vector_each (pick, &filter->picks)
         if (holds_pick(module, pick))
             select_pick(module, pick);

@@ -6,11 +6,19 @@
 /* Plans a module whose path, image and `is_program` are set, and chooses its functions. */
 void module_select(struct module *module, struct filter *filter, struct progress *progress);
 
+/* Sets, by function, whether the filter's patterns for names want it. */
+void module_match(struct module *module, struct filter *filter, struct progress *progress,
+                  bool *wanted);
+
+/* The function that starts at `address` and can be patched, or else why there is none. */
+must_check struct error *module_function_at(const struct module *module, uint64_t address,
+                                            uint32_t *function);
+
 /* Opens the module's debug files, if they aren't yet. */
 struct names *module_names(struct module *module, struct progress *progress);
 
 uint64_t module_address_of(const struct module *module, uint32_t function);
 
-/* The name that the user gave the function, or NULL. */
+/* The name that the user gave the function, with --at or a hook; or NULL. */
 const char *module_picked_name(const struct module *module, const struct filter *filter,
                                uint32_t function);

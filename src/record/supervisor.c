@@ -6,6 +6,7 @@
 #include "os/process.h"
 #include "os/program.h"
 #include "patch/install.h"
+#include "record/questions.h"
 
 /* An exec that takes longer was left by a signal handler that never returned. */
 #define EXEC_MOST_NS 10000000000
@@ -286,9 +287,22 @@ static void serve(struct supervisor *supervisor, uint32_t slot)
     answer(shared, slot);
 }
 
+static void serve_question(struct supervisor *supervisor, const struct asked *asked)
+{
+    uint64_t count = 0;
+    struct error *err =
+        is_ours(supervisor, asked->tid, asked->agent + agent_header()->settings)
+            ? hooks_answer(&supervisor->hooks, asked->tid, asked->agent, &asked->question, &count)
+            : error_numbered(EPERM, "the recorder may not inspect this process");
+    questions_answer(supervisor->memory->shared, err, count);
+}
+
 void supervisor_serve(struct supervisor *supervisor)
 {
     struct shared *shared = supervisor->memory->shared;
+    struct asked asked;
+    if (questions_take(shared, &asked) && !must_wait(supervisor, asked.tid))
+        serve_question(supervisor, &asked);
     for (uint32_t word = 0; word < COUNT_OF(shared->requesters); word++) {
         uint64_t bits =
             shared->requesters[word] ? atomic_exchange(&shared->requesters[word], 0) : 0;

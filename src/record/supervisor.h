@@ -3,6 +3,7 @@
 
 #include "os/shared_memory.h"
 #include "record/drain.h"
+#include "record/hooks.h"
 
 /* While a thread execs, the kernel blocks any attempt to attach to its process, and waits for us to
  * collect the threads that we are attached to already. So its other threads' requests wait until it
@@ -16,6 +17,7 @@ struct supervisor {
     struct shared_memory *memory;
     struct modules *modules;
     struct drain *drain;
+    struct hooks hooks;
     uint64_t cookie;
     uint64_t patching_ns; /* planning included */
     bool may_run_more;    /* some module so far may load a library, or start a program */

@@ -7,6 +7,8 @@
  * a few tens of nanoseconds. */
 #define NAMELESS_MOST_STEPS 1000000000
 #define CACHE_LINE_BYTES 64
+/* Nothing tells of the end of a guest's threads. Each check asks after so many that are alive. */
+#define THREADS_PER_CHECK 256
 /* A waiting thread is woken for this much room, which lasts it a while. */
 #define WAKING_BYTES (8 * LARGE_CHUNK_SIZE)
 
@@ -46,7 +48,7 @@ static struct task *add_task(struct tasks *tasks, struct process *process, uint3
     struct task *task = allocate(1, sizeof *task);
     task->process = process;
     task->slot = slot;
-    task->leads_process = process->threads++ == 0;
+    task->leads_process = process->threads++ == 0 && !process->pid;
     task->strand = (struct strand){.thread = tasks->thread_count++, .idle = &process->idle};
     memcpy(task->name, name, sizeof task->name - 1);
     look_at_slot(tasks, task);
@@ -64,6 +66,34 @@ void tasks_add_program(struct tasks *tasks, int pid, uint32_t slot, uint64_t ste
     tasks->process_count += !tasks->process_count;
     struct task *task = add_task(tasks, add_process(tasks, pid, step), slot, name);
     nesting_begin(&tasks->nesting, &task->strand, NULL, step);
+}
+
+static void take_newcomer(struct tasks *tasks, uint32_t number)
+{
+    const struct slot *slot = &tasks->shared->slots[number];
+    uint64_t step = timebase_step(&tasks->nesting.timebase, slot->born_cycles);
+    struct process *process = NULL;
+    vector_each (known, &tasks->processes)
+        if ((*known)->pid == slot->pid && !(*known)->is_over)
+            process = *known;
+    tasks->process_count += !process;
+    char name[THREAD_NAME_SIZE] = "";
+    memcpy(name, slot->name, sizeof name - 1);
+    process = process ? process : add_process(tasks, slot->pid, step);
+    nesting_begin(&tasks->nesting, &add_task(tasks, process, number, name)->strand, NULL, step);
+}
+
+static void take_newcomers(struct tasks *tasks)
+{
+    _Atomic uint64_t *words = tasks->shared->newcomers;
+    for (uint32_t word = 0; tasks->shared->generation && word < COUNT_OF(tasks->shared->newcomers);
+         word++)
+        for (uint64_t bits = words[word] ? atomic_exchange(&words[word], 0) : 0; bits;
+             bits &= bits - 1) {
+            uint32_t number = word * 64 + __builtin_ctzll(bits);
+            if (number && number <= SLOT_COUNT && !tasks->slot_is_live[number])
+                take_newcomer(tasks, number);
+        }
 }
 
 static void take_spawn(struct tasks *tasks, struct task *parent, uint64_t value, uint64_t step)
@@ -260,7 +290,7 @@ static void retire(struct tasks *tasks, struct task *task, uint64_t now)
     uint64_t step = task->exit_step ? task->exit_step : process->end_step ? process->end_step : now;
     nesting_end(&tasks->nesting, &task->strand, is_unwound ? EVENT_UNWOUND : EVENT_CUT,
                 process->threads == 1, step);
-    if (task->has_ended)
+    if (task->has_ended && !tasks->shared->slots[task->slot].pid)
         take_own_name(tasks, task);
     describe(tasks, task);
     if (task->strand.calls >= tasks->busiest_calls) {
@@ -269,6 +299,7 @@ static void retire(struct tasks *tasks, struct task *task, uint64_t now)
     }
     /* A program that we let go still writes to them. */
     if (!tasks->shared->closed) {
+        tasks->shared->slots[task->slot].pid = 0;
         tasks->shared->large_holders -= chunk_is_large(task->newest_chunk);
         vector_each (chunk, &task->chunks)
             chunk_give_back(tasks->shared, *chunk);
@@ -315,12 +346,26 @@ uint64_t tasks_read(struct tasks *tasks)
     vector_each (process, &tasks->processes)
         (*process)->is_drained = (*process)->is_over;
     uint64_t now = timebase_now(&tasks->nesting.timebase);
+    take_newcomers(tasks);
     uint64_t total = read_in_order(tasks, tasks->shared->closed ? UINT64_MAX : now);
     uint64_t dropped = tasks->live.count ? atomic_exchange(&tasks->shared->dropped, 0) : 0;
     if (dropped)
         nesting_note_lost(&tasks->nesting, &tasks->live.items[0]->strand, dropped);
     retire_finished(tasks, now);
     return total;
+}
+
+static void check_guest_threads(struct tasks *tasks)
+{
+    for (size_t left = tasks->live.count, alive = 0; left-- && alive < THREADS_PER_CHECK;) {
+        struct task *task = tasks->live.items[tasks->next_to_check++ % tasks->live.count];
+        if (thread_exists(task->process->pid, task->tid)) {
+            alive++;
+        } else if (!task->process->is_over) {
+            task->exit_step = 1; /* which stands for the time of its last event */
+            tasks->shared->slots[task->slot].ended = true;
+        }
+    }
 }
 
 void tasks_check_alive(struct tasks *tasks, bool refresh_names)
@@ -333,6 +378,8 @@ void tasks_check_alive(struct tasks *tasks, bool refresh_names)
             continue;
         process->is_over = true;
     }
+    if (tasks->shared->generation)
+        check_guest_threads(tasks);
     for (size_t i = 0; refresh_names && i < tasks->live.count; i++) {
         struct task *task = tasks->live.items[i];
         char before[THREAD_NAME_SIZE];

@@ -39,6 +39,7 @@ struct tasks {
     VECTOR(struct task *) live;
     VECTOR(struct process *) processes;
     bool *slot_is_live;
+    size_t next_to_check;    /* of `live` */
     uint32_t returned_bytes; /* since a thread was last woken */
     uint32_t thread_count, process_count;
     uint64_t busiest_calls, busiest_paused_steps;

@@ -118,6 +118,10 @@ static void on_prctl(struct syscall_frame *frame)
         note_own_name();
     else if (option == PR_SET_TSC && frame->arguments[1] == PR_TSC_SIGSEGV)
         withdraw();
+    else if (option == SERVICES_PRCTL && is_readable(frame->arguments[1])) {
+        services_fill((struct services *)frame->arguments[1]);
+        finish(frame, 0);
+    }
 }
 
 void agent_on_syscall(struct syscall_frame *frame)

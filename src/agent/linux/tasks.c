@@ -34,7 +34,10 @@ bool may_call_kernel(void)
 
 void stop_recording(void)
 {
-    agent_settings.is_recording = false;
+    /* A guest may have started again since its caller looked. */
+    uint32_t generation = agent_settings.is_recording;
+    if (!agent_settings.options.is_guest || recorder_is_gone())
+        atomic_compare_exchange_strong(&agent_settings.is_recording, &generation, 0);
 }
 
 void withdraw(void)
@@ -84,14 +87,9 @@ static struct slot *slot_for_child(uint64_t spawn_flags)
     if (!number)
         return no_slot();
     struct slot *slot = &shared->slots[number];
-    slot->position = 0;
-    slot->shared = agent_settings.options.shared;
-    slot->self = (uint64_t)slot;
-    slot->tid = 0;
+    slot_reset(slot);
     slot->held = true;
-    slot->chunks_taken = 0;
     slot->confined = parent->confined;
-    slot->ended = false;
     __builtin_memcpy(slot->name, parent->name, sizeof slot->name);
     mark(MARK_SPAWN, number | spawn_flags);
     return slot;
@@ -127,7 +125,6 @@ void before_spawn(struct syscall_frame *frame)
 
 static void leave_slot(struct slot *slot)
 {
-
     set_current_slot(no_slot());
     slot->ended = true;
 }

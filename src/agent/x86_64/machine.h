@@ -12,6 +12,8 @@ static inline struct slot *current_slot(void)
     struct slot *slot;
     if (!agent_settings.is_recording)
         return &agent_no_slot;
+    if (agent_settings.options.is_guest)
+        return guest_slot();
     __asm__ volatile("mov %%gs:%c1, %0" : "=r"(slot) : "i"(SLOT_SELF));
     return slot;
 }
@@ -20,6 +22,20 @@ static inline void set_current_slot(const struct slot *slot)
 {
     if (agent_settings.is_recording)
         __asm__ volatile("wrgsbase %0" : : "r"(slot) : "memory");
+}
+
+static inline uint64_t thread_pointer(void)
+{
+    uint64_t pointer;
+    __asm__ volatile("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+
+static inline uint64_t own_stack_pointer(void)
+{
+    uint64_t pointer;
+    __asm__("mov %%rsp, %0" : "=r"(pointer));
+    return pointer;
 }
 
 static inline uint64_t read_cycles(void)

@@ -1,9 +1,15 @@
 /* The ways into the agent. Each keeps every register that the program could tell. */
 #include <sys/syscall.h>
 
+#include "agent/linux/guest.h"
 #include "agent/linux/signals.h"
 #include "agent/protocol.h"
 #include "agent/x86_64/probe.h"
+
+/* x87, SSE, AVX and AVX-512, in the standard layout. */
+#define XSAVE_PARTS 0xe7
+#define XSAVE_SIZE 2688
+#define XSAVE_HEADER_AT 512
 
         .intel_syntax noprefix
 
@@ -21,6 +27,11 @@ label agent_header
         .long agent_started - agent_header
         .long agent_switched - agent_header
         .long agent_payload - agent_header
+        .long agent_hook - agent_header
+        .long agent_guest_hook - agent_header
+        .long agent_ignore - agent_header
+        .long agent_ignore_syscall - agent_header
+        .long agent_join - agent_header
         .long agent_settings - agent_header
         .long agent_end - agent_header
 
@@ -105,18 +116,124 @@ label \name\()_committed
         record agent_mark, write_value
         record agent_data, write_data
 
+/* The same in a guest, which sees no signal. There the kernel starts the routine again: it is a
+ * restartable sequence. Whatever is rare goes to C, with the value, the site and the data. */
+.macro guest_record name, index, write, value
+        .balign 64
+label \name
+        push rax
+        push rcx
+        push rdx
+        push rsi
+1:      mov rax, [rip + agent_guest + GUEST_SEQUENCE_AT]
+        lea rcx, [rip + agent_guest + GUEST_SEQUENCES + \index * GUEST_SEQUENCE_SIZE]
+        mov qword ptr fs:[rax], rcx
+label \name\()_restart
+        mov rax, [rip + agent_guest + GUEST_THREAD_AT]
+        mov rcx, qword ptr fs:[rax + THREAD_MINUS_EPOCH]
+        mov rdx, [rip + agent_epoch]
+        lea rcx, [rcx + rdx + 1]
+        jrcxz 2f
+        jmp 3f
+2:      mov rdx, qword ptr fs:[rax + THREAD_SLOT]
+        movsxd rcx, dword ptr [rdx + SLOT_POSITION]
+        jrcxz 3f
+        mov esi, [rdx + SLOT_POSITION + 4]
+        mov rax, [rdx + SLOT_SHARED]
+        lea rsi, [rsi + rax]
+        prefetchw [rsi + rcx + PREFETCH_DISTANCE]
+        \write
+        mov eax, [rsp + 40]
+        mov [rsi + rcx + 12], eax
+        mov rax, [rip + agent_guest + GUEST_THREAD_AT]
+        mov rdx, qword ptr fs:[rax + THREAD_SLOT]
+        lea ecx, [rcx + RAW_EVENT_SIZE]
+        mov [rdx + SLOT_POSITION], ecx
+label \name\()_committed
+        pop rsi
+        pop rdx
+        pop rcx
+        pop rax
+        ret
+3:      mov ecx, [rip + agent_settings] /* is_recording */
+        jrcxz \name\()_committed
+        mov rax, \value
+        mov esi, [rsp + 40]
+        mov edx, r8d
+        push rdi
+        mov rdi, rax
+        call_c guest_record_slowly
+        pop rdi
+        jmp \name\()_committed
+        .long GUEST_ABORT_SIGNATURE
+label \name\()_abort
+        jmp 1b
+.endm
+
+        guest_record agent_guest_record, 0, write_stack, rsp
+        guest_record agent_guest_mark, 1, write_value, rdi
+        guest_record agent_guest_data, 2, write_data, rdi
+
 /* The same for C: the value, the site, and for data four more bytes. */
-.macro from_c name, routine
+.macro from_c name, routine, guest_routine
 label \name
         mov r8d, edx
         push rsi
+        cmp qword ptr [rip + agent_guest + GUEST_THREAD_AT], 0
+        jne 1f
         call \routine
+        pop rsi
+        ret
+1:      call \guest_routine
         pop rsi
         ret
 .endm
 
-        from_c agent_record_value, agent_mark
-        from_c agent_record_data, agent_data
+        from_c agent_record_value, agent_mark, agent_guest_mark
+        from_c agent_record_data, agent_data, agent_guest_data
+
+.macro hook name, routine
+label \name
+        push rcx
+        mov rcx, [rip + agent_listener]
+        jrcxz 1f
+        pop rcx
+        jmp agent_listened
+1:      pop rcx
+        jmp \routine
+.endm
+
+        hook agent_hook, agent_record
+        hook agent_guest_hook, agent_guest_record
+
+label agent_ignore
+        ret
+
+label agent_ignore_syscall
+        jmp rcx
+
+/* Calls the program's code, in rcx, with three arguments. It finds an aligned stack and an empty x87
+ * unit, and may change any vector register. */
+label call_with_vectors_saved
+        push rbp
+        mov rbp, rsp
+        sub rsp, XSAVE_SIZE
+        and rsp, -64
+        mov r8, rdx
+        xor edx, edx
+        .irp word, 0, 1, 2, 3, 4, 5, 6, 7
+        mov [rsp + XSAVE_HEADER_AT + 8 * \word], rdx
+        .endr
+        mov eax, XSAVE_PARTS
+        xsave64 [rsp]
+        emms
+        mov rdx, r8
+        call rcx
+        xor edx, edx
+        mov eax, XSAVE_PARTS
+        xrstor64 [rsp]
+        leave
+        ret
 
 /* A probe's routine in C, which gets the site, the program's stack pointer, the return address and
  * the program's first three arguments. */
@@ -143,6 +260,7 @@ label \name
         probe_in_c agent_started, agent_on_start
         probe_in_c agent_switched, agent_on_switch
         probe_in_c agent_payload, agent_on_payload
+        probe_in_c agent_listened, agent_on_hook
 
 /* Lays out a struct syscall_frame, lets C change it, and goes where it then says. */
 .macro with_syscall_frame function

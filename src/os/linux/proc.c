@@ -48,6 +48,8 @@ char *proc_mappings(int tid, mapping_list *mappings)
     for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
         struct mapping mapping = {.start = strtoull(line, &line, 16)};
         mapping.end = strtoull(line + 1, &line, 16);
+        mapping.is_executable = line[strlen(" rw")] == 'x';
+        mapping.file_offset = strtoull(line + strlen(" rwxp"), &line, 16);
         mapping.path = line + strcspn(line, "/[");
         vector_push(mappings, mapping);
     }
@@ -60,6 +62,6 @@ struct mapping proc_mapping_named(int tid, const char *name)
     auto_free char *text = proc_mappings(tid, &mappings);
     vector_each (mapping, &mappings)
         if (strcmp(mapping->path, name) == 0)
-            return (struct mapping){mapping->start, mapping->end, name};
+            return (struct mapping){.start = mapping->start, .end = mapping->end, .path = name};
     return (struct mapping){0};
 }

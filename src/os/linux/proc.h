@@ -1,6 +1,7 @@
 /* Files under /proc, for this folder only. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -9,6 +10,8 @@
 struct mapping {
     uint64_t start, end;
     const char *path;
+    uint64_t file_offset;
+    bool is_executable;
 };
 
 typedef VECTOR(struct mapping) mapping_list;

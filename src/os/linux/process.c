@@ -19,18 +19,52 @@
 /* A tenth of a contended core: out of the way, but never starved. */
 #define BACKGROUND_NICENESS 10
 
+static int open_as_seen_by(int tid, const char *path)
+{
+    auto_free char *name = string_format("root%s", path);
+    int fd = proc_open(tid, name, O_RDONLY);
+    return fd >= 0 ? fd : open(path, O_RDONLY | O_CLOEXEC);
+}
+
 static int open_mapped_at(int pid, uint64_t address)
 {
     auto_vector mapping_list mappings = {0};
     auto_free char *text = proc_mappings(pid, &mappings);
-    vector_each (mapping, &mappings) {
-        if (mapping->start != address)
-            continue;
-        auto_free char *name = string_format("root%s", mapping->path);
-        int fd = proc_open(pid, name, O_RDONLY);
-        return fd >= 0 ? fd : open(mapping->path, O_RDONLY | O_CLOEXEC);
-    }
+    vector_each (mapping, &mappings)
+        if (mapping->start == address)
+            return open_as_seen_by(pid, mapping->path);
     return -1;
+}
+
+void process_code_mappings(int tid, code_mapping_list *out)
+{
+    auto_vector mapping_list mappings = {0};
+    auto_free char *text = proc_mappings(tid, &mappings);
+    auto_close int program_fd = proc_open(tid, "exe", O_PATH);
+    auto_free char *program = descriptor_path(program_fd);
+    vector_each (mapping, &mappings)
+        if (mapping->is_executable && mapping->path[0] == '/')
+            vector_push(out, (struct code_mapping){mapping->start, mapping->end,
+                                                   mapping->file_offset, string_copy(mapping->path),
+                                                   strcmp(mapping->path, program) == 0});
+}
+
+void code_mappings_free(code_mapping_list *mappings)
+{
+    vector_each (mapping, mappings)
+        free(mapping->path);
+    vector_free(mappings);
+}
+
+int process_open_mapping(int tid, const struct code_mapping *mapping)
+{
+    return mapping->is_program ? proc_open(tid, "exe", O_RDONLY)
+                               : open_as_seen_by(tid, mapping->path);
+}
+
+char *process_command(int pid, size_t *size)
+{
+    return proc_read(pid, "cmdline", size);
 }
 
 struct error *process_startup(int pid, struct startup *startup)
@@ -97,6 +131,11 @@ char *process_resolve_path(int tid, int folder_fd, uint64_t path)
 bool process_exists(int pid)
 {
     return kill(pid, 0) == 0 || errno != ESRCH;
+}
+
+bool thread_exists(int pid, int tid)
+{
+    return tgkill(pid, tid, 0) == 0 || errno != ESRCH;
 }
 
 int process_of_thread(int tid)

@@ -22,6 +22,7 @@
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define LAST_ERROR 4095
+#define SYSCALL_SIZE 2
 #define SCRATCH_SIZE 64
 #define HUGE_PAGE_SIZE (2 << 20)
 
@@ -257,6 +258,16 @@ uint64_t tracee_pc(const struct tracee *tracee)
 void tracee_set_pc(struct tracee *tracee, uint64_t pc)
 {
     tracee->registers.rip = pc;
+}
+
+uint64_t tracee_stack_pointer(const struct tracee *tracee)
+{
+    return tracee->registers.rsp;
+}
+
+uint64_t tracee_restart_pc(const struct tracee *tracee)
+{
+    return (int64_t)tracee->registers.orig_rax >= 0 ? tracee->registers.rip - SYSCALL_SIZE : 0;
 }
 
 struct error *tracee_read(struct tracee *tracee, uint64_t address, void *bytes, size_t size)

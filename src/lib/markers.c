@@ -1,0 +1,136 @@
+/* Zones, events and the other markers. They call nothing in libc, which may be hooked or traced.
+ * Their names stand in parentheses, as the header has macros of the same. */
+#include "lib/library.h"
+#include "lib/text.h"
+
+#define KEPT_NAME_SIZE 64
+
+/* A name that is given before a recording goes into it with the thread's first marker. */
+static static_tls char thread_name[KEPT_NAME_SIZE];
+static static_tls uint32_t last_recording;
+
+static struct piece text_piece(const char *text)
+{
+    return (struct piece){text, text_length(text)};
+}
+
+static struct piece string_piece(const char *text)
+{
+    return (struct piece){text ? text : "", text_length(text) + 1};
+}
+
+void send_thread_name(void)
+{
+    last_recording = recording;
+    if (thread_name[0])
+        agent.send_cargo(CARGO_THREAD_NAME, 0, (struct piece[]){text_piece(thread_name)}, 1);
+}
+
+void fluoro_thread_name(const char *name)
+{
+    size_t length = 0;
+    for (; name && name[length] && length < KEPT_NAME_SIZE - 1; length++)
+        thread_name[length] = name[length];
+    /* Not in the middle of a character. */
+    while (length && (name[length] & 0xc0) == 0x80)
+        length--;
+    thread_name[length] = 0;
+    if (recording)
+        send_thread_name();
+}
+
+static void send(enum cargo_type type, uint64_t number, struct piece bytes)
+{
+    if (!recording)
+        return;
+    if (last_recording != recording)
+        send_thread_name();
+    agent.send_cargo(type, number, &bytes, 1);
+}
+
+/* A site's state is the recording in which its name was sent, above its number there. The name goes
+ * out before any other thread can see the number. */
+__attribute__((noinline)) static void begin_first(struct fluoro_site *site, uint32_t now)
+{
+    if (last_recording != now)
+        send_thread_name();
+    uint64_t state = __atomic_load_n(&site->state, __ATOMIC_ACQUIRE);
+    uint32_t number = state >> 32 == now ? state : agent.new_zone_number();
+    if (!number) {
+        agent.send_cargo(CARGO_LOST, 0, NULL, 0);
+        return;
+    }
+    if (state >> 32 != now) {
+        struct zone_place place = {site->address, site->line};
+        struct piece pieces[] = {{&place, sizeof place},
+                                 string_piece(site->name),
+                                 string_piece(site->file),
+                                 string_piece(site->module)};
+        agent.send_cargo(CARGO_ZONE_NAME, number, pieces, sizeof pieces / sizeof *pieces);
+        __atomic_store_n(&site->state, (uint64_t)now << 32 | number, __ATOMIC_RELEASE);
+    }
+    agent.zone_begin(number);
+}
+
+void(fluoro_zone_begin)(struct fluoro_site *site)
+{
+    uint32_t now = recording;
+    if (!now || !site)
+        return;
+    uint64_t state = __atomic_load_n(&site->state, __ATOMIC_ACQUIRE);
+    if (state >> 32 == now && last_recording == now)
+        agent.zone_begin(state);
+    else
+        begin_first(site, now);
+}
+
+void(fluoro_zone_end)(struct fluoro_site *site)
+{
+    uint64_t state = site ? __atomic_load_n(&site->state, __ATOMIC_ACQUIRE) : 0;
+    if (state && state >> 32 == recording)
+        agent.zone_end(state);
+}
+
+void(fluoro_argument)(uint64_t value)
+{
+    send(CARGO_ARGUMENT, value, (struct piece){0});
+}
+
+void(fluoro_event)(const void *data, size_t size)
+{
+    send(CARGO_EVENT, 0, (struct piece){data, data ? size : 0});
+    handle_event(data, size);
+}
+
+void(fluoro_typed_event)(uint64_t type, const void *data, size_t size)
+{
+    send(CARGO_TYPED_EVENT, type, (struct piece){data, data ? size : 0});
+    handle_event(data, size);
+}
+
+void(fluoro_counter)(const char *name, double value)
+{
+    uint64_t bits;
+    __builtin_memcpy(&bits, &value, sizeof bits);
+    send(CARGO_COUNTER, bits, text_piece(name));
+}
+
+void(fluoro_frame)(void)
+{
+    send(CARGO_FRAME, 0, (struct piece){0});
+}
+
+void(fluoro_flow_begin)(uint64_t id)
+{
+    send(CARGO_FLOW_BEGIN, id, (struct piece){0});
+}
+
+void(fluoro_flow_step)(uint64_t id)
+{
+    send(CARGO_FLOW_STEP, id, (struct piece){0});
+}
+
+void(fluoro_flow_end)(uint64_t id)
+{
+    send(CARGO_FLOW_END, id, (struct piece){0});
+}

@@ -1,0 +1,20 @@
+/* Changes to a process's memory that are gathered first, and then written together or not at all.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "os/tracee.h"
+
+/* Start with `{.tracee = tracee}`. Its process must stay still until the end. */
+struct pages {
+    struct tracee *tracee;
+    struct map by_number;
+    struct error *error; /* the first; what can't be read is zeroes */
+};
+
+/* Whether the memory held these bytes before our changes. */
+bool pages_held(struct pages *pages, uint64_t address, const void *bytes, size_t size);
+void pages_write(struct pages *pages, uint64_t address, const void *bytes, size_t size);
+
+must_check struct error *pages_commit(struct pages *pages);
+void pages_free(struct pages *pages);

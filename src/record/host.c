@@ -1,0 +1,179 @@
+#include "record/host.h"
+
+#include <errno.h>
+
+#include "os/guest_link.h"
+#include "os/output_file.h"
+#include "os/process.h"
+#include "patch/install.h"
+#include "record/drain.h"
+#include "record/hooks.h"
+#include "record/questions.h"
+
+/* How soon the file is complete after a crash. */
+#define POLL_NS 10000000
+
+struct host {
+    const struct host_extras *extras;
+    int program;
+    struct shared_memory memory;
+    struct filter filter;
+    struct modules modules;
+    struct hooks hooks;
+    /* While it records. */
+    struct drain *drain;
+    struct output_file output;
+    struct trace_writer *writer;
+};
+
+/* Threads keep their slots past a recording's end, as they may still be writing. */
+static void reclaim_slots(struct shared *shared)
+{
+    for (uint32_t number = 1; number <= MIN(shared->free_slots.never_used, SLOT_COUNT); number++) {
+        struct slot *slot = &shared->slots[number];
+        if (!slot->pid || (!slot->ended && thread_exists(slot->pid, slot->tid)))
+            continue;
+        uint32_t chunk = position_chunk(slot->position);
+        if (chunk && chunk <= CHUNK_COUNT)
+            chunk_give_back(shared, chunk);
+        shared->large_holders -= chunk_is_large(chunk);
+        slot->pid = 0;
+        free_list_give(&shared->free_slots, shared->slot_links, number);
+    }
+    for (size_t i = 0; i < COUNT_OF(shared->newcomers); i++)
+        shared->newcomers[i] = 0;
+}
+
+static struct trace_writer *open_writer(int fd, int tid)
+{
+    size_t size = 0;
+    auto_free char *command = process_command(tid, &size);
+    auto_vector VECTOR(const char *) words = {0};
+    for (size_t at = 0; at < size; at += strlen(command + at) + 1)
+        vector_push(&words, command + at);
+    return trace_writer_open(fd,
+                             &(struct trace_start){words.items, words.count, unix_ns(), "exact"});
+}
+
+static struct error *open_output(struct host *host, const char *path)
+{
+    struct error *err = output_file_open(path, true, &host->output);
+    if (!err && (err = output_file_commit(&host->output, true)))
+        output_file_close(&host->output);
+    return err ? error_hint(err, "choose another with the option `output`, or FLUORO_OUTPUT")
+               : NULL;
+}
+
+static struct error *stop(struct host *host, bool is_complete)
+{
+    struct trace_end end = {.complete = is_complete};
+    struct drain_totals events;
+    struct module_totals functions;
+    uint64_t size;
+    if (host->drain)
+        drain_stop(take(host->drain), &events, &end);
+    modules_finish(&host->modules, host->writer, &functions);
+    free(functions.most_unnamed);
+    struct error *err = trace_writer_close(host->writer, &end, &size);
+    if (err)
+        err = error_hint(error_wrap(err, "%s is cut short", host->output.path),
+                         "it opens up to there; free some space");
+    output_file_close(&host->output);
+    modules_start_over(&host->modules);
+    host->extras->end(host->extras->context);
+    return err;
+}
+
+static struct error *start(struct host *host, const struct asked *asked)
+{
+    struct shared *shared = host->memory.shared;
+    const struct host_extras *extras = host->extras;
+    const char *tracy = asked->question.module;
+    if (host->drain)
+        return error_hint(error_numbered(EBUSY, "the process that this one was forked from, or "
+                                                "another of its family, is recording"),
+                          "stop that recording first");
+    struct error *err = extras->prepare(extras->context, *tracy ? tracy + 1 : NULL);
+    if (err)
+        return err;
+    err = open_output(host, asked->question.name);
+    if (!err) {
+        host->writer = open_writer(host->output.fd, asked->tid);
+        trace_writer_flush(host->writer);
+    }
+    extras->begin(extras->context, err ? NULL : host->output.path);
+    if (err)
+        return err;
+    reclaim_slots(shared);
+    shared->generation++;
+    shared->closed = false;
+    host->drain = drain_start(shared, host->writer, &host->modules);
+    if (host->drain)
+        return NULL;
+    error_free(stop(host, false));
+    return error_numbered(EAGAIN, "the recorder cannot start a thread");
+}
+
+static void answer(struct host *host, const struct asked *asked)
+{
+    uint64_t count = 0;
+    struct error *err;
+    if (asked->question.kind == QUESTION_START)
+        err = start(host, asked);
+    else if (asked->question.kind == QUESTION_STOP)
+        err = host->drain ? stop(host, true) : NULL;
+    else
+        err = hooks_answer(&host->hooks, asked->tid, asked->agent, &asked->question, &count);
+    questions_answer(host->memory.shared, err, count);
+}
+
+/* A program may close our link among all its descriptors, and go on. */
+static bool is_over(struct host *host)
+{
+    return guest_link_is_closed() && process_is_dying(host->program) &&
+           (!host->drain || !drain_live_processes(host->drain));
+}
+
+static void serve(struct host *host)
+{
+    struct shared *shared = host->memory.shared;
+    host->filter.waits_for_hooks = true;
+    filter_add_pattern(&host->filter, PATTERN_MODULE, "*");
+    modules_init(&host->modules, &host->filter, NULL);
+    host->hooks = (struct hooks){.modules = &host->modules, .has_guests = true};
+    while (!is_over(host)) {
+        uint32_t bell = shared->doorbell;
+        struct asked asked;
+        if (questions_take(shared, &asked))
+            answer(host, &asked);
+        else
+            bell_wait(&shared->doorbell, bell, POLL_NS);
+        guest_link_reap();
+    }
+    if (host->drain)
+        error_free(stop(host, true));
+    hooks_free(&host->hooks);
+    modules_free(&host->modules);
+    filter_free(&host->filter);
+}
+
+struct error *host_serve(const struct host_extras *extras)
+{
+    struct host host = {.extras = extras};
+    struct error *err = guest_link_open(&host.program);
+    if (err)
+        return err;
+    const struct agent_header *header = agent_header();
+    struct greeting greeting = {.pid = getpid(),
+                                .shared_size = sizeof(struct shared),
+                                .data_at = header->settings,
+                                .size = header->end,
+                                .join_at = header->join};
+    answer_set_error(&greeting.answer, shared_memory_open(&host.memory));
+    guest_link_greet(&greeting, greeting.answer.error ? -1 : host.memory.fd, agent_bytes,
+                     agent_bytes_end - agent_bytes);
+    if (!greeting.answer.error)
+        serve(&host);
+    shared_memory_close(&host.memory);
+    return NULL;
+}

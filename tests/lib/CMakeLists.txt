@@ -1,0 +1,12 @@
+foreach(name hooks markers packaging)
+  add_test(NAME lib_${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+  set_tests_properties(lib_${name} PROPERTIES LABELS e2e
+    ENVIRONMENT "FLUORO=$<TARGET_FILE:fluoro>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/e2e")
+endforeach()
+set_property(TEST lib_hooks APPEND PROPERTY LABELS sanitize)
+
+# Compiled here only for the linters.
+file(GLOB sources CONFIGURE_DEPENDS programs/*.c ${PROJECT_SOURCE_DIR}/examples/*.c)
+add_library(library_users OBJECT EXCLUDE_FROM_ALL ${sources})
+target_link_libraries(library_users PRIVATE fluoro_shared)
+target_compile_definitions(library_users PRIVATE _GNU_SOURCE)

@@ -1,0 +1,6 @@
+long plugin_function(long value);
+
+long plugin_function(long value)
+{
+    return value * 7;
+}
