@@ -8,11 +8,14 @@ fluoro_stage(record
     kernel_feed.c
     kernel_merge.c
     kernel_naming.c
+    hooks.c
+    host.c
     likeness.c
     lister.c
     modules.c
     naming.c
     nesting.c
+    questions.c
     record.c
     selection.c
     stacks.c
