@@ -55,13 +55,11 @@ class EitherRecorder:
 
     def test_forked_children_record_into_the_same_trace(self):
         self.scenario("forks")
-        self.assert_calls({"parent": 4, "brief": 80000 * self.per_zone_function})
+        self.assert_calls({"parent": 4, "brief": 80000})
         self.assertEqual(len({t["pid"] for t in self.assert_nothing_lost()["threads"]}), 5)
 
 
 class OwnRecording(EitherRecorder, LibraryTest):
-    per_zone_function = 1
-
     def scenario(self, name, **options):
         return self.execute(program("markers.c"), name, **options)
 
@@ -127,8 +125,6 @@ def recorder_of(pid):
 
 
 class UnderRecord(EitherRecorder, LibraryTest):
-    per_zone_function = 2  # the function and its zone have one name
-
     def scenario(self, name):
         return self.record("--", program("markers.c"), name)
 

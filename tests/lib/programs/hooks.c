@@ -48,10 +48,16 @@ __asm__(".text\n"
         "  xor %eax, %eax; syscall; add $1, %rax; sub $1, %rax; ret\n"
         ".cfi_endproc\n.size blocking_read, . - blocking_read\n");
 
+/* The planner leaves code alone that it sees being read. */
+OPAQUE static unsigned char *bytes_of(long (*function)(long))
+{
+    return (unsigned char *)function;
+}
+
 static void by_address(void)
 {
     unsigned char before[16];
-    memcpy(before, (void *)work_loop, sizeof before);
+    memcpy(before, bytes_of(work_loop), sizeof before);
     CHECK(!fluoro_start(NULL));
     work_loop(1);
     CHECK(!fluoro_install_at((void *)work_loop, "Game::Loop"));
@@ -62,7 +68,7 @@ static void by_address(void)
     CHECK(work_loop(10) == 145);
     CHECK(!fluoro_uninstall_at((void *)work_leaf));
     CHECK(work_loop(10) == 145);
-    CHECK(!memcmp(before, (void *)work_loop, sizeof before));
+    CHECK(!memcmp(before, bytes_of(work_loop), sizeof before));
 }
 
 static void refusals(void)
@@ -70,31 +76,31 @@ static void refusals(void)
     static char data[8];
     void *generated = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     unsigned char before[16];
-    memcpy(before, (void *)work_loop, sizeof before);
+    memcpy(before, bytes_of(work_loop), sizeof before);
     CHECK(fluoro_install_at(NULL, "x") == -EINVAL && last_error_says("not in the code"));
     CHECK(fluoro_install_at(data, "x") == -EINVAL);
     CHECK(fluoro_install_at(generated, "x") == -EINVAL);
-    CHECK(fluoro_install_at((char *)work_loop + 1, "x") == -EINVAL && last_error_says("inside"));
+    CHECK(fluoro_install_at(bytes_of(work_loop) + 1, "x") == -EINVAL && last_error_says("inside"));
     CHECK(fluoro_install_at((void *)fluoro_stop, "x") == -ENOTSUP);
     CHECK(fluoro_uninstall_at((void *)work_loop) == -ENOENT && last_error_says("not hooked"));
     CHECK(fluoro_install_matching("work_lop", NULL, NULL) == -ENOENT &&
           last_error_says("work_loop"));
     CHECK(fluoro_install_matching("*", "libnothing*", NULL) == -ENOENT);
-    CHECK(!memcmp(before, (void *)work_loop, sizeof before));
+    CHECK(!memcmp(before, bytes_of(work_loop), sizeof before));
     CHECK(!fluoro_install_at((void *)work_loop, "x"));
     CHECK(fluoro_install_at((void *)work_loop, "y") == -EEXIST && last_error_says("already"));
 }
 
 static void all_or_none(void)
 {
-    unsigned char *taken = (unsigned char *)work_leaf, before[16];
-    memcpy(before, (void *)work_loop, sizeof before);
+    unsigned char *taken = bytes_of(work_leaf), before[16];
+    memcpy(before, bytes_of(work_loop), sizeof before);
     CHECK(!mprotect(taken - (size_t)taken % 4096, 1, PROT_READ | PROT_WRITE | PROT_EXEC));
     unsigned char own = *taken;
     *taken = 0xcc;
     size_t count = 9;
     CHECK(fluoro_install_matching("work_*", NULL, &count) == -EBUSY && last_error_says("differs"));
-    CHECK(!count && !memcmp(before, (void *)work_loop, sizeof before));
+    CHECK(!count && !memcmp(before, bytes_of(work_loop), sizeof before));
     *taken = own;
     CHECK(!fluoro_install_matching("work_*", NULL, &count) && count == 4);
 }

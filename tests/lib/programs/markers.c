@@ -103,7 +103,7 @@ static void on_alarm(int number)
     handled += number == SIGALRM;
 }
 
-static void *busy(void *count)
+static void *keep_busy(void *count)
 {
     for (long *done = count; *done < 200000 || handled < 500; ++*done) {
         FLUORO_ZONE("busy");
@@ -120,7 +120,7 @@ static void signals(void)
     CHECK(!fluoro_start(NULL));
     alarm_every(50, on_alarm);
     for (int i = 0; i < 2; i++)
-        pthread_create(&threads[i], NULL, busy, &counts[i]);
+        pthread_create(&threads[i], NULL, keep_busy, &counts[i]);
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
@@ -153,7 +153,7 @@ static void many_names(void)
         pthread_join(threads[i], NULL);
 }
 
-static void *brief(void *unused)
+static void *one_zone(void *unused)
 {
     FLUORO_ZONE("brief");
     return unused;
@@ -164,7 +164,7 @@ static void many_threads(void)
     CHECK(!fluoro_start(NULL));
     for (int i = 0; i < 17000; i++) {
         pthread_t thread;
-        CHECK(!pthread_create(&thread, NULL, brief, NULL) && !pthread_join(thread, NULL));
+        CHECK(!pthread_create(&thread, NULL, one_zone, NULL) && !pthread_join(thread, NULL));
     }
 }
 
@@ -175,7 +175,7 @@ static void forks(void)
         FLUORO_ZONE("parent");
         pid_t child = i % 2 ? fork() : (pid_t)syscall(SYS_fork);
         for (int k = 0; k < 10000; k++)
-            brief(NULL);
+            one_zone(NULL);
         if (!child)
             exit(0);
         wait_for_success(child);
@@ -201,9 +201,9 @@ static void restarts(void)
     for (int i = 0; i < 80; i++) {
         start_to(i % 2 ? "odd.fluoro" : "even.fluoro");
         for (int k = 0; k < 1000 + i; k++)
-            brief(NULL);
+            one_zone(NULL);
         CHECK(!fluoro_stop());
-        brief(NULL);
+        one_zone(NULL);
     }
     is_over = true;
     pthread_join(thread, NULL);
@@ -236,7 +236,7 @@ static void errors(void)
     setenv("FLUORO_OUTPUT", "given.fluoro", 1);
     CHECK(!fluoro_start(NULL));
     CHECK(fluoro_start(NULL) == -EALREADY);
-    brief(NULL);
+    one_zone(NULL);
     CHECK(!fluoro_stop());
     start_to("/dev/full");
     CHECK(fluoro_stop() == -ENOSPC && last_error_says("cut short"));
@@ -249,7 +249,7 @@ static void outlive_recorder(void)
     fflush(stdout);
     getchar();
     for (int i = 0; i < 3000000; i++)
-        brief(NULL);
+        one_zone(NULL);
     CHECK(fluoro_stop() == -EPIPE);
 }
 
