@@ -7,6 +7,7 @@
 #   make lint         every linter                      ARGS='format tidy' picks some
 #   make fuzz         each fuzz target for FUZZ_SECONDS ARGS='names' picks some
 #   make bench        the targets, beside uftrace       ARGS='--help' lists the options
+#   make bench-NAME   only bench/bench_NAME.py, such as bench-library
 #   make crosscheck   call counts against callgrind's   ARGS='lua' picks workloads
 #   make soak         stock programs and CPython's tests ARGS='-k gdb' picks some
 #   make random       random programs, from SEEDS       SEEDS=17 is one
@@ -59,8 +60,14 @@ fuzz:
 
 bench:
 	@tools/packages build bench
-	@$(call build_preset,default) --target fluoro
+	@$(call build_preset,default)
 	@bench/bench.py $(ARGS)
+	@$(if $(ARGS),,for part in bench/bench_*.py; do echo; $$part || exit; done)
+
+bench-%:
+	@tools/packages build bench
+	@$(call build_preset,default)
+	@bench/bench_$*.py $(ARGS)
 
 crosscheck:
 	@tools/packages build crosscheck
