@@ -143,7 +143,9 @@ enum request_kind {
     REQUEST_LOAD,    /* code was mapped; arguments: address, size, descriptor, file offset */
     REQUEST_EXEC,    /* about to exec; arguments: directory descriptor, path */
     REQUEST_NO_EXEC, /* the exec failed */
-    REQUEST_RESTORE, /* code is about to be writable; arguments: module, code, stubs, their size */
+    REQUEST_RESTORE, /* code is about to change; arguments: module, code, stubs, their size */
+    REQUEST_LOCK, /* lock all but this memory; arguments: mlockall's flags, which become 0 if it did
+                   */
     REQUEST_STARTED, /* the program's entry point is reached */
 };
 

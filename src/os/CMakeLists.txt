@@ -1,14 +1,17 @@
 fluoro_stage(os
-  SOURCES linux/children.c linux/debugger.c linux/output_file.c linux/proc.c linux/process.c linux/program.c linux/shared_memory.c
-          linux/kernel_files.c linux/perf.c linux/tracee.c
+  SOURCES
     linux/children.c
     linux/debugger.c
     linux/guest_link.c
+    linux/kernel_files.c
+    linux/mapping.c
     linux/output_file.c
+    linux/perf.c
     linux/proc.c
     linux/process.c
     linux/program.c
     linux/shared_memory.c
     linux/signal_frames.c
     linux/tracee.c
+    linux/witness.c
   USES fluoro_arch)

@@ -73,6 +73,9 @@ must_check struct error *tracee_map(struct tracee *tracee, uint64_t *address, si
 must_check struct error *tracee_protect(struct tracee *tracee, uint64_t address, size_t size,
                                         enum protection protection);
 
+/* Does for the present mappings what mlockall would, were the one at `except` not there. */
+must_check struct error *tracee_lock_memory(struct tracee *tracee, uint64_t flags, uint64_t except);
+
 /* Shares one of our own descriptors' memory with it. `scratch` is 64 writable bytes there, which
  * are left zeroed. */
 must_check struct error *tracee_map_shared(struct tracee *tracee, int fd, size_t size,

@@ -219,7 +219,18 @@ static void serve_restore(struct supervisor *supervisor, int tid, uint64_t agent
             module->path, err->message);
     else
         modules_note(supervisor->modules,
-                     "%s was not traced after the program made its code writable", module->path);
+                     "%s was not traced after the program made its code writable, or discarded it",
+                     module->path);
+}
+
+static bool serve_lock(int tid, const uint64_t arguments[4])
+{
+    struct tracee *tracee = NULL;
+    auto_error struct error *err = tracee_stop(tid, &tracee);
+    if (!err)
+        err = tracee_lock_memory(tracee, arguments[0], arguments[1]);
+    tracee_release(tracee);
+    return !err;
 }
 
 static void serve_exec(struct supervisor *supervisor, int tid, const uint64_t file[4])
@@ -283,6 +294,8 @@ static void serve(struct supervisor *supervisor, uint32_t slot)
         supervisor->patching_ns += monotonic_ns() - start_ns;
     } else if (kind == REQUEST_RESTORE) {
         serve_restore(supervisor, tid, settings - agent_header()->settings, arguments);
+    } else if (kind == REQUEST_LOCK) {
+        shared->requests[slot].arguments[0] = !serve_lock(tid, arguments);
     } else if (kind == REQUEST_EXEC) {
         serve_exec(supervisor, tid, arguments);
     }

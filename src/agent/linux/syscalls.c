@@ -1,5 +1,6 @@
 /* Sees the system calls in watched.h just before the program makes them. */
 #include <asm/prctl.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
@@ -62,16 +63,31 @@ static void on_mmap(struct syscall_frame *frame)
         shared_memory()->unseen_loads++;
 }
 
-/* A program that means to rewrite its code gets its own bytes back first. */
-static void before_mprotect(uint64_t start, uint64_t size, uint64_t protection)
+/* A program that means to rewrite its code, or to discard its pages, gets its own bytes back first.
+ */
+static void before_code_changes(uint64_t start, uint64_t size)
 {
-    for (uint32_t i = 0; (protection & PROT_WRITE) && i < agent_settings.area_count; i++) {
+    for (uint32_t i = 0; i < agent_settings.area_count; i++) {
         struct stub_area *area = &agent_settings.areas[i];
         if (start < area->code_end && start + size > area->code_start && !area->is_restored &&
             request(REQUEST_RESTORE,
                     (const uint64_t[4]){area->module, area->code_start, area->start, area->points}))
             area->is_restored = true;
     }
+}
+
+/* The shared memory must not be what takes the program past its limit. */
+static void on_mlockall(struct syscall_frame *frame)
+{
+    uint64_t flags = frame->arguments[0];
+    const struct shared *shared = shared_memory();
+    if (perform(frame) || frame->number != -ENOMEM ||
+        !request(REQUEST_LOCK, (const uint64_t[4]){flags, (uint64_t)shared}) ||
+        !agent_settings.is_recording ||
+        shared->requests[current_slot() - shared->slots].arguments[0])
+        return;
+    finish(frame,
+           flags & MCL_FUTURE ? kernel_call(SYS_mlockall, flags & ~MCL_CURRENT, 0, 0, 0, 0, 0) : 0);
 }
 
 static void on_arch_prctl(struct syscall_frame *frame)
@@ -155,7 +171,15 @@ void agent_on_syscall(struct syscall_frame *frame)
         forget_unmapped(arguments[0], arguments[1]);
         break;
     case SYS_mprotect:
-        before_mprotect(arguments[0], arguments[1], arguments[2]);
+        if (arguments[2] & PROT_WRITE)
+            before_code_changes(arguments[0], arguments[1]);
+        break;
+    case SYS_madvise:
+        if ((int)arguments[2] == MADV_DONTNEED)
+            before_code_changes(arguments[0], arguments[1]);
+        break;
+    case SYS_mlockall:
+        on_mlockall(frame);
         break;
     case SYS_arch_prctl:
         on_arch_prctl(frame);

@@ -24,6 +24,8 @@ static inline bool syscall_is_watched(int64_t number)
     case SYS_mmap:
     case SYS_munmap:
     case SYS_mprotect:
+    case SYS_madvise:
+    case SYS_mlockall:
     case SYS_prctl:
     case SYS_arch_prctl:
     case SYS_seccomp:

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "os/linux/proc.h"
+#include "os/linux/witness.h"
 #include "os/process.h"
 #include "os/shared_memory.h"
 #include "os/tracee.h"
@@ -25,6 +26,7 @@ struct children {
     sigset_t taken, original_mask;
     struct sigaction original_child_action;
     pthread_t listener;
+    struct witness witness; /* the listener's */
     bool is_listening;
     int unreaped;
     atomic_int program; /* 0 once it has ended */
@@ -41,7 +43,9 @@ static void on_signal(struct children *children, const siginfo_t *info)
     bool from_terminal = info->si_code == SI_KERNEL && number != SIGALRM &&
                          (number != SIGHUP || getsid(0) != getpid());
     bool from_family = info->si_code == SI_USER && info->si_pid == program;
-    if (program && !from_terminal && !from_family)
+    bool has_it =
+        witness_saw(&children->witness, number) && program && getpgid(program) == getpgrp();
+    if (program && !from_terminal && !from_family && !has_it)
         kill(program, number);
     if (!program && ends)
         children->interrupted = true;
@@ -50,6 +54,7 @@ static void on_signal(struct children *children, const siginfo_t *info)
 static void *listen_for_signals(void *argument)
 {
     struct children *children = argument;
+    witness_start(&children->witness);
     while (!children->closing) {
         siginfo_t info;
         if (sigwaitinfo(&children->taken, &info) < 0)
@@ -57,6 +62,7 @@ static void *listen_for_signals(void *argument)
         on_signal(children, &info);
         bell_ring(children->doorbell);
     }
+    witness_stop(&children->witness);
     return NULL;
 }
 
@@ -221,7 +227,8 @@ struct child_event children_next(struct children *children)
     children->unreaped = 0;
     for (;;) {
         siginfo_t info = {0};
-        if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL))
+        /* Without __WALL, this sees the threads that we watch, but not the witness. */
+        if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT))
             return (struct child_event){.kind = CHILD_NONE_LEFT};
         int pid = info.si_pid, status = info.si_status;
         if (!pid)

@@ -42,6 +42,14 @@ long proc_status_number(int tid, const char *field)
     return found ? strtol(found + strlen(label), NULL, 10) : -1;
 }
 
+uint64_t proc_pending_signals(int tid)
+{
+    static const char label[] = "\nShdPnd:";
+    auto_free char *status = proc_read(tid, "status", NULL);
+    const char *found = status ? strstr(status, label) : NULL;
+    return found ? strtoull(found + strlen(label), NULL, 16) : 0;
+}
+
 char *proc_mappings(int tid, mapping_list *mappings)
 {
     char *text = proc_read(tid, "maps", NULL);

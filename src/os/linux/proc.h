@@ -35,5 +35,8 @@ struct mapping proc_mapping_named(int tid, const char *name);
 /* The very end of the vDSO is kept for the code through which we inject system calls. */
 #define VDSO_GADGET_ROOM 32
 
+/* Those that wait for any thread of its process, as bits from signal 1 up. */
+uint64_t proc_pending_signals(int tid);
+
 /* A number in /proc/TID/status, or -1. */
 long proc_status_number(int tid, const char *field);

@@ -145,11 +145,7 @@ int process_of_thread(int tid)
 
 bool process_is_dying(int tid)
 {
-    auto_free char *status = proc_read(tid, "status", NULL);
-    if (!status || !strstr(status, "\nVmSize:"))
-        return true;
-    const char *pending = strstr(status, "\nShdPnd:");
-    return pending && (strtoull(pending + strlen("\nShdPnd:"), NULL, 16) >> (SIGKILL - 1) & 1);
+    return proc_pending_signals(tid) >> (SIGKILL - 1) & 1 || proc_status_number(tid, "VmSize") < 0;
 }
 
 void process_thread_name(int tid, char name[THREAD_NAME_SIZE])

@@ -6,8 +6,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
@@ -17,14 +15,13 @@
 #include <sys/wait.h>
 
 #include "base/map.h"
+#include "os/linux/injection.h"
 #include "os/linux/proc.h"
 #include "os/process.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define LAST_ERROR 4095
 #define SYSCALL_SIZE 2
-#define SCRATCH_SIZE 64
-#define HUGE_PAGE_SIZE (2 << 20)
 
 #define RED_ZONE 128
 /* A stop takes microseconds, unless the thread must wait for a processor. */
@@ -341,7 +338,7 @@ struct error *tracee_commit_edits(struct tracee *tracee)
     return set_registers(tracee, &tracee->registers);
 }
 
-static struct error *call(struct tracee *tracee, long number, const uint64_t arguments[6],
+struct error *tracee_call(struct tracee *tracee, long number, const uint64_t arguments[6],
                           uint64_t *result)
 {
     struct user_regs_struct registers;
@@ -359,56 +356,6 @@ static struct error *call(struct tracee *tracee, long number, const uint64_t arg
         return NULL;
     errno = (int)-*result;
     return error_from_errno("a system call failed in it");
-}
-
-static uint64_t protection_bits(enum protection protection)
-{
-    return PROT_READ | (protection == PROTECT_CODE ? PROT_EXEC : PROT_WRITE);
-}
-
-struct error *tracee_map(struct tracee *tracee, uint64_t *address, size_t size,
-                         enum protection protection)
-{
-    uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS | (*address ? MAP_FIXED_NOREPLACE : 0);
-    struct error *err =
-        call(tracee, SYS_mmap,
-             (uint64_t[6]){*address, size, protection_bits(protection), flags, -1, 0}, address);
-    /* Large stubs are then quicker to write, and take fewer entries of the TLB. */
-    uint64_t result;
-    if (!err && size >= HUGE_PAGE_SIZE)
-        error_free(
-            call(tracee, SYS_madvise, (uint64_t[6]){*address, size, MADV_HUGEPAGE}, &result));
-    return err;
-}
-
-struct error *tracee_protect(struct tracee *tracee, uint64_t address, size_t size,
-                             enum protection protection)
-{
-    uint64_t result;
-    return call(tracee, SYS_mprotect, (uint64_t[6]){address, size, protection_bits(protection)},
-                &result);
-}
-
-struct error *tracee_map_shared(struct tracee *tracee, int fd, size_t size, uint64_t scratch,
-                                uint64_t *address)
-{
-    char path[SCRATCH_SIZE] = "";
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), fd);
-    uint64_t theirs = 0, result;
-    struct error *err = tracee_write(tracee, scratch, path, sizeof path);
-    if (!err)
-        err = call(tracee, SYS_open, (uint64_t[6]){scratch, O_RDWR | O_CLOEXEC}, &theirs);
-    if (err)
-        return error_wrap(err,
-                          "it can't open the recorder's buffer, as after a change of user or root");
-    err = call(tracee, SYS_mmap,
-               (uint64_t[6]){0, size, PROT_READ | PROT_WRITE, MAP_SHARED, theirs, 0}, address);
-    error_free(call(tracee, SYS_close, (uint64_t[6]){theirs}, &result));
-    if (err)
-        return err;
-    error_free(call(tracee, SYS_madvise, (uint64_t[6]){*address, size, MADV_DONTDUMP}, &result));
-    memset(path, 0, sizeof path);
-    return tracee_write(tracee, scratch, path, sizeof path);
 }
 
 void tracee_set_thread_register(struct tracee *tracee, uint64_t value)
