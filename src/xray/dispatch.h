@@ -1,0 +1,29 @@
+/* What a sled does: call the program's handler, or else go into the trace, if there is one. */
+#pragma once
+
+#include "xray/machine.h"
+
+enum handler_slot {
+    HANDLER_OF_CALLS,
+    HANDLER_OF_ARGUMENTS,
+    HANDLER_OF_EVENTS,
+    HANDLER_OF_TYPED_EVENTS,
+    HANDLER_SLOTS,
+};
+
+extern _Atomic(void *) xray_handlers[HANDLER_SLOTS];
+
+/* Under `fluoro record`, once the sleds have taken the place of its probes. They are then all on
+ * and all recorded, and a function's `is_on` alone decides whether handlers hear of it. */
+extern atomic_bool xray_stands_in;
+
+static inline bool is_active(void)
+{
+    return __atomic_load_n(&fluoro_is_active, __ATOMIC_RELAXED);
+}
+
+/* The trampolines call these, with vector registers unsaved. `id` is not set for events. */
+void xray_on_entry(const struct sled_frame *frame, uint32_t id, int kind);
+void xray_on_logged_entry(const struct sled_frame *frame, uint32_t id, int kind);
+void xray_on_exit(const struct sled_frame *frame, uint32_t id, int kind);
+void xray_on_event(const struct sled_frame *frame, uint32_t id, int kind);

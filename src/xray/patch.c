@@ -1,0 +1,85 @@
+#include "xray/patch.h"
+
+#include <linux/membarrier.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "xray/machine.h"
+
+struct pages {
+    void *start;
+    size_t size;
+};
+
+static struct pages pages_of(uint32_t first, uint32_t last)
+{
+    uintptr_t lowest = UINTPTR_MAX, highest = 0;
+    const struct function *functions = xray_table.functions;
+    const struct sled *end = functions[last].sleds + functions[last].sled_count;
+    for (const struct sled *sled = functions[first].sleds; sled < end; sled++) {
+        uintptr_t start = xray_sled_address(sled), stop = start + xray_sled_bytes(sled);
+        lowest = start < lowest ? start : lowest;
+        highest = stop > highest ? stop : highest;
+    }
+    size_t page = getpagesize();
+    lowest -= lowest % page;
+    return (struct pages){(void *)lowest, (highest - lowest + page - 1) / page * page};
+}
+
+/* Makes other processors drop the instructions that they have fetched ahead. */
+static void synchronise_processors(void)
+{
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE, 0, 0) == 0)
+        syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE, 0, 0);
+}
+
+static bool is_intact(uint32_t id)
+{
+    const struct function *function = &xray_table.functions[id];
+    for (uint32_t i = 0; i < function->sled_count; i++)
+        if (!xray_sled_is_intact(&function->sleds[i], id))
+            return false;
+    return true;
+}
+
+static bool fill(uint32_t id)
+{
+    const struct function *function = &xray_table.functions[id];
+    bool has_written = false;
+    for (uint32_t i = 0; i < function->sled_count; i++)
+        has_written |= xray_sled_fill(&function->sleds[i], id);
+    return has_written;
+}
+
+/* The entry, which is the first sled, goes on last and off first. */
+static void switch_sleds(uint32_t id, bool is_on)
+{
+    const struct function *function = &xray_table.functions[id];
+    for (uint32_t i = 0; i < function->sled_count; i++)
+        xray_sled_switch(&function->sleds[is_on ? function->sled_count - 1 - i : i], id, is_on);
+}
+
+bool xray_switch_functions(uint32_t first, uint32_t last, bool is_on)
+{
+    if (!xray_prepare_trampolines(xray_table.lowest, xray_table.highest))
+        return false;
+    /* This comes before any look at the bytes: it makes `fluoro record` take its probes out. */
+    struct pages pages = pages_of(first, last);
+    if (mprotect(pages.start, pages.size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+        return false;
+
+    bool has_written = false, is_whole = true;
+    for (uint32_t id = first; is_on && id <= last; id++)
+        has_written |= is_intact(id) && fill(id);
+    if (has_written)
+        synchronise_processors();
+    for (uint32_t id = first; id <= last; id++) {
+        if (is_intact(id))
+            switch_sleds(id, is_on);
+        else
+            is_whole = false;
+    }
+    mprotect(pages.start, pages.size, PROT_READ | PROT_EXEC);
+    return is_whole;
+}
