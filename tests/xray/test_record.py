@@ -1,0 +1,51 @@
+#!/usr/bin/env python3
+"""`fluoro record` on programs with XRay sleds, with either runtime in them."""
+
+import unittest
+
+from xray_harness import EVENTS, OURS, RecordsSleds, XRayTest
+
+
+class Record(XRayTest, RecordsSleds):
+    runtimes = ("llvm", "shared")
+
+    def trace_program(self, *arguments):
+        return self.record("--", "./prog", *arguments)
+
+    def test_program_needs_no_runtime(self):
+        for case, _ in self.each("calls.c", ["none"]):
+            with case:
+                self.trace_program()
+                self.assert_calls({"leaf": 4014, "empty": 3})
+
+    def test_patch_premain_counts_each_call_once(self):
+        self.environment["XRAY_OPTIONS"] = "patch_premain=true"
+        for case, _ in self.each("events.c", OURS):
+            with case:
+                self.record("-o", "other.fluoro", "--", "./prog")
+                self.assertFalse(self.trace.exists())
+                (self.folder / "other.fluoro").rename(self.trace)
+                self.assertEqual(self.timeline(), EVENTS)
+
+    def test_program_that_patches_behaves_as_untraced_and_each_call_counts_once(self):
+        for case, _ in self.each("interface.cpp", OURS):
+            with case:
+                expected = self.execute("./prog").stdout
+                self.assertEqual(self.trace_program().stdout, expected)
+                steps = expected.count(" before ")
+                self.assert_calls({"tail(int)": steps, "leaf(int)": 2 * steps, "events()": steps})
+                self.assertEqual(self.query("info")["totals"]["events"], 2 * steps)
+
+    def test_program_that_patches_with_llvms_runtime_behaves_as_untraced(self):
+        for case, _ in self.each("interface.cpp", ["llvm"]):
+            with case:
+                self.assertEqual(self.trace_program().stdout, self.execute("./prog").stdout)
+                self.assertIn("writable", " ".join(self.query("report")["notes"]))
+
+    def test_patching_among_threads_behaves_as_untraced(self):
+        self.link("racing.cpp", 19, "shared")
+        self.assertEqual(self.trace_program().stdout, "done\n")
+
+
+if __name__ == "__main__":
+    unittest.main()
