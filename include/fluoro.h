@@ -79,6 +79,14 @@ void fluoro_flow_begin(uint64_t id);
 void fluoro_flow_step(uint64_t id);
 void fluoro_flow_end(uint64_t id);
 
+/* For runtimes of compiler instrumentation. Unlike a zone, a call nests by `stack`, the place of
+ * its return address, so an exception may skip its end. These two and fluoro_argument change no
+ * vector register. */
+void fluoro_call_begin(struct fluoro_site *site, const void *stack);
+void fluoro_call_end(const void *stack);
+/* An event, typed unless `type` is NULL, that counts as lost if its bytes can't be read. */
+void fluoro_checked_event(const uint64_t *type, const void *data, size_t size);
+
 /* FLUORO_ZONE("name"); is a call, from there to the end of the scope. The name is a constant.
  *
  * The rest of this file is how that, and markers that cost nothing while tracing is off, are made.
@@ -127,6 +135,9 @@ FLUORO_INLINE_ int fluoro_none_matching_(size_t *count)
 #define fluoro_flow_begin FLUORO_UNUSED_
 #define fluoro_flow_step FLUORO_UNUSED_
 #define fluoro_flow_end FLUORO_UNUSED_
+#define fluoro_call_begin fluoro_event
+#define fluoro_call_end FLUORO_UNUSED_
+#define fluoro_checked_event fluoro_typed_event
 
 #else
 

@@ -63,6 +63,7 @@ static inline const struct point *area_points(const struct stub_area *area)
 bool may_call_kernel(void);
 /* Whether the kernel could read 32 bytes there. */
 bool is_readable(uint64_t address);
+bool may_read(uint64_t address, uint64_t size);
 /* It has let the program go, or is dead. */
 bool recorder_is_gone(void);
 bool recorder_is_dead(void);

@@ -55,7 +55,7 @@ void send_cargo(enum cargo_type type, uint64_t number, const struct piece *piece
 }
 
 /* Untraced, the program would not have touched these bytes. */
-static bool may_read(uint64_t address, uint64_t size)
+bool may_read(uint64_t address, uint64_t size)
 {
     if (size > CARGO_MOST_BYTES || address + size < address)
         return false;

@@ -55,6 +55,8 @@ enum mark {
     MARK_PROCESS_EXIT,
     MARK_ZONE_BEGIN, /* detail: the number of its name */
     MARK_ZONE_END,   /* the same */
+    MARK_CALL_BEGIN, /* an entry, named like a zone */
+    MARK_CALL_END,   /* an exit */
     MARK_CARGO,      /* detail: a serial number; `stack`: a cargo_label */
     MARK_CARGO_DATA, /* detail: the same; the 12 bytes before the site are the next of its data */
 };

@@ -77,6 +77,10 @@ struct services {
     void (*set_listener)(hook_listener *listener);
     /* For a guest: after a start was answered, and before a stop is asked. */
     void (*set_recording)(bool is_recording);
+    /* `stack` is where the return address is. */
+    void (*call_begin)(uint32_t number, uint64_t stack);
+    void (*call_end)(uint64_t stack);
+    bool (*may_read)(uint64_t address, uint64_t size);
 };
 
 /* The agent answers this option of prctl, which the kernel doesn't know, by filling in the struct

@@ -14,17 +14,9 @@ target_compile_definitions(fluoro_library PRIVATE
   _GNU_SOURCE FLUORO_RECORDER_PATH="${PROJECT_BINARY_DIR}/fluoro")
 target_compile_options(fluoro_library PRIVATE
   ${FLUORO_WARNINGS} -fPIC -fvisibility=hidden -fno-builtin -fno-lto)
+set_source_files_properties(markers.c PROPERTIES COMPILE_OPTIONS -mgeneral-regs-only)
 
-# As one object, so that the static library too shows only the public names.
-set(whole ${CMAKE_CURRENT_BINARY_DIR}/fluoro.o)
-add_custom_command(OUTPUT ${whole}
-  COMMAND ${CMAKE_LINKER} -r -T ${CMAKE_CURRENT_SOURCE_DIR}/one_section.ld -o ${whole}
-          $<TARGET_OBJECTS:fluoro_library>
-  COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${whole}
-  DEPENDS fluoro_library $<TARGET_OBJECTS:fluoro_library> one_section.ld
-  COMMAND_EXPAND_LISTS)
-add_custom_target(fluoro_whole DEPENDS ${whole})
-
+fluoro_one_object(fluoro fluoro_library)
 add_library(fluoro_shared SHARED ${whole})
 add_library(fluoro_static STATIC ${whole})
 foreach(library fluoro_shared fluoro_static)

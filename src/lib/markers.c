@@ -50,7 +50,7 @@ static void send(enum cargo_type type, uint64_t number, struct piece bytes)
 
 /* A site's state is the recording in which its name was sent, above its number there. The name goes
  * out before any other thread can see the number. */
-__attribute__((noinline)) static void begin_first(struct fluoro_site *site, uint32_t now)
+__attribute__((noinline)) static uint32_t number_of(struct fluoro_site *site, uint32_t now)
 {
     if (last_recording != now)
         send_thread_name();
@@ -58,7 +58,7 @@ __attribute__((noinline)) static void begin_first(struct fluoro_site *site, uint
     uint32_t number = state >> 32 == now ? state : agent.new_zone_number();
     if (!number) {
         agent.send_cargo(CARGO_LOST, 0, NULL, 0);
-        return;
+        return 0;
     }
     if (state >> 32 != now) {
         struct zone_place place = {site->address, site->line};
@@ -69,19 +69,37 @@ __attribute__((noinline)) static void begin_first(struct fluoro_site *site, uint
         agent.send_cargo(CARGO_ZONE_NAME, number, pieces, sizeof pieces / sizeof *pieces);
         __atomic_store_n(&site->state, (uint64_t)now << 32 | number, __ATOMIC_RELEASE);
     }
-    agent.zone_begin(number);
+    return number;
+}
+
+/* 0 if there is nothing to record. */
+static inline uint32_t number_to_begin(struct fluoro_site *site)
+{
+    uint32_t now = recording;
+    if (!now || !site)
+        return 0;
+    uint64_t state = __atomic_load_n(&site->state, __ATOMIC_ACQUIRE);
+    return state >> 32 == now && last_recording == now ? state : number_of(site, now);
 }
 
 void(fluoro_zone_begin)(struct fluoro_site *site)
 {
-    uint32_t now = recording;
-    if (!now || !site)
-        return;
-    uint64_t state = __atomic_load_n(&site->state, __ATOMIC_ACQUIRE);
-    if (state >> 32 == now && last_recording == now)
-        agent.zone_begin(state);
-    else
-        begin_first(site, now);
+    uint32_t number = number_to_begin(site);
+    if (number)
+        agent.zone_begin(number);
+}
+
+void fluoro_call_begin(struct fluoro_site *site, const void *stack)
+{
+    uint32_t number = number_to_begin(site);
+    if (number)
+        agent.call_begin(number, (uint64_t)stack);
+}
+
+void fluoro_call_end(const void *stack)
+{
+    if (recording)
+        agent.call_end((uint64_t)stack);
 }
 
 void(fluoro_zone_end)(struct fluoro_site *site)
@@ -108,7 +126,20 @@ void(fluoro_typed_event)(uint64_t type, const void *data, size_t size)
     handle_event(data, size);
 }
 
-void(fluoro_counter)(const char *name, double value)
+void fluoro_checked_event(const uint64_t *type, const void *data, size_t size)
+{
+    if (!recording)
+        return;
+    if (!agent.may_read((uint64_t)data, size))
+        send(CARGO_LOST, 0, (struct piece){0});
+    else if (type)
+        fluoro_typed_event(*type, data, size);
+    else
+        fluoro_event(data, size);
+}
+
+/* The rest of this file is compiled without vector registers. */
+__attribute__((target("sse2"))) void(fluoro_counter)(const char *name, double value)
 {
     uint64_t bits;
     __builtin_memcpy(&bits, &value, sizeof bits);

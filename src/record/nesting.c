@@ -91,6 +91,21 @@ void nesting_note_lost(struct nesting *nesting, struct strand *strand, uint64_t 
     nesting->encoder.lost_events += events;
 }
 
+void strand_enter(struct nesting *nesting, struct strand *strand, uint32_t symbol,
+                  uint64_t stack_pointer, uint64_t step)
+{
+    /* A frame at or below this one is over. One that is nowhere near is on a stack that was called
+     * onto. */
+    struct stack *stack = strand->stack;
+    size_t kept = stack_frames_kept(stack, stack_pointer + 1, false);
+    if (kept)
+        strand_pop_to(nesting, strand, kept, EVENT_INFERRED, step);
+    /* Calls made from untraced code then take the fast path too. */
+    if (vector_last(&stack->frames)->symbol == FRAME_OF_NO_CALL)
+        vector_last(&stack->frames)->stack_pointer = (stack_pointer + FRAME_MOST_BYTES / 2) | 1;
+    strand_call(nesting, strand, (struct frame){stack_pointer, symbol, false}, step);
+}
+
 static void take_entry(struct nesting *nesting, struct strand *strand,
                        const struct raw_event *event, uint64_t step)
 {
@@ -99,17 +114,7 @@ static void take_entry(struct nesting *nesting, struct strand *strand,
         nesting_note_lost(nesting, strand, 1);
         return;
     }
-    /* A frame at or below this one is over. One that is nowhere near is on a stack that was called
-     * onto. */
-    struct stack *stack = strand->stack;
-    uint64_t stack_pointer = event->stack;
-    size_t kept = stack_frames_kept(stack, stack_pointer + 1, false);
-    if (kept)
-        strand_pop_to(nesting, strand, kept, EVENT_INFERRED, step);
-    /* Calls made from untraced code then take the fast path too. */
-    if (vector_last(&stack->frames)->symbol == FRAME_OF_NO_CALL)
-        vector_last(&stack->frames)->stack_pointer = (stack_pointer + FRAME_MOST_BYTES / 2) | 1;
-    strand_call(nesting, strand, (struct frame){stack_pointer, symbol, false}, step);
+    strand_enter(nesting, strand, symbol, event->stack, step);
 }
 
 /* An exit that matches no frame is a jump in disguise, or ends a call that was not seen to start.
@@ -166,6 +171,9 @@ static bool take_mark(struct nesting *nesting, struct strand *strand, const stru
         return true;
     case MARK_COST:
         calibration_add(&nesting->calibration, event->stack);
+        return true;
+    case MARK_CALL_END:
+        take_exit(nesting, strand, event->stack, step);
         return true;
     case MARK_CARGO:
         cargo_begin(nesting, strand, event, step);

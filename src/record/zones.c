@@ -119,16 +119,22 @@ static size_t take_plain(struct nesting *nesting, struct strand *strand,
     for (; taken < count; taken++) {
         __builtin_prefetch(events + taken + EVENTS_AHEAD);
         struct raw_event event = events[taken];
+        bool ends_call = event_is_mark(&event, MARK_CALL_END);
         uint32_t symbol = symbol_of(nesting, &event);
         uint64_t step = timebase_step(&timebase, event_clock(&event));
         const struct frame *top = vector_last(&stack->frames);
-        if (!symbol || symbol > WIDEST_SYMBOL || step - now >= DELTA_LONG)
+        if ((!symbol && !ends_call) || symbol > WIDEST_SYMBOL || step - now >= DELTA_LONG)
             break;
         if (event_is_mark(&event, MARK_ZONE_BEGIN)) {
             struct frame zone = zone_on(stack, symbol, event.stack);
             vector_push(&stack->frames, zone);
             calls++;
-        } else if (event_is_mark(&event, MARK_ZONE_END) && top->symbol == symbol) {
+        } else if (event_is_mark(&event, MARK_CALL_BEGIN) && top->symbol != FRAME_OF_NO_CALL &&
+                   top->stack_pointer - event.stack - 1 < FRAME_MOST_BYTES) {
+            vector_push(&stack->frames, (struct frame){event.stack, symbol, false});
+            calls++;
+        } else if (ends_call ? top->stack_pointer == event.stack
+                             : event_is_mark(&event, MARK_ZONE_END) && top->symbol == symbol) {
             stack->frames.count--;
             symbol = EVENT_RETURN;
         } else {
@@ -156,6 +162,8 @@ size_t zones_take(struct nesting *nesting, struct strand *strand, const struct r
     uint64_t step = nesting_step_of(nesting, strand, &event);
     if (event_is_mark(&event, MARK_ZONE_BEGIN))
         strand_call(nesting, strand, zone_on(strand->stack, symbol, event.stack), step);
+    else if (event_is_mark(&event, MARK_CALL_BEGIN))
+        strand_enter(nesting, strand, symbol, event.stack, step);
     else
         take_end(nesting, strand, symbol, step);
     return 1;

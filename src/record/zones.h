@@ -27,5 +27,6 @@ void zones_settle(struct nesting *nesting, struct strand *strand);
 
 static inline bool event_is_zone(const struct raw_event *event)
 {
-    return event_is_mark(event, MARK_ZONE_BEGIN) || event_is_mark(event, MARK_ZONE_END);
+    return event_is_mark(event, MARK_ZONE_BEGIN) || event_is_mark(event, MARK_ZONE_END) ||
+           event_is_mark(event, MARK_CALL_BEGIN);
 }

@@ -32,6 +32,16 @@ static void zone_end(uint32_t number)
     agent_record_value(0, MARK_SITE(MARK_ZONE_END, number));
 }
 
+static void call_begin(uint32_t number, uint64_t stack)
+{
+    agent_record_value(stack - PROBE_DEPTH, MARK_SITE(MARK_CALL_BEGIN, number));
+}
+
+static void call_end(uint64_t stack)
+{
+    agent_record_value(stack - PROBE_DEPTH, MARK_SITE(MARK_CALL_END, 0));
+}
+
 static bool take_mailbox(struct mailbox *mailbox)
 {
     int32_t self = (int32_t)kernel_call(SYS_gettid, 0, 0, 0, 0, 0, 0);
@@ -86,6 +96,9 @@ void services_fill(struct services *services)
     all.ask = ask;
     all.set_listener = set_listener;
     all.set_recording = guest_set_recording;
+    all.call_begin = call_begin;
+    all.call_end = call_end;
+    all.may_read = may_read;
     copy(services, (const void *)&all, all.size < sizeof all ? all.size : sizeof all);
 }
 
