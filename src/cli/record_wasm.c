@@ -1,0 +1,274 @@
+#include "cli/record_wasm.h"
+
+#include <errno.h>
+
+#include "cli/wasm_input.h"
+#include "os/output_file.h"
+#include "os/shared_memory.h"
+#include "wasm/engine.h"
+#include "wasm/engine_process.h"
+#include "wasm/javascript.h"
+#include "wasm/stream.h"
+
+#define READ_BYTES (1U << 18)
+#define PS_IN_NS 1000
+/* How often what has come is written: for a live view, and in case we are killed. */
+#define LIVE_FLUSH_NS 40000000
+#define USUAL_FLUSH_NS 1000000000
+
+struct guest {
+    const struct record_options *options;
+    struct record_result *result;
+    bool counts_only;
+    struct wasm_input input;
+    struct wasm_engine engine;
+    struct wasm_rewritten rewritten;
+    struct engine_process process;
+    struct output_file output;
+    struct trace_writer *writer;
+    struct wasm_stream stream;
+    uint64_t started_ns; /* when the guest said that it had started, or 0 */
+};
+
+bool record_wasm_is_meant(const struct wasm_option *option, const char *program)
+{
+    return option->engine || option->engine_options.count || option->folders.count ||
+           option->variables.count || wasm_input_is_meant(program);
+}
+
+void wasm_option_free(struct wasm_option *option)
+{
+    vector_free(&option->engine_options);
+    vector_free(&option->folders);
+    vector_free(&option->variables);
+}
+
+static struct error *check_request(const struct record_options *options)
+{
+    const char *name = options->command[0];
+    auto_free char *real_output = realpath(options->output, NULL);
+    auto_free char *real_program = realpath(name, NULL);
+    if (!wasm_input_is_meant(name))
+        return error_hint(error_new("--engine, --dir and --env are for WebAssembly, and %s is not "
+                                    "a .wasm file",
+                                    name),
+                          "leave them out: a native program has our folders and variables");
+    if (strcmp(options->output, "-") == 0)
+        return error_hint(error_new("the standard output is the guest's, and can't take the trace"),
+                          "name a file or a pipe with -o");
+    if (real_output && real_program && strcmp(real_output, real_program) == 0)
+        return error_hint(error_new("the trace would replace the program %s", options->output),
+                          "-o names the trace; the program comes last");
+    return NULL;
+}
+
+static struct error *prepare(struct guest *guest, const char *engine)
+{
+    const char *name = guest->options->command[0];
+    uint64_t began_ns = monotonic_ns();
+    struct error *err = wasm_input_open(name, guest->options->filter, &guest->input);
+    if (err && err->number)
+        guest->result->status = err->number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    if (!err)
+        err = wasm_engine_find(engine, &guest->engine);
+    if (err)
+        return err;
+    struct wasm_rewrite_options options = {guest->engine.host, guest->counts_only,
+                                           guest->engine.stream_path};
+    err = wasm_engine_check(&guest->engine, &guest->input.module);
+    if (!err)
+        err = wasm_rewrite(&guest->input.module, &options, &guest->rewritten);
+    guest->result->patching_ns = guest->result->first_patching_ns = monotonic_ns() - began_ns;
+    return err ? error_wrap(err, "cannot trace %s", name) : NULL;
+}
+
+static const char *const *ended(word_list *words)
+{
+    vector_push(words, NULL);
+    words->count--;
+    return words->items;
+}
+
+static struct error *launch(struct guest *guest, struct wasm_option *option)
+{
+    struct engine_process *process = &guest->process;
+    const buffer *bytes = &guest->rewritten.bytes;
+    /* Under its own name, which some engines give to the guest. */
+    auto_free char *module =
+        string_format("%s/%s", process->folder, basename(guest->options->command[0]));
+    struct wasm_files files = {process->folder, module, process->guest_fd};
+    struct wasm_launch launch = {ended(&option->engine_options), ended(&option->folders),
+                                 ended(&option->variables), guest->options->command};
+    auto_vector owned_words words = {0};
+    struct error *err = wasm_engine_command(&guest->engine, &launch, &files, &words);
+    if (!err)
+        err = wasm_write_file(module, bytes->items, bytes->count);
+    if (!err && guest->engine.host == HOST_RUNNER)
+        err = wasm_write_runner(process->folder);
+    if (!err)
+        err = engine_process_start(process, words.items);
+    vector_each (word, &words)
+        free(*word);
+    return err;
+}
+
+static void describe_thread(const struct guest *guest)
+{
+    const struct engine_process *process = &guest->process;
+    trace_write_thread(guest->writer, &(struct trace_thread){.pid = process->pid,
+                                                             .tid = process->pid,
+                                                             .name = basename(guest->input.path),
+                                                             .signal = process->signal});
+}
+
+static void begin_trace(struct guest *guest)
+{
+    const struct wasm_module *module = &guest->input.module;
+    struct trace_start start = {.command = (const char *const *)guest->options->command,
+                                .unix_ns = unix_ns(),
+                                .clock = guest->counts_only ? "none" : "exact"};
+    while (start.command[start.command_words])
+        start.command_words++;
+    guest->writer = trace_writer_open(guest->output.fd, &start);
+    trace_write_module(guest->writer, &(struct trace_module){.path = module->path,
+                                                             .build_id = module->build_id,
+                                                             .functions = module->functions.count,
+                                                             .traced = guest->rewritten.traced,
+                                                             .refused = guest->rewritten.refused});
+    describe_thread(guest);
+    wasm_stream_init(&guest->stream, module, guest->counts_only, guest->writer);
+}
+
+/* The older trace is replaced only now that there is something to put in its place. */
+static struct error *on_started(struct guest *guest)
+{
+    guest->started_ns = monotonic_ns();
+    wasm_stream_write_clock(&guest->stream, guest->started_ns);
+    engine_process_remove_folder(&guest->process);
+    return output_file_commit(&guest->output, true);
+}
+
+static struct error *follow(struct guest *guest)
+{
+    auto_free uint8_t *bytes = allocate(READ_BYTES, 1);
+    struct error *err = NULL;
+    uint64_t flushed_ns = 0, flush_ns = USUAL_FLUSH_NS;
+    size_t held = 0;
+    for (long got;
+         (got = engine_process_read(&guest->process, bytes + held, READ_BYTES - held)) >= 0;) {
+        size_t taken = wasm_stream_take(&guest->stream, bytes, held + got);
+        held += got - taken;
+        memmove(bytes, bytes + taken, held);
+        if (guest->stream.has_started && !guest->started_ns)
+            err = on_started(guest);
+        if (guest->started_ns && monotonic_ns() - flushed_ns >= flush_ns) {
+            encoder_flush(&guest->stream.encoder);
+            trace_writer_flush(guest->writer);
+            flushed_ns = monotonic_ns();
+        }
+    }
+    return err;
+}
+
+static void add_note(struct guest *guest, const char *text)
+{
+    trace_write_note(guest->writer, text);
+    vector_push(&guest->result->notes, string_copy(text));
+}
+
+static void take_notes(struct guest *guest)
+{
+    vector_each (note, &guest->rewritten.notes)
+        add_note(guest, *note);
+    if (!guest->result->is_complete) {
+        add_note(guest, guest->counts_only
+                            ? "the guest ended before it could send its counts, or all of them"
+                            : "the guest ended before it could send its last events; their number "
+                              "is unknown, and they count as one");
+        if (guest->engine.host == HOST_WASI)
+            add_note(guest, "--engine node keeps all, also at a trap or Ctrl-C");
+    }
+    if (guest->stream.ran_unnamed > guest->stream.ran / 2)
+        vector_push(&guest->result->notes, string_copy("for names, " WASM_NAMES_ADVICE));
+}
+
+static void count_up(struct guest *guest, uint64_t guest_ns)
+{
+    struct record_result *result = guest->result;
+    const struct wasm_stream *stream = &guest->stream;
+    const struct wasm_rewritten *rewritten = &guest->rewritten;
+    result->events = (struct drain_totals){
+        .calls = stream->calls,
+        .lost_events = !result->is_complete,
+        .threads = 1,
+        .processes = 1,
+        .duration_ns = result->patching_ns + guest_ns,
+        .overhead_ns = stream->calls * stream->cost_ps / PS_IN_NS,
+    };
+    result->functions = (struct module_totals){
+        .traced = rewritten->traced,
+        .refused = rewritten->refused,
+        .filtered_out =
+            guest->input.module.functions.count - rewritten->traced - rewritten->refused,
+        .modules = 1,
+        .ran = stream->ran,
+    };
+}
+
+static struct error *record_launched(struct guest *guest)
+{
+    struct record_result *result = guest->result;
+    begin_trace(guest);
+    struct error *err = follow(guest);
+    result->is_complete = wasm_stream_is_whole(&guest->stream);
+    result->is_recorded = guest->started_ns && !err;
+    struct trace_end end = {.steps =
+                                wasm_stream_end(&guest->stream, monotonic_ns() - guest->started_ns),
+                            .complete = result->is_complete,
+                            .exit_status = guest->process.status};
+    describe_thread(guest);
+    take_notes(guest);
+    count_up(guest, guest->stream.ns);
+    struct error *unwritten = trace_writer_close(guest->writer, &end, &result->file_size);
+    if (!err && !guest->started_ns && !guest->process.ending_signal)
+        err = error_hint(
+            error_new("%s ended with status %d before the guest could be traced",
+                      basename(guest->engine.path), guest->process.status),
+            "it may lack a feature that the module uses; try --engine-option, or another --engine");
+    if (!err && unwritten) {
+        result->is_cut = true;
+        result->is_complete = false;
+        err = error_hint(error_wrap(take(unwritten), "%s is cut short", guest->options->output),
+                         "it opens up to there; free some space, or trace less with -f or -x");
+    }
+    error_free(unwritten);
+    result->status = err ? STATUS_OWN_FAILURE : guest->process.status;
+    return err;
+}
+
+struct error *record_wasm(const struct record_options *options, struct wasm_option *option,
+                          bool counts_only, struct record_result *result)
+{
+    *result = (struct record_result){.status = STATUS_OWN_FAILURE};
+    struct guest guest = {
+        .options = options, .result = result, .counts_only = counts_only, .output.fd = -1};
+    struct error *err = check_request(options);
+    if (!err)
+        err = prepare(&guest, option->engine);
+    if (!err)
+        err = output_file_open(options->output, true, &guest.output);
+    if (!err) {
+        err = engine_process_open(&guest.process,
+                                  guest.engine.host == HOST_WASI ? WASM_STREAM_NAME : NULL);
+        if (!err)
+            err = launch(&guest, option);
+        if (!err)
+            err = record_launched(&guest);
+        engine_process_close(&guest.process);
+    }
+    output_file_close(&guest.output);
+    wasm_rewritten_free(&guest.rewritten);
+    wasm_input_close(&guest.input);
+    free(guest.engine.path);
+    return err;
+}

@@ -1,0 +1,33 @@
+/* What `fluoro record` does with a WASI command: instruments it, and runs it in an engine. */
+#pragma once
+
+#include "cli/command.h"
+#include "record/record.h"
+
+/* Starts zeroed. */
+struct wasm_option {
+    const char *engine;
+    word_list engine_options, folders, variables;
+};
+
+/* For settings of this type that have a member `struct wasm_option wasm`. */
+// clang-format off
+#define WASM_OPTIONS(type)                                                                         \
+    {"engine", 0, OPTION_TEXT, offsetof(type, wasm.engine), "ENGINE",                              \
+     .help = "run a .wasm file in node, wasmtime or wasmer (default: the first that is there)"},   \
+    {"engine-option", 0, OPTION_LIST, offsetof(type, wasm.engine_options), "WORD",                 \
+     .help = "pass this to the engine, as in --engine-option=--enable-all"},                       \
+    {"dir", 0, OPTION_LIST, offsetof(type, wasm.folders), "HOST[::GUEST]",                         \
+     .help = "let a .wasm file use this folder"},                                                  \
+    {"env", 0, OPTION_LIST, offsetof(type, wasm.variables), "NAME[=VALUE]",                        \
+     .help = "give a .wasm file this variable"}
+// clang-format on
+
+/* Whether the program is a module, or the options say that it should be. */
+bool record_wasm_is_meant(const struct wasm_option *option, const char *program);
+
+/* As record_program. */
+must_check struct error *record_wasm(const struct record_options *options,
+                                     struct wasm_option *option, bool counts_only,
+                                     struct record_result *result);
+void wasm_option_free(struct wasm_option *option);

@@ -1,0 +1,135 @@
+// Runs an instrumented WASI command for `fluoro record`, and sends its words down a pipe.
+//
+//   node run.mjs MODULE DESCRIPTOR [--env NAME=VALUE | --dir HOST GUEST]... -- ARG...
+//
+// It never touches process.stdout or its kin, which would make the guest's pipes non-blocking.
+
+import { readFileSync, writeSync } from "node:fs";
+import { runInThisContext } from "node:vm";
+import { WASI } from "node:wasi";
+
+import { calibrate, describe, FINISHED, Probes, STARTED } from "./probes.mjs";
+
+const STDIN = 0;
+const STDERR = 2;
+const OWN_FAILURE = 125;
+/** As if by SIGABRT, which is what wasmtime gives too. */
+const TRAPPED = 134;
+const INTERRUPTED = 130;
+
+/** @param {string[]} words */
+function parseArguments(words) {
+  const next = () => words.shift() ?? "--";
+  const [path, descriptor] = [next(), Number(next())];
+  /** @type {Record<string, string>[]} */
+  const [env = {}, preopens = {}] = [];
+  for (let option = next(); option !== "--"; option = next()) {
+    const value = next();
+    const equals = value.indexOf("=");
+    if (option === "--env") env[value.slice(0, equals)] = value.slice(equals + 1);
+    else preopens[next()] = value;
+  }
+  return { path, descriptor, options: { args: words, env, preopens, returnOnExit: true } };
+}
+
+/** @param {number} descriptor */
+function senderTo(descriptor) {
+  let isOpen = true;
+  let sent = 0; // kept, in case the stack overflows between two writes
+  return (/** @type {Uint32Array} */ words) => {
+    try {
+      while (isOpen && sent < words.byteLength) {
+        sent += writeSync(descriptor, words, sent, words.byteLength - sent);
+      }
+    } catch (error) {
+      if (error instanceof RangeError) throw error;
+      isOpen = false; // the recorder is gone, and the guest runs on
+    }
+    sent = 0;
+  };
+}
+
+/**
+ * Has `flush` called before the guest waits, since it may be killed there.
+ * @param {Record<string, (...values: unknown[]) => unknown>} calls
+ * @param {() => void} flush
+ */
+function flushingBeforeWaits(calls, flush) {
+  const { fd_read: read, poll_oneoff: poll } = calls;
+  return {
+    ...calls,
+    fd_read: (/** @type {unknown[]} */ ...values) => {
+      if (values[0] === STDIN) flush();
+      return read?.(...values);
+    },
+    poll_oneoff: (/** @type {unknown[]} */ ...values) => {
+      flush();
+      return poll?.(...values);
+    },
+  };
+}
+
+/**
+ * Only this lets JavaScript run after a SIGINT, while a guest has the thread.
+ * @param {() => number} run
+ * @returns {number}
+ */
+function runUntilInterrupted(run) {
+  Object.assign(globalThis, { run });
+  return runInThisContext("run()", { breakOnSigint: true, displayErrors: false });
+}
+
+/** @param {unknown} error */
+function reportEnd(error) {
+  const isError = error instanceof Error;
+  if (isError && "code" in error && error.code === "ERR_SCRIPT_EXECUTION_INTERRUPTED") {
+    return INTERRUPTED;
+  }
+  const cause = isError ? error.message : "an exception was not caught";
+  writeSync(STDERR, `fluoro: the guest trapped: ${cause}\n`);
+  return TRAPPED;
+}
+
+function main() {
+  const { path, descriptor, options } = parseArguments(process.argv.slice(2));
+  const module = new WebAssembly.Module(readFileSync(path));
+  const isTimed = describe(module)?.clock === "exact";
+  const isOld = WebAssembly.Module.imports(module).some((each) => each.module === "wasi_unstable");
+  const wasi = new WASI({ ...options, version: isOld ? "unstable" : "preview1" });
+  const probes = new Probes(senderTo(descriptor));
+  /** @type {WebAssembly.Instance | undefined} */
+  let instance;
+  const flush = () => {
+    /** @type {(() => void) | undefined} */ (instance?.exports["fluoro.counts"])?.();
+    probes.flush();
+  };
+  const calls = flushingBeforeWaits(wasi.wasiImport, flush);
+  const imports = { fluoro: probes.imports(), wasi_snapshot_preview1: calls, wasi_unstable: calls };
+
+  probes.send(STARTED, isTimed ? calibrate() : 0);
+  probes.flush();
+  probes.restartClock();
+  try {
+    return runUntilInterrupted(() => {
+      instance = new WebAssembly.Instance(module, imports);
+      return Number(wasi.start(instance) ?? 0);
+    });
+  } catch (error) {
+    if (error instanceof WebAssembly.LinkError) throw error;
+    return reportEnd(error);
+  } finally {
+    flush();
+    if (isTimed) probes.event(FINISHED);
+    else probes.send(FINISHED, 0);
+    probes.flush();
+  }
+}
+
+// A second one may come while the last words are being sent.
+process.on("SIGINT", () => {});
+try {
+  process.exitCode = main();
+} catch (error) {
+  writeSync(STDERR, `fluoro: node ${process.version} can't run the module: ${String(error)}\n`);
+  process.exitCode = OWN_FAILURE;
+}

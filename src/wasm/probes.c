@@ -1,0 +1,101 @@
+/* The code of the probes, and what they need from a host that supplies imports. */
+#include "wasm/rewriter.h"
+
+/* Keeps the functions that read them far below an engine's limit on size. */
+#define COUNTERS_IN_ONE_FUNCTION 4096
+
+void probe_set_busy(const struct rewriter *rewriter, buffer *code, bool is_busy)
+{
+    if (rewriter->options->host == HOST_EMBEDDER)
+        EMIT(code, OP_I32_CONST, is_busy, OP_GLOBAL_SET, rewriter->busy);
+}
+
+void probe_entry(const struct rewriter *rewriter, buffer *code, uint32_t function, uint32_t frame)
+{
+    if (rewriter->options->counts_only) {
+        uint32_t counter = rewriter->counters[function];
+        EMIT(code, OP_GLOBAL_GET, counter, OP_I64_CONST, 1, OP_I64_ADD, OP_GLOBAL_SET, counter);
+        return;
+    }
+    EMIT(code, OP_I32_CONST, function);
+    if (rewriter->options->host == HOST_EMBEDDER)
+        EMIT(code, OP_GLOBAL_GET, rewriter->busy);
+    else
+        EMIT(code, OP_I32_CONST, false);
+    /* Before the call, since that is where the stack overflows. */
+    probe_set_busy(rewriter, code, true);
+    EMIT(code, OP_CALL, rewriter->probes.enter, OP_LOCAL_SET, frame);
+}
+
+void probe_exit(const struct rewriter *rewriter, buffer *code, uint32_t frame)
+{
+    EMIT(code, OP_LOCAL_GET, frame, OP_CALL, rewriter->probes.leave);
+    probe_set_busy(rewriter, code, false);
+}
+
+uint32_t probes_add_counters(struct rewriter *rewriter)
+{
+    const struct wasm_module *module = rewriter->module;
+    uint32_t type = rewriter_add_type(rewriter, ">");
+    auto_vector buffer all = {0};
+    auto_vector buffer some = {0};
+    for (uint32_t i = 0; i < module->functions.count; i++) {
+        if (module->functions.items[i].is_selected) {
+            uint32_t counter = rewriter->counters[i] = rewriter_add_global(rewriter, TYPE_I64);
+            EMIT(&some, OP_GLOBAL_GET, counter, OP_I64_EQZ, OP_I32_EQZ, OP_IF, TYPE_NONE);
+            EMIT(&some, OP_I32_CONST, i, OP_GLOBAL_GET, counter, OP_CALL, rewriter->probes.count);
+            EMIT(&some, OP_I64_CONST, 0, OP_GLOBAL_SET, counter, OP_END);
+        }
+        if ((i + 1) % COUNTERS_IN_ONE_FUNCTION == 0 || i + 1 == module->functions.count) {
+            uint32_t part = rewriter_add_function(rewriter, "fluoro.some_counts", type, "", &some);
+            EMIT(&all, OP_CALL, part);
+        }
+    }
+    return rewriter_add_function(rewriter, "fluoro.counts", type, "", &all);
+}
+
+void probes_add_stand_in(struct rewriter *rewriter, uint32_t import, const buffer *before)
+{
+    const struct wasm_function *function = &rewriter->module->functions.items[import];
+    bool is_timed = function->is_selected && !rewriter->options->counts_only;
+    uint32_t parameters = rewriter->module->types.items[function->type].parameter_count;
+    uint32_t frame = parameters;
+    rewriter->stand_ins[import] = import;
+    if (!function->is_selected && !before->count)
+        return;
+
+    auto_vector buffer code = {0};
+    if (function->is_selected)
+        probe_entry(rewriter, &code, import, frame);
+    if (is_timed)
+        probe_set_busy(rewriter, &code, false);
+    buffer_bytes(&code, before->items, before->count);
+    for (uint32_t i = 0; i < parameters; i++)
+        EMIT(&code, OP_LOCAL_GET, i);
+    EMIT(&code, OP_CALL, import);
+    if (is_timed)
+        probe_exit(rewriter, &code, frame);
+    rewriter->stand_ins[import] =
+        rewriter_add_function(rewriter, "fluoro.import", function->type, "i", &code);
+}
+
+void probes_add_for_imports(struct rewriter *rewriter)
+{
+    struct probe_functions *probes = &rewriter->probes;
+    if (rewriter->options->counts_only) {
+        probes->count = rewriter_add_import(rewriter, WASM_OWN_SECTION, "count", "iI>");
+        struct additions *exports = &rewriter->added[SECTION_EXPORT];
+        wasm_emit_name(&exports->bytes, "fluoro.counts");
+        vector_push(&exports->bytes, KIND_FUNCTION);
+        buffer_varint(&exports->bytes, probes_add_counters(rewriter));
+        exports->count++;
+    } else {
+        probes->enter = rewriter_add_import(rewriter, WASM_OWN_SECTION, "enter", "ii>i");
+        probes->leave = rewriter_add_import(rewriter, WASM_OWN_SECTION, "leave", "i>");
+        probes->unwind = rewriter_add_import(rewriter, WASM_OWN_SECTION, "unwind", "i>");
+        probes->depth = rewriter_add_import(rewriter, WASM_OWN_SECTION, "depth", ">i");
+        rewriter->busy = rewriter_add_global(rewriter, TYPE_I32);
+    }
+    for (uint32_t i = 0; i < rewriter->module->imported_functions; i++)
+        probes_add_stand_in(rewriter, i, &(buffer){0});
+}

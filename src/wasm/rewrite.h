@@ -1,0 +1,35 @@
+/* Adds probes to a module. Pure: bytes in, bytes out. docs/wasm.md says what the probes do. */
+#pragma once
+
+#include "base/buffer.h"
+#include "wasm/module.h"
+
+/* Who takes the events. */
+enum wasm_host {
+    /* Imports from "fluoro". The host may catch a trap or an exception, and call the guest again.
+     */
+    HOST_EMBEDDER,
+    /* The same imports, for a host that runs a command once. */
+    HOST_RUNNER,
+    /* No import but WASI's: the guest writes the words of wasm/stream.h to a file. */
+    HOST_WASI,
+};
+
+struct wasm_rewrite_options {
+    enum wasm_host host;
+    bool counts_only;
+    const char *stream_path; /* for HOST_WASI: that file, from one of the preopened folders */
+};
+
+struct wasm_rewritten {
+    buffer bytes;
+    uint32_t traced, refused;
+    VECTOR(char *) notes; /* for the user */
+};
+
+/* Traces the selected functions, and deselects those that probes would take past an engine's
+ * limits. The result is to be freed after an error too. */
+must_check struct error *wasm_rewrite(struct wasm_module *module,
+                                      const struct wasm_rewrite_options *options,
+                                      struct wasm_rewritten *result);
+void wasm_rewritten_free(struct wasm_rewritten *result);

@@ -1,0 +1,80 @@
+/* What the parts of the rewriter share.
+ *
+ * Everything is added at the end of its index space, so only one kind of index moves: the added
+ * imports push up those of the module's own functions. */
+#pragma once
+
+#include "wasm/instruction.h"
+#include "wasm/rewrite.h"
+
+/* Items to follow those of a section. */
+struct additions {
+    buffer bytes;
+    uint32_t count;
+};
+
+/* The functions that probes call, imported or added. A frame is known by its depth, from 1. */
+struct probe_functions {
+    uint32_t enter;  /* (function, was_busy) -> frame */
+    uint32_t leave;  /* (frame): it returns; any deeper ones were unwound */
+    uint32_t unwind; /* (frame): it runs again after an exception */
+    uint32_t depth;  /* () -> the innermost frame */
+    uint32_t count;  /* (function, i64 calls) */
+    uint32_t finish; /* (), with HOST_WASI only: the guest is about to end */
+};
+
+struct rewriter {
+    struct wasm_module *module;
+    const struct wasm_rewrite_options *options;
+    struct wasm_fault fault;
+    struct additions added[SECTION_IDS];
+    struct additions added_names;
+    struct probe_functions probes;
+    /* For HOST_EMBEDDER: a global that is 1 while a traced function runs its own code, and 0 while
+     * it calls. An entry that finds it at 1 comes from the host, after a trap or an exception. */
+    uint32_t busy;
+    uint32_t *counters;     /* by function: its global, when counting */
+    uint32_t *stand_ins;    /* by imported function: what is called in its place */
+    uint32_t *result_types; /* by type: 1 + the added type that has only its results, or 0 */
+    bool *is_wrapped;       /* by function: its body is now inside a block, so its labels moved */
+    uint32_t command;       /* for HOST_WASI: what is now exported as _start */
+};
+
+/* additions.c. Each gives the new index. A signature is written as "iI>i", for i32, i64 -> i32.
+ * All imports must be added before any function. */
+uint32_t rewriter_add_type(struct rewriter *rewriter, const char *signature);
+uint32_t rewriter_add_result_type(struct rewriter *rewriter, const struct wasm_type *type);
+uint32_t rewriter_add_import(struct rewriter *rewriter, const char *module, const char *name,
+                             const char *signature);
+uint32_t rewriter_add_global(struct rewriter *rewriter, enum wasm_type_code type);
+/* `code` has no final `end`, and is emptied. `locals` is written like half a signature. */
+uint32_t rewriter_add_function(struct rewriter *rewriter, const char *name, uint32_t type,
+                               const char *locals, buffer *code);
+
+/* Where a function now is, and what stands for it in calls, tables and exports. */
+uint32_t rewriter_moved(const struct rewriter *rewriter, uint32_t function);
+uint32_t rewriter_target(const struct rewriter *rewriter, uint32_t function);
+
+/* probes.c. The probes of a selected function, whose frame is kept in local `frame`. */
+void probe_entry(const struct rewriter *rewriter, buffer *code, uint32_t function, uint32_t frame);
+void probe_exit(const struct rewriter *rewriter, buffer *code, uint32_t frame);
+void probe_set_busy(const struct rewriter *rewriter, buffer *code, bool is_busy);
+
+/* Adds a counter for each selected function, and gives a function that hands them all to
+ * `probes.count` and zeroes them. */
+uint32_t probes_add_counters(struct rewriter *rewriter);
+/* Gives the import a stand-in that traces it as a leaf, and runs `before` ahead of the call. */
+void probes_add_stand_in(struct rewriter *rewriter, uint32_t import, const buffer *before);
+
+/* Each adds all that the probes need from that kind of host. */
+void probes_add_for_imports(struct rewriter *rewriter);
+must_check struct error *probes_add_for_wasi(struct rewriter *rewriter);
+
+/* body.c. Appends the bodies of the module's own functions; gives how many had to be deselected. */
+uint32_t rewrite_bodies(struct rewriter *rewriter, buffer *out);
+
+/* sections.c. Appends the contents of a section other than the code. `contents` has no bytes if the
+ * module lacks it. */
+void rewrite_section(struct rewriter *rewriter, uint8_t id, struct wasm_span contents, buffer *out);
+/* False if the name section is malformed. */
+bool rewrite_names(const struct rewriter *rewriter, struct wasm_span contents, buffer *out);
