@@ -19,11 +19,14 @@ add_executable(fluoro
   main.c
   reading.c
   record.c
+  record_wasm.c
   replay.c
   report.c
   report_callers.c
   report_common.c
   report_functions.c
-  report_tree.c)
-target_link_libraries(fluoro PRIVATE fluoro_cli fluoro_export fluoro_record)
+  report_tree.c
+  wasm.c
+  wasm_input.c)
+target_link_libraries(fluoro PRIVATE fluoro_cli fluoro_export fluoro_record fluoro_wasm)
 set_target_properties(fluoro PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/progress_bar.h"
+#include "cli/record_wasm.h"
 #include "cli/terminal.h"
 #include "cli/units.h"
 #include "names/names.h"
@@ -26,6 +27,7 @@ struct settings {
     const char *output;
     word_list only, except, modules, picks;
     enum clock_choice clock;
+    struct wasm_option wasm;
     bool quiet, kernel, no_switches;
 };
 
@@ -157,11 +159,12 @@ static struct error *build_filter(const struct settings *settings, struct filter
     return err;
 }
 
-static int record(const struct settings *settings, struct filter *filter, char **command)
+static int record(struct settings *settings, struct filter *filter, char **command)
 {
     struct error *err =
         *command ? build_filter(settings, filter) : error_new("name a program to trace");
-    if (!err && settings->clock == CLOCK_CHOICE_NONE)
+    bool is_wasm = !err && record_wasm_is_meant(&settings->wasm, *command);
+    if (!err && !is_wasm && settings->clock == CLOCK_CHOICE_NONE)
         err = error_hint(error_new("a native program's calls can't be counted without their times"),
                          "leave out --clock none");
     if (err)
@@ -172,7 +175,9 @@ static int record(const struct settings *settings, struct filter *filter, char *
                                      say_outliving, KERNEL_LEVEL_NONE};
     options.kernel = kernel_level_for(settings->kernel, settings->no_switches);
     struct record_result result;
-    err = record_program(&options, &result);
+    err = is_wasm ? record_wasm(&options, &settings->wasm, settings->clock == CLOCK_CHOICE_NONE,
+                                &result)
+                  : record_program(&options, &result);
     if (result.is_recorded && !settings->quiet)
         print_summary(settings->output, &result);
     if (err)
@@ -194,6 +199,7 @@ static int run(char **words)
     vector_free(&settings.except);
     vector_free(&settings.modules);
     vector_free(&settings.picks);
+    wasm_option_free(&settings.wasm);
     return status;
 }
 
@@ -222,6 +228,7 @@ const struct command record_command = {
              "also record system calls, and samples of the kernel's stack", NULL},
             {"no-switches", 0, OPTION_FLAG, offsetof(struct settings, no_switches), NULL,
              "don't record when threads are off the processor, unless with --kernel", NULL},
+            WASM_OPTIONS(struct settings),
             {"quiet", 'q', OPTION_FLAG, offsetof(struct settings, quiet), NULL, "print no summary",
              NULL},
             {0}},
