@@ -1,0 +1,428 @@
+/* The trap flag shows in several ways, and each is hidden here:
+ *
+ *  - A system call would pass it to r11 and to a new task, so calls run from their entry stop to
+ *    their exit stop, without it.
+ *  - pushf and signal frames would save it, so it is cleared where they did.
+ *  - The kernel unblocks the SIGTRAP of a step, and takes its handler away if it was blocked. So we
+ *    unblock it first, and block it again whenever the kernel could look.
+ *  - A signal that the program ignores interrupts a traced thread's call, which is made again. */
+#include "os/stepper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/ucontext.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+
+#include "arch/stepping.h"
+#include "os/linux/proc.h"
+#include "os/linux/step_support.h"
+#include "os/process.h"
+#include "os/tracee.h"
+
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+#define TRAP_FLAG 0x100
+#define TRAP_BIT (1ULL << (SIGTRAP - 1))
+/* The kernel's own results for a call that may be made again. */
+#define ERESTARTSYS 512
+#define ERESTARTNOHAND 514
+#define ERESTART_RESTARTBLOCK 516
+#define CLOSING_NAP_US 50
+
+enum phase {
+    PHASE_CATCHING_UP, /* it is still in the agent's request */
+    PHASE_RUNNING,
+    PHASE_IN_CALL, /* a system call is under way, or may be made again */
+};
+
+struct stepper {
+    int tid, memory;
+    struct step_abilities abilities;
+    uint64_t agent, agent_end;
+    struct user_regs_struct registers;
+    struct straight_run run; /* from where it stands */
+    struct step_place passed[RUN_MOST_INSNS + 1];
+    enum phase phase;
+    int request; /* by which it was last resumed */
+    bool is_stopped, is_group_stopped, repeats_request;
+    bool has_breakpoint, is_repeating;
+    int signal; /* to be delivered */
+    bool is_fault, enters_handler;
+    uint64_t mask; /* the program's */
+    bool is_unmasked;
+    long call;
+    uint64_t call_argument, call_stack;
+    uint64_t sequence_word, hidden_sequence;
+};
+
+static bool read_memory(const struct stepper *stepper, uint64_t address, void *bytes, size_t size)
+{
+    return pread(stepper->memory, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+static bool write_memory(const struct stepper *stepper, uint64_t address, const void *bytes,
+                         size_t size)
+{
+    return pwrite(stepper->memory, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+static bool has_trap_flag_at(const struct stepper *stepper, uint64_t address)
+{
+    uint16_t flags = 0;
+    return read_memory(stepper, address, &flags, sizeof flags) && flags & TRAP_FLAG;
+}
+
+static void clear_trap_flag_at(const struct stepper *stepper, uint64_t address)
+{
+    uint16_t flags;
+    if (read_memory(stepper, address, &flags, sizeof flags) && flags & TRAP_FLAG) {
+        flags &= ~TRAP_FLAG;
+        write_memory(stepper, address, &flags, sizeof flags);
+    }
+}
+
+static void store_registers(const struct stepper *stepper)
+{
+    ptrace(PTRACE_SETREGS, stepper->tid, 0, &stepper->registers);
+}
+
+static void set_unmasked(struct stepper *stepper, bool is_unmasked)
+{
+    uint64_t mask = stepper->mask & ~(is_unmasked ? TRAP_BIT : 0);
+    if (stepper->mask & TRAP_BIT && stepper->is_unmasked != is_unmasked)
+        ptrace(PTRACE_SETSIGMASK, stepper->tid, sizeof mask, &mask);
+    stepper->is_unmasked = is_unmasked;
+}
+
+static void read_mask(struct stepper *stepper)
+{
+    ptrace(PTRACE_GETSIGMASK, stepper->tid, sizeof stepper->mask, &stepper->mask);
+    stepper->is_unmasked = false;
+}
+
+/* Each step would start the sequence again. */
+static void hide_sequence(struct stepper *stepper)
+{
+    uint64_t sequence, none = 0;
+    if (stepper->sequence_word &&
+        read_memory(stepper, stepper->sequence_word, &sequence, sizeof sequence) && sequence &&
+        write_memory(stepper, stepper->sequence_word, &none, sizeof none))
+        stepper->hidden_sequence = sequence;
+}
+
+static bool is_in_agent(const struct stepper *stepper)
+{
+    return stepper->registers.rip >= stepper->agent && stepper->registers.rip < stepper->agent_end;
+}
+
+static void show_sequence(struct stepper *stepper)
+{
+    if (stepper->hidden_sequence && is_in_agent(stepper))
+        write_memory(stepper, stepper->sequence_word, &stepper->hidden_sequence, sizeof(uint64_t));
+    stepper->hidden_sequence = 0;
+}
+
+static const char ignores_traps[] = "the program ignores SIGTRAP, which a step would undo";
+
+struct error *stepper_open(int tid, struct step_abilities abilities, uint64_t agent,
+                           uint64_t agent_end, struct stepper **out)
+{
+    if (signal_is_in(tid, "SigIgn", SIGTRAP))
+        return error_new("%s", ignores_traps);
+    auto_close int memory = proc_open(tid, "mem", O_RDWR);
+    struct error *err = tracee_watch(tid);
+    if (err)
+        return err;
+    ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+    *out = allocate(1, sizeof **out);
+    **out = (struct stepper){.tid = tid,
+                             .memory = memory,
+                             .abilities = abilities,
+                             .agent = agent,
+                             .agent_end = agent_end,
+                             .request = PTRACE_SYSCALL};
+    memory = -1;
+    return NULL;
+}
+
+static void look_ahead(struct stepper *stepper)
+{
+    uint8_t bytes[RUN_MOST_BYTES];
+    ssize_t size = pread(stepper->memory, bytes,
+                         stepper->abilities.branch_steps ? sizeof bytes : INSN_MOST_BYTES,
+                         (off_t)stepper->registers.rip);
+    straight_run_find(bytes, MAX(size, 0), stepper->registers.rip, stepper->abilities.branch_steps,
+                      &stepper->run);
+}
+
+static void end_for(struct step_report *report, const char *obstacle)
+{
+    report->must_end = true;
+    report->obstacle = obstacle;
+}
+
+/* Whether the instruction that is next can be stepped. */
+static void check_next(const struct stepper *stepper, struct step_report *report)
+{
+    const struct user_regs_struct *registers = &stepper->registers;
+    enum step_hazard hazard = stepper->run.hazard;
+    if (hazard == HAZARD_LOADS_FLAGS && has_trap_flag_at(stepper, registers->rsp))
+        end_for(report, "the program sets the trap flag itself");
+    if (stepper->run.places[0].insn.kind == INSN_BREAKPOINT && stepper->mask & TRAP_BIT)
+        end_for(report, "the program traps with SIGTRAP blocked");
+    if (stepper->run.places[0].insn.kind == INSN_SYSCALL &&
+        (registers->rax == SYS_exit || registers->rax == SYS_exit_group ||
+         registers->rax == SYS_execve || registers->rax == SYS_execveat))
+        end_for(report, NULL);
+}
+
+/* It has run `done` instructions of its run, and stands somewhere new. */
+static void arrive(struct stepper *stepper, size_t done, enum step_event event,
+                   struct step_report *report)
+{
+    size_t count = 0;
+    for (size_t i = 1; i < done; i++)
+        stepper->passed[count++] = stepper->run.places[i];
+    look_ahead(stepper);
+    stepper->passed[count++] = stepper->run.places[0];
+    report->event = event;
+    report->places = stepper->passed;
+    report->count = count;
+    check_next(stepper, report);
+}
+
+static bool is_restarting(const struct user_regs_struct *registers)
+{
+    return (int64_t)registers->orig_rax >= 0 && -registers->rax >= ERESTARTSYS &&
+           -registers->rax <= ERESTART_RESTARTBLOCK;
+}
+
+static bool was_interrupted(const struct user_regs_struct *registers)
+{
+    return (int64_t)registers->orig_rax >= 0 && -registers->rax == EINTR;
+}
+
+static void take_call_stop(struct stepper *stepper, struct step_report *report)
+{
+    struct __ptrace_syscall_info info = {0};
+    ptrace(PTRACE_GET_SYSCALL_INFO, stepper->tid, sizeof info, &info);
+    if (info.op == PTRACE_SYSCALL_INFO_ENTRY) {
+        stepper->call = (long)info.entry.nr;
+        stepper->call_argument = info.entry.args[0];
+        stepper->call_stack = info.stack_pointer;
+        stepper->phase = stepper->phase == PHASE_CATCHING_UP ? PHASE_CATCHING_UP : PHASE_IN_CALL;
+        return;
+    }
+    long call = stepper->call;
+    if ((stepper->phase == PHASE_CATCHING_UP && call != SYS_rt_sigprocmask) ||
+        is_restarting(&stepper->registers))
+        return;
+    if (stepper->phase == PHASE_CATCHING_UP)
+        stepper->sequence_word = sequence_word_of(stepper->tid);
+    stepper->phase = PHASE_RUNNING;
+    read_mask(stepper);
+    report->has_remapped = call == SYS_mmap || call == SYS_munmap || call == SYS_mremap;
+    report->signal_frame = stepper->call_stack - sizeof(uint64_t);
+    if (!stepper->is_repeating)
+        arrive(stepper, 1, call == SYS_rt_sigreturn ? STEP_SIGNAL_RETURN : STEP_MOVED, report);
+    stepper->is_repeating = false;
+    if (stepper->registers.eflags & TRAP_FLAG)
+        end_for(report, "the program sets the trap flag itself");
+    if (call == SYS_rt_sigaction && stepper->call_argument == SIGTRAP &&
+        signal_is_in(stepper->tid, "SigIgn", SIGTRAP))
+        end_for(report, ignores_traps);
+}
+
+static void take_handler(struct stepper *stepper, struct step_report *report)
+{
+    uint64_t context = stepper->registers.rsp + sizeof(uint64_t);
+    stack_t alternate = {0};
+    clear_trap_flag_at(stepper, context + offsetof(ucontext_t, uc_mcontext.gregs[REG_EFL]));
+    read_memory(stepper, context + offsetof(ucontext_t, uc_stack), &alternate, sizeof alternate);
+    read_mask(stepper);
+    stepper->phase = PHASE_RUNNING;
+    stepper->is_repeating = false;
+    report->signal_frame = stepper->registers.rsp;
+    report->signal_stack = (uint64_t)alternate.ss_sp;
+    report->signal_stack_size = alternate.ss_size;
+    report->is_fault = stepper->is_fault;
+    arrive(stepper, 0, STEP_HANDLER, report);
+}
+
+static void take_step(struct stepper *stepper, bool was_free, struct step_report *report)
+{
+    const struct straight_run *run = &stepper->run;
+    uint64_t pc = stepper->registers.rip;
+    size_t done = stepper->request == PTRACE_SINGLEBLOCK ? straight_run_done(run, pc) : 1;
+    const struct step_place *last = &run->places[done - 1];
+    if (run->hazard == HAZARD_SAVES_FLAGS)
+        clear_trap_flag_at(stepper, stepper->registers.rsp);
+    stepper->is_repeating = run->hazard == HAZARD_REPEATS && pc == last->address;
+    if (stepper->is_repeating)
+        return;
+    if (!was_free && !step_may_lead_to(last, pc))
+        end_for(report, "it met a restartable sequence, which every step would start again");
+    else
+        arrive(stepper, done, STEP_MOVED, report);
+}
+
+static void take_signal(struct stepper *stepper, const siginfo_t *info, struct step_report *report)
+{
+    int signal = stepper->signal = info->si_signo;
+    stepper->enters_handler = signal_is_in(stepper->tid, "SigCgt", signal);
+    stepper->is_fault = info->si_code > 0 && (signal == SIGSEGV || signal == SIGBUS ||
+                                              signal == SIGILL || signal == SIGFPE);
+    if (stepper->phase == PHASE_RUNNING && stepper->registers.rip != stepper->run.places[0].address)
+        arrive(stepper, straight_run_before(&stepper->run, stepper->registers.rip), STEP_MOVED,
+               report);
+    if (!stepper->enters_handler && was_interrupted(&stepper->registers)) {
+        stepper->registers.rax = -ERESTARTNOHAND;
+        store_registers(stepper);
+        stepper->phase = PHASE_IN_CALL;
+        stepper->is_repeating = true;
+    }
+    if (signal == SIGTRAP && stepper->mask & TRAP_BIT)
+        end_for(report, "the program has a SIGTRAP blocked and pending");
+}
+
+struct step_report stepper_take(struct stepper *stepper, int status)
+{
+    struct step_report report = {STEP_NOTHING};
+    siginfo_t info = {0};
+    stepper->is_stopped = true;
+    stepper->repeats_request = status >> 8;
+    stepper->is_group_stopped = stepper->repeats_request && (uint8_t)status != SIGTRAP;
+    if (stepper->repeats_request || ptrace(PTRACE_GETREGS, stepper->tid, 0, &stepper->registers))
+        return report;
+    report.stack_pointer = stepper->registers.rsp;
+    bool was_free = stepper->has_breakpoint, awaited_handler = stepper->enters_handler;
+    if (was_free)
+        set_breakpoint(stepper->tid, 0);
+    stepper->has_breakpoint = stepper->enters_handler = false;
+    if (status == SYSCALL_STOP) {
+        stepper->is_repeating &= !was_free;
+        take_call_stop(stepper, &report);
+        return report;
+    }
+    /* Before a popf, the kernel takes the flag for the program's own. */
+    if (stepper->registers.eflags & TRAP_FLAG) {
+        stepper->registers.eflags &= ~TRAP_FLAG;
+        store_registers(stepper);
+    }
+    ptrace(PTRACE_GETSIGINFO, stepper->tid, 0, &info);
+    if (status == SIGTRAP && awaited_handler && info.si_code == SIGTRAP)
+        take_handler(stepper, &report);
+    else if (status == SIGTRAP && info.si_code == (was_free ? TRAP_HWBKPT : TRAP_TRACE))
+        take_step(stepper, was_free, &report);
+    else if (info.si_signo)
+        take_signal(stepper, &info, &report);
+    return report;
+}
+
+static int request_for(struct stepper *stepper, enum step_length length)
+{
+    const struct step_place *next = stepper->run.places;
+    if (stepper->enters_handler) {
+        set_unmasked(stepper, false);
+        show_sequence(stepper);
+        return PTRACE_SINGLESTEP;
+    }
+    if (stepper->phase != PHASE_RUNNING || stepper->run.hazard == HAZARD_ENTERS_KERNEL) {
+        set_unmasked(stepper, false);
+        return PTRACE_SYSCALL;
+    }
+    /* A call such as epoll_pwait may have left its own mask, for the signal that comes next. */
+    if (!was_interrupted(&stepper->registers))
+        set_unmasked(stepper, true);
+    if (is_in_agent(stepper))
+        hide_sequence(stepper);
+    stepper->has_breakpoint = (length == STEP_OVER || stepper->is_repeating) &&
+                              stepper->abilities.breakpoints &&
+                              set_breakpoint(stepper->tid, next->address + next->insn.length);
+    if (stepper->has_breakpoint)
+        return PTRACE_SYSCALL;
+    return length == STEP_RUN && stepper->run.count > 1 ? PTRACE_SINGLEBLOCK : PTRACE_SINGLESTEP;
+}
+
+void stepper_resume(struct stepper *stepper, enum step_length length)
+{
+    if (length == STEP_PAST) {
+        stepper->registers.rip += stepper->run.places[0].insn.length;
+        store_registers(stepper);
+        look_ahead(stepper);
+    }
+    if (!stepper->repeats_request)
+        stepper->request = request_for(stepper, length);
+    ptrace(stepper->is_group_stopped ? PTRACE_LISTEN : stepper->request, stepper->tid, 0,
+           (long)stepper->signal);
+    stepper->signal = 0;
+    stepper->is_stopped = false;
+}
+
+/* A trap is on its way, or there already. */
+static bool awaits_trap(const struct stepper *stepper)
+{
+    return stepper->request != PTRACE_SYSCALL || stepper->has_breakpoint;
+}
+
+bool stepper_is_prompt(const struct stepper *stepper)
+{
+    return awaits_trap(stepper) && !stepper->is_group_stopped;
+}
+
+/* False if it has ended. That is left for the caller of waitid to collect. */
+static bool await_stop(struct stepper *stepper)
+{
+    for (int status;; usleep(CLOSING_NAP_US)) {
+        siginfo_t info = {0};
+        if (waitid(P_PID, stepper->tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) ||
+            (info.si_pid && (info.si_code != CLD_TRAPPED || info.si_status == EXEC_STOP)))
+            return false;
+        if (info.si_pid && stepper_collect(stepper->tid, &status)) {
+            stepper_take(stepper, status);
+            return true;
+        }
+        if (process_is_dying(stepper->tid))
+            return false;
+    }
+}
+
+/* A trap of ours that is left pending would kill the program. */
+bool stepper_halt(struct stepper *stepper)
+{
+    if (stepper->is_stopped)
+        return true;
+    if (!stepper_is_prompt(stepper))
+        ptrace(PTRACE_INTERRUPT, stepper->tid, 0, 0);
+    if (!await_stop(stepper))
+        return false;
+    while (stepper->repeats_request && awaits_trap(stepper))
+        if (ptrace(stepper->request, stepper->tid, 0, 0) || !await_stop(stepper))
+            return false;
+    ptrace(PTRACE_GETREGS, stepper->tid, 0, &stepper->registers);
+    if (was_interrupted(&stepper->registers)) {
+        stepper->registers.rax = -ERESTARTNOHAND;
+        store_registers(stepper);
+    }
+    return true;
+}
+
+void stepper_close(struct stepper *stepper)
+{
+    if (stepper && stepper_halt(stepper)) {
+        set_unmasked(stepper, false);
+        show_sequence(stepper);
+        ptrace(PTRACE_DETACH, stepper->tid, 0, (long)stepper->signal);
+    }
+    stepper_forget(stepper);
+}
+
+void stepper_forget(struct stepper *stepper)
+{
+    if (stepper)
+        close_indirect(&stepper->memory);
+    free(stepper);
+}
