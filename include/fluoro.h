@@ -59,6 +59,11 @@ int fluoro_uninstall_matching(const char *function_glob, const char *module_glob
 /* NULL removes them. One that another thread is already about to call may still run. */
 int fluoro_set_handlers(const struct fluoro_handlers *handlers);
 
+/* Records each basic block that this thread runs between the two, thousands of times slower. The
+ * second fails if the stepping was cut short. */
+int fluoro_step_begin(void);
+int fluoro_step_end(void);
+
 /* All that follows is safe in signal handlers. */
 
 /* Copies the strings. The site lasts as long as the process, and equal arguments give the same one.
@@ -122,6 +127,8 @@ FLUORO_INLINE_ int fluoro_none_matching_(size_t *count)
     (FLUORO_UNUSED_(function), FLUORO_UNUSED_(module), fluoro_none_matching_(count))
 #define fluoro_uninstall_matching fluoro_install_matching
 #define fluoro_set_handlers fluoro_start
+#define fluoro_step_begin fluoro_stop
+#define fluoro_step_end fluoro_stop
 #define fluoro_register(name, file, line)                                                          \
     (FLUORO_UNUSED_(name), FLUORO_UNUSED_(file), FLUORO_UNUSED_(line), (struct fluoro_site *)0)
 #define fluoro_zone_begin FLUORO_UNUSED_

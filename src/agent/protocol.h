@@ -149,6 +149,7 @@ enum request_kind {
     REQUEST_LOCK, /* lock all but this memory; arguments: mlockall's flags, which become 0 if it did
                    */
     REQUEST_STARTED, /* the program's entry point is reached */
+    REQUEST_STEP,    /* a function that is to be stepped is entered; argument: the stack pointer */
 };
 
 /* Written by a slot's thread, which then waits for `kind` to be REQUEST_NONE again. */
@@ -182,8 +183,8 @@ struct shared {
     _Atomic uint32_t sleepers;     /* 1 while some may sleep on this word, to be woken one by one */
     _Atomic int32_t large_holders; /* threads whose chunk is large */
     _Atomic uint64_t dropped;      /* events of threads that have no slot */
-    _Atomic uint32_t unseen_loads, unseen_execs; /* by threads that could not ask */
-    _Atomic uint32_t withdrawals;                /* processes that took away what probes need */
+    _Atomic uint32_t unseen_loads, unseen_execs, unseen_steps; /* by threads that could not ask */
+    _Atomic uint32_t withdrawals; /* processes that took away what probes need */
     struct free_list free_small, free_large, free_slots;
     _Atomic uint64_t requesters[SLOT_COUNT / 64 + 1];
     _Atomic uint64_t newcomers[SLOT_COUNT / 64 + 1]; /* slots that a guest's threads have taken */

@@ -23,6 +23,7 @@ enum cargo_type {
     CARGO_THREAD_NAME = 128,
     CARGO_ZONE_NAME, /* number: the name's; bytes: a zone_place, then name, file and module */
     CARGO_LOST,      /* an event was too long, or not readable */
+    CARGO_STEPS,     /* the recorder's own, for a stepped thread; as a probe, a REQUEST_STEP */
 };
 
 /* Each of the three strings after it ends with a NUL. */
@@ -43,6 +44,8 @@ enum question_kind {
     QUESTION_UNHOOK,        /* the same */
     QUESTION_HOOK_MATCHING, /* `name` and `module` are patterns; the answer has a `count` */
     QUESTION_UNHOOK_MATCHING,
+    QUESTION_STEP,     /* the asker, until it comes to `address` */
+    QUESTION_STEP_END, /* fails unless it was stepped that far */
 };
 
 #define QUESTION_TEXT_SIZE 4096

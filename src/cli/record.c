@@ -25,7 +25,7 @@ static const char *const clock_names[] = {"exact", "none", NULL};
 
 struct settings {
     const char *output;
-    word_list only, except, modules, picks;
+    word_list only, except, modules, picks, stepped;
     enum clock_choice clock;
     struct wasm_option wasm;
     bool quiet, kernel, no_switches;
@@ -131,7 +131,15 @@ static void print_summary(const char *output, const struct record_result *result
     print_functions(&result->functions);
     print_events(&result->events, result->kernel.lost, result->is_cut);
     print_kernel(&result->kernel);
-    print_slowdown(result);
+    if (result->steps.instructions)
+        print_row(STYLE_PLAIN, "stepped", "%s instructions in %s, by %s",
+                  format_count(result->steps.instructions).text,
+                  format_duration(result->steps.ns).text,
+                  result->steps.method == BLOCKS_BY_BRANCH_STEPS
+                      ? "branch steps"
+                      : "single steps (this machine has no branch steps)");
+    else
+        print_slowdown(result);
     vector_each (note, &result->notes)
         print_row(STYLE_YELLOW, "note", "%s", *note);
     if (result->functions.ran_unnamed > result->functions.ran / 2) {
@@ -153,6 +161,10 @@ static struct error *build_filter(const struct settings *settings, struct filter
         filter_add_pattern(filter, PATTERN_EXCEPT, *glob);
     vector_each (glob, &settings->modules)
         filter_add_pattern(filter, PATTERN_MODULE, *glob);
+    vector_each (glob, &settings->stepped)
+        filter_add_pattern(filter->stepped, PATTERN_ONLY, *glob);
+    if (!settings->stepped.count)
+        filter->stepped = NULL;
     struct error *err = NULL;
     vector_each (text, &settings->picks)
         err = err ? err : filter_add_pick(filter, *text);
@@ -190,11 +202,13 @@ static int run(char **words)
 {
     struct settings settings = {.output = default_output};
     struct arguments arguments;
-    struct filter filter = {0};
+    struct filter stepped = {0}, filter = {.stepped = &stepped};
     int status = command_parse(&record_command, words, &settings, &arguments)
                      ? record(&settings, &filter, arguments.operands)
                      : arguments.status;
     filter_free(&filter);
+    filter_free(&stepped);
+    vector_free(&settings.stepped);
     vector_free(&settings.only);
     vector_free(&settings.except);
     vector_free(&settings.modules);
@@ -222,6 +236,8 @@ const struct command record_command = {
              "trace only these modules (default: all but the C and C++ runtime)", NULL},
             {"at", 0, OPTION_LIST, offsetof(struct settings, picks), "[MODULE+]ADDR[=NAME]",
              "also trace the function at this address, under this name", NULL},
+            {"step", 0, OPTION_LIST, offsetof(struct settings, stepped), "GLOB",
+             "record every basic block that their calls run, anywhere, by slow steps", NULL},
             {"clock", 0, OPTION_CHOICE, offsetof(struct settings, clock), "CLOCK",
              "time each call (default), or only count", clock_names},
             {"kernel", 0, OPTION_FLAG, offsetof(struct settings, kernel), NULL,

@@ -7,7 +7,8 @@ add_library(fluoro_library OBJECT
   launch.c
   markers.c
   recording.c
-  registry.c)
+  registry.c
+  step.c)
 target_include_directories(fluoro_library PRIVATE
   ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(fluoro_library PRIVATE

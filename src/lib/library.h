@@ -48,6 +48,10 @@ void handle_event(const void *data, size_t size);
 /* Tells a new agent of the handlers that were set before it came. */
 void update_listener(void);
 
+/* step.c */
+
+void end_own_stepping(void);
+
 /* markers.c */
 
 /* Sends the calling thread's name, if it was given one before the recording. */

@@ -88,6 +88,7 @@ static int stop(void)
 {
     if (!recording)
         return fail(EINVAL, "no recording is running; call fluoro_start first");
+    end_own_stepping();
     recording = 0;
     update_is_active();
     agent.set_recording(false);

@@ -36,6 +36,7 @@ enum child_event_kind {
     CHILD_NONE_LEFT,
     CHILD_ENDED,       /* `status` is as a shell gives it; `signal` killed it, or is 0 */
     CHILD_EXECED,      /* a watched thread, which is now held */
+    CHILD_TRAPPED,     /* a watched thread has stopped for something else, with `status` */
     CHILD_INTERRUPTED, /* the program is over, and the user wants us to stop waiting */
 };
 
@@ -46,6 +47,9 @@ struct child_event {
 
 /* Never waits. */
 struct child_event children_next(struct children *children);
+
+/* Lets a thread go on from a CHILD_TRAPPED that is of no interest. */
+void children_pass_on(struct child_event event);
 
 /* Ends the program before it has done anything. */
 void children_abort(struct children *children);

@@ -61,6 +61,8 @@ size_t stubs_size_bound(const struct plan *plan, const struct stub_request *requ
                                                        : move->length + 4 * sizeof(struct point);
         for (unsigned probes = move->probes; probes; probes &= probes - 1)
             size += PROBE_SIZE_BOUND;
+        if (move->probes & PROBE_ENTER && request->stepped)
+            size += PROBE_SIZE_BOUND;
         if (move->probes & PROBE_EVENT)
             size += CHECK_SIZE_BOUND;
         if (move->probes & PROBE_EXIT_IF_OUTSIDE)
@@ -153,6 +155,11 @@ static void add_probes(const struct builder *builder, const struct move *move, u
     if (probes & PROBE_ARGUMENT) {
         add_point(builder, move->address, true);
         emit_probe(builder->code, builder->routines.payload, SITE(SITE_MARK, CARGO_ARGUMENT));
+    }
+    if (probes & PROBE_ENTER && builder->request->stepped &&
+        builder->request->stepped[move->function]) {
+        add_point(builder, move->address, true);
+        emit_probe(builder->code, builder->routines.payload, SITE(SITE_MARK, CARGO_STEPS));
     }
     labels->after_entry = builder->code->bytes.count;
     if (probes & PROBE_EVENT)

@@ -14,6 +14,7 @@ struct stub_request {
     uint64_t address; /* of the stubs */
     struct routines routines;
     const bool *selected;    /* by function; NULL for all */
+    const bool *stepped;     /* the same; NULL for none */
     uint32_t first_function; /* the number that the plan's first function has in events */
     bool reports_start;      /* place PROBE_STARTED */
 };

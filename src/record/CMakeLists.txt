@@ -19,6 +19,13 @@ fluoro_stage(record
     record.c
     selection.c
     stacks.c
+    step_code.c
+    step_feed.c
+    step_follower.c
+    step_naming.c
+    step_selection.c
+    step_space.c
+    stepping.c
     supervisor.c
     switching.c
     tasks.c

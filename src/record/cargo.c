@@ -1,5 +1,6 @@
 #include "record/cargo.h"
 
+#include "record/step_feed.h"
 #include "record/switching.h"
 #include "record/zones.h"
 
@@ -42,7 +43,8 @@ static void deliver(struct nesting *nesting, struct strand *strand, const struct
     struct payload payload = {
         .type = cargo->type, .bytes = cargo->data.items + sizeof(uint64_t), .size = cargo->size};
     memcpy(&payload.number, cargo->data.items, sizeof payload.number);
-    if (cargo->type >= CARGO_EVENT && cargo->type <= CARGO_ARGUMENT) {
+    if ((cargo->type >= CARGO_EVENT && cargo->type <= CARGO_ARGUMENT) ||
+        (cargo->type == CARGO_STEPS && step_feed_receive(nesting, &payload))) {
         strand_enter_lane(nesting, strand);
         strand->now = MAX(strand->now, cargo->step);
         encoder_add_payload(&nesting->encoder, &payload, strand->now);

@@ -181,6 +181,7 @@ struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
     drain->tasks.nesting.introduce = introduce;
     drain->tasks.nesting.zones.introduce = introduce_zone;
     drain->tasks.nesting.context = drain;
+    drain->tasks.nesting.stepped_ids = &modules->stepped_ids;
     encoder_init(&drain->tasks.nesting.encoder, writer);
     timebase_start(&drain->tasks.nesting.timebase);
     pthread_mutex_init(&drain->lock, NULL);

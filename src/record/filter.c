@@ -170,6 +170,19 @@ static struct error *explain_pattern(const struct pattern *pattern)
     return error_hint(err, "did you mean %.*s?", (int)words.count, words.items);
 }
 
+static struct error *step_filter_check(const struct filter *stepped)
+{
+    vector_each (pattern, &stepped->patterns) {
+        if (pattern->has_matched)
+            continue;
+        struct error *err = explain_pattern(pattern);
+        free(err->message);
+        err->message = string_format("--step '%s' matches no function", pattern->glob);
+        return err;
+    }
+    return NULL;
+}
+
 struct error *filter_check(const struct filter *filter)
 {
     /* A wrong module explains why no function matches. */
@@ -185,5 +198,5 @@ struct error *filter_check(const struct filter *filter)
                 error_new("--at %s matches no function: %s", pick->text,
                           pick->problem ? pick->problem : "no such module was loaded"),
                 "`fluoro list BINARY` shows the addresses");
-    return NULL;
+    return filter->stepped ? step_filter_check(filter->stepped) : NULL;
 }

@@ -37,6 +37,7 @@ struct pick {
 struct filter {
     VECTOR(struct pattern) patterns;
     VECTOR(struct pick) picks;
+    struct filter *stepped; /* the functions that start stepping, or NULL */
     bool
         waits_for_hooks; /* its modules are planned, but no function is traced until it is hooked */
 };

@@ -9,6 +9,7 @@
 #include "record/drain.h"
 #include "record/hooks.h"
 #include "record/questions.h"
+#include "record/stepping.h"
 
 /* How soon the file is complete after a crash. */
 #define POLL_NS 10000000
@@ -20,6 +21,7 @@ struct host {
     struct filter filter;
     struct modules modules;
     struct hooks hooks;
+    struct stepping stepping;
     /* While it records. */
     struct drain *drain;
     struct output_file output;
@@ -70,9 +72,11 @@ static struct error *stop(struct host *host, bool is_complete)
     struct drain_totals events;
     struct module_totals functions;
     uint64_t size;
+    stepping_stop(&host->stepping);
     if (host->drain)
         drain_stop(take(host->drain), &events, &end);
     modules_finish(&host->modules, host->writer, &functions);
+    stepping_close(&host->stepping, host->writer);
     free(functions.most_unnamed);
     struct error *err = trace_writer_close(host->writer, &end, &size);
     if (err)
@@ -123,7 +127,7 @@ static void answer(struct host *host, const struct asked *asked)
     else if (asked->question.kind == QUESTION_STOP)
         err = host->drain ? stop(host, true) : NULL;
     else
-        err = hooks_answer(&host->hooks, asked->tid, asked->agent, &asked->question, &count);
+        err = stepping_answer(&host->stepping, &host->hooks, asked, &count);
     questions_answer(host->memory.shared, err, count);
 }
 
@@ -141,14 +145,16 @@ static void serve(struct host *host)
     filter_add_pattern(&host->filter, PATTERN_MODULE, "*");
     modules_init(&host->modules, &host->filter, NULL);
     host->hooks = (struct hooks){.modules = &host->modules, .has_guests = true};
+    host->stepping = stepping_for(shared, &host->modules);
     while (!is_over(host)) {
         uint32_t bell = shared->doorbell;
         struct asked asked;
         if (questions_take(shared, &asked))
             answer(host, &asked);
-        else
+        else if (!stepping_poll(&host->stepping))
             bell_wait(&shared->doorbell, bell, POLL_NS);
-        guest_link_reap();
+        if (!host->stepping.threads.count)
+            guest_link_reap();
     }
     if (host->drain)
         error_free(stop(host, true));

@@ -6,6 +6,7 @@
 #include "names/names.h"
 #include "os/process.h"
 #include "record/selection.h"
+#include "record/step_selection.h"
 
 /* Enough to see what kind of thing went wrong. */
 #define MOST_NOTES 64
@@ -30,6 +31,7 @@ static void module_free(struct module *module)
         free((char *)module->hooked.entries[i].value);
     map_free(&module->hooked);
     free(module->selected);
+    free(module->stepped);
     free(module->path);
     free(module);
 }
@@ -95,6 +97,7 @@ struct error *modules_get(struct modules *modules, int fd, bool is_program, stru
         module_free(module);
         return err;
     }
+    step_select(modules, module);
     pthread_mutex_lock(&modules->lock);
     module->index = modules->all.count;
     module->first_function = modules->function_count;

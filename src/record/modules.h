@@ -25,6 +25,7 @@ struct module {
     bool is_traced; /* and not only watched for system calls and stack switches */
     bool is_program, is_runtime;
     bool *selected; /* by function */
+    bool *stepped;  /* the same, or NULL */
     struct range own_code;
     struct map hooked; /* each function that ever was -> the name that it was given, or NULL */
     uint32_t first_function;
@@ -61,6 +62,7 @@ struct modules {
     uint32_t function_count, described_count;
     note_list notes;
     size_t notes_written, notes_left_out;
+    struct map stepped_ids; /* the drain's: key of a function that was stepped -> its id */
 };
 
 void modules_init(struct modules *modules, struct filter *filter, struct progress *progress);

@@ -34,6 +34,7 @@ struct nesting {
     bool (*introduce)(void *context, uint32_t number, uint32_t id);
     void *context;
     struct zone_names zones;
+    struct map *stepped_ids; /* see struct modules */
     uint64_t inferred_ends;
 };
 

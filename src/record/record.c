@@ -134,7 +134,12 @@ static struct error *supervise(struct recording *recording)
         if (err)
             return err;
         struct child_event event = children_next(recording->children);
-        if (event.kind == CHILD_EXECED) {
+        if (event.kind == CHILD_EXECED || event.kind == CHILD_ENDED)
+            stepping_forget(&recording->supervisor.stepping, event.pid);
+        if (event.kind == CHILD_TRAPPED) {
+            if (!stepping_take_stop(&recording->supervisor.stepping, event.pid, event.status))
+                children_pass_on(event);
+        } else if (event.kind == CHILD_EXECED) {
             error_free(supervisor_adopt(&recording->supervisor, event.pid, false));
         } else if (event.kind == CHILD_ENDED) {
             supervisor_forget_exec(&recording->supervisor, event.pid);
@@ -186,6 +191,7 @@ static struct error *finish(struct recording *recording, struct error *err)
 {
     struct record_result *result = recording->result;
     struct trace_end end = {.complete = result->is_complete, .exit_status = result->status};
+    result->steps = stepping_stop(&recording->supervisor.stepping);
     if (recording->supervisor.drain)
         drain_stop(recording->supervisor.drain, &result->events, &end);
     kernel_feed_close(recording->supervisor.kernel, &result->kernel);
@@ -196,6 +202,7 @@ static struct error *finish(struct recording *recording, struct error *err)
     result->is_recorded = !recording->output.is_replacing && recording->has_run;
     if (result->is_recorded)
         modules_finish(&recording->modules, recording->writer, &result->functions);
+    stepping_close(&recording->supervisor.stepping, result->is_recorded ? recording->writer : NULL);
     struct error *unwritten = trace_writer_close(recording->writer, &end, &result->file_size);
     result->is_cut = unwritten;
     result->notes = recording->modules.notes;
@@ -228,6 +235,7 @@ static struct error *record_launched(struct recording *recording)
                                                  &recording->modules, kernel),
                             .kernel = kernel,
                             .hooks.modules = &recording->modules,
+                            .stepping = stepping_for(recording->memory.shared, &recording->modules),
                             .wants_start = true};
     if (getrandom(&supervisor->cookie, sizeof supervisor->cookie, GRND_NONBLOCK) < 0)
         supervisor->cookie = unix_ns();

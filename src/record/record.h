@@ -3,6 +3,7 @@
 
 #include "os/children.h"
 #include "record/drain.h"
+#include "record/stepping.h"
 
 struct record_options {
     char *const *command; /* ends with NULL */
@@ -25,6 +26,7 @@ struct record_result {
     struct drain_totals events;
     struct module_totals functions;
     struct kernel_totals kernel;
+    struct step_totals steps;
     note_list notes;
 };
 

@@ -36,6 +36,7 @@ static struct error *install(struct supervisor *supervisor, struct tracee *trace
 {
     struct stub_request request = {.bias = bias,
                                    .selected = module->selected,
+                                   .stepped = module->stepped,
                                    .first_function = module->first_function,
                                    .reports_start = reports_start};
     struct error *err =
@@ -280,6 +281,8 @@ static void serve(struct supervisor *supervisor, uint32_t slot)
         shared->requesters[slot / 64] |= 1ULL << slot % 64;
         return;
     }
+    if (kind != REQUEST_STEP)
+        stepping_pause(&supervisor->stepping, tid, kind == REQUEST_RESTORE);
     if (kind == REQUEST_NO_EXEC) {
         tracee_unwatch(tid);
         supervisor_forget_exec(supervisor, tid);
@@ -298,7 +301,12 @@ static void serve(struct supervisor *supervisor, uint32_t slot)
         shared->requests[slot].arguments[0] = !serve_lock(tid, arguments);
     } else if (kind == REQUEST_EXEC) {
         serve_exec(supervisor, tid, arguments);
+    } else if (kind == REQUEST_STEP) {
+        stepping_begin_call(&supervisor->stepping, tid, settings - agent_header()->settings,
+                            arguments[0]);
     }
+    if (kind != REQUEST_EXEC)
+        stepping_resume(&supervisor->stepping, tid);
     answer(shared, slot);
 }
 
@@ -307,7 +315,7 @@ static void serve_question(struct supervisor *supervisor, const struct asked *as
     uint64_t count = 0;
     struct error *err =
         is_ours(supervisor, asked->tid, asked->agent + agent_header()->settings)
-            ? hooks_answer(&supervisor->hooks, asked->tid, asked->agent, &asked->question, &count)
+            ? stepping_answer(&supervisor->stepping, &supervisor->hooks, asked, &count)
             : error_numbered(EPERM, "the recorder may not inspect this process");
     questions_answer(supervisor->memory->shared, err, count);
 }

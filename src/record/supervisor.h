@@ -4,6 +4,7 @@
 #include "os/shared_memory.h"
 #include "record/drain.h"
 #include "record/hooks.h"
+#include "record/stepping.h"
 
 /* While a thread execs, the kernel blocks any attempt to attach to its process, and waits for us to
  * collect the threads that we are attached to already. So its other threads' requests wait until it
@@ -19,6 +20,7 @@ struct supervisor {
     struct drain *drain;
     struct kernel_feed *kernel;
     struct hooks hooks;
+    struct stepping stepping;
     uint64_t cookie;
     uint64_t patching_ns; /* planning included */
     bool may_run_more;    /* some module so far may load a library, or start a program */

@@ -238,8 +238,11 @@ struct child_event children_next(struct children *children)
         if (info.si_code == CLD_TRAPPED && status == EXEC_STOP)
             return (struct child_event){.kind = CHILD_EXECED, .pid = pid};
         if (info.si_code == CLD_TRAPPED) {
-            pass_on(pid, W_STOPCODE(status));
-        } else if (info.si_code == CLD_STOPPED) {
+            if (status >> 8 && pid == children->program && is_job_control((uint8_t)status))
+                stop_like((uint8_t)status);
+            return (struct child_event){.kind = CHILD_TRAPPED, .pid = pid, .status = status};
+        }
+        if (info.si_code == CLD_STOPPED) {
             if (pid == children->program && is_job_control(status))
                 stop_like(status);
         } else {
@@ -251,6 +254,11 @@ struct child_event children_next(struct children *children)
                                         signal ? STATUS_SIGNALLED + signal : status, signal};
         }
     }
+}
+
+void children_pass_on(struct child_event event)
+{
+    pass_on(event.pid, W_STOPCODE(event.status));
 }
 
 void children_abort(struct children *children)
