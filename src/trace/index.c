@@ -131,6 +131,17 @@ uint64_t index_rebuild(const struct trace_file *file, struct trace_index *index,
     return damaged;
 }
 
+void index_extend(const struct trace_file *file, struct trace_index *index, uint64_t *offset)
+{
+    auto_vector buffer payload = {0};
+    struct record_header header;
+    while (record_read_header(file, *offset, &header) &&
+           record_read(file, *offset, header.type, &payload)) {
+        add_record(index, *offset, header.type, cursor_over(payload.items, payload.count));
+        *offset += RECORD_HEADER_SIZE + header.size;
+    }
+}
+
 void index_free(struct trace_index *index)
 {
     vector_free(&index->descriptions);

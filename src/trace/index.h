@@ -29,4 +29,8 @@ bool index_load(const struct trace_file *file, struct trace_index *index);
 uint64_t index_rebuild(const struct trace_file *file, struct trace_index *index,
                        struct progress *progress);
 
+/* For a file that is being written: adds the whole records from `*offset` on, and moves it past
+ * them. */
+void index_extend(const struct trace_file *file, struct trace_index *index, uint64_t *offset);
+
 void index_free(struct trace_index *index);

@@ -67,13 +67,14 @@ static struct error *read_file_header(struct trace *trace)
     return NULL;
 }
 
-static void read_descriptions(struct trace *trace)
+static void read_descriptions(struct trace *trace, size_t first)
 {
     ZSTD_DCtx *unpacker = ZSTD_createDCtx();
     auto_vector buffer payload = {0};
     auto_vector buffer entries = {0};
-    vector_each (offset, &trace->index.descriptions) {
-        if (!record_read(&trace->file, *offset, RECORD_DESCRIPTIONS, &payload)) {
+    for (size_t i = first; i < trace->index.descriptions.count; i++) {
+        if (!record_read(&trace->file, trace->index.descriptions.items[i], RECORD_DESCRIPTIONS,
+                         &payload)) {
             trace->damaged = true;
             continue;
         }
@@ -87,11 +88,12 @@ static void read_descriptions(struct trace *trace)
 }
 
 /* Also gives every function and thread that a block may use a place in its table. */
-static void sum_up_blocks(struct trace *trace)
+static void sum_up_blocks(struct trace *trace, size_t first)
 {
     struct descriptions *described = &trace->described;
-    trace->steps = described->has_end ? described->end.steps : 0;
-    vector_each (block, &trace->index.blocks) {
+    trace->steps = MAX(trace->steps, described->has_end ? described->end.steps : 0);
+    for (size_t i = first; i < trace->index.blocks.count; i++) {
+        const struct indexed_block *block = &trace->index.blocks.items[i];
         trace->calls += block->summary.calls;
         trace->lost_events += block->summary.lost_events;
         trace->steps = MAX(trace->steps, block->summary.last_step);
@@ -120,12 +122,23 @@ static char *make_up_name(const struct trace *trace, const struct trace_function
 
 static void name_functions(struct trace *trace)
 {
+    vector_resize(&trace->names, trace->described.functions.count);
     vector_each (function, &trace->described.functions) {
-        const char *name = function->name;
-        if (!*name)
-            name = vector_push(&trace->described.storage, make_up_name(trace, function));
-        vector_push(&trace->names, name);
+        const char **name = &trace->names.items[function->id];
+        if (*function->name)
+            *name = function->name;
+        else if (!*name)
+            *name = vector_push(&trace->described.storage, make_up_name(trace, function));
     }
+}
+
+/* Takes in the records of the index from these positions on. */
+static void take_records(struct trace *trace, size_t first_descriptions, size_t first_block)
+{
+    read_descriptions(trace, first_descriptions);
+    sum_up_blocks(trace, first_block);
+    add_unknowns(&trace->described);
+    name_functions(trace);
 }
 
 struct error *trace_open(const char *path, struct progress *progress, struct trace **out)
@@ -144,12 +157,40 @@ struct error *trace_open(const char *path, struct progress *progress, struct tra
         trace->damaged |= damaged;
         trace->cut = !damaged;
     }
-    read_descriptions(trace);
-    sum_up_blocks(trace);
-    add_unknowns(&trace->described);
-    name_functions(trace);
+    take_records(trace, 0, 0);
     *out = take(trace);
     return NULL;
+}
+
+struct error *trace_open_growing(int fd, struct trace **out)
+{
+    auto_trace struct trace *trace = allocate(1, sizeof *trace);
+    trace->path = string_format("/proc/self/fd/%d", fd);
+    trace->described.clock_name = "";
+    struct error *error = open_file(trace->path, &trace->file);
+    if (!error)
+        error = read_file_header(trace);
+    if (error)
+        return error;
+    trace->followed = TRACE_HEADER_SIZE;
+    take_records(trace, 0, 0);
+    *out = take(trace);
+    return NULL;
+}
+
+void trace_catch_up(struct trace *trace)
+{
+    struct stat status;
+    if (fstat(trace->file.fd, &status) != 0 || (uint64_t)status.st_size <= trace->followed)
+        return;
+    trace->file.size = status.st_size;
+    size_t descriptions = trace->index.descriptions.count, blocks = trace->index.blocks.count;
+    index_extend(&trace->file, &trace->index, &trace->followed);
+    /* The unknowns make way, to come last again. */
+    trace->described.functions.count--;
+    trace->described.threads.count--;
+    trace->names.count--;
+    take_records(trace, descriptions, blocks);
 }
 
 void trace_close(struct trace *trace)

@@ -19,11 +19,20 @@ struct trace {
     bool cut;                    /* the file ends early */
     bool damaged;                /* as far as it has been read */
     VECTOR(const char *) names;  /* of the functions, as they are shown */
+    uint64_t followed;           /* where trace_catch_up goes on */
 };
 
 /* `progress` may be NULL. */
 must_check struct error *trace_open(const char *path, struct progress *progress,
                                     struct trace **out);
+
+/* Opens the trace that is being written to `fd`, which stays the caller's, and need not be open for
+ * reading or have a name. The trace is empty until trace_catch_up. */
+must_check struct error *trace_open_growing(int fd, struct trace **out);
+
+/* Takes in what has been written since. Ids stay, but for those of the two unknowns. */
+void trace_catch_up(struct trace *trace);
+
 /* Accepts NULL. */
 void trace_close(struct trace *trace);
 
