@@ -1,0 +1,47 @@
+/* --tracy and its companions, for any command that writes or reads a trace. Without --tracy, the
+ * functions do nothing. A recorder calls listen, follow and finish. */
+#pragma once
+
+#include "cli/command.h"
+#include "trace/follower.h"
+#include "tracy/server.h"
+
+/* Starts zeroed. */
+struct tracy_option {
+    struct trace_follower follower;
+    const char *address;   /* "" for the default; NULL without --tracy */
+    const char *broadcast; /* the release to announce, or "" for the newest */
+    uint64_t least_ns;
+    struct tracy_server *server;
+    bool has_trace;
+};
+
+/* For a command whose settings, of this type, have a member `struct tracy_option tracy`. */
+// clang-format off
+#define TRACY_OPTIONS(type)                                                                        \
+    {"tracy", 0, OPTION_OPTIONAL, offsetof(type, tracy.address), "ADDR:PORT",                      \
+     .help = "serve the calls to the Tracy profiler (default: 127.0.0.1:8086)"},                   \
+    {"min-time", 0, OPTION_DURATION, offsetof(type, tracy.least_ns), "T",                          \
+     .help = "send Tracy only the calls that took this long, such as 10us"},                       \
+    {"tracy-broadcast", 0, OPTION_OPTIONAL, offsetof(type, tracy.broadcast), "RELEASE",            \
+     .help = "appear in the list of Tracy's start window, for this release (default: the newest)"}
+// clang-format on
+
+/* The faults in how the options were used. Listening checks them too. */
+must_check struct error *tracy_option_check(const struct tracy_option *option);
+
+/* Before the program starts, which does not inherit the socket. `output` is the trace's path. */
+must_check struct error *tracy_option_listen(struct tracy_option *option, const char *output);
+
+/* Once the trace's header is written to `fd`, and after any fork, since it starts a thread. */
+void tracy_option_follow(struct tracy_option *option, int fd);
+/* The same for a recorder to call; NULL without --tracy. */
+struct trace_follower *tracy_option_follower(struct tracy_option *option);
+
+/* Once the trace is closed: if it `is_recorded`, serves until a viewer has all, or Ctrl-C. Frees.
+ */
+void tracy_option_finish(struct tracy_option *option, bool is_recorded);
+
+/* Instead of those three, for a saved trace. */
+must_check struct error *tracy_option_serve(struct tracy_option *option, struct trace *trace,
+                                            const struct selection *selection);

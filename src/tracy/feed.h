@@ -1,0 +1,55 @@
+/* Reads a trace from its start for one viewer, a little at a time, and sends what it finds.
+ *
+ * It is no visitor of analysis/walk.h, because it must stop in mid-block whenever its viewer is
+ * behind, and go on into blocks, threads and functions that did not exist when it began. */
+#pragma once
+
+#include "tracy/markers.h"
+#include "tracy/samples.h"
+#include "tracy/switches.h"
+
+struct fed_thread {
+    bool has_run, is_selected;
+    uint32_t own_stack;
+    uint64_t first_ns;
+    struct tracy_lane *lane; /* once the kernel has said something of it */
+};
+
+struct tracy_feed {
+    struct tracy_source *source;
+    struct tracy_wire wire;
+    struct tracy_lanes lanes;
+    struct tracy_locations locations;
+    struct tracy_zones zones;
+    struct tracy_markers markers;
+    struct tracy_switches switches;
+    struct tracy_samples samples;
+    struct tracy_left_out left_out;
+    bool has_ended;
+
+    double step_ns;
+    uint64_t reached_ns;
+    size_t notes_sent;
+    VECTOR(struct fed_thread) threads;
+
+    /* The place in the trace. */
+    ZSTD_DCtx *unpacker;
+    buffer record;
+    struct decoded_block block;
+    size_t next_block, next_run, next_event, run_end;
+    uint64_t next_number; /* of the block that should follow */
+    struct cursor long_deltas, operands;
+    uint32_t thread;
+    struct tracy_stack *stack; /* NULL between runs */
+    uint64_t step;
+};
+
+/* Writes the welcome. `feed` is zeroed, and must not move from here on. */
+void tracy_feed_start(struct tracy_feed *feed, struct tracy_source *source,
+                      const struct tracy_protocol *protocol);
+/* Accepts one that never started. */
+void tracy_feed_free(struct tracy_feed *feed);
+
+/* Sends about a frame's worth, or reads a block. False once there is no more, for now or for good.
+ */
+bool tracy_feed_more(struct tracy_feed *feed);

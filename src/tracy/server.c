@@ -1,0 +1,382 @@
+#include "tracy/server.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+
+#include "analysis/cost.h"
+#include "base/text.h"
+#include "os/process.h"
+#include "os/shared_memory.h"
+#include "tracy/session.h"
+
+#define NS_PER_SECOND UINT64_C(1000000000)
+/* For a viewer that has been sent all to ask what it still needs. */
+#define PATIENCE_NS (30 * NS_PER_SECOND)
+/* A viewer is told the length of a step once, so it should have been measured over this long. A
+ * recorder that knows it in advance may never say it again, hence the second limit. */
+#define CLOCK_SETTLING_NS (NS_PER_SECOND / 20)
+#define LONGEST_SETTLING_NS (NS_PER_SECOND / 2)
+
+enum {
+    MOST_VIEWERS = 4,
+    /* With those that have not said who they are, of which the oldest makes way. */
+    MOST_PEERS = 16,
+    READ_BYTES = 64 << 10,
+    /* How often to look at a growing trace while it has a viewer, and at the time otherwise. */
+    FOLLOWING_MS = 10,
+    IDLE_MS = 250,
+};
+
+struct peer {
+    int fd;
+    struct tracy_session session;
+    size_t written; /* of the session's output */
+    bool has_more;  /* work that needs no input */
+    bool has_closed, has_failed;
+    uint64_t active_ns;
+};
+
+struct tracy_server {
+    struct tracy_options options;
+    struct tracy_source source;
+    int listener, broadcaster;
+    VECTOR(struct peer *) peers; /* the oldest first */
+    uint64_t started_ns, announced_ns, accept_ns;
+    bool is_recording, has_thread;
+    pthread_t thread;
+    int stop_fd;
+    bool one_has_all, one_has_left;
+    bool told_of_rubbish, told_of_size;
+    uint32_t refused_version;
+};
+
+struct error *tracy_server_open(const struct tracy_options *options, struct tracy_server **out)
+{
+    struct tracy_server *server = allocate(1, sizeof *server);
+    *server = (struct tracy_server){
+        .options = *options,
+        .source = {.selection = options->selection, .least_ns = options->least_ns},
+        .broadcaster = -1,
+        .stop_fd = -1,
+        .refused_version = tracy_protocol_at(0)->version,
+    };
+    struct error *error = tracy_listen(&server->options.address, &server->listener);
+    if (!error && options->announced)
+        error = tracy_broadcast_open(&server->options.address, &server->broadcaster);
+    if (error)
+        tracy_server_close(take(server));
+    *out = server;
+    return error;
+}
+
+const struct tracy_address *tracy_server_address(const struct tracy_server *server)
+{
+    return &server->options.address;
+}
+
+static size_t count_peers(const struct tracy_server *server, enum tracy_phase phase)
+{
+    size_t count = 0;
+    vector_each (peer, &server->peers)
+        count += (*peer)->session.phase == phase;
+    return count;
+}
+
+static bool has_viewer(const struct tracy_server *server)
+{
+    return count_peers(server, PHASE_GREETED) || count_peers(server, PHASE_SERVING);
+}
+
+enum tracy_state tracy_server_state(const struct tracy_server *server)
+{
+    if (has_viewer(server))
+        return TRACY_SERVING;
+    return server->one_has_all || (server->one_has_left && server->is_recording) ? TRACY_DONE
+                                                                                 : TRACY_WAITING;
+}
+
+static void announce(struct tracy_server *server, int32_t seconds_running)
+{
+    auto_free char *program = text_printable(tracy_source_program(&server->source));
+    tracy_broadcast(server->broadcaster, &server->options.address,
+                    &(struct tracy_announcement){server->options.announced->version, getpid(),
+                                                 seconds_running, program});
+}
+
+static void free_peer(struct peer *peer)
+{
+    close(peer->fd);
+    tracy_session_free(&peer->session);
+    free(peer);
+}
+
+static void drop_peer(struct tracy_server *server, size_t position)
+{
+    struct peer **peer = &server->peers.items[position];
+    free_peer(*peer);
+    memmove(peer, peer + 1, (--server->peers.count - position) * sizeof *peer);
+}
+
+static void accept_peer(struct tracy_server *server, uint64_t now_ns)
+{
+    const int yes = 1;
+    int fd = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd < 0) {
+        /* Without descriptors, trying again at once would spin. */
+        server->accept_ns = errno == EAGAIN ? 0 : now_ns + NS_PER_SECOND;
+        return;
+    }
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
+    for (size_t i = 0; server->peers.count == MOST_PEERS; i++)
+        if (server->peers.items[i]->session.phase != PHASE_SERVING)
+            drop_peer(server, i);
+    struct peer *peer = vector_push(&server->peers, allocate(1, sizeof *peer));
+    peer->fd = fd;
+    peer->active_ns = now_ns;
+}
+
+static bool is_temporary(int number)
+{
+    return number == EAGAIN || number == EINTR;
+}
+
+/* A peer that asks without reading the answers is left to wait. */
+static bool wants_input(const struct peer *peer)
+{
+    return peer->session.input.count < READ_BYTES;
+}
+
+static bool has_output(struct peer *peer)
+{
+    return tracy_session_output(&peer->session)->count > 0;
+}
+
+static void receive(struct peer *peer, uint64_t now_ns)
+{
+    buffer *input = &peer->session.input;
+    vector_reserve(input, input->count + READ_BYTES);
+    ssize_t got = recv(peer->fd, input->items + input->count, READ_BYTES, 0);
+    peer->has_closed = got == 0;
+    peer->has_failed |= got < 0 && !is_temporary(errno);
+    if (got > 0) {
+        input->count += got;
+        peer->active_ns = now_ns;
+    }
+}
+
+static void transmit(struct peer *peer)
+{
+    buffer *output = tracy_session_output(&peer->session);
+    if (!output->count)
+        return;
+    ssize_t sent =
+        send(peer->fd, output->items + peer->written, output->count - peer->written, MSG_NOSIGNAL);
+    peer->has_failed |= sent < 0 && !is_temporary(errno);
+    peer->written += MAX(sent, 0);
+    if (peer->written == output->count)
+        peer->written = output->count = 0;
+}
+
+static bool has_settled(const struct tracy_server *server, uint64_t now_ns)
+{
+    const struct trace *trace = server->source.trace;
+    const struct trace_clock *clock = &trace->described.clock;
+    return !server->source.is_growing ||
+           (clock->step_fs && (as_real(clock->steps) * trace_step_ns(trace) >= CLOCK_SETTLING_NS ||
+                               now_ns - server->started_ns >= LONGEST_SETTLING_NS));
+}
+
+static void attend(struct tracy_server *server, struct peer *peer, uint64_t now_ns)
+{
+    struct tracy_session *session = &peer->session;
+    if (wants_input(peer))
+        receive(peer, now_ns);
+    transmit(peer);
+    if (has_output(peer))
+        return;
+    if (!session->feed.has_ended)
+        peer->active_ns = now_ns;
+    peer->has_more = tracy_session_work(session, now_ns);
+    if (session->phase == PHASE_GREETED && count_peers(server, PHASE_SERVING) == MOST_VIEWERS) {
+        tracy_session_turn_away(session);
+    } else if (session->phase == PHASE_GREETED && has_settled(server, now_ns)) {
+        tracy_session_welcome(session, &server->source);
+        peer->has_more = true;
+    }
+    transmit(peer);
+}
+
+/* Tells what became of a peer. False if it stays. */
+static bool see_off(struct tracy_server *server, struct peer *peer, uint64_t now_ns)
+{
+    const struct tracy_session *session = &peer->session;
+    bool is_sent = session->feed.has_ended && !session->feed.wire.filled && !has_output(peer);
+    bool is_silent = (is_sent || server->one_has_all) && now_ns - peer->active_ns >= PATIENCE_NS;
+    if (session->phase <= PHASE_SERVING && !peer->has_closed && !peer->has_failed && !is_silent)
+        return false;
+
+    struct tracy_news news = {NEWS_LEFT, session->version, session->feed.zones.sent,
+                              session->feed.left_out};
+    bool is_new = true;
+    if (session->phase == PHASE_GREETING || session->phase == PHASE_TURNED_AWAY) {
+        is_new = false;
+    } else if (session->phase == PHASE_RUBBISH) {
+        news.kind = NEWS_RUBBISH;
+        is_new = !server->told_of_rubbish;
+        server->told_of_rubbish = true;
+    } else if (session->phase == PHASE_MISMATCHED) {
+        news.kind = NEWS_MISMATCH;
+        is_new = server->refused_version != session->version;
+        server->refused_version = session->version;
+    } else if (is_sent && (session->phase == PHASE_ENDED || !peer->has_failed)) {
+        news.kind = NEWS_SERVED;
+        server->one_has_all = true;
+    } else {
+        server->one_has_left = true;
+        is_new = !server->source.is_growing; /* the terminal is the program's */
+    }
+    if (is_new)
+        server->options.tell(&news);
+    return true;
+}
+
+/* What is selected is only known once it is sent. */
+static void check_size(struct tracy_server *server)
+{
+    const struct selection *selection = &server->source.selection;
+    bool is_all = !server->source.least_ns && !selection->from_ns && !selection->tid &&
+                  selection->to_ns == SELECTION_NO_END;
+    uint64_t zones = is_all ? server->source.trace->calls : 0;
+    vector_each (peer, &server->peers)
+        zones = MAX(zones, (*peer)->session.feed.zones.sent);
+    if (zones < TRACY_MANY_ZONES || server->told_of_size)
+        return;
+    server->told_of_size = true;
+    server->options.tell(&(struct tracy_news){NEWS_TOO_LARGE, .zones = zones});
+}
+
+static void do_round(struct tracy_server *server, uint64_t now_ns)
+{
+    bool is_announcing =
+        server->options.announced && now_ns - server->announced_ns >= NS_PER_SECOND;
+    if (server->source.is_growing && (has_viewer(server) || is_announcing))
+        trace_catch_up(server->source.trace);
+    if (is_announcing) {
+        announce(server, (int32_t)((now_ns - server->started_ns) / NS_PER_SECOND));
+        server->announced_ns = now_ns;
+    }
+    check_size(server);
+    if (now_ns >= server->accept_ns)
+        accept_peer(server, now_ns);
+    for (size_t i = 0; i < server->peers.count;) {
+        attend(server, server->peers.items[i], now_ns);
+        if (see_off(server, server->peers.items[i], now_ns))
+            drop_peer(server, i);
+        else
+            i++;
+    }
+}
+
+/* Waits until there is something to do. False if that is to stop. */
+static bool await_work(struct tracy_server *server, int stop_fd)
+{
+    struct pollfd watched[2 + MOST_PEERS] = {
+        {.fd = stop_fd, .events = POLLIN},
+        {.fd = monotonic_ns() >= server->accept_ns ? server->listener : -1, .events = POLLIN},
+    };
+    size_t count = 2;
+    int most_ms = server->source.is_growing && has_viewer(server) ? FOLLOWING_MS : IDLE_MS;
+    vector_each (item, &server->peers) {
+        struct peer *peer = *item;
+        watched[count++] = (struct pollfd){.fd = peer->fd,
+                                           .events = (wants_input(peer) ? POLLIN : 0) |
+                                                     (has_output(peer) ? POLLOUT : 0)};
+        if (peer->has_more && !has_output(peer))
+            most_ms = 0;
+    }
+    poll(watched, count, most_ms);
+    return !watched[0].revents;
+}
+
+bool tracy_server_run(struct tracy_server *server, int stop_fd)
+{
+    do {
+        do_round(server, monotonic_ns());
+        if (!server->source.is_growing && tracy_server_state(server) == TRACY_DONE)
+            return true;
+    } while (await_work(server, stop_fd));
+    return false;
+}
+
+void tracy_server_use(struct tracy_server *server, struct trace *trace)
+{
+    server->source.trace = trace;
+    server->started_ns = monotonic_ns();
+}
+
+static void *follow(void *argument)
+{
+    struct tracy_server *server = argument;
+    own_thread_give_way();
+    tracy_server_run(server, server->stop_fd);
+    return NULL;
+}
+
+struct error *tracy_server_follow(struct tracy_server *server, int fd)
+{
+    struct trace *trace;
+    struct error *error = trace_open_growing(fd, &trace);
+    if (error)
+        return error;
+    tracy_server_use(server, trace);
+    server->is_recording = server->source.is_growing = true;
+    server->stop_fd = eventfd(0, EFD_CLOEXEC);
+
+    /* A fault in a mapped file is still the process's to handle. */
+    sigset_t blocked, original;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGSEGV);
+    pthread_sigmask(SIG_SETMASK, &blocked, &original);
+    server->has_thread =
+        server->stop_fd >= 0 && pthread_create(&server->thread, NULL, follow, server) == 0;
+    pthread_sigmask(SIG_SETMASK, &original, NULL);
+    return server->has_thread ? NULL : error_new("cannot start a thread");
+}
+
+static void join_thread(struct tracy_server *server)
+{
+    if (server->has_thread && eventfd_write(server->stop_fd, 1) == 0)
+        pthread_join(server->thread, NULL);
+    server->has_thread = false;
+}
+
+void tracy_server_stop_following(struct tracy_server *server)
+{
+    join_thread(server);
+    trace_catch_up(server->source.trace);
+    server->source.is_growing = false;
+}
+
+void tracy_server_close(struct tracy_server *server)
+{
+    if (!server)
+        return;
+    join_thread(server);
+    if (server->announced_ns)
+        announce(server, -1);
+    vector_each (peer, &server->peers)
+        free_peer(*peer);
+    vector_free(&server->peers);
+    tracy_source_free(&server->source);
+    if (server->is_recording)
+        trace_close(server->source.trace);
+    close_indirect(&server->listener);
+    close_indirect(&server->broadcaster);
+    close_indirect(&server->stop_fd);
+    free(server);
+}
