@@ -21,7 +21,7 @@ MAY_INCLUDE = {
     "record": "base binary names agent arch plan os patch trace kernel",
     "analysis": "base trace",
     "export": "base trace analysis",
-    "tracy": "base trace analysis",
+    "tracy": "base binary names os trace analysis",
     "wasm": "base names trace os",
     "lib": "agent",
     "xray": "",

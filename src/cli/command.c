@@ -48,6 +48,7 @@ static struct error *store(const struct command_option *option, const char *valu
         *(bool *)field = true;
         break;
     case OPTION_TEXT:
+    case OPTION_OPTIONAL:
         *(const char **)field = value;
         break;
     case OPTION_LIST:
@@ -69,6 +70,8 @@ static struct error *apply(struct parser *parser, const struct command_option *o
 {
     if (option->kind == OPTION_FLAG && value)
         return error_new("--%s takes no value", option->name);
+    if (option->kind == OPTION_OPTIONAL && !value)
+        value = "";
     if (option->kind != OPTION_FLAG && !value) {
         if (!*parser->next)
             return error_new("--%s needs a value: %s", option->name, option->value);

@@ -18,6 +18,7 @@ typedef VECTOR(const char *) word_list;
 enum option_kind {
     OPTION_FLAG,     /* bool */
     OPTION_TEXT,     /* const char * */
+    OPTION_OPTIONAL, /* const char *: what follows `=`, or "" */
     OPTION_LIST,     /* word_list: the option can be repeated, and the command frees the vector */
     OPTION_NUMBER,   /* uint64_t, above 0 */
     OPTION_DURATION, /* uint64_t, in nanoseconds */

@@ -11,3 +11,4 @@ extern const struct command report_command;
 extern const struct command list_command;
 extern const struct command record_command;
 extern const struct command wasm_command;
+extern const struct command view_command;

@@ -37,6 +37,8 @@ char *help_list_choices(const char *const *choices)
 static char *option_label(const struct command_option *option)
 {
     const char short_form[] = {'-', option->letter, ',', 0};
+    if (option->kind == OPTION_OPTIONAL)
+        return string_format("%-3s --%s[=%s]", "", option->name, option->value);
     return string_format("%-3s --%s%s%s", option->letter ? short_form : "", option->name,
                          option->value ? " " : "", option->value ? option->value : "");
 }

@@ -10,7 +10,7 @@
 
 /* In the order of --help. */
 static const struct command *const commands[] = {
-    &record_command, &report_command, &replay_command, &annotate_command,
+    &record_command, &report_command, &replay_command, &annotate_command, &view_command,
     &export_command, &info_command,   &list_command,   &wasm_command,
 };
 

@@ -8,6 +8,7 @@
 #include "cli/progress_bar.h"
 #include "cli/record_wasm.h"
 #include "cli/terminal.h"
+#include "cli/tracy_option.h"
 #include "cli/units.h"
 #include "names/names.h"
 
@@ -27,6 +28,7 @@ struct settings {
     const char *output;
     word_list only, except, modules, picks, stepped;
     enum clock_choice clock;
+    struct tracy_option tracy;
     struct wasm_option wasm;
     bool quiet, kernel, no_switches;
 };
@@ -179,12 +181,18 @@ static int record(struct settings *settings, struct filter *filter, char **comma
     if (!err && !is_wasm && settings->clock == CLOCK_CHOICE_NONE)
         err = error_hint(error_new("a native program's calls can't be counted without their times"),
                          "leave out --clock none");
+    if (!err)
+        err = tracy_option_listen(&settings->tracy, settings->output);
     if (err)
         return command_misused(&record_command, err);
     struct progress_bar bar;
-    struct record_options options = {command,       settings->output,
-                                     filter,        progress_bar_start(&bar),
-                                     say_outliving, KERNEL_LEVEL_NONE};
+    struct record_options options = {command,
+                                     settings->output,
+                                     filter,
+                                     progress_bar_start(&bar),
+                                     say_outliving,
+                                     KERNEL_LEVEL_NONE,
+                                     tracy_option_follower(&settings->tracy)};
     options.kernel = kernel_level_for(settings->kernel, settings->no_switches);
     struct record_result result;
     err = is_wasm ? record_wasm(&options, &settings->wasm, settings->clock == CLOCK_CHOICE_NONE,
@@ -194,6 +202,7 @@ static int record(struct settings *settings, struct filter *filter, char **comma
         print_summary(settings->output, &result);
     if (err)
         print_error(err);
+    tracy_option_finish(&settings->tracy, result.is_recorded);
     record_result_free(&result);
     return result.status;
 }
@@ -245,6 +254,7 @@ const struct command record_command = {
             {"no-switches", 0, OPTION_FLAG, offsetof(struct settings, no_switches), NULL,
              "don't record when threads are off the processor, unless with --kernel", NULL},
             WASM_OPTIONS(struct settings),
+            TRACY_OPTIONS(struct settings),
             {"quiet", 'q', OPTION_FLAG, offsetof(struct settings, quiet), NULL, "print no summary",
              NULL},
             {0}},

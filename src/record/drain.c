@@ -16,6 +16,7 @@
  * what a killed recorder would lose, and to read the threads' names. */
 #define CHECK_NS 10000000
 #define CHECKS_PER_FLUSH 20
+#define CHECKS_PER_LIVE_FLUSH 3
 #define CHECKS_PER_NAMING 100
 #define FS_IN_NS 1000000
 #define PS_IN_NS 1000
@@ -35,6 +36,7 @@ struct drain {
     struct trace_writer *writer;
     struct trace_clock clock;
     pthread_t thread;
+    atomic_bool flushes_often;
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t answered;
@@ -94,7 +96,7 @@ static void check_alive(struct drain *drain, bool refresh_names)
 static void keep_house(struct drain *drain, uint64_t checks)
 {
     check_alive(drain, checks % CHECKS_PER_NAMING == 1);
-    if (checks % CHECKS_PER_FLUSH)
+    if (checks % (drain->flushes_often ? CHECKS_PER_LIVE_FLUSH : CHECKS_PER_FLUSH))
         return;
     write_clock(drain);
     modules_write_news(drain->modules, drain->writer);
@@ -191,6 +193,11 @@ struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
     tasks_free(&drain->tasks);
     free(drain);
     return NULL;
+}
+
+void drain_flush_often(struct drain *drain)
+{
+    drain->flushes_often = true;
 }
 
 static void post(struct drain *drain, struct notice notice)

@@ -18,6 +18,9 @@ struct drain_totals {
 struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
                           struct modules *modules, struct kernel_feed *kernel);
 
+/* For a trace that is watched as it grows. */
+void drain_flush_often(struct drain *drain);
+
 /* Process `pid` has become a new program, whose thread has `slot`; or 0 if it isn't traced. */
 void drain_exec(struct drain *drain, int pid, uint32_t slot);
 void drain_death(struct drain *drain, int pid, int signal);

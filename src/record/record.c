@@ -237,6 +237,10 @@ static struct error *record_launched(struct recording *recording)
                             .hooks.modules = &recording->modules,
                             .stepping = stepping_for(recording->memory.shared, &recording->modules),
                             .wants_start = true};
+    if (options->follower && supervisor->drain) {
+        drain_flush_often(supervisor->drain);
+        options->follower->start(options->follower, recording->output.fd);
+    }
     if (getrandom(&supervisor->cookie, sizeof supervisor->cookie, GRND_NONBLOCK) < 0)
         supervisor->cookie = unix_ns();
     struct error *err = supervisor->drain ? supervisor_adopt(supervisor, recording->pid, true)

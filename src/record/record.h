@@ -4,6 +4,7 @@
 #include "os/children.h"
 #include "record/drain.h"
 #include "record/stepping.h"
+#include "trace/follower.h"
 
 struct record_options {
     char *const *command; /* ends with NULL */
@@ -13,6 +14,7 @@ struct record_options {
     /* Called when the program has ended, and descendants of it are still running. */
     void (*on_outliving)(size_t processes);
     enum kernel_level kernel;
+    struct trace_follower *follower; /* or NULL */
 };
 
 struct record_result {

@@ -31,6 +31,7 @@ struct children {
     int unreaped;
     atomic_int program; /* 0 once it has ended */
     atomic_bool interrupted, closing;
+    int told_to_end; /* by this signal, or 0 */
 };
 
 static void on_signal(struct children *children, const siginfo_t *info)
@@ -47,6 +48,8 @@ static void on_signal(struct children *children, const siginfo_t *info)
         witness_saw(&children->witness, number) && program && getpgid(program) == getpgrp();
     if (program && !from_terminal && !from_family && !has_it)
         kill(program, number);
+    if ((number == SIGTERM || number == SIGHUP) && !from_family)
+        children->told_to_end = number;
     if (!program && ends)
         children->interrupted = true;
 }
@@ -88,6 +91,8 @@ void children_close(struct children *children)
         pthread_kill(children->listener, SIGCHLD);
         pthread_join(children->listener, NULL);
     }
+    if (children->told_to_end)
+        raise(children->told_to_end);
     free(children);
 }
 
