@@ -113,6 +113,7 @@ static void write_oldest(const struct merge *merge)
     case KERNEL_BLOCKED:
         if (track->call != OPEN_CALL_OWN)
             write_switch(merge, PAYLOAD_BLOCKED, record->number, step);
+        track->has_run = true;
         break;
     case KERNEL_PREEMPTED:
         write_switch(merge, PAYLOAD_PREEMPTED, record->number, step);

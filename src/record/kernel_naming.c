@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "arch/decode.h"
 #include "kernel/system_calls.h"
 #include "os/kernel_files.h"
 #include "os/shared_memory.h"
 #include "patch/plan_cache.h"
+#include "trace/listing.h"
 
 /* Keys among the trace's functions. A kernel function's is its address, which is above these. */
 #define SYSTEM_CALL_KEYS (1ULL << 62)
@@ -119,14 +121,39 @@ uint32_t kernel_names_system_call(struct kernel_names *names, struct nesting *ne
                                              .name = name ? name : unknown});
 }
 
+/* Names the other functions that the code calls or jumps to. */
+static void label_targets(const struct kernel_symbols *symbols, const struct kernel_symbol *symbol,
+                          const uint8_t *code, size_t size, buffer *labels)
+{
+    struct map seen = {0};
+    for (size_t at = 0; at < size;) {
+        struct insn insn;
+        bool is_sound = insn_decode(code + at, size - at, symbol->address + at, &insn);
+        at += is_sound ? insn.length : 1;
+        const struct kernel_symbol *target = is_sound && insn_has_target(insn.kind)
+                                                 ? kernel_symbols_find(symbols, insn.target)
+                                                 : NULL;
+        if (target && target != symbol && target->address == insn.target &&
+            !(*map_insert(&seen, target->address))++)
+            listing_add_label(labels, (struct label){target->address, target->name});
+    }
+    map_free(&seen);
+}
+
 static void write_code(const struct kernel_names *names, struct trace_writer *writer,
                        const struct kernel_symbol *symbol, uint32_t id)
 {
     auto_free uint8_t *code = allocate(symbol->size, 1);
     size_t size = kcore_read(&names->memory, symbol->address, code, symbol->size);
-    if (size)
-        trace_write_attachment(
-            writer, &(struct trace_attachment){ATTACHMENT_CODE, id, symbol->address, code, size});
+    if (!size)
+        return;
+    trace_write_attachment(
+        writer, &(struct trace_attachment){ATTACHMENT_CODE, id, symbol->address, code, size});
+    auto_vector buffer labels = {0};
+    label_targets(&names->symbols, symbol, code, size, &labels);
+    if (labels.count)
+        trace_write_attachment(writer, &(struct trace_attachment){ATTACHMENT_LABELS, id, 0,
+                                                                  labels.items, labels.count});
 }
 
 /* `symbol` is NULL for an address that has none. */

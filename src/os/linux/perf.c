@@ -47,6 +47,7 @@ typedef VECTOR(int) descriptor_list;
 
 struct perf {
     VECTOR(struct processor) processors;
+    bool is_detailed;
     size_t ring_bytes;
     atomic_size_t ring_count;
     int64_t clock_offset_ns;
@@ -143,6 +144,7 @@ struct perf *perf_open(bool is_detailed)
     pthread_mutex_init(&perf->lock, NULL);
     find_processors(perf);
     perf->clock_offset_ns = clock_offset_ns();
+    perf->is_detailed = is_detailed;
     perf->read_format = READ_FORMAT_LOST;
     perf->ring_bytes = is_detailed ? DETAILED_RING_BYTES : SWITCHES_RING_BYTES;
     size_t total = is_detailed ? DETAILED_TOTAL_BYTES : SWITCHES_TOTAL_BYTES;
@@ -209,12 +211,12 @@ static int open_counting_losses(struct perf *perf, struct perf_event_attr event,
     }
 }
 
-static struct error *explain_refusal(bool looks_into_kernel)
+static struct error *explain_refusal(const struct perf *perf)
 {
     int number = errno;
     struct error *err = error_from_errno("perf events are refused");
     long paranoia = kernel_setting("kernel/perf_event_paranoid", -1);
-    long most = looks_into_kernel ? 1 : 2;
+    long most = perf->is_detailed ? 1 : 2;
     if (number == EACCES && paranoia > most)
         return error_hint(err,
                           "run with sudo, or set kernel.perf_event_paranoid to %ld (it is %ld)",
@@ -258,10 +260,10 @@ static struct error *follow_with(struct perf *perf, struct perf_event_attr event
     vector_each (processor, &perf->processors) {
         int fd = open_counting_losses(perf, event, tid, processor->number);
         if (fd < 0)
-            return explain_refusal(!event.exclude_kernel);
+            return explain_refusal(perf);
         vector_push(opened, fd);
         if (perf->ring_count && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, processor->owner))
-            return explain_refusal(false);
+            return explain_refusal(perf);
     }
     return perf->ring_count ? NULL : map_rings(perf, opened->items);
 }

@@ -1,0 +1,13 @@
+foreach(parser kcore records symbols)
+  fluoro_unit_test(kernel_${parser} SOURCES ${parser}_test.c USES fluoro_kernel)
+  fluoro_fuzz_target(kernel_${parser} SOURCES ${parser}_fuzz.c USES fluoro_kernel)
+endforeach()
+fluoro_unit_test(kernel_merge SOURCES merge_test.c USES fluoro_record)
+
+foreach(name host guest)
+  add_test(NAME kernel_${name}
+    COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py --verbose)
+  set_tests_properties(kernel_${name} PROPERTIES LABELS kernel
+    ENVIRONMENT "FLUORO=$<TARGET_FILE:fluoro>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/e2e")
+endforeach()
+set_property(TEST kernel_host APPEND PROPERTY LABELS sanitize)

@@ -1,0 +1,333 @@
+/* Here a cycle is a nanosecond, and the tests count in microseconds. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+#include "record/kernel_merge.h"
+#include "support/test.h"
+
+#define US 1000
+#define TID 77
+#define STACK 0x7ffd00000000
+#define CYCLES_PER_STEP 8
+#define SECOND_US 1000000
+
+static struct fixture {
+    int sink;
+    struct modules modules;
+    struct tasks tasks;
+    struct process process;
+    struct task task;
+    VECTOR(struct raw_event) events;
+} the;
+
+static struct shared shared;
+
+static bool introduce(void *context __attribute__((unused)),
+                      uint32_t number __attribute__((unused)), uint32_t id __attribute__((unused)))
+{
+    return true;
+}
+
+static uint64_t step_at(uint64_t us)
+{
+    return us * US / CYCLES_PER_STEP;
+}
+
+static void begin_task(struct task *task, uint64_t us)
+{
+    *task = (struct task){.process = &the.process, .slot = 1, .strand.idle = &the.process.idle};
+    nesting_begin(&the.tasks.nesting, &task->strand, NULL, step_at(us));
+    kernel_merge_prepare(&the.tasks, task);
+}
+
+static void end_task(struct task *task, uint64_t us)
+{
+    kernel_merge_end(&the.tasks, task, step_at(us));
+    if (task->strand.stack)
+        nesting_end(&the.tasks.nesting, &task->strand, EVENT_CUT, true, step_at(us));
+}
+
+static int set_up(void **state __attribute__((unused)))
+{
+    the = (struct fixture){.sink = open("/dev/null", O_WRONLY)};
+    modules_init(&the.modules, NULL, NULL);
+    struct nesting *nesting = &the.tasks.nesting;
+    encoder_init(&nesting->encoder, trace_writer_open(the.sink, &(struct trace_start){0}));
+    nesting->timebase = (struct timebase){.cycles_per_step = CYCLES_PER_STEP,
+                                          .reciprocal = UINT64_MAX / CYCLES_PER_STEP + 1};
+    nesting->introduce = introduce;
+    the.tasks.shared = &shared;
+    shared.requests[1].kind = REQUEST_NONE;
+    shared.slots[1].tid = TID;
+    shared.slots[1].position = position_at_start(1);
+    the.tasks.kernel = kernel_feed_open(KERNEL_LEVEL_SWITCHES, &the.modules);
+    the.tasks.kernel->latest = (struct clock_pair){0};
+    the.tasks.kernel->cycles_per_ns = 1ULL << 32;
+    begin_task(&the.task, 0);
+    return 0;
+}
+
+static int tear_down(void **state __attribute__((unused)))
+{
+    end_task(&the.task, 0);
+    kernel_feed_close(the.tasks.kernel, &(struct kernel_totals){0});
+    uint64_t size;
+    error_free(trace_writer_close(the.tasks.nesting.encoder.writer, &(struct trace_end){0}, &size));
+    close(the.sink);
+    nesting_free(&the.tasks.nesting);
+    modules_free(&the.modules);
+    vector_free(&the.events);
+    return 0;
+}
+
+static void kernel(uint64_t us, enum kernel_record_kind kind, uint64_t number)
+{
+    kernel_feed_add(the.tasks.kernel, &(struct kernel_record){kind, TID, us * US, number, {0}});
+}
+
+static void event(uint64_t us, uint32_t site, uint64_t stack)
+{
+    vector_push(&the.events, (struct raw_event){stack, us * US & 0xffff, us * US >> 16, site});
+}
+
+static void enter(uint64_t us)
+{
+    event(us, SITE(SITE_ENTER, 0), STACK);
+}
+
+static void leave(uint64_t us)
+{
+    event(us, SITE(SITE_EXIT, 0), STACK);
+}
+
+static void read_at(uint64_t us)
+{
+    kernel_feed_poll(the.tasks.kernel);
+    the.tasks.kernel->round_ns = us * US;
+    for (size_t at = 0; at < the.events.count;) {
+        const struct raw_event *events = the.events.items + at;
+        at += nesting_take(&the.tasks.nesting, &the.task.strand, events,
+                           kernel_merge(&the.tasks, &the.task, events, the.events.count - at));
+    }
+    the.events.count = 0;
+    kernel_merge_idle(&the.tasks, &the.task);
+}
+
+static char letter_of(unsigned symbol, struct cursor *operands)
+{
+    const uint64_t *own = map_find(&the.tasks.nesting.functions, 0);
+    struct payload payload;
+    if (symbol == EVENT_PAYLOAD && payload_read(operands, &payload))
+        return payload.type < PAYLOAD_BLOCKED ? 'E' : "BPSKL"[payload.type - PAYLOAD_BLOCKED];
+    if (symbol >= EVENT_ENTER)
+        return own && symbol - EVENT_ENTER == *own ? 'f' : 's';
+    return ")UIC??W"[symbol];
+}
+
+/* Each event is a letter and its time. `f` and `s` begin a call and a system call, which `)`, `I`
+ * and `C` end: seen, inferred or cut. `B`, `P` and `S` are blocked, preempted and scheduled; `K` is
+ * a sample, `L` a loss, `E` the program's event, and `W` the end of a wait for the recorder. */
+static void assert_trace(const char *expected)
+{
+    const struct encoder *encoder = &the.tasks.nesting.encoder;
+    struct cursor operands = cursor_over(encoder->operands.items, encoder->operands.count);
+    struct cursor deltas = cursor_over(encoder->long_deltas.items, encoder->long_deltas.count);
+    char text[512] = " ";
+    size_t at = 0, length = 0;
+    vector_each (run, &encoder->runs) {
+        uint64_t step = run->start;
+        for (size_t end = run == vector_last(&encoder->runs) ? encoder->count : at + run->events;
+             at < end; at++) {
+            step +=
+                encoder->deltas[at] == DELTA_LONG ? cursor_varint(&deltas) : encoder->deltas[at];
+            length += snprintf(text + length, sizeof text - length, " %c%lu",
+                               letter_of(encoder->symbols[at], &operands),
+                               (step + 1) * CYCLES_PER_STEP / US);
+        }
+    }
+    assert_string_equal(text + 1, expected);
+}
+
+TEST(records_stand_among_the_events_whichever_ring_they_came_from)
+{
+    for (uint64_t us = 100; us < 500; us += 100) {
+        enter(us);
+        leave(us + 50);
+    }
+    kernel(340, KERNEL_SCHEDULED, 1);
+    kernel(345, KERNEL_RETURN, 0);
+    kernel(310, KERNEL_CALL, 0);
+    kernel(320, KERNEL_SAMPLE, 0);
+    kernel(330, KERNEL_BLOCKED, 0);
+    read_at(500);
+    assert_trace("f100 )150 f200 )250 f300 s310 K320 B330 S340 )345 )350 f400 )450");
+}
+
+TEST(the_agents_own_calls_are_left_out)
+{
+    enter(100);
+    kernel(110, KERNEL_OWN_CALL, 202);
+    kernel(120, KERNEL_SAMPLE, 0);
+    kernel(130, KERNEL_BLOCKED, 0);
+    kernel(140, KERNEL_SCHEDULED, 0);
+    kernel(150, KERNEL_RETURN, 0);
+    leave(200);
+    read_at(300);
+    assert_trace("f100 )200");
+}
+
+TEST(a_long_wait_for_the_recorder_leaves_only_its_pause)
+{
+    enter(100);
+    kernel(150, KERNEL_SAMPLE, 0);
+    kernel(210, KERNEL_BLOCKED, 0);
+    shared.requests[1].kind = REQUEST_LOAD;
+    read_at(SECOND_US);
+    shared.requests[1].kind = REQUEST_NONE;
+    read_at(SECOND_US + 10);
+    kernel(SECOND_US + 20, KERNEL_SCHEDULED, 0);
+    kernel(SECOND_US + 30, KERNEL_CALL, 9);
+    kernel(SECOND_US + 40, KERNEL_RETURN, 0);
+    event(SECOND_US + 200, SITE(SITE_MARK, MARK_PAUSE), (uint64_t)SECOND_US * US);
+    read_at(SECOND_US + 300);
+    assert_trace("f100 K150 W1000200");
+    assert_int_equal(the.task.strand.paused_steps, step_at(SECOND_US));
+}
+
+TEST(a_sleeping_threads_records_are_written_before_it_wakes)
+{
+    enter(100);
+    kernel(110, KERNEL_CALL, 0);
+    kernel(120, KERNEL_BLOCKED, 0);
+    read_at(SECOND_US);
+    assert_trace("f100 s110 B120");
+}
+
+TEST(an_event_that_was_preempted_halfway_waits_for_its_thread)
+{
+    kernel(101, KERNEL_PREEMPTED, 0);
+    read_at(SECOND_US);
+    enter(100);
+    kernel(2 * SECOND_US, KERNEL_SCHEDULED, 0);
+    read_at(2 * SECOND_US + 1);
+    assert_trace("P101 S2000000 f2000000");
+}
+
+TEST(a_return_that_seems_a_little_late_stays_inside_its_caller)
+{
+    enter(100);
+    kernel(110, KERNEL_CALL, 0);
+    leave(120);
+    kernel(121, KERNEL_RETURN, 0);
+    read_at(200);
+    assert_trace("f100 s110 )121 )121");
+}
+
+TEST(an_event_ends_what_lost_records_left_open)
+{
+    enter(100);
+    kernel(110, KERNEL_CALL, 0);
+    kernel(120, KERNEL_BLOCKED, 0);
+    leave(200);
+    kernel(900, KERNEL_LOST, 5);
+    kernel(901, KERNEL_SCHEDULED, 0);
+    kernel(902, KERNEL_RETURN, 0);
+    enter(1000);
+    read_at(1100);
+    assert_trace("f100 s110 B120 S200 I200 )200 L900 f1000");
+    assert_int_equal(the.tasks.kernel->totals.lost, 5);
+}
+
+TEST(a_loss_that_was_told_to_an_untraced_thread_still_counts)
+{
+    kernel_feed_add(the.tasks.kernel, &(struct kernel_record){KERNEL_LOST, TID + 1, US, 9, {0}});
+    end_task(&the.task, 100);
+    assert_trace("L100");
+    assert_int_equal(the.tasks.kernel->totals.lost, 9);
+}
+
+TEST(data_is_not_taken_for_a_time)
+{
+    enum {
+        MARKS = 20
+    };
+    enter(100);
+    event(110, MARK_SITE(MARK_CARGO, 1), cargo_label(CARGO_EVENT, MARKS * CARGO_DATA_BYTES - 8));
+    for (int i = 0; i < MARKS; i++)
+        event(i % 2 ? 0 : SECOND_US, MARK_SITE(MARK_CARGO_DATA, 1), 0);
+    kernel(120, KERNEL_SAMPLE, 0);
+    leave(130);
+    read_at(200);
+    assert_trace("f100 E110 K120 )130");
+}
+
+TEST(a_thread_that_takes_over_an_id_gets_the_records_from_its_start)
+{
+    kernel(100, KERNEL_CALL, 59);
+    kernel(210, KERNEL_RETURN, 0);
+    kernel(220, KERNEL_CALL, 9);
+    kernel(310, KERNEL_SAMPLE, 0);
+    struct task next;
+    begin_task(&next, 300);
+    end_task(&the.task, 200);
+    end_task(&next, 400);
+    assert_trace("s100 C200 K310");
+}
+
+static void *nap_often(void *unused)
+{
+    for (;;)
+        usleep(1000);
+    return unused;
+}
+
+TEST(every_thread_of_a_running_process_can_be_followed)
+{
+    int ready[2];
+    assert_int_equal(pipe(ready), 0);
+    pid_t child = fork();
+    if (!child) {
+        pthread_create(&(pthread_t){0}, NULL, nap_often, NULL);
+        close(ready[1]);
+        nap_often(NULL);
+    }
+    close(ready[1]);
+    assert_int_equal(read(ready[0], &(char){0}, 1), 0);
+    close(ready[0]);
+    struct kernel_feed *feed = the.tasks.kernel;
+    kernel_follow_process(feed, child);
+    for (int tries = 0; !the.modules.notes.count && feed->unclaimed.count < 2 && tries < 60000;
+         tries++) {
+        usleep(1000);
+        kernel_feed_poll(feed);
+    }
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    if (the.modules.notes.count) {
+        print_message("%s\n", the.modules.notes.items[0]);
+        skip();
+    }
+    assert_int_equal(feed->unclaimed.count, 2);
+}
+
+#define with_fixture(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        with_fixture(records_stand_among_the_events_whichever_ring_they_came_from),
+        with_fixture(the_agents_own_calls_are_left_out),
+        with_fixture(a_long_wait_for_the_recorder_leaves_only_its_pause),
+        with_fixture(a_sleeping_threads_records_are_written_before_it_wakes),
+        with_fixture(an_event_that_was_preempted_halfway_waits_for_its_thread),
+        with_fixture(a_return_that_seems_a_little_late_stays_inside_its_caller),
+        with_fixture(an_event_ends_what_lost_records_left_open),
+        with_fixture(a_loss_that_was_told_to_an_untraced_thread_still_counts),
+        with_fixture(data_is_not_taken_for_a_time),
+        with_fixture(a_thread_that_takes_over_an_id_gets_the_records_from_its_start),
+        with_fixture(every_thread_of_a_running_process_can_be_followed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,135 @@
+#!/usr/bin/env python3
+"""Judges the recordings that `init` makes on Debian's kernel. They are read here, on another
+kernel, so all that is shown must be in the trace."""
+
+import re
+import shutil
+import tempfile
+import unittest
+from pathlib import Path
+
+import guest
+from harness import OWN_FAILURE
+from visits import VisitTest
+
+# As `init` and programs/visitor.c have them.
+TIMES = 20
+THREADS = 4
+SPAWNED_TIMES = 7
+DAEMON_TIMES = 5
+
+
+@unittest.skipUnless(shutil.which("apt-get"), "Debian's kernel is fetched with apt")
+class Guest(VisitTest):
+    @classmethod
+    def setUpClass(cls):
+        scratch = tempfile.TemporaryDirectory(prefix="fluoro-guest-")
+        cls.addClassCleanup(scratch.cleanup)
+        cls.results = guest.boot(Path(scratch.name))
+
+    def messages(self, name, status):
+        text = (self.results / f"{name}.stderr").read_text()
+        self.assertEqual(int((self.results / f"{name}.status").read_text()), status, text)
+        return text
+
+    def take(self, name, *notes):
+        """Makes a recording the trace to read. It must have exactly these notes."""
+        found = re.findall(r"(?m)^  note +(.*)", self.messages(name, 0))
+        self.assertEqual(len(found), len(notes), found)
+        for note, pattern in zip(found, notes, strict=True):
+            self.assertRegex(note, pattern)
+        shutil.copy(self.results / f"{name}.fluoro", self.trace)
+        self.assertTrue(self.query("info", "--verify")["complete"])
+
+    def instructions(self, function):
+        listing = self.query("annotate", function)
+        address = re.search(rf"(\w+) . {function}\b", (self.results / "symbols").read_text())[1]
+        self.assertEqual(listing["address"], int(address, 16))
+        return [each for block in listing["blocks"] for each in block["instructions"]]
+
+    def assert_no_code(self):
+        done = self.fluoro("annotate", "vfs_read", status=(0, 1))
+        self.assertNotIn("push", done.stdout)
+        self.assertIn("code", done.stdout + done.stderr)
+
+    def test_root_gets_everything(self):
+        self.take("root")
+        self.assert_nap_is_blocked()
+        self.assert_reads_are_sampled()
+        self.assertEqual(
+            self.callers_of("getppid"), {"asks_parent": (2 + THREADS) * TIMES + SPAWNED_TIMES}
+        )
+        self.assertEqual(self.callers_of("getuid"), {"asks_user": TIMES + 1 + SPAWNED_TIMES})
+        self.assertIn(["reads", "pread64"], [stack[2:4] for stack in self.stacks() if "vfs_read_[k]" in stack])
+
+    def test_annotate_shows_the_running_kernels_code(self):
+        self.take("root")
+        code = self.instructions("vfs_read")
+        # The file has a call of __fentry__ here, which the kernel replaces as it boots.
+        self.assertRegex(code[0]["text"], "^nop")
+        self.assertTrue(any(re.match("call +rw_verify_area", each["text"]) for each in code))
+        beneath = [each for each in code if each["samples_beneath"]]
+        self.assertTrue(any(each["text"].startswith("call") for each in beneath), beneath)
+
+    def test_a_module_is_named_also_if_it_is_loaded_during_the_recording(self):
+        for name in ("module", "new_module"):
+            with self.subTest(name):
+                self.take(name)
+                rows = self.query("report")["kernel_functions"]
+                modules = {row["name"]: row["module"] for row in rows}
+                self.assertEqual(modules["brd_submit_bio"], "[brd]")
+                self.assertEqual(modules["vfs_read"], "[kernel]")
+                self.assertRegex(self.instructions("brd_submit_bio")[0]["text"], "^nop")
+
+    def test_without_perf_events_the_calls_are_recorded(self):
+        for name, level in (("paranoid3_plain", 2), ("paranoid3", 1)):
+            with self.subTest(name):
+                self.take(name, rf"^no off-CPU time.*perf_event_paranoid to {level} \(it is 3\)")
+                self.assert_calls({"asks_parent": TIMES})
+                self.assertIsNone(self.functions()["main"]["off_cpu_ns"])
+
+    def test_at_paranoid_2_there_are_switches(self):
+        self.take("paranoid2", r"^no system calls or kernel samples.*paranoid to 1 \(it is 2\)")
+        self.assert_nap_is_blocked()
+
+    def test_at_paranoid_1_there_are_samples(self):
+        self.take("paranoid1", "^no system calls.*tracefs", "no code.*/proc/kcore.*sudo")
+        self.assert_reads_are_sampled()
+        self.assert_no_code()
+
+    def test_with_readable_tracepoints_an_ordinary_user_gets_system_calls(self):
+        self.take("tracefs", "no names.*kptr_restrict to 0", "no code")
+        self.assert_alternation(TIMES)
+
+    def test_hidden_addresses_give_samples_without_names(self):
+        self.take("hidden", r"no names.*kptr_restrict to 1 \(it is 2\)")
+        self.assertEqual({tuple(stack) for stack in self.sampled()}, {("[unknown]",)})
+
+    def test_lockdown_withholds_only_the_code(self):
+        self.take("lockdown", "no code.*lockdown=confidentiality")
+        self.assert_alternation(TIMES)
+        self.assert_reads_are_sampled()
+        self.assert_no_code()
+
+    def test_yama_1_lets_an_ordinary_user_record_a_whole_family(self):
+        self.take("yama1")
+        self.assert_calls(
+            {
+                "main": 3,
+                "in_thread": THREADS,
+                "asks_user": 1 + SPAWNED_TIMES,
+                "ZSTD_versionString": 2,
+                "computes": 1,
+                "asks_nothing": 2 * SPAWNED_TIMES + DAEMON_TIMES,
+            }
+        )
+
+    def test_yama_2_needs_root_and_3_allows_nobody(self):
+        self.assertRegex(self.messages("yama2", OWN_FAILURE), "ptrace_scope is 2; run with sudo")
+        self.take("yama2_root")
+        self.assert_calls({"asks_parent": TIMES})
+        self.assertRegex(self.messages("yama3", OWN_FAILURE), "ptrace_scope is 3.*reboot")
+
+
+if __name__ == "__main__":
+    unittest.main()
