@@ -67,7 +67,7 @@ class Guest(VisitTest):
         code = self.instructions("vfs_read")
         # The file has a call of __fentry__ here, which the kernel replaces as it boots.
         self.assertRegex(code[0]["text"], "^nop")
-        self.assertTrue(any(re.match("call +rw_verify_area", each["text"]) for each in code))
+        self.assertTrue(any(each.get("refers_to") == "rw_verify_area" for each in code))
         beneath = [each for each in code if each["samples_beneath"]]
         self.assertTrue(any(each["text"].startswith("call") for each in beneath), beneath)
 

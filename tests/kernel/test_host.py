@@ -7,8 +7,9 @@ import shutil
 import unittest
 from collections import Counter
 
-from guest import build_visitor
-from visits import NAP_NS, VisitTest
+from guest import HERE, build_visitor
+from harness import FLUORO, REPOSITORY
+from visits import LEAST_BLOCKED_NS, NAP_NS, VisitTest
 
 # What programs/visitor.c starts.
 THREADS = 4
@@ -50,6 +51,15 @@ class Switches(HostTest):
         shutil.rmtree(self.cache)
         self.visit("loads")
         self.assertEqual(self.functions()["loads"]["blocked_ns"], 0)
+
+    def test_a_program_that_records_itself_gets_them_for_its_older_threads_too(self):
+        self.visit()
+        build = FLUORO.parent
+        library = (f"-I{REPOSITORY}/include", f"-L{build}", f"-Wl,-rpath,{build}", "-lfluoro")
+        self.execute("gcc", HERE / "programs/recording_itself.c", "-o", "itself", *library)
+        self.execute("./itself")
+        for zone in ("main naps", "older naps"):
+            self.assertGreater(self.functions()[zone]["blocked_ns"], LEAST_BLOCKED_NS)
 
     def test_they_can_be_left_out(self):
         self.record("--no-switches", "./visitor", "naps")

@@ -148,7 +148,7 @@ TRACED static void forks(void)
 TRACED static void spawns(void)
 {
     if (vfork() == 0) { /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
-        execl(own_path, own_path, "7", "alternates", NULL);
+        execlp(own_path, own_path, "7", "alternates", NULL);
         _exit(1);
     }
     sink = wait(NULL);
@@ -170,7 +170,7 @@ TRACED static void daemonises(void)
     while (getppid() == parent)
         usleep(1000);
     loads();
-    execl(own_path, own_path, "5", "computes", NULL);
+    execlp(own_path, own_path, "5", "computes", NULL);
     _exit(1);
 }
 
