@@ -24,6 +24,7 @@ struct host {
     struct stepping stepping;
     /* While it records. */
     struct drain *drain;
+    struct kernel_feed *kernel;
     struct output_file output;
     struct trace_writer *writer;
 };
@@ -75,6 +76,7 @@ static struct error *stop(struct host *host, bool is_complete)
     stepping_stop(&host->stepping);
     if (host->drain)
         drain_stop(take(host->drain), &events, &end);
+    kernel_feed_close(take(host->kernel), &(struct kernel_totals){0});
     modules_finish(&host->modules, host->writer, &functions);
     stepping_close(&host->stepping, host->writer);
     free(functions.most_unnamed);
@@ -108,10 +110,12 @@ static struct error *start(struct host *host, const struct asked *asked)
     extras->begin(extras->context, err ? NULL : host->output.path);
     if (err)
         return err;
+    host->kernel = kernel_feed_open(KERNEL_LEVEL_SWITCHES, &host->modules);
+    kernel_follow_process(host->kernel, process_of_thread(asked->tid));
     reclaim_slots(shared);
     shared->generation++;
     shared->closed = false;
-    host->drain = drain_start(shared, host->writer, &host->modules, NULL);
+    host->drain = drain_start(shared, host->writer, &host->modules, host->kernel);
     if (host->drain)
         return NULL;
     error_free(stop(host, false));

@@ -60,10 +60,12 @@ static struct error *explain_denial(struct error *err, int tid)
     if (tracer > 0)
         return error_hint(err, "process %ld is tracing it already; run fluoro outside the debugger",
                           tracer);
-    if (scope && scope[0] >= '2')
-        return error_hint(
-            err, "kernel.yama.ptrace_scope is %c; run with sudo if it is 2, or set it to 1",
-            scope[0]);
+    if (scope && scope[0] == '2')
+        return error_hint(err, "kernel.yama.ptrace_scope is 2; run with sudo, or set it to 1");
+    if (scope && scope[0] == '3')
+        return error_hint(err,
+                          "kernel.yama.ptrace_scope is 3, which binds root too and lasts "
+                          "until the next boot; have it set to 1 in /etc/sysctl.d, and reboot");
     return error_hint(err, "a seccomp filter or security module forbids ptrace; in a container, "
                            "allow it with --cap-add=SYS_PTRACE");
 }
