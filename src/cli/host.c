@@ -1,25 +1,39 @@
 #include "cli/host.h"
 
+#include <signal.h>
+
 #include "cli/message.h"
+#include "cli/tracy_option.h"
 #include "record/host.h"
 
-static struct error *prepare(void *context, const char *tracy)
+/* A viewer of the recording before goes on being served until the next starts. */
+static struct error *prepare(void *context, const char *address, const char *output,
+                             struct trace_follower **follower)
 {
-    (void)context;
-    return tracy ? error_new("no") : NULL;
+    struct tracy_option *tracy = context;
+    tracy_option_finish(tracy, false);
+    *tracy = (struct tracy_option){.address = address};
+    struct error *err = tracy_option_listen(tracy, output);
+    *follower = tracy_option_follower(tracy);
+    return err;
 }
 
-static void begin(void *context, const char *path)
+/* Nobody could press Ctrl-C for us, so we act as if they had: only a viewer that is there already
+ * gets the rest. */
+static void serve_the_rest(struct tracy_option *tracy)
 {
-    (void)context, (void)path;
-}
-
-static void end(void *context)
-{
-    (void)context;
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &interrupt, NULL);
+    raise(SIGINT);
+    tracy_option_finish(tracy, true);
 }
 
 int host_run(void)
 {
-    return exit_status_of(host_serve(&(struct host_extras){prepare, begin, end, NULL}));
+    struct tracy_option tracy = {0};
+    struct error *err = host_serve(prepare, &tracy);
+    serve_the_rest(&tracy);
+    return exit_status_of(err);
 }

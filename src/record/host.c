@@ -15,7 +15,8 @@
 #define POLL_NS 10000000
 
 struct host {
-    const struct host_extras *extras;
+    host_preparer *prepare;
+    void *context;
     int program;
     struct shared_memory memory;
     struct filter filter;
@@ -84,34 +85,34 @@ static struct error *stop(struct host *host, bool is_complete)
                          "it opens up to there; free some space");
     output_file_close(&host->output);
     modules_start_over(&host->modules);
-    host->extras->end(host->extras->context);
     return err;
 }
 
 static struct error *start(struct host *host, const struct asked *asked)
 {
     struct shared *shared = host->memory.shared;
-    const struct host_extras *extras = host->extras;
+    struct trace_follower *follower = NULL;
     const char *tracy = asked->question.module;
     if (host->drain)
         return error_hint(error_numbered(EBUSY, "the process that this one was forked from, or "
                                                 "another of its family, is recording"),
                           "stop that recording first");
-    struct error *err = extras->prepare(extras->context, *tracy ? tracy + 1 : NULL);
+    struct error *err =
+        host->prepare(host->context, *tracy ? tracy + 1 : NULL, asked->question.name, &follower);
+    if (!err)
+        err = open_output(host, asked->question.name);
     if (err)
         return err;
-    err = open_output(host, asked->question.name);
-    if (!err) {
-        host->writer = open_writer(host->output.fd, asked->tid);
-        trace_writer_flush(host->writer);
-    }
-    extras->begin(extras->context, err ? NULL : host->output.path);
-    if (err)
-        return err;
+    host->writer = open_writer(host->output.fd, asked->tid);
+    trace_writer_flush(host->writer);
     reclaim_slots(shared);
     shared->generation++;
     shared->closed = false;
     host->drain = drain_start(shared, host->writer, &host->modules, NULL);
+    if (host->drain && follower) {
+        drain_flush_often(host->drain);
+        follower->start(follower, host->output.fd);
+    }
     if (host->drain)
         return NULL;
     error_free(stop(host, false));
@@ -163,9 +164,9 @@ static void serve(struct host *host)
     filter_free(&host->filter);
 }
 
-struct error *host_serve(const struct host_extras *extras)
+struct error *host_serve(host_preparer *prepare, void *context)
 {
-    struct host host = {.extras = extras};
+    struct host host = {.prepare = prepare, .context = context};
     struct error *err = guest_link_open(&host.program);
     if (err)
         return err;

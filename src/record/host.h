@@ -3,16 +3,12 @@
 #pragma once
 
 #include "base/error.h"
+#include "trace/follower.h"
 
-/* What else the command does with a recording, such as serving it to a viewer. */
-struct host_extras {
-    /* Before the file is made, so that an error here costs nothing. `tracy` may be NULL. */
-    struct error *(*prepare)(void *context, const char *tracy);
-    /* `path` is NULL if the file couldn't be made. */
-    void (*begin)(void *context, const char *path);
-    void (*end)(void *context);
-    void *context;
-};
+/* Called before each recording, which an error prevents. `tracy` is the address to serve Tracy at,
+ * or NULL. */
+typedef struct error *host_preparer(void *context, const char *tracy, const char *output,
+                                    struct trace_follower **follower);
 
 /* Returns when the program has ended. */
-must_check struct error *host_serve(const struct host_extras *extras);
+must_check struct error *host_serve(host_preparer *prepare, void *context);
