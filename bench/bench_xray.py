@@ -76,6 +76,7 @@ def main() -> int:
             rows.append([f"empty handler, {compiler}", our_handler, their_handler, "", "", ""])
     print()
     print_table(["", "libfluoro-xray", "LLVM's runtime", "cheaper", "target", ""], rows)
+    print(f"A floor is {floor:.1f} ns. No call that reads the clock twice can cost less.")
     return 0
 
 

@@ -4,7 +4,7 @@
 _Atomic(void *) xray_handlers[HANDLER_SLOTS];
 atomic_bool xray_stands_in;
 
-static void *handler_for(uint32_t id, enum handler_slot slot)
+static inline void *handler_for(uint32_t id, enum handler_slot slot)
 {
     void *handler = xray_handlers[slot];
     return handler && (!xray_stands_in || xray_table.functions[id].is_on) ? handler : NULL;
