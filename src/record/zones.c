@@ -129,7 +129,7 @@ static size_t take_plain(struct nesting *nesting, struct strand *strand,
             struct frame zone = zone_on(stack, symbol, event.stack);
             vector_push(&stack->frames, zone);
             calls++;
-        } else if (event_is_mark(&event, MARK_CALL_BEGIN) && top->symbol != FRAME_OF_NO_CALL &&
+        } else if (event_is_mark(&event, MARK_CALL_BEGIN) &&
                    top->stack_pointer - event.stack - 1 < FRAME_MOST_BYTES) {
             vector_push(&stack->frames, (struct frame){event.stack, symbol, false});
             calls++;
