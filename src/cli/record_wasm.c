@@ -74,7 +74,8 @@ static struct error *prepare(struct guest *guest, const char *engine)
     if (err)
         return err;
     struct wasm_rewrite_options options = {guest->engine.host, guest->counts_only,
-                                           guest->engine.stream_path};
+                                           guest->engine.stream_path,
+                                           guest->engine.shows_path ? name : NULL};
     err = wasm_engine_check(&guest->engine, &guest->input.module);
     if (!err)
         err = wasm_rewrite(&guest->input.module, &options, &guest->rewritten);
@@ -89,13 +90,21 @@ static const char *const *ended(word_list *words)
     return words->items;
 }
 
+/* Engines give the guest its file's name or its path. With more slashes, the path has room for the
+ * name as it was typed. */
+static char *module_path(const char *folder, const char *name)
+{
+    const char *file = basename(name);
+    char *path = string_format("%s/%s", folder, name);
+    memset(path + strlen(folder), '/', 1 + (file - name));
+    return path;
+}
+
 static struct error *launch(struct guest *guest, struct wasm_option *option)
 {
     struct engine_process *process = &guest->process;
     const buffer *bytes = &guest->rewritten.bytes;
-    /* Under its own name, which some engines give to the guest. */
-    auto_free char *module =
-        string_format("%s/%s", process->folder, basename(guest->options->command[0]));
+    auto_free char *module = module_path(process->folder, guest->options->command[0]);
     struct wasm_files files = {process->folder, module, process->guest_fd};
     struct wasm_launch launch = {ended(&option->engine_options), ended(&option->folders),
                                  ended(&option->variables), guest->options->command};

@@ -24,7 +24,7 @@ struct body {
     struct rewriter *rewriter;
     struct wasm_reader reader;
     const uint8_t *copied; /* the original is in `code` up to here */
-    bool is_timed, has_landings;
+    bool has_data_count, is_timed, has_landings;
     uint32_t frame; /* the added local */
     buffer code, whole;
     VECTOR(struct label) labels;
@@ -45,7 +45,7 @@ static void emit_landing(struct body *body, buffer *code)
     if (body->rewriter->options->counts_only)
         return;
     EMIT(code, OP_LOCAL_GET, body->frame, OP_CALL, body->rewriter->probes.unwind);
-    probe_set_busy(body->rewriter, code, body->is_timed);
+    probe_set_activity(body->rewriter, code, body->is_timed ? ACTIVITY_RUNNING : ACTIVITY_CALLING);
     body->has_landings = true;
 }
 
@@ -122,11 +122,13 @@ static void rewrite_instruction(struct body *body, const uint8_t *start,
     case OP_CALL_INDIRECT:
     case OP_CALL_REF:
         if (body->is_timed)
-            probe_set_busy(rewriter, code_at(body, start), false);
+            probe_set_activity(rewriter, code_at(body, start),
+                               instruction.opcode == OP_CALL ? ACTIVITY_CALLING
+                                                             : ACTIVITY_CALLING_INDIRECTLY);
         if (instruction.opcode == OP_CALL)
             retarget(body, start, instruction);
         if (body->is_timed)
-            probe_set_busy(rewriter, code_at(body, end), true);
+            probe_set_activity(rewriter, code_at(body, end), ACTIVITY_RUNNING);
         break;
     case OP_RETURN:
     case OP_RETURN_CALL:
@@ -138,6 +140,7 @@ static void rewrite_instruction(struct body *body, const uint8_t *start,
             retarget(body, start, instruction);
         break;
     case OP_REF_FUNC:
+        rewriter->is_referenced[instruction.function] = true;
         retarget(body, start, instruction);
         break;
     case OP_UNREACHABLE:
@@ -153,7 +156,8 @@ static void rewrite_instruction(struct body *body, const uint8_t *start,
 static void rewrite_instructions(struct body *body)
 {
     const struct wasm_module *module = body->rewriter->module;
-    struct wasm_scope scope = {module->functions.count, module->global_count, body->frame, 0};
+    struct wasm_scope scope = {module->functions.count, module->global_count, body->frame, 0,
+                               body->has_data_count};
     body->code.count = body->labels.count = body->loop_landings.count = 0;
     body->has_landings = false;
     body->copied = body->reader.in.at;
@@ -263,7 +267,8 @@ static void rewrite_body(struct body *body, uint32_t index)
 uint32_t rewrite_bodies(struct rewriter *rewriter, buffer *out)
 {
     struct wasm_module *module = rewriter->module;
-    struct body body = {.rewriter = rewriter};
+    struct body body = {.rewriter = rewriter,
+                        .has_data_count = wasm_find_section(module, SECTION_DATA_COUNT)};
     uint32_t refused = 0;
     for (uint32_t i = module->imported_functions;
          i < module->functions.count && !rewriter->fault.at; i++) {

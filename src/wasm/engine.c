@@ -16,20 +16,21 @@ struct engine_kind {
     const char *folder_option;
     const char *folder_separator; /* between the host's name and the guest's; NULL for two words */
     bool needs_dashes;            /* before the guest's arguments */
+    bool shows_path;
 };
 
 /* In the order in which they are looked for. wasmer mounts folders in one tree, and preopens its
  * root; wasmtime preopens each. */
 static const struct engine_kind kinds[] = {
-    {"node", HOST_RUNNER, NULL, "--dir", NULL, true},
-    {"wasmtime", HOST_WASI, WASM_STREAM_NAME, "--dir", "::", false},
-    {"wasmer", HOST_WASI, WASM_STREAM_NAME "/" WASM_STREAM_NAME, "--volume", ":", true},
+    {"node", HOST_RUNNER, NULL, "--dir", NULL, true, false},
+    {"wasmtime", HOST_WASI, WASM_STREAM_NAME, "--dir", "::", false, false},
+    {"wasmer", HOST_WASI, WASM_STREAM_NAME "/" WASM_STREAM_NAME, "--volume", ":", true, true},
 };
 
 static struct error *find_as(const struct engine_kind *kind, const char *name,
                              struct wasm_engine *engine)
 {
-    *engine = (struct wasm_engine){NULL, kind, kind->host, kind->stream_path};
+    *engine = (struct wasm_engine){NULL, kind, kind->host, kind->stream_path, kind->shows_path};
     return program_find(name, &engine->path);
 }
 

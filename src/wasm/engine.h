@@ -21,6 +21,7 @@ struct wasm_engine {
     const struct engine_kind *kind;
     enum wasm_host host;
     const char *stream_path; /* as the guest opens it, for HOST_WASI */
+    bool shows_path; /* the guest's first argument is the module's path, and so has to be mended */
 };
 
 /* `name` may be a path, or NULL for the first that is installed. The caller frees `path`. */

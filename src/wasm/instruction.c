@@ -6,6 +6,8 @@ enum form {
     PLAIN,
     INDEX,
     TWO_INDICES,
+    DATA,
+    DATA_AND_INDEX, /* in either order */
     FUNCTION,
     GLOBAL,
     LOCAL,
@@ -76,11 +78,15 @@ static const uint8_t gc_forms[] = {
     [0 ... 1] = INDEX,             /* struct.new */
     [2 ... 5] = TWO_INDICES,       /* struct.get, struct.set */
     [6 ... 7] = INDEX,             /* array.new */
-    [8 ... 10] = TWO_INDICES,      /* array.new_fixed, _data, _elem */
+    [8] = TWO_INDICES,             /* array.new_fixed */
+    [9] = DATA_AND_INDEX,          /* array.new_data */
+    [10] = TWO_INDICES,            /* array.new_elem */
     [11 ... 14] = INDEX,           /* array.get, array.set */
     [15] = PLAIN,                  /* array.len */
     [16] = INDEX,                  /* array.fill */
-    [17 ... 19] = TWO_INDICES,     /* array.copy, array.init */
+    [17] = TWO_INDICES,            /* array.copy */
+    [18] = DATA_AND_INDEX,         /* array.init_data */
+    [19] = TWO_INDICES,            /* array.init_elem */
     [20 ... 23] = HEAP_TYPE,       /* ref.test, ref.cast */
     [24 ... 25] = CAST_BRANCH,
     [26 ... 30] = PLAIN,           /* conversions, i31 */
@@ -88,8 +94,8 @@ static const uint8_t gc_forms[] = {
 
 static const uint8_t misc_forms[] = {
     [0 ... 7] = PLAIN,             /* saturating truncation */
-    [8] = TWO_INDICES,             /* memory.init */
-    [9] = INDEX,                   /* data.drop */
+    [8] = DATA_AND_INDEX,          /* memory.init */
+    [9] = DATA,                    /* data.drop */
     [10] = TWO_INDICES,            /* memory.copy */
     [11] = INDEX,                  /* memory.fill */
     [12] = TWO_INDICES,            /* table.init */
@@ -175,6 +181,14 @@ struct wasm_instruction wasm_read_instruction(struct wasm_reader *reader,
         __attribute__((fallthrough));
     case INDEX:
         wasm_read_u32(reader);
+        break;
+    case DATA_AND_INDEX:
+        wasm_read_u32(reader);
+        __attribute__((fallthrough));
+    case DATA:
+        wasm_read_u32(reader);
+        if (!scope->has_data_count)
+            wasm_fail(reader, start, "a data segment is named, but they were not counted");
         break;
     case FUNCTION:
         instruction.function = wasm_read_index(reader, scope->functions, "function");

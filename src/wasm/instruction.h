@@ -10,6 +10,7 @@
  * them would come to mean something. */
 struct wasm_scope {
     size_t functions, globals, locals, labels;
+    bool has_data_count; /* the section, without which code may name no data segment */
 };
 
 struct wasm_instruction {

@@ -98,7 +98,7 @@ static struct wasm_memory read_limits(struct wasm_reader *reader)
 
 void wasm_skip_table_type(struct wasm_reader *reader)
 {
-    wasm_skip_value_type(reader);
+    wasm_skip_reference_type(reader);
     read_limits(reader);
 }
 
@@ -134,8 +134,8 @@ static void read_import(struct wasm_module *module, struct wasm_reader *reader)
 {
     uint64_t offset = reader->in.at - module->file.bytes;
     struct wasm_import import;
-    import.module = wasm_read_sized(reader);
-    import.name = wasm_read_sized(reader);
+    import.module = wasm_read_name(reader);
+    import.name = wasm_read_name(reader);
     vector_push(&module->imports, import);
     switch (wasm_read_index(reader, KIND_TAG + 1, "kind of import")) {
     case KIND_FUNCTION:
@@ -147,6 +147,7 @@ static void read_import(struct wasm_module *module, struct wasm_reader *reader)
         break;
     case KIND_TABLE:
         wasm_skip_table_type(reader);
+        module->shares_table = true;
         break;
     case KIND_MEMORY:
         read_memory(module, reader);
@@ -162,7 +163,7 @@ static void read_import(struct wasm_module *module, struct wasm_reader *reader)
 
 static void read_export(struct wasm_module *module, struct wasm_reader *reader)
 {
-    struct wasm_export export = {.name = wasm_read_sized(reader)};
+    struct wasm_export export = {.name = wasm_read_name(reader)};
     export.kind = wasm_read_index(reader, KIND_TAG + 1, "kind of export");
     if (export.kind == KIND_FUNCTION)
         export.index = wasm_read_index(reader, module->functions.count, "function");
@@ -170,6 +171,7 @@ static void read_export(struct wasm_module *module, struct wasm_reader *reader)
         export.index = wasm_read_index(reader, module->global_count, "global");
     else
         export.index = wasm_read_u32(reader);
+    module->shares_table |= export.kind == KIND_TABLE;
     vector_push(&module->exports, export);
 }
 
@@ -212,6 +214,27 @@ static void read_contents(struct wasm_module *module, uint8_t id, struct wasm_re
     wasm_read_end(reader);
 }
 
+/* The number that a section starts with, or 0 if there is no such section. */
+static uint32_t first_number(const struct wasm_module *module, uint8_t id, struct wasm_fault *fault)
+{
+    const struct wasm_section *section = wasm_find_section(module, id);
+    if (!section)
+        return 0;
+    struct wasm_reader reader = wasm_reader_over(section->contents, fault);
+    return wasm_read_u32(&reader);
+}
+
+static void check_counts(const struct wasm_module *module, struct wasm_reader *file)
+{
+    if (module->functions.count > module->imported_functions &&
+        !wasm_find_section(module, SECTION_CODE))
+        wasm_fail(file, file->in.at, "it ends early: its functions have no code");
+    const struct wasm_section *declared = wasm_find_section(module, SECTION_DATA_COUNT);
+    if (declared && first_number(module, SECTION_DATA_COUNT, file->fault) !=
+                        first_number(module, SECTION_DATA, file->fault))
+        wasm_fail(file, declared->contents.bytes, "the count of data segments is wrong");
+}
+
 static void read_sections(struct wasm_module *module, struct wasm_reader *file)
 {
     unsigned last_rank = 0;
@@ -224,7 +247,7 @@ static void read_sections(struct wasm_module *module, struct wasm_reader *file)
         }
         struct wasm_reader reader = wasm_reader_over(wasm_read_sized(file), file->fault);
         if (section.id == SECTION_CUSTOM)
-            section.name = wasm_read_sized(&reader);
+            section.name = wasm_read_name(&reader);
         else if (wasm_section_rank(section.id) <= last_rank)
             wasm_fail(&reader, start, "section %u is repeated or out of order", section.id);
         last_rank = MAX(last_rank, wasm_section_rank(section.id));
@@ -233,9 +256,7 @@ static void read_sections(struct wasm_module *module, struct wasm_reader *file)
         vector_push(&module->sections, section);
         read_contents(module, section.id, &reader);
     }
-    if (module->functions.count > module->imported_functions &&
-        !wasm_find_section(module, SECTION_CODE))
-        wasm_fail(file, file->in.at, "it ends early: its functions have no code");
+    check_counts(module, file);
 }
 
 static struct error *check_header(struct wasm_reader *reader)

@@ -61,6 +61,7 @@ struct wasm_module {
     VECTOR(struct wasm_export) exports;
     VECTOR(struct wasm_memory) memories;
     uint32_t imported_functions, global_count;
+    bool shares_table; /* imports or exports one */
     bool has_start;
     uint32_t start;
 };

@@ -4,10 +4,10 @@
 /* Keeps the functions that read them far below an engine's limit on size. */
 #define COUNTERS_IN_ONE_FUNCTION 4096
 
-void probe_set_busy(const struct rewriter *rewriter, buffer *code, bool is_busy)
+void probe_set_activity(const struct rewriter *rewriter, buffer *code, enum activity activity)
 {
     if (rewriter->options->host == HOST_EMBEDDER)
-        EMIT(code, OP_I32_CONST, is_busy, OP_GLOBAL_SET, rewriter->busy);
+        EMIT(code, OP_I32_CONST, activity, OP_GLOBAL_SET, rewriter->activity);
 }
 
 void probe_entry(const struct rewriter *rewriter, buffer *code, uint32_t function, uint32_t frame)
@@ -19,18 +19,18 @@ void probe_entry(const struct rewriter *rewriter, buffer *code, uint32_t functio
     }
     EMIT(code, OP_I32_CONST, function);
     if (rewriter->options->host == HOST_EMBEDDER)
-        EMIT(code, OP_GLOBAL_GET, rewriter->busy);
+        EMIT(code, OP_GLOBAL_GET, rewriter->activity);
     else
-        EMIT(code, OP_I32_CONST, false);
+        EMIT(code, OP_I32_CONST, ACTIVITY_CALLING);
     /* Before the call, since that is where the stack overflows. */
-    probe_set_busy(rewriter, code, true);
+    probe_set_activity(rewriter, code, ACTIVITY_RUNNING);
     EMIT(code, OP_CALL, rewriter->probes.enter, OP_LOCAL_SET, frame);
 }
 
 void probe_exit(const struct rewriter *rewriter, buffer *code, uint32_t frame)
 {
     EMIT(code, OP_LOCAL_GET, frame, OP_CALL, rewriter->probes.leave);
-    probe_set_busy(rewriter, code, false);
+    probe_set_activity(rewriter, code, ACTIVITY_CALLING);
 }
 
 uint32_t probes_add_counters(struct rewriter *rewriter)
@@ -54,25 +54,27 @@ uint32_t probes_add_counters(struct rewriter *rewriter)
     return rewriter_add_function(rewriter, "fluoro.counts", type, "", &all);
 }
 
-void probes_add_stand_in(struct rewriter *rewriter, uint32_t import, const buffer *before)
+void probes_add_stand_in(struct rewriter *rewriter, uint32_t import, const buffer *before,
+                         const buffer *after)
 {
     const struct wasm_function *function = &rewriter->module->functions.items[import];
     bool is_timed = function->is_selected && !rewriter->options->counts_only;
     uint32_t parameters = rewriter->module->types.items[function->type].parameter_count;
     uint32_t frame = parameters;
     rewriter->stand_ins[import] = import;
-    if (!function->is_selected && !before->count)
+    if (!function->is_selected && !before->count && !after->count)
         return;
 
     auto_vector buffer code = {0};
     if (function->is_selected)
         probe_entry(rewriter, &code, import, frame);
     if (is_timed)
-        probe_set_busy(rewriter, &code, false);
+        probe_set_activity(rewriter, &code, ACTIVITY_CALLING);
     buffer_bytes(&code, before->items, before->count);
     for (uint32_t i = 0; i < parameters; i++)
         EMIT(&code, OP_LOCAL_GET, i);
     EMIT(&code, OP_CALL, import);
+    buffer_bytes(&code, after->items, after->count);
     if (is_timed)
         probe_exit(rewriter, &code, frame);
     rewriter->stand_ins[import] =
@@ -94,8 +96,8 @@ void probes_add_for_imports(struct rewriter *rewriter)
         probes->leave = rewriter_add_import(rewriter, WASM_OWN_SECTION, "leave", "i>");
         probes->unwind = rewriter_add_import(rewriter, WASM_OWN_SECTION, "unwind", "i>");
         probes->depth = rewriter_add_import(rewriter, WASM_OWN_SECTION, "depth", ">i");
-        rewriter->busy = rewriter_add_global(rewriter, TYPE_I32);
+        rewriter->activity = rewriter_add_global(rewriter, TYPE_I32);
     }
     for (uint32_t i = 0; i < rewriter->module->imported_functions; i++)
-        probes_add_stand_in(rewriter, i, &(buffer){0});
+        probes_add_stand_in(rewriter, i, &(buffer){0}, &(buffer){0});
 }

@@ -88,6 +88,33 @@ struct wasm_span wasm_read_sized(struct wasm_reader *reader)
     return wasm_read_bytes(reader, wasm_read_u32(reader));
 }
 
+static bool skip_character(struct cursor *text)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000}; /* by its size */
+    uint32_t code = cursor_unsigned(text, 1);
+    unsigned size = __builtin_clz(~(code << 24));
+    if (size == 0 || size == 1 || size >= COUNT_OF(least))
+        return size == 0;
+    code &= 0x7f >> size;
+    for (unsigned i = 1; i < size; i++) {
+        uint8_t byte = cursor_unsigned(text, 1);
+        if ((byte & 0xc0) != 0x80)
+            return false;
+        code = code << 6 | (byte & 0x3f);
+    }
+    return code >= least[size] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+}
+
+struct wasm_span wasm_read_name(struct wasm_reader *reader)
+{
+    struct wasm_span name = wasm_read_sized(reader);
+    struct cursor text = cursor_over(name.bytes, name.size);
+    while (cursor_left(&text) && wasm_is_sound(reader))
+        if (!skip_character(&text))
+            wasm_fail(reader, name.bytes, "a name is not UTF-8");
+    return name;
+}
+
 void wasm_read_end(struct wasm_reader *reader)
 {
     if (cursor_left(&reader->in))
@@ -120,6 +147,13 @@ void wasm_skip_value_type(struct wasm_reader *reader)
         wasm_skip_heap_type(reader);
     else if ((code < TYPE_V128 || code > TYPE_I32) && !is_abstract_heap_type(code))
         wasm_fail(reader, start, "unknown value type 0x%02x", code);
+}
+
+void wasm_skip_reference_type(struct wasm_reader *reader)
+{
+    if (wasm_peek(reader) >= TYPE_V128)
+        wasm_fail(reader, reader->in.at, "type 0x%02x is not a reference", wasm_peek(reader));
+    wasm_skip_value_type(reader);
 }
 
 void wasm_skip_block_type(struct wasm_reader *reader)

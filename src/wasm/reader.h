@@ -83,11 +83,14 @@ uint32_t wasm_read_count(struct wasm_reader *reader);
 uint32_t wasm_read_index(struct wasm_reader *reader, size_t count, const char *kind);
 /* A size, and that many bytes. */
 struct wasm_span wasm_read_sized(struct wasm_reader *reader);
+/* The same, in UTF-8. */
+struct wasm_span wasm_read_name(struct wasm_reader *reader);
 /* Fails unless all has been read. */
 void wasm_read_end(struct wasm_reader *reader);
 
 void wasm_skip_heap_type(struct wasm_reader *reader);
 void wasm_skip_value_type(struct wasm_reader *reader);
+void wasm_skip_reference_type(struct wasm_reader *reader);
 void wasm_skip_block_type(struct wasm_reader *reader);
 
 bool wasm_span_is(struct wasm_span span, const char *text);

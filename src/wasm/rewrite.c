@@ -118,6 +118,22 @@ static void describe_function(buffer *json, const struct wasm_function *function
     vector_push(json, ']');
 }
 
+/* The exports that no indirect call of the guest's can lead to. Any may, by way of a function that
+ * is not traced, or one that the host put in a table. */
+static void describe_direct_exports(const struct assembly *assembly, buffer *json)
+{
+    const struct wasm_module *module = assembly->rewriter.module;
+    if (module->shares_table || assembly->result->traced < module->functions.count)
+        return;
+    const char *comma = "";
+    vector_each (export, &module->exports) {
+        if (export->kind != KIND_FUNCTION || assembly->rewriter.is_referenced[export->index])
+            continue;
+        append_and_free(json, string_format("%s%u", comma, export->index));
+        comma = ",";
+    }
+}
+
 /* All that a host needs to write a trace, as JSON. */
 static void emit_description(struct assembly *assembly)
 {
@@ -131,7 +147,9 @@ static void emit_description(struct assembly *assembly)
                                         module->build_id, module->imported_functions,
                                         assembly->result->refused));
     text_append_json(json, module->path);
-    append_and_free(json, string_copy(",\"functions\":["));
+    append_and_free(json, string_copy(",\"directExports\":["));
+    describe_direct_exports(assembly, json);
+    append_and_free(json, string_copy("],\"functions\":["));
     vector_each (function, &module->functions) {
         if (function != module->functions.items)
             vector_push(json, ',');
@@ -192,12 +210,14 @@ struct error *wasm_rewrite(struct wasm_module *module, const struct wasm_rewrite
     auto_free uint32_t *stand_ins = allocate(module->imported_functions + 1, sizeof *stand_ins);
     auto_free uint32_t *result_types = allocate(module->types.count + 1, sizeof *result_types);
     auto_free bool *is_wrapped = allocate(module->functions.count + 1, sizeof *is_wrapped);
+    auto_free bool *is_referenced = allocate(module->functions.count + 1, sizeof *is_referenced);
     struct assembly assembly = {.rewriter = {.module = module,
                                              .options = options,
                                              .counters = counters,
                                              .stand_ins = stand_ins,
                                              .result_types = result_types,
-                                             .is_wrapped = is_wrapped},
+                                             .is_wrapped = is_wrapped,
+                                             .is_referenced = is_referenced},
                                 .result = result};
     struct error *err = assemble(&assembly);
     for (size_t id = 0; id < SECTION_IDS; id++)

@@ -19,6 +19,9 @@ struct wasm_rewrite_options {
     enum wasm_host host;
     bool counts_only;
     const char *stream_path; /* for HOST_WASI: that file, from one of the preopened folders */
+    /* For HOST_WASI, or NULL: the guest's first argument, in place of an absolute path that is no
+     * shorter. */
+    const char *program_name;
 };
 
 struct wasm_rewritten {

@@ -13,9 +13,18 @@ struct additions {
     uint32_t count;
 };
 
+/* What the innermost traced frame is doing. Nothing in a module can see a trap, but the next entry
+ * can tell that no call of the guest's explains it: then the host has caught something, and is
+ * calling again. js/probes.mjs does the telling. */
+enum activity {
+    ACTIVITY_CALLING,
+    ACTIVITY_RUNNING,
+    ACTIVITY_CALLING_INDIRECTLY, /* which may trap before any callee is entered */
+};
+
 /* The functions that probes call, imported or added. A frame is known by its depth, from 1. */
 struct probe_functions {
-    uint32_t enter;  /* (function, was_busy) -> frame */
+    uint32_t enter;  /* (function, activity) -> frame */
     uint32_t leave;  /* (frame): it returns; any deeper ones were unwound */
     uint32_t unwind; /* (frame): it runs again after an exception */
     uint32_t depth;  /* () -> the innermost frame */
@@ -30,13 +39,12 @@ struct rewriter {
     struct additions added[SECTION_IDS];
     struct additions added_names;
     struct probe_functions probes;
-    /* For HOST_EMBEDDER: a global that is 1 while a traced function runs its own code, and 0 while
-     * it calls. An entry that finds it at 1 comes from the host, after a trap or an exception. */
-    uint32_t busy;
+    uint32_t activity;      /* for HOST_EMBEDDER: the global that holds an `enum activity` */
     uint32_t *counters;     /* by function: its global, when counting */
     uint32_t *stand_ins;    /* by imported function: what is called in its place */
     uint32_t *result_types; /* by type: 1 + the added type that has only its results, or 0 */
     bool *is_wrapped;       /* by function: its body is now inside a block, so its labels moved */
+    bool *is_referenced;    /* by function: a table or a reference may hold it */
     uint32_t command;       /* for HOST_WASI: what is now exported as _start */
 };
 
@@ -58,13 +66,14 @@ uint32_t rewriter_target(const struct rewriter *rewriter, uint32_t function);
 /* probes.c. The probes of a selected function, whose frame is kept in local `frame`. */
 void probe_entry(const struct rewriter *rewriter, buffer *code, uint32_t function, uint32_t frame);
 void probe_exit(const struct rewriter *rewriter, buffer *code, uint32_t frame);
-void probe_set_busy(const struct rewriter *rewriter, buffer *code, bool is_busy);
+void probe_set_activity(const struct rewriter *rewriter, buffer *code, enum activity activity);
 
 /* Adds a counter for each selected function, and gives a function that hands them all to
  * `probes.count` and zeroes them. */
 uint32_t probes_add_counters(struct rewriter *rewriter);
-/* Gives the import a stand-in that traces it as a leaf, and runs `before` ahead of the call. */
-void probes_add_stand_in(struct rewriter *rewriter, uint32_t import, const buffer *before);
+/* Gives the import a stand-in that traces it as a leaf, and runs that code around the call. */
+void probes_add_stand_in(struct rewriter *rewriter, uint32_t import, const buffer *before,
+                         const buffer *after);
 
 /* Each adds all that the probes need from that kind of host. */
 void probes_add_for_imports(struct rewriter *rewriter);

@@ -41,13 +41,19 @@ static void replace(struct copier *copier, const uint8_t *start, uint64_t number
     copier->copied = copier->reader.in.at;
 }
 
+static void replace_reference(struct copier *copier, const uint8_t *start, uint32_t function)
+{
+    copier->rewriter->is_referenced[function] = true;
+    replace(copier, start, rewriter_target(copier->rewriter, function));
+}
+
 static void copy_function_index(struct copier *copier)
 {
     const uint8_t *start = copier->reader.in.at;
     uint32_t function =
         wasm_read_index(&copier->reader, copier->rewriter->module->functions.count, "function");
     if (wasm_is_sound(&copier->reader))
-        replace(copier, start, rewriter_target(copier->rewriter, function));
+        replace_reference(copier, start, function);
 }
 
 static void copy_expression(struct copier *copier)
@@ -63,7 +69,7 @@ static void copy_expression(struct copier *copier)
         if (!wasm_is_sound(&copier->reader) || instruction.opcode == OP_END)
             return;
         if (instruction.opcode == OP_REF_FUNC)
-            replace(copier, start + 1, rewriter_target(copier->rewriter, instruction.function));
+            replace_reference(copier, start + 1, instruction.function);
     }
 }
 
@@ -113,7 +119,7 @@ static void copy_elements(struct copier *copier)
     uint32_t flags = copy_segment_start(copier, KINDS_OF_ELEMENTS);
     bool is_typed = flags & (IS_INACTIVE | NAMES_TARGET);
     if (is_typed && (flags & HOLDS_EXPRESSIONS))
-        wasm_skip_value_type(reader);
+        wasm_skip_reference_type(reader);
     else if (is_typed)
         wasm_read_index(reader, 1, "kind of element");
     for (uint32_t left = wasm_read_count(reader); left; left--)

@@ -261,30 +261,45 @@ static uint32_t define_greeting(struct runtime *runtime)
     return define(runtime, "greet", ">", "iI");
 }
 
-static void add_stand_in(struct runtime *runtime, uint32_t import)
+/* After args_get(argv, bytes). */
+static void emit_renaming(buffer *code, const char *name)
 {
-    const struct wasm_module *module = runtime->rewriter->module;
-    const struct wasm_function *function = &module->functions.items[import];
-    struct wasm_span name = function->import_name;
-    auto_vector buffer before = {0};
-    if (wasm_span_starts(function->import_module, "wasi")) {
-        if (wasm_span_is(name, "proc_exit"))
-            EMIT(&before, OP_CALL, runtime->rewriter->probes.finish);
-        /* The guest may wait long in these, and be killed there. */
-        if (wasm_span_is(name, "poll_oneoff"))
-            EMIT(&before, OP_CALL, runtime->flush);
-        /* To the guest, our descriptor is none. */
-        uint32_t descriptors =
-            wasm_span_is(name, "fd_renumber") ? 2 : wasm_span_starts(name, "fd_");
-        for (uint32_t i = 0; i < descriptors; i++) {
-            EMIT(&before, OP_LOCAL_GET, i, OP_GLOBAL_GET, runtime->descriptor, OP_I32_EQ);
-            EMIT(&before, OP_IF, TYPE_NONE, OP_I32_CONST, NO_DESCRIPTOR, OP_LOCAL_SET, i, OP_END);
-        }
-        if (wasm_span_is(name, "fd_read"))
-            EMIT(&before, OP_LOCAL_GET, 0, OP_I32_EQZ, OP_IF, TYPE_NONE, OP_CALL, runtime->flush,
-                 OP_END);
+    EMIT(code, OP_LOCAL_GET, 1, OP_I32_LOAD_BYTE, 0, OP_I32_CONST, '/', OP_I32_EQ);
+    EMIT(code, OP_IF, TYPE_NONE);
+    for (size_t i = 0; i <= strlen(name); i++)
+        EMIT(code, OP_LOCAL_GET, 1, OP_I32_CONST, name[i], OP_I32_STORE_BYTE, i);
+    EMIT(code, OP_END);
+}
+
+static void emit_before_call(const struct runtime *runtime, struct wasm_span name, buffer *code)
+{
+    if (wasm_span_is(name, "proc_exit"))
+        EMIT(code, OP_CALL, runtime->rewriter->probes.finish);
+    /* The guest may wait long in these, and be killed there. */
+    if (wasm_span_is(name, "poll_oneoff"))
+        EMIT(code, OP_CALL, runtime->flush);
+    if (wasm_span_is(name, "fd_read"))
+        EMIT(code, OP_LOCAL_GET, 0, OP_I32_EQZ, OP_IF, TYPE_NONE, OP_CALL, runtime->flush, OP_END);
+    /* To the guest, our descriptor is none. */
+    uint32_t descriptors = wasm_span_is(name, "fd_renumber") ? 2 : wasm_span_starts(name, "fd_");
+    for (uint32_t i = 0; i < descriptors; i++) {
+        EMIT(code, OP_LOCAL_GET, i, OP_GLOBAL_GET, runtime->descriptor, OP_I32_EQ);
+        EMIT(code, OP_IF, TYPE_NONE, OP_I32_CONST, NO_DESCRIPTOR, OP_LOCAL_SET, i, OP_END);
     }
-    probes_add_stand_in(runtime->rewriter, import, &before);
+}
+
+static void add_stand_in(const struct runtime *runtime, uint32_t import)
+{
+    struct rewriter *rewriter = runtime->rewriter;
+    const struct wasm_function *function = &rewriter->module->functions.items[import];
+    auto_vector buffer before = {0};
+    auto_vector buffer after = {0};
+    if (wasm_span_starts(function->import_module, "wasi")) {
+        emit_before_call(runtime, function->import_name, &before);
+        if (rewriter->options->program_name && wasm_span_is(function->import_name, "args_get"))
+            emit_renaming(&after, rewriter->options->program_name);
+    }
+    probes_add_stand_in(rewriter, import, &before, &after);
 }
 
 static uint32_t define_command(struct runtime *runtime, uint32_t original)

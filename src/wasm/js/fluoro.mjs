@@ -46,6 +46,9 @@ function watched(host, probes) {
 class Thread {
   /** @type {WebAssembly.Instance | undefined} */
   instance;
+  /** Whether it imports a `WebAssembly.Suspending`, and so keeps frames while the host runs on. */
+  maySuspend = false;
+  isSweepDue = false;
 
   /**
    * @param {Omit<Recording, "originMs" | "startNs" | "chunks" | "lostEvents">} facts
@@ -54,6 +57,9 @@ class Thread {
   constructor(facts, allowance) {
     this.allowance = allowance;
     this.probes = new Probes((words) => this.keep(words));
+    this.probes.isDirect = new Uint8Array(facts.description.functions.length);
+    for (const index of facts.description.directExports) this.probes.isDirect[index] = 1;
+    this.probes.onOutermost = () => this.sweepLater();
     /** @type {Recording} */
     this.recording = {
       ...facts,
@@ -62,6 +68,16 @@ class Thread {
       chunks: [],
       lostEvents: 0,
     };
+  }
+
+  /** A microtask runs on an empty stack, so any frame that is open then is dead. */
+  sweepLater() {
+    if (this.isSweepDue || this.maySuspend) return;
+    void Promise.resolve().then(() => {
+      this.isSweepDue = false;
+      this.probes.abandon();
+    });
+    this.isSweepDue = true;
   }
 
   /** @param {Uint32Array} words */
@@ -92,6 +108,7 @@ class Thread {
       const namespace = from === "fluoro" ? undefined : imports?.[from];
       if (!namespace) continue;
       const value = namespace[name];
+      if (kind === "function" && typeof value === "object") this.maySuspend = true;
       const isHost = kind === "function" && typeof value === "function" && !isGuestFunction(value);
       (linked[from] ??= Object.create(null))[name] =
         isHost && isTimed ? watched(/** @type {HostFunction} */ (value), this.probes) : value;

@@ -12,6 +12,9 @@ export const FINISHED = 14;
 export const HIGH = 15;
 export const CALL = 16;
 
+/** What the innermost frame was doing at an entry; 0 is a direct call. See src/wasm/rewriter.h. */
+const RUNNING = 1;
+
 export const NS_IN_MS = 1e6;
 export const VALUE_LIMIT = 2 ** 32;
 
@@ -30,6 +33,7 @@ const LONGEST_HOLD_NS = 5e7;
  * @property {string} buildId
  * @property {number} imports how many of the functions are imported
  * @property {number} refused
+ * @property {number[]} directExports those that no indirect call of the guest's can lead to
  * @property {([offset: number, size: number, line: number, name: string, file: string] | null)[]}
  *   functions by index in the original module; null where it is not traced
  */
@@ -71,6 +75,10 @@ export class Probes {
     this.floor = 0;
     /** Whether the host has thrown, and no frame has been seen to run since. */
     this.hasThrown = false;
+    /** By function: 1 if only a direct call or the host can enter it. */
+    this.isDirect = new Uint8Array(0);
+    /** Called when the host enters the guest, and no frame is open. */
+    this.onOutermost = () => {};
   }
 
   /** Makes the next word count from now. */
@@ -154,9 +162,11 @@ export class Probes {
   /** The imports of the module "fluoro". */
   imports() {
     return {
-      /** @type {(index: number, wasBusy: number) => number} */
-      enter: (index, wasBusy) => {
-        if (wasBusy !== 0 || this.hasThrown) this.abandon();
+      /** @type {(index: number, activity: number) => number} */
+      enter: (index, activity) => {
+        const isUnexplained = activity !== 0 && (activity === RUNNING || this.isDirect[index] === 1);
+        if (isUnexplained || this.hasThrown) this.abandon();
+        if (this.depth === 0) this.onOutermost();
         this.event(CALL + index);
         return ++this.depth;
       },

@@ -29,7 +29,7 @@ const LONG_DELTA = 255;
 
 /** @typedef {number | bigint | string} Field a varint, or text that a NUL ends */
 
-class Bytes {
+export class Bytes {
   memory = new Uint8Array(64);
   size = 0;
 
