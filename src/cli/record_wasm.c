@@ -43,7 +43,7 @@ void wasm_option_free(struct wasm_option *option)
     vector_free(&option->variables);
 }
 
-static struct error *check_request(const struct record_options *options)
+static struct error *check_request(const struct record_options *options, bool counts_only)
 {
     const char *name = options->command[0];
     auto_free char *real_output = realpath(options->output, NULL);
@@ -53,6 +53,13 @@ static struct error *check_request(const struct record_options *options)
                                     "a .wasm file",
                                     name),
                           "leave them out: a native program has our folders and variables");
+    const struct filter *stepped = options->filter->stepped;
+    if (options->kernel == KERNEL_LEVEL_ALL || (stepped && stepped->patterns.count))
+        return error_hint(error_new("--kernel and --step are for native programs"),
+                          "leave them out for a .wasm file");
+    if (counts_only && options->follower)
+        return error_hint(error_new("--clock none gives no events to show in Tracy"),
+                          "leave out --clock none or --tracy");
     if (strcmp(options->output, "-") == 0)
         return error_hint(error_new("the standard output is the guest's, and can't take the trace"),
                           "name a file or a pipe with -o");
@@ -121,7 +128,7 @@ static struct error *launch(struct guest *guest, struct wasm_option *option)
     return err;
 }
 
-static void describe_thread(const struct guest *guest)
+static void write_thread(const struct guest *guest)
 {
     const struct engine_process *process = &guest->process;
     trace_write_thread(guest->writer, &(struct trace_thread){.pid = process->pid,
@@ -144,7 +151,7 @@ static void begin_trace(struct guest *guest)
                                                              .functions = module->functions.count,
                                                              .traced = guest->rewritten.traced,
                                                              .refused = guest->rewritten.refused});
-    describe_thread(guest);
+    write_thread(guest);
     wasm_stream_init(&guest->stream, module, guest->counts_only, guest->writer);
 }
 
@@ -154,14 +161,19 @@ static struct error *on_started(struct guest *guest)
     guest->started_ns = monotonic_ns();
     wasm_stream_write_clock(&guest->stream, guest->started_ns);
     engine_process_remove_folder(&guest->process);
-    return output_file_commit(&guest->output, true);
+    struct error *err = output_file_commit(&guest->output, true);
+    struct trace_follower *follower = guest->options->follower;
+    trace_writer_flush(guest->writer);
+    if (!err && follower)
+        follower->start(follower, guest->output.fd);
+    return err;
 }
 
 static struct error *follow(struct guest *guest)
 {
     auto_free uint8_t *bytes = allocate(READ_BYTES, 1);
     struct error *err = NULL;
-    uint64_t flushed_ns = 0, flush_ns = USUAL_FLUSH_NS;
+    uint64_t flushed_ns = 0, flush_ns = guest->options->follower ? LIVE_FLUSH_NS : USUAL_FLUSH_NS;
     size_t held = 0;
     for (long got;
          (got = engine_process_read(&guest->process, bytes + held, READ_BYTES - held)) >= 0;) {
@@ -235,7 +247,7 @@ static struct error *record_launched(struct guest *guest)
                                 wasm_stream_end(&guest->stream, monotonic_ns() - guest->started_ns),
                             .complete = result->is_complete,
                             .exit_status = guest->process.status};
-    describe_thread(guest);
+    write_thread(guest);
     take_notes(guest);
     count_up(guest, guest->stream.ns);
     struct error *unwritten = trace_writer_close(guest->writer, &end, &result->file_size);
@@ -261,7 +273,7 @@ struct error *record_wasm(const struct record_options *options, struct wasm_opti
     *result = (struct record_result){.status = STATUS_OWN_FAILURE};
     struct guest guest = {
         .options = options, .result = result, .counts_only = counts_only, .output.fd = -1};
-    struct error *err = check_request(options);
+    struct error *err = check_request(options, counts_only);
     if (!err)
         err = prepare(&guest, option->engine);
     if (!err)
