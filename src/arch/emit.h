@@ -62,9 +62,21 @@ struct original {
 void emit_moved(struct code *code, const struct original *insn);
 /* Goes to `target` when the conditional branch would be taken. */
 size_t emit_moved_branch(struct code *code, const struct original *insn, uint64_t target);
+/* How much of that is the branch itself. Short jumps follow one that has no long form. */
+size_t moved_branch_size(const struct original *insn);
 /* Calls with the original return address. */
 size_t emit_moved_call(struct code *code, const struct original *insn, uint64_t target);
 void emit_moved_indirect_call(struct code *code, const struct original *insn);
+
+/* Probes of blocks work on memory of the thread's own. The first two change the flags. */
+
+/* Adds an outcome to the thread's trail. */
+void emit_outcome(struct code *code, bool outcome);
+void emit_count(struct code *code, uint32_t offset);
+/* Branch, straight after those, if the trail is full; if the counter is not the thread's own. */
+size_t emit_branch_if_full(struct code *code);
+size_t emit_branch_if_uncounted(struct code *code);
+void emit_set_origin(struct code *code, uint32_t origin);
 
 /* Calls the routine unless the indirect jump leads into one of the ranges. */
 void emit_probe_if_outside(struct code *code, const struct original *jump,

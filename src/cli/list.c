@@ -21,7 +21,7 @@ enum format {
 
 struct settings {
     enum format format;
-    bool problems_only;
+    bool problems_only, with_blocks;
 };
 
 struct listing {
@@ -29,7 +29,7 @@ struct listing {
     struct image image;
     struct plan plan;
     struct names *names;
-    bool problems_only;
+    bool problems_only, with_blocks;
 };
 
 static uint64_t address_of(const struct listing *listing, const struct plan_function *function)
@@ -47,7 +47,20 @@ static char *name_of(const struct listing *listing, const struct plan_function *
 
 static bool is_listed(const struct listing *listing, const struct plan_function *function)
 {
-    return !listing->problems_only || function->reason != REASON_NONE;
+    return !listing->problems_only || function->reason != REASON_NONE || function->block_refusal;
+}
+
+static size_t block_count_of(const struct listing *listing, const struct plan_function *function)
+{
+    size_t count;
+    plan_blocks_of(&listing->plan, function - listing->plan.functions.items, &count);
+    return count;
+}
+
+static const char *reason_of(const struct plan_function *function)
+{
+    return function->reason != REASON_NONE ? reason_text(function->reason)
+                                           : refusal_text(function->block_refusal);
 }
 
 static size_t count_with_status(const struct plan *plan, enum function_status status)
@@ -82,6 +95,10 @@ static void print_json(const struct listing *listing)
         json_number(&json, "size", function->size);
         json_string(&json, "status", status_text(reason_status(function->reason)));
         json_string(&json, "reason", reason_text(function->reason));
+        if (listing->with_blocks) {
+            json_number(&json, "blocks", block_count_of(listing, function));
+            json_string(&json, "blocks_reason", refusal_text(function->block_refusal));
+        }
         json_end_object(&json);
     }
     json_end_array(&json);
@@ -100,6 +117,15 @@ static void print_totals(const struct listing *listing, const struct terminal *t
         format_count(count_with_status(plan, STATUS_ENTRY_ONLY)).text,
         format_count(count_with_status(plan, STATUS_REFUSED)).text);
     terminal_print_line(terminal, STYLE_BOLD, totals);
+    if (listing->with_blocks) {
+        size_t probed = 0;
+        vector_each (function, &plan->functions)
+            probed += block_count_of(listing, function) > 0;
+        auto_free char *blocks = string_format(
+            "%s (%s) can have their blocks recorded, %s in all", format_count(probed).text,
+            format_share(probed, all).text, format_count(plan->blocks.count).text);
+        terminal_print_line(terminal, STYLE_BOLD, blocks);
+    }
     if (listing->image.untraceable)
         terminal_print_line(terminal, STYLE_YELLOW, listing->image.untraceable);
     if (unnamed > all / 2) {
@@ -110,9 +136,11 @@ static void print_totals(const struct listing *listing, const struct terminal *t
 
 static void print_table(const struct listing *listing)
 {
-    static const struct table_column columns[] = {
-        {"address", COLUMN_NUMBER, 0, 0}, {"size", COLUMN_NUMBER, 0, 1},
-        {"status", COLUMN_TEXT, 0, 0},    {"function", COLUMN_NAME, 24, 0},
+    const struct table_column columns[] = {
+        {"address", COLUMN_NUMBER, 0, 0},
+        {listing->with_blocks ? "blocks" : "size", COLUMN_NUMBER, 0, 1},
+        {"status", COLUMN_TEXT, 0, 0},
+        {"function", COLUMN_NAME, 24, 0},
         {"reason", COLUMN_TEXT, 32, 0},
     };
     static const enum style styles[] = {STYLE_GREEN, STYLE_YELLOW, STYLE_RED};
@@ -124,15 +152,27 @@ static void print_table(const struct listing *listing)
         auto_free char *address = string_format("0x%" PRIx64, address_of(listing, function));
         auto_free char *name = name_of(listing, function);
         table_add(&table, STYLE_DIM, address);
-        table_add(&table, STYLE_PLAIN, format_count(function->size).text);
+        table_add(
+            &table, STYLE_PLAIN,
+            format_count(listing->with_blocks ? block_count_of(listing, function) : function->size)
+                .text);
         table_add(&table, styles[status], status_text(status));
         table_add(&table, STYLE_PLAIN, name);
-        table_add(&table, STYLE_DIM, reason_text(function->reason));
+        table_add(&table, STYLE_DIM, reason_of(function));
     }
     struct pager pager = pager_open();
     table_print(&table, &pager.terminal);
     print_totals(listing, &pager.terminal);
     pager_close(&pager);
+}
+
+static void plan_all_blocks(struct listing *listing, struct plan_options options)
+{
+    options.wants_blocks_count = listing->plan.functions.count;
+    auto_free bool *all = allocate(options.wants_blocks_count, sizeof *all);
+    options.wants_blocks = memset(all, true, options.wants_blocks_count);
+    plan_free(&listing->plan);
+    plan_cache_get(&listing->image, &options, &listing->plan);
 }
 
 static struct error *list(const char *name, const struct settings *settings)
@@ -146,7 +186,9 @@ static struct error *list(const char *name, const struct settings *settings)
     if (fd < 0)
         return error_hint(error_from_errno("cannot open %s", name),
                           "name a file that you can read");
-    struct listing listing = {.path = path, .problems_only = settings->problems_only};
+    struct listing listing = {.path = path,
+                              .problems_only = settings->problems_only,
+                              .with_blocks = settings->with_blocks};
     err = image_open(fd, &listing.image);
     if (err)
         return error_wrap(err, "cannot list %s", name);
@@ -154,6 +196,8 @@ static struct error *list(const char *name, const struct settings *settings)
     struct progress_bar bar;
     struct plan_options options = {.progress = progress_bar_start(&bar)};
     plan_cache_get(&listing.image, &options, &listing.plan);
+    if (settings->with_blocks)
+        plan_all_blocks(&listing, options);
     listing.names = names_open(path, listing.image.bytes, listing.image.size, options.progress);
     if (settings->format == FORMAT_JSON)
         print_json(&listing);
@@ -190,6 +234,8 @@ const struct command list_command = {
              "how to print the list", (const char *const[]){"table", "json", NULL}},
             {"problems", 0, OPTION_FLAG, offsetof(struct settings, problems_only), NULL,
              "leave out the functions that are traced in full", NULL},
+            {"blocks", 0, OPTION_FLAG, offsetof(struct settings, with_blocks), NULL,
+             "show each function's basic blocks, or why `record --blocks` gets none", NULL},
             {0}},
     .examples =
         (const struct command_example[]){

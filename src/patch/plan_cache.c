@@ -18,7 +18,7 @@
 struct header {
     uint64_t checksum; /* of all that follows it */
     uint64_t key;
-    uint64_t functions, fragments, moves;
+    uint64_t functions, fragments, moves, blocks;
     struct plan_totals totals;
 };
 
@@ -29,12 +29,18 @@ static uint64_t checksum_of(const uint8_t *file, size_t size)
 
 void plan_encode(const struct plan *plan, uint64_t key, buffer *out)
 {
-    struct header header = {
-        0, key, plan->functions.count, plan->fragments.count, plan->moves.count, plan->totals};
+    struct header header = {0,
+                            key,
+                            plan->functions.count,
+                            plan->fragments.count,
+                            plan->moves.count,
+                            plan->blocks.count,
+                            plan->totals};
     buffer_bytes(out, &header, sizeof header);
     buffer_bytes(out, plan->functions.items, header.functions * sizeof(struct plan_function));
     buffer_bytes(out, plan->fragments.items, header.fragments * sizeof(struct plan_fragment));
     buffer_bytes(out, plan->moves.items, header.moves * sizeof(struct move));
+    buffer_bytes(out, plan->blocks.items, header.blocks * sizeof(struct plan_block));
     header.checksum = checksum_of(out->items, out->count);
     memcpy(out->items, &header, sizeof header);
 }
@@ -49,16 +55,18 @@ bool plan_decode(struct cursor file, uint64_t key, const struct image *image, st
         return false;
     memcpy(&header, start, sizeof header);
     if (header.key != key || header.functions > size || header.fragments > size ||
-        header.moves > size || header.checksum != checksum_of(start, size))
+        header.moves > size || header.blocks > size || header.checksum != checksum_of(start, size))
         return false;
     const uint8_t *functions = cursor_bytes(&file, header.functions * sizeof(struct plan_function));
     const uint8_t *fragments = cursor_bytes(&file, header.fragments * sizeof(struct plan_fragment));
     const uint8_t *moves = cursor_bytes(&file, header.moves * sizeof(struct move));
-    if (!functions || !fragments || !moves || cursor_left(&file))
+    const uint8_t *blocks = cursor_bytes(&file, header.blocks * sizeof(struct plan_block));
+    if (!functions || !fragments || !moves || !blocks || cursor_left(&file))
         return false;
     vector_append(&plan->functions, functions, header.functions);
     vector_append(&plan->fragments, fragments, header.fragments);
     vector_append(&plan->moves, moves, header.moves);
+    vector_append(&plan->blocks, blocks, header.blocks);
     plan->totals = header.totals;
     if (plan_is_well_formed(plan, image))
         return true;
@@ -69,7 +77,9 @@ bool plan_decode(struct cursor file, uint64_t key, const struct image *image, st
 /* A build id doesn't tell a stripped file from its original, nor from a copy that was edited. */
 static uint64_t hash_of_input(const struct image *image, const struct plan_options *options)
 {
-    uint64_t hash = XXH3_64bits_withSeed(image->bytes, image->size, options->system_only);
+    uint64_t hash = XXH3_64bits_withSeed(image->bytes, image->size,
+                                         options->system_only + 2U * options->only_counts);
+    hash = XXH3_64bits_withSeed(options->wants_blocks, options->wants_blocks_count, hash);
     return XXH3_64bits_withSeed(options->entries, options->entry_count * sizeof *options->entries,
                                 hash);
 }

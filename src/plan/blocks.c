@@ -80,10 +80,12 @@ static void cut_range(const struct code_map *map, struct plan *plan, uint32_t fu
         if (follows && insn_is_call(block->last_kind) && is_last_filler(map, at, end))
             return;
         if (!follows || ends_block(block->last_kind) || has(map, at, TARGET | PINNED)) {
+            bool is_entry = at == plan->functions.items[function].address;
             bool is_run_into = at == start && predecessor(map, at) != NO_INDEX;
-            unsigned flags =
-                is_run_into || is_arrived_at(map, function, at) ? BLOCK_IS_ARRIVED_AT : 0;
-            if (has(map, at, IN_TABLE | ESCAPES) && at != plan->functions.items[function].address)
+            unsigned flags = is_run_into || is_entry || is_arrived_at(map, function, at)
+                                 ? BLOCK_IS_ARRIVED_AT
+                                 : 0;
+            if (has(map, at, IN_TABLE | ESCAPES) && !is_entry)
                 flags |= BLOCK_IS_CASE;
             vector_push(&plan->blocks,
                         (struct plan_block){.function = function, .address = at, .flags = flags});
@@ -136,4 +138,25 @@ uint32_t plan_block_at(const struct plan *plan, uint32_t function, uint32_t addr
     return index < own.count && own.items[index].address == address
                ? own.items + index - plan->blocks.items
                : NO_INDEX;
+}
+
+void settle_blocks(const struct code_map *map, struct plan *plan,
+                   const struct plan_options *options)
+{
+    for (size_t i = 0; i < MIN(options->wants_blocks_count, plan->functions.count); i++) {
+        struct plan_function *function = &plan->functions.items[i];
+        if (options->wants_blocks[i] && reason_status(function->reason) == STATUS_REFUSED)
+            function->block_refusal = REFUSAL_NOT_TRACED;
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < plan->blocks.count; i++) {
+        struct plan_block block = plan->blocks.items[i];
+        if (plan->functions.items[block.function].block_refusal)
+            continue;
+        block.next -= block.next == NO_INDEX ? 0 : i - count;
+        block.target -= block.target == NO_INDEX ? 0 : i - count;
+        block.flags |= ignores_flags(map, block.address) ? BLOCK_IGNORES_FLAGS : 0;
+        plan->blocks.items[count++] = block;
+    }
+    plan->blocks.count = count;
 }

@@ -56,6 +56,7 @@ struct region {
     uint32_t function; /* that it is, or is a part of; or NO_INDEX */
     uint32_t group;    /* a region that it is patched with, on the way to the group's first */
     bool has_unreached_code;
+    bool is_opaque; /* an indirect jump may lead anywhere in it */
 };
 
 struct wanted_probe {
@@ -105,6 +106,9 @@ void find_blocks(const struct code_map *map, struct plan *plan, uint32_t functio
 void choose_probes(struct code_map *map, struct plan *plan, bool system_only);
 void choose_windows(struct code_map *map, struct plan *plan);
 void collect_moves(struct code_map *map, struct plan *plan);
+/* Keeps the blocks of the functions that were moved whole. */
+void settle_blocks(const struct code_map *map, struct plan *plan,
+                   const struct plan_options *options);
 
 /* The bytes from `at` to the end of their segment. */
 static inline struct cursor map_bytes(const struct code_map *map, uint32_t at)

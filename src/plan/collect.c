@@ -85,10 +85,13 @@ static void attach_probes(const struct code_map *map, struct plan *plan)
 {
     vector_each (wanted, &map->wanted) {
         struct move *move = wanted->failed ? NULL : plan_move_at(plan, wanted->address);
-        if (move)
-            move->probes = is_traced(plan, move->function)
-                               ? wanted->probes
-                               : wanted->probes & (PROBES_OF_SYSTEM | PROBE_STARTED);
+        if (!move)
+            continue;
+        move->probes = is_traced(plan, move->function)
+                           ? wanted->probes
+                           : wanted->probes & (PROBES_OF_SYSTEM | PROBE_STARTED);
+        move->ignores_flags = plan->totals.only_counts && (move->probes & PROBE_ENTER) &&
+                              ignores_flags(map, move->address);
     }
 }
 
@@ -103,6 +106,9 @@ static void link_branch(const struct code_map *map, struct plan *plan, struct mo
     const struct move *target = has(map, to, MOVED) ? plan_move_at(plan, to) : NULL;
     if (!target)
         return;
+    /* A call that stayed would miss an entry that has no door. */
+    if (move->door == DOOR_IN_PLACE && target->door == DOOR_KEPT)
+        move->door = DOOR_NONE;
     move->loops = move->kind != INSN_CALL && (target->probes & PROBE_ENTER) &&
                   target->function == move->function;
     if (target->door != DOOR_SLED || move->loops)

@@ -35,6 +35,20 @@ const char *reason_text(enum reason reason)
     return reasons[reason].text;
 }
 
+const char *refusal_text(enum block_refusal refusal)
+{
+    static const char *const texts[REFUSAL_COUNT] = {
+        [REFUSAL_NONE] = "",
+        [REFUSAL_NOT_TRACED] = "it can't be patched at all",
+        [REFUSAL_HIDDEN_TARGETS] = "an indirect jump leads to code that we can't follow",
+        [REFUSAL_FIXED] = "it holds an instruction that can't be moved",
+        [REFUSAL_SYSTEM] = "it switches stacks, or makes a system call that we must watch",
+        [REFUSAL_NO_ROOM] = "no room for a jump where a call returns or a table leads",
+        [REFUSAL_UNVERIFIED] = "moving it whole failed verification",
+    };
+    return texts[refusal];
+}
+
 const char *status_text(enum function_status status)
 {
     static const char *const texts[] = {"full", "entry-only", "refused"};
@@ -73,19 +87,45 @@ void plan_find_blocks(const struct image *image, const struct plan_options *opti
     progress_finish(options->progress);
 }
 
-void plan_make(const struct image *image, const struct plan_options *options, struct plan *plan)
+static void make_once(const struct image *image, const struct plan_options *options,
+                      struct plan *plan)
 {
     struct code_map map;
     survey(image, options, &map, plan);
+    plan->totals.only_counts = options->only_counts;
+    for (uint32_t i = 0; i < MIN(options->wants_blocks_count, plan->functions.count); i++)
+        if (options->wants_blocks[i])
+            find_blocks(&map, plan, i);
     choose_probes(&map, plan, options->system_only);
     choose_windows(&map, plan);
     collect_moves(&map, plan);
     progress_update(options->progress, "planning", 6, 8);
     verify_plan(&map, plan);
+    settle_blocks(&map, plan, options);
     if (options->system_only)
         forget_functions(plan);
     code_map_free(&map);
     progress_finish(options->progress);
+}
+
+void plan_make(const struct image *image, const struct plan_options *options, struct plan *plan)
+{
+    make_once(image, options, plan);
+    size_t count = MIN(options->wants_blocks_count, plan->functions.count);
+    if (!count || !plan->totals.failed_verifications)
+        return;
+    /* Those functions may still be traced as ordinary calls. */
+    auto_free bool *wanted = allocate(count, sizeof *wanted);
+    for (size_t i = 0; i < count; i++)
+        wanted[i] =
+            options->wants_blocks[i] && plan->functions.items[i].reason != REASON_UNVERIFIED;
+    struct plan_options fewer = *options;
+    fewer.wants_blocks = wanted;
+    plan_free(plan);
+    make_once(image, &fewer, plan);
+    for (size_t i = 0; i < count; i++)
+        if (options->wants_blocks[i] && !wanted[i])
+            plan->functions.items[i].block_refusal = REFUSAL_UNVERIFIED;
 }
 
 void plan_free(struct plan *plan)

@@ -28,11 +28,24 @@ enum reason {
     REASON_COUNT,
 };
 
+/* Why the blocks of a function can't be probed. */
+enum block_refusal {
+    REFUSAL_NONE,
+    REFUSAL_NOT_TRACED,
+    REFUSAL_HIDDEN_TARGETS,
+    REFUSAL_FIXED,
+    REFUSAL_SYSTEM,
+    REFUSAL_NO_ROOM,
+    REFUSAL_UNVERIFIED,
+    REFUSAL_COUNT,
+};
+
 struct plan_function {
     uint32_t address, size;
     uint32_t name; /* for image_string */
     uint32_t group;
-    uint32_t reason;
+    uint16_t reason;
+    uint16_t block_refusal;
 };
 
 /* A part of a function that lies elsewhere. */
@@ -72,7 +85,7 @@ enum door {
     DOOR_KEPT,    /* none fits: direct calls are retargeted, and others run the old bytes */
     /* These instructions don't move. */
     DOOR_RETARGET, /* a direct branch that now leads to a stub */
-    DOOR_IN_PLACE, /* its probe runs at the end of the stub before it */
+    DOOR_IN_PLACE, /* a call or system call: its stub has only its probes, and then comes here */
     DOOR_COUNT,
 };
 
@@ -88,7 +101,8 @@ struct move {
     uint8_t length, kind, relative_at;
     uint8_t door, detail;
     uint8_t loops; /* `target` is this function's own entry, so its entry probe is skipped */
-    uint8_t unused[2];
+    uint8_t ignores_flags; /* known only for an entry, in a plan that only counts */
+    uint8_t unused;
 };
 
 enum block_flag {
@@ -112,7 +126,8 @@ struct plan_totals {
     uint32_t failed_verifications;
     uint32_t takes_thread_register; /* the code overwrites what probes find their thread by */
     uint32_t has_narrow_events;     /* see sleds_have_narrow_events */
-    uint32_t sleds;                 /* that hold a door */
+    uint32_t only_counts;
+    uint32_t sleds; /* that hold a door */
 };
 
 struct plan {
@@ -128,6 +143,11 @@ struct plan_options {
     const uint64_t *entries; /* addresses that the user says are functions */
     size_t entry_count;
     struct progress *progress;
+    bool only_counts; /* probe no exit and no payload, and count calls in place of timing them */
+    /* By function, as an earlier plan with the same entries lists them: whether to move it whole,
+     * with probes on the edges between its blocks. */
+    const bool *wants_blocks;
+    size_t wants_blocks_count;
 };
 
 /* A function that can't be patched is no error: its reason says why. */
@@ -152,6 +172,7 @@ bool plan_is_well_formed(const struct plan *plan, const struct image *image);
 
 enum function_status reason_status(enum reason reason);
 const char *reason_text(enum reason reason);
+const char *refusal_text(enum block_refusal refusal);
 const char *status_text(enum function_status status);
 
 static inline bool move_has_stub(const struct move *move)

@@ -109,7 +109,7 @@ static bool has_escaping_label(const struct code_map *map, const struct region *
 }
 
 /* Where an indirect jump may lead to places that we haven't found, it may lead anywhere. */
-static void pin_if_opaque(const struct chooser *chooser, const struct region *region)
+static void pin_if_opaque(const struct chooser *chooser, struct region *region)
 {
     struct code_map *map = chooser->map;
     struct survey *survey = survey_of(chooser, region);
@@ -121,13 +121,15 @@ static void pin_if_opaque(const struct chooser *chooser, const struct region *re
     if (!may_hide_cases && !survey->is_irregular &&
         !(survey->jumps_by_sum && !has_table(map, region) && has_escaping_label(map, region)))
         return;
-    survey->is_opaque = survey->has_labels = true;
+    region->is_opaque = survey->is_opaque = survey->has_labels = true;
     for (uint32_t at = region->start; at < region->end; at++)
         map->flags[at] = (map->flags[at] | PINNED) & ~FREE;
 }
 
 static void want(const struct chooser *chooser, uint32_t at, unsigned probes)
 {
+    if (chooser->plan->totals.only_counts)
+        probes &= ~(PROBES_OF_EXIT | PROBES_OF_PAYLOAD);
     if (probes)
         vector_push(&chooser->map->wanted, (struct wanted_probe){.address = at, .probes = probes});
 }
@@ -318,12 +320,14 @@ static void choose_in_region(const struct chooser *chooser, const struct region 
             function->reason = REASON_LOOP_AT_ENTRY;
     }
     unsigned uses = 0;
+    size_t block_count; /* a tail jump is in a block of its own, which must come before the exit */
+    plan_blocks_of(chooser->plan, region->function, &block_count);
     for (uint32_t at = region->start; (at = next_live(map, at, region->end)) < region->end; at++) {
         enum insn_kind kind = kind_at(map, at);
         if (kind == INSN_PLAIN || has(map, at, FOREIGN))
             continue;
         unsigned exits = function ? exit_at(chooser, region, at) : 0;
-        want(chooser, exit_probe_place(map, at, exits), exits);
+        want(chooser, block_count ? at : exit_probe_place(map, at, exits), exits);
         if (kind == INSN_SYSCALL && needs_syscall_probe(map, region, at))
             want(chooser, at, PROBE_SYSCALL);
         if (kind == INSN_LOADS_STACK)

@@ -2,31 +2,16 @@
 
 #include "agent/protocol.h"
 #include "arch/sleds.h"
+#include "plan/builder.h"
 
 /* Upper bounds, each with the points that go with it. */
 #define THUNKS_SIZE 128
+#define BLOCK_SIZE_BOUND 448
 #define MOVE_SIZE_BOUND 72
 #define PROBE_SIZE_BOUND 56
+#define COUNT_SIZE_BOUND 88
 #define CHECK_SIZE_BOUND 112
 #define RANGE_SIZE_BOUND 32
-
-struct link {
-    uint32_t after; /* the branch to point at its target */
-    uint32_t move;
-};
-
-struct builder {
-    const struct plan *plan;
-    const struct image *image;
-    const struct stub_request *request;
-    struct stubs *stubs;
-    struct code *code;
-    struct routines routines;
-    uint64_t base; /* where the module's code is in memory */
-    bool *applied; /* by group */
-    struct labels *labels;
-    VECTOR(struct link) links;
-};
 
 static unsigned probes_of(const struct stub_request *request, const struct move *move)
 {
@@ -60,7 +45,7 @@ size_t stubs_size_bound(const struct plan *plan, const struct stub_request *requ
         size += insn_is_call(move->kind) || move->door ? MOVE_SIZE_BOUND
                                                        : move->length + 4 * sizeof(struct point);
         for (unsigned probes = move->probes; probes; probes &= probes - 1)
-            size += PROBE_SIZE_BOUND;
+            size += plan->totals.only_counts ? COUNT_SIZE_BOUND : PROBE_SIZE_BOUND;
         if (move->probes & PROBE_ENTER && request->stepped)
             size += PROBE_SIZE_BOUND;
         if (move->probes & PROBE_EVENT)
@@ -70,7 +55,7 @@ size_t stubs_size_bound(const struct plan *plan, const struct stub_request *requ
                 CHECK_SIZE_BOUND + RANGE_SIZE_BOUND * (first_fragment(plan, move->function + 1) -
                                                        first_fragment(plan, move->function));
     }
-    return size ? size + THUNKS_SIZE : 0;
+    return size ? size + THUNKS_SIZE + plan->blocks.count * BLOCK_SIZE_BOUND : 0;
 }
 
 /* A routine, or a jump to it where a call doesn't reach. */
@@ -83,28 +68,10 @@ static uint64_t within_reach(struct code *code, uint64_t routine)
     return thunk;
 }
 
-static void add_point(const struct builder *builder, uint32_t original, bool is_probe)
-{
-    vector_push(&builder->stubs->points,
-                (struct point){builder->code->bytes.count, is_probe, original});
-}
-
 static void add_probe(const struct builder *builder, const struct move *move, uint32_t site)
 {
     add_point(builder, move->address, true);
     emit_probe(builder->code, builder->routines.record, site);
-}
-
-static struct original original_of(const struct builder *builder, const struct move *move)
-{
-    return (struct original){
-        image_at(builder->image, builder->image->code_span.start + move->address).at,
-        builder->base + move->address, move->length, move->relative_at};
-}
-
-static uint32_t site_of(const struct builder *builder, const struct move *move, enum site_kind kind)
-{
-    return SITE(kind, builder->request->first_function + move->function);
 }
 
 static void add_checked_exit(const struct builder *builder, const struct move *move)
@@ -142,15 +109,15 @@ static void add_event_probe(const struct builder *builder, const struct move *mo
                      SITE(SITE_MARK, event.is_typed ? CARGO_TYPED_EVENT : CARGO_EVENT));
 }
 
-static void add_probes(const struct builder *builder, const struct move *move, unsigned probes)
+static void add_entry_probes(struct builder *builder, const struct move *move, unsigned probes)
 {
-    struct labels *labels = &builder->labels[move - builder->plan->moves.items];
-    bool returns = move->kind == INSN_RETURN;
     if (probes & PROBE_STARTED) {
         add_point(builder, move->address, false);
         emit_probe(builder->code, builder->routines.started, 0);
     }
-    if (probes & PROBE_ENTER)
+    if (probes & PROBE_ENTER && builder->plan->totals.only_counts && !builder->request->is_plain)
+        add_call_count(builder, move);
+    else if (probes & PROBE_ENTER)
         add_probe(builder, move, site_of(builder, move, SITE_ENTER));
     if (probes & PROBE_ARGUMENT) {
         add_point(builder, move->address, true);
@@ -161,7 +128,11 @@ static void add_probes(const struct builder *builder, const struct move *move, u
         add_point(builder, move->address, true);
         emit_probe(builder->code, builder->routines.payload, SITE(SITE_MARK, CARGO_STEPS));
     }
-    labels->after_entry = builder->code->bytes.count;
+}
+
+void add_other_probes(const struct builder *builder, const struct move *move, unsigned probes)
+{
+    bool returns = move->kind == INSN_RETURN;
     if (probes & PROBE_EVENT)
         add_event_probe(builder, move);
     if (probes & PROBE_LEAVE_STACK)
@@ -176,7 +147,7 @@ static void add_probes(const struct builder *builder, const struct move *move, u
         add_checked_exit(builder, move);
 }
 
-static void link_later(struct builder *builder, const struct move *move, size_t after)
+void link_later(struct builder *builder, const struct move *move, size_t after)
 {
     if (move->target != NO_INDEX &&
         builder->applied[builder->plan->moves.items[move->target].group])
@@ -199,14 +170,16 @@ static void add_conditional_exit(struct builder *builder, const struct move *mov
     emit_set_target(code, not_taken, code_here(code));
 }
 
-static void add_instruction(struct builder *builder, const struct move *move, unsigned probes)
+void add_instruction(struct builder *builder, const struct move *move, unsigned probes)
 {
     struct code *code = builder->code;
     struct original insn = original_of(builder, move);
     uint64_t target =
         insn_has_target(move->kind) ? insn_target(insn.bytes, insn.length, insn.address) : 0;
     add_point(builder, move->address, false);
-    if (probes & PROBE_EXIT_IF_TAKEN)
+    if (move->door == DOOR_IN_PLACE)
+        emit_jump(code, insn.address);
+    else if (probes & PROBE_EXIT_IF_TAKEN)
         add_conditional_exit(builder, move, &insn, target);
     else if (move->kind == INSN_BRANCH)
         link_later(builder, move, emit_moved_branch(code, &insn, target));
@@ -216,14 +189,12 @@ static void add_instruction(struct builder *builder, const struct move *move, un
         link_later(builder, move, emit_moved_call(code, &insn, target));
     else if (move->kind == INSN_CALL_INDIRECT)
         emit_moved_indirect_call(code, &insn);
-    else if (move->door == DOOR_IN_PLACE)
-        emit_jump(code, insn.address);
     else
         emit_moved(code, &insn);
 }
 
 /* Whether the next instruction's stub comes right after this one's. */
-static bool runs_into_next(const struct builder *builder, const struct move *move)
+bool runs_into_next(const struct builder *builder, const struct move *move)
 {
     const struct move *next = move + 1;
     return next < builder->plan->moves.items + builder->plan->moves.count &&
@@ -240,9 +211,12 @@ static void add_stub(struct builder *builder, const struct move *move)
     labels->door = code->bytes.count;
     if (move->door == DOOR_CALL)
         emit_drop_return_address(code);
-    labels->start = labels->after_entry = code->bytes.count;
-    if (probes)
-        add_probes(builder, move, probes);
+    labels->start = code->bytes.count;
+    add_entry_probes(builder, move, probes);
+    if (builder->has_blocks && add_stub_in_block(builder, move, probes))
+        return;
+    labels->after_entry = code->bytes.count;
+    add_other_probes(builder, move, probes);
 
     size_t after_syscall = 0;
     if (probes & PROBE_SYSCALL) {
@@ -315,13 +289,6 @@ static void add_door(const struct builder *builder, const struct move *move, str
     add_edit(builder, move, scratch, scratch->bytes.count);
 }
 
-static void note_reach(const struct builder *builder, const struct move *move, struct code *code)
-{
-    if (code->out_of_reach)
-        vector_push(&builder->stubs->groups_out_of_reach, move->group);
-    code->out_of_reach = false;
-}
-
 void stubs_draft(const struct plan *plan, const struct image *image,
                  const struct stub_request *request, struct stubs *stubs)
 {
@@ -336,7 +303,14 @@ void stubs_draft(const struct plan *plan, const struct image *image,
                               .base = image->code_span.start + request->bias,
                               .applied = applied,
                               .labels = stubs->labels};
+    builder.has_blocks = plan->blocks.count && !request->is_plain;
     builder.routines.record = within_reach(builder.code, request->routines.record);
+    if (plan->totals.only_counts) {
+        builder.routines.count = within_reach(builder.code, request->routines.count);
+        builder.routines.count_slowly = within_reach(builder.code, request->routines.count_slowly);
+    } else if (builder.has_blocks) {
+        builder.routines.trail = within_reach(builder.code, request->routines.trail);
+    }
     builder.routines.syscall = within_reach(builder.code, request->routines.syscall);
     builder.routines.started = within_reach(builder.code, request->routines.started);
     builder.routines.switched = within_reach(builder.code, request->routines.switched);
@@ -347,6 +321,7 @@ void stubs_draft(const struct plan *plan, const struct image *image,
             add_stub(&builder, move);
         note_reach(&builder, move, builder.code);
     }
+    add_asides(&builder);
     vector_each (link, &builder.links) {
         const struct move *move = &plan->moves.items[link->move];
         emit_set_target(builder.code, link->after, stub_of_target(&builder, move));

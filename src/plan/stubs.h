@@ -7,7 +7,26 @@
 
 struct routines {
     uint64_t record, syscall, started, switched, payload;
+    uint64_t trail, count, count_slowly;
 };
+
+/* What a module's blocks and counters are called among those of all modules. */
+struct block_numbers {
+    uint32_t first_block, first_counter;
+};
+
+/* In a plan that only counts, each block has these counters, and then each function has one. */
+enum block_counter {
+    COUNTER_OF_ARRIVALS, /* other than by an edge below */
+    COUNTER_OF_NEXT,
+    COUNTER_OF_TARGET,
+    COUNTERS_PER_BLOCK,
+};
+
+static inline uint64_t counter_of_function(const struct plan *plan, uint32_t function)
+{
+    return plan->blocks.count * COUNTERS_PER_BLOCK + function;
+}
 
 struct stub_request {
     uint64_t bias;    /* added to the image's addresses */
@@ -17,6 +36,8 @@ struct stub_request {
     const bool *stepped;     /* the same; NULL for none */
     uint32_t first_function; /* the number that the plan's first function has in events */
     bool reports_start;      /* place PROBE_STARTED */
+    struct block_numbers numbers;
+    bool is_plain; /* probe no block and count nothing, whatever the plan allows */
 };
 
 /* Bytes to write over the module's code. */

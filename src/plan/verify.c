@@ -361,7 +361,8 @@ void verify_plan(const struct code_map *map, struct plan *plan)
     struct stub_request request = {
         .address = address,
         .routines = {routines, routines + 1, routines + 2, routines + 3, routines + 4},
-        .reports_start = true};
+        .reports_start = true,
+        .is_plain = true};
     auto_free uint8_t *patched = allocate(map->size, 1);
     auto_free uint8_t *edited = allocate(map->size, 1);
     auto_free atomic_bool *failed = allocate(plan->totals.groups, sizeof *failed);

@@ -97,7 +97,7 @@ static bool door_is_possible(const struct checker *checker, const struct move *m
         return move->target != NO_INDEX && insn_reaches_far(bytes, move->length) &&
                checker->plan->moves.items[move->target].group == move->group;
     case DOOR_IN_PLACE:
-        return move->kind == INSN_SYSCALL;
+        return move->kind == INSN_SYSCALL || insn_is_call(move->kind);
     default:
         return move->door < DOOR_COUNT;
     }
@@ -125,7 +125,7 @@ static bool functions_are_possible(const struct plan *plan, const struct image *
     uint32_t previous = 0;
     vector_each (function, &plan->functions) {
         if (function->address < previous || function->reason >= REASON_COUNT ||
-            function->group >= plan->totals.groups ||
+            function->block_refusal >= REFUSAL_COUNT || function->group >= plan->totals.groups ||
             !code_at(image, function->address, function->size))
             return false;
         previous = function->address;
@@ -137,6 +137,38 @@ static bool functions_are_possible(const struct plan *plan, const struct image *
             !code_at(image, fragment->start, fragment->end - fragment->start))
             return false;
         previous = fragment->function;
+    }
+    return true;
+}
+
+static bool is_link_to(const struct plan *plan, const struct plan_block *from, uint32_t link)
+{
+    return link == NO_INDEX ||
+           (link < plan->blocks.count && plan->blocks.items[link].function == from->function);
+}
+
+/* It has a first move, in the group of its function. */
+static bool block_is_possible(const struct plan *plan, const struct image *image,
+                              const struct plan_block *block)
+{
+    size_t head = vector_lower_bound(&plan->moves, address, block->address);
+    return block->function < plan->functions.count && block->size &&
+           code_at(image, block->address, block->size) && is_link_to(plan, block, block->next) &&
+           is_link_to(plan, block, block->target) && head < plan->moves.count &&
+           plan->moves.items[head].group == plan->functions.items[block->function].group &&
+           (plan->moves.items[head].address < block->address + block->size ||
+            block->next == block + 1 - plan->blocks.items);
+}
+
+static bool blocks_are_possible(const struct plan *plan, const struct image *image)
+{
+    vector_each (block, &plan->blocks) {
+        const struct plan_block *before = block == plan->blocks.items ? NULL : block - 1;
+        if (!block_is_possible(plan, image, block) ||
+            (before &&
+             (before->function > block->function ||
+              (before->function == block->function && before->address >= block->address))))
+            return false;
     }
     return true;
 }
@@ -155,5 +187,5 @@ bool plan_is_well_formed(const struct plan *plan, const struct image *image)
             return false;
         end = move->address + move->length;
     }
-    return true;
+    return blocks_are_possible(plan, image);
 }

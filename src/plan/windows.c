@@ -7,8 +7,7 @@
  * transaction, and all probes get the cheap ones before any gets the dear ones. */
 #include "arch/emit.h"
 #include "arch/sleds.h"
-#include "base/map.h"
-#include "plan/code_map.h"
+#include "plan/ladder.h"
 
 /* A window starts at most this many instructions before its probe. Five 1-byte ones fill a door. */
 #define MOST_STEPS_BACK 6
@@ -19,110 +18,7 @@
 /* A bound on the search for one probe, so that planning takes linear time on any input. */
 #define MOST_ATTEMPTS 20000
 
-struct flag_change {
-    uint32_t at;
-    uint16_t before;
-};
-
-struct ladder {
-    struct code_map *map;
-    VECTOR(struct flag_change) changes;
-    offset_list touched; /* code that now depends on the probe's own window */
-    struct map door_index;
-    unsigned attempts;
-};
-
-struct checkpoint {
-    size_t changes, touched, doors;
-};
-
-/* What one attempt may do. */
-struct licence {
-    unsigned redirects; /* how deeply; with 0, no target of a branch loses its place */
-    bool evicts;        /* move a neighbour to make room for an island */
-    bool moves_call;
-};
-
 static bool cover(struct ladder *ladder, uint32_t at, struct licence licence);
-
-static struct checkpoint checkpoint(const struct ladder *ladder)
-{
-    return (struct checkpoint){ladder->changes.count, ladder->touched.count,
-                               ladder->map->doors.count};
-}
-
-/* Returns false, for the tactic that failed to return. */
-static bool roll_back(struct ladder *ladder, struct checkpoint to)
-{
-    while (ladder->changes.count > to.changes) {
-        struct flag_change change = vector_pop(&ladder->changes);
-        ladder->map->flags[change.at] = change.before;
-    }
-    ladder->touched.count = to.touched;
-    ladder->map->doors.count = to.doors;
-    return false;
-}
-
-static void change(struct ladder *ladder, uint32_t at, unsigned set, unsigned clear)
-{
-    uint16_t *flags = &ladder->map->flags[at];
-    vector_push(&ladder->changes, (struct flag_change){at, *flags});
-    *flags = (*flags | set) & ~clear;
-}
-
-static bool is_gone(const struct code_map *map, uint32_t at)
-{
-    return has(map, at, MOVED) && !has(map, at, KEPT);
-}
-
-static bool is_frozen(const struct code_map *map, uint32_t at)
-{
-    for (unsigned i = 0; i < length_at(map, at); i++)
-        if (has(map, at + i, FROZEN))
-            return true;
-    return false;
-}
-
-static bool can_move(const struct code_map *map, uint32_t at)
-{
-    enum insn_kind kind = kind_at(map, at);
-    return has(map, at, LIVE) && kind != INSN_LANDING && kind != INSN_FIXED &&
-           kind != INSN_FIXED_BRANCH && !is_frozen(map, at);
-}
-
-static void move(struct ladder *ladder, uint32_t at)
-{
-    for (unsigned i = 0; i < length_at(ladder->map, at); i++)
-        change(ladder, at + i, FREE | (i ? 0 : MOVED), 0);
-    vector_push(&ladder->touched, at);
-}
-
-static bool are_free(const struct code_map *map, uint32_t at, unsigned size)
-{
-    for (unsigned i = 0; i < size; i++)
-        if (!has(map, at + i, FREE))
-            return false;
-    return true;
-}
-
-static bool take_bytes(struct ladder *ladder, uint32_t at, unsigned size)
-{
-    if (!are_free(ladder->map, at, size))
-        return false;
-    for (unsigned i = 0; i < size; i++) {
-        change(ladder, at + i, 0, FREE);
-        if (has(ladder->map, at + i, COVERED))
-            vector_push(&ladder->touched, at + i);
-    }
-    return true;
-}
-
-static void add_door(struct ladder *ladder, struct door_choice door)
-{
-    change(ladder, door.address, DOOR, 0);
-    *map_insert(&ladder->door_index, door.address) = ladder->map->doors.count;
-    vector_push(&ladder->map->doors, door);
-}
 
 static bool redirect_edge(struct ladder *ladder, const struct edge *edge, struct licence licence)
 {
@@ -251,7 +147,7 @@ static bool make_free(struct ladder *ladder, uint32_t place, unsigned size, stru
     return roll_back(ladder, before);
 }
 
-static bool claim_island(struct ladder *ladder, int64_t place, struct licence licence)
+bool claim_island(struct ladder *ladder, int64_t place, struct licence licence)
 {
     return place >= 0 && place < ladder->map->size &&
            make_free(ladder, place, NEAR_JUMP_SIZE, licence) &&
@@ -298,12 +194,6 @@ static bool by_call(struct ladder *ladder, uint32_t entry, struct licence licenc
     return clear(ladder, entry, call, size, licence) || roll_back(ladder, before);
 }
 
-static struct door_choice *door_at(const struct ladder *ladder, uint32_t at)
-{
-    const uint64_t *index = has(ladder->map, at, DOOR) ? map_find(&ladder->door_index, at) : NULL;
-    return index ? &ladder->map->doors.items[*index] : NULL;
-}
-
 /* Completes the 1-byte door at `at`, given the byte that will follow it. */
 static bool overlap_with(struct ladder *ladder, uint32_t at, uint8_t next, struct licence licence)
 {
@@ -331,31 +221,37 @@ static bool overlap_with_near_jump(struct ladder *ladder, uint32_t at, struct li
     for (size_t i = 0; i < harmless_prefix_count; i++) {
         if (overlap_with(ladder, at, harmless_prefixes[i], licence)) {
             door_at(ladder, at + 1)->detail = harmless_prefixes[i];
+            vector_push(&ladder->prefixed, door_at(ladder, at + 1) - ladder->map->doors.items);
             return true;
         }
     }
     return false;
 }
 
-/* Only the opcode of a short jump fits, so the next byte is its offset. */
-static bool by_overlap(struct ladder *ladder, uint32_t start, uint32_t last, struct licence licence)
+bool overlap_next_byte(struct ladder *ladder, uint32_t at, struct licence licence)
 {
     const struct code_map *map = ladder->map;
-    uint32_t next = start + 1;
-    if (start != last || length_at(map, start) != 1 || sled_at(map, next) ||
-        !clear(ladder, start, last, 1, licence))
+    uint32_t next = at + 1;
+    if (sled_at(map, next))
         return false;
     const struct door_choice *door = door_at(ladder, next);
     if (door && door->kind == DOOR_NEAR)
-        return overlap_with_near_jump(ladder, start, licence);
+        return overlap_with_near_jump(ladder, at, licence);
     if (door)
-        return door->kind != DOOR_CALL && door->kind != DOOR_KEPT &&
-               overlap_with(ladder, start, SHORT_JUMP_OPCODE, licence);
+        return door->kind != DOOR_CALL && door->kind != DOOR_KEPT && door->kind != DOOR_IN_PLACE &&
+               overlap_with(ladder, at, SHORT_JUMP_OPCODE, licence);
     if (!has(map, next, LIVE) || has(map, next, MOVED | FOREIGN))
         return false;
-    return overlap_with(ladder, start, *map_bytes(map, next).at, licence) ||
+    return overlap_with(ladder, at, *map_bytes(map, next).at, licence) ||
            (by_near_jump(ladder, next, next, licence) &&
-            overlap_with_near_jump(ladder, start, licence));
+            overlap_with_near_jump(ladder, at, licence));
+}
+
+/* Only the opcode of a short jump fits, so the next byte is its offset. */
+static bool by_overlap(struct ladder *ladder, uint32_t start, uint32_t last, struct licence licence)
+{
+    return start == last && length_at(ladder->map, start) == 1 &&
+           clear(ladder, start, last, 1, licence) && overlap_next_byte(ladder, start, licence);
 }
 
 /* The last resort for an entry. Its bytes stay, for calls through a pointer. */
@@ -436,20 +332,6 @@ static bool redirect_loops(struct ladder *ladder, uint32_t entry, uint32_t funct
     return true;
 }
 
-static void commit(struct ladder *ladder, uint32_t at)
-{
-    struct code_map *map = ladder->map;
-    const struct region *home = region_at(map, at);
-    vector_each (touched, &ladder->touched) {
-        if (*touched >= home->start && *touched < home->end)
-            continue;
-        const struct region *other = region_at(map, *touched);
-        if (other)
-            group_join(map, home - map->regions.items, other - map->regions.items);
-    }
-    ladder->touched.count = ladder->changes.count = ladder->attempts = 0;
-}
-
 static void place(struct ladder *ladder, struct wanted_probe *wanted, enum rung rung)
 {
     bool placed =
@@ -515,6 +397,7 @@ static void claim_sled(struct ladder *ladder, const struct sled *sled)
 void choose_windows(struct code_map *map, struct plan *plan)
 {
     struct ladder ladder = {.map = map};
+    move_whole_functions(&ladder, plan);
     vector_each (sled, &map->landmarks.sleds)
         claim_sled(&ladder, sled);
     for (enum rung rung = 0; rung < RUNG_COUNT; rung++)
@@ -525,5 +408,6 @@ void choose_windows(struct code_map *map, struct plan *plan)
         judge(&ladder, plan, wanted);
     vector_free(&ladder.changes);
     vector_free(&ladder.touched);
+    vector_free(&ladder.prefixed);
     map_free(&ladder.door_index);
 }

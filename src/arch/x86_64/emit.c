@@ -1,17 +1,21 @@
 #include "arch/emit.h"
 
+#include "agent/protocol.h"
 #include "agent/x86_64/probe.h"
 #include "arch/x86_64/encoding.h"
 #include "arch/x86_64/zydis.h"
 
 enum {
     CS_PREFIX = 0x2e,
+    GS_PREFIX = 0x65,
     ADDRESS_SIZE_PREFIX = 0x67
 };
 enum {
     SHORT_BRANCH = 0x70,
     NEAR_BRANCH = 0x80,
-    IF_BELOW = 2
+    IF_OVERFLOW = 0,
+    IF_BELOW = 2,
+    IF_SIGN = 8
 };
 
 /* Segment overrides, which 64-bit code ignores, and REX prefixes, which a jump ignores. */
@@ -143,6 +147,14 @@ size_t emit_moved_branch(struct code *code, const struct original *insn, uint64_
     return emit_jump(code, target);
 }
 
+size_t moved_branch_size(const struct original *insn)
+{
+    if (insn_reaches_far(insn->bytes, insn->length) ||
+        (insn->bytes[insn->length - 2] & 0xf0) == SHORT_BRANCH)
+        return NEAR_JUMP_SIZE + 1;
+    return SHORT_JUMP_SIZE + !!memchr(insn->bytes, ADDRESS_SIZE_PREFIX, insn->length - 2);
+}
+
 /* push [rip + distance] */
 static void emit_push_literal(struct code *code, uint8_t distance)
 {
@@ -231,4 +243,45 @@ void emit_probe_if_outside(struct code *code, const struct original *jump,
         emit_set_target(code, inside[i], code_here(code));
     emit_leave_check(code);
     emit_set_target(code, done, code_here(code));
+}
+
+/* The end of an instruction on gs:[offset], whose ModRM byte holds `operation`. */
+static void emit_thread_operand(struct code *code, unsigned operation, uint32_t offset)
+{
+    EMIT(code, operation << 3 | 0x04, 0x25);
+    buffer_unsigned(&code->bytes, offset, sizeof offset);
+}
+
+/* A trail has ones above its marker, so `rol` brings in a one and `shl` a zero. Either sets the
+ * overflow flag when the marker gets to the top. */
+void emit_outcome(struct code *code, bool outcome)
+{
+    const unsigned rol = 0, shl = 4;
+    EMIT(code, GS_PREFIX, REX_W, 0xd1);
+    emit_thread_operand(code, outcome ? shl : rol, SLOT_TRAIL);
+}
+
+void emit_count(struct code *code, uint32_t offset)
+{
+    const unsigned dec = 1;
+    EMIT(code, GS_PREFIX, REX_W, 0xff);
+    emit_thread_operand(code, dec, offset);
+}
+
+size_t emit_branch_if_full(struct code *code)
+{
+    return emit_branch(code, IF_OVERFLOW, code_here(code));
+}
+
+size_t emit_branch_if_uncounted(struct code *code)
+{
+    return emit_branch(code, IF_SIGN, code_here(code));
+}
+
+/* mov dword gs:[SLOT_ORIGIN], origin */
+void emit_set_origin(struct code *code, uint32_t origin)
+{
+    EMIT(code, GS_PREFIX, 0xc7);
+    emit_thread_operand(code, 0, SLOT_ORIGIN);
+    buffer_unsigned(&code->bytes, origin, sizeof origin);
 }

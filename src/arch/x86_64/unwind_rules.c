@@ -113,7 +113,8 @@ static void put_original_address(buffer *code, uint64_t areas)
         DW_OP_gt);
     aim(code, put_jump(code, DW_OP_bra), halve);
     /* One past the instruction's start, as a debugger looks a caller up one byte earlier. */
-    PUT(code, DW_OP_drop, DW_OP_plus_uconst, offsetof(struct point, original), DW_OP_deref_size, 4);
+    PUT(code, DW_OP_drop, DW_OP_plus_uconst, sizeof(uint32_t), DW_OP_deref_size, 4);
+    PUT(code, DW_OP_const4u, 0xff, 0xff, 0xff, 0x7f, DW_OP_and);
     PUT(code, DW_OP_swap, FIELD(code_start), DW_OP_deref, DW_OP_plus, DW_OP_plus_uconst, 1);
 }
 

@@ -1,0 +1,268 @@
+/* The stubs of a function that was moved whole. Every way into a block has a probe: an arrival
+ * through a door, or an edge from another block. agent/blocks.h says what they leave in memory.
+ *
+ * A probe on an edge is one instruction, which changes the flags. Where the next block may read
+ * them, it is a call to the agent instead. Each instruction is a point, so a signal can come
+ * anywhere. */
+#include "plan/builder.h"
+
+static bool only_counts(const struct builder *builder)
+{
+    return builder->plan->totals.only_counts;
+}
+
+static const struct plan_block *block_at(const struct builder *builder, uint32_t index)
+{
+    return &builder->plan->blocks.items[index];
+}
+
+static uint32_t end_of(const struct plan_block *block)
+{
+    return block->address + block->size;
+}
+
+/* The block's first move, which is the next block's if it has only a landing mark. */
+static const struct move *head_of(const struct builder *builder, uint32_t block)
+{
+    return builder->plan->moves.items +
+           vector_lower_bound(&builder->plan->moves, address, block_at(builder, block)->address);
+}
+
+static uint32_t number_of(const struct builder *builder, uint32_t block)
+{
+    return builder->request->numbers.first_block + block + 1;
+}
+
+static void add_rare_probe(struct builder *builder, size_t after, uint32_t original, uint32_t site)
+{
+    vector_push(&builder->rare_probes, (struct rare_probe){after, original, site});
+}
+
+static void add_count(struct builder *builder, uint32_t original, uint32_t counter,
+                      bool ignores_flags)
+{
+    uint32_t number = builder->request->numbers.first_counter + counter;
+    bool is_own = number < OWN_COUNTERS;
+    add_point(builder, original, !is_own || !ignores_flags);
+    if (!is_own) {
+        emit_probe(builder->code, builder->routines.count_slowly, number);
+    } else if (!ignores_flags) {
+        emit_probe(builder->code, builder->routines.count, counter_offset(number));
+    } else {
+        emit_count(builder->code, counter_offset(number));
+        add_point(builder, original, false);
+        add_rare_probe(builder, emit_branch_if_uncounted(builder->code), original,
+                       counter_offset(number));
+    }
+}
+
+void add_call_count(struct builder *builder, const struct move *entry)
+{
+    add_count(builder, entry->address, counter_of_function(builder->plan, entry->function),
+              entry->ignores_flags);
+}
+
+/* Sends the trail, as another event may come next. */
+static void add_departure(const struct builder *builder, uint32_t original, uint32_t block)
+{
+    if (only_counts(builder))
+        return;
+    add_point(builder, original, true);
+    emit_probe(builder->code, builder->routines.trail, SITE(SITE_TRAIL, number_of(builder, block)));
+}
+
+static void add_arrival(struct builder *builder, uint32_t original, uint32_t block)
+{
+    if (only_counts(builder)) {
+        add_count(builder, original, block * COUNTERS_PER_BLOCK + COUNTER_OF_ARRIVALS,
+                  block_at(builder, block)->flags & BLOCK_IGNORES_FLAGS);
+    } else {
+        add_point(builder, original, false);
+        emit_set_origin(builder->code, number_of(builder, block));
+    }
+}
+
+static void add_edge(struct builder *builder, uint32_t original, uint32_t from, bool is_taken)
+{
+    const struct plan_block *block = block_at(builder, from);
+    uint32_t to = is_taken ? block->target : block->next;
+    bool ignores_flags = block_at(builder, to)->flags & BLOCK_IGNORES_FLAGS;
+    if (only_counts(builder)) {
+        add_count(builder, original,
+                  from * COUNTERS_PER_BLOCK + (is_taken ? COUNTER_OF_TARGET : COUNTER_OF_NEXT),
+                  ignores_flags);
+    } else if (ignores_flags) {
+        add_point(builder, original, false);
+        emit_outcome(builder->code, is_taken && block->last_kind == INSN_BRANCH);
+        add_point(builder, original, false);
+        add_rare_probe(builder, emit_branch_if_full(builder->code), original,
+                       SITE(SITE_TRAIL, number_of(builder, to)));
+    } else {
+        add_departure(builder, original, from);
+        add_arrival(builder, original, to);
+    }
+}
+
+static void pass_if_empty(struct builder *builder, uint32_t original, uint32_t block)
+{
+    if (head_of(builder, block)->address >= end_of(block_at(builder, block)))
+        add_edge(builder, original, block, false);
+}
+
+static void jump_inside(struct builder *builder, uint32_t original, const struct move *to)
+{
+    add_point(builder, original, false);
+    vector_push(&builder->inner_links,
+                (struct inner_link){emit_jump(builder->code, code_here(builder->code)),
+                                    to - builder->plan->moves.items});
+}
+
+static void take_branch(struct builder *builder, const struct move *move, uint32_t index,
+                        uint32_t original)
+{
+    uint32_t target = block_at(builder, index)->target;
+    add_edge(builder, original, index, true);
+    pass_if_empty(builder, original, target);
+    jump_inside(builder, original, head_of(builder, target));
+    note_reach(builder, move, builder->code);
+}
+
+static void add_exit(struct builder *builder, const struct move *move, uint32_t index,
+                     uint32_t original, enum probe probe)
+{
+    add_departure(builder, original, index);
+    if (!(move->probes & probe))
+        return;
+    add_point(builder, original, true);
+    emit_probe(builder->code, builder->routines.record, site_of(builder, move, SITE_EXIT));
+}
+
+static void fall_through(struct builder *builder, const struct move *move, uint32_t index)
+{
+    const struct plan_block *block = block_at(builder, index);
+    uint32_t next = end_of(block);
+    if (block->next == NO_INDEX) {
+        add_exit(builder, move, index, next, PROBE_EXIT_IF_PASSED);
+        add_point(builder, next, false);
+        emit_jump(builder->code, builder->base + next);
+        return;
+    }
+    add_edge(builder, next, index, false);
+    pass_if_empty(builder, next, block->next);
+    if (!runs_into_next(builder, move) ||
+        (block_at(builder, block->next)->flags & BLOCK_IS_ARRIVED_AT))
+        jump_inside(builder, next, head_of(builder, block->next));
+}
+
+static void add_branch(struct builder *builder, const struct move *move, uint32_t index)
+{
+    struct original insn = original_of(builder, move);
+    struct code *code = builder->code;
+    size_t end = code->bytes.count + moved_branch_size(&insn);
+    add_point(builder, move->address, false);
+    size_t after = emit_moved_branch(code, &insn, code_here(code));
+    for (size_t jump = end; jump + NEAR_JUMP_SIZE <= after; jump += SHORT_JUMP_SIZE)
+        vector_push(&builder->stubs->points,
+                    (struct point){.stub = jump, .original = move->address + move->length});
+    vector_push(&builder->taken_branches,
+                (struct aside){after, move - builder->plan->moves.items, index});
+    fall_through(builder, move, index);
+}
+
+static void add_last(struct builder *builder, const struct move *move, uint32_t index,
+                     unsigned probes)
+{
+    const struct plan_block *block = block_at(builder, index);
+    bool stays_inside = move->kind == INSN_JUMP && block->target != NO_INDEX;
+    bool goes_on = insn_falls_through(move->kind) && !insn_is_call(move->kind);
+    if ((probes & PROBE_EVENT) || (!stays_inside && !goes_on))
+        add_departure(builder, move->address, index);
+    add_other_probes(builder, move, probes);
+    if (stays_inside) {
+        take_branch(builder, move, index, move->address);
+    } else if (move->kind == INSN_BRANCH) {
+        add_branch(builder, move, index);
+    } else {
+        add_instruction(builder, move, 0);
+        if (goes_on)
+            fall_through(builder, move, index);
+    }
+}
+
+static uint32_t block_of(const struct plan *plan, const struct move *move)
+{
+    struct {
+        const struct plan_block *items;
+        size_t count;
+    } own;
+    own.items = plan_blocks_of(plan, move->function, &own.count);
+    size_t after = vector_lower_bound(&own, address, (uint64_t)move->address + 1);
+    return after && move->address < end_of(&own.items[after - 1])
+               ? own.items + after - 1 - plan->blocks.items
+               : NO_INDEX;
+}
+
+bool add_stub_in_block(struct builder *builder, const struct move *move, unsigned probes)
+{
+    uint32_t index = block_of(builder->plan, move);
+    if (index == NO_INDEX)
+        return false;
+    const struct plan_block *block = block_at(builder, index);
+    if (move == builder->plan->moves.items || move[-1].address < block->address) {
+        bool stands_in = index && block[-1].next == index && head_of(builder, index - 1) == move;
+        if (block_at(builder, index - stands_in)->flags & BLOCK_IS_ARRIVED_AT) {
+            add_arrival(builder, move->address, index - stands_in);
+            pass_if_empty(builder, move->address, index - stands_in);
+        }
+    }
+    builder->labels[move - builder->plan->moves.items].after_entry = builder->code->bytes.count;
+    uint32_t next = move->address + move->length;
+    if (next == end_of(block)) {
+        add_last(builder, move, index, probes);
+        return true;
+    }
+    add_instruction(builder, move, 0);
+    if (!runs_into_next(builder, move)) {
+        add_point(builder, next, false);
+        emit_jump(builder->code, builder->base + next);
+    }
+    return true;
+}
+
+static void add_taken_branch(struct builder *builder, const struct aside *aside)
+{
+    const struct move *move = &builder->plan->moves.items[aside->move];
+    uint32_t target = block_at(builder, aside->block)->target;
+    emit_set_target(builder->code, aside->after, code_here(builder->code));
+    if (target != NO_INDEX) {
+        take_branch(builder, move, aside->block, block_at(builder, target)->address);
+        return;
+    }
+    struct original insn = original_of(builder, move);
+    add_exit(builder, move, aside->block, move->address, PROBE_EXIT_IF_TAKEN);
+    add_point(builder, move->address, false);
+    link_later(builder, move,
+               emit_jump(builder->code, insn_target(insn.bytes, insn.length, insn.address)));
+    note_reach(builder, move, builder->code);
+}
+
+void add_asides(struct builder *builder)
+{
+    struct code *code = builder->code;
+    builder->is_aside = true;
+    vector_each (aside, &builder->taken_branches)
+        add_taken_branch(builder, aside);
+    vector_each (probe, &builder->rare_probes) {
+        emit_set_target(code, probe->after, code_here(code));
+        add_point(builder, probe->original, true);
+        emit_probe(code, only_counts(builder) ? builder->routines.count : builder->routines.trail,
+                   probe->site);
+        add_point(builder, probe->original, false);
+        emit_jump(code, code->address + probe->after);
+    }
+    vector_each (link, &builder->inner_links)
+        emit_set_target(code, link->after, code->address + builder->labels[link->move].after_entry);
+    vector_free(&builder->taken_branches);
+    vector_free(&builder->rare_probes);
+    vector_free(&builder->inner_links);
+}
