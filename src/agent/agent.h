@@ -6,6 +6,7 @@
  * take. */
 #pragma once
 
+#include "agent/blocks.h"
 #include "agent/layout.h"
 #include "agent/protocol.h"
 
@@ -42,6 +43,16 @@ void send_cargo(enum cargo_type type, uint64_t number, const struct piece *piece
  * CARGO_EVENT takes an address and a size, and CARGO_TYPED_EVENT a type before those. */
 void agent_on_payload(uint32_t site, const uint64_t *stack, uint64_t stub,
                       const uint64_t arguments[3]);
+
+/* blocks.c */
+
+void agent_on_count(uint32_t number);
+void agent_on_uncounted(uint32_t offset);
+/* Sends this thread's trail, if it has one. */
+void trail_send(void);
+void trail_clear(struct slot *slot);
+/* Says that the thread goes on elsewhere than its trail ended. */
+void trail_lose(void);
 
 /* areas.c */
 
@@ -94,6 +105,7 @@ void agent_on_switch(uint32_t site, const uint64_t *stack, uint64_t stub);
 void agent_record_value(uint64_t value, uint32_t site);
 /* The same with no time, and 12 bytes of data. */
 void agent_record_data(uint64_t first, uint32_t site, uint32_t rest);
+void agent_send_trail(void);
 void call_with_vectors_saved(bool is_exit, uint64_t function, uint64_t argument,
                              hook_listener *listener);
 

@@ -28,7 +28,8 @@ static uint32_t count_below(const struct stub_area *area, bool by_stub, uint64_t
     uint32_t low = 0, high = area->point_count;
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
-        if ((by_stub ? (uint32_t)points[middle].stub : points[middle].original) < limit)
+        if (by_stub ? points[middle].stub < limit
+                    : !points[middle].is_aside && points[middle].original < limit)
             low = middle + 1;
         else
             high = middle;
@@ -47,5 +48,6 @@ const struct point *point_of_original(const struct stub_area *area, uint64_t add
     uint64_t original = address - area->code_start;
     uint32_t index = count_below(area, false, original);
     const struct point *point = &area_points(area)[index];
-    return index < area->point_count && point->original == original ? point : NULL;
+    return index < area->point_count && !point->is_aside && point->original == original ? point
+                                                                                        : NULL;
 }

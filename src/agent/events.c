@@ -13,6 +13,9 @@ struct slot agent_no_slot;
 
 struct slot *no_slot(void)
 {
+    /* Counters lie at a distance from the slot. Number 0 is never handed out, and has no `self`. */
+    if (shared_memory()->only_counts)
+        return shared_memory()->slots;
     agent_no_slot.self = (uint64_t)&agent_no_slot;
     return &agent_no_slot;
 }
@@ -25,6 +28,7 @@ void slot_reset(struct slot *slot)
     slot->tid = 0;
     slot->chunks_taken = 0;
     slot->ended = false;
+    trail_clear(slot);
 }
 
 void mark(enum mark kind, uint64_t value)

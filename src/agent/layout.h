@@ -14,11 +14,12 @@ struct agent_header {
     uint32_t started;          /* the routine that the entry point's probe calls */
     uint32_t switched;         /* the routine that probes of stack switches call */
     uint32_t payload;          /* the routine that records arguments; see agent_on_payload */
-    uint32_t hook, guest_hook; /* record, and tell the library's listener */
-    uint32_t ignore;           /* a routine for probes that does nothing */
-    uint32_t ignore_syscall;   /* the same for system-call probes */
-    uint32_t join;             /* a guest_join */
-    uint32_t settings;         /* struct agent_settings, at the start of the data */
+    uint32_t trail, count, count_slowly; /* the routines of blocks.h */
+    uint32_t hook, guest_hook;           /* record, and tell the library's listener */
+    uint32_t ignore;                     /* a routine for probes that does nothing */
+    uint32_t ignore_syscall;             /* the same for system-call probes */
+    uint32_t join;                       /* a guest_join */
+    uint32_t settings;                   /* struct agent_settings, at the start of the data */
     uint32_t end;
 };
 
@@ -49,9 +50,10 @@ struct hook {
 /* A place in the stubs where the registers are as the program would have them at `original`.
  * Points are sorted by both fields. */
 struct point {
-    uint32_t stub : 31;    /* offset in the area */
-    uint32_t is_probe : 1; /* a probe starts here */
-    uint32_t original;     /* offset from `code_start` */
+    uint32_t stub : 31;     /* offset in the area */
+    uint32_t is_probe : 1;  /* a probe starts here */
+    uint32_t original : 31; /* offset from `code_start` */
+    uint32_t is_aside : 1;  /* such points come last, in no order of `original` */
 };
 
 /* The part that the recorder writes as a whole, at the start. */

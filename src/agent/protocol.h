@@ -8,6 +8,8 @@
 #define SLOT_POSITION 0
 #define SLOT_SHARED 8
 #define SLOT_SELF 16
+#define SLOT_TRAIL 24
+#define SLOT_ORIGIN 32
 #define RAW_EVENT_SIZE 16
 
 #ifndef __ASSEMBLER__
@@ -33,6 +35,7 @@ enum site_kind {
     SITE_ENTER, /* number: the function */
     SITE_EXIT,  /* the frame whose return address is on top of the stack ends */
     SITE_MARK,  /* number: an enum mark */
+    SITE_TRAIL, /* of basic blocks; see blocks.h */
 };
 #define SITE_KIND_BITS 2
 #define SITE_MOST_NUMBERS (1U << 29) /* a stub pushes its site as a signed number */
@@ -126,8 +129,10 @@ enum spawn_flag {
  * address in some chunk. */
 struct slot {
     _Alignas(64) _Atomic uint64_t position;
-    uint64_t shared;     /* the shared memory's address in this thread's process */
-    uint64_t self;       /* the slot's own */
+    uint64_t shared; /* the shared memory's address in this thread's process */
+    uint64_t self;   /* the slot's own */
+    uint64_t trail;  /* see blocks.h */
+    uint32_t origin;
     _Atomic int32_t tid; /* 0 until it is known, negative if the task could not be made */
     _Atomic bool held;   /* by its creator, which has yet to store the tid */
     uint64_t chunks_taken;
@@ -148,8 +153,9 @@ enum request_kind {
     REQUEST_RESTORE, /* code is about to change; arguments: module, code, stubs, their size */
     REQUEST_LOCK, /* lock all but this memory; arguments: mlockall's flags, which become 0 if it did
                    */
-    REQUEST_STARTED, /* the program's entry point is reached */
-    REQUEST_STEP,    /* a function that is to be stepped is entered; argument: the stack pointer */
+    REQUEST_STARTED,  /* the program's entry point is reached */
+    REQUEST_STEP,     /* a function that is to be stepped is entered; argument: the stack pointer */
+    REQUEST_WITHDRAW, /* the program is about to take the thread register */
 };
 
 /* Written by a slot's thread, which then waits for `kind` to be REQUEST_NONE again. */
@@ -184,7 +190,8 @@ struct shared {
     _Atomic int32_t large_holders; /* threads whose chunk is large */
     _Atomic uint64_t dropped;      /* events of threads that have no slot */
     _Atomic uint32_t unseen_loads, unseen_execs, unseen_steps; /* by threads that could not ask */
-    _Atomic uint32_t withdrawals; /* processes that took away what probes need */
+    _Atomic uint32_t withdrawals;    /* processes that took away what probes need */
+    bool probes_blocks, only_counts; /* see blocks.h */
     struct free_list free_small, free_large, free_slots;
     _Atomic uint64_t requesters[SLOT_COUNT / 64 + 1];
     _Atomic uint64_t newcomers[SLOT_COUNT / 64 + 1]; /* slots that a guest's threads have taken */

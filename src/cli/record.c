@@ -26,7 +26,7 @@ static const char *const clock_names[] = {"exact", "none", NULL};
 
 struct settings {
     const char *output;
-    word_list only, except, modules, picks, stepped;
+    word_list only, except, modules, picks, stepped, blocks;
     enum clock_choice clock;
     struct tracy_option tracy;
     struct wasm_option wasm;
@@ -167,10 +167,28 @@ static struct error *build_filter(const struct settings *settings, struct filter
         filter_add_pattern(filter->stepped, PATTERN_ONLY, *glob);
     if (!settings->stepped.count)
         filter->stepped = NULL;
+    vector_each (glob, &settings->blocks)
+        filter_add_pattern(filter, PATTERN_BLOCKS, *glob);
+    filter->only_counts = settings->clock == CLOCK_CHOICE_NONE;
     struct error *err = NULL;
     vector_each (text, &settings->picks)
         err = err ? err : filter_add_pick(filter, *text);
     return err;
+}
+
+static struct error *check_blocks_and_counts(const struct settings *settings, bool is_wasm)
+{
+    const char *timed = settings->kernel          ? "--kernel"
+                        : settings->stepped.count ? "--step"
+                        : settings->tracy.address ? "--tracy"
+                                                  : NULL;
+    if (timed && settings->clock == CLOCK_CHOICE_NONE)
+        return error_hint(error_new("%s needs events, and --clock none only counts", timed),
+                          "leave out one of the two");
+    if (settings->blocks.count && is_wasm)
+        return error_hint(error_new("--blocks is for machine code, and this is WebAssembly"),
+                          "leave it out");
+    return NULL;
 }
 
 static int record(struct settings *settings, struct filter *filter, char **command)
@@ -178,9 +196,8 @@ static int record(struct settings *settings, struct filter *filter, char **comma
     struct error *err =
         *command ? build_filter(settings, filter) : error_new("name a program to trace");
     bool is_wasm = !err && record_wasm_is_meant(&settings->wasm, *command);
-    if (!err && !is_wasm && settings->clock == CLOCK_CHOICE_NONE)
-        err = error_hint(error_new("a native program's calls can't be counted without their times"),
-                         "leave out --clock none");
+    if (!err)
+        err = check_blocks_and_counts(settings, is_wasm);
     if (!err)
         err = tracy_option_listen(&settings->tracy, settings->output);
     if (err)
@@ -193,7 +210,8 @@ static int record(struct settings *settings, struct filter *filter, char **comma
                                      say_outliving,
                                      KERNEL_LEVEL_NONE,
                                      tracy_option_follower(&settings->tracy)};
-    options.kernel = kernel_level_for(settings->kernel, settings->no_switches);
+    options.kernel =
+        kernel_level_for(settings->kernel, settings->no_switches || filter->only_counts);
     struct record_result result;
     err = is_wasm ? record_wasm(&options, &settings->wasm, settings->clock == CLOCK_CHOICE_NONE,
                                 &result)
@@ -223,6 +241,7 @@ static int run(char **words)
     vector_free(&settings.modules);
     vector_free(&settings.picks);
     wasm_option_free(&settings.wasm);
+    vector_free(&settings.blocks);
     return status;
 }
 
@@ -247,6 +266,8 @@ const struct command record_command = {
              "also trace the function at this address, under this name", NULL},
             {"step", 0, OPTION_LIST, offsetof(struct settings, stepped), "GLOB",
              "record every basic block that their calls run, anywhere, by slow steps", NULL},
+            {"blocks", 0, OPTION_LIST, offsetof(struct settings, blocks), "GLOB",
+             "also record the basic blocks that these functions run", NULL},
             {"clock", 0, OPTION_CHOICE, offsetof(struct settings, clock), "CLOCK",
              "time each call (default), or only count", clock_names},
             {"kernel", 0, OPTION_FLAG, offsetof(struct settings, kernel), NULL,

@@ -112,7 +112,7 @@ static struct error *launch(struct guest *guest, struct wasm_option *option)
     return err;
 }
 
-static void describe_thread(const struct guest *guest)
+static void describe_guest_thread(const struct guest *guest)
 {
     const struct engine_process *process = &guest->process;
     trace_write_thread(guest->writer, &(struct trace_thread){.pid = process->pid,
@@ -135,7 +135,7 @@ static void begin_trace(struct guest *guest)
                                                              .functions = module->functions.count,
                                                              .traced = guest->rewritten.traced,
                                                              .refused = guest->rewritten.refused});
-    describe_thread(guest);
+    describe_guest_thread(guest);
     wasm_stream_init(&guest->stream, module, guest->counts_only, guest->writer);
 }
 
@@ -226,7 +226,7 @@ static struct error *record_launched(struct guest *guest)
                                 wasm_stream_end(&guest->stream, monotonic_ns() - guest->started_ns),
                             .complete = result->is_complete,
                             .exit_status = guest->process.status};
-    describe_thread(guest);
+    describe_guest_thread(guest);
     take_notes(guest);
     count_up(guest, guest->stream.ns);
     struct error *unwritten = trace_writer_close(guest->writer, &end, &result->file_size);

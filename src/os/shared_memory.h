@@ -7,11 +7,13 @@
 
 struct shared_memory {
     struct shared *shared;
+    size_t size;
     int fd;
 };
 
-/* The calling thread's death tells the programs that the recorder is gone. */
-must_check struct error *shared_memory_open(struct shared_memory *memory);
+/* The calling thread's death tells the programs that the recorder is gone. `extra` bytes follow
+ * the struct shared. */
+must_check struct error *shared_memory_open(struct shared_memory *memory, size_t extra);
 void shared_memory_close(struct shared_memory *memory);
 
 /* A bell is a word that threads of any process can wait on. */

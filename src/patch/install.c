@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "agent/blocks.h"
 #include "os/debugger.h"
 #include "os/process.h"
 
@@ -34,8 +35,7 @@ struct error *install_agent(struct tracee *tracee, const struct shared_memory *m
     if (!err)
         err = tracee_write(tracee, *agent, agent_bytes, agent_bytes_end - agent_bytes);
     if (!err)
-        err =
-            tracee_map_shared(tracee, memory->fd, sizeof(struct shared), settings, &options.shared);
+        err = tracee_map_shared(tracee, memory->fd, memory->size, settings, &options.shared);
     if (!err)
         err = tracee_write(tracee, settings + offsetof(struct agent_settings, options), &options,
                            sizeof options);
@@ -45,8 +45,8 @@ struct error *install_agent(struct tracee *tracee, const struct shared_memory *m
         return err;
 
     uint64_t self = options.shared + offsetof(struct shared, slots) + slot * sizeof(struct slot);
-    memory->shared->slots[slot] =
-        (struct slot){.shared = options.shared, .self = self, .tid = tracee_id(tracee)};
+    memory->shared->slots[slot] = (struct slot){
+        .shared = options.shared, .self = self, .trail = TRAIL_EMPTY, .tid = tracee_id(tracee)};
     tracee_set_thread_register(tracee, self);
     debugger_describe_agent(tracee, settings + offsetof(struct agent_settings, areas),
                             *agent + header->record, *agent + header->record_committed);
@@ -234,10 +234,12 @@ struct routines agent_routines(uint64_t agent, bool is_guest)
     const struct agent_header *header = agent_header();
     uint64_t ignore = agent + header->ignore;
     if (is_guest)
-        return (struct routines){ignore, agent + header->ignore_syscall, ignore, ignore, ignore};
-    return (struct routines){agent + header->record, agent + header->syscall,
+        return (struct routines){
+            ignore, agent + header->ignore_syscall, ignore, ignore, ignore, ignore, ignore, ignore};
+    return (struct routines){agent + header->record,  agent + header->syscall,
                              agent + header->started, agent + header->switched,
-                             agent + header->payload};
+                             agent + header->payload, agent + header->trail,
+                             agent + header->count,   agent + header->count_slowly};
 }
 
 struct error *install_find_room(struct tracee *tracee, const struct image *image, uint64_t bias,

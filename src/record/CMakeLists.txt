@@ -1,8 +1,10 @@
 fluoro_stage(record
   SOURCES
     block_finder.c
+    blocks.c
     calibration.c
     cargo.c
+    counts.c
     drain.c
     filter.c
     kernel_feed.c
@@ -30,6 +32,7 @@ fluoro_stage(record
     switching.c
     tasks.c
     timebase.c
+    trails.c
     zone_naming.c
     zones.c
   USES fluoro_kernel fluoro_names fluoro_patch fluoro_trace)

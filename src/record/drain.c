@@ -4,6 +4,7 @@
 
 #include "arch/clock.h"
 #include "os/shared_memory.h"
+#include "record/counts.h"
 #include "record/tasks.h"
 
 /* Short naps keep a busy thread's few chunks in the cache. The longest is a tenth of what the pool
@@ -184,6 +185,7 @@ struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
     drain->tasks.nesting.zones.introduce = introduce_zone;
     drain->tasks.nesting.context = drain;
     drain->tasks.nesting.stepped_ids = &modules->stepped_ids;
+    drain->tasks.nesting.trails.modules = modules;
     encoder_init(&drain->tasks.nesting.encoder, writer);
     timebase_start(&drain->tasks.nesting.timebase);
     pthread_mutex_init(&drain->lock, NULL);
@@ -239,11 +241,12 @@ void drain_stop(struct drain *drain, struct drain_totals *totals, struct trace_e
     bell_ring(&drain->tasks.shared->hungry);
     pthread_join(drain->thread, NULL);
 
-    const struct tasks *tasks = &drain->tasks;
+    struct tasks *tasks = &drain->tasks;
+    uint64_t counted = counts_write(&tasks->nesting, drain->modules, tasks->shared);
     const struct trace_clock *clock = &drain->clock;
     end->steps = clock->steps;
     *totals = (struct drain_totals){
-        .calls = tasks->nesting.encoder.all_calls,
+        .calls = tasks->nesting.encoder.all_calls + counted,
         .lost_events = tasks->nesting.encoder.all_lost_events + tasks->shared->dropped,
         .inferred_ends = tasks->nesting.inferred_ends,
         .threads = tasks->thread_count,

@@ -118,18 +118,19 @@ bool filter_wants_module(struct filter *filter, const char *path, const char *so
     return has_patterns ? is_named : (is_program && !*soname) || !module_is_runtime(path, soname);
 }
 
-bool filter_wants_function(struct filter *filter, char *const *names, size_t count)
+/* Whether a pattern of the kind names the function, or there is none, and no -x does. */
+static bool wants(struct filter *filter, enum pattern_kind kind, char *const *names, size_t count)
 {
     bool has_only = false, is_named = false, is_excepted = false;
     for (size_t i = 0; i < count; i++) {
         auto_free char *plain = strpbrk(names[i], "( [") ? name_without_signature(names[i]) : NULL;
         vector_each (pattern, &filter->patterns) {
-            if (pattern->kind == PATTERN_MODULE)
+            if (pattern->kind != kind && pattern->kind != PATTERN_EXCEPT)
                 continue;
             bool does_match =
                 matches(pattern->glob, names[i]) || (plain && matches(pattern->glob, plain));
-            has_only |= pattern->kind == PATTERN_ONLY;
-            is_named |= does_match && pattern->kind == PATTERN_ONLY;
+            has_only |= pattern->kind == kind;
+            is_named |= does_match && pattern->kind == kind;
             is_excepted |= does_match && pattern->kind == PATTERN_EXCEPT;
             pattern->has_matched |= does_match;
             offer(pattern, plain ? plain : names[i]);
@@ -138,10 +139,28 @@ bool filter_wants_function(struct filter *filter, char *const *names, size_t cou
     return (is_named || !has_only) && !is_excepted;
 }
 
+bool filter_wants_function(struct filter *filter, char *const *names, size_t count)
+{
+    return wants(filter, PATTERN_ONLY, names, count);
+}
+
+bool filter_wants_blocks(struct filter *filter, char *const *names, size_t count)
+{
+    return wants(filter, PATTERN_BLOCKS, names, count);
+}
+
+bool filter_has_blocks(const struct filter *filter)
+{
+    vector_each (pattern, &filter->patterns)
+        if (pattern->kind == PATTERN_BLOCKS)
+            return true;
+    return false;
+}
+
 bool filter_has_name_patterns(const struct filter *filter)
 {
     vector_each (pattern, &filter->patterns)
-        if (pattern->kind != PATTERN_MODULE)
+        if (pattern->kind == PATTERN_ONLY || pattern->kind == PATTERN_EXCEPT)
             return true;
     return false;
 }
@@ -154,7 +173,8 @@ bool pick_is_in(const struct pick *pick, const char *path, const char *soname, b
 static struct error *explain_pattern(const struct pattern *pattern)
 {
     bool is_module = pattern->kind == PATTERN_MODULE;
-    struct error *err = error_new("-%c '%s' matches no %s", "fxm"[pattern->kind], pattern -> glob,
+    static const char *const options[] = {"-f", "-x", "-m", "--blocks"};
+    struct error *err = error_new("%s '%s' matches no %s", options[pattern->kind], pattern->glob,
                                   is_module ? "module" : "function");
     if (!pattern->nearest.count)
         return error_hint(err, is_module

@@ -10,7 +10,8 @@
 enum pattern_kind {
     PATTERN_ONLY,
     PATTERN_EXCEPT,
-    PATTERN_MODULE
+    PATTERN_MODULE,
+    PATTERN_BLOCKS,
 };
 
 struct pattern {
@@ -40,6 +41,7 @@ struct filter {
     struct filter *stepped; /* the functions that start stepping, or NULL */
     bool
         waits_for_hooks; /* its modules are planned, but no function is traced until it is hooked */
+    bool only_counts;
 };
 
 void filter_add_pattern(struct filter *filter, enum pattern_kind kind, const char *glob);
@@ -52,10 +54,12 @@ bool filter_wants_module(struct filter *filter, const char *path, const char *so
                          bool is_program);
 /* Of a function's names, which are demangled, any may match. */
 bool filter_wants_function(struct filter *filter, char *const *names, size_t count);
+bool filter_wants_blocks(struct filter *filter, char *const *names, size_t count);
 
 /* Whether it is a part of the C or C++ runtime. */
 bool module_is_runtime(const char *path, const char *soname);
 bool filter_has_name_patterns(const struct filter *filter);
+bool filter_has_blocks(const struct filter *filter);
 bool pick_is_in(const struct pick *pick, const char *path, const char *soname, bool is_program);
 
 /* An error for the first pattern or address that has matched nothing so far, or NULL. */

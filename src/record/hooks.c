@@ -47,6 +47,10 @@ static struct error *find_module(struct transaction *transaction,
         return error_hint(
             error_numbered(ENOTSUP, "`fluoro record` is leaving %s alone", basename(mapping->path)),
             "name it with -m");
+    if ((*module)->plan.blocks.count || (*module)->plan.totals.only_counts)
+        return error_hint(error_numbered(ENOTSUP, "`fluoro record` has other probes in %s",
+                                         basename(mapping->path)),
+                          "record without --blocks and --clock none");
     return NULL;
 }
 
@@ -115,7 +119,7 @@ static struct error *choose_in(struct transaction *transaction, const struct cod
             return NULL;
     auto_free bool *matches = allocate(module->plan.functions.count, sizeof *matches);
     pthread_mutex_lock(&module->names_lock);
-    module_match(module, filter, NULL, matches);
+    module_match(module, filter, NULL, filter_wants_function, matches);
     pthread_mutex_unlock(&module->names_lock);
     if (!memchr(matches, true, module->plan.functions.count))
         return NULL;

@@ -180,7 +180,7 @@ struct error *host_serve(host_preparer *prepare, void *context)
                                 .data_at = header->settings,
                                 .size = header->end,
                                 .join_at = header->join};
-    answer_set_error(&greeting.answer, shared_memory_open(&host.memory));
+    answer_set_error(&greeting.answer, shared_memory_open(&host.memory, 0));
     guest_link_greet(&greeting, greeting.answer.error ? -1 : host.memory.fd, agent_bytes,
                      agent_bytes_end - agent_bytes);
     if (!greeting.answer.error)

@@ -5,6 +5,7 @@
 
 #include "names/names.h"
 #include "os/process.h"
+#include "record/blocks.h"
 #include "record/selection.h"
 #include "record/step_selection.h"
 
@@ -93,6 +94,8 @@ struct error *modules_get(struct modules *modules, int fd, bool is_program, stru
         module_select(module, modules->filter, modules->progress);
     if (!err && module->plan.functions.count >= SITE_MOST_NUMBERS - modules->function_count)
         err = error_new("the trace has reached its limit of %u functions", SITE_MOST_NUMBERS);
+    if (!err)
+        err = blocks_number(modules, module);
     if (err) {
         module_free(module);
         return err;

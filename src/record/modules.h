@@ -7,7 +7,7 @@
 
 #include "agent/protocol.h"
 #include "base/map.h"
-#include "plan/plan.h"
+#include "plan/stubs.h"
 #include "record/filter.h"
 #include "trace/writer.h"
 
@@ -29,6 +29,7 @@ struct module {
     struct range own_code;
     struct map hooked; /* each function that ever was -> the name that it was given, or NULL */
     uint32_t first_function;
+    struct block_numbers numbers;
     struct names *names;
     bool is_installed; /* in some process */
     bool is_described, has_new_counts;
@@ -60,6 +61,7 @@ struct modules {
     pthread_mutex_t lock;                /* guards the rest */
     VECTOR(struct module *) all;
     uint32_t function_count, described_count;
+    struct block_numbers next_numbers;
     note_list notes;
     size_t notes_written, notes_left_out;
     struct map stepped_ids; /* the drain's: key of a function that was stepped -> its id */

@@ -13,6 +13,7 @@ void nesting_free(struct nesting *nesting)
     vector_free(&nesting->symbols);
     map_free(&nesting->functions);
     zones_free(&nesting->zones);
+    trails_free(&nesting->trails);
 }
 
 uint64_t nesting_step_of(const struct nesting *nesting, const struct strand *strand,
@@ -68,8 +69,7 @@ void strand_pop_to(struct nesting *nesting, struct strand *strand, size_t kept, 
     }
 }
 
-/* The symbol for a call of function `number`, or 0. */
-static uint32_t symbol_of(struct nesting *nesting, uint32_t number)
+uint32_t nesting_symbol_of(struct nesting *nesting, uint32_t number)
 {
     const uint64_t *known = map_find(&nesting->functions, number);
     uint32_t id = known ? *known : nesting->functions.count;
@@ -109,7 +109,7 @@ void strand_enter(struct nesting *nesting, struct strand *strand, uint32_t symbo
 static void take_entry(struct nesting *nesting, struct strand *strand,
                        const struct raw_event *event, uint64_t step)
 {
-    uint32_t symbol = symbol_of(nesting, event->site >> SITE_KIND_BITS);
+    uint32_t symbol = nesting_symbol_of(nesting, event->site >> SITE_KIND_BITS);
     if (!symbol) {
         nesting_note_lost(nesting, strand, 1);
         return;
@@ -288,6 +288,8 @@ static size_t take_some(struct nesting *nesting, struct strand *strand,
                         const struct raw_event *events, size_t count)
 {
     struct raw_event event = *events;
+    if (event_is_trail(&event))
+        return trails_take(nesting, strand, events, count);
     if (event_is_zone(&event))
         return zones_take(nesting, strand, events, count);
     if (event_is_mark(&event, MARK_CARGO_DATA))

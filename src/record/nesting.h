@@ -9,6 +9,7 @@
 #include "record/naming.h"
 #include "record/stacks.h"
 #include "record/timebase.h"
+#include "record/trails.h"
 #include "trace/encoder.h"
 
 #define WIDEST_SYMBOL (UINT16_MAX - 1)
@@ -35,6 +36,7 @@ struct nesting {
     void *context;
     struct zone_names zones;
     struct map *stepped_ids; /* see struct modules */
+    struct trails trails;
     uint64_t inferred_ends;
 };
 
@@ -82,6 +84,9 @@ void nesting_begin(struct nesting *nesting, struct strand *strand, const struct 
 void nesting_end(struct nesting *nesting, struct strand *strand, enum event_symbol symbol,
                  bool with_suspended, uint64_t step);
 
+/* The symbol for a call of function `number`, or 0. */
+uint32_t nesting_symbol_of(struct nesting *nesting, uint32_t number);
+
 void nesting_note_lost(struct nesting *nesting, struct strand *strand, uint64_t events);
 
 static inline bool event_is_mark(const struct raw_event *event, enum mark mark)
@@ -92,7 +97,7 @@ static inline bool event_is_mark(const struct raw_event *event, enum mark mark)
 /* The kernel's records are put among the events by their times. */
 static inline bool event_is_timed(const struct raw_event *event)
 {
-    return !event_is_mark(event, MARK_CARGO_DATA);
+    return !event_is_mark(event, MARK_CARGO_DATA) && !event_is_trail(event);
 }
 
 static inline uint32_t event_detail(const struct raw_event *event)

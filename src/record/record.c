@@ -9,6 +9,8 @@
 #include "os/program.h"
 #include "os/tracee.h"
 
+#include "record/blocks.h"
+#include "record/counts.h"
 #include "record/supervisor.h"
 
 /* Orphans of a subreaper other than us end without a word to us. */
@@ -200,8 +202,10 @@ static struct error *finish(struct recording *recording, struct error *err)
     if (!err)
         err = settle_filter(recording, true);
     result->is_recorded = !recording->output.is_replacing && recording->has_run;
-    if (result->is_recorded)
+    if (result->is_recorded) {
         modules_finish(&recording->modules, recording->writer, &result->functions);
+        blocks_finish(&recording->modules, recording->writer);
+    }
     stepping_close(&recording->supervisor.stepping, result->is_recorded ? recording->writer : NULL);
     struct error *unwritten = trace_writer_close(recording->writer, &end, &result->file_size);
     result->is_cut = unwritten;
@@ -219,8 +223,9 @@ static struct error *finish(struct recording *recording, struct error *err)
 static struct error *record_launched(struct recording *recording)
 {
     const struct record_options *options = recording->options;
-    struct trace_start start = {
-        .command = (const char *const *)options->command, .unix_ns = unix_ns(), .clock = "exact"};
+    struct trace_start start = {.command = (const char *const *)options->command,
+                                .unix_ns = unix_ns(),
+                                .clock = options->filter->only_counts ? "none" : "exact"};
     while (options->command[start.command_words])
         start.command_words++;
     recording->writer = trace_writer_open(recording->output.fd, &start);
@@ -263,6 +268,7 @@ static struct error *record_launched(struct recording *recording)
 static struct error *record_found(struct recording *recording, const char *path)
 {
     const char *name = recording->options->command[0];
+    const struct filter *filter = recording->options->filter;
     struct error *err = check_program(path, recording->result);
     if (err)
         return error_wrap(err, "cannot trace %s", name);
@@ -272,9 +278,13 @@ static struct error *record_found(struct recording *recording, const char *path)
     if (!err)
         err = output_file_open(recording->options->output, true, &recording->output);
     if (!err)
-        err = shared_memory_open(&recording->memory);
+        err = shared_memory_open(&recording->memory,
+                                 filter->only_counts ? sizeof(struct counters) : 0);
     if (err)
         return err;
+    recording->memory.shared->probes_blocks = filter_has_blocks(filter);
+    if (filter->only_counts)
+        counts_prepare(recording->memory.shared);
     recording->children = children_open(&recording->memory.shared->doorbell);
     err = launch(recording, path);
     if (err) {

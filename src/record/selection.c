@@ -8,6 +8,7 @@
 #include "names/demangle.h"
 #include "names/names.h"
 #include "patch/plan_cache.h"
+#include "record/blocks.h"
 
 struct names *module_names(struct module *module, struct progress *progress)
 {
@@ -41,7 +42,7 @@ const char *module_picked_name(const struct module *module, const struct filter 
 
 /* A function goes by all its symbols, the name that the user gave it, or else its address. */
 void module_match(struct module *module, struct filter *filter, struct progress *progress,
-                  bool *wanted)
+                  function_test *wants, bool *wanted)
 {
     size_t symbol_count, next = 0;
     const struct name *symbols = names_all(module_names(module, progress), &symbol_count);
@@ -56,7 +57,7 @@ void module_match(struct module *module, struct filter *filter, struct progress 
                 vector_push(&names, demangle(symbols[next].symbol));
         if (!names.count)
             vector_push(&names, string_format("%s+0x%" PRIx64, basename(module->path), address));
-        wanted[i] = filter_wants_function(filter, names.items, names.count);
+        wanted[i] = wants(filter, names.items, names.count);
         while (names.count)
             free(vector_pop(&names));
     }
@@ -114,20 +115,20 @@ void module_select(struct module *module, struct filter *filter, struct progress
             vector_push(&entries, pick->address);
     module->is_traced = is_wanted || entries.count;
     module->is_runtime = module_is_runtime(module->path, module->image.soname);
-    plan_cache_get(
-        &module->image,
-        &(struct plan_options){!module->is_traced, entries.items, entries.count, progress},
-        &module->plan);
+    struct plan_options options = {!module->is_traced, entries.items, entries.count, progress,
+                                   .only_counts = filter->only_counts};
+    plan_cache_get(&module->image, &options, &module->plan);
 
     module->selected = allocate(module->plan.functions.count, sizeof *module->selected);
     if (is_wanted && filter_has_name_patterns(filter))
-        module_match(module, filter, progress, module->selected);
+        module_match(module, filter, progress, filter_wants_function, module->selected);
     else
         memset(module->selected, is_wanted, module->plan.functions.count);
     module->own_code = image_own_code(&module->image);
     for (uint32_t i = 0; i < module->plan.functions.count; i++)
         module->selected[i] &= !filter->waits_for_hooks &&
                                !range_holds(module->own_code, module_address_of(module, i));
+    blocks_select(module, filter, options);
     vector_each (pick, &filter->picks)
         if (holds_pick(module, pick))
             select_pick(module, pick);

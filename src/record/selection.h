@@ -6,9 +6,11 @@
 /* Plans a module whose path, image and `is_program` are set, and chooses its functions. */
 void module_select(struct module *module, struct filter *filter, struct progress *progress);
 
+typedef bool function_test(struct filter *filter, char *const *names, size_t count);
+
 /* Sets, by function, whether the filter's patterns for names want it. */
 void module_match(struct module *module, struct filter *filter, struct progress *progress,
-                  bool *wanted);
+                  function_test *wants, bool *wanted);
 
 /* The function that starts at `address` and can be patched, or else why there is none. */
 must_check struct error *module_function_at(const struct module *module, uint64_t address,

@@ -18,7 +18,8 @@ void step_select(struct modules *modules, struct module *module)
     if (!modules->filter->stepped || !module->plan.functions.count)
         return;
     module->stepped = allocate(module->plan.functions.count, sizeof *module->stepped);
-    module_match(module, modules->filter->stepped, modules->progress, module->stepped);
+    module_match(module, modules->filter->stepped, modules->progress, filter_wants_function,
+                 module->stepped);
     for (uint32_t i = 0; i < module->plan.functions.count; i++) {
         enum function_status status = reason_status(module->plan.functions.items[i].reason);
         module->stepped[i] &= !range_holds(module->own_code, module_address_of(module, i));

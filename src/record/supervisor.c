@@ -6,6 +6,7 @@
 #include "os/process.h"
 #include "os/program.h"
 #include "patch/install.h"
+#include "record/blocks.h"
 #include "record/questions.h"
 
 /* An exec that takes longer was left by a signal handler that never returned. */
@@ -38,7 +39,8 @@ static struct error *install(struct supervisor *supervisor, struct tracee *trace
                                    .selected = module->selected,
                                    .stepped = module->stepped,
                                    .first_function = module->first_function,
-                                   .reports_start = reports_start};
+                                   .reports_start = reports_start,
+                                   .numbers = module->numbers};
     struct error *err =
         install_stubs(tracee, agent, &module->image, &module->plan, request, module->index);
     if (err)
@@ -163,6 +165,7 @@ static bool bias_of_mapping(const struct image *image, uint64_t address, uint64_
 
 static void withdraw(struct supervisor *supervisor, struct tracee *tracee, uint64_t agent)
 {
+    blocks_withdraw(supervisor->modules, tracee, agent);
     error_free(install_set_recording(tracee, agent, false));
     supervisor->memory->shared->withdrawals++;
 }
@@ -234,6 +237,15 @@ static bool serve_lock(int tid, const uint64_t arguments[4])
     return !err;
 }
 
+static void serve_withdraw(struct supervisor *supervisor, int tid, uint64_t agent)
+{
+    struct tracee *tracee = NULL;
+    auto_error struct error *err = tracee_stop(tid, &tracee);
+    if (!err)
+        withdraw(supervisor, tracee, agent);
+    tracee_release(tracee);
+}
+
 static void serve_exec(struct supervisor *supervisor, int tid, const uint64_t file[4])
 {
     auto_free char *path = process_resolve_path(tid, (int)file[0], file[1]);
@@ -299,6 +311,8 @@ static void serve(struct supervisor *supervisor, uint32_t slot)
         serve_restore(supervisor, tid, settings - agent_header()->settings, arguments);
     } else if (kind == REQUEST_LOCK) {
         shared->requests[slot].arguments[0] = !serve_lock(tid, arguments);
+    } else if (kind == REQUEST_WITHDRAW) {
+        serve_withdraw(supervisor, tid, settings - agent_header()->settings);
     } else if (kind == REQUEST_EXEC) {
         serve_exec(supervisor, tid, arguments);
     } else if (kind == REQUEST_STEP) {

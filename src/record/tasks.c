@@ -292,6 +292,8 @@ static void retire(struct tasks *tasks, struct task *task, uint64_t now)
     struct process *process = task->process;
     bool is_unwound = task->exit_step || process->was_replaced;
     uint64_t step = task->exit_step ? task->exit_step : process->end_step ? process->end_step : now;
+    trails_take_unsent(&tasks->nesting, &task->strand, tasks->shared, task->slot,
+                       task->newest_chunk, task->newest_size);
     kernel_merge_end(tasks, task, step);
     nesting_end(&tasks->nesting, &task->strand, is_unwound ? EVENT_UNWOUND : EVENT_CUT,
                 process->threads == 1, step);

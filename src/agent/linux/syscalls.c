@@ -93,6 +93,9 @@ static void on_mlockall(struct syscall_frame *frame)
 static void on_arch_prctl(struct syscall_frame *frame)
 {
     uint64_t *base = (uint64_t *)frame->arguments[1];
+    const struct shared *shared = shared_memory();
+    if (frame->arguments[0] == ARCH_SET_GS && (shared->probes_blocks || shared->only_counts))
+        request(REQUEST_WITHDRAW, (const uint64_t[4]){0});
     if (frame->arguments[0] == ARCH_SET_GS)
         withdraw();
     else if (frame->arguments[0] == ARCH_GET_GS && perform(frame) &&

@@ -6,6 +6,8 @@
 extern const char agent_record[], agent_record_restart[], agent_record_committed[];
 extern const char agent_mark_restart[], agent_mark_committed[];
 extern const char agent_data_restart[], agent_data_committed[];
+extern const char agent_trail[], agent_trail_restart[], agent_trail_sent[], agent_trail_committed[];
+extern const char agent_count[], agent_count_restart[], agent_count_committed[];
 extern const char agent_spawned[], agent_adopted[];
 #pragma GCC visibility pop
 
@@ -19,6 +21,8 @@ extern const char agent_spawned[], agent_adopted[];
 #define NOTE_SHIFT 16
 #define NOTE_MASK 0xffffffffULL
 #define NOTE_IS_FAULT 0x80000000U
+/* In place of a point, the note holds the offset of code that ran where it is. */
+#define NOTE_STAYS 0x40000000U
 
 uint64_t context_pc(const ucontext_t *context)
 {
@@ -52,17 +56,20 @@ bool leads_to_stub(uint64_t address)
     return stub_behind(address);
 }
 
-/* Returns from the record routine: to just after the call if the event is committed, and else to
- * the call itself. Its pushes and pops take one byte each. */
-static void leave_record_routine(greg_t *registers)
+/* Returns from the record routine, or one like it: to just after the call if the event is
+ * committed, and else to the call itself. Its pushes and pops take one byte each. */
+static void leave_routine(greg_t *registers, const char *start, const char *restart,
+                          const char *end)
 {
     static const uint8_t saved[SAVED_REGISTERS] = {REG_RAX, REG_RCX, REG_RDX, REG_RSI};
     uint64_t pc = registers[REG_RIP], on_stack = SAVED_REGISTERS;
-    bool committed = pc >= (uint64_t)agent_record_committed;
-    if (pc < (uint64_t)agent_record_restart)
-        on_stack = pc - (uint64_t)agent_record;
+    if (!is_between(pc, start, end + SAVED_REGISTERS + 1))
+        return;
+    bool committed = pc >= (uint64_t)end;
+    if (pc < (uint64_t)restart)
+        on_stack = pc - (uint64_t)start;
     else if (committed)
-        on_stack -= pc - (uint64_t)agent_record_committed;
+        on_stack -= pc - (uint64_t)end;
     const greg_t *stack = (const greg_t *)registers[REG_RSP];
     while (on_stack)
         registers[saved[--on_stack]] = *stack++;
@@ -100,15 +107,27 @@ bool context_present(ucontext_t *context, bool is_fault)
     if (is_between(pc, agent_data_restart, agent_data_committed))
         registers[REG_RIP] = (greg_t)agent_data_restart;
 
+    if (is_between(pc, agent_trail_sent, agent_trail_committed)) {
+        trail_clear(current_slot());
+        registers[REG_RIP] = (greg_t)agent_trail_committed;
+    }
+
     /* An island lies amid other code, and the thunks lie before the first point. */
     uint64_t stub = is_fault ? 0 : stub_behind(pc);
     const struct stub_area *area = area_with_stub(pc);
     if (stub)
         registers[REG_RIP] = (greg_t)stub;
-    else if (area && pc == area->start && *(const uint16_t *)pc == 0x25ff)
+    else if (area && !point_before_stub(area, pc) && *(const uint16_t *)pc == 0x25ff)
         __builtin_memcpy(&registers[REG_RIP], (const void *)(pc + FAR_JUMP_SIZE), sizeof pc);
-    if (is_between(registers[REG_RIP], agent_record, agent_record_committed + SAVED_REGISTERS + 1))
-        leave_record_routine(registers);
+    leave_routine(registers, agent_record, agent_record_restart, agent_record_committed);
+    leave_routine(registers, agent_trail, agent_trail_restart, agent_trail_committed);
+    leave_routine(registers, agent_count, agent_count_restart, agent_count_committed);
+
+    /* The stub of a call that kept its place, or of a door, starts with the probe of another way.
+     */
+    area = shared_memory()->probes_blocks ? area_with_code(registers[REG_RIP]) : NULL;
+    if (area)
+        set_note(registers, NOTE_STAYS | (registers[REG_RIP] - area->code_start));
 
     area = area_with_stub(registers[REG_RIP]);
     const struct point *point = area ? point_before_stub(area, registers[REG_RIP]) : NULL;
@@ -126,12 +145,19 @@ bool context_present(ucontext_t *context, bool is_fault)
 static uint64_t resumable(uint64_t address, uint32_t number, bool only_noted)
 {
     const struct stub_area *area = area_with_code(address);
-    if (!area)
+    if (!area || number == (NOTE_STAYS | (address - area->code_start)))
         return address;
     const struct point *point =
         number && number <= area->point_count ? area_points(area) + number - 1 : NULL;
-    if (!point || area->code_start + point->original != address)
-        point = only_noted || area->is_restored ? NULL : point_of_original(area, address);
+    if (point && area->code_start + point->original == address)
+        return area->start + point->stub;
+    if (only_noted || area->is_restored || leads_to_stub(address))
+        return address;
+    const struct point *noted = point;
+    point = point_of_original(area, address);
+    /* A handler that only skips an instruction leaves the trail of blocks whole. */
+    if (point && point - 1 != noted)
+        trail_lose();
     return point ? area->start + point->stub : address;
 }
 

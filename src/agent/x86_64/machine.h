@@ -16,7 +16,7 @@ static inline struct slot *current_slot(void)
     if (agent_settings.options.is_guest)
         return guest_slot();
     __asm__ volatile("mov %%gs:%c1, %0" : "=r"(slot) : "i"(SLOT_SELF));
-    return slot;
+    return slot ? slot : &agent_no_slot;
 }
 
 static inline void set_current_slot(const struct slot *slot)

@@ -1,6 +1,7 @@
 /* The ways into the agent. Each keeps every register that the program could tell. */
 #include <sys/syscall.h>
 
+#include "agent/blocks.h"
 #include "agent/linux/guest.h"
 #include "agent/linux/signals.h"
 #include "agent/protocol.h"
@@ -27,6 +28,9 @@ label agent_header
         .long agent_started - agent_header
         .long agent_switched - agent_header
         .long agent_payload - agent_header
+        .long agent_trail - agent_header
+        .long agent_count - agent_header
+        .long agent_count_slowly - agent_header
         .long agent_hook - agent_header
         .long agent_guest_hook - agent_header
         .long agent_ignore - agent_header
@@ -332,5 +336,7 @@ label agent_restorer
         lea rcx, [rip + 1f]
         jmp agent_syscall
 1:      syscall
+
+#include "agent/x86_64/block_routines.S"
 
         .section .note.GNU-stack, "", @progbits

@@ -23,31 +23,31 @@ static pthread_mutex_t *recorder_lock(struct shared *shared)
 }
 
 /* The limit on file size is meant for the program's files, and counts this memory as one. */
-static struct error *set_size(int fd)
+static struct error *set_size(int fd, size_t size)
 {
     struct rlimit limit;
     getrlimit(RLIMIT_FSIZE, &limit);
-    if (limit.rlim_max < sizeof(struct shared))
+    if (limit.rlim_max < size)
         return error_hint(error_new("the limit on file size is below the recorder's buffer"),
-                          "raise `ulimit -f` to 64 MiB or more");
+                          "raise `ulimit -f` to %zu MiB or more", ALIGN_UP(size, 64 << 20) >> 20);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    int result = ftruncate(fd, sizeof(struct shared));
+    int result = ftruncate(fd, (off_t)size);
     struct error *err = result ? error_from_errno("cannot size the recorder's buffer") : NULL;
     setrlimit(RLIMIT_FSIZE, &limit);
     return err;
 }
 
-struct error *shared_memory_open(struct shared_memory *memory)
+struct error *shared_memory_open(struct shared_memory *memory, size_t extra)
 {
     *memory = (struct shared_memory){.fd = memfd_create("fluoro", MFD_CLOEXEC | MFD_ALLOW_SEALING)};
+    memory->size = sizeof(struct shared) + extra;
     if (memory->fd < 0)
         return error_from_errno("cannot make the recorder's buffer");
-    struct error *err = set_size(memory->fd);
+    struct error *err = set_size(memory->fd, memory->size);
     if (err)
         return err;
     fcntl(memory->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
-    void *start =
-        mmap(NULL, sizeof(struct shared), PROT_READ | PROT_WRITE, MAP_SHARED, memory->fd, 0);
+    void *start = mmap(NULL, memory->size, PROT_READ | PROT_WRITE, MAP_SHARED, memory->fd, 0);
     if (start == MAP_FAILED)
         return error_from_errno("cannot map the recorder's buffer");
     memory->shared = start;
@@ -67,7 +67,7 @@ void shared_memory_close(struct shared_memory *memory)
     if (memory->shared) {
         memory->shared->closed = true;
         pthread_mutex_unlock(recorder_lock(memory->shared));
-        munmap(memory->shared, sizeof(struct shared));
+        munmap(memory->shared, memory->size);
     }
     close_indirect(&memory->fd);
 }
