@@ -10,6 +10,8 @@
 #define RATE_WINDOW_NS 1000000000
 /* A traced thread is claimed within a round or two. Others are those that we could not patch. */
 #define UNCLAIMED_MOST_NS 200000000
+/* Rounds are too frequent to look at ten thousand idle tracks in each. */
+#define SWEEP_EVERY_NS 20000000
 /* A track that is mostly read is moved down once that is worth it. */
 #define LEAST_TO_COMPACT 1024
 
@@ -236,6 +238,9 @@ uint64_t kernel_feed_begin_round(struct kernel_feed *feed, struct nesting *nesti
                                &(struct trace_attachment){.type = ATTACHMENT_SWITCHES});
     feed->is_announced = true;
     feed->round_ns = perf_clock_ns(feed->perf);
+    feed->is_sweeping = feed->round_ns - feed->swept_ns >= SWEEP_EVERY_NS;
+    if (feed->is_sweeping)
+        feed->swept_ns = feed->round_ns;
     return kernel_feed_poll(feed);
 }
 

@@ -32,7 +32,6 @@ struct kernel_track {
     bool has_run, is_off_processor;
     uint32_t processor;
     enum open_call call;
-    uint64_t excused_ns; /* when it was last seen waiting for the recorder */
 };
 
 typedef VECTOR(struct kernel_track *) track_list;
@@ -52,7 +51,8 @@ struct kernel_feed {
     track_list unclaimed, disordered;
     size_t claimed_count;
     uint32_t serial;
-    uint64_t round_ns;
+    uint64_t round_ns, swept_ns;
+    bool is_sweeping; /* this round also looks at the records of idle threads */
     buffer scratch;
 
     /* The rate is taken over the last second or two, and applied from the latest pair. */

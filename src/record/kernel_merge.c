@@ -253,29 +253,47 @@ uint64_t kernel_merge_prepare(struct tasks *tasks, struct task *task)
     return has_news ? kernel_feed_poll(tasks->kernel) : 0;
 }
 
+/* Whether the thread's next event may be a pause, or is written already. */
 static bool may_be_waiting_for_us(const struct shared *shared, const struct task *task)
 {
-    const struct kernel_track *track = task->track;
-    return track->records.count - track->first < MOST_RECORDS_OF_A_WAIT &&
-           (shared->requests[task->slot].kind != REQUEST_NONE ||
-            !position_room(shared->slots[task->slot].position));
+    const struct slot *slot = &shared->slots[task->slot];
+    uint64_t position = slot->position;
+    if (task->track->records.count - task->track->first >= MOST_RECORDS_OF_A_WAIT)
+        return false;
+    uint32_t chunk = position_chunk(position),
+             written = chunk_size(chunk) - position_room(position);
+    bool has_moved = chunk != task->newest_chunk || written != task->newest_size;
+    /* After a wait for a chunk, the pause is its first event. */
+    return slot->napped_at == ~position || (chunk && (has_moved || !written));
 }
 
 void kernel_merge_idle(struct tasks *tasks, struct task *task)
 {
-    struct kernel_track *track = task->track;
-    if (!track || !track_peek(track) || task->is_parked)
+    if (!task->track || !tasks->kernel->is_sweeping || !track_peek(task->track) || task->is_parked)
         return;
     /* What follows its end is the kernel's work, or another program's. */
-    if (task->exit_step || task->process->end_step)
+    if (task->exit_step || task->process->end_step || may_be_waiting_for_us(tasks->shared, task))
         return;
-    uint64_t now = tasks->kernel->round_ns;
-    if (may_be_waiting_for_us(tasks->shared, task))
-        track->excused_ns = now;
     const struct merge merge = merge_for(tasks, task);
-    while (track->excused_ns + IDLE_NS < now && track_peek(track) &&
-           track_peek(track)->ns + IDLE_NS < now)
-        write_oldest(&merge);
+    write_until(&merge, step_at(&merge, tasks->kernel->round_ns - IDLE_NS));
+}
+
+/* An exec ends with a stop, which lasts until we get to it. */
+static void pause_for_exec(const struct merge *merge, uint64_t end)
+{
+    for (const struct waiting_record *record; (record = due_by(merge, end)); write_oldest(merge)) {
+        bool is_last =
+            record == vector_last(&merge->track->records) || step_at(merge, record[1].ns) > end;
+        if (!is_last || record->kind != KERNEL_BLOCKED)
+            continue;
+        struct strand *strand = merge->strand;
+        strand->now = MAX(strand->now, step_at(merge, record->ns));
+        end = MAX(end, strand->now);
+        strand->paused_steps += end - strand->now;
+        strand_emit(merge->nesting, strand, EVENT_PAUSE, end);
+        track_drop_oldest(merge->track);
+        return;
+    }
 }
 
 void kernel_merge_end(struct tasks *tasks, struct task *task, uint64_t step)
@@ -283,6 +301,8 @@ void kernel_merge_end(struct tasks *tasks, struct task *task, uint64_t step)
     if (!task->track)
         return;
     const struct merge merge = merge_for(tasks, task);
+    if (task->process->was_replaced)
+        pause_for_exec(&merge, step);
     write_until(&merge, step);
     kernel_feed_unclaim(tasks->kernel, take(task->track));
     if (!tasks->kernel->claimed_count)

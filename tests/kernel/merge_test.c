@@ -38,6 +38,8 @@ static uint64_t step_at(uint64_t us)
 static void begin_task(struct task *task, uint64_t us)
 {
     *task = (struct task){.process = &the.process, .slot = 1, .strand.idle = &the.process.idle};
+    task->newest_chunk = 1;
+    task->newest_size = RAW_EVENT_SIZE;
     nesting_begin(&the.tasks.nesting, &task->strand, NULL, step_at(us));
     kernel_merge_prepare(&the.tasks, task);
 }
@@ -59,9 +61,9 @@ static int set_up(void **state __attribute__((unused)))
                                           .reciprocal = UINT64_MAX / CYCLES_PER_STEP + 1};
     nesting->introduce = introduce;
     the.tasks.shared = &shared;
-    shared.requests[1].kind = REQUEST_NONE;
+    shared.slots[1].napped_at = 0;
     shared.slots[1].tid = TID;
-    shared.slots[1].position = position_at_start(1);
+    shared.slots[1].position = position_at_start(1) + RAW_EVENT_SIZE;
     the.tasks.kernel = kernel_feed_open(KERNEL_LEVEL_SWITCHES, &the.modules);
     the.tasks.kernel->latest = (struct clock_pair){0};
     the.tasks.kernel->cycles_per_ns = 1ULL << 32;
@@ -106,6 +108,7 @@ static void read_at(uint64_t us)
 {
     kernel_feed_poll(the.tasks.kernel);
     the.tasks.kernel->round_ns = us * US;
+    the.tasks.kernel->is_sweeping = true;
     for (size_t at = 0; at < the.events.count;) {
         const struct raw_event *events = the.events.items + at;
         at += nesting_take(&the.tasks.nesting, &the.task.strand, events,
@@ -183,10 +186,8 @@ TEST(a_long_wait_for_the_recorder_leaves_only_its_pause)
     enter(100);
     kernel(150, KERNEL_SAMPLE, 0);
     kernel(210, KERNEL_BLOCKED, 0);
-    shared.requests[1].kind = REQUEST_LOAD;
+    shared.slots[1].napped_at = ~shared.slots[1].position;
     read_at(SECOND_US);
-    shared.requests[1].kind = REQUEST_NONE;
-    read_at(SECOND_US + 10);
     kernel(SECOND_US + 20, KERNEL_SCHEDULED, 0);
     kernel(SECOND_US + 30, KERNEL_CALL, 9);
     kernel(SECOND_US + 40, KERNEL_RETURN, 0);
@@ -266,14 +267,16 @@ TEST(data_is_not_taken_for_a_time)
 TEST(a_thread_that_takes_over_an_id_gets_the_records_from_its_start)
 {
     kernel(100, KERNEL_CALL, 59);
+    kernel(150, KERNEL_BLOCKED, 0);
     kernel(210, KERNEL_RETURN, 0);
     kernel(220, KERNEL_CALL, 9);
     kernel(310, KERNEL_SAMPLE, 0);
+    the.process.was_replaced = true;
     struct task next;
     begin_task(&next, 300);
     end_task(&the.task, 200);
     end_task(&next, 400);
-    assert_trace("s100 C200 K310");
+    assert_trace("s100 W200 C200 K310");
 }
 
 static void *nap_often(void *unused)

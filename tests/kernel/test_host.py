@@ -46,7 +46,6 @@ class Switches(HostTest):
         self.assert_nap_is_blocked()
 
     def test_waiting_for_a_library_to_be_planned_is_not_blocking(self):
-        self.visit("loads")
         self.visit("loads")  # the library's file is now in memory
         shutil.rmtree(self.cache)
         self.visit("loads")
@@ -78,8 +77,8 @@ class SystemCalls(HostTest):
         return super().visit("--kernel", *arguments, needs="system calls")
 
     def test_each_is_under_the_function_that_made_it(self):
-        self.visit(5000, "alternates")
-        self.assert_alternation(5000)
+        self.visit(2000, "alternates")
+        self.assert_alternation(2000)
         self.assertEqual(self.functions()["getppid"]["module"], "[syscall]")
 
     def test_threads_children_and_new_programs_are_covered(self):

@@ -28,10 +28,10 @@
 /* Since Linux 6.0, whose headers may be newer than ours. */
 #define READ_FORMAT_LOST (1U << 4)
 
-/* The larger of each pair holds over 10 ms of a thread that does nothing else. The rings of all
+/* A ring holds some 50 ms of a thread that does nothing else. The rings of all
  * processors together stay within the totals, unless that would make them smaller than the least.
  */
-#define SWITCHES_RING_BYTES (512 << 10)
+#define SWITCHES_RING_BYTES (2 << 20)
 #define SWITCHES_TOTAL_BYTES (4 << 20)
 #define DETAILED_RING_BYTES (8 << 20)
 #define DETAILED_TOTAL_BYTES (64 << 20)
