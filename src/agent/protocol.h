@@ -143,6 +143,8 @@ struct slot {
     /* Only for the threads of a guest, which no other thread announces. */
     _Atomic int32_t pid;
     uint64_t born_cycles;
+    /* The position, inverted, at which it last slept on the recorder. A pause comes next. */
+    _Atomic uint64_t napped_at;
 };
 
 enum request_kind {

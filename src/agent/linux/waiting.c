@@ -21,6 +21,8 @@ bool recorder_is_gone(void)
 void nap(_Atomic uint32_t *word, uint32_t value, long most_ns)
 {
     struct timespec limit = {.tv_nsec = most_ns};
+    struct slot *slot = current_slot();
+    slot->napped_at = ~slot->position;
     kernel_call(SYS_futex, (uint64_t)word, FUTEX_WAIT, value, (uint64_t)&limit, 0, 0);
 }
 
