@@ -122,12 +122,14 @@ static char *quoted_string(const struct image *image, uint64_t address)
 {
     struct cursor data = image_at(image, address);
     const char *text = cursor_string(&data);
-    size_t size = strlen(text);
-    if (size < STRING_LEAST_BYTES || !text_is_plain(text))
+    if (strlen(text) < STRING_LEAST_BYTES || !text_is_plain(text))
         return NULL;
-    if (size <= STRING_MOST_BYTES)
-        return string_format("\"%s\"", text);
-    return string_format("\"%.*s…\"", (int)text_fitting_bytes(text, STRING_MOST_BYTES), text);
+    auto_free char *start = string_format("%.*s", STRING_MOST_BYTES, text);
+    buffer quoted = {0};
+    text_append_json(&quoted, start);
+    const char *end = text[strlen(start)] ? "…" : "";
+    buffer_string(&quoted, end);
+    return (char *)quoted.items;
 }
 
 static char *name_of(struct lister *lister, uint64_t address, bool may_be_string)

@@ -125,7 +125,7 @@ bool step_feed_receive(struct nesting *nesting, struct payload *payload)
     /* It is described in full at the end. */
     if (!known && is_ours)
         trace_write_function(nesting->encoder.writer,
-                             &(struct trace_function){.id = id, .module = UINT32_MAX});
+                             &(struct trace_function){.id = id, .name = "[stepped code]"});
     else if (!known && !nesting->introduce(nesting->context, key, id))
         return false;
     *map_insert(&nesting->functions, key) = *map_insert(nesting->stepped_ids, key) = id;

@@ -1,5 +1,7 @@
 #include "trace/blocks.h"
 
+#include "trace/descriptions.h"
+
 #define FORM_BITS 2
 #define CHOICE_BITS 2
 

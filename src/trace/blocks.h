@@ -6,8 +6,10 @@
 #pragma once
 
 #include "base/map.h"
-#include "trace/descriptions.h"
+#include "trace/model.h"
 #include "trace/payload.h"
+
+struct descriptions;
 
 enum {
     ATTACHMENT_BLOCK_GRAPH = ATTACHMENT_BLOCKS, /* `number` is an enum block_method */

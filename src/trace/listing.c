@@ -1,5 +1,7 @@
 #include "trace/listing.h"
 
+#include "trace/descriptions.h"
+
 void listing_add_line(buffer *bytes, struct source_line line)
 {
     buffer_varint(bytes, line.address);

@@ -1,5 +1,6 @@
 /* Any bytes as a graph, as a listing, and as the payloads and counts that go with them. Each piece
  * of the input starts with a byte for its kind and one for its size. */
+#include "trace/descriptions.h"
 #include "trace/listing.h"
 
 #define PIECE_OF_PAYLOAD 0

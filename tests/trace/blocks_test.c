@@ -1,4 +1,5 @@
 #include "support/test.h"
+#include "trace/descriptions.h"
 #include "trace/listing.h"
 
 #define ORIGIN 0x1000

@@ -3,8 +3,7 @@
  *  - A system call would pass it to r11 and to a new task, so calls run from their entry stop to
  *    their exit stop, without it.
  *  - pushf and signal frames would save it, so it is cleared where they did.
- *  - The kernel unblocks the SIGTRAP of a step, and takes its handler away if it was blocked. So we
- *    unblock it first, and block it again whenever the kernel could look.
+ *  - Its SIGTRAP must not be blocked: see step_mask.h.
  *  - A signal that the program ignores interrupts a traced thread's call, which is made again. */
 #include "os/stepper.h"
 
@@ -19,13 +18,13 @@
 
 #include "arch/stepping.h"
 #include "os/linux/proc.h"
+#include "os/linux/step_mask.h"
 #include "os/linux/step_support.h"
 #include "os/process.h"
 #include "os/tracee.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define TRAP_FLAG 0x100
-#define TRAP_BIT (1ULL << (SIGTRAP - 1))
 /* The kernel's own results for a call that may be made again. */
 #define ERESTARTSYS 512
 #define ERESTARTNOHAND 514
@@ -51,8 +50,7 @@ struct stepper {
     bool has_breakpoint, is_repeating;
     int signal; /* to be delivered */
     bool is_fault, enters_handler;
-    uint64_t mask; /* the program's */
-    bool is_unmasked;
+    struct step_mask mask;
     long call;
     uint64_t call_argument, call_stack;
     uint64_t sequence_word, hidden_sequence;
@@ -87,20 +85,6 @@ static void clear_trap_flag_at(const struct stepper *stepper, uint64_t address)
 static void store_registers(const struct stepper *stepper)
 {
     ptrace(PTRACE_SETREGS, stepper->tid, 0, &stepper->registers);
-}
-
-static void set_unmasked(struct stepper *stepper, bool is_unmasked)
-{
-    uint64_t mask = stepper->mask & ~(is_unmasked ? TRAP_BIT : 0);
-    if (stepper->mask & TRAP_BIT && stepper->is_unmasked != is_unmasked)
-        ptrace(PTRACE_SETSIGMASK, stepper->tid, sizeof mask, &mask);
-    stepper->is_unmasked = is_unmasked;
-}
-
-static void read_mask(struct stepper *stepper)
-{
-    ptrace(PTRACE_GETSIGMASK, stepper->tid, sizeof stepper->mask, &stepper->mask);
-    stepper->is_unmasked = false;
 }
 
 /* Each step would start the sequence again. */
@@ -143,7 +127,8 @@ struct error *stepper_open(int tid, struct step_abilities abilities, uint64_t ag
                              .abilities = abilities,
                              .agent = agent,
                              .agent_end = agent_end,
-                             .request = PTRACE_SYSCALL};
+                             .request = PTRACE_SYSCALL,
+                             .mask.tid = tid};
     memory = -1;
     return NULL;
 }
@@ -171,7 +156,8 @@ static void check_next(const struct stepper *stepper, struct step_report *report
     enum step_hazard hazard = stepper->run.hazard;
     if (hazard == HAZARD_LOADS_FLAGS && has_trap_flag_at(stepper, registers->rsp))
         end_for(report, "the program sets the trap flag itself");
-    if (stepper->run.places[0].insn.kind == INSN_BREAKPOINT && stepper->mask & TRAP_BIT)
+    if (stepper->run.places[0].insn.kind == INSN_BREAKPOINT &&
+        step_mask_blocks_traps(&stepper->mask))
         end_for(report, "the program traps with SIGTRAP blocked");
     if (stepper->run.places[0].insn.kind == INSN_SYSCALL &&
         (registers->rax == SYS_exit || registers->rax == SYS_exit_group ||
@@ -223,7 +209,9 @@ static void take_call_stop(struct stepper *stepper, struct step_report *report)
     if (stepper->phase == PHASE_CATCHING_UP)
         stepper->sequence_word = sequence_word_of(stepper->tid);
     stepper->phase = PHASE_RUNNING;
-    read_mask(stepper);
+    step_mask_read(&stepper->mask);
+    if (call == SYS_rt_sigreturn)
+        step_mask_note_return(&stepper->mask);
     report->has_remapped = call == SYS_mmap || call == SYS_munmap || call == SYS_mremap;
     report->signal_frame = stepper->call_stack - sizeof(uint64_t);
     if (!stepper->is_repeating)
@@ -242,7 +230,7 @@ static void take_handler(struct stepper *stepper, struct step_report *report)
     stack_t alternate = {0};
     clear_trap_flag_at(stepper, context + offsetof(ucontext_t, uc_mcontext.gregs[REG_EFL]));
     read_memory(stepper, context + offsetof(ucontext_t, uc_stack), &alternate, sizeof alternate);
-    read_mask(stepper);
+    step_mask_read(&stepper->mask);
     stepper->phase = PHASE_RUNNING;
     stepper->is_repeating = false;
     report->signal_frame = stepper->registers.rsp;
@@ -273,6 +261,8 @@ static void take_signal(struct stepper *stepper, const siginfo_t *info, struct s
 {
     int signal = stepper->signal = info->si_signo;
     stepper->enters_handler = signal_is_in(stepper->tid, "SigCgt", signal);
+    if (stepper->enters_handler)
+        step_mask_note_handler(&stepper->mask, info);
     stepper->is_fault = info->si_code > 0 && (signal == SIGSEGV || signal == SIGBUS ||
                                               signal == SIGILL || signal == SIGFPE);
     if (stepper->phase == PHASE_RUNNING && stepper->registers.rip != stepper->run.places[0].address)
@@ -284,7 +274,7 @@ static void take_signal(struct stepper *stepper, const siginfo_t *info, struct s
         stepper->phase = PHASE_IN_CALL;
         stepper->is_repeating = true;
     }
-    if (signal == SIGTRAP && stepper->mask & TRAP_BIT)
+    if (signal == SIGTRAP && step_mask_blocks_traps(&stepper->mask))
         end_for(report, "the program has a SIGTRAP blocked and pending");
 }
 
@@ -326,17 +316,19 @@ static int request_for(struct stepper *stepper, enum step_length length)
 {
     const struct step_place *next = stepper->run.places;
     if (stepper->enters_handler) {
-        set_unmasked(stepper, false);
+        step_mask_apply(&stepper->mask, MASK_OWN);
         show_sequence(stepper);
         return PTRACE_SINGLESTEP;
     }
     if (stepper->phase != PHASE_RUNNING || stepper->run.hazard == HAZARD_ENTERS_KERNEL) {
-        set_unmasked(stepper, false);
+        bool is_before_call =
+            stepper->phase == PHASE_RUNNING && !was_interrupted(&stepper->registers);
+        step_mask_apply(&stepper->mask, is_before_call ? MASK_TO_CALL : MASK_OWN);
         return PTRACE_SYSCALL;
     }
     /* A call such as epoll_pwait may have left its own mask, for the signal that comes next. */
     if (!was_interrupted(&stepper->registers))
-        set_unmasked(stepper, true);
+        step_mask_apply(&stepper->mask, MASK_TO_STEP);
     if (is_in_agent(stepper))
         hide_sequence(stepper);
     stepper->has_breakpoint = (length == STEP_OVER || stepper->is_repeating) &&
@@ -413,7 +405,7 @@ bool stepper_halt(struct stepper *stepper)
 void stepper_close(struct stepper *stepper)
 {
     if (stepper && stepper_halt(stepper)) {
-        set_unmasked(stepper, false);
+        step_mask_apply(&stepper->mask, MASK_OWN);
         show_sequence(stepper);
         ptrace(PTRACE_DETACH, stepper->tid, 0, (long)stepper->signal);
     }
