@@ -138,10 +138,12 @@ static int run(char **words)
     struct pager pager = {.terminal = terminal_of(stdout)};
     if (!error && !settings.no_pager && settings.format == ANNOTATE_TABLE)
         pager = pager_open();
-    if (!error && settings.format == ANNOTATE_TABLE)
-        print_notes(&pager.terminal, reading.trace);
     if (!error)
         error = show(&reading, &settings, &functions, &pager.terminal);
+    if (!error && settings.format == ANNOTATE_TABLE && reading.trace->described.notes.count) {
+        fputc('\n', pager.terminal.stream);
+        print_notes(&pager.terminal, reading.trace);
+    }
     pager_close(&pager);
     return reading_finish(&reading, error);
 }

@@ -4,7 +4,7 @@
 #include "base/vector.h"
 #include "cli/terminal.h"
 
-#define ARROWS_MOST_LANES 12
+#define ARROWS_MOST_LANES 8
 
 struct jump {
     size_t from, to; /* rows */

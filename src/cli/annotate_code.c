@@ -13,9 +13,10 @@ enum {
     LONG_FUNCTION = 300,
     LONG_RUN = 12,
     USUAL_TARGETS = 8,
+    SCREEN_ROWS = 40,
     BAR_WIDTH = 5,
     MNEMONIC_WIDTH = 7,
-    OPERANDS_WIDTH = 20,
+    OPERANDS_WIDTH = 24,
     /* What a row needs beside its arrows. */
     WIDTH_WITHOUT_LANES = 72,
     FEWEST_LANES = 4,
@@ -33,7 +34,7 @@ struct row {
     enum row_kind kind;
     uint32_t block;
     size_t item;
-    uint64_t count; /* of a target */
+    uint64_t count; /* of a target or a fold; for an instruction, 1 if it is to name its line */
 };
 
 struct printer {
@@ -79,17 +80,39 @@ static void add_targets(struct printer *printer, uint32_t block)
         vector_push(&printer->rows, (struct row){ROW_TARGET, block, NO_BLOCK, rest});
 }
 
+static bool was_shown(const struct printer *printer, size_t first_row,
+                      const struct source_line *line)
+{
+    const struct annotation *annotation = printer->annotation;
+    for (size_t i = printer->rows.count;
+         i-- > first_row && printer->rows.count - i <= SCREEN_ROWS;) {
+        const struct row *row = &printer->rows.items[i];
+        const struct source_line *other =
+            row->kind == ROW_SOURCE
+                ? listing_line_at(&annotation->listing, annotation->insns.items[row->item].address)
+                : NULL;
+        if (other && other->number == line->number && strcmp(other->file, line->file) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void add_block(struct printer *printer, uint32_t index, const struct source_line **shown)
 {
     const struct annotation *annotation = printer->annotation;
     const struct annotated_block *block = &annotation->blocks.items[index];
+    size_t first_row = printer->rows.count;
     for (size_t i = block->first; i < block->first + block->count; i++) {
         const struct annotated_insn *insn = &annotation->insns.items[i];
         const struct source_line *line = listing_line_at(&annotation->listing, insn->address);
-        if (line && line != *shown)
+        /* Optimised code flits between lines. Once a block has shown a line's text, its number
+         * is enough. */
+        bool is_new = line && line != *shown;
+        bool has_row = is_new && *line->text && !was_shown(printer, first_row, line);
+        if (has_row)
             vector_push(&printer->rows, (struct row){ROW_SOURCE, index, i, 0});
         *shown = line;
-        vector_push(&printer->rows, (struct row){ROW_INSN, index, i, 0});
+        vector_push(&printer->rows, (struct row){ROW_INSN, index, i, is_new && !has_row});
         if (i == block->first)
             printer->block_rows[index] = printer->rows.count;
         if (insn->insn.kind == INSN_JUMP_INDIRECT && !annotation->is_sampled)
@@ -208,6 +231,7 @@ static void print_margin(struct printer *printer, const struct row *row)
     arrows_print_row(&printer->arrows, row - printer->rows.items, printer->terminal);
     printer->room -= MIN(printer->room, printer->arrows.lanes + 1);
     printer->room = MAX(printer->room, LEAST_TEXT_WIDTH);
+    print_spaces(printer, 1);
     auto_free char *label = leads ? string_format("B%" PRIu32, row->block) : string_copy("");
     print(printer, never_ran(annotation, row->block) ? STYLE_DIM : STYLE_CYAN, 0, label);
     print_spaces(printer, printer->label_width - (int)strlen(label) + 1);
@@ -236,6 +260,19 @@ static char *remark_on(const struct annotation *annotation, const struct row *ro
     return reference && !insn_has_target(insn->insn.kind) ? string_copy(reference) : NULL;
 }
 
+/* Remarks line up, where there is room for that. */
+static void print_remark(struct printer *printer, enum style style, int gap, const char *text)
+{
+    size_t spare = printer->room - MIN(printer->room, text_width(text));
+    print_spaces(printer, MAX((int)MIN((size_t)MAX(gap, 0), spare), 2));
+    print(printer, style, 0, text);
+}
+
+static char *place_of(const struct source_line *line)
+{
+    return string_format("%s:%" PRIu32, basename(line->file), line->number);
+}
+
 static void print_insn(struct printer *printer, const struct row *row)
 {
     const struct annotation *annotation = printer->annotation;
@@ -250,22 +287,23 @@ static void print_insn(struct printer *printer, const struct row *row)
     print(printer, STYLE_DIM, printer->address_width, address);
     print_spaces(printer, 2);
     print(printer, is_dim ? STYLE_DIM : STYLE_PLAIN, 0, insn->text.mnemonic);
-    if (!*name)
-        return;
-    print_spaces(printer, MAX(MNEMONIC_WIDTH - (int)strlen(insn->text.mnemonic), 1));
-    auto_free char *operands = target != NO_BLOCK ? string_format("B%" PRIu32 " %s", target,
-                                                                  target > row->block ? "↓" : "↑")
-                               : callee ? shorten_name(name, MAX(printer->room, LEAST_TEXT_WIDTH))
-                                        : string_copy(name);
+    auto_free char *operands =
+        target != NO_BLOCK
+            ? string_format("B%" PRIu32 " %s", target, target > row->block ? "↓" : "↑")
+        : callee ? shorten_name(name, MAX(printer->room, LEAST_TEXT_WIDTH) - MNEMONIC_WIDTH)
+                 : string_copy(name);
     bool is_named = callee || target != NO_BLOCK;
+    int gap = MAX(MNEMONIC_WIDTH - (int)strlen(insn->text.mnemonic), 1);
+    int width = (int)(strlen(insn->text.mnemonic) + text_width(operands)) + (*operands ? gap : 0);
+    print_spaces(printer, *operands ? gap : 0);
     print(printer, is_dim ? STYLE_DIM : is_named ? STYLE_CYAN : STYLE_PLAIN, 0, operands);
-    if (!remark)
-        return;
-    /* Remarks line up, where there is room for that. */
-    size_t spare = printer->room - MIN(printer->room, text_width(remark));
-    int gap = OPERANDS_WIDTH - (int)text_width(operands);
-    print_spaces(printer, MAX((int)MIN((size_t)MAX(gap, 0), spare), 2));
-    print(printer, insn->insn.kind == INSN_BRANCH ? STYLE_BOLD : STYLE_DIM, 0, remark);
+    gap = MNEMONIC_WIDTH + OPERANDS_WIDTH - width;
+    if (remark)
+        print_remark(printer, insn->insn.kind == INSN_BRANCH ? STYLE_BOLD : STYLE_DIM, gap, remark);
+    auto_free char *place =
+        row->count ? place_of(listing_line_at(&annotation->listing, insn->address)) : NULL;
+    if (place && text_width(place) + 2 <= printer->room)
+        print_remark(printer, is_dim ? STYLE_DIM : STYLE_GREEN, remark ? 0 : gap, place);
 }
 
 static void print_source(struct printer *printer, const struct row *row)
@@ -273,9 +311,9 @@ static void print_source(struct printer *printer, const struct row *row)
     const struct annotation *annotation = printer->annotation;
     const struct source_line *line =
         listing_line_at(&annotation->listing, annotation->insns.items[row->item].address);
-    auto_free char *place = string_format("%s:%" PRIu32 "%s", basename(line->file), line->number,
-                                          *line->text ? "  " : "");
+    auto_free char *place = place_of(line);
     print(printer, STYLE_DIM, 0, place);
+    print_spaces(printer, 2);
     print(printer, never_ran(annotation, row->block) ? STYLE_DIM : STYLE_GREEN, 0, line->text);
 }
 

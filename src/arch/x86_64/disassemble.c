@@ -1,6 +1,7 @@
 /* In Intel's syntax. */
 #include "arch/disassemble.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -20,6 +21,28 @@ static void set_up(ZydisFormatter *formatter)
         ZydisFormatterSetProperty(formatter, unpadded[i], ZYDIS_PADDING_DISABLED);
 }
 
+/* Zydis spells each condition one way, and compilers another. */
+static void respell_condition(char *mnemonic)
+{
+    static const char *const families[] = {"j", "set", "cmov"};
+    static const char *const spellings[][2] = {{"z", "e"},   {"nz", "ne"}, {"nle", "g"},
+                                               {"nl", "ge"}, {"nbe", "a"}, {"nb", "ae"}};
+    for (size_t i = 0; i < COUNT_OF(families); i++) {
+        size_t length = strlen(families[i]);
+        for (size_t k = 0; k < COUNT_OF(spellings) && !strncmp(mnemonic, families[i], length); k++)
+            if (strcmp(mnemonic + length, spellings[k][0]) == 0)
+                memcpy(mnemonic + length, spellings[k][1], strlen(spellings[k][1]) + 1);
+    }
+}
+
+/* 0x8 is 8. */
+static void shorten_digits(char *operands)
+{
+    for (char *at = operands; (at = strstr(at, "0x")); at++)
+        if (isdigit(at[2]) && !isxdigit(at[3]))
+            memmove(at, at + 2, strlen(at + 2) + 1);
+}
+
 bool insn_disassemble(const uint8_t *bytes, size_t available, uint64_t address,
                       struct insn_text *text)
 {
@@ -36,5 +59,7 @@ bool insn_disassemble(const uint8_t *bytes, size_t available, uint64_t address,
     const char *end = strchrnul(mnemonic ? mnemonic : whole, ' ');
     snprintf(text->mnemonic, sizeof text->mnemonic, "%.*s", (int)(end - whole), whole);
     snprintf(text->operands, sizeof text->operands, "%s", *end ? end + 1 : "");
+    respell_condition(text->mnemonic);
+    shorten_digits(text->operands);
     return true;
 }
