@@ -62,6 +62,11 @@ int fluoro_set_handlers(const struct fluoro_handlers *handlers);
 /* Records each basic block that this thread runs between the two, thousands of times slower. The
  * second fails if the stepping was cut short. */
 int fluoro_step_begin(void);
+#ifdef __has_attribute
+#if __has_attribute(noplt)
+__attribute__((noplt)) /* or the loader's search for it would be stepped too */
+#endif
+#endif
 int fluoro_step_end(void);
 
 /* All that follows is safe in signal handlers. */
