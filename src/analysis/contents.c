@@ -2,6 +2,7 @@
 
 #include "analysis/cost.h"
 #include "analysis/sprint.h"
+#include "analysis/wording.h"
 
 bool trace_has_switches(const struct trace *trace)
 {
@@ -63,7 +64,7 @@ static void count_payload(struct visitor *visitor, const struct track *track, st
     (void)track, (void)frame;
     struct totals *totals = ((struct counter *)visitor)->totals;
     uint32_t type = payload->type;
-    if (type == PAYLOAD_EVENT || type == PAYLOAD_TYPED_EVENT) {
+    if (payload_is_event(payload)) {
         totals->events++;
         totals->event_bytes += payload->size;
     }

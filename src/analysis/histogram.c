@@ -20,11 +20,15 @@ void histogram_extend(struct histogram *histogram, uint64_t value)
     histogram->bucket_count = count;
 }
 
-static uint64_t middle_of(uint32_t bucket)
+static uint64_t lowest_of(uint32_t bucket)
 {
     unsigned shift = MAX(bucket >> HISTOGRAM_DOUBLING_BITS, 1) - 1;
-    uint64_t lowest = (uint64_t)(bucket - (shift << HISTOGRAM_DOUBLING_BITS)) << shift;
-    return lowest + (UINT64_C(1) << shift) / 2;
+    return (uint64_t)(bucket - (shift << HISTOGRAM_DOUBLING_BITS)) << shift;
+}
+
+static uint64_t middle_of(uint32_t bucket)
+{
+    return lowest_of(bucket) + (lowest_of(bucket + 1) - lowest_of(bucket)) / 2;
 }
 
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent)
@@ -42,6 +46,34 @@ uint64_t histogram_percentile(const struct histogram *histogram, unsigned percen
         rank -= histogram->counts[at];
     uint64_t middle = middle_of(histogram->first_bucket + at);
     return MIN(MAX(middle, histogram->least), histogram->greatest);
+}
+
+uint64_t histogram_cutoff(const struct histogram *histogram, uint64_t count)
+{
+    uint32_t at = histogram->bucket_count;
+    for (; at && histogram->counts[at - 1] <= count; at--)
+        count -= histogram->counts[at - 1];
+    return lowest_of(histogram->first_bucket + at);
+}
+
+bin_list histogram_bins(const struct histogram *histogram, unsigned bits, uint64_t least_width)
+{
+    bin_list bins = {0};
+    for (uint32_t i = 0; i < histogram->bucket_count; i++) {
+        if (!histogram->counts[i])
+            continue;
+        uint64_t value = lowest_of(histogram->first_bucket + i);
+        uint64_t width = UINT64_C(1) << (63 - bits - __builtin_clzll(value | 1U << bits));
+        while (width < least_width)
+            width *= 2;
+        uint64_t from = ALIGN_DOWN(value, width);
+        if (bins.count && vector_last(&bins)->below < from)
+            vector_push(&bins, (struct bin){vector_last(&bins)->below, from, 0});
+        if (!bins.count || vector_last(&bins)->from != from)
+            vector_push(&bins, (struct bin){from, from + width, 0});
+        vector_last(&bins)->count += histogram->counts[i];
+    }
+    return bins;
 }
 
 void histogram_free(struct histogram *histogram)

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#include "base/memory.h"
+#include "base/vector.h"
 
 enum {
     HISTOGRAM_DOUBLING_BITS = 5
@@ -38,5 +38,19 @@ static inline void histogram_add(struct histogram *histogram, uint64_t value)
 
 /* The least value that is at least `percent` of the values; 0 if there are none. */
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
+
+/* A value that at most `count` of the values reach. */
+uint64_t histogram_cutoff(const struct histogram *histogram, uint64_t count);
+
+struct bin {
+    uint64_t from, below;
+    uint64_t count; /* exact */
+};
+
+typedef VECTOR(struct bin) bin_list;
+
+/* From the least value to the greatest, with 2^`bits` bins to each doubling; `bits` is at most
+ * HISTOGRAM_DOUBLING_BITS. None is narrower than `least_width`. Empty bins in a row are one. */
+bin_list histogram_bins(const struct histogram *histogram, unsigned bits, uint64_t least_width);
 
 void histogram_free(struct histogram *histogram);

@@ -23,6 +23,11 @@ struct kernel_tally {
     uint64_t last_sample; /* the number of the last that it was in, from 1 */
 };
 
+/* Of the self steps of single frames. */
+struct spread {
+    double count, sum, squares;
+};
+
 /* Durations wait here and go into the histograms in a loop of their own, where the cache misses on
  * their buckets overlap. Within the walk each would hold up the events that follow. */
 #define PENDING_CALLS 512
@@ -39,6 +44,8 @@ struct profiler {
     struct profile *profile;
     struct tally *tallies; /* both by function */
     struct kernel_tally *kernel_tallies;
+    struct spread *spreads; /* NULL unless variances are wanted */
+    uint64_t lump_steps;
     sample_stack sample;
     struct map parked;
     size_t pending_count;
@@ -85,11 +92,30 @@ static void sprint(struct visitor *visitor, struct track *track, struct sprint *
     sprint_with(events, track, visitor, enter, leave);
 }
 
+static inline void leave_with_spread(struct visitor *visitor, const struct track *track,
+                                     const struct frame *frame)
+{
+    struct profiler *profiler = (struct profiler *)visitor;
+    leave(visitor, track, frame);
+    struct spread *spread = &profiler->spreads[frame->function];
+    double steps = as_real(MIN(frame->steps - frame->child_steps, profiler->lump_steps));
+    spread->count++;
+    spread->sum += steps;
+    spread->squares += steps * steps;
+}
+
+static void sprint_with_spread(struct visitor *visitor, struct track *track, struct sprint *events)
+{
+    sprint_with(events, track, visitor, enter, leave_with_spread);
+}
+
 static void leave_outside_sprint(struct visitor *visitor, const struct track *track,
                                  const struct frame *frame)
 {
     struct profiler *profiler = (struct profiler *)visitor;
-    leave(visitor, track, frame);
+    /* Time off the processor is known, and so is no noise. */
+    bool is_spread = profiler->spreads && !off_cpu_sum(track->off_cpu);
+    (is_spread ? leave_with_spread : leave)(visitor, track, frame);
     if (!profiler->tallies[frame->function].open.count)
         off_cpu_add(&profiler->kernel_tallies[frame->function].total, track->off_cpu);
 }
@@ -160,10 +186,15 @@ static struct function_profile summarise(const struct profiler *profiler, uint32
         .probe_ns = whole_ns(probe_ns),
         .mostly_probes = 2 * probe_ns > as_real(self.steps) * cost->step_ns,
         .off_cpu_ns = cost_off_cpu_ns(cost, kernel->total),
-        .self_off_cpu_ns = off_cpu_sum(cost_off_cpu_ns(cost, kernel->self)),
+        .self_off_cpu_ns = cost_off_cpu_ns(cost, kernel->self),
         .kernel_samples = kernel->hits,
     };
-    row.self_ns = MAX(row.self_ns, row.self_off_cpu_ns);
+    if (profiler->spreads && profiler->spreads[function].count > 0) {
+        const struct spread *spread = &profiler->spreads[function];
+        double in_steps = spread->squares - spread->sum * spread->sum / spread->count;
+        row.self_variance = MAX(in_steps, 0) * cost->step_ns * cost->step_ns;
+    }
+    row.self_ns = MAX(row.self_ns, off_cpu_sum(row.self_off_cpu_ns));
     row.total_ns = MAX(row.total_ns, off_cpu_sum(row.off_cpu_ns));
     row.total_ns = MAX(row.total_ns, MAX(row.self_ns, row.max_ns));
     return row;
@@ -185,19 +216,21 @@ static void add_rows(const struct profiler *profiler, uint32_t function, uint64_
     vector_push(&profile->functions, row);
 }
 
-struct error *profile_build(struct trace *trace, const struct selection *selection,
-                            struct progress *progress, struct profile *profile)
+struct error *profile_build_with_variance(struct trace *trace, const struct selection *selection,
+                                          uint64_t lump_ns, struct progress *progress,
+                                          struct profile *profile)
 {
     size_t function_count = trace->described.functions.count;
     auto_free struct tally *tallies = allocate(function_count, sizeof *tallies);
     auto_free struct kernel_tally *kernel = allocate(function_count, sizeof *kernel);
     for (uint32_t function = 0; function < function_count; function++)
         tallies[function].has_probes = !function_has_flag(trace, function, FUNCTION_SYSTEM_CALL);
+    auto_free struct spread *spreads = lump_ns ? allocate(function_count, sizeof *spreads) : NULL;
     *profile = (struct profile){0};
     struct profiler profiler = {
         .visitor = {.enter = enter,
                     .leave = leave_outside_sprint,
-                    .sprint = sprint,
+                    .sprint = spreads ? sprint_with_spread : sprint,
                     .payload = take_payload,
                     .absence = count_absence},
         .cost = cost_of_trace(trace, selection->raw),
@@ -205,6 +238,8 @@ struct error *profile_build(struct trace *trace, const struct selection *selecti
         .profile = profile,
         .tallies = tallies,
         .kernel_tallies = kernel,
+        .spreads = spreads,
+        .lump_steps = trace_step_at(trace, lump_ns),
     };
     struct error *error = walk_trace(trace, selection, &profiler.visitor, progress);
     count_pending(&profiler);
@@ -220,6 +255,12 @@ struct error *profile_build(struct trace *trace, const struct selection *selecti
         histogram_free(&tallies[function].durations);
     }
     return error;
+}
+
+struct error *profile_build(struct trace *trace, const struct selection *selection,
+                            struct progress *progress, struct profile *profile)
+{
+    return profile_build_with_variance(trace, selection, 0, progress, profile);
 }
 
 void profile_free(struct profile *profile)

@@ -15,8 +15,9 @@ struct function_profile {
     uint64_t probe_ns;                       /* what the probes added to its self time */
     bool mostly_probes;                      /* more than half of its self time as measured */
     struct off_cpu off_cpu_ns;               /* within `total_ns` */
-    uint64_t self_off_cpu_ns;
+    struct off_cpu self_off_cpu_ns;
     uint64_t kernel_samples; /* that hit it as the innermost frame */
+    double self_variance;    /* see profile_build_with_variance */
 };
 
 /* A function of the kernel, as far as samples tell. */
@@ -37,5 +38,12 @@ struct profile {
 /* Calls that were only counted are in no part of a trace, but in the whole. */
 must_check struct error *profile_build(struct trace *trace, const struct selection *selection,
                                        struct progress *progress, struct profile *profile);
+
+/* Also gives the variance of each self time, in ns², from the spread of its single calls. Those
+ * count as `lump_ns` at most, so that one long call is not taken for noise. */
+must_check struct error *profile_build_with_variance(struct trace *trace,
+                                                     const struct selection *selection,
+                                                     uint64_t lump_ns, struct progress *progress,
+                                                     struct profile *profile);
 
 void profile_free(struct profile *profile);

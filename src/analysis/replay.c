@@ -10,7 +10,8 @@ struct section {
     struct track track;
     struct outline outline;
     struct last_stack last;
-    size_t bytes; /* as counted in `waiting_bytes` */
+    VECTOR(struct block_position) positions; /* by depth, as far as frames have had blocks */
+    size_t bytes;                            /* as counted in `waiting_bytes` */
     bool begun, finished;
 };
 
@@ -20,6 +21,7 @@ struct pass {
     struct replay_reader *reader;
     struct cost cost;
     bool reader_is_done;
+    uint64_t wanted_calls; /* so far */
     /* Numbers of tracks: the pass began at `first`, has come to `current` and ends before `limit`.
      */
     uint32_t first, current, limit;
@@ -33,6 +35,7 @@ static void drop_section(struct pass *pass, struct section **section)
         return;
     pass->waiting_bytes -= (*section)->bytes;
     outline_free(&(*section)->outline);
+    vector_free(&(*section)->positions);
     free(take(*section));
 }
 
@@ -90,67 +93,6 @@ static bool is_too_deep(const struct pass *pass, uint64_t depth)
     return pass->options->most_depth && depth > pass->options->most_depth;
 }
 
-static void enter(struct visitor *visitor, const struct track *track, struct frame *frame)
-{
-    struct pass *pass = (struct pass *)visitor;
-    frame->mark = frame[-1].mark + 1; /* its depth */
-    struct section *section = is_too_deep(pass, frame->mark) ? NULL : section_of(pass, track);
-    if (section)
-        outline_enter(&section->outline, frame);
-}
-
-static void leave(struct visitor *visitor, const struct track *track, const struct frame *frame)
-{
-    struct pass *pass = (struct pass *)visitor;
-    struct section *section = section_of(pass, track);
-    if (!section)
-        return;
-    if (frame->end == END_CUT && section->last.depth++ < LAST_STACK_MOST_FRAMES)
-        section->last.functions[section->last.depth - 1] = frame->function;
-    if (is_too_deep(pass, frame->mark))
-        return;
-    double ns = cost_duration_ns(&pass->cost, frame);
-    outline_leave(&section->outline, frame, ns, track->off_cpu,
-                  whole_ns(ns) >= pass->options->least_ns);
-    settle(pass, section);
-}
-
-static void lose_events(struct visitor *visitor, const struct track *track, uint64_t count)
-{
-    struct pass *pass = (struct pass *)visitor;
-    struct section *section = section_of(pass, track);
-    if (section) {
-        outline_lose_events(&section->outline, count);
-        settle(pass, section);
-    }
-}
-
-static bool is_wanted(const struct pass *pass, const struct frame *frame,
-                      const struct payload *payload)
-{
-    switch (payload->type) {
-    case PAYLOAD_ARGUMENT:
-        return !is_too_deep(pass, frame->mark);
-    case PAYLOAD_SAMPLE:
-        return !is_too_deep(pass, frame->mark + 1) && !pass->options->least_ns;
-    case PAYLOAD_KERNEL_LOST:
-        return true;
-    default:
-        return payload_is_marker(payload) && !pass->options->no_markers;
-    }
-}
-
-static void take_payload(struct visitor *visitor, const struct track *track, struct frame *frame,
-                         const struct payload *payload)
-{
-    struct pass *pass = (struct pass *)visitor;
-    struct section *section = is_wanted(pass, frame, payload) ? section_of(pass, track) : NULL;
-    if (section) {
-        outline_add_payload(&section->outline, payload);
-        settle(pass, section);
-    }
-}
-
 static void end_finished_sections(struct pass *pass)
 {
     for (; pass->current - pass->first < pass->sections.count; pass->current++) {
@@ -168,6 +110,116 @@ static void end_finished_sections(struct pass *pass)
         drop_section(pass, slot);
     }
     pass->visitor.stop |= pass->current == pass->limit;
+}
+
+/* Until the one call that is wanted begins, the pass has no tracks. */
+static bool is_chosen_call(struct pass *pass, const struct track *track, const struct frame *frame)
+{
+    if (!pass->options->wanted[frame->function] || !frame->is_call ||
+        ++pass->wanted_calls != pass->options->call)
+        return false;
+    pass->first = pass->current = track->number;
+    pass->limit = track->number + 1;
+    return true;
+}
+
+static void enter(struct visitor *visitor, const struct track *track, struct frame *frame)
+{
+    struct pass *pass = (struct pass *)visitor;
+    frame->mark = frame[-1].mark + 1; /* its depth */
+    if (pass->options->call && frame->mark == 1 && !is_chosen_call(pass, track, frame))
+        frame->mark = 0;
+    struct section *section = is_too_deep(pass, frame->mark) ? NULL : section_of(pass, track);
+    if (!section)
+        return;
+    section->positions.count = MIN(section->positions.count, frame->mark);
+    outline_enter(&section->outline, frame);
+}
+
+static void leave(struct visitor *visitor, const struct track *track, const struct frame *frame)
+{
+    struct pass *pass = (struct pass *)visitor;
+    struct section *section = section_of(pass, track);
+    if (!section)
+        return;
+    if (frame->end == END_CUT && section->last.depth++ < LAST_STACK_MOST_FRAMES)
+        section->last.functions[section->last.depth - 1] = frame->function;
+    if (is_too_deep(pass, frame->mark))
+        return;
+    double ns = cost_duration_ns(&pass->cost, frame);
+    outline_leave(&section->outline, frame, ns, track->off_cpu,
+                  whole_ns(ns) >= pass->options->least_ns);
+    settle(pass, section);
+    if (pass->options->call && frame->mark == 1) {
+        section->finished = true;
+        end_finished_sections(pass);
+    }
+}
+
+static void lose_events(struct visitor *visitor, const struct track *track, uint64_t count)
+{
+    struct pass *pass = (struct pass *)visitor;
+    struct section *section = section_of(pass, track);
+    if (section) {
+        section->positions.count = 0;
+        outline_lose_events(&section->outline, count);
+        settle(pass, section);
+    }
+}
+
+static bool is_wanted(const struct pass *pass, const struct frame *frame,
+                      const struct payload *payload)
+{
+    switch (payload->type) {
+    case PAYLOAD_ARGUMENT:
+        return !is_too_deep(pass, frame->mark);
+    case PAYLOAD_SAMPLE:
+        return !is_too_deep(pass, frame->mark + 1) && !pass->options->least_ns;
+    case PAYLOAD_BLOCKS:
+        return pass->options->graphs && !is_too_deep(pass, frame->mark);
+    case PAYLOAD_KERNEL_LOST:
+        return true;
+    default:
+        return payload_is_marker(payload) && !pass->options->no_markers;
+    }
+}
+
+static void add_blocks(struct pass *pass, struct section *section, size_t depth,
+                       const struct payload *payload)
+{
+    enum {
+        BLOCKS_AT_ONCE = 256
+    };
+    vector_resize(&section->positions, depth + 1);
+    struct block_reader reader =
+        block_reader_over(pass->options->graphs, payload, &section->positions.items[depth]);
+    struct payload line = {.type = PAYLOAD_BLOCKS};
+    uint32_t ran[BLOCKS_AT_ONCE];
+    for (size_t count; (count = block_reader_next(&reader, ran, COUNT_OF(ran)));) {
+        for (size_t i = 0; i < count; i++) {
+            line.number = (uint64_t)reader.graph->function << 32 | ran[i];
+            outline_add_payload(&section->outline, &line);
+        }
+        if (section->track.number == pass->current)
+            hand_over(pass, section);
+    }
+    line.number = BLOCKS_MISSING;
+    if (reader.has_gap)
+        outline_add_payload(&section->outline, &line);
+}
+
+static void take_payload(struct visitor *visitor, const struct track *track, struct frame *frame,
+                         const struct payload *payload)
+{
+    struct pass *pass = (struct pass *)visitor;
+    struct section *section = is_wanted(pass, frame, payload) ? section_of(pass, track) : NULL;
+    if (!section)
+        return;
+    if (payload->type == PAYLOAD_BLOCKS)
+        add_blocks(pass, section, frame->mark, payload);
+    else
+        outline_add_payload(&section->outline, payload);
+    settle(pass, section);
 }
 
 static void finish_track(struct visitor *visitor, const struct track *track)
@@ -197,13 +249,13 @@ struct error *replay_trace(struct trace *trace, const struct selection *selectio
             .cost = cost_of_trace(trace, selection->raw),
             .first = first,
             .current = first,
-            .limit = UINT32_MAX,
+            .limit = options->call ? 0 : UINT32_MAX,
         };
         struct error *error = walk_trace(trace, selection, &pass.visitor, progress);
         vector_each (section, &pass.sections)
             drop_section(&pass, section);
         vector_free(&pass.sections);
-        if (error || pass.reader_is_done || pass.limit == UINT32_MAX)
+        if (error || pass.reader_is_done || pass.limit == UINT32_MAX || options->call)
             return error;
         first = pass.limit;
     }

@@ -2,11 +2,20 @@
 #pragma once
 
 #include "analysis/outline.h"
+#include "trace/blocks.h"
+
+/* A line for a basic block has a PAYLOAD_BLOCKS without bytes. Its number is the function in the
+ * high half and the block's index in the low one, or else this. */
+#define BLOCKS_MISSING UINT64_MAX
 
 struct replay_options {
     uint64_t most_depth; /* 0 for any */
     uint64_t least_ns;
     bool no_markers; /* the two above hide only calls, their arguments and kernel samples */
+    const struct block_graphs *graphs; /* NULL, or basic blocks get lines */
+    /* Unless `call` is 0, only that call of the wanted functions is shown, by its number from 1. */
+    const bool *wanted;
+    uint64_t call;
     /* For the stacks that wait their turn. With less, the trace is read more often. */
     size_t most_waiting_bytes;
 };

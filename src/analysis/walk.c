@@ -373,8 +373,7 @@ static void take_blocks(struct walk *walk, struct progress *progress)
     progress_finish(progress);
 }
 
-/* The first step that is not before `ns`. */
-static uint64_t step_at(const struct trace *trace, uint64_t ns)
+uint64_t trace_step_at(const struct trace *trace, uint64_t ns)
 {
     double step = ceil((double)ns / trace_step_ns(trace));
     return ns == SELECTION_NO_END || step >= (double)INT64_MAX ? UINT64_MAX : (uint64_t)step;
@@ -389,8 +388,8 @@ struct error *walk_trace(struct trace *trace, const struct selection *selection,
     struct walk walk = {
         .trace = trace,
         .visitor = visitor,
-        .from = step_at(trace, selection->from_ns),
-        .until = step_at(trace, selection->to_ns),
+        .from = trace_step_at(trace, selection->from_ns),
+        .until = trace_step_at(trace, selection->to_ns),
         .raw = selection->raw,
         .unknown_function = trace_unknown_function(trace),
         .threads = threads,

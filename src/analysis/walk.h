@@ -24,6 +24,9 @@ static inline bool selection_is_whole(const struct selection *selection)
     return !selection->from_ns && selection->to_ns == SELECTION_NO_END && !selection->tid;
 }
 
+/* The first step that is not before `ns`. */
+uint64_t trace_step_at(const struct trace *trace, uint64_t ns);
+
 static inline bool function_has_flag(const struct trace *trace, uint32_t function, uint32_t flags)
 {
     return trace->described.functions.items[function].flags & flags;

@@ -8,6 +8,16 @@
 /* Whether the traced program itself put it there: an event, a counter, a frame or a flow. */
 bool payload_is_marker(const struct payload *payload);
 
+static inline bool payload_is_event(const struct payload *payload)
+{
+    return payload->type == PAYLOAD_EVENT || payload->type == PAYLOAD_TYPED_EVENT;
+}
+
+static inline bool payload_is_flow(const struct payload *payload)
+{
+    return payload->type >= PAYLOAD_FLOW_BEGIN && payload->type <= PAYLOAD_FLOW_END;
+}
+
 /* An event's bytes as text if they are plain text, and otherwise as hexadecimal. */
 char *event_content(const struct payload *payload, bool *is_text);
 

@@ -3,11 +3,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 
+#include "analysis/contents.h"
+#include "analysis/cost.h"
 #include "cli/commands.h"
 #include "cli/message.h"
-#include "cli/reading.h"
+#include "cli/replay_slowest.h"
 #include "cli/units.h"
 #include "os/output_file.h"
 
@@ -15,38 +18,56 @@
 
 enum {
     /* Perfetto's stack holds no more, and deeper slices corrupt all that follow. */
-    VIEWER_MOST_LEVELS = 255,
-    /* The longest string that JavaScript can hold, which browsers read the JSON into. */
-    VIEWER_MOST_BYTES = 512 << 20,
+    PERFETTO_MOST_LEVELS = 255,
+    /* They take 2 GB there, and a page gets no more than 4. */
+    PERFETTO_MOST_SLICES = 10000000,
+    /* The longest string that JavaScript can hold, which browsers read text into. */
+    BROWSER_MOST_BYTES = 512 << 20,
 };
 
 enum export_format {
     EXPORT_CHROME,
+    EXPORT_PERFETTO,
+    EXPORT_SPEEDSCOPE,
     EXPORT_FOLDED,
+    EXPORT_PPROF,
+    EXPORT_CSV,
     EXPORT_UNSET,
 };
 
 static const char *const format_names[] = {
-    [EXPORT_CHROME] = "chrome",
-    [EXPORT_FOLDED] = "folded",
+    [EXPORT_CHROME] = "chrome", [EXPORT_PERFETTO] = "perfetto", [EXPORT_SPEEDSCOPE] = "speedscope",
+    [EXPORT_FOLDED] = "folded", [EXPORT_PPROF] = "pprof",       [EXPORT_CSV] = "csv",
     [EXPORT_UNSET] = NULL,
 };
 
 static const struct format {
     struct error *(*write)(struct export_job *job);
     const char *extension, *item, *use;
-    bool is_timeline;
+    bool has_paths; /* and no single calls */
+    /* What its viewers can load; 0 for any. */
+    uint64_t most_levels, most_items, most_bytes;
 } formats[] = {
-    [EXPORT_CHROME] = {export_chrome, ".json", "slice", "open it at https://ui.perfetto.dev", true},
+    [EXPORT_CHROME] = {export_chrome, ".json", "slice", "open it at https://ui.perfetto.dev",
+                       .most_levels = PERFETTO_MOST_LEVELS, .most_bytes = BROWSER_MOST_BYTES},
+    [EXPORT_PERFETTO] = {export_perfetto, ".pftrace", "slice", "open it at https://ui.perfetto.dev",
+                         .most_levels = PERFETTO_MOST_LEVELS, .most_items = PERFETTO_MOST_SLICES},
+    [EXPORT_SPEEDSCOPE] = {export_speedscope, ".speedscope.json", "slice",
+                           "open it at https://www.speedscope.app",
+                           .most_bytes = BROWSER_MOST_BYTES},
     [EXPORT_FOLDED] = {export_folded, ".folded", "path", "give it to flamegraph.pl or speedscope",
-                       false},
+                       .has_paths = true, .most_bytes = BROWSER_MOST_BYTES},
+    [EXPORT_PPROF] = {export_pprof, ".pb.gz", "path", "open it with `go tool pprof`",
+                      .has_paths = true},
+    [EXPORT_CSV] = {export_csv, ".csv", "row", .use = "load it into DuckDB or ClickHouse"},
 };
 
 struct settings {
     struct selection selection;
     enum export_format format;
-    const char *output;
-    uint64_t most_depth;
+    const char *output, *slowest;
+    uint64_t most_depth, least_ns;
+    bool no_markers, only_markers, off_cpu;
 };
 
 /* trace.fluoro becomes trace.json, in the working directory. */
@@ -105,25 +126,82 @@ static struct error *write_standard_output(struct export_job *job, const struct 
     return error && error->number != EPIPE ? take(error) : NULL;
 }
 
-static void warn_of_viewer_limits(const struct export_job *job, const struct settings *settings)
+/* Rounds up to a time that is short to type. */
+static char *spell_round_time(uint64_t ns)
 {
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    uint64_t power = 1;
+    while (ns / power >= 100)
+        power *= 10;
+    ns = ALIGN_UP(ns, power);
+    size_t unit = 0;
+    for (; ns % 1000 == 0 && unit + 1 < COUNT_OF(units); unit++)
+        ns /= 1000;
+    return string_format("%" PRIu64 "%s", ns, units[unit]);
+}
+
+static void warn_of_size(const struct export_job *job, const struct format *format)
+{
+    /* Long slices have more arguments and longer names than the average. */
+    const double margin = 0.8;
+    uint64_t items = job->items + job->markers;
+    double excess = MAX(format->most_items ? as_real(items) / as_real(format->most_items) : 0,
+                        format->most_bytes ? as_real(job->bytes) / as_real(format->most_bytes) : 0);
+    if (excess <= 1)
+        return;
+    auto_free char *size = format->most_items ? string_format("%s slices", format_count(items).text)
+                                              : string_copy(format_size(job->bytes).text);
+    uint64_t room = (uint64_t)(as_real(items) / excess * margin);
+    /* Each marker keeps at least the call that it is in. */
+    bool has_many_markers = 4 * job->markers > room;
+    room -= has_many_markers ? 0 : 2 * job->markers;
+    auto_free char *time = spell_round_time(MAX(histogram_cutoff(job->durations, room), 1));
+    auto_free char *remedy = format->has_paths
+                                 ? string_copy("--min-time T merges short calls into their callers")
+                                 : string_format("--min-time %s%s makes it fit", time,
+                                                 has_many_markers ? " --no-events" : "");
+    print_warning(
+        "%s is more than its viewers can load: %s; or choose a part with --from and --to, "
+        "--thread or --slowest",
+        size, remedy);
+}
+
+static void warn_of_what_is_left_out(const struct export_job *job, const struct settings *settings)
+{
+    const struct format *format = &formats[settings->format];
     if (job->too_deep && !settings->most_depth)
-        print_warning("left out %s slice%s below level %d, where Perfetto ends; --depth sets it",
-                      format_count(job->too_deep).text, plural(job->too_deep), VIEWER_MOST_LEVELS);
-    if (job->bytes > VIEWER_MOST_BYTES)
-        print_warning("%s is more than most viewers can load; choose a part with --from and --to, "
-                      "--thread or --depth",
-                      format_size(job->bytes).text);
+        print_warning("left out %s slice%s below level %" PRIu64
+                      ", where Perfetto ends; --depth sets it",
+                      format_count(job->too_deep).text, plural(job->too_deep), format->most_levels);
+    if (format->most_levels && job->deepest > format->most_levels)
+        print_warning("it is %s levels deep, and Perfetto may hold only %" PRIu64
+                      "; without --depth it fits",
+                      format_count(job->deepest).text, format->most_levels);
+    bool shows_markers = settings->format == EXPORT_CHROME || settings->format == EXPORT_PERFETTO;
+    if (job->markers && !shows_markers && !settings->only_markers)
+        print_warning("%s has no place for the program's %s event%s; `--format perfetto` and "
+                      "`--format csv --only-events` have",
+                      format_names[settings->format], format_count(job->markers).text,
+                      plural(job->markers));
+    if (!job->items && !job->markers && job->trace->calls && !settings->only_markers)
+        print_warning("no calls match these options");
+    warn_of_lost_kernel_records(job->kernel_lost);
 }
 
 static struct error *export_trace(const struct reading *reading, const struct settings *settings)
 {
     const struct format *format = &formats[settings->format];
+    cleanup_with(histogram_free) struct histogram durations = {0};
     struct export_job job = {
         .trace = reading->trace,
         .selection = settings->selection,
         .progress = reading->progress,
-        .most_depth = settings->most_depth ? settings->most_depth : VIEWER_MOST_LEVELS,
+        .most_depth = settings->most_depth ? settings->most_depth : format->most_levels,
+        .least_ns = settings->least_ns,
+        .no_markers = settings->no_markers,
+        .only_markers = settings->only_markers,
+        .off_cpu = settings->off_cpu,
+        .durations = &durations,
     };
     auto_free char *path = settings->output ? string_copy(settings->output)
                                             : default_output(reading->trace->path, format);
@@ -133,23 +211,46 @@ static struct error *export_trace(const struct reading *reading, const struct se
         is_standard ? write_standard_output(&job, format) : write_file(&job, format, path);
     if (error)
         return error;
-    warn_of_lost_kernel_records(job.kernel_lost);
-    if (format->is_timeline)
-        warn_of_viewer_limits(&job, settings);
+    warn_of_what_is_left_out(&job, settings);
+    warn_of_size(&job, format);
     struct terminal terminal = terminal_of(stderr);
     print_notes(&terminal, reading->trace);
     return NULL;
 }
 
+/* Checks what the trace can give, and narrows the selection to the slowest call. */
+static struct error *prepare(const struct reading *reading, struct settings *settings)
+{
+    const struct trace *trace = reading->trace;
+    bool takes_counts = settings->format == EXPORT_PPROF && !settings->slowest &&
+                        !settings->least_ns && selection_is_whole(&settings->selection);
+    struct error *error = takes_counts ? NULL : require_timed_calls(trace, "this export");
+    if (!error && settings->off_cpu)
+        error = require_switches(trace);
+    if (error || !settings->slowest)
+        return error;
+    auto_free bool *wanted = NULL;
+    cleanup_with(durations_free) struct durations durations;
+    error = find_slowest(reading, &settings->selection, settings->slowest, &wanted, &durations);
+    if (!error)
+        select_call(trace, &durations.slowest, &settings->selection);
+    return error;
+}
+
 static struct error *check_options(const struct settings *settings)
 {
-    if (settings->format == EXPORT_UNSET)
-        return error_hint(
-            error_new("export needs a format"),
-            "add --format chrome for a timeline, or --format folded for a flame graph");
-    if (settings->most_depth && !formats[settings->format].is_timeline)
-        return error_new("--depth is for timelines; %s has every path",
-                         format_names[settings->format]);
+    enum export_format format = settings->format;
+    if (format == EXPORT_UNSET)
+        return error_hint(error_new("export needs a format"),
+                          "add --format perfetto or --format chrome for a timeline, or --format "
+                          "folded for a flame graph");
+    if (settings->most_depth && formats[format].has_paths)
+        return error_new("--depth is for timelines; %s has every path", format_names[format]);
+    if (settings->only_markers && (format != EXPORT_CSV || settings->no_markers))
+        return error_new("--only-events is for --format csv, without --no-events");
+    if (settings->off_cpu && format != EXPORT_FOLDED && format != EXPORT_SPEEDSCOPE)
+        return error_hint(error_new("--off-cpu is for folded and speedscope"),
+                          "%s always has that time", format_names[format]);
     return NULL;
 }
 
@@ -166,7 +267,7 @@ static int run(char **words)
     int status = reading_open(&reading, &export_command, &arguments, &settings.selection);
     if (status != EXIT_SUCCESS)
         return status;
-    error = require_timed_calls(reading.trace, "this format");
+    error = prepare(&reading, &settings);
     return reading_finish(&reading, error ? error : export_trace(&reading, &settings));
 }
 
@@ -174,30 +275,40 @@ static const struct command_option options[] = {
     {"format", 0, OPTION_CHOICE, offsetof(struct settings, format), "FORMAT",
      .help = "what to write", .choices = format_names},
     {"output", 'o', OPTION_TEXT, offsetof(struct settings, output), "OUT",
-     .help = "where, or - for the standard output (default: the trace's name with .json or "
-             ".folded)"},
+     .help = "where, or - for the standard output (default: the trace's name with the "
+             "format's extension)"},
+    {"slowest", 0, OPTION_TEXT, offsetof(struct settings, slowest), "GLOB",
+     .help = "only the time of the slowest call of these functions"},
+    {"min-time", 't', OPTION_DURATION, offsetof(struct settings, least_ns), "T",
+     .help = "leave out calls that are shorter, such as 10us"},
     {"depth", 'd', OPTION_NUMBER, offsetof(struct settings, most_depth), "N",
-     .help = "keep this many levels of a timeline (default: 255)"},
+     .help = "keep this many levels of a timeline (default: 255 for chrome and perfetto)"},
+    {"no-events", 0, OPTION_FLAG, offsetof(struct settings, no_markers),
+     .help = "leave out the program's events, counters, frames and flows"},
+    {"only-events", 0, OPTION_FLAG, offsetof(struct settings, only_markers),
+     .help = "csv: a row for each of those, in place of the calls"},
+    {"off-cpu", 0, OPTION_FLAG, offsetof(struct settings, off_cpu),
+     .help = "folded: only the time off the CPU; speedscope: frames for it"},
     SELECTION_OPTIONS(struct settings),
     {0},
 };
 
 static const struct command_example examples[] = {
-    {"fluoro export --format chrome --from 100ms --to 120ms",
-     "20 ms as a timeline for Perfetto, in trace.json"},
+    {"fluoro export --format perfetto --min-time 10us", "the run as a timeline, in trace.pftrace"},
+    {"fluoro export --format chrome --slowest processCommand", "one call, in trace.json"},
     {"fluoro export --format folded -o - | flamegraph.pl > flame.svg", "a flame graph"},
     {0},
 };
 
 const struct command export_command = {
     .name = "export",
-    .summary = "convert a trace for Perfetto or a flame graph",
+    .summary = "convert a trace for Perfetto, speedscope, pprof and others",
     .usage = "--format FORMAT [OPTION…] [FILE]",
     .description =
         "Converts FILE (default: " DEFAULT_TRACE ") for another tool.\n"
-        "`chrome` is a timeline, by the clock as it was, for Perfetto, Chrome's DevTools "
-        "and speedscope. `folded` has a line for each path of calls, with its self time "
-        "in nanoseconds.",
+        "`perfetto`, `chrome` (also for Chrome's DevTools) and `speedscope` are timelines, by the "
+        "clock as it was. `folded` and `pprof` have each path of calls with its self time. `csv` "
+        "has a row for each call.",
     .options = options,
     .examples = examples,
     .most_operands = 1,

@@ -90,6 +90,12 @@ void json_number(struct json *json, const char *key, uint64_t number)
     fprintf(json->out, "%" PRIu64, number);
 }
 
+void json_signed(struct json *json, const char *key, int64_t number)
+{
+    begin_item(json, key);
+    fprintf(json->out, "%" PRId64, number);
+}
+
 void json_real(struct json *json, const char *key, double number)
 {
     begin_item(json, key);

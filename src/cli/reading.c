@@ -12,6 +12,12 @@
 
 #define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
 
+enum {
+    /* Shares of the time, in percent, that deserve a look. */
+    HOT_PERCENT = 20,
+    WARM_PERCENT = 5,
+};
+
 static bool has_thread(const struct trace *trace, uint64_t tid)
 {
     vector_each (thread, &trace->described.threads)
@@ -33,6 +39,16 @@ struct error *require_timed_calls(const struct trace *trace, const char *what)
         print_warning("%s leaves out %s call%s that %s only counted", what,
                       format_count(untimed).text, plural(untimed), untimed == 1 ? "was" : "were");
     return NULL;
+}
+
+struct error *require_switches(const struct trace *trace)
+{
+    if (trace_has_switches(trace))
+        return NULL;
+    return error_hint(
+        error_new("%s has no switches of the scheduler, so time off the CPU is unknown",
+                  trace->path),
+        "record again without --no-switches; where they are not permitted, `record` says why");
 }
 
 /* A C++ name matches with or without its signature. It may hold `[` and `*` itself. */
@@ -181,6 +197,14 @@ char *signal_name(uint32_t number)
 {
     const char *name = number <= INT32_MAX ? sigabbrev_np((int)number) : NULL;
     return name ? string_format("SIG%s", name) : string_format("signal %" PRIu32, number);
+}
+
+enum style share_style(uint64_t part, uint64_t whole)
+{
+    double percent = whole ? 100 * as_real(part) / as_real(whole) : 0;
+    if (percent >= HOT_PERCENT)
+        return STYLE_RED;
+    return percent >= WARM_PERCENT ? STYLE_YELLOW : STYLE_PLAIN;
 }
 
 void print_notes(const struct terminal *terminal, const struct trace *trace)

@@ -50,6 +50,9 @@ int reading_finish(struct reading *reading, struct error *error);
  * some were. `what` is the subject of a sentence, such as "replay". */
 must_check struct error *require_timed_calls(const struct trace *trace, const char *what);
 
+/* For a view of the time off the processor. */
+must_check struct error *require_switches(const struct trace *trace);
+
 /* Gives a flag for each function of the trace, for the caller to free: whether it matches. A glob
  * that matches none is an error. */
 must_check struct error *match_functions(const struct trace *trace, const char *glob,
@@ -71,6 +74,9 @@ char *shell_word(const char *word);
 
 /* SIGSEGV, or "signal 40". The caller frees it. */
 char *signal_name(uint32_t number);
+
+/* The style of a share of the time, which draws the eye to large ones. */
+enum style share_style(uint64_t part, uint64_t whole);
 
 void print_notes(const struct terminal *terminal, const struct trace *trace);
 

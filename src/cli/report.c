@@ -11,24 +11,32 @@ const char *const report_sort_names[] = {
     [SORT_MODULE] = "module", [SORT_UNSET] = NULL,
 };
 
-static const char *const format_names[] = {
+const char *const report_format_names[] = {
     [REPORT_TABLE] = "table",
     [REPORT_CSV] = "csv",
     [REPORT_JSON] = "json",
     NULL,
 };
 
+/* The option that chose it, or NULL for the usual view. */
+static const char *view_name(const struct report *report)
+{
+    if (report->tree)
+        return "--tree";
+    if (report->callers)
+        return "--callers";
+    return report->histogram ? "--hist" : NULL;
+}
+
 static struct error *check_options(const struct report *report)
 {
-    if (report->tree && report->callers)
-        return error_new("--tree and --callers are different views: choose one");
+    if (report->tree + !!report->callers + !!report->histogram > 1)
+        return error_new("--tree, --callers and --hist are different views: choose one");
     if (report->top && report->all)
         return error_new("--top and --all contradict each other: choose one");
-    if ((report->tree || report->callers) && report->sort != SORT_UNSET &&
-        report->sort != SORT_TOTAL)
-        return error_hint(
-            error_new("--%s is always sorted by total time", report->tree ? "tree" : "callers"),
-            "leave out --sort");
+    if (view_name(report) && report->sort != SORT_UNSET && report->sort != SORT_TOTAL)
+        return error_hint(error_new("%s is always sorted by total time", view_name(report)),
+                          "leave out --sort");
     return NULL;
 }
 
@@ -36,12 +44,9 @@ static struct error *check_trace(const struct report *report)
 {
     const struct trace *trace = report->reading.trace;
     if (report->sort == SORT_OFF_CPU && !report->has_switches)
-        return error_hint(error_new("%s has no switches of the scheduler, so time off the CPU is "
-                                    "unknown",
-                                    trace->path),
-                          "`fluoro record` says why, where it cannot record them");
-    if (report->tree || report->callers)
-        return require_timed_calls(trace, report->tree ? "--tree" : "--callers");
+        return require_switches(trace);
+    if (view_name(report))
+        return require_timed_calls(trace, view_name(report));
     if (!selection_is_whole(&report->selection))
         return require_timed_calls(trace, "choosing a part");
     return NULL;
@@ -51,6 +56,8 @@ static struct error *show_view(struct report *report)
 {
     if (report->tree)
         return report_tree(report);
+    if (report->histogram)
+        return report_histogram(report);
     return report->callers ? report_callers(report) : report_functions(report);
 }
 
@@ -81,12 +88,14 @@ static const struct command_option options[] = {
     {"tree", 0, OPTION_FLAG, offsetof(struct report, tree), .help = "show the call tree"},
     {"callers", 0, OPTION_TEXT, offsetof(struct report, callers), "GLOB",
      .help = "show who calls these functions"},
+    {"hist", 0, OPTION_TEXT, offsetof(struct report, histogram), "GLOB",
+     .help = "draw how long the single calls of these functions took"},
     {"top", 'n', OPTION_NUMBER, offsetof(struct report, top), "N",
      .help = "show this many functions or paths"},
     {"all", 'a', OPTION_FLAG, offsetof(struct report, all),
      .help = "show them all, as CSV and JSON do"},
     {"format", 0, OPTION_CHOICE, offsetof(struct report, format), "FORMAT",
-     .help = "the form of the output", .choices = format_names},
+     .help = "the form of the output", .choices = report_format_names},
     SELECTION_OPTIONS(struct report),
     {0},
 };
@@ -95,6 +104,7 @@ static const struct command_example examples[] = {
     {"fluoro report --sort calls --top 10", "the ten functions that are called most"},
     {"fluoro report --tree --from 200ms --to 300ms", "the call tree of a tenth of a second"},
     {"fluoro report --callers 'sqlite3Btree*'", "who calls these functions"},
+    {"fluoro report --hist processCommand", "a histogram of its latency"},
     {"fluoro report --format json run.fluoro", "every function, for a script"},
     {0},
 };

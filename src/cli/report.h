@@ -1,4 +1,4 @@
-/* The three views of `fluoro report`, and what they share. */
+/* The views of `fluoro report`, and what they share. */
 #pragma once
 
 #include "cli/reading.h"
@@ -10,6 +10,8 @@ enum report_format {
     REPORT_CSV,
     REPORT_JSON,
 };
+
+extern const char *const report_format_names[];
 
 enum report_sort {
     SORT_SELF,
@@ -34,7 +36,7 @@ struct report {
     enum report_sort sort;
     uint64_t top; /* 0 where the user gave none */
     bool all, tree;
-    const char *callers;
+    const char *callers, *histogram;
 
     struct reading reading;
     bool has_switches;
@@ -45,6 +47,7 @@ struct report {
 must_check struct error *report_functions(struct report *report);
 must_check struct error *report_tree(struct report *report);
 must_check struct error *report_callers(struct report *report);
+must_check struct error *report_histogram(struct report *report);
 
 /* How many rows to show: `usual` in a table and all for a program, unless the user chose. */
 size_t report_most_rows(const struct report *report, size_t usual);
@@ -78,9 +81,6 @@ typedef VECTOR(uint32_t) function_list;
 
 /* Below a table: how times were corrected, the notes, and how to name the `shown` functions. */
 void report_print_footing(const struct report *report, const function_list *shown);
-
-/* The style of a share of the time, which draws the eye to large ones. */
-enum style report_share_style(uint64_t part, uint64_t whole);
 
 /* Exact where there is room. */
 struct figure report_format_count(const struct report *report, uint64_t count);

@@ -74,7 +74,7 @@ static void add_caller(struct table *table, const struct report *report,
                        const struct call_edge *edge, uint64_t callee_ns)
 {
     const struct trace *trace = report->reading.trace;
-    table_add(table, report_share_style(edge->total_ns, callee_ns),
+    table_add(table, share_style(edge->total_ns, callee_ns),
               format_share(edge->total_ns, callee_ns).text);
     add_figures(table, report, STYLE_PLAIN, edge);
     if (edge->caller == NO_FUNCTION) {

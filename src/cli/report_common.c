@@ -12,9 +12,6 @@
 enum {
     /* Below this, an exact count would take its room from the names. */
     WIDTH_FOR_EXACT_COUNTS = 100,
-    /* Shares of the time, in percent, that deserve a look. */
-    HOT_PERCENT = 20,
-    WARM_PERCENT = 5,
     /* Every run is preempted now and then. */
     OFF_CPU_PERCENT = 1,
 };
@@ -165,14 +162,6 @@ void report_print_footing(const struct report *report, const function_list *show
                             probe_ns);
     print_notes(&report->terminal, report->reading.trace);
     print_advice_on_names(report, shown);
-}
-
-enum style report_share_style(uint64_t part, uint64_t whole)
-{
-    double percent = whole ? 100 * as_real(part) / as_real(whole) : 0;
-    if (percent >= HOT_PERCENT)
-        return STYLE_RED;
-    return percent >= WARM_PERCENT ? STYLE_YELLOW : STYLE_PLAIN;
 }
 
 struct figure report_format_count(const struct report *report, uint64_t count)

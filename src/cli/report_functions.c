@@ -107,7 +107,7 @@ static void write_fields(struct rows *rows, const struct report *report,
     rows_number_if(rows, "p99_ns", row->is_timed, row->p99_ns);
     rows_number_if(rows, "max_ns", row->is_timed, row->max_ns);
     report_off_cpu_fields(rows, knows_off_cpu, row->off_cpu_ns);
-    rows_number_if(rows, "self_off_cpu_ns", knows_off_cpu, row->self_off_cpu_ns);
+    rows_number_if(rows, "self_off_cpu_ns", knows_off_cpu, off_cpu_sum(row->self_off_cpu_ns));
     rows_number_if(rows, "probe_ns", row->is_timed, row->probe_ns);
     rows_bool(rows, "mostly_probe_cost", row->mostly_probes);
     rows_number(rows, "inferred_ends", row->inferred_ends);
@@ -179,7 +179,7 @@ static void add_time(struct table *table, bool is_known, uint64_t ns)
 static void add_figures(struct table *table, const struct report *report,
                         const struct function_profile *row, uint64_t all_ns)
 {
-    table_add(table, report_share_style(row->self_ns, all_ns),
+    table_add(table, share_style(row->self_ns, all_ns),
               row->is_timed ? format_share(row->self_ns, all_ns).text : "-");
     add_time(table, row->is_timed, row->self_ns);
     add_time(table, row->is_timed, row->total_ns);
@@ -227,7 +227,7 @@ static void print_kernel_table(const struct report *report, const struct profile
     size_t count = MIN(profile->kernel.count, report_most_rows(report, USUAL_KERNEL_ROWS));
     for (size_t i = 0; i < count; i++) {
         const struct kernel_profile *row = &profile->kernel.items[i];
-        table_add(&table, report_share_style(row->self_samples, profile->kernel_samples),
+        table_add(&table, share_style(row->self_samples, profile->kernel_samples),
                   format_share(row->self_samples, profile->kernel_samples).text);
         table_add(&table, STYLE_PLAIN, format_duration(row->self_ns).text);
         table_add(&table, STYLE_PLAIN, format_duration(row->total_ns).text);

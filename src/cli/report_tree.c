@@ -96,7 +96,7 @@ static void add_row(struct table *table, const struct report *report, const stru
     uint64_t all_ns = tree->nodes.items[TREE_ROOT].total_ns;
     bool is_merged = node->function == NO_FUNCTION;
     enum style style = is_merged ? STYLE_DIM : STYLE_PLAIN;
-    table_add(table, is_merged ? style : report_share_style(node->total_ns, all_ns),
+    table_add(table, is_merged ? style : share_style(node->total_ns, all_ns),
               format_share(node->total_ns, all_ns).text);
     table_add(table, style, format_duration(node->total_ns).text);
     table_add(table, style, format_duration(node->self_ns).text);

@@ -62,6 +62,20 @@ void rows_number_if(struct rows *rows, const char *name, bool is_known, uint64_t
         rows_text(rows, name, NULL);
 }
 
+void rows_signed_if(struct rows *rows, const char *name, bool is_known, int64_t number)
+{
+    if (!is_known || number >= 0 || rows->naming) {
+        rows_number_if(rows, name, is_known, number);
+    } else if (rows->json) {
+        json_signed(rows->json, name, number);
+    } else {
+        /* As text, the sign would be taken for the start of a formula. */
+        auto_free char *digits = string_format("%" PRId64, number);
+        add_to_line(rows, name, "");
+        buffer_bytes(&rows->line, digits, strlen(digits));
+    }
+}
+
 void rows_bool(struct rows *rows, const char *name, bool value)
 {
     if (!rows->json)

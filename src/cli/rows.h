@@ -23,4 +23,5 @@ void rows_text(struct rows *rows, const char *name, const char *text); /* NULL i
 void rows_number(struct rows *rows, const char *name, uint64_t number);
 /* No value unless it `is_known`. */
 void rows_number_if(struct rows *rows, const char *name, bool is_known, uint64_t number);
+void rows_signed_if(struct rows *rows, const char *name, bool is_known, int64_t number);
 void rows_bool(struct rows *rows, const char *name, bool value);

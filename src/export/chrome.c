@@ -1,5 +1,6 @@
 /* Slices are pairs of B and E events, in the order of time on each track, with the name on both:
- * the only form that Perfetto, Chrome's DevTools and speedscope all nest correctly. */
+ * the only form that Perfetto, Chrome's DevTools and speedscope all nest correctly. DevTools
+ * pairs them on one stack for the whole file, so one track must follow another. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -7,6 +8,7 @@
 #include "analysis/wording.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "export/spool.h"
 #include "export/timeline.h"
 
 /* A coroutine's track needs a tid. Real ones stay below 2^22. */
@@ -18,6 +20,8 @@
 struct chrome {
     struct timeline_writer writer;
     const struct trace *trace;
+    struct spool spool; /* with a part for each lane */
+    buffer *out;
     buffer *names;    /* by function, as JSON; empty until needed */
     struct map named; /* from pid and tid to 1 + the thread that named the track */
     /* The ids that the next event carries, also as JSON. */
@@ -41,6 +45,7 @@ static void use_ids(struct chrome *chrome, uint64_t pid, uint64_t tid)
 static struct chrome *use_lane(struct timeline_writer *writer, const struct timeline_lane *lane)
 {
     struct chrome *chrome = (struct chrome *)writer;
+    chrome->out = spool_part(&chrome->spool, lane->number);
     use_ids(chrome, lane->thread->pid,
             lane->is_coroutine ? FIRST_COROUTINE_TID + lane->stack : lane->thread->tid);
     return chrome;
@@ -48,7 +53,7 @@ static struct chrome *use_lane(struct timeline_writer *writer, const struct time
 
 static void write_name(struct chrome *chrome, const char *kind, const char *name)
 {
-    buffer *out = &chrome->writer.sink.pending;
+    buffer *out = chrome->out;
     append_formatted(out, string_format(",\n{\"ph\":\"M\",\"name\":\"%s\"", kind));
     buffer_bytes(out, chrome->ids.items, chrome->ids.count);
     append_literal(out, ",\"args\":{\"name\":");
@@ -74,7 +79,7 @@ static void add_lane(struct timeline_writer *writer, const struct timeline_lane 
 static inline buffer *begin_event(struct chrome *chrome, char phase, const buffer *name,
                                   uint64_t ns)
 {
-    buffer *out = &chrome->writer.sink.pending;
+    buffer *out = chrome->out;
     append_literal(out, ",\n{\"ph\":\"");
     vector_push(out, phase);
     append_literal(out, "\",\"name\":");
@@ -140,11 +145,12 @@ static void end(struct timeline_writer *writer, const struct timeline_lane *lane
                 const struct slice_end *end)
 {
     struct chrome *chrome = use_lane(writer, lane);
-    buffer *out = begin_event(chrome, 'E', &chrome->names[end->function], end->ns);
-    if (end->how != END_RETURNED || off_cpu_sum(end->off_cpu_ns)) {
+    buffer *out = begin_event(chrome, 'E', &chrome->names[end->slice->function], end->ns);
+    if (end->frame->end != END_RETURNED || off_cpu_sum(end->off_cpu_ns)) {
         append_literal(out, ",\"args\":{");
-        if (end->how != END_RETURNED)
-            append_formatted(out, string_format("\"end\":\"%s\",", frame_end_name(end->how)));
+        if (end->frame->end != END_RETURNED)
+            append_formatted(out,
+                             string_format("\"end\":\"%s\",", frame_end_name(end->frame->end)));
         if (off_cpu_sum(end->off_cpu_ns))
             append_formatted(
                 out, string_format("\"blocked_ns\":%" PRIu64 ",\"preempted_ns\":%" PRIu64 ",",
@@ -203,14 +209,12 @@ static void marker(struct timeline_writer *writer, const struct timeline_lane *l
         return;
     }
     auto_free char *title = marker_title(chrome->trace, payload);
-    if (payload->type == PAYLOAD_EVENT || payload->type == PAYLOAD_TYPED_EVENT) {
+    if (payload_is_event(payload))
         write_event(chrome, title, ns, payload);
-    } else if (payload->type >= PAYLOAD_FLOW_BEGIN && payload->type <= PAYLOAD_FLOW_END) {
+    else if (payload_is_flow(payload))
         write_flow(chrome, title, ns, payload);
-    } else {
-        const char *category = payload->type == PAYLOAD_FRAME ? "frame" : "marker";
-        append_text(begin_instant(chrome, category, title, ns), "}");
-    }
+    else
+        append_text(begin_instant(chrome, marker_kind(payload), title, ns), "}");
 }
 
 static void loss(struct timeline_writer *writer, const struct timeline_lane *lane, uint64_t ns,
@@ -224,8 +228,7 @@ static void loss(struct timeline_writer *writer, const struct timeline_lane *lan
 static void off_cpu(struct timeline_writer *writer, const struct timeline_lane *lane,
                     const struct stretch *stretch)
 {
-    (void)lane;
-    struct chrome *chrome = (struct chrome *)writer;
+    struct chrome *chrome = use_lane(writer, lane);
     const char *name = stretch->departure == PAYLOAD_BLOCKED ? "blocked" : "preempted";
     auto_free char *rest = string_format(",\"cat\":\"off_cpu\",\"id2\":{\"local\":\"0x%" PRIx32
                                          "\"},\"args\":{\"tid\":%" PRIu32 "}}",
@@ -235,10 +238,10 @@ static void off_cpu(struct timeline_writer *writer, const struct timeline_lane *
     append_text(begin_named_event(chrome, 'e', name, stretch->end_ns), rest);
 }
 
-static void sample(struct timeline_writer *writer, const struct stretch *stretch,
-                   const struct payload *payload)
+static void sample(struct timeline_writer *writer, const struct timeline_lane *lane,
+                   const struct stretch *stretch, const struct payload *payload)
 {
-    struct chrome *chrome = (struct chrome *)writer;
+    struct chrome *chrome = use_lane(writer, lane);
     auto_vector sample_stack stack = {0};
     sample_read_stack(chrome->trace, payload, &stack);
     auto_free char *name =
@@ -278,8 +281,10 @@ struct error *export_chrome(struct export_job *job)
         .trace = job->trace,
         .names = names,
     };
+    chrome.spool.sink = &chrome.writer.sink;
     write_opening(&chrome);
     struct error *error = timeline_write(job, &chrome.writer);
+    spool_close(&chrome.spool);
     append_literal(&chrome.writer.sink.pending, "\n]}\n");
 
     for (size_t i = 0; i < function_count; i++)

@@ -4,6 +4,9 @@
 #include "analysis/histogram.h"
 #include "analysis/walk.h"
 
+/* Telling the progress takes a lock and the time, which is more than a path costs. */
+#define EXPORT_PATHS_PER_UPDATE 1024
+
 struct export_job {
     struct trace *trace;
     struct selection selection;
@@ -12,11 +15,13 @@ struct export_job {
     uint64_t most_depth;       /* for timelines; 0 for any */
     uint64_t least_ns;         /* shorter calls are left out */
     bool no_markers;           /* leave out the program's events, counters, frames and flows */
-    bool off_cpu;              /* for formats that can show that time only in place of other */
+    bool only_markers;
+    bool off_cpu; /* for formats that can show that time only in place of other */
 
     /* What came of it. */
     uint64_t items, too_deep; /* slices, rows or paths written, and slices left out */
-    uint64_t markers;
+    uint64_t markers;         /* of the program, whether or not the format has a place for them */
+    uint64_t deepest;
     uint64_t bytes;
     uint64_t kernel_lost;
     struct histogram *durations; /* of the slices, unless it is NULL */
@@ -24,6 +29,18 @@ struct export_job {
 
 /* Chrome's trace event JSON: a timeline by the clock as it was, with a track for each stack. */
 must_check struct error *export_chrome(struct export_job *job);
+
+/* The same timeline as Perfetto's packets, with the scheduler's switches and kernel samples. */
+must_check struct error *export_perfetto(struct export_job *job);
+
+/* The same as speedscope's JSON, with a profile for each stack. */
+must_check struct error *export_speedscope(struct export_job *job);
+
+/* A row for each call, or with `only_markers` for each of those. */
+must_check struct error *export_csv(struct export_job *job);
+
+/* The call tree as a gzipped pprof profile. */
+must_check struct error *export_pprof(struct export_job *job);
 
 /* Folded stacks for flame graphs: `outer;inner SELF_NS`, a line for each path. */
 must_check struct error *export_folded(struct export_job *job);

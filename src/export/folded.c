@@ -3,9 +3,6 @@
 #include "export/export.h"
 #include "export/sink.h"
 
-/* Telling the progress takes a lock and the time, which is more than a line costs. */
-#define PATHS_PER_UPDATE 1024
-
 struct frame_name {
     char *text;
     uint32_t function;
@@ -68,7 +65,7 @@ static struct error *write_paths(struct export_job *job, const struct tree *tree
         append_decimal(&sink.pending, ns);
         vector_push(&sink.pending, '\n');
         job->items++;
-        if (job->items % PATHS_PER_UPDATE == 0)
+        if (job->items % EXPORT_PATHS_PER_UPDATE == 0)
             progress_update(job->progress, "writing paths", job->items, tree->nodes.count);
     }
     progress_finish(job->progress);

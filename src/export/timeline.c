@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "analysis/cost.h"
+#include "analysis/sprint.h"
 #include "analysis/wording.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -33,12 +34,22 @@ struct timeline {
     struct timeline_lane *lane;
 };
 
+const char *marker_kind(const struct payload *payload)
+{
+    if (payload_is_event(payload))
+        return "event";
+    if (payload_is_flow(payload))
+        return "flow";
+    if (payload->type == PAYLOAD_COUNTER)
+        return "counter";
+    return payload->type == PAYLOAD_FRAME ? "frame" : "argument";
+}
+
 char *marker_title(const struct trace *trace, const struct payload *payload)
 {
     bool is_text;
-    bool is_event = payload->type == PAYLOAD_EVENT || payload->type == PAYLOAD_TYPED_EVENT;
-    auto_free char *whole =
-        is_event ? event_content(payload, &is_text) : payload_describe(trace, payload);
+    auto_free char *whole = payload_is_event(payload) ? event_content(payload, &is_text)
+                                                      : payload_describe(trace, payload);
     size_t size = text_fitting_bytes(whole, MOST_TITLE_WIDTH);
     return string_format("%.*s%s", (int)size, whole, whole[size] ? "…" : size ? "" : "event");
 }
@@ -62,7 +73,8 @@ static struct timeline_lane *find_lane(struct timeline *timeline, const struct t
                                    .stack = track->stack};
     vector_push(&timeline->lanes, lane);
     *place = timeline->lanes.count;
-    timeline->writer->add_lane(timeline->writer, lane);
+    if (timeline->writer->add_lane)
+        timeline->writer->add_lane(timeline->writer, lane);
     return lane;
 }
 
@@ -88,8 +100,9 @@ static inline void begin_open_slices(struct timeline *timeline)
 {
     struct timeline_lane *lane = timeline->lane;
     for (; lane->begun < lane->open.count; lane->begun++) {
-        timeline->writer->begin(timeline->writer, lane, &lane->open.items[lane->begun]);
-        timeline->job->items++;
+        lane->open.items[lane->begun].number = ++timeline->job->items;
+        if (timeline->writer->begin)
+            timeline->writer->begin(timeline->writer, lane, &lane->open.items[lane->begun]);
     }
 }
 
@@ -103,17 +116,19 @@ static bool is_too_deep(const struct timeline *timeline, const struct frame *fra
     return timeline->job->most_depth && frame->mark > timeline->job->most_depth;
 }
 
-static void enter(struct visitor *visitor, const struct track *track, struct frame *frame)
+static inline void enter(struct visitor *visitor, const struct track *track, struct frame *frame)
 {
     struct timeline *timeline = (struct timeline *)visitor;
     frame->mark = frame[-1].mark + 1; /* its depth */
     if (is_too_deep(timeline, frame))
         return;
     uint64_t ns = arrive(timeline, track);
-    vector_push(&timeline->lane->open, (struct slice){frame->function, .start_ns = ns});
+    vector_push(&timeline->lane->open,
+                (struct slice){frame->function, .start_ns = ns, .is_call = frame->is_call});
 }
 
-static void leave(struct visitor *visitor, const struct track *track, const struct frame *frame)
+static inline void leave(struct visitor *visitor, const struct track *track,
+                         const struct frame *frame)
 {
     struct timeline *timeline = (struct timeline *)visitor;
     struct export_job *job = timeline->job;
@@ -121,20 +136,28 @@ static void leave(struct visitor *visitor, const struct track *track, const stru
         job->too_deep += cost_steps_ns(&timeline->cost, frame->steps) >= job->least_ns;
         return;
     }
-    struct slice_end end = {frame->function, frame->end, .ns = arrive(timeline, track)};
+    struct slice_end end = {.frame = frame, .ns = arrive(timeline, track)};
     struct timeline_lane *lane = timeline->lane;
-    uint64_t duration_ns = end.ns - vector_last(&lane->open)->start_ns;
+    end.slice = vector_last(&lane->open);
+    uint64_t duration_ns = end.ns - end.slice->start_ns;
     if (duration_ns >= job->least_ns)
         begin_open_slices(timeline);
     if (lane->begun <= --lane->open.count)
         return;
+    job->deepest = MAX(job->deepest, lane->begun);
     lane->begun--;
     if (unlikely(off_cpu_sum(track->off_cpu)))
         end.off_cpu_ns = cost_off_cpu_ns(&timeline->cost, track->off_cpu);
-    timeline->writer->end(timeline->writer, lane, &end);
+    if (timeline->writer->end)
+        timeline->writer->end(timeline->writer, lane, &end);
     if (job->durations)
         histogram_add(job->durations, duration_ns);
     drain(timeline);
+}
+
+static void sprint(struct visitor *visitor, struct track *track, struct sprint *events)
+{
+    sprint_with(events, track, visitor, enter, leave);
 }
 
 static void report_loss(struct timeline *timeline, uint64_t ns, const char *what, uint64_t count)
@@ -179,7 +202,7 @@ static void take_kernel_payload(struct timeline *timeline, struct runner *runner
         if (!timeline->job->least_ns)
             begin_open_slices(timeline);
         if (timeline->writer->sample)
-            timeline->writer->sample(timeline->writer, &runner->running, payload);
+            timeline->writer->sample(timeline->writer, timeline->lane, &runner->running, payload);
         break;
     case PAYLOAD_KERNEL_LOST:
         timeline->job->kernel_lost += payload->number;
@@ -190,6 +213,14 @@ static void take_kernel_payload(struct timeline *timeline, struct runner *runner
     }
 }
 
+static void write_marker(struct timeline *timeline, uint64_t ns, const struct payload *payload)
+{
+    if (!timeline->writer->marker)
+        return;
+    begin_open_slices(timeline);
+    timeline->writer->marker(timeline->writer, timeline->lane, ns, payload);
+}
+
 static void take_argument(struct timeline *timeline, uint64_t ns, const struct payload *payload)
 {
     struct timeline_lane *lane = timeline->lane;
@@ -197,9 +228,8 @@ static void take_argument(struct timeline *timeline, uint64_t ns, const struct p
     if (slice && !slice->has_argument) {
         slice->has_argument = true;
         slice->argument = payload->number;
-    } else if (timeline->writer->marker) {
-        begin_open_slices(timeline);
-        timeline->writer->marker(timeline->writer, lane, ns, payload);
+    } else {
+        write_marker(timeline, ns, payload);
     }
 }
 
@@ -213,10 +243,9 @@ static void take_payload(struct visitor *visitor, const struct track *track, str
             take_argument(timeline, ns, payload);
     } else if (!payload_is_marker(payload)) {
         take_kernel_payload(timeline, &timeline->runners[track->runner], payload);
-    } else if (timeline->writer->marker && !timeline->job->no_markers) {
-        begin_open_slices(timeline);
-        timeline->writer->marker(timeline->writer, timeline->lane, ns, payload);
+    } else if (!timeline->job->no_markers) {
         timeline->job->markers++;
+        write_marker(timeline, ns, payload);
     }
     drain(timeline);
 }
@@ -248,6 +277,7 @@ struct error *timeline_write(struct export_job *job, struct timeline_writer *wri
     struct timeline timeline = {
         .visitor = {.enter = enter,
                     .leave = leave,
+                    .sprint = sprint,
                     .lose_events = lose_events,
                     .payload = take_payload,
                     .absence = take_absence},

@@ -12,6 +12,8 @@ struct slice {
     bool has_argument;
     uint64_t argument;
     uint64_t start_ns;
+    uint64_t number; /* from 1, once it has begun */
+    bool is_call;
 };
 
 /* A thread's own stack, or a coroutine's. */
@@ -20,16 +22,16 @@ struct timeline_lane {
     const struct trace_thread *thread;
     bool is_coroutine;
     uint32_t stack;
+    VECTOR(struct slice) open; /* the outermost first */
 
     /* The timeline's own. */
-    VECTOR(struct slice) open;
     size_t begun; /* how many of those the writer has been given */
     uint64_t last_ns;
 };
 
 struct slice_end {
-    uint32_t function;
-    enum frame_end how;
+    const struct slice *slice; /* no longer among the lane's open ones */
+    const struct frame *frame;
     uint64_t ns;
     struct off_cpu off_cpu_ns;
 };
@@ -42,7 +44,7 @@ struct stretch {
     uint32_t departure; /* PAYLOAD_BLOCKED or PAYLOAD_PREEMPTED; 0 where it ran to the end */
 };
 
-/* Meant as the first member of the writer's own state. */
+/* Meant as the first member of the writer's own state. Any of its functions may be NULL. */
 struct timeline_writer {
     struct sink sink; /* the timeline drains it */
     void (*add_lane)(struct timeline_writer *self, const struct timeline_lane *lane);
@@ -50,7 +52,6 @@ struct timeline_writer {
                   const struct slice *slice);
     void (*end)(struct timeline_writer *self, const struct timeline_lane *lane,
                 const struct slice_end *end);
-    /* The rest may be NULL. */
     void (*marker)(struct timeline_writer *self, const struct timeline_lane *lane, uint64_t ns,
                    const struct payload *payload);
     void (*loss)(struct timeline_writer *self, const struct timeline_lane *lane, uint64_t ns,
@@ -59,13 +60,16 @@ struct timeline_writer {
                     const struct stretch *stretch);
     void (*on_cpu)(struct timeline_writer *self, const struct stretch *stretch);
     /* `stretch` is the one so far, and ends at the sample. */
-    void (*sample)(struct timeline_writer *self, const struct stretch *stretch,
-                   const struct payload *payload);
+    void (*sample)(struct timeline_writer *self, const struct timeline_lane *lane,
+                   const struct stretch *stretch, const struct payload *payload);
     /* The writer shows time off the processor within the open slices, so they must have begun. */
     bool nests_off_cpu;
 };
 
 must_check struct error *timeline_write(struct export_job *job, struct timeline_writer *writer);
+
+/* "event", "counter", "frame", "flow" or "argument". */
+const char *marker_kind(const struct payload *payload);
 
 /* The name of a marker's instant, which is short. The caller frees it. */
 char *marker_title(const struct trace *trace, const struct payload *payload);

@@ -1,0 +1,228 @@
+/* Each side is one run, so its noise is put together from what can be known of it:
+ *
+ *   - lumps (interrupts, page faults, a lost processor), which show as the variance of its calls;
+ *   - the machine's speed, which differs between runs, and not alike for all functions: the
+ *     functions with unchanged calls show by how much;
+ *   - the probes' cost, which is taken out but is only known roughly;
+ *   - waiting, which depends on others. */
+#include "analysis/comparison.h"
+
+#include "analysis/contents.h"
+#include "analysis/cost.h"
+
+/* One time slice of the scheduler; or, where those are known and taken out, what a hypervisor or a
+ * page fault may take. */
+#define LUMP_NS 4000000
+#define LUMP_WITH_SWITCHES_NS 500000
+/* Thousands of functions are tried, so three deviations would be exceeded by chance. */
+#define DEVIATIONS 4
+/* Caches, memory layout and a busy neighbour on the core change any function by this much. */
+#define LEAST_SPEED_NOISE 0.25
+/* Where most functions changed by more, it was not the machine. */
+#define MOST_SPEED_NOISE 0.6
+/* On a machine that is shared, each return to the processor finds cold caches. Without switches,
+ * the time of others counts as well. */
+#define BUSY_SPEED_NOISE 0.6
+#define BLIND_BUSY_SPEED_NOISE 1.5
+#define BUSY_PREEMPTED_SHARE 0.25
+/* How the probes' cost splits between caller and callee is less sure than its sum. */
+#define PROBE_NOISE 0.75
+#define WHOLE_PROBE_NOISE 0.25
+#define BLOCKED_NOISE 0.5
+/* Less than this share of the whole is no finding, however sure. */
+#define LEAST_SHARE 0.005
+/* The median absolute deviation of a normal distribution is this much below its standard one. */
+#define MAD_TO_DEVIATION 1.4826
+
+/* A median of fewer tells nothing. */
+enum {
+    FEWEST_WITNESSES = 5,
+    /* Among this many calls, one that takes this many times the p99 was likely interrupted. */
+    OUTLIER_FACTOR = 100,
+};
+
+typedef VECTOR(double) real_list;
+
+uint64_t comparison_lump_ns(const struct trace *trace)
+{
+    return trace_has_switches(trace) ? LUMP_WITH_SWITCHES_NS : LUMP_NS;
+}
+
+static void add_row(struct side_sums *sums, const struct function_profile *row, bool knows_switches)
+{
+    sums->function = sums->function == NO_FUNCTION ? row->function : sums->function;
+    sums->calls += row->calls;
+    sums->is_timed &= !row->untimed_calls;
+    sums->total_ns += row->total_ns;
+    sums->self_ns += row->self_ns - (knows_switches ? row->self_off_cpu_ns.preempted : 0);
+    sums->blocked_ns += row->self_off_cpu_ns.blocked;
+    sums->probe_ns += row->probe_ns;
+    sums->variance += row->self_variance;
+}
+
+static int rising(const void *left, const void *right)
+{
+    return COMPARE(*(const double *)left, *(const double *)right);
+}
+
+static double median_of(real_list *values)
+{
+    vector_sort(values, rising);
+    return values->items[values->count / 2];
+}
+
+static double running_ns(const struct side_sums *sums)
+{
+    return as_real(sums->self_ns - MIN(sums->blocked_ns, sums->self_ns));
+}
+
+/* Whether it did the same work on both sides, and for long enough to time the machine by. */
+static bool is_witness(const struct change *change, double least_ns)
+{
+    for (enum side side = 0; side < SIDES; side++) {
+        const struct side_sums *sums = &change->sides[side];
+        if (running_ns(sums) < MAX(least_ns, as_real(sums->probe_ns)))
+            return false;
+    }
+    const uint64_t most_change = change->sides[BEFORE].calls / 100;
+    return change->is_timed && (uint64_t)llabs(change->calls) <= most_change;
+}
+
+/* As a share of the shorter time. */
+static double speed_noise(const struct comparison *comparison, double least_ns)
+{
+    auto_vector real_list ratios = {0};
+    vector_each (change, &comparison->changes)
+        if (is_witness(change, least_ns))
+            vector_push(&ratios, log(running_ns(&change->sides[AFTER]) /
+                                     running_ns(&change->sides[BEFORE])));
+    if (ratios.count < FEWEST_WITNESSES)
+        return LEAST_SPEED_NOISE;
+    double drift = median_of(&ratios);
+    vector_each (ratio, &ratios)
+        *ratio = fabs(*ratio - drift);
+    double spread = DEVIATIONS * MAD_TO_DEVIATION * median_of(&ratios);
+    return MIN(expm1(fabs(drift) + MAX(spread, log1p(LEAST_SPEED_NOISE))), MOST_SPEED_NOISE);
+}
+
+static bool was_busy(const struct compared_trace *side)
+{
+    const struct profile *profile = side->profile;
+    if (trace_has_switches(side->trace))
+        return as_real(profile->off_cpu_ns.preempted) >
+               BUSY_PREEMPTED_SHARE * as_real(profile->self_ns - profile->off_cpu_ns.blocked);
+    vector_each (row, &profile->functions)
+        if (row->calls >= OUTLIER_FACTOR && row->max_ns > LUMP_NS / 2 &&
+            row->max_ns / OUTLIER_FACTOR > row->p99_ns)
+            return true;
+    return false;
+}
+
+static void measure(struct change *change)
+{
+    const struct side_sums *before = &change->sides[BEFORE], *after = &change->sides[AFTER];
+    change->calls = (int64_t)(after->calls - before->calls);
+    change->is_timed = before->is_timed && after->is_timed;
+    change->self_ns = change->is_timed ? (int64_t)(after->self_ns - before->self_ns) : 0;
+}
+
+static void judge(struct change *change, double speed, double probes, double least_ns)
+{
+    const struct side_sums *before = &change->sides[BEFORE], *after = &change->sides[AFTER];
+    double noise_ns = least_ns + DEVIATIONS * sqrt(before->variance + after->variance) +
+                      speed * MIN(running_ns(before), running_ns(after)) +
+                      probes * as_real(MAX(before->probe_ns, after->probe_ns)) +
+                      BLOCKED_NOISE * as_real(MIN(before->blocked_ns, after->blocked_ns));
+    change->noise_ns = whole_ns(noise_ns);
+    change->is_finding = change->is_timed && (uint64_t)llabs(change->self_ns) > change->noise_ns;
+}
+
+/* A finding counts in full. Otherwise only what the change in calls explains does, which is exact.
+ */
+static double sure_change_ns(const struct change *change)
+{
+    double measured = (double)change->self_ns;
+    if (change->is_finding)
+        return measured;
+    const struct side_sums *known = &change->sides[change->sides[BEFORE].calls ? BEFORE : AFTER];
+    double explained = (double)change->calls * running_ns(known) / as_real(MAX(known->calls, 1));
+    return explained > 0 ? MIN(explained, MAX(measured, 0)) : MAX(explained, MIN(measured, 0));
+}
+
+static double growth_of(const struct comparison *comparison)
+{
+    const struct change *whole = &comparison->whole;
+    if (!whole->is_timed)
+        return (double)whole->calls / as_real(MAX(whole->sides[BEFORE].calls, 1));
+    double sure_ns = 0;
+    vector_each (change, &comparison->changes)
+        sure_ns += sure_change_ns(change);
+    if (whole->is_finding)
+        sure_ns = (double)whole->self_ns;
+    return sure_ns / as_real(MAX(whole->sides[BEFORE].self_ns, 1));
+}
+
+static int greatest_first(const void *left, const void *right)
+{
+    const struct change *a = left, *b = right;
+    int order = COMPARE(b->is_finding, a->is_finding);
+    if (!order && !a->is_finding)
+        order = COMPARE(llabs(b->calls), llabs(a->calls));
+    if (!order)
+        order = COMPARE(llabs(b->self_ns), llabs(a->self_ns));
+    for (enum side side = 0; side < SIDES && !order; side++)
+        order = COMPARE(a->sides[side].function, b->sides[side].function);
+    return order;
+}
+
+static struct comparison add_up(const struct compared_trace traces[SIDES], size_t group_count)
+{
+    struct comparison comparison = {0};
+    for (enum side side = 0; side < SIDES; side++)
+        comparison.whole.sides[side] =
+            (struct side_sums){NO_FUNCTION, .is_timed = !trace_is_counts_only(traces[side].trace)};
+    const struct change empty = comparison.whole;
+    bool knows_switches =
+        trace_has_switches(traces[BEFORE].trace) && trace_has_switches(traces[AFTER].trace);
+    auto_free size_t *places = allocate(group_count, sizeof *places); /* from 1 */
+    for (enum side side = 0; side < SIDES; side++) {
+        vector_each (row, &traces[side].profile->functions) {
+            size_t *place = &places[traces[side].groups[row->function]];
+            if (!*place) {
+                vector_push(&comparison.changes, empty);
+                *place = comparison.changes.count;
+            }
+            add_row(&comparison.changes.items[*place - 1].sides[side], row, knows_switches);
+            add_row(&comparison.whole.sides[side], row, knows_switches);
+        }
+        comparison.whole.sides[side].is_timed = empty.sides[side].is_timed;
+    }
+    return comparison;
+}
+
+struct comparison compare_profiles(const struct compared_trace traces[SIDES], size_t group_count)
+{
+    struct comparison comparison = add_up(traces, group_count);
+    struct change *whole = &comparison.whole;
+    measure(whole);
+    vector_each (change, &comparison.changes)
+        measure(change);
+
+    uint64_t lump_ns =
+        MAX(comparison_lump_ns(traces[BEFORE].trace), comparison_lump_ns(traces[AFTER].trace));
+    double share_ns =
+        LEAST_SHARE * as_real(MAX(whole->sides[BEFORE].self_ns, whole->sides[AFTER].self_ns));
+    double speed = speed_noise(&comparison, MAX(share_ns / 2, 1));
+    for (enum side side = 0; side < SIDES; side++) {
+        if (!was_busy(&traces[side]))
+            continue;
+        comparison.was_busy = true;
+        speed = MAX(speed, lump_ns == LUMP_NS ? BLIND_BUSY_SPEED_NOISE : BUSY_SPEED_NOISE);
+    }
+    judge(whole, speed, WHOLE_PROBE_NOISE, as_real(lump_ns));
+    vector_each (change, &comparison.changes)
+        judge(change, speed, PROBE_NOISE, MAX(share_ns, as_real(lump_ns)));
+    comparison.growth = growth_of(&comparison);
+    vector_sort(&comparison.changes, greatest_first);
+    return comparison;
+}
