@@ -12,6 +12,9 @@ add_executable(fluoro
   annotate_code.c
   annotate_model.c
   annotate_summary.c
+  diff.c
+  diff_matching.c
+  diff_output.c
   export.c
   host.c
   info.c
@@ -21,10 +24,13 @@ add_executable(fluoro
   record.c
   record_wasm.c
   replay.c
+  replay_lines.c
+  replay_slowest.c
   report.c
   report_callers.c
   report_common.c
   report_functions.c
+  report_histogram.c
   report_tree.c
   tracy_option.c
   view.c

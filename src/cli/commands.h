@@ -4,6 +4,7 @@
 #include "cli/command.h"
 
 extern const struct command annotate_command;
+extern const struct command diff_command;
 extern const struct command export_command;
 extern const struct command info_command;
 extern const struct command replay_command;
