@@ -104,8 +104,9 @@ TEST(recursion_without_frames_and_samples_go_to_the_right_places)
     block_graph_write(&bytes, &graph);
     block_graph_free(&graph);
     trace_write_function(recording.writer, &(struct trace_function){.name = "f"});
-    trace_write_attachment(recording.writer, &(struct trace_attachment){ATTACHMENT_BLOCK_GRAPH, 0, 0,
-                                                                        bytes.items, bytes.count});
+    trace_write_attachment(
+        recording.writer,
+        &(struct trace_attachment){ATTACHMENT_BLOCK_GRAPH, 0, 0, bytes.items, bytes.count});
     bytes.count = 0;
     blocks_add_header(&bytes, BLOCKS_RANGES, NO_BLOCK);
     static const uint8_t ranges[][2] = {{0, 4}, {9, 5}, {0, 4}, {9, 6}, {14, 1}};
@@ -121,8 +122,8 @@ TEST(recursion_without_frames_and_samples_go_to_the_right_places)
     struct block_graphs graphs = {0};
     struct block_profile profile;
     assert_true(block_graphs_load(&graphs, &trace->described));
-    assert_succeeds(
-        block_profile_build(trace, &SELECT_ALL, &graphs, block_graph_of(&graphs, 0), NULL, &profile));
+    assert_succeeds(block_profile_build(trace, &SELECT_ALL, &graphs, block_graph_of(&graphs, 0),
+                                        NULL, &profile));
     static const struct block_count edges[] = {{0, 1, 0}, {0, 2, 2}, {1, 0, 0}, {2, 3, 2}};
     assert_int_equal(profile.edges.count, COUNT_OF(edges));
     assert_memory_equal(profile.edges.items, edges, sizeof edges);

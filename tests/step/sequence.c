@@ -36,8 +36,9 @@ static void take_payload(struct visitor *self, const struct track *track __attri
         block_reader_over(&printer->graphs, payload, &printer->positions.items[frame->mark]);
     for (uint32_t block; block_reader_next(&reader, &block, 1);)
         printf("%s\t%s\t%" PRIu64 "\n",
-               frame->function == NO_FUNCTION ? ""
-                                              : trace_function_name(printer->trace, frame->function),
+               frame->function == NO_FUNCTION
+                   ? ""
+                   : trace_function_name(printer->trace, frame->function),
                trace_function_name(printer->trace, reader.graph->function),
                reader.graph->blocks.items[block].address);
     printer->trace->damaged |= reader.has_gap;

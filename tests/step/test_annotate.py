@@ -73,7 +73,7 @@ class Annotate(FluoroTest):
         self.make()
         text = self.fluoro("annotate", "collatz").stdout
         for expected in (
-            r"collatz \(prog, .*shapes.c:7\)",
+            r"collatz at 0x\w+ in prog, .*shapes.c:7",
             r"by (single|branch) steps; 2 of its \d+ blocks never ran",
             r"shapes.c:14  n = 3 \* n \+ 1; /\* odd \*/\n +2 +\d+\.\d% .* B\d+ ",
             r"[╭├]─* +\w+ +je +B\d+ ↓ +taken 6 \(75.0%\)",

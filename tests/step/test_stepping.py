@@ -1,9 +1,12 @@
 """record --step and fluoro_step_begin: the program runs as untraced, and the blocks are true."""
 
 import errno
+import os
 import re
+import signal
 import subprocess
 import tempfile
+import time
 import unittest
 from collections import Counter
 from functools import cache
@@ -121,6 +124,43 @@ class Cases(SteppingTest):
         if self.execute(program("cases.c"), "sequence").stdout == "0\n":
             self.skipTest("the C library registers no restartable sequences")
         self.assertRegex(self.step("sequence", 1, 0), "ended early.*restartable sequence")
+
+
+class Endings(SteppingTest):
+    def start(self):
+        """Returns the recorder and the program's id, once that is being stepped."""
+        words = [self.program, "record", "--step", "stepped_*", program("cases.c"), "until_told"]
+        pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
+        recorder = subprocess.Popen(words, cwd=self.folder, env=self.environment, text=True, **pipes)
+        self.addCleanup(recorder.kill)
+        pid = int(recorder.stdout.readline())
+        deadline = time.monotonic() + self.time_limit
+        while time.monotonic() < deadline:
+            status = Path(f"/proc/{pid}/status").read_text()
+            if int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", status)[1]) > 500:
+                return recorder, pid
+            time.sleep(0.01)
+        self.fail("the program was never stepped")
+
+    def test_unhandled_trap_of_the_programs_own_kills_it(self):
+        prog = program("cases.c")
+        self.record("--step", "stepped_*", prog, "unhandled", status=128 + signal.SIGTRAP)
+
+    def test_program_outlives_the_recorder(self):
+        for handles_traps in False, True:
+            with self.subTest(handles_traps=handles_traps):
+                self.environment.update({"HANDLES_TRAPS": "1"} if handles_traps else {})
+                recorder, _ = self.start()
+                recorder.kill()
+                recorder.wait()
+                self.assertEqual(recorder.communicate(timeout=self.time_limit)[0], "0\n")
+
+    def test_killed_program_leaves_its_blocks(self):
+        recorder, pid = self.start()
+        os.kill(pid, signal.SIGKILL)
+        recorder.communicate(timeout=self.time_limit)
+        self.assertEqual(recorder.returncode, 128 + signal.SIGKILL)
+        self.assertEqual(self.entries(program("cases.c"))["stepped_until_told"], 1)
 
 
 class Options(SteppingTest):

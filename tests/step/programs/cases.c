@@ -1,5 +1,6 @@
 /* Things that stepping could upset. `cases NAME` calls stepped_NAME, and prints what it found. */
 #include <dlfcn.h>
+#include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -252,7 +253,8 @@ KEEP static long stepped_stop(void)
 /* A child stops and continues us all the while. */
 static long stop(void)
 {
-    volatile int *is_over = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    volatile int *is_over =
+        mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pid_t parent = getpid(), child = fork();
     for (; !child && !*is_over && !kill(parent, SIGSTOP); usleep(2000)) {
         usleep(500);
@@ -377,6 +379,34 @@ KEEP static long stepped_own_flag(void)
     return handled;
 }
 
+KEEP static long stepped_unhandled(void)
+{
+    struct sigaction action;
+    sigaction(SIGTRAP, NULL, &action);
+    if (action.sa_handler == SIG_DFL)
+        __asm__ volatile("int3");
+    return 0;
+}
+
+/* Is at work until its input ends. */
+KEEP static long stepped_until_told(void)
+{
+    long sum = 0;
+    for (struct pollfd input = {.events = POLLIN}; !poll(&input, 1, 0); sum = 0)
+        for (long i = 0; i < 100; i++)
+            sum += odd_or_even(i);
+    return sum + handled;
+}
+
+static long until_told(void)
+{
+    if (getenv("HANDLES_TRAPS"))
+        handle(SIGTRAP, on_signal, 0);
+    printf("%d\n", getpid());
+    fflush(stdout);
+    return stepped_until_told();
+}
+
 KEEP static long stepped_sequence(void)
 {
     struct rseq *area = (struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset);
@@ -400,7 +430,8 @@ int main(int argc, char **argv)
         {"flags", stepped_flags},
         {"mask", stepped_mask},
         {"storm", storm},
-        {"timer", stepped_timer}, {"fault", fault},
+        {"timer", stepped_timer},
+        {"fault", fault},
         {"restart", stepped_restart},
         {"threads", stepped_threads},
         {"children", stepped_children},
@@ -413,6 +444,8 @@ int main(int argc, char **argv)
         {"anywhere", stepped_anywhere},
         {"load", stepped_load},
         {"own_flag", stepped_own_flag},
+        {"unhandled", stepped_unhandled},
+        {"until_told", until_told},
         {"sequence", stepped_sequence},
     };
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++)
