@@ -21,11 +21,16 @@ static int by_target(const void *left, const void *right)
     return COMPARE(a->to, b->to) ?: COMPARE(a->was_taken, b->was_taken) ?: COMPARE(a->from, b->from);
 }
 
+static bool is_loop(const struct arrow *arrow)
+{
+    return arrow->top == arrow->jumps->to;
+}
+
 static int by_merit(const void *left, const void *right)
 {
     const struct arrow *a = left, *b = right;
     return COMPARE(b->jumps->was_taken, a->jumps->was_taken)
-               ?: COMPARE(a->bottom - a->top, b->bottom - b->top) ?: COMPARE(a->top, b->top);
+               ?: COMPARE(is_loop(b), is_loop(a)) ?: COMPARE(a->bottom - a->top, b->bottom - b->top) ?: COMPARE(a->top, b->top);
 }
 
 static bool is_free(const struct arrows *arrows, size_t lane, const struct arrow *arrow)

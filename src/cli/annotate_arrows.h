@@ -18,8 +18,8 @@ struct arrows {
     size_t lanes;
 };
 
-/* Jumps to one row share an arrow. The shortest get a lane first, and those that were never taken
- * last; where there is none left, a jump is not drawn. Sorts `jumps`. */
+/* Jumps to one row share an arrow. Lanes go first to those that were taken, then to those that lead
+ * back, then to the shortest; where there is none left, a jump is not drawn. Sorts `jumps`. */
 struct arrows arrows_lay_out(jump_list *jumps, size_t rows, size_t most_lanes);
 void arrows_free(struct arrows *arrows);
 

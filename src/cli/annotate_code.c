@@ -14,6 +14,9 @@ enum {
     LONG_RUN = 12,
     USUAL_TARGETS = 8,
     SCREEN_ROWS = 40,
+    /* In digits. */
+    LONG_ADDRESS = 8,
+    ADDRESS_END = 6,
     BAR_WIDTH = 5,
     MNEMONIC_WIDTH = 7,
     OPERANDS_WIDTH = 24,
@@ -44,10 +47,15 @@ struct printer {
     VECTOR(struct row) rows;
     size_t *block_rows; /* by block: 1 + the row of its first instruction, or 0 if it is folded */
     struct arrows arrows;
-    uint64_t most_heat;
+    uint64_t most_heat, all_heat; /* with the samples beneath its calls */
     int count_width, label_width, address_width;
     size_t room; /* what is left of the line */
 };
+
+static uint64_t samples_of(const struct annotated_insn *insn)
+{
+    return insn->samples + insn->samples_beneath;
+}
 
 static bool never_ran(const struct annotation *annotation, uint32_t block)
 {
@@ -163,20 +171,27 @@ static void measure(struct printer *printer)
 {
     const struct annotation *annotation = printer->annotation;
     uint64_t most = 0, last_address = 0;
+    printer->all_heat = annotation->heat;
     for (size_t i = 0; i < annotation->blocks.count; i++) {
         most = MAX(most, annotation->profile.runs[i]);
         if (!annotation->is_sampled)
             printer->most_heat = MAX(printer->most_heat, annotation->blocks.items[i].heat);
     }
     vector_each (insn, &annotation->insns) {
-        printer->most_heat = MAX(printer->most_heat, insn->samples);
-        most = MAX(most, insn->samples);
+        printer->most_heat = MAX(printer->most_heat, samples_of(insn));
+        printer->all_heat += insn->samples_beneath;
+        most = MAX(most, samples_of(insn));
         last_address = insn->address;
     }
     printer->count_width = (int)MAX(strlen(format_count(most).text),
                                     strlen(annotation->is_sampled ? "samples" : "count"));
     printer->label_width = snprintf(NULL, 0, "B%zu", annotation->blocks.count - 1);
     printer->address_width = snprintf(NULL, 0, "%" PRIx64, last_address);
+    /* The kernel's addresses, and those of generated code, start with many digits in common. */
+    uint64_t differing =
+        annotation->insns.count ? annotation->insns.items->address ^ last_address : 0;
+    if (printer->address_width > LONG_ADDRESS)
+        printer->address_width = MAX(snprintf(NULL, 0, "%" PRIx64, differing), ADDRESS_END);
 }
 
 /* Any text, cut to what is left of the line, after spaces that take it to `width` if it is
@@ -201,11 +216,11 @@ static void print_heat(struct printer *printer, uint64_t count, uint64_t heat)
 {
     static const char *const eighths[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
     const size_t full = COUNT_OF(eighths) - 1;
-    enum style style = heat_style(heat, printer->annotation->heat);
+    enum style style = heat_style(heat, printer->all_heat);
     size_t length =
         (size_t)((double)heat / (double)MAX(printer->most_heat, 1) * BAR_WIDTH * 8 + 0.5);
     print(printer, style, printer->count_width, format_count(count).text);
-    print(printer, style, strlen("  100.%"), format_share(heat, printer->annotation->heat).text);
+    print(printer, style, strlen("  100.%"), format_share(heat, printer->all_heat).text);
     print_spaces(printer, 1);
     for (size_t i = 0; i < BAR_WIDTH; i++, length -= MIN(length, full))
         print(printer, style, 0, eighths[MIN(length, full)]);
@@ -217,7 +232,7 @@ static void print_margin(struct printer *printer, const struct row *row)
     const struct annotated_block *block = &annotation->blocks.items[row->block];
     const int heat_width = strlen("  100.% ") + BAR_WIDTH;
     bool leads = row->kind == ROW_INSN && row->item == block->first;
-    uint64_t samples = row->kind == ROW_INSN ? annotation->insns.items[row->item].samples : 0;
+    uint64_t samples = row->kind == ROW_INSN ? samples_of(&annotation->insns.items[row->item]) : 0;
     if (annotation->is_sampled && samples) {
         print_heat(printer, samples, samples);
     } else if (!annotation->is_sampled && leads && block->heat) {
@@ -251,8 +266,7 @@ static char *remark_on(const struct annotation *annotation, const struct row *ro
     uint64_t runs = annotation->profile.runs[row->block];
     const char *reference = annotation_reference(annotation, &insn->insn);
     if (insn->samples_beneath)
-        return string_format("%s sample%s beneath", format_count(insn->samples_beneath).text,
-                             plural(insn->samples_beneath));
+        return string_format("%s in what it called", format_count(insn->samples_beneath).text);
     if (insn->insn.kind == INSN_BRANCH && runs)
         return describe_taken(
             annotation_taken(annotation, row->block, annotation_target(annotation, &insn->insn)),
@@ -284,7 +298,8 @@ static void print_insn(struct printer *printer, const struct row *row)
     auto_free char *remark = remark_on(annotation, row);
     auto_free char *name = text_printable(callee ? callee : insn->text.operands);
     bool is_dim = never_ran(annotation, row->block);
-    print(printer, STYLE_DIM, printer->address_width, address);
+    print(printer, STYLE_DIM, printer->address_width,
+          address + MAX((int)strlen(address) - printer->address_width, 0));
     print_spaces(printer, 2);
     print(printer, is_dim ? STYLE_DIM : STYLE_PLAIN, 0, insn->text.mnemonic);
     auto_free char *operands =

@@ -26,8 +26,9 @@ static void print_title(const struct annotation *annotation, const struct termin
     const struct trace_function *function = annotation->function;
     auto_free char *source = string_format(", %s:%" PRIu32, function->file, function->line);
     auto_free char *title = string_format(
-        "%s (%s%s)", trace_function_name(annotation->trace, function->id),
-        trace_module_name(annotation->trace, function->id), *function->file ? source : "");
+        "%s at 0x%" PRIx64 " in %s%s", trace_function_name(annotation->trace, function->id),
+        function->address, trace_module_name(annotation->trace, function->id),
+        *function->file ? source : "");
     terminal_print_line(terminal, STYLE_BOLD, title);
 }
 
