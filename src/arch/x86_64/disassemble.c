@@ -8,15 +8,17 @@
 #include "arch/x86_64/zydis.h"
 #include "base/memory.h"
 
-static void set_up(ZydisFormatter *formatter)
+static void set_up(ZydisFormatter *formatter, const ZydisDecodedInstruction *insn)
 {
     static const ZydisFormatterProperty unpadded[] = {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
                                                       ZYDIS_FORMATTER_PROP_DISP_PADDING,
                                                       ZYDIS_FORMATTER_PROP_IMM_PADDING};
     ZydisFormatterInit(formatter, ZYDIS_FORMATTER_STYLE_INTEL);
     ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+    /* A byte is mostly a code or a mask, and a word with many high bits a negative number. */
     ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_IMM_SIGNEDNESS,
-                              ZYDIS_SIGNEDNESS_AUTO);
+                              insn->operand_width >= 32 ? ZYDIS_SIGNEDNESS_AUTO
+                                                        : ZYDIS_SIGNEDNESS_UNSIGNED);
     for (size_t i = 0; i < COUNT_OF(unpadded); i++)
         ZydisFormatterSetProperty(formatter, unpadded[i], ZYDIS_PADDING_DISABLED);
 }
@@ -49,9 +51,10 @@ bool insn_disassemble(const uint8_t *bytes, size_t available, uint64_t address,
     ZydisFormatter formatter;
     struct decoded decoded;
     char whole[sizeof text->operands];
-    set_up(&formatter);
-    if (!decode_fully(bytes, available, &decoded) ||
-        !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded.insn, decoded.operands,
+    if (!decode_fully(bytes, available, &decoded))
+        return false;
+    set_up(&formatter, &decoded.insn);
+    if (!ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded.insn, decoded.operands,
                                                       decoded.insn.operand_count_visible, whole,
                                                       sizeof whole, address, NULL)))
         return false;
