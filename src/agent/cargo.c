@@ -74,7 +74,7 @@ void agent_on_payload(uint32_t site, const uint64_t *stack, uint64_t stub __attr
     if (type == CARGO_ARGUMENT)
         send_cargo(type, arguments[0], NULL, 0);
     else if (type == CARGO_STEPS)
-        shared_memory()->unseen_steps += !request(REQUEST_STEP, (uint64_t[4]){(uint64_t)stack});
+        request_steps(stack);
     else if (may_read(span[0], span[1]))
         send_cargo(type, type == CARGO_TYPED_EVENT ? arguments[0] : 0,
                    &(struct piece){(const void *)span[0], span[1]}, 1);

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "agent/linux/guest.h"
+#include "agent/linux/step_guard.h"
 
 /* How often a thread looks whether the mailbox is free again. */
 #define MAILBOX_NAP_NS 1000000
@@ -62,6 +63,8 @@ static bool ask(const struct question *question, struct answer *answer)
     struct mailbox *mailbox = &shared->mailbox;
     if (!may_call_kernel())
         return false;
+    if (question->kind == QUESTION_STEP)
+        guard_steps();
     uint64_t mask = block_signals(), start = read_cycles();
     bool is_answered = take_mailbox(mailbox);
     if (is_answered) {

@@ -3,15 +3,12 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
+#include "agent/linux/step_guard.h"
 #include "agent/linux/tasks.h"
 
 #pragma GCC visibility push(hidden)
 extern const char agent_handler_thunks[], agent_restorer[];
 #pragma GCC visibility pop
-
-struct kernel_sigaction {
-    uint64_t handler, flags, restorer, mask;
-};
 
 /* An entry never changes, and the kernel alone knows which signal has which. So tasks that share
  * memory and not handlers, as after vfork, can't confuse each other. */
@@ -54,6 +51,8 @@ long sigaction_on_behalf(const uint64_t arguments[6])
     }
     long result =
         program_call(SYS_rt_sigaction, arguments[0], new_action, arguments[2], arguments[3], 0, 0);
+    if (result == 0 && old && old->handler == (uint64_t)on_unhandled_trap)
+        *old = (struct kernel_sigaction){0};
     if (result == 0 && old)
         old->handler = handler_of(old->handler);
     return result;
@@ -83,6 +82,8 @@ uint64_t agent_on_signal(int number, siginfo_t *info, ucontext_t *context, uint6
     }
     if (sees_return)
         mark_stack(MARK_SIGNAL, context_stack_pointer(context));
+    if (number == SIGTRAP && is_stray_step(info, context))
+        return (uint64_t)on_unhandled_trap;
     return handler_of(thunk_end - HANDLER_THUNK_SIZE);
 }
 

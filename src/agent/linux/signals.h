@@ -15,6 +15,10 @@
 
 #pragma GCC visibility push(hidden)
 
+struct kernel_sigaction {
+    uint64_t handler, flags, restorer, mask;
+};
+
 /* Makes the program's rt_sigaction call, and returns its result. */
 long sigaction_on_behalf(const uint64_t arguments[6]);
 void before_signal_return(ucontext_t *context);
