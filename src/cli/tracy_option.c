@@ -8,7 +8,11 @@
 #include "cli/help.h"
 #include "cli/message.h"
 #include "cli/units.h"
+#include "os/shared_memory.h"
 #include "tracy/zones.h"
+
+/* For a first viewer, where no Ctrl-C can come. */
+#define UNATTENDED_WAIT_NS UINT64_C(60000000000)
 
 /* "0.14, 0.13 or 0.12". The caller frees it. */
 static char *list_releases(void)
@@ -107,6 +111,7 @@ static struct error *open_server(struct tracy_option *option, const struct selec
     struct tracy_options options;
     struct error *error = read_options(option, &options);
     options.selection = *selection;
+    options.hands_over = option->is_unattended;
     if (!error && option->address)
         error = tracy_server_open(&options, &option->server);
     if (option->server && !tracy_address_is_loopback(&options.address))
@@ -125,7 +130,7 @@ struct error *tracy_option_listen(struct tracy_option *option, const char *outpu
     struct stat status;
     if (option->address && stat(output, &status) == 0 && !S_ISREG(status.st_mode))
         return error_hint(error_new("Tracy is served from the trace, and %s is not a file", output),
-                          "name a regular file with -o");
+                          "write the trace to a regular file");
     struct error *error = open_server(option, &SELECT_ALL);
     if (option->server)
         say_address(option, "listening", "");
@@ -153,8 +158,8 @@ struct trace_follower *tracy_option_follower(struct tracy_option *option)
     return option->server ? &option->follower : NULL;
 }
 
-/* Serves until it is done, or a signal says to end, which is no failure. One that came while the
- * program ran, and is still pending, spares only a viewer that is there already. */
+/* Serves until it is done, or a signal says to end, which is no failure. One that came earlier
+ * spares a viewer that is there already. */
 static void serve_until_signalled(struct tracy_option *option, const char *waiting)
 {
     sigset_t ending, job_control;
@@ -168,7 +173,7 @@ static void serve_until_signalled(struct tracy_option *option, const char *waiti
     sigaddset(&job_control, SIGTSTP);
     pthread_sigmask(SIG_UNBLOCK, &job_control, NULL);
 
-    bool was_signalled = false;
+    bool was_signalled = option->follower.was_told_to_end;
     while (sigtimedwait(&ending, NULL, &(struct timespec){0}) > 0)
         was_signalled = true;
     enum tracy_state state = tracy_server_state(option->server);
@@ -191,6 +196,34 @@ void tracy_option_finish(struct tracy_option *option, bool is_recorded)
         serve_until_signalled(option, "the recording has ended; waiting");
     }
     tracy_server_close(take(option->server));
+}
+
+void tracy_option_leave_running(struct tracy_option *option)
+{
+    if (option->has_trace) {
+        tracy_server_go_on_alone(option->server);
+        vector_push(&option->running, take(option->server));
+    }
+    tracy_server_close(take(option->server));
+    option->has_trace = false;
+    size_t kept = 0;
+    vector_each (server, &option->running) {
+        if (tracy_server_is_over(*server))
+            tracy_server_close(*server);
+        else
+            option->running.items[kept++] = *server;
+    }
+    option->running.count = kept;
+}
+
+void tracy_option_await_all(struct tracy_option *option)
+{
+    uint64_t closing_ns = monotonic_ns() + UNATTENDED_WAIT_NS;
+    vector_each (server, &option->running) {
+        tracy_server_await(*server, closing_ns);
+        tracy_server_close(*server);
+    }
+    vector_free(&option->running);
 }
 
 struct error *tracy_option_serve(struct tracy_option *option, struct trace *trace,

@@ -12,8 +12,11 @@ struct tracy_option {
     const char *address;   /* "" for the default; NULL without --tracy */
     const char *broadcast; /* the release to announce, or "" for the newest */
     uint64_t least_ns;
+    bool is_unattended; /* it has no terminal, and may record many times */
+
     struct tracy_server *server;
     bool has_trace;
+    VECTOR(struct tracy_server *) running; /* for recordings that have ended */
 };
 
 /* For a command whose settings, of this type, have a member `struct tracy_option tracy`. */
@@ -42,6 +45,11 @@ struct trace_follower *tracy_option_follower(struct tracy_option *option);
  */
 void tracy_option_finish(struct tracy_option *option, bool is_recorded);
 
-/* Instead of those three, for a saved trace. */
+/* Instead of finishing, if it `is_unattended`: returns at once, ready to listen again. The second
+ * waits for all that were left running: a minute for a first viewer, and until each has all. */
+void tracy_option_leave_running(struct tracy_option *option);
+void tracy_option_await_all(struct tracy_option *option);
+
+/* Instead of all those, for a saved trace. */
 must_check struct error *tracy_option_serve(struct tracy_option *option, struct trace *trace,
                                             const struct selection *selection);

@@ -31,8 +31,10 @@ static int run(char **words)
     int status = reading_open(&reading, &view_command, &arguments, &settings.selection);
     if (status != EXIT_SUCCESS)
         return status;
-    return reading_finish(&reading,
-                          tracy_option_serve(&settings.tracy, reading.trace, &settings.selection));
+    error = require_timed_calls(reading.trace, "Tracy");
+    if (!error)
+        error = tracy_option_serve(&settings.tracy, reading.trace, &settings.selection);
+    return reading_finish(&reading, error);
 }
 
 static const struct command_option options[] = {

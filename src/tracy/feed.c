@@ -243,6 +243,13 @@ static void end_run(struct tracy_feed *feed)
     struct tracy_stack *stack = take(feed->stack);
     struct tracy_lane *lane = thread_at_hand(feed)->lane;
     tracy_show_lasting(&feed->zones, stack);
+    if (feed->zones.sent >= TRACY_MANY_ZONES && !feed->has_warned &&
+        stack->now_ns < feed->zones.to_ns) {
+        feed->has_warned = true;
+        tracy_warn(&feed->markers, stack,
+                   "[this run may be too large for Tracy; `fluoro view --tracy --min-time 1us` "
+                   "serves its trace without the short calls]");
+    }
     if (lane)
         lane->last_ns = MAX(lane->last_ns, MIN(stack->now_ns, feed->zones.to_ns));
     feed->reached_ns = MAX(feed->reached_ns, stack->now_ns);

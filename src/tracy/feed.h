@@ -25,7 +25,7 @@ struct tracy_feed {
     struct tracy_switches switches;
     struct tracy_samples samples;
     struct tracy_left_out left_out;
-    bool has_ended;
+    bool has_warned, has_ended;
 
     double step_ns;
     uint64_t reached_ns;

@@ -108,6 +108,11 @@ void tracy_take_loss(struct tracy_markers *markers, const struct tracy_stack *st
                  string_format("[%" PRIu64 " %s lost]", count, things));
 }
 
+void tracy_warn(struct tracy_markers *markers, const struct tracy_stack *stack, const char *text)
+{
+    send_message(markers, stack, SEVERITY_WARNING, string_copy(text));
+}
+
 bool tracy_answer_plot_name(struct tracy_markers *markers, uint64_t key)
 {
     if (!key || key > markers->plot_names.count)

@@ -19,5 +19,7 @@ void tracy_take_marker(struct tracy_markers *markers, const struct tracy_stack *
 void tracy_take_loss(struct tracy_markers *markers, const struct tracy_stack *stack, uint64_t count,
                      const char *things);
 
+void tracy_warn(struct tracy_markers *markers, const struct tracy_stack *stack, const char *text);
+
 /* False for a key that the viewer was never given. */
 bool tracy_answer_plot_name(struct tracy_markers *markers, uint64_t key);

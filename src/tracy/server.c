@@ -1,17 +1,17 @@
 #include "tracy/server.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 
 #include "analysis/cost.h"
 #include "base/text.h"
 #include "os/process.h"
 #include "os/shared_memory.h"
-#include "tracy/session.h"
+#include "tracy/peer.h"
 
 #define NS_PER_SECOND UINT64_C(1000000000)
 /* For a viewer that has been sent all to ask what it still needs. */
@@ -25,30 +25,22 @@ enum {
     MOST_VIEWERS = 4,
     /* With those that have not said who they are, of which the oldest makes way. */
     MOST_PEERS = 16,
-    READ_BYTES = 64 << 10,
     /* How often to look at a growing trace while it has a viewer, and at the time otherwise. */
     FOLLOWING_MS = 10,
     IDLE_MS = 250,
 };
 
-struct peer {
-    int fd;
-    struct tracy_session session;
-    size_t written; /* of the session's output */
-    bool has_more;  /* work that needs no input */
-    bool has_closed, has_failed;
-    uint64_t active_ns;
-};
-
 struct tracy_server {
     struct tracy_options options;
     struct tracy_source source;
-    int listener, broadcaster;
-    VECTOR(struct peer *) peers; /* the oldest first */
+    int listener, broadcaster, handover; /* each is -1 once it is closed */
+    VECTOR(struct tracy_peer *) peers;   /* the oldest first */
     uint64_t started_ns, announced_ns, accept_ns;
     bool is_recording, has_thread;
     pthread_t thread;
     int stop_fd;
+    atomic_bool is_written, is_over;
+    _Atomic uint64_t closing_ns; /* when to stop listening, or 0 */
     bool one_has_all, one_has_left;
     bool told_of_rubbish, told_of_size;
     uint32_t refused_version;
@@ -61,12 +53,15 @@ struct error *tracy_server_open(const struct tracy_options *options, struct trac
         .options = *options,
         .source = {.selection = options->selection, .least_ns = options->least_ns},
         .broadcaster = -1,
+        .handover = -1,
         .stop_fd = -1,
         .refused_version = tracy_protocol_at(0)->version,
     };
     struct error *error = tracy_listen(&server->options.address, &server->listener);
     if (!error && options->announced)
         error = tracy_broadcast_open(&server->options.address, &server->broadcaster);
+    if (!error && options->hands_over)
+        server->handover = tracy_handover_open(&server->options.address);
     if (error)
         tracy_server_close(take(server));
     *out = server;
@@ -95,8 +90,10 @@ enum tracy_state tracy_server_state(const struct tracy_server *server)
 {
     if (has_viewer(server))
         return TRACY_SERVING;
-    return server->one_has_all || (server->one_has_left && server->is_recording) ? TRACY_DONE
-                                                                                 : TRACY_WAITING;
+    return server->listener < 0 || server->one_has_all ||
+                   (server->one_has_left && server->is_recording)
+               ? TRACY_DONE
+               : TRACY_WAITING;
 }
 
 static void announce(struct tracy_server *server, int32_t seconds_running)
@@ -107,78 +104,36 @@ static void announce(struct tracy_server *server, int32_t seconds_running)
                                                  seconds_running, program});
 }
 
-static void free_peer(struct peer *peer)
+/* Viewers that are there stay. */
+static void stop_listening(struct tracy_server *server)
 {
-    close(peer->fd);
-    tracy_session_free(&peer->session);
-    free(peer);
+    if (server->announced_ns && server->broadcaster >= 0)
+        announce(server, -1);
+    close_indirect(&server->listener);
+    close_indirect(&server->broadcaster);
+    close_indirect(&server->handover);
+    server->listener = server->broadcaster = server->handover = -1;
 }
 
 static void drop_peer(struct tracy_server *server, size_t position)
 {
-    struct peer **peer = &server->peers.items[position];
-    free_peer(*peer);
+    struct tracy_peer **peer = &server->peers.items[position];
+    tracy_peer_close(*peer);
     memmove(peer, peer + 1, (--server->peers.count - position) * sizeof *peer);
 }
 
 static void accept_peer(struct tracy_server *server, uint64_t now_ns)
 {
-    const int yes = 1;
-    int fd = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (fd < 0) {
+    struct tracy_peer *peer = tracy_peer_accept(server->listener, now_ns);
+    if (!peer) {
         /* Without descriptors, trying again at once would spin. */
         server->accept_ns = errno == EAGAIN ? 0 : now_ns + NS_PER_SECOND;
         return;
     }
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
     for (size_t i = 0; server->peers.count == MOST_PEERS; i++)
         if (server->peers.items[i]->session.phase != PHASE_SERVING)
             drop_peer(server, i);
-    struct peer *peer = vector_push(&server->peers, allocate(1, sizeof *peer));
-    peer->fd = fd;
-    peer->active_ns = now_ns;
-}
-
-static bool is_temporary(int number)
-{
-    return number == EAGAIN || number == EINTR;
-}
-
-/* A peer that asks without reading the answers is left to wait. */
-static bool wants_input(const struct peer *peer)
-{
-    return peer->session.input.count < READ_BYTES;
-}
-
-static bool has_output(struct peer *peer)
-{
-    return tracy_session_output(&peer->session)->count > 0;
-}
-
-static void receive(struct peer *peer, uint64_t now_ns)
-{
-    buffer *input = &peer->session.input;
-    vector_reserve(input, input->count + READ_BYTES);
-    ssize_t got = recv(peer->fd, input->items + input->count, READ_BYTES, 0);
-    peer->has_closed = got == 0;
-    peer->has_failed |= got < 0 && !is_temporary(errno);
-    if (got > 0) {
-        input->count += got;
-        peer->active_ns = now_ns;
-    }
-}
-
-static void transmit(struct peer *peer)
-{
-    buffer *output = tracy_session_output(&peer->session);
-    if (!output->count)
-        return;
-    ssize_t sent =
-        send(peer->fd, output->items + peer->written, output->count - peer->written, MSG_NOSIGNAL);
-    peer->has_failed |= sent < 0 && !is_temporary(errno);
-    peer->written += MAX(sent, 0);
-    if (peer->written == output->count)
-        peer->written = output->count = 0;
+    vector_push(&server->peers, peer);
 }
 
 static bool has_settled(const struct tracy_server *server, uint64_t now_ns)
@@ -190,31 +145,24 @@ static bool has_settled(const struct tracy_server *server, uint64_t now_ns)
                                now_ns - server->started_ns >= LONGEST_SETTLING_NS));
 }
 
-static void attend(struct tracy_server *server, struct peer *peer, uint64_t now_ns)
+static void attend(struct tracy_server *server, struct tracy_peer *peer, uint64_t now_ns)
 {
     struct tracy_session *session = &peer->session;
-    if (wants_input(peer))
-        receive(peer, now_ns);
-    transmit(peer);
-    if (has_output(peer))
-        return;
-    if (!session->feed.has_ended)
-        peer->active_ns = now_ns;
-    peer->has_more = tracy_session_work(session, now_ns);
+    tracy_peer_attend(peer, now_ns);
     if (session->phase == PHASE_GREETED && count_peers(server, PHASE_SERVING) == MOST_VIEWERS) {
         tracy_session_turn_away(session);
+        tracy_peer_transmit(peer);
     } else if (session->phase == PHASE_GREETED && has_settled(server, now_ns)) {
         tracy_session_welcome(session, &server->source);
         peer->has_more = true;
     }
-    transmit(peer);
 }
 
 /* Tells what became of a peer. False if it stays. */
-static bool see_off(struct tracy_server *server, struct peer *peer, uint64_t now_ns)
+static bool see_off(struct tracy_server *server, struct tracy_peer *peer, uint64_t now_ns)
 {
     const struct tracy_session *session = &peer->session;
-    bool is_sent = session->feed.has_ended && !session->feed.wire.filled && !has_output(peer);
+    bool is_sent = tracy_peer_is_sent(peer);
     bool is_silent = (is_sent || server->one_has_all) && now_ns - peer->active_ns >= PATIENCE_NS;
     if (session->phase <= PHASE_SERVING && !peer->has_closed && !peer->has_failed && !is_silent)
         return false;
@@ -259,10 +207,21 @@ static void check_size(struct tracy_server *server)
     server->options.tell(&(struct tracy_news){NEWS_TOO_LARGE, .zones = zones});
 }
 
+static void take_end_of_trace(struct tracy_server *server)
+{
+    trace_catch_up(server->source.trace);
+    server->source.is_growing = false;
+}
+
 static void do_round(struct tracy_server *server, uint64_t now_ns)
 {
-    bool is_announcing =
-        server->options.announced && now_ns - server->announced_ns >= NS_PER_SECOND;
+    if (server->source.is_growing && server->is_written)
+        take_end_of_trace(server);
+    uint64_t closing_ns = server->closing_ns;
+    auto_close int asker = server->source.is_growing ? -1 : tracy_handover_asker(server->handover);
+    if (asker >= 0 || (closing_ns && now_ns >= closing_ns))
+        stop_listening(server);
+    bool is_announcing = server->broadcaster >= 0 && now_ns - server->announced_ns >= NS_PER_SECOND;
     if (server->source.is_growing && (has_viewer(server) || is_announcing))
         trace_catch_up(server->source.trace);
     if (is_announcing) {
@@ -270,7 +229,7 @@ static void do_round(struct tracy_server *server, uint64_t now_ns)
         server->announced_ns = now_ns;
     }
     check_size(server);
-    if (now_ns >= server->accept_ns)
+    if (server->listener >= 0 && now_ns >= server->accept_ns)
         accept_peer(server, now_ns);
     for (size_t i = 0; i < server->peers.count;) {
         attend(server, server->peers.items[i], now_ns);
@@ -284,18 +243,17 @@ static void do_round(struct tracy_server *server, uint64_t now_ns)
 /* Waits until there is something to do. False if that is to stop. */
 static bool await_work(struct tracy_server *server, int stop_fd)
 {
-    struct pollfd watched[2 + MOST_PEERS] = {
+    struct pollfd watched[3 + MOST_PEERS] = {
         {.fd = stop_fd, .events = POLLIN},
         {.fd = monotonic_ns() >= server->accept_ns ? server->listener : -1, .events = POLLIN},
+        {.fd = server->source.is_growing ? -1 : server->handover, .events = POLLIN},
     };
-    size_t count = 2;
+    size_t count = 3;
     int most_ms = server->source.is_growing && has_viewer(server) ? FOLLOWING_MS : IDLE_MS;
     vector_each (item, &server->peers) {
-        struct peer *peer = *item;
-        watched[count++] = (struct pollfd){.fd = peer->fd,
-                                           .events = (wants_input(peer) ? POLLIN : 0) |
-                                                     (has_output(peer) ? POLLOUT : 0)};
-        if (peer->has_more && !has_output(peer))
+        struct tracy_peer *peer = *item;
+        watched[count++] = (struct pollfd){.fd = peer->fd, .events = tracy_peer_events(peer)};
+        if (tracy_peer_can_go_on(peer))
             most_ms = 0;
     }
     poll(watched, count, most_ms);
@@ -322,7 +280,9 @@ static void *follow(void *argument)
 {
     struct tracy_server *server = argument;
     own_thread_give_way();
-    tracy_server_run(server, server->stop_fd);
+    if (tracy_server_run(server, server->stop_fd))
+        stop_listening(server);
+    server->is_over = true;
     return NULL;
 }
 
@@ -358,8 +318,24 @@ static void join_thread(struct tracy_server *server)
 void tracy_server_stop_following(struct tracy_server *server)
 {
     join_thread(server);
-    trace_catch_up(server->source.trace);
-    server->source.is_growing = false;
+    take_end_of_trace(server);
+}
+
+void tracy_server_go_on_alone(struct tracy_server *server)
+{
+    server->is_written = true;
+}
+
+bool tracy_server_is_over(const struct tracy_server *server)
+{
+    return server->is_over;
+}
+
+void tracy_server_await(struct tracy_server *server, uint64_t closing_ns)
+{
+    server->closing_ns = closing_ns;
+    pthread_join(server->thread, NULL);
+    server->has_thread = false;
 }
 
 void tracy_server_close(struct tracy_server *server)
@@ -367,16 +343,13 @@ void tracy_server_close(struct tracy_server *server)
     if (!server)
         return;
     join_thread(server);
-    if (server->announced_ns)
-        announce(server, -1);
+    stop_listening(server);
     vector_each (peer, &server->peers)
-        free_peer(*peer);
+        tracy_peer_close(*peer);
     vector_free(&server->peers);
     tracy_source_free(&server->source);
     if (server->is_recording)
         trace_close(server->source.trace);
-    close_indirect(&server->listener);
-    close_indirect(&server->broadcaster);
     close_indirect(&server->stop_fd);
     free(server);
 }

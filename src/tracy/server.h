@@ -7,8 +7,6 @@
 #include "tracy/network.h"
 #include "tracy/source.h"
 
-/* They take a viewer 2 GB, and a quarter of a minute. */
-#define TRACY_MANY_ZONES 50000000
 /* With its statistics. */
 #define TRACY_BYTES_PER_ZONE 41
 
@@ -32,6 +30,7 @@ struct tracy_options {
     const struct tracy_protocol *announced; /* NULL to broadcast nothing */
     struct selection selection;
     uint64_t least_ns;
+    bool hands_over; /* once its recording has ended, it gives its address to the next that asks */
     /* Called by whichever thread is serving. */
     void (*tell)(const struct tracy_news *news);
 };
@@ -51,6 +50,12 @@ const struct tracy_address *tracy_server_address(const struct tracy_server *serv
 must_check struct error *tracy_server_follow(struct tracy_server *server, int fd);
 /* Ends that thread, once the trace is written. Viewers stay, for tracy_server_run. */
 void tracy_server_stop_following(struct tracy_server *server);
+
+/* Or lets the thread go on once the trace is written, until it is done. */
+void tracy_server_go_on_alone(struct tracy_server *server);
+bool tracy_server_is_over(const struct tracy_server *server);
+/* Waits for that. From the monotonic time `closing_ns` on, no more viewers are let in. */
+void tracy_server_await(struct tracy_server *server, uint64_t closing_ns);
 
 /* Instead of following. The trace stays the caller's. */
 void tracy_server_use(struct tracy_server *server, struct trace *trace);

@@ -4,6 +4,9 @@
 #include "analysis/walk.h"
 #include "tracy/wire.h"
 
+/* They take a viewer 2 GB, and a quarter of a minute. */
+#define TRACY_MANY_ZONES 50000000
+
 struct module_names;
 
 /* Start with the first four members, and the rest zeroed. */

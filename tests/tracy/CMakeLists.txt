@@ -1,13 +1,17 @@
 add_executable(tracy_scripted_trace scripted_trace.c)
 target_link_libraries(tracy_scripted_trace PRIVATE fluoro_trace)
 
-foreach(name stream server)
+foreach(name stream server sources)
   add_test(NAME tracy_${name}
     COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
   set_tests_properties(tracy_${name} PROPERTIES LABELS "e2e;tracy"
     ENVIRONMENT "FLUORO=$<TARGET_FILE:fluoro>;SCRIPTED_TRACE=$<TARGET_FILE:tracy_scripted_trace>")
 endforeach()
 set_property(TEST tracy_stream APPEND PROPERTY LABELS sanitize)
+
+# Compiled here only for the linters.
+add_library(tracy_programs OBJECT EXCLUDE_FROM_ALL programs/game.c programs/marked.c)
+target_link_libraries(tracy_programs PRIVATE fluoro_shared)
 
 fluoro_fuzz_target(tracy_viewer SOURCES viewer_fuzz.c USES fluoro_tracy)
 fluoro_fuzz_target(tracy_trace SOURCES trace_fuzz.c USES fluoro_tracy)

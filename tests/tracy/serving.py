@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-sys.path.append(str(HERE.parent / "e2e"))
+sys.path += [str(HERE.parent / "e2e"), str(HERE.parent / "lib")]
 
 from harness import REPOSITORY, FluoroTest  # noqa: E402
 from viewer import Viewer  # noqa: E402
@@ -89,10 +89,11 @@ class Script:
 
 
 class Server:
-    def __init__(self, process):
-        self.process, self.said = process, ""
-        host, port = self.await_line(r"for Tracy on \[?([^\s\]]+)\]?:(\d+)").groups()
-        self.address = host, int(port)
+    def __init__(self, process, address=None):
+        self.process, self.said, self.address = process, "", address
+        if not address:
+            host, port = self.await_line(r"for Tracy on \[?([^\s\]]+)\]?:(\d+)").groups()
+            self.address = host, int(port)
 
     def await_line(self, pattern):
         while line := self.process.stderr.readline():
@@ -101,15 +102,18 @@ class Server:
                 return match
         raise AssertionError(f"no line has {pattern}:\n{self.said}")
 
-    def tell(self, line):
-        self.process.stdin.write(line + "\n")
+    def ask(self, line):
+        """Returns when the program has answered."""
+        self.process.stdin.write(f"{line}\n")
         self.process.stdin.flush()
+        if not self.process.stdout.readline():
+            raise AssertionError(self.process.stderr.read())
 
 
 class TracyTest(FluoroTest):
-    def start(self, command, *arguments, tracy="--tracy=0"):
+    def spawn(self, *command):
         process = subprocess.Popen(
-            [self.program, command, tracy, *arguments],
+            command,
             cwd=self.folder,
             env=self.environment,
             stdin=subprocess.PIPE,
@@ -119,7 +123,10 @@ class TracyTest(FluoroTest):
         )
         self.enterContext(process)
         self.addCleanup(process.kill)
-        return Server(process)
+        return process
+
+    def start(self, command, *arguments, tracy="--tracy=0"):
+        return Server(self.spawn(self.program, command, tracy, *arguments))
 
     def connect(self, server, version=82):
         viewer = Viewer(server.address, version)

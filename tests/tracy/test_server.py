@@ -25,10 +25,6 @@ class ServerTest(TracyTest):
             self.build(str(HERE / "programs" / "game.c"), "-g", "-O1")
         return self.start("record", *options, "./prog")
 
-    def draw(self, server, sprites):
-        server.tell(str(sprites))
-        self.assertTrue(server.process.stdout.readline())
-
     def peer(self, server, data=b""):
         peer = self.enterContext(socket.create_connection(server.address, self.time_limit))
         with contextlib.suppress(ConnectionError):
@@ -52,7 +48,7 @@ class Recording(ServerTest):
         server = self.start_game()
         viewer = self.connect(server)
         for frames in (1, 2):
-            self.draw(server, 5)
+            server.ask(5)
             while viewer.settle().calls()["sprite"] < 5 * frames:
                 known = len(viewer.zones)
                 viewer.read_until(lambda known=known: len(viewer.zones) > known)
@@ -70,13 +66,13 @@ class Recording(ServerTest):
     def test_a_new_thread_goes_by_the_name_that_it_gives_itself(self):
         server = self.start_game()
         viewer = self.connect(server)
-        self.draw(server, 0)
+        server.ask(0)
         viewer.read_until(lambda: len(viewer.threads) == 2)
         self.assertCountEqual(viewer.threads.values(), ["prog", "audio"])
 
     def test_a_late_viewer_gets_the_run_from_its_start(self):
         server = self.start_game()
-        self.draw(server, 1000)
+        server.ask(1000)
         server.process.stdin.close()
         server.await_line("has ended; waiting for Tracy.*Ctrl-C")
         viewer = self.connect(server, 69).finish()
@@ -94,7 +90,7 @@ class Recording(ServerTest):
 
     def test_a_recording_that_is_told_to_end_waits_for_no_viewer(self):
         server = self.start_game()
-        self.draw(server, 1)
+        server.ask(1)
         server.process.terminate()
         self.assert_ends(server, 128 + signal.SIGTERM)
 
@@ -102,7 +98,7 @@ class Recording(ServerTest):
         server = self.start_game()
         stuck = self.peer(server, v.greeting(76))
         self.assertEqual(stuck.recv(1)[0], v.WELCOME)
-        self.draw(server, 5_000_000)
+        server.ask(5_000_000)
         other = self.connect(server)
         other.read_until(lambda: len(other.zones) > 1000).close()
         server.process.stdin.close()
@@ -133,7 +129,7 @@ class Recording(ServerTest):
             self.rest_of(self.peer(server, data))
         for _ in range(40):
             self.peer(server, b"Tracy")
-        self.draw(server, 7)
+        server.ask(7)
         server.process.stdin.close()
         server.await_line("waiting for Tracy")
         self.assertEqual(self.connect(server).finish().calls()["sprite"], 7)
@@ -142,7 +138,7 @@ class Recording(ServerTest):
 
     def test_min_time_leaves_the_file_whole(self):
         server = self.start_game("--min-time", "1000s")
-        self.draw(server, 3)
+        server.ask(3)
         server.process.stdin.close()
         self.assertEqual(self.connect(server).finish().zones, [])
         self.assert_ends(server, GAME_STATUS)
@@ -157,7 +153,7 @@ class Recording(ServerTest):
 
     def test_a_run_that_is_too_large_is_said_to_be(self):
         server = self.start_game("-f", "sprite")
-        self.draw(server, 50_000_000)
+        server.ask(50_000_000)
         server.process.stdin.close()
         server.await_line("50,000,000 zones .* too large for Tracy.*--min-time")
 
@@ -210,7 +206,6 @@ class Viewing(ServerTest):
             self.assertEqual(self.start("view", tracy=f"--tracy={text}").address[0], "127.0.0.1")
 
     def test_misuse_is_explained(self):
-        self.assert_explains(self.fluoro("view", status=2), "no web page yet.*--tracy")
         for text in ("65536", "127.0.0.1:", "127.0.0.1:-1", "127.0.0.1:8o"):
             self.assert_explains(self.fluoro("view", f"--tracy={text}", status=2), "not a port")
         for text in ("two words:0", "1.2.3:0", "::1:0", "[]:0", "[:0"):
