@@ -47,6 +47,11 @@ class Library(TracyTest):
         self.assertEqual(list(viewer.threads.values()), ["game"])
         self.assert_calls({"update": 3})
 
+    def test_live_example(self):
+        self.execute(program(str(HERE.parents[1] / "examples" / "live.c")), self.command[1], "3")
+        viewer = self.connect(self).finish()
+        self.assertEqual((viewer.calls(), len(viewer.frames)), ({"simulate": 3, "render": 3}, 3))
+
     def test_the_last_run_waits_for_a_viewer_and_earlier_ones_make_way(self):
         self.execute(*self.command, stdin="frame\n")
         self.execute(*self.command, stdin="frame\nframe\n")
