@@ -3,10 +3,10 @@
 #include "base/memory.h"
 
 static const struct tracy_protocol protocols[] = {
-    {82, "0.14", .has_switch_details = true, .is_compact = true},
-    {76, "0.13", .has_switch_details = true},
-    {74, "0.12", .has_switch_details = true, .has_queue_delay = true},
-    {69, "0.11.1", .has_queue_delay = true},
+    {"0.14", 82, .has_switch_details = true, .is_compact = true},
+    {"0.13", 76, .has_switch_details = true},
+    {"0.12", 74, .has_switch_details = true, .has_queue_delay = true},
+    {"0.11.1", 69, .has_queue_delay = true},
 };
 
 /* A column for each of the above. The comments give Tracy's names, from its `enum QueueType`. */

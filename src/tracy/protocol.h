@@ -82,8 +82,8 @@ enum tracy_query_type {
 };
 
 struct tracy_protocol {
+    const char *release; /* of Tracy */
     uint32_t version;
-    const char *release;     /* of Tracy */
     bool has_queue_delay;    /* in the welcome */
     bool has_switch_details; /* a C-state and two priorities */
     /* Times and strings have narrow forms, messages a severity, and samples their thread first. */

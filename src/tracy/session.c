@@ -4,7 +4,7 @@
  * frame arrives. */
 #define KEEP_ALIVE_NS UINT64_C(1000000000)
 /* A new thread usually names itself just after it starts, and the recorder looks once a second. */
-#define THREAD_NAMING_NS UINT64_C(1250000000)
+#define THREAD_NAMING_NS UINT64_C(1500000000)
 /* The viewer asks nothing more while 8,188 answers are owed. */
 #define MOST_PUT_OFF 2048
 

@@ -1,3 +1,6 @@
+fluoro_unit_test(tracy_growing SOURCES growing_test.c USES test_support fluoro_tracy)
+set_property(TEST tracy_growing APPEND PROPERTY LABELS tracy)
+
 add_executable(tracy_scripted_trace scripted_trace.c)
 target_link_libraries(tracy_scripted_trace PRIVATE fluoro_trace)
 
@@ -13,5 +16,6 @@ set_property(TEST tracy_stream APPEND PROPERTY LABELS sanitize)
 add_library(tracy_programs OBJECT EXCLUDE_FROM_ALL programs/game.c programs/marked.c)
 target_link_libraries(tracy_programs PRIVATE fluoro_shared)
 
+fluoro_fuzz_target(tracy_address SOURCES address_fuzz.c USES fluoro_tracy)
 fluoro_fuzz_target(tracy_viewer SOURCES viewer_fuzz.c USES fluoro_tracy)
 fluoro_fuzz_target(tracy_trace SOURCES trace_fuzz.c USES fluoro_tracy)

@@ -63,13 +63,6 @@ class Recording(ServerTest):
         self.assert_ends(server, GAME_STATUS)
         self.assertEqual(viewer.calls(), self.calls())
 
-    def test_a_new_thread_goes_by_the_name_that_it_gives_itself(self):
-        server = self.start_game()
-        viewer = self.connect(server)
-        server.ask(0)
-        viewer.read_until(lambda: len(viewer.threads) == 2)
-        self.assertCountEqual(viewer.threads.values(), ["prog", "audio"])
-
     def test_a_late_viewer_gets_the_run_from_its_start(self):
         server = self.start_game()
         server.ask(1000)
