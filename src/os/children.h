@@ -24,9 +24,8 @@ struct children;
  * which passes on those that are meant to end the program, and rings `doorbell` for anything that
  * children_next would report. */
 struct children *children_open(_Atomic uint32_t *doorbell);
-/* The signals stay blocked. A SIGTERM or SIGHUP that came is left pending, to end any later wait.
- */
-void children_close(struct children *children);
+/* The signals stay blocked. Returns whether we got SIGTERM or SIGHUP. */
+bool children_close(struct children *children);
 
 /* Starts the program, and returns with it held just after its exec (see tracee_after_exec). If the
  * exec failed, the error's number says why and `*failure_status` is what a shell would give. */

@@ -16,6 +16,7 @@
 
 struct host {
     host_preparer *prepare;
+    void (*end)(void *context);
     void *context;
     int program;
     struct shared_memory memory;
@@ -87,6 +88,7 @@ static struct error *stop(struct host *host, bool is_complete)
                          "it opens up to there; free some space");
     output_file_close(&host->output);
     modules_start_over(&host->modules);
+    host->end(host->context);
     return err;
 }
 
@@ -101,8 +103,8 @@ static struct error *start(struct host *host, const struct asked *asked)
                           "stop that recording first");
     struct error *err =
         host->prepare(host->context, *tracy ? tracy + 1 : NULL, asked->question.name, &follower);
-    if (!err)
-        err = open_output(host, asked->question.name);
+    if (!err && (err = open_output(host, asked->question.name)))
+        host->end(host->context);
     if (err)
         return err;
     host->writer = open_writer(host->output.fd, asked->tid);
@@ -168,9 +170,9 @@ static void serve(struct host *host)
     filter_free(&host->filter);
 }
 
-struct error *host_serve(host_preparer *prepare, void *context)
+struct error *host_serve(host_preparer *prepare, void (*end)(void *context), void *context)
 {
-    struct host host = {.prepare = prepare, .context = context};
+    struct host host = {.prepare = prepare, .end = end, .context = context};
     struct error *err = guest_link_open(&host.program);
     if (err)
         return err;

@@ -10,5 +10,7 @@
 typedef struct error *host_preparer(void *context, const char *tracy, const char *output,
                                     struct trace_follower **follower);
 
-/* Returns when the program has ended. */
-must_check struct error *host_serve(host_preparer *prepare, void *context);
+/* `end` is called once a prepared recording is closed, or has failed to start. Returns when the
+ * program has ended. */
+must_check struct error *host_serve(host_preparer *prepare, void (*end)(void *context),
+                                    void *context);

@@ -293,7 +293,8 @@ static struct error *record_found(struct recording *recording, const char *path)
     } else if ((err = record_launched(recording))) {
         recording->result->status = STATUS_OWN_FAILURE;
     }
-    children_close(recording->children);
+    if (children_close(recording->children) && recording->options->follower)
+        recording->options->follower->was_told_to_end = true;
     return err;
 }
 

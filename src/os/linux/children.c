@@ -31,7 +31,7 @@ struct children {
     int unreaped;
     atomic_int program; /* 0 once it has ended */
     atomic_bool interrupted, closing;
-    int told_to_end; /* by this signal, or 0 */
+    bool was_told_to_end;
 };
 
 static void on_signal(struct children *children, const siginfo_t *info)
@@ -49,7 +49,7 @@ static void on_signal(struct children *children, const siginfo_t *info)
     if (program && !from_terminal && !from_family && !has_it)
         kill(program, number);
     if ((number == SIGTERM || number == SIGHUP) && !from_family)
-        children->told_to_end = number;
+        children->was_told_to_end = true;
     if (!program && ends)
         children->interrupted = true;
 }
@@ -84,16 +84,16 @@ struct children *children_open(_Atomic uint32_t *doorbell)
     return children;
 }
 
-void children_close(struct children *children)
+bool children_close(struct children *children)
 {
     children->closing = true;
     if (children->is_listening) {
         pthread_kill(children->listener, SIGCHLD);
         pthread_join(children->listener, NULL);
     }
-    if (children->told_to_end)
-        raise(children->told_to_end);
+    bool was_told_to_end = children->was_told_to_end;
     free(children);
+    return was_told_to_end;
 }
 
 static _Noreturn void become_program(const struct children *children, const char *path,
