@@ -6,6 +6,8 @@ enum form {
     PLAIN,
     INDEX,
     TWO_INDICES,
+    TYPE,
+    TYPE_AND_TABLE,
     DATA,
     DATA_AND_INDEX, /* in either order */
     FUNCTION,
@@ -48,10 +50,10 @@ static const uint8_t base_forms[256] = {
     [0x0e] = LABELS,               /* br_table */
     [0x0f] = PLAIN,                /* return */
     [0x10] = FUNCTION,             /* call */
-    [0x11] = TWO_INDICES,          /* call_indirect */
+    [0x11] = TYPE_AND_TABLE,       /* call_indirect */
     [0x12] = FUNCTION,             /* return_call */
-    [0x13] = TWO_INDICES,          /* return_call_indirect */
-    [0x14 ... 0x15] = INDEX,       /* call_ref, return_call_ref */
+    [0x13] = TYPE_AND_TABLE,       /* return_call_indirect */
+    [0x14 ... 0x15] = TYPE,        /* call_ref, return_call_ref */
     [0x18] = LABEL,                /* delegate */
     [0x19 ... 0x1b] = PLAIN,       /* catch_all, drop, select */
     [0x1c] = VALUE_TYPES,          /* typed select */
@@ -181,6 +183,12 @@ struct wasm_instruction wasm_read_instruction(struct wasm_reader *reader,
         __attribute__((fallthrough));
     case INDEX:
         wasm_read_u32(reader);
+        break;
+    case TYPE:
+    case TYPE_AND_TABLE:
+        wasm_skip_type_index(reader);
+        if (form == TYPE_AND_TABLE)
+            wasm_read_u32(reader);
         break;
     case DATA_AND_INDEX:
         wasm_read_u32(reader);

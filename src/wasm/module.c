@@ -229,6 +229,7 @@ static void check_counts(const struct wasm_module *module, struct wasm_reader *f
     if (module->functions.count > module->imported_functions &&
         !wasm_find_section(module, SECTION_CODE))
         wasm_fail(file, file->in.at, "it ends early: its functions have no code");
+    wasm_check_type_indices(file->fault, module->types.count);
     const struct wasm_section *declared = wasm_find_section(module, SECTION_DATA_COUNT);
     if (declared && first_number(module, SECTION_DATA_COUNT, file->fault) !=
                         first_number(module, SECTION_DATA, file->fault))

@@ -1,5 +1,6 @@
 #include "wasm/reader.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -131,12 +132,37 @@ static bool is_type_code(uint8_t byte)
     return byte < 0x80 && (byte & SIGN_BIT);
 }
 
+static void note_type(struct wasm_reader *reader, unsigned bits, bool is_signed)
+{
+    const uint8_t *start = reader->in.at;
+    uint64_t index = wasm_read_integer(reader, bits, is_signed);
+    if (index >= reader->fault->highest_type) {
+        reader->fault->highest_type_at = start;
+        reader->fault->highest_type = index;
+    }
+}
+
+void wasm_check_type_indices(struct wasm_fault *fault, size_t count)
+{
+    if (fault->highest_type_at && fault->highest_type >= count)
+        wasm_fail(&(struct wasm_reader){.fault = fault}, fault->highest_type_at,
+                  "there is no type %" PRIu64, fault->highest_type);
+}
+
+void wasm_skip_type_index(struct wasm_reader *reader)
+{
+    note_type(reader, 32, false);
+}
+
 void wasm_skip_heap_type(struct wasm_reader *reader)
 {
     uint8_t code = wasm_peek(reader);
-    if (is_type_code(code) && !is_abstract_heap_type(code))
+    if (!is_type_code(code))
+        note_type(reader, TYPE_INDEX_BITS, true);
+    else if (is_abstract_heap_type(code))
+        wasm_read_byte(reader);
+    else
         wasm_fail(reader, reader->in.at, "unknown heap type 0x%02x", code);
-    wasm_read_integer(reader, TYPE_INDEX_BITS, true);
 }
 
 void wasm_skip_value_type(struct wasm_reader *reader)
@@ -159,10 +185,12 @@ void wasm_skip_reference_type(struct wasm_reader *reader)
 void wasm_skip_block_type(struct wasm_reader *reader)
 {
     uint8_t code = wasm_peek(reader);
-    if (is_type_code(code) && code != TYPE_NONE)
-        wasm_skip_value_type(reader);
+    if (!is_type_code(code))
+        note_type(reader, TYPE_INDEX_BITS, true);
+    else if (code == TYPE_NONE)
+        wasm_read_byte(reader);
     else
-        wasm_read_integer(reader, TYPE_INDEX_BITS, true);
+        wasm_skip_value_type(reader);
 }
 
 bool wasm_span_starts(struct wasm_span span, const char *text)

@@ -13,6 +13,9 @@ struct wasm_span {
 struct wasm_fault {
     const uint8_t *at; /* NULL while all is well */
     char cause[160];
+    /* The highest index of a type so far. Types may name later ones, so it is checked last. */
+    const uint8_t *highest_type_at;
+    uint64_t highest_type;
 };
 
 struct wasm_reader {
@@ -88,10 +91,14 @@ struct wasm_span wasm_read_name(struct wasm_reader *reader);
 /* Fails unless all has been read. */
 void wasm_read_end(struct wasm_reader *reader);
 
+void wasm_skip_type_index(struct wasm_reader *reader);
 void wasm_skip_heap_type(struct wasm_reader *reader);
 void wasm_skip_value_type(struct wasm_reader *reader);
 void wasm_skip_reference_type(struct wasm_reader *reader);
 void wasm_skip_block_type(struct wasm_reader *reader);
+
+/* Fails if a type was named that is not among the first `count`. */
+void wasm_check_type_indices(struct wasm_fault *fault, size_t count);
 
 bool wasm_span_is(struct wasm_span span, const char *text);
 bool wasm_span_starts(struct wasm_span span, const char *text);

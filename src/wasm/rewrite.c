@@ -199,6 +199,7 @@ static struct error *assemble(struct assembly *assembly)
     emit_sections(assembly);
     emit_description(assembly);
     take_notes(assembly);
+    wasm_check_type_indices(&rewriter->fault, module->types.count);
     return wasm_fault_error(&rewriter->fault, module->file.bytes);
 }
 

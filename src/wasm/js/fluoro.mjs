@@ -171,7 +171,10 @@ export class Tracer {
         ? source
         : await Reflect.apply(WebAssembly.compile, WebAssembly, [source, ...options]);
     const thread = this.#addThread(module, imports);
-    const instance = await this.#engine.instantiate(module, thread?.link(module, imports) ?? imports);
+    const instance = await this.#engine.instantiate(
+      module,
+      thread?.link(module, imports) ?? imports,
+    );
     if (thread) thread.instance = instance;
     return { module, instance };
   }
@@ -184,7 +187,11 @@ export class Tracer {
         const made = await this.instantiate(source, ...rest);
         return source instanceof WebAssembly.Module ? made.instance : made;
       },
-      /** @type {(source: unknown, imports?: WebAssembly.Imports, ...rest: unknown[]) => unknown} */
+      /**
+       * @param {unknown} source
+       * @param {WebAssembly.Imports | undefined} imports
+       * @param {unknown[]} rest
+       */
       instantiateStreaming: async (source, imports, ...rest) => {
         const module = Reflect.apply(WebAssembly.compileStreaming, WebAssembly, [source, ...rest]);
         return this.instantiate(await module, imports);
@@ -210,7 +217,9 @@ export class Tracer {
   trace(...others) {
     const all = [...this.recordings(), .../** @type {Recording[]} */ (others.flat())];
     if (!all.length) {
-      throw new Error("fluoro: no instrumented module was instantiated; load what `fluoro wasm` wrote");
+      throw new Error(
+        "fluoro: no instrumented module was instantiated; load what `fluoro wasm` wrote",
+      );
     }
     return writeTrace(all);
   }

@@ -164,7 +164,8 @@ export class Probes {
     return {
       /** @type {(index: number, activity: number) => number} */
       enter: (index, activity) => {
-        const isUnexplained = activity !== 0 && (activity === RUNNING || this.isDirect[index] === 1);
+        const isUnexplained =
+          activity !== 0 && (activity === RUNNING || this.isDirect[index] === 1);
         if (isUnexplained || this.hasThrown) this.abandon();
         if (this.depth === 0) this.onOutermost();
         this.event(CALL + index);

@@ -160,7 +160,8 @@ export function writeTrace(recordings) {
     lastStep = Math.max(lastStep, thread.step());
   });
   const isWhole = recordings.every((each) => !each.lostEvents);
-  if (!isWhole) writer.describe(Entry.NOTE, "the tracer reached its maxBytes, and dropped the rest");
+  if (!isWhole)
+    writer.describe(Entry.NOTE, "the tracer reached its maxBytes, and dropped the rest");
   writer.describe(Entry.END, lastStep, Number(isWhole), 0);
   return writer.close();
 }

@@ -70,7 +70,7 @@ export class Bytes {
 
   /** @param {number} value */
   varint(value) {
-    for (; value >= 0x80; value = Math.floor(value / 0x80)) this.byte(value % 0x80 | 0x80);
+    for (; value >= 0x80; value = Math.floor(value / 0x80)) this.byte((value % 0x80) | 0x80);
     this.byte(value);
   }
 

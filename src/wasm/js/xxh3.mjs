@@ -70,7 +70,11 @@ function hashUpTo16(input) {
     return xorShift(wrap((value ^ ((value >> 35n) + BigInt(size))) * PRIME_MX2), 28n);
   }
   if (size === 0) return avalancheOfXxh64(u64(SECRET, 56) ^ u64(SECRET, 64));
-  const [first, middle, last] = [input.getUint8(0), input.getUint8(size >> 1), input.getUint8(size - 1)];
+  const [first, middle, last] = [
+    input.getUint8(0),
+    input.getUint8(size >> 1),
+    input.getUint8(size - 1),
+  ];
   const combined = (last | (size << 8) | (first << 16) | (middle << 24)) >>> 0;
   return avalancheOfXxh64(u32(SECRET, 0) ^ u32(SECRET, 4) ^ BigInt(combined));
 }
