@@ -1,0 +1,22 @@
+/* Takes any bytes as the words of a guest. */
+#include <fcntl.h>
+
+#include "wasm/stream.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct wasm_function functions[4] = {0};
+    struct wasm_module module = {.functions = {functions, COUNT_OF(functions), 0}};
+    auto_close int fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    struct trace_writer *writer = trace_writer_open(fd, &(struct trace_start){0});
+    struct wasm_stream stream;
+    wasm_stream_init(&stream, &module, size % 2, writer);
+    wasm_stream_take(&stream, data, size);
+    struct trace_end end = {.steps = wasm_stream_end(&stream, 0)};
+    uint64_t written;
+    if (trace_writer_close(writer, &end, &written))
+        abort();
+    return 0;
+}
