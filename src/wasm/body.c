@@ -163,6 +163,7 @@ static void rewrite_instructions(struct body *body)
     body->copied = body->reader.in.at;
     open_label(body, OP_BLOCK);
     while ((scope.labels = body->labels.count)) {
+        wasm_skip_common_instructions(&body->reader, &scope);
         const uint8_t *start = body->reader.in.at;
         struct wasm_instruction instruction =
             wasm_read_instruction(&body->reader, &scope, &body->catch_labels);

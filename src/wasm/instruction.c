@@ -258,6 +258,24 @@ struct wasm_instruction wasm_read_instruction(struct wasm_reader *reader,
     return instruction;
 }
 
+void wasm_skip_common_instructions(struct wasm_reader *reader, const struct wasm_scope *scope)
+{
+    const size_t longest = 3, short_locals = MIN(scope->locals, 0x80);
+    const uint8_t *at = reader->in.at;
+    while ((size_t)(reader->in.end - at) >= longest && *at >= OP_DROP) {
+        enum form form = base_forms[*at];
+        if ((form == LOCAL && at[1] < short_locals) || (form == INTEGER_32 && at[1] < 0x80))
+            at += 2;
+        else if (form == PLAIN)
+            at += 1;
+        else if (form == MEMORY && at[1] < NAMES_MEMORY && at[2] < 0x80)
+            at += 3;
+        else
+            break;
+    }
+    reader->in.at = at;
+}
+
 void wasm_emit_signed(buffer *code, int64_t value)
 {
     for (; value < -0x40 || value >= 0x40; value >>= 7)

@@ -26,6 +26,10 @@ struct wasm_instruction wasm_read_instruction(struct wasm_reader *reader,
                                               const struct wasm_scope *scope,
                                               wasm_label_list *catch_labels);
 
+/* Only for speed: passes over the commonest instructions, none of which is a block, branch or call.
+ */
+void wasm_skip_common_instructions(struct wasm_reader *reader, const struct wasm_scope *scope);
+
 /* Appends instructions, each given as its opcode and then its immediate if it has one. That of a
  * load or store is its offset in memory 0, and that of a block is the code of its type. */
 #define EMIT(code, ...)                                                                            \

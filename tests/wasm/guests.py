@@ -74,7 +74,7 @@ class GuestTest(FluoroTest):
         return json.loads(self.execute("node", script, *arguments).stdout)
 
     def browse(self, page):
-        """Opens a page of the test's folder. Keeps what it puts, up to its result, and gives that."""
+        """Opens a page of the test's folder, keeps the files that it puts, and gives its result."""
         handler = partial(PageServer, directory=self.folder)
         with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
             server.received = queue.Queue()

@@ -63,7 +63,7 @@ class CommandTest(GuestTest):
         self.assert_whole()
 
     def test_through_wasi_an_abort_loses_nothing_and_another_trap_is_marked(self):
-        failures = tuple(range(1, OWN_FAILURE)) + (TRAPPED,)
+        failures = (*range(1, OWN_FAILURE), TRAPPED)
         self.record("--engine", WASMER, "prog.wasm", "abort", status=failures)
         self.assert_calls({**CALLS, "abort": 1})
         self.assert_whole()
