@@ -44,7 +44,7 @@ class Interface(XRayTest):
     def test_exceptions_and_backtraces_pass_every_instruction(self):
         caught = "".join(f"caught {kind}\n" for kind in range(6))
         self.assert_prints("unwinding.cpp", caught + "many steps, 0 lost\n", runtimes=["static"])
-        # The gate to a shared library is one instruction, without frame rules, for each of ten sleds.
+        # Each of ten sleds reaches a shared library by one instruction without frame rules.
         self.assert_prints("unwinding.cpp", caught + "many steps, 10 lost\n", runtimes=["shared"])
 
     def test_patching_is_safe_while_threads_run(self):

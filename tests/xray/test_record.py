@@ -3,7 +3,7 @@
 
 import unittest
 
-from xray_harness import EVENTS, OURS, RecordsSleds, XRayTest
+from xray_harness import EVENTS, ONLY_MARKED, OURS, PROGRAMS, RecordsSleds, XRayTest
 
 
 class Record(XRayTest, RecordsSleds):
@@ -17,6 +17,14 @@ class Record(XRayTest, RecordsSleds):
             with case:
                 self.trace_program()
                 self.assert_calls({"leaf": 4014, "empty": 3})
+
+    def test_sleds_of_a_shared_library_are_used(self):
+        source, flags = PROGRAMS / "events.c", (*ONLY_MARKED, "-fPIC")
+        self.execute("clang-19", *flags, "-c", source, "-o", "events.o")
+        self.execute("clang-19", "-shared", "events.o", "-o", "libevents.so")
+        self.execute("clang-19", self.folder / "libevents.so", *self.libraries(), "-o", "prog")
+        self.trace_program()
+        self.assertEqual(self.timeline(), EVENTS)
 
     def test_patch_premain_counts_each_call_once(self):
         self.environment["XRAY_OPTIONS"] = "patch_premain=true"
@@ -34,6 +42,8 @@ class Record(XRayTest, RecordsSleds):
                 self.assertEqual(self.trace_program().stdout, expected)
                 steps = expected.count(" before ")
                 self.assert_calls({"tail(int)": steps, "leaf(int)": 2 * steps, "events()": steps})
+                names = [row["name"] for row in self.query("report")["functions"]]
+                self.assertEqual(names.count("leaf(int)"), 1)
                 self.assertEqual(self.query("info")["totals"]["events"], 2 * steps)
 
     def test_program_that_patches_with_llvms_runtime_behaves_as_untraced(self):

@@ -150,6 +150,15 @@ class RecordsSleds:
                 self.assertEqual(self.trace_program().stdout, "done\n")
                 self.assertEqual(self.timeline(), SKIPPING)
 
+    def test_constructors_signals_children_and_destructors_are_recorded(self):
+        for runtime in self.runtimes:
+            with self.subTest(runtime):
+                self.link("lifetime.c", 19, runtime)
+                leaves, signals = map(int, self.trace_program().stdout.split())
+                self.assert_calls(
+                    {"construct": 1, "main": 1, "leaf": leaves, "on_signal": signals, "destruct": 2}
+                )
+
     def test_recording_keeps_every_register(self):
         for case, _ in self.each("registers.cpp", self.runtimes):
             with case:
