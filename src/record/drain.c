@@ -58,6 +58,12 @@ static void introduce_zone(void *context, const struct zone_name *name, uint32_t
     modules_introduce_zone(drain->modules, drain->writer, name, id);
 }
 
+static bool find_probed(void *context, const struct zone_name *name, uint32_t *number)
+{
+    struct drain *drain = context;
+    return modules_find_probed(drain->modules, name, number);
+}
+
 static void write_clock(struct drain *drain)
 {
     timebase_sample(&drain->tasks.nesting.timebase, &drain->clock);
@@ -183,6 +189,7 @@ struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
     drain->tasks.slot_is_live = allocate(SLOT_COUNT + 1, sizeof(bool));
     drain->tasks.nesting.introduce = introduce;
     drain->tasks.nesting.zones.introduce = introduce_zone;
+    drain->tasks.nesting.zones.find_probed = find_probed;
     drain->tasks.nesting.context = drain;
     drain->tasks.nesting.stepped_ids = &modules->stepped_ids;
     drain->tasks.nesting.trails.modules = modules;

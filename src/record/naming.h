@@ -23,6 +23,8 @@ struct zone_name {
     uint32_t line;
 };
 
+/* The number of the function that a site without a name stands for, if probes know it too. */
+bool modules_find_probed(struct modules *modules, const struct zone_name *name, uint32_t *number);
 void modules_introduce_zone(struct modules *modules, struct trace_writer *writer,
                             const struct zone_name *name, uint32_t id);
 void modules_write_news(struct modules *modules, struct trace_writer *writer);

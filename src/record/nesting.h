@@ -20,6 +20,8 @@ struct zone_names {
     VECTOR(uint32_t) symbols; /* by the number in marks; 0 until its name is read */
     struct map by_hash;       /* of a name and its place -> its symbol */
     void (*introduce)(void *context, const struct zone_name *name, uint32_t id);
+    /* As modules_find_probed. */
+    bool (*find_probed)(void *context, const struct zone_name *name, uint32_t *number);
 };
 
 struct nesting {
@@ -71,6 +73,9 @@ size_t nesting_take(struct nesting *nesting, struct strand *strand, const struct
 /* Takes an event that switches stacks. The thread that left the new stack must have been read that
  * far. */
 void nesting_switch(struct nesting *nesting, struct strand *strand, const struct raw_event *event);
+
+/* The symbol for a call of function `number`, or 0. */
+uint32_t nesting_symbol_of(struct nesting *nesting, uint32_t number);
 
 /* The time of an event, which is never before that of the one before it. */
 uint64_t nesting_step_of(const struct nesting *nesting, const struct strand *strand,

@@ -4,6 +4,7 @@
 #include "names/demangle.h"
 #include "names/names.h"
 #include "record/naming.h"
+#include "record/selection.h"
 
 /* The module of the zones that name none. */
 static const char no_module[] = "zones";
@@ -24,6 +25,22 @@ static struct zone_module *module_of(struct modules *modules, struct trace_write
         &(struct trace_module){.id = module.id, .path = path, .build_id = module.image.build_id});
     vector_push(&modules->of_zones, module);
     return vector_last(&modules->of_zones);
+}
+
+bool modules_find_probed(struct modules *modules, const struct zone_name *name, uint32_t *number)
+{
+    const struct module *module = NULL;
+    pthread_mutex_lock(&modules->lock);
+    vector_each (each, &modules->all)
+        if (!*name->name && (*each)->is_traced && strcmp((*each)->path, name->module) == 0)
+            module = *each;
+    pthread_mutex_unlock(&modules->lock);
+    if (!module)
+        return false;
+    uint32_t function = 0;
+    auto_error struct error *err = module_function_at(module, name->address, &function);
+    *number = module->first_function + function;
+    return !err;
 }
 
 void modules_introduce_zone(struct modules *modules, struct trace_writer *writer,

@@ -39,6 +39,9 @@ bool zones_define(struct nesting *nesting, const struct payload *cargo)
         return false;
     }
     uint64_t *symbol = map_insert(&names->by_hash, XXH3_64bits(cargo->bytes, cargo->size) >> 1);
+    uint32_t probed;
+    if (!*symbol && names->find_probed(nesting->context, &name, &probed))
+        *symbol = nesting_symbol_of(nesting, probed);
     if (!*symbol) {
         uint32_t id = nesting->functions.count;
         *map_insert(&nesting->functions, SITE_MOST_NUMBERS + cargo->number) = id;
