@@ -25,7 +25,7 @@ void slot_reset(struct slot *slot)
     slot->position = 0;
     slot->shared = agent_settings.options.shared;
     slot->self = (uint64_t)slot;
-    slot->tid = 0;
+    slot->tid = slot->outer_tid = 0;
     slot->chunks_taken = 0;
     slot->ended = false;
     trail_clear(slot);

@@ -19,6 +19,7 @@ struct agent_header {
     uint32_t ignore;                     /* a routine for probes that does nothing */
     uint32_t ignore_syscall;             /* the same for system-call probes */
     uint32_t join;                       /* a guest_join */
+    uint32_t thunks, handlers;           /* see handlers.h; the second is their table */
     uint32_t settings;                   /* struct agent_settings, at the start of the data */
     uint32_t end;
 };
@@ -39,6 +40,15 @@ struct stub_area {
     uint32_t is_superseded; /* the same, but the code leads to newer stubs */
     uint32_t hooks;         /* offset of a table of struct hook, or 0 */
     uint32_t first_function;
+    uint32_t undo, undo_count; /* offset of a table of struct undo, or 0 */
+};
+
+/* What the code held before an edit, so that any recorder can put it back. */
+struct undo {
+    uint32_t address; /* offset from `code_start` */
+    uint32_t group;   /* in the plan */
+    uint8_t size;
+    uint8_t bytes[15];
 };
 
 /* One for each function of a module in which the library can hook. */

@@ -143,6 +143,7 @@ struct slot {
     /* Only for the threads of a guest, which no other thread announces. */
     _Atomic int32_t pid;
     uint64_t born_cycles;
+    _Atomic int32_t outer_tid; /* as the recorder knows it, once it does */
     /* The position, inverted, at which it last slept on the recorder. A pause comes next. */
     _Atomic uint64_t napped_at;
 };
@@ -199,6 +200,8 @@ struct shared {
     _Atomic uint64_t newcomers[SLOT_COUNT / 64 + 1]; /* slots that a guest's threads have taken */
     _Atomic uint32_t generation;                     /* counts a host's recordings */
     _Atomic uint32_t zone_numbers;
+    uint64_t namespace;    /* in which threads know their ids, or 0 if it is the recorder's */
+    int32_t namespace_pid; /* a process in it */
     struct mailbox mailbox;
     /* In a free list, the next number. For a chunk in use, the one that its thread had before. */
     _Atomic uint32_t chunk_links[CHUNK_COUNT + 1];

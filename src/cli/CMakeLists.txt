@@ -22,6 +22,7 @@ add_executable(fluoro
   main.c
   reading.c
   record.c
+  record_summary.c
   record_wasm.c
   replay.c
   replay_lines.c

@@ -41,6 +41,17 @@ static struct error *parse_choice(const char *text, const char *const *choices, 
     return nearest.count ? error_hint(error, "did you mean %s?", nearest.words[0]) : error;
 }
 
+static struct error *parse_share(const char *text, double *share)
+{
+    char *end;
+    *share = strtod(text, &end) / 100;
+    if ((!isdigit((unsigned char)*text) && *text != '.') || strcmp(end + (*end == ' '), "%") != 0 ||
+        !(*share > 0))
+        return error_hint(error_new("'%s' is not a percentage above 0", text),
+                          "give one such as 10%%");
+    return NULL;
+}
+
 static struct error *store(const struct command_option *option, const char *value, void *field)
 {
     switch (option->kind) {
@@ -58,6 +69,8 @@ static struct error *store(const struct command_option *option, const char *valu
         return parse_number(value, field);
     case OPTION_DURATION:
         return parse_duration(value, field);
+    case OPTION_SHARE:
+        return parse_share(value, field);
     case OPTION_CHOICE:
         return parse_choice(value, option->choices, field);
     }

@@ -22,6 +22,7 @@ enum option_kind {
     OPTION_LIST,     /* word_list: the option can be repeated, and the command frees the vector */
     OPTION_NUMBER,   /* uint64_t, above 0 */
     OPTION_DURATION, /* uint64_t, in nanoseconds */
+    OPTION_SHARE,    /* double, above 0: a percentage as a fraction */
     OPTION_CHOICE,   /* int or an enum: the index in `choices` */
 };
 

@@ -1,21 +1,15 @@
 /* fluoro record: runs a program, and writes every call that it makes to a file. */
 #include "record/record.h"
 
-#include <stdarg.h>
+#include <limits.h>
 
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/progress_bar.h"
+#include "cli/record_summary.h"
 #include "cli/record_wasm.h"
-#include "cli/terminal.h"
 #include "cli/tracy_option.h"
 #include "cli/units.h"
-#include "names/names.h"
-
-/* That of a program which does nothing but call empty functions. */
-#define MOST_SLOWDOWN 20
-
-static const char default_output[] = "trace.fluoro";
 
 enum clock_choice {
     CLOCK_CHOICE_EXACT,
@@ -30,130 +24,10 @@ struct settings {
     enum clock_choice clock;
     struct tracy_option tracy;
     struct wasm_option wasm;
-    bool quiet, kernel, no_switches;
+    uint64_t pid, duration_ns;
+    double budget;
+    bool quiet, kernel, no_switches, trusts_seccomp;
 };
-
-static void say_outliving(size_t processes)
-{
-    fprintf(stderr,
-            "fluoro: the program has ended; waiting for %zu traced process%s that it started "
-            "(Ctrl-C lets %s go)\n",
-            processes, processes == 1 ? "" : "es", processes == 1 ? "it" : "them");
-}
-
-__attribute__((format(printf, 3, 4))) static void print_row(enum style style, const char *label,
-                                                            const char *format, ...)
-{
-    struct terminal terminal = terminal_of(stderr);
-    auto_free char *text = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "  %s%-10s%s", style_on(&terminal, STYLE_DIM), label,
-            style_off(&terminal, STYLE_DIM));
-    terminal_print(&terminal, style, length < 0 ? "" : text);
-    fputc('\n', stderr);
-}
-
-static void print_functions(const struct module_totals *totals)
-{
-    auto_free char *partly =
-        totals->entry_only
-            ? string_format(" (%s entry-only)", format_count(totals->entry_only).text)
-            : NULL;
-    auto_free char *filtered =
-        totals->filtered_out
-            ? string_format(", %s filtered out", format_count(totals->filtered_out).text)
-            : NULL;
-    print_row(STYLE_PLAIN, "functions", "%s traced%s in %u module%s, %s skipped%s; %s ran",
-              format_count(totals->traced + totals->entry_only).text, partly ? partly : "",
-              totals->modules, plural(totals->modules), format_count(totals->refused).text,
-              filtered ? filtered : "", format_count(totals->ran).text);
-}
-
-static void print_events(const struct drain_totals *events, uint64_t kernel_lost, bool is_cut)
-{
-    auto_free char *processes =
-        events->processes > 1 ? string_format(" of %u processes", events->processes) : NULL;
-    print_row(STYLE_PLAIN, "calls", "%s in %s, on %s thread%s%s", format_count(events->calls).text,
-              format_duration(events->duration_ns).text, format_count(events->threads).text,
-              plural(events->threads), processes ? processes : "");
-    if (is_cut)
-        print_row(STYLE_RED, "lost", "all that came after the file could no longer be written");
-    else if (events->lost_events)
-        print_row(STYLE_RED, "lost", "%s event%s", format_count(events->lost_events).text,
-                  plural(events->lost_events));
-    else if (kernel_lost)
-        print_row(STYLE_YELLOW, "lost", "only some of the kernel's records");
-    else
-        print_row(STYLE_PLAIN, "lost", "nothing");
-    if (events->inferred_ends)
-        print_row(STYLE_PLAIN, "inferred", "the end of %s call%s",
-                  format_count(events->inferred_ends).text, plural(events->inferred_ends));
-}
-
-static void print_kernel(const struct kernel_totals *totals)
-{
-    if (totals->system_calls || totals->samples)
-        print_row(STYLE_PLAIN, "kernel", "%s system call%s, %s sample%s, %s switch%s",
-                  format_count(totals->system_calls).text, plural(totals->system_calls),
-                  format_count(totals->samples).text, plural(totals->samples),
-                  format_count(totals->switches).text, totals->switches == 1 ? "" : "es");
-}
-
-static void print_slowdown(const struct record_result *result)
-{
-    uint64_t running =
-        result->events.duration_ns - MIN(result->patching_ns, result->events.duration_ns);
-    uint64_t overhead = result->first_patching_ns + result->events.overhead_ns;
-    overhead -= MIN(result->patching_ns, overhead);
-    /* The untraced time is a small difference of two large numbers, so it has a floor. */
-    uint64_t untraced = MAX(running - MIN(overhead, running), running / MOST_SLOWDOWN);
-    print_row(STYLE_PLAIN, "slowdown", "about %.1fx (estimated), and %s to plan and patch",
-              untraced ? (double)running / (double)untraced : 1,
-              format_duration(result->patching_ns).text);
-}
-
-static bool needs_quotes(const char *word)
-{
-    return word[strspn(word,
-                       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./,:@")];
-}
-
-static void print_summary(const char *output, const struct record_result *result)
-{
-    struct terminal terminal = terminal_of(stderr);
-    auto_free char *title =
-        string_format("fluoro: wrote %s, %s%s", output, format_size(result->file_size).text,
-                      result->is_complete ? "" : " (incomplete)");
-    terminal_print_line(&terminal, STYLE_BOLD, title);
-    if (result->interpreter)
-        print_row(STYLE_PLAIN, "script", "its interpreter, %s, was traced", result->interpreter);
-    print_functions(&result->functions);
-    print_events(&result->events, result->kernel.lost, result->is_cut);
-    print_kernel(&result->kernel);
-    if (result->steps.instructions)
-        print_row(STYLE_PLAIN, "stepped", "%s instructions in %s, by %s",
-                  format_count(result->steps.instructions).text,
-                  format_duration(result->steps.ns).text,
-                  result->steps.method == BLOCKS_BY_BRANCH_STEPS
-                      ? "branch steps"
-                      : "single steps (this machine has no branch steps)");
-    else
-        print_slowdown(result);
-    vector_each (note, &result->notes)
-        print_row(STYLE_YELLOW, "note", "%s", *note);
-    if (result->functions.ran_unnamed > result->functions.ran / 2) {
-        auto_free char *advice = names_advice(result->functions.most_unnamed);
-        print_row(STYLE_PLAIN, "names", "%s", advice);
-    }
-    if (strcmp(output, default_output) == 0)
-        print_row(STYLE_CYAN, "next", "fluoro report");
-    else
-        print_row(STYLE_CYAN, "next",
-                  needs_quotes(output) ? "fluoro report \"%s\"" : "fluoro report %s", output);
-}
 
 static struct error *build_filter(const struct settings *settings, struct filter *filter)
 {
@@ -176,48 +50,81 @@ static struct error *build_filter(const struct settings *settings, struct filter
     return err;
 }
 
-static struct error *check_blocks_and_counts(const struct settings *settings, bool is_wasm)
+static struct error *check_target(const struct settings *settings, char **command)
 {
+    if (!*command == !settings->pid)
+        return *command ? error_new("give a program or -p, not both")
+                        : error_new("name a program to trace, or a process with -p");
+    if (settings->pid > INT_MAX)
+        return error_new("-p: that is no process id");
+    if (!settings->pid && (settings->duration_ns || settings->trusts_seccomp))
+        return error_hint(error_new("%s is for a process that is running already",
+                                    settings->duration_ns ? "--duration" : "--trust-seccomp"),
+                          "name one with -p");
+    return NULL;
+}
+
+static struct error *check_combination(const struct settings *settings, bool is_wasm)
+{
+    bool has_budget = settings->budget > 0;
     const char *timed = settings->kernel          ? "--kernel"
                         : settings->stepped.count ? "--step"
                         : settings->tracy.address ? "--tracy"
+                        : has_budget              ? "--budget"
                                                   : NULL;
     if (timed && settings->clock == CLOCK_CHOICE_NONE)
         return error_hint(error_new("%s needs events, and --clock none only counts", timed),
                           "leave out one of the two");
-    if (settings->blocks.count && is_wasm)
-        return error_hint(error_new("--blocks is for machine code, and this is WebAssembly"),
+    if ((settings->blocks.count || has_budget) && is_wasm)
+        return error_hint(error_new("%s is for machine code, and this is WebAssembly",
+                                    has_budget ? "--budget" : "--blocks"),
                           "leave it out");
+    if (settings->blocks.count && (settings->pid || has_budget))
+        return error_hint(error_new("--blocks can't be changed in a running program, as %s would",
+                                    has_budget ? "--budget" : "-p"),
+                          "use --step for the blocks, or leave that out");
     return NULL;
+}
+
+static void say_nothing(const struct record_options *options __attribute__((unused)),
+                        uint64_t paused_ns __attribute__((unused)))
+{
 }
 
 static int record(struct settings *settings, struct filter *filter, char **command)
 {
-    struct error *err =
-        *command ? build_filter(settings, filter) : error_new("name a program to trace");
-    bool is_wasm = !err && record_wasm_is_meant(&settings->wasm, *command);
+    struct error *err = check_target(settings, command);
     if (!err)
-        err = check_blocks_and_counts(settings, is_wasm);
+        err = build_filter(settings, filter);
+    bool is_wasm = !err && *command && record_wasm_is_meant(&settings->wasm, *command);
+    if (!err)
+        err = check_combination(settings, is_wasm);
     if (!err)
         err = tracy_option_listen(&settings->tracy, settings->output);
     if (err)
         return command_misused(&record_command, err);
     struct progress_bar bar;
-    struct record_options options = {command,
-                                     settings->output,
-                                     filter,
-                                     progress_bar_start(&bar),
-                                     say_outliving,
-                                     KERNEL_LEVEL_NONE,
-                                     tracy_option_follower(&settings->tracy)};
-    options.kernel =
-        kernel_level_for(settings->kernel, settings->no_switches || filter->only_counts);
+    struct record_options options = {
+        .command = command,
+        .output = settings->output,
+        .filter = filter,
+        .progress = progress_bar_start(&bar),
+        .on_outliving = say_outliving,
+        .kernel = kernel_level_for(settings->kernel, settings->no_switches || filter->only_counts),
+        .follower = tracy_option_follower(&settings->tracy),
+        .budget = settings->budget,
+        .pid = (int)settings->pid,
+        .duration_ns = settings->duration_ns,
+        .trusts_seccomp = settings->trusts_seccomp,
+        .on_attached = settings->quiet ? say_nothing : say_attached,
+    };
     struct record_result result;
-    err = is_wasm ? record_wasm(&options, &settings->wasm, settings->clock == CLOCK_CHOICE_NONE,
-                                &result)
-                  : record_program(&options, &result);
+    if (is_wasm)
+        err = record_wasm(&options, &settings->wasm, filter->only_counts, &result);
+    else
+        err = options.pid ? record_attached(&options, &result) : record_program(&options, &result);
     if (result.is_recorded && !settings->quiet)
-        print_summary(settings->output, &result);
+        print_summary(&options, &result);
     if (err)
         print_error(err);
     tracy_option_finish(&settings->tracy, result.is_recorded);
@@ -227,7 +134,7 @@ static int record(struct settings *settings, struct filter *filter, char **comma
 
 static int run(char **words)
 {
-    struct settings settings = {.output = default_output};
+    struct settings settings = {.output = DEFAULT_OUTPUT};
     struct arguments arguments;
     struct filter stepped = {0}, filter = {.stepped = &stepped};
     int status = command_parse(&record_command, words, &settings, &arguments)
@@ -248,7 +155,7 @@ static int run(char **words)
 const struct command record_command = {
     .name = "record",
     .summary = "run a program and record every call",
-    .usage = "[OPTION...] [--] PROGRAM [ARG...]",
+    .usage = "[OPTION...] (-p PID | [--] PROGRAM [ARG...])",
     .description = "Runs a program, unmodified, and records the calls of its executable, its "
                    "libraries and its "
                    "child processes. Exits as the program did; with 125 if fluoro itself failed.",
@@ -256,6 +163,14 @@ const struct command record_command = {
         (const struct command_option[]){
             {"output", 'o', OPTION_TEXT, offsetof(struct settings, output), "FILE",
              "where to write (default: trace.fluoro); an older file is kept as FILE.old", NULL},
+            {"pid", 'p', OPTION_NUMBER, offsetof(struct settings, pid), "PID",
+             "attach to this process, and leave it as it was", NULL},
+            {"duration", 0, OPTION_DURATION, offsetof(struct settings, duration_ns), "T",
+             "detach after this long (default: at Ctrl-C)", NULL},
+            {"trust-seccomp", 0, OPTION_FLAG, offsetof(struct settings, trusts_seccomp), NULL,
+             "attach though it has a seccomp filter", NULL},
+            {"budget", 0, OPTION_SHARE, offsetof(struct settings, budget), "N%",
+             "hold the slowdown to this, by muting the hottest small functions", NULL},
             {"function", 'f', OPTION_LIST, offsetof(struct settings, only), "GLOB",
              "trace only these functions, by demangled name", NULL},
             {"exclude", 'x', OPTION_LIST, offsetof(struct settings, except), "GLOB",
@@ -284,6 +199,7 @@ const struct command record_command = {
             {"fluoro record -- sqlite3 :memory: '.read orders.sql'", "trace everything"},
             {"fluoro record -m 'libsqlite3*' -x 'sqlite3_mutex_*' -- ./app",
              "trace one library, less its locks"},
+            {"fluoro record -p 4121 --duration 5s --budget 10%", "look into a live server"},
             {0}},
     .runs_program = true,
     .usage_status = STATUS_OWN_FAILURE,

@@ -32,6 +32,9 @@ bool children_close(struct children *children);
 must_check struct error *children_launch(struct children *children, const char *path,
                                          char *const *arguments, int *pid, int *failure_status);
 
+/* In place of a launch, where the program is none of ours. */
+must_check struct error *children_listen(struct children *children);
+
 enum child_event_kind {
     CHILD_NOTHING, /* for now */
     CHILD_NONE_LEFT,

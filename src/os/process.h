@@ -60,7 +60,13 @@ void own_thread_give_way(void);
 /* Whether it runs under a system-call filter that we don't. */
 bool process_is_confined(int pid);
 
+/* Its free addresses, as they are when this is opened. */
+struct rooms;
+
+struct rooms *rooms_open(int tid);
+void rooms_close(struct rooms *rooms);
+
 /* Finds `size` free bytes from which all of `low` to `high` is within `reach`, and which keep
- * neither the heap nor the stack from growing. */
-must_check struct error *process_find_room(int tid, uint64_t low, uint64_t high, size_t size,
-                                           uint64_t reach, uint64_t *address);
+ * neither the heap nor the stack from growing. From then on they count as taken. */
+must_check struct error *rooms_take(struct rooms *rooms, uint64_t low, uint64_t high, size_t size,
+                                    uint64_t reach, uint64_t *address);

@@ -16,6 +16,9 @@ struct tracee;
 /* Attaches without stopping it, so that we are told of its next exec. */
 must_check struct error *tracee_watch(int tid);
 
+/* Whether we may hold it, as far as can be told without trying. */
+must_check struct error *tracee_check_allowed(int tid);
+
 /* Detaches from a watched thread that is running. */
 void tracee_unwatch(int tid);
 

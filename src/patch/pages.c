@@ -37,6 +37,14 @@ bool pages_held(struct pages *pages, uint64_t address, const void *bytes, size_t
     return true;
 }
 
+void pages_read(struct pages *pages, uint64_t address, void *bytes, size_t size)
+{
+    for (size_t done = 0, step; done < size; done += step, address += step) {
+        step = in_page(address, size - done);
+        memcpy((char *)bytes + done, page_at(pages, address)->before + address % PAGE_BYTES, step);
+    }
+}
+
 void pages_write(struct pages *pages, uint64_t address, const void *bytes, size_t size)
 {
     for (size_t done = 0, step; done < size; done += step, address += step) {

@@ -14,6 +14,7 @@ struct pages {
 
 /* Whether the memory held these bytes before our changes. */
 bool pages_held(struct pages *pages, uint64_t address, const void *bytes, size_t size);
+void pages_read(struct pages *pages, uint64_t address, void *bytes, size_t size);
 void pages_write(struct pages *pages, uint64_t address, const void *bytes, size_t size);
 
 must_check struct error *pages_commit(struct pages *pages);

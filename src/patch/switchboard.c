@@ -5,6 +5,7 @@
 #include "agent/protocol.h"
 #include "agent/x86_64/probe.h"
 #include "os/process.h"
+#include "patch/bystanders.h"
 #include "patch/install.h"
 
 /* For the jumps to the routines, and alignment. */
@@ -283,26 +284,13 @@ struct error *switchboard_stage(struct switchboard *board, struct pages *pages)
     return NULL;
 }
 
-static const struct move *newly_moved(const struct switchboard *board, uint64_t pc)
-{
-    uint64_t offset = pc - code_start(&board->module);
-    const struct move *move = offset < UINT32_MAX ? plan_move_at(board->module.plan, offset) : NULL;
-    bool moves = move && move_has_stub(move) && move->door != DOOR_IN_PLACE;
-    return moves && board->opening[move->group] ? move : NULL;
-}
-
 uint64_t switchboard_safe_pc(const struct switchboard *board, uint64_t pc, uint64_t restart_pc)
 {
     const struct move *moves = board->module.plan->moves.items;
-    const struct move *move = newly_moved(board, restart_pc ? restart_pc : pc);
-    if (move && restart_pc) {
-        /* Just behind the moved instruction, whose point is the last for its address. */
-        size_t next = vector_lower_bound(&board->stubs.points, original, move->address + 1);
-        return board->area.start + board->stubs.points.items[next - 1].stub + move->length;
-    }
-    /* A call that has begun unseen stays so. */
-    if (move)
-        return board->area.start + board->stubs.labels[move - moves].after_entry;
+    uint64_t moved = bystander_in_stubs(board->module.plan, &board->stubs, board->opening,
+                                        code_start(&board->module), pc, restart_pc);
+    if (moved != pc)
+        return moved;
 
     /* An island is about to be other code again. */
     uint64_t offset = pc - code_start(&board->module);

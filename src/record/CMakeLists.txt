@@ -1,17 +1,22 @@
 fluoro_stage(record
   SOURCES
+    attach.c
     block_finder.c
     blocks.c
+    budget.c
     calibration.c
     cargo.c
     counts.c
     drain.c
     filter.c
+    hooks.c
+    host.c
+    hottest.c
+    joining.c
     kernel_feed.c
     kernel_merge.c
     kernel_naming.c
-    hooks.c
-    host.c
+    leaving.c
     likeness.c
     lister.c
     modules.c
@@ -19,6 +24,8 @@ fluoro_stage(record
     nesting.c
     questions.c
     record.c
+    recording.c
+    running.c
     selection.c
     stacks.c
     step_code.c

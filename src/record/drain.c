@@ -4,6 +4,7 @@
 
 #include "arch/clock.h"
 #include "os/shared_memory.h"
+#include "record/budget.h"
 #include "record/counts.h"
 #include "record/tasks.h"
 
@@ -27,6 +28,7 @@ struct notice {
     bool is_exec;
     uint32_t slot;
     uint64_t cycles;
+    running_list running;
 };
 
 typedef VECTOR(struct notice) notice_list;
@@ -38,6 +40,7 @@ struct drain {
     struct trace_clock clock;
     pthread_t thread;
     atomic_bool flushes_often;
+    struct budget *_Atomic budget;
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t answered;
@@ -72,7 +75,7 @@ static void write_clock(struct drain *drain)
     trace_write_clock(drain->writer, &drain->clock);
 }
 
-static void take_notice(struct tasks *tasks, const struct notice *notice)
+static void take_notice(struct tasks *tasks, struct notice *notice)
 {
     uint64_t step = timebase_step(&tasks->nesting.timebase, notice->cycles);
     vector_each (item, &tasks->processes) {
@@ -86,6 +89,9 @@ static void take_notice(struct tasks *tasks, const struct notice *notice)
     }
     if (notice->slot)
         tasks_add_program(tasks, notice->pid, notice->slot, step);
+    if (notice->running.count)
+        tasks_add_running(tasks, notice->pid, &notice->running, step);
+    running_free(&notice->running);
 }
 
 /* A process that is found gone may have a notice on its way, which tells how it died. */
@@ -161,6 +167,8 @@ static void *run(void *argument)
             take_notice(tasks, notice);
             events += tasks_read(tasks);
         }
+        if (drain->budget)
+            budget_watch(drain->budget, tasks);
         if (is_asked)
             answer(drain);
         if (monotonic_ns() >= next_check_ns) {
@@ -211,7 +219,7 @@ void drain_flush_often(struct drain *drain)
 
 static void post(struct drain *drain, struct notice notice)
 {
-    notice.cycles = cycles_now();
+    notice.cycles = notice.cycles ? notice.cycles : cycles_now();
     pthread_mutex_lock(&drain->lock);
     vector_push(&drain->notices, notice);
     pthread_mutex_unlock(&drain->lock);
@@ -221,6 +229,16 @@ static void post(struct drain *drain, struct notice notice)
 void drain_exec(struct drain *drain, int pid, uint32_t slot)
 {
     post(drain, (struct notice){.pid = pid, .is_exec = true, .slot = slot});
+}
+
+void drain_attach(struct drain *drain, int pid, running_list threads, uint64_t cycles)
+{
+    post(drain, (struct notice){.pid = pid, .cycles = cycles, .running = threads});
+}
+
+void drain_keep_budget(struct drain *drain, struct budget *budget)
+{
+    drain->budget = budget;
 }
 
 void drain_death(struct drain *drain, int pid, int signal)

@@ -4,7 +4,9 @@
 
 #include "record/kernel.h"
 #include "record/naming.h"
+#include "record/running.h"
 
+struct budget;
 struct drain;
 
 struct drain_totals {
@@ -23,6 +25,10 @@ void drain_flush_often(struct drain *drain);
 
 /* Process `pid` has become a new program, whose thread has `slot`; or 0 if it isn't traced. */
 void drain_exec(struct drain *drain, int pid, uint32_t slot);
+/* The threads are the drain's to free. They have been recording since `cycles`. */
+void drain_attach(struct drain *drain, int pid, running_list threads, uint64_t cycles);
+/* From now on the drain tells it of the calls. */
+void drain_keep_budget(struct drain *drain, struct budget *budget);
 void drain_death(struct drain *drain, int pid, int signal);
 
 /* How many traced processes were alive when all that was said before had been taken in. Waits for

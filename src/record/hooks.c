@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "os/process.h"
+#include "patch/bystanders.h"
 #include "record/selection.h"
 
 struct change {
@@ -21,18 +22,6 @@ struct transaction {
     VECTOR(struct change) changes;
     uint64_t count;
 };
-
-static bool bias_of(const struct image *image, const struct code_mapping *mapping, uint64_t *bias)
-{
-    vector_each (segment, &image->segments) {
-        *bias = mapping->start - mapping->file_offset - (segment->address - segment->file_offset);
-        if (segment->executable &&
-            mapping->file_offset < segment->file_offset + segment->file_size &&
-            segment->file_offset < mapping->file_offset + (mapping->end - mapping->start))
-            return true;
-    }
-    return false;
-}
 
 static struct error *find_module(struct transaction *transaction,
                                  const struct code_mapping *mapping, struct module **module)
@@ -69,7 +58,7 @@ static struct error *open_board(struct transaction *transaction, struct module *
     if (!hooks->boards.items[module->index])
         hooks->boards.items[module->index] = allocate(1, sizeof **board);
     *board = hooks->boards.items[module->index];
-    if (!bias_of(&module->image, mapping, &placed.bias))
+    if (!module_bias_in(module, mapping, &placed.bias))
         return error_numbered(EINVAL, "%s has no code there", basename(module->path));
     return switchboard_open(*board, transaction->asker, placed);
 }
@@ -171,30 +160,15 @@ static struct error *choose_matching(struct transaction *transaction,
     return err;
 }
 
-static uint64_t safe_pc(const struct transaction *transaction, uint64_t pc, uint64_t restart_pc)
+static uint64_t safe_pc(const void *context, uint64_t pc, uint64_t restart_pc)
 {
+    const struct transaction *transaction = context;
     vector_each (change, &transaction->changes) {
         uint64_t moved = switchboard_safe_pc(change->board, pc, restart_pc);
         if (moved != pc)
             return moved;
     }
     return pc;
-}
-
-/* The stubs do what the code did, so this is harmless even if the change then fails. */
-static struct error *move_out_of_the_way(const struct transaction *transaction,
-                                         struct tracee *thread)
-{
-    auto_vector saved_pc_list saved = {0};
-    struct error *err = NULL;
-    tracee_find_saved_pcs(thread, &saved);
-    vector_each (frame, &saved) {
-        uint64_t pc = safe_pc(transaction, frame->pc, 0);
-        if (!err && pc != frame->pc)
-            err = tracee_write(thread, frame->address, &pc, sizeof pc);
-    }
-    tracee_set_pc(thread, safe_pc(transaction, tracee_pc(thread), tracee_restart_pc(thread)));
-    return err;
 }
 
 static struct error *switch_all(const struct transaction *transaction)
@@ -204,9 +178,9 @@ static struct error *switch_all(const struct transaction *transaction)
     struct error *err = tracee_stop_others(transaction->asker, &others);
     vector_each (change, &transaction->changes)
         err = err ? err : switchboard_stage(change->board, &pages);
-    err = err ? err : move_out_of_the_way(transaction, transaction->asker);
+    err = err ? err : bystander_move(transaction->asker, safe_pc, transaction);
     vector_each (other, &others)
-        err = err ? err : move_out_of_the_way(transaction, *other);
+        err = err ? err : bystander_move(*other, safe_pc, transaction);
     err = err ? err : pages_commit(&pages);
     /* Before any thread can call them. */
     const char *name =

@@ -32,6 +32,7 @@ static void module_free(struct module *module)
         free((char *)module->hooked.entries[i].value);
     map_free(&module->hooked);
     free(module->selected);
+    free(module->muted);
     free(module->stepped);
     free(module->path);
     free(module);
@@ -133,6 +134,16 @@ void modules_mark_hooked(struct modules *modules, struct module *module, uint32_
         free((char *)*given);
         *given = (uint64_t)string_copy(name);
     }
+    pthread_mutex_unlock(&modules->lock);
+}
+
+void modules_mark_muted(struct modules *modules, struct module *module, uint32_t function)
+{
+    pthread_mutex_lock(&modules->lock);
+    if (!module->muted)
+        module->muted = allocate(module->plan.functions.count, sizeof *module->muted);
+    module->muted[function] = module->has_new_muted = true;
+    module->selected[function] = false;
     pthread_mutex_unlock(&modules->lock);
 }
 

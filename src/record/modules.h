@@ -14,6 +14,7 @@
 /* A function that ran: its place in the plan, and its number in the trace. */
 struct function_seen {
     uint32_t index, id;
+    bool is_muted; /* as far as the trace says */
 };
 
 struct module {
@@ -26,13 +27,14 @@ struct module {
     bool is_program, is_runtime;
     bool *selected; /* by function */
     bool *stepped;  /* the same, or NULL */
+    bool *muted;    /* the same, or NULL */
     struct range own_code;
     struct map hooked; /* each function that ever was -> the name that it was given, or NULL */
     uint32_t first_function;
     struct block_numbers numbers;
     struct names *names;
     bool is_installed; /* in some process */
-    bool is_described, has_new_counts;
+    bool is_described, has_new_counts, has_new_muted;
     struct trace_module description;
     VECTOR(struct function_seen) seen;
     /* While `is_naming`, that thread uses `names`, and others take the lock to. */
@@ -77,6 +79,9 @@ void modules_mark_installed(struct modules *modules, struct module *module);
 /* `name` is "" for the function's own. */
 void modules_mark_hooked(struct modules *modules, struct module *module, uint32_t function,
                          const char *name);
+
+/* Processes that are patched from now on leave it out. */
+void modules_mark_muted(struct modules *modules, struct module *module, uint32_t function);
 
 /* Makes ready for another trace. The modules and their numbers stay, as hooks still hold those. */
 void modules_start_over(struct modules *modules);

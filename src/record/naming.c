@@ -26,7 +26,8 @@ static struct trace_function description_of(const struct module *module, struct 
         .address = module_address_of(module, seen.index),
         .size = function->size,
         .flags = (function->reason != REASON_NONE ? FUNCTION_ENTRY_ONLY : 0) |
-                 (function->reason == REASON_COUNT_INEXACT ? FUNCTION_COUNT_INEXACT : 0),
+                 (function->reason == REASON_COUNT_INEXACT ? FUNCTION_COUNT_INEXACT : 0) |
+                 (seen.is_muted ? FUNCTION_MUTED : 0),
         .file = ""};
 }
 
@@ -41,6 +42,15 @@ static void write_function(struct modules *modules, struct trace_writer *writer,
     description->name = name;
     trace_write_function(writer, description);
     description->name = NULL;
+}
+
+static void write_under_own_name(struct modules *modules, struct trace_writer *writer,
+                                 const struct module *module, struct function_seen seen)
+{
+    struct trace_function description = description_of(module, seen);
+    uint32_t name = module->plan.functions.items[seen.index].name;
+    write_function(modules, writer, module, seen.index, &description,
+                   name && module_is_intact(module) ? image_string(&module->image, name) : NULL);
 }
 
 /* Unpacking a debug file, or fetching one, takes long enough to be worth doing while the program
@@ -97,15 +107,26 @@ bool modules_introduce(struct modules *modules, struct trace_writer *writer, uin
     if (!module)
         return false;
 
-    struct function_seen seen = {number - module->first_function, id};
-    struct trace_function description = description_of(module, seen);
-    uint32_t name = module->plan.functions.items[seen.index].name;
+    struct function_seen seen = {number - module->first_function, id, false};
     if (!module->seen.count)
-        start_naming(module, description.address);
+        start_naming(module, module_address_of(module, seen.index));
     vector_push(&module->seen, seen);
-    write_function(modules, writer, module, seen.index, &description,
-                   name && module_is_intact(module) ? image_string(&module->image, name) : NULL);
+    write_under_own_name(modules, writer, module, seen);
     return true;
+}
+
+/* With the lock held, which it lets go of meanwhile. */
+static void write_muted(struct modules *modules, struct trace_writer *writer, struct module *module)
+{
+    module->has_new_muted = false;
+    vector_each (seen, &module->seen) {
+        if (seen->is_muted || !module->muted[seen->index])
+            continue;
+        seen->is_muted = true;
+        pthread_mutex_unlock(&modules->lock);
+        write_under_own_name(modules, writer, module, *seen);
+        pthread_mutex_lock(&modules->lock);
+    }
 }
 
 void modules_write_news(struct modules *modules, struct trace_writer *writer)
@@ -114,6 +135,9 @@ void modules_write_news(struct modules *modules, struct trace_writer *writer)
     vector_each (module, &modules->all)
         if ((*module)->is_traced && (*module)->is_installed)
             describe_module(modules, writer, *module);
+    for (size_t i = 0; i < modules->all.count; i++)
+        if (modules->all.items[i]->has_new_muted)
+            write_muted(modules, writer, modules->all.items[i]);
     while (modules->notes_written < modules->notes.count)
         trace_write_note(writer, modules->notes.items[modules->notes_written++]);
     pthread_mutex_unlock(&modules->lock);
@@ -171,6 +195,8 @@ void modules_finish(struct modules *modules, struct trace_writer *writer,
             counts->functions - counts->traced - counts->entry_only - counts->refused;
         totals->ran += module->seen.count;
         totals->ran_unnamed += unnamed;
+        vector_each (seen, &module->seen)
+            totals->muted += seen->is_muted;
     }
     progress_finish(modules->progress);
 }

@@ -6,7 +6,7 @@
 struct module_totals {
     uint64_t traced, entry_only, refused, filtered_out;
     uint32_t modules;
-    uint64_t ran, ran_unnamed;
+    uint64_t ran, ran_unnamed, muted;
     char *
         most_unnamed; /* the path of the module with the most functions that ran unnamed, or NULL */
 };

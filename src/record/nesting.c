@@ -331,6 +331,14 @@ void nesting_begin(struct nesting *nesting, struct strand *strand, const struct 
     }
 }
 
+void nesting_inherit(struct nesting *nesting, struct strand *strand, uint32_t number,
+                     uint64_t stack_pointer)
+{
+    uint32_t symbol = nesting_symbol_of(nesting, number);
+    if (symbol)
+        strand_inherit(nesting, strand, (struct frame){stack_pointer, symbol, false}, strand->now);
+}
+
 void nesting_end(struct nesting *nesting, struct strand *strand, enum event_symbol symbol,
                  bool with_suspended, uint64_t step)
 {

@@ -85,6 +85,10 @@ uint64_t nesting_step_of(const struct nesting *nesting, const struct strand *str
 void nesting_begin(struct nesting *nesting, struct strand *strand, const struct strand *parent,
                    uint64_t step);
 
+/* Opens the frame of a call that began before the recording. */
+void nesting_inherit(struct nesting *nesting, struct strand *strand, uint32_t number,
+                     uint64_t stack_pointer);
+
 /* Ends every open frame with `symbol`, and frees the strand's stack. */
 void nesting_end(struct nesting *nesting, struct strand *strand, enum event_symbol symbol,
                  bool with_suspended, uint64_t step);

@@ -1,4 +1,4 @@
-/* Launches a program, and records it and its descendants to a file. */
+/* Launches a program or attaches to one, and records it and its descendants to a file. */
 #pragma once
 
 #include "os/children.h"
@@ -15,16 +15,24 @@ struct record_options {
     void (*on_outliving)(size_t processes);
     enum kernel_level kernel;
     struct trace_follower *follower; /* or NULL */
+    double budget; /* the share of the untraced time that probes may add, or 0 for any */
+    /* For an attach. */
+    int pid;
+    uint64_t duration_ns; /* 0: until it ends, or the user interrupts */
+    bool trusts_seccomp;
+    void (*on_attached)(const struct record_options *options, uint64_t paused_ns);
 };
 
 struct record_result {
     int status;       /* to exit with */
     bool is_recorded; /* so the rest is filled in */
     bool is_complete;
-    bool is_cut; /* the file couldn't be written to its end */
+    bool can_mute; /* a budget would have worked */
+    bool is_cut;   /* the file couldn't be written to its end */
     uint64_t file_size;
     uint64_t patching_ns, first_patching_ns; /* in all, and before the first instruction */
-    char *interpreter;                       /* where the program is a script */
+    uint64_t attach_pause_ns, detach_pause_ns;
+    char *interpreter; /* where the program is a script */
     struct drain_totals events;
     struct module_totals functions;
     struct kernel_totals kernel;
@@ -35,4 +43,7 @@ struct record_result {
 /* After an error there may still be a recording, as when the disk filled up. */
 must_check struct error *record_program(const struct record_options *options,
                                         struct record_result *result);
+/* The same for `pid`, which it leaves as it was. */
+must_check struct error *record_attached(const struct record_options *options,
+                                         struct record_result *result);
 void record_result_free(struct record_result *result);

@@ -17,6 +17,34 @@ struct names *module_names(struct module *module, struct progress *progress)
     return module->names;
 }
 
+bool module_bias_in(const struct module *module, const struct code_mapping *mapping, uint64_t *bias)
+{
+    vector_each (segment, &module->image.segments) {
+        *bias = mapping->start - mapping->file_offset - (segment->address - segment->file_offset);
+        if (segment->executable &&
+            mapping->file_offset < segment->file_offset + segment->file_size &&
+            segment->file_offset < mapping->file_offset + (mapping->end - mapping->start))
+            return true;
+    }
+    return false;
+}
+
+struct error *module_check_traceable(const struct module *module)
+{
+    if (module->plan.totals.takes_thread_register)
+        return error_numbered(ENOTSUP, "it sets the GS register, which probes need");
+    return module->image.untraceable ? error_numbered(ENOTSUP, "%s", module->image.untraceable)
+                                     : NULL;
+}
+
+bool module_watches_syscalls(const struct module *module)
+{
+    vector_each (move, &module->plan.moves)
+        if (move->probes & PROBE_SYSCALL)
+            return true;
+    return false;
+}
+
 uint64_t module_address_of(const struct module *module, uint32_t function)
 {
     return module->image.code_span.start + module->plan.functions.items[function].address;

@@ -1,6 +1,7 @@
 /* Applies the user's filter to a module, and names its functions. */
 #pragma once
 
+#include "os/process.h"
 #include "record/modules.h"
 
 /* Plans a module whose path, image and `is_program` are set, and chooses its functions. */
@@ -18,6 +19,14 @@ must_check struct error *module_function_at(const struct module *module, uint64_
 
 /* Opens the module's debug files, if they aren't yet. */
 struct names *module_names(struct module *module, struct progress *progress);
+
+/* False if that is not its code. */
+bool module_bias_in(const struct module *module, const struct code_mapping *mapping,
+                    uint64_t *bias);
+
+/* An error if no process that has this module can be traced. */
+must_check struct error *module_check_traceable(const struct module *module);
+bool module_watches_syscalls(const struct module *module);
 
 uint64_t module_address_of(const struct module *module, uint32_t function);
 

@@ -5,9 +5,10 @@
 
 #include "os/process.h"
 #include "os/program.h"
-#include "patch/install.h"
+#include "patch/resident.h"
 #include "record/blocks.h"
 #include "record/questions.h"
+#include "record/selection.h"
 
 /* An exec that takes longer was left by a signal handler that never returned. */
 #define EXEC_MOST_NS 10000000000
@@ -32,19 +33,22 @@ static bool must_wait(const struct supervisor *supervisor, int tid)
     return false;
 }
 
-static struct error *install(struct supervisor *supervisor, struct tracee *tracee, uint64_t agent,
-                             struct module *module, uint64_t bias, bool reports_start)
+struct installation supervisor_installation(const struct supervisor *supervisor,
+                                            const struct module *module, uint64_t bias)
 {
-    struct stub_request request = {.bias = bias,
-                                   .selected = module->selected,
-                                   .stepped = module->stepped,
-                                   .first_function = module->first_function,
-                                   .reports_start = reports_start,
-                                   .numbers = module->numbers};
-    struct error *err =
-        install_stubs(tracee, agent, &module->image, &module->plan, request, module->index);
-    if (err)
-        return err;
+    return (struct installation){.image = &module->image,
+                                 .plan = &module->plan,
+                                 .request = {.bias = bias,
+                                             .selected = module->selected,
+                                             .stepped = module->stepped,
+                                             .first_function = module->first_function,
+                                             .numbers = module->numbers},
+                                 .module = module->index,
+                                 .keeps_undo = supervisor->keeps_undo};
+}
+
+void supervisor_note_installed(struct supervisor *supervisor, struct module *module)
+{
     modules_mark_installed(supervisor->modules, module);
     supervisor->traces_something |= module->description.traced + module->description.entry_only > 0;
     /* The runtime has the means to, but only uses them when it is asked. */
@@ -55,18 +59,16 @@ static struct error *install(struct supervisor *supervisor, struct tracee *trace
                      "%s makes system calls that we can't watch; threads that it starts there may "
                      "be mixed up",
                      module->path);
-    return NULL;
 }
 
-static struct error *check_traceable(const struct module *module)
+static struct error *install(struct supervisor *supervisor, struct tracee *tracee, uint64_t agent,
+                             struct module *module, uint64_t bias, bool reports_start)
 {
-    const char *reason = module->image.untraceable;
-    if (module->plan.totals.takes_thread_register)
-        reason = "it sets the GS register, which probes need";
-    if (!reason)
-        return NULL;
-    struct error *err = error_new("%s", reason);
-    err->number = ENOTSUP;
+    struct installation what = supervisor_installation(supervisor, module, bias);
+    what.request.reports_start = reports_start;
+    struct error *err = install_stubs(tracee, agent, what);
+    if (!err)
+        supervisor_note_installed(supervisor, module);
     return err;
 }
 
@@ -78,7 +80,7 @@ static struct error *patch_program(struct supervisor *supervisor, struct tracee 
         return error_new("it runs under a seccomp filter of its own");
     struct error *err = modules_get(supervisor->modules, startup->program_fd, true, &program);
     if (!err)
-        err = check_traceable(program);
+        err = module_check_traceable(program);
     if (!err && startup->loader_bias)
         err = modules_get(supervisor->modules, startup->loader_fd, false, &loader);
     if (err)
@@ -182,7 +184,7 @@ static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
         return;
     if (!err)
         err = tracee_stop(tid, &tracee);
-    if (!err && (err = check_traceable(module)))
+    if (!err && (err = module_check_traceable(module)))
         withdraw(supervisor, tracee, agent);
     if (!err)
         err = install(supervisor, tracee, agent, module, bias, false);
@@ -192,14 +194,6 @@ static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
         modules_note(supervisor->modules, "%s was not traced: %s", *path ? path : "a library",
                      err->message);
     }
-}
-
-static bool watches_syscalls(const struct module *module)
-{
-    vector_each (move, &module->plan.moves)
-        if (move->probes & PROBE_SYSCALL)
-            return true;
-    return false;
 }
 
 static void serve_restore(struct supervisor *supervisor, int tid, uint64_t agent,
@@ -213,7 +207,7 @@ static void serve_restore(struct supervisor *supervisor, int tid, uint64_t agent
     if (!err)
         err = uninstall_stubs(tracee, &module->image, area[1] - module->image.code_span.start,
                               (struct range){area[2], area[2] + area[3]});
-    if (!err && watches_syscalls(module))
+    if (!err && module_watches_syscalls(module))
         withdraw(supervisor, tracee, agent);
     tracee_release(tracee);
     if (err)
@@ -264,11 +258,8 @@ static void serve_exec(struct supervisor *supervisor, int tid, const uint64_t fi
 /* The slot is the program's to overwrite, and an id may have passed to another process. */
 static bool is_ours(const struct supervisor *supervisor, int tid, uint64_t settings)
 {
-    uint64_t cookie;
-    return tid > 0 &&
-           process_read(tid, settings + offsetof(struct agent_settings, options.cookie), &cookie,
-                        sizeof cookie) &&
-           cookie == supervisor->cookie;
+    return tid > 0 && resident_is_there(tid, &(struct resident){settings - agent_header()->settings,
+                                                                {.cookie = supervisor->cookie}});
 }
 
 static void answer(struct shared *shared, uint32_t slot)
@@ -283,7 +274,7 @@ static void serve(struct supervisor *supervisor, uint32_t slot)
     const struct request *request = &shared->requests[slot];
     uint64_t arguments[4], settings = request->settings;
     memcpy(arguments, request->arguments, sizeof arguments);
-    int tid = shared->slots[slot].tid;
+    int tid = shared_slot_tid(shared, slot);
     uint32_t kind = request->kind;
     if (kind == REQUEST_STARTED && supervisor->wants_start) {
         supervisor->started_slot = slot;
@@ -354,4 +345,13 @@ void supervisor_resume(struct supervisor *supervisor)
     answer(supervisor->memory->shared, supervisor->started_slot);
     supervisor->started_slot = 0;
     supervisor->wants_start = false;
+}
+
+void supervisor_dismiss(struct supervisor *supervisor)
+{
+    struct shared *shared = supervisor->memory->shared;
+    for (uint32_t slot = 1; slot <= MIN(shared->free_slots.never_used, SLOT_COUNT); slot++)
+        if (shared->requests[slot].kind != REQUEST_NONE)
+            bell_wake(&shared->requests[slot].kind);
+    bell_wake(&shared->sleepers);
 }

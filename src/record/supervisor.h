@@ -2,6 +2,7 @@
 #pragma once
 
 #include "os/shared_memory.h"
+#include "patch/install.h"
 #include "record/drain.h"
 #include "record/hooks.h"
 #include "record/stepping.h"
@@ -27,6 +28,7 @@ struct supervisor {
     /* Set when the first program reaches its entry point. It waits there for supervisor_resume. */
     uint32_t started_slot;
     bool wants_start;
+    bool keeps_undo;
     bool traces_something;
     VECTOR(struct exec_in_flight) execs;
 };
@@ -36,9 +38,15 @@ struct supervisor {
  * killed. */
 must_check struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_first);
 
+struct installation supervisor_installation(const struct supervisor *supervisor,
+                                            const struct module *module, uint64_t bias);
+void supervisor_note_installed(struct supervisor *supervisor, struct module *module);
+
 /* Thread or process `id` has ended, or its exec has. */
 void supervisor_forget_exec(struct supervisor *supervisor, int id);
 
 /* Answers the threads that are waiting. */
 void supervisor_serve(struct supervisor *supervisor);
 void supervisor_resume(struct supervisor *supervisor);
+/* Wakes them to find that the recording is closed. */
+void supervisor_dismiss(struct supervisor *supervisor);

@@ -33,10 +33,9 @@ static void describe(struct tasks *tasks, const struct task *task)
 /* Picks up the id, which may be stored late. */
 static void look_at_slot(struct tasks *tasks, struct task *task)
 {
-    const struct slot *slot = &tasks->shared->slots[task->slot];
     if (task->tid)
         return;
-    task->tid = slot->tid;
+    task->tid = shared_slot_tid(tasks->shared, task->slot);
     if (task->leads_process && task->tid > 0)
         task->process->pid = task->tid;
     if (task->tid && task->is_described)
@@ -67,6 +66,19 @@ void tasks_add_program(struct tasks *tasks, int pid, uint32_t slot, uint64_t ste
     tasks->process_count += !tasks->process_count;
     struct task *task = add_task(tasks, add_process(tasks, pid, step), slot, name);
     nesting_begin(&tasks->nesting, &task->strand, NULL, step);
+}
+
+void tasks_add_running(struct tasks *tasks, int pid, const running_list *threads, uint64_t step)
+{
+    struct process *process = add_process(tasks, pid, step);
+    tasks->process_count++;
+    vector_each (thread, threads) {
+        struct task *task = add_task(tasks, process, thread->slot, thread->name);
+        nesting_begin(&tasks->nesting, &task->strand, NULL, step);
+        for (size_t i = thread->frames.count; i--;)
+            nesting_inherit(&tasks->nesting, &task->strand, thread->frames.items[i].function,
+                            thread->frames.items[i].stack_pointer);
+    }
 }
 
 static void take_newcomer(struct tasks *tasks, uint32_t number)

@@ -4,6 +4,7 @@
 #include "os/process.h"
 #include "record/kernel.h"
 #include "record/nesting.h"
+#include "record/running.h"
 
 struct process {
     int pid; /* 0 until it is known */
@@ -22,6 +23,7 @@ struct task {
     uint32_t slot;
     bool leads_process, has_ended, is_described;
     uint64_t exit_step;
+    uint64_t calls_budgeted; /* of the strand's */
     int tid;
     char name[THREAD_NAME_SIZE];
     /* Its chunks that we haven't read to the end, oldest last, and how far the oldest is read. */
@@ -50,6 +52,9 @@ struct tasks {
 
 /* Adds the first thread of a new program. */
 void tasks_add_program(struct tasks *tasks, int pid, uint32_t slot, uint64_t step);
+
+/* Adds a process that we have attached to. */
+void tasks_add_running(struct tasks *tasks, int pid, const running_list *threads, uint64_t step);
 
 /* Reads every event so far, and retires the threads that are over. Returns how many it read. */
 uint64_t tasks_read(struct tasks *tasks);

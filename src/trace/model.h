@@ -41,6 +41,7 @@ enum trace_function_flag {
     FUNCTION_SYSTEM_CALL = 4,   /* a leaf that the kernel timed, so it has no probes */
     FUNCTION_KERNEL = 8,        /* it is only seen in samples */
     FUNCTION_IMPORT = 16,       /* a guest's call to its host */
+    FUNCTION_MUTED = 32,        /* its probes were taken out, so later calls are missing */
 };
 
 /* Only functions that ran are described. */

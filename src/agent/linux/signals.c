@@ -12,13 +12,13 @@ extern const char agent_handler_thunks[], agent_restorer[];
 
 /* An entry never changes, and the kernel alone knows which signal has which. So tasks that share
  * memory and not handlers, as after vfork, can't confuse each other. */
-static _Atomic uint64_t handlers[MOST_HANDLERS];
+_Atomic uint64_t agent_handlers[MOST_HANDLERS];
 
 static uint64_t thunk_for(uint64_t handler)
 {
     for (uint64_t i = 0; i < MOST_HANDLERS; i++) {
         uint64_t found = 0;
-        if (atomic_compare_exchange_strong(&handlers[i], &found, handler) || found == handler)
+        if (atomic_compare_exchange_strong(&agent_handlers[i], &found, handler) || found == handler)
             return (uint64_t)agent_handler_thunks + i * HANDLER_THUNK_SIZE;
     }
     withdraw();
@@ -28,7 +28,7 @@ static uint64_t thunk_for(uint64_t handler)
 static uint64_t handler_of(uint64_t thunk)
 {
     uint64_t index = (thunk - (uint64_t)agent_handler_thunks) / HANDLER_THUNK_SIZE;
-    return index < MOST_HANDLERS ? handlers[index] : thunk;
+    return index < MOST_HANDLERS ? agent_handlers[index] : thunk;
 }
 
 /* The kernel copies the new action before it rejects signal 0. */

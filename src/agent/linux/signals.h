@@ -2,9 +2,7 @@
  * That makes probes safe against signals, and shows handlers the program's own addresses. */
 #pragma once
 
-/* Distinct handler functions in one process. Past these, it stops being recorded. */
-#define MOST_HANDLERS 1024
-#define HANDLER_THUNK_SIZE 5
+#include "agent/handlers.h"
 
 #ifndef __ASSEMBLER__
 

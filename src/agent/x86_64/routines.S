@@ -36,6 +36,8 @@ label agent_header
         .long agent_ignore - agent_header
         .long agent_ignore_syscall - agent_header
         .long agent_join - agent_header
+        .long agent_handler_thunks - agent_header
+        .long agent_handlers - agent_header
         .long agent_settings - agent_header
         .long agent_end - agent_header
 

@@ -197,9 +197,14 @@ struct error *children_launch(struct children *children, const char *path, char 
     if (err)
         return err;
     close_inherited();
+    children->program = *pid;
+    return children_listen(children);
+}
+
+struct error *children_listen(struct children *children)
+{
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_vanished_page, .sa_flags = SA_SIGINFO},
               NULL);
-    children->program = *pid;
     children->is_listening =
         !pthread_create(&children->listener, NULL, listen_for_signals, children);
     return children->is_listening ? NULL : error_new("cannot start a thread");

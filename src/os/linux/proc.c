@@ -44,7 +44,12 @@ long proc_status_number(int tid, const char *field)
 
 uint64_t proc_pending_signals(int tid)
 {
-    static const char label[] = "\nShdPnd:";
+    return proc_status_bits(tid, "ShdPnd");
+}
+
+uint64_t proc_status_bits(int tid, const char *field)
+{
+    auto_free char *label = string_format("\n%s:", field);
     auto_free char *status = proc_read(tid, "status", NULL);
     const char *found = status ? strstr(status, label) : NULL;
     return found ? strtoull(found + strlen(label), NULL, 16) : 0;
@@ -58,6 +63,8 @@ char *proc_mappings(int tid, mapping_list *mappings)
         mapping.end = strtoull(line + 1, &line, 16);
         mapping.is_executable = line[strlen(" rw")] == 'x';
         mapping.file_offset = strtoull(line + strlen(" rwxp"), &line, 16);
+        char *inode = strchr(line + 1, ' ');
+        mapping.inode = inode ? strtoull(inode, NULL, 10) : 0;
         mapping.path = line + strcspn(line, "/[");
         vector_push(mappings, mapping);
     }

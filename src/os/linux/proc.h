@@ -10,7 +10,7 @@
 struct mapping {
     uint64_t start, end;
     const char *path;
-    uint64_t file_offset;
+    uint64_t file_offset, inode;
     bool is_executable;
 };
 
@@ -37,6 +37,12 @@ struct mapping proc_mapping_named(int tid, const char *name);
 
 /* Those that wait for any thread of its process, as bits from signal 1 up. */
 uint64_t proc_pending_signals(int tid);
+
+/* A mask in /proc/TID/status, or 0. */
+uint64_t proc_status_bits(int tid, const char *field);
+
+#define SHARED_MEMORY_NAME "fluoro"
+#define DELETED_SUFFIX " (deleted)"
 
 /* A number in /proc/TID/status, or -1. */
 long proc_status_number(int tid, const char *field);

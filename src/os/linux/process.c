@@ -12,12 +12,15 @@
 #include "base/vector.h"
 #include "os/linux/proc.h"
 
-/* Above the usual vm.mmap_min_addr, and far enough that a null pointer's fields still fault. */
-#define LOWEST_ADDRESS 0x100000
-/* The position of start_brk in /proc/PID/stat, counted from the parenthesis that ends the name. */
-#define BREAK_FIELD 45
 /* A tenth of a contended core: out of the way, but never starved. */
 #define BACKGROUND_NICENESS 10
+
+static char *without_deleted(const char *path)
+{
+    size_t length = strlen(path), suffix = strlen(DELETED_SUFFIX);
+    bool is_deleted = length > suffix && strcmp(path + length - suffix, DELETED_SUFFIX) == 0;
+    return string_format("%.*s", (int)(length - (is_deleted ? suffix : 0)), path);
+}
 
 static int open_as_seen_by(int tid, const char *path)
 {
@@ -42,11 +45,14 @@ void process_code_mappings(int tid, code_mapping_list *out)
     auto_free char *text = proc_mappings(tid, &mappings);
     auto_close int program_fd = proc_open(tid, "exe", O_PATH);
     auto_free char *program = descriptor_path(program_fd);
-    vector_each (mapping, &mappings)
-        if (mapping->is_executable && mapping->path[0] == '/')
-            vector_push(out, (struct code_mapping){mapping->start, mapping->end,
-                                                   mapping->file_offset, string_copy(mapping->path),
-                                                   strcmp(mapping->path, program) == 0});
+    vector_each (mapping, &mappings) {
+        if (!mapping->is_executable || mapping->path[0] != '/')
+            continue;
+        auto_free char *path = without_deleted(mapping->path);
+        vector_push(out,
+                    (struct code_mapping){mapping->start, mapping->end, mapping->file_offset,
+                                          string_copy(mapping->path), strcmp(path, program) == 0});
+    }
 }
 
 void code_mappings_free(code_mapping_list *mappings)
@@ -58,8 +64,12 @@ void code_mappings_free(code_mapping_list *mappings)
 
 int process_open_mapping(int tid, const struct code_mapping *mapping)
 {
-    return mapping->is_program ? proc_open(tid, "exe", O_RDONLY)
-                               : open_as_seen_by(tid, mapping->path);
+    if (mapping->is_program)
+        return proc_open(tid, "exe", O_RDONLY);
+    /* This needs a privilege, but reaches a file that was deleted or replaced. */
+    auto_free char *name = string_format("map_files/%lx-%lx", mapping->start, mapping->end);
+    int fd = proc_open(tid, name, O_RDONLY);
+    return fd >= 0 ? fd : open_as_seen_by(tid, mapping->path);
 }
 
 char *process_command(int pid, size_t *size)
@@ -97,7 +107,7 @@ char *descriptor_path(int fd)
     char path[PATH_MAX];
     ssize_t length = readlink(link, path, sizeof path - 1);
     path[MAX(length, 0)] = 0;
-    return string_copy(path);
+    return without_deleted(path);
 }
 
 /* Reads as much as is mapped. */
@@ -168,46 +178,4 @@ bool process_is_confined(int pid)
 {
     return proc_status_number(pid, "Seccomp_filters") >
            proc_status_number(getpid(), "Seccomp_filters");
-}
-
-static uint64_t first_break(int tid)
-{
-    auto_free char *text = proc_read(tid, "stat", NULL);
-    const char *at = text ? strrchr(text, ')') : NULL;
-    for (int field = 0; at && field < BREAK_FIELD; field++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, 10) : 0;
-}
-
-struct error *process_find_room(int tid, uint64_t low, uint64_t high, size_t size, uint64_t reach,
-                                uint64_t *address)
-{
-    auto_vector mapping_list mappings = {0};
-    auto_free char *text = proc_mappings(tid, &mappings);
-    uint64_t heap = ALIGN_DOWN(first_break(tid), PAGE_BYTES);
-    uint64_t lowest = MAX(ALIGN_UP(high > reach ? high - reach : 0, PAGE_BYTES), LOWEST_ADDRESS);
-    uint64_t highest = ALIGN_DOWN(low + reach, PAGE_BYTES);
-
-    /* In order of preference: just below the image, below the heap's start, anywhere above the
-     * image, and last as far from the heap's start as we can reach. */
-    uint64_t below = 0, above = 0, in_heap = 0, gap_start = 0;
-    vector_each (mapping, &mappings) {
-        uint64_t start = MAX(gap_start, lowest), end = MIN(mapping->start, highest);
-        bool heap_grows_here =
-            (heap >= gap_start && heap < mapping->start) ||
-            (mapping > mappings.items && strcmp(mapping[-1].path, "[heap]") == 0);
-        gap_start = mapping->end;
-        if (end < start + size)
-            continue;
-        if (end <= low)
-            below = end - size;
-        else if (start < high)
-            continue;
-        else if (heap_grows_here && start + size > heap)
-            in_heap = end - size;
-        else if (!above && (heap_grows_here || strcmp(mapping->path, "[stack]") != 0))
-            above = start;
-    }
-    *address = below ? below : above ? above : in_heap;
-    return *address ? NULL : error_new("no free address lies within a jump's reach of its code");
 }

@@ -11,6 +11,9 @@
 #include <sys/syscall.h>
 #include <time.h>
 
+#include "os/census.h"
+#include "os/linux/proc.h"
+
 #define SECOND_NS 1000000000
 
 /* The agent reads the lock's first word, which in glibc is the futex. */
@@ -39,7 +42,13 @@ static struct error *set_size(int fd, size_t size)
 
 struct error *shared_memory_open(struct shared_memory *memory, size_t extra)
 {
-    *memory = (struct shared_memory){.fd = memfd_create("fluoro", MFD_CLOEXEC | MFD_ALLOW_SEALING)};
+    return shared_memory_adopt(
+        memory, memfd_create(SHARED_MEMORY_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING), extra);
+}
+
+struct error *shared_memory_adopt(struct shared_memory *memory, int fd, size_t extra)
+{
+    *memory = (struct shared_memory){.fd = fd};
     memory->size = sizeof(struct shared) + extra;
     if (memory->fd < 0)
         return error_from_errno("cannot make the recorder's buffer");
@@ -67,9 +76,32 @@ void shared_memory_close(struct shared_memory *memory)
     if (memory->shared) {
         memory->shared->closed = true;
         pthread_mutex_unlock(recorder_lock(memory->shared));
+        madvise(memory->shared->large_chunks, memory->size - offsetof(struct shared, large_chunks),
+                MADV_REMOVE);
         munmap(memory->shared, memory->size);
     }
     close_indirect(&memory->fd);
+}
+
+bool shared_memory_lock_is_held(uint32_t word)
+{
+    return word & FUTEX_TID_MASK;
+}
+
+int shared_outer_tid(const struct shared *shared, int tid)
+{
+    return shared->namespace ? census_outer_id(shared->namespace, shared->namespace_pid, tid) : tid;
+}
+
+int shared_slot_tid(struct shared *shared, uint32_t number)
+{
+    struct slot *slot = &shared->slots[number];
+    int tid = slot->tid;
+    if (!shared->namespace || tid <= 0)
+        return tid;
+    if (!slot->outer_tid && !slot->ended)
+        slot->outer_tid = shared_outer_tid(shared, tid);
+    return slot->outer_tid;
 }
 
 void bell_wake(_Atomic uint32_t *bell)

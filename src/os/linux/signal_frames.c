@@ -1,8 +1,8 @@
 /* Finds the kernel's signal frames on a thread's stack by their looks: nothing lists them. */
 #include <ucontext.h>
 
+#include "os/held.h"
 #include "os/process.h"
-#include "os/tracee.h"
 
 /* No handler is taken to use more stack than this. */
 #define MOST_DEPTH (1 << 20)
@@ -15,11 +15,10 @@
 /* The vector registers lie just above the frame. */
 #define VECTORS_WITHIN 1024
 
-typedef VECTOR(uint64_t) word_list;
-
 /* A stack ends at a page that can't be read. */
-static void read_stack(int tid, uint64_t start, word_list *words)
+void held_read_stack(const struct tracee *thread, uint64_t start, stack_words *words)
 {
+    int tid = tracee_id(thread);
     for (uint64_t at = start, most = READ_SIZE; at - start < MOST_DEPTH;) {
         size_t size = ALIGN_DOWN(at + most, PAGE_BYTES) - at;
         vector_reserve(words, words->count + size / sizeof *words->items);
@@ -39,8 +38,8 @@ void tracee_find_saved_pcs(const struct tracee *tracee, saved_pc_list *found)
     uint64_t stacks[MOST_STACKS] = {tracee_stack_pointer(tracee)};
     for (size_t count = 1, next = 0; next < count; next++) {
         uint64_t start = ALIGN_DOWN(stacks[next], sizeof start);
-        auto_vector word_list words = {0};
-        read_stack(tracee_id(tracee), start, &words);
+        auto_vector stack_words words = {0};
+        held_read_stack(tracee, start, &words);
         for (size_t i = 0; i + NGREG < words.count; i++) {
             const uint64_t *saved = words.items + i, address = start + i * sizeof *saved;
             if ((saved[REG_CSGSFS] & SELECTORS_MASK) != SELECTORS ||

@@ -1,7 +1,6 @@
 #include "os/tracee.h"
 
 #include <asm/hwcap2.h>
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -14,21 +13,16 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
-#include "base/map.h"
 #include "os/linux/injection.h"
 #include "os/linux/proc.h"
 #include "os/process.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define LAST_ERROR 4095
-#define SYSCALL_SIZE 2
 
-#define RED_ZONE 128
 /* A stop takes microseconds, unless the thread must wait for a processor. */
 #define EAGER_TRIES 1000
 #define PATIENT_NAP_US 100
-/* The kernel's own code for a call that is made again, unless a handler runs first. */
-#define ERESTARTNOHAND 514
 
 /* We may be killed at any moment, and the thread then goes on from where we left it. So the calls
  * that we make it do lead back to where it was, with a struct saved_registers on its stack. This
@@ -45,21 +39,19 @@ struct saved_registers {
     uint64_t rax, rdi, rsi, rdx, rcx, r8, r9, r10, r11, rip;
 };
 
-struct tracee {
-    int tid, memory;
-    struct user_regs_struct registers;
-    bool is_saved, is_gone;
-    uint64_t held_signals; /* that came meanwhile, to pass on */
-    uint64_t gadget;       /* 0 until it is written */
-};
-
 static struct error *explain_denial(struct error *err, int tid)
 {
     auto_free char *scope = read_small_file("/proc/sys/kernel/yama/ptrace_scope", NULL);
     long tracer = proc_status_number(tid, "TracerPid");
     if (tracer > 0)
-        return error_hint(err, "process %ld is tracing it already; run fluoro outside the debugger",
+        return error_hint(err, "process %ld is tracing it already; leave that debugger first",
                           tracer);
+    if (geteuid() && proc_status_number(tid, "Uid") != geteuid())
+        return error_hint(err, "it is another user's; run with sudo, or with CAP_SYS_PTRACE");
+    if (scope && scope[0] == '1')
+        return error_hint(err,
+                          "kernel.yama.ptrace_scope is 1, which allows only a parent; run with "
+                          "sudo, or start the program with `fluoro record -- PROGRAM`");
     if (scope && scope[0] == '2')
         return error_hint(err, "kernel.yama.ptrace_scope is 2; run with sudo, or set it to 1");
     if (scope && scope[0] == '3')
@@ -68,6 +60,16 @@ static struct error *explain_denial(struct error *err, int tid)
                           "until the next boot; have it set to 1 in /etc/sysctl.d, and reboot");
     return error_hint(err, "a seccomp filter or security module forbids ptrace; in a container, "
                            "allow it with --cap-add=SYS_PTRACE");
+}
+
+/* Opening its memory takes the same permission. */
+struct error *tracee_check_allowed(int tid)
+{
+    auto_close int memory = proc_open(tid, "mem", O_RDONLY);
+    if (memory >= 0 && proc_status_number(tid, "TracerPid") <= 0)
+        return NULL;
+    errno = EPERM;
+    return explain_denial(error_from_errno("ptrace is denied"), tid);
 }
 
 struct error *tracee_watch(int tid)
@@ -109,9 +111,12 @@ static struct error *wait_for_stop(struct tracee *tracee, int *status)
         return error_from_errno("it ended");
     }
     *status = info.si_status;
-    if (*status != SYSCALL_STOP && !(*status >> 8))
-        tracee->held_signals |= 1ULL << (*status - 1);
     return NULL;
+}
+
+static bool is_signal(int status)
+{
+    return status != SYSCALL_STOP && !(status >> 8);
 }
 
 static struct error *run_to_syscall_stop(struct tracee *tracee)
@@ -122,15 +127,15 @@ static struct error *run_to_syscall_stop(struct tracee *tracee)
         struct error *err = wait_for_stop(tracee, &status);
         if (err)
             return err;
-        if (status == SIGSEGV || status == SIGSYS || status == SIGILL) {
-            tracee->held_signals &= ~(1ULL << (status - 1));
+        if (status == SIGSEGV || status == SIGSYS || status == SIGILL)
             return error_new("it is not allowed the system calls that tracing needs");
-        }
+        if (is_signal(status))
+            tracee->held_signals |= 1ULL << (status - 1);
     }
     return NULL;
 }
 
-static struct tracee *tracee_new(int tid)
+struct tracee *tracee_new(int tid)
 {
     struct tracee *tracee = allocate(1, sizeof *tracee);
     tracee->tid = tid;
@@ -143,7 +148,13 @@ static struct error *take_hold(struct tracee *tracee)
     if (ptrace(PTRACE_GETREGS, tracee->tid, 0, &tracee->registers))
         return error_from_errno("cannot read its registers");
     tracee->is_saved = true;
-    tracee->memory = proc_open(tracee->tid, "mem", O_RDWR);
+    return NULL;
+}
+
+struct error *tracee_open_memory(struct tracee *tracee)
+{
+    if (tracee->memory < 0)
+        tracee->memory = proc_open(tracee->tid, "mem", O_RDWR);
     if (tracee->memory < 0)
         return error_hint(error_from_errno("cannot open its memory"),
                           "/proc must be mounted, and the program's file readable");
@@ -154,18 +165,30 @@ struct error *tracee_after_exec(int pid, struct tracee **out)
 {
     struct tracee *tracee = *out = tracee_new(pid);
     struct error *err = run_to_syscall_stop(tracee);
-    return err ? err : take_hold(tracee);
+    err = err ? err : take_hold(tracee);
+    return err ? err : tracee_open_memory(tracee);
 }
 
+/* A signal that comes first is delivered as it is, and the thread then stops in its handler. */
 static struct error *interrupt(struct tracee *tracee)
 {
-    int status;
-    if (ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0))
-        return error_from_errno("cannot stop it");
-    return wait_for_stop(tracee, &status);
+    for (int signal = 0;;) {
+        if (ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) ||
+            (signal && ptrace(PTRACE_CONT, tracee->tid, 0, signal)))
+            return error_from_errno("cannot stop it");
+        struct error *err = wait_for_stop(tracee, &signal);
+        if (err || !is_signal(signal))
+            return err;
+    }
 }
 
 struct error *tracee_stop(int tid, struct tracee **out)
+{
+    struct error *err = tracee_stop_lightly(tid, out);
+    return err ? err : tracee_open_memory(*out);
+}
+
+struct error *tracee_stop_lightly(int tid, struct tracee **out)
 {
     *out = NULL;
     struct error *err = tracee_watch(tid);
@@ -174,49 +197,6 @@ struct error *tracee_stop(int tid, struct tracee **out)
     struct tracee *tracee = *out = tracee_new(tid);
     err = interrupt(tracee);
     return err ? err : take_hold(tracee);
-}
-
-/* One that is ending can't be stopped, and runs no more of the program. */
-static struct error *stop_other(int tid, tracee_list *others)
-{
-    struct tracee *other;
-    struct error *err = tracee_stop(tid, &other);
-    if (!err) {
-        /* Some calls, such as epoll_wait, fail when they are so much as stopped. */
-        struct user_regs_struct *registers = &other->registers;
-        if ((int64_t)registers->orig_rax >= 0 && (int64_t)registers->rax == -EINTR &&
-            !other->held_signals)
-            registers->rax = -ERESTARTNOHAND;
-        vector_push(others, other);
-        return NULL;
-    }
-    tracee_release(other);
-    if (!process_is_dying(tid))
-        return err;
-    error_free(err);
-    return NULL;
-}
-
-struct error *tracee_stop_others(const struct tracee *tracee, tracee_list *others)
-{
-    DIR *tasks = fdopendir(proc_open(tracee->tid, "task", O_RDONLY | O_DIRECTORY));
-    if (!tasks)
-        return error_from_errno("cannot list its threads");
-    struct map seen = {0};
-    struct error *err = NULL;
-    *map_insert(&seen, tracee->tid) = true;
-    /* Until no thread that was still running has started another. */
-    for (size_t before = 0; !err && before != seen.count; rewinddir(tasks)) {
-        before = seen.count;
-        for (const struct dirent *entry; !err && (entry = readdir(tasks));) {
-            int tid = (int)strtol(entry->d_name, NULL, 10);
-            if (tid && !(*map_insert(&seen, tid))++)
-                err = stop_other(tid, others);
-        }
-    }
-    map_free(&seen);
-    closedir(tasks);
-    return err;
 }
 
 void tracee_unwatch(int tid)
@@ -233,6 +213,8 @@ void tracee_release(struct tracee *tracee)
     static const uint8_t zeroes[sizeof gadget_code];
     if (tracee->is_saved && !tracee->is_gone)
         ptrace(PTRACE_SETREGS, tracee->tid, 0, &tracee->registers);
+    if (tracee->has_blocked && !tracee->is_gone)
+        ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof tracee->mask, &tracee->mask);
     if (tracee->gadget)
         error_free(tracee_write(tracee, tracee->gadget, zeroes, sizeof zeroes));
     /* Only a stop for a signal can pass one on, so they are sent again. */
@@ -266,27 +248,36 @@ uint64_t tracee_stack_pointer(const struct tracee *tracee)
 
 uint64_t tracee_restart_pc(const struct tracee *tracee)
 {
-    return (int64_t)tracee->registers.orig_rax >= 0 ? tracee->registers.rip - SYSCALL_SIZE : 0;
+    /* At the start of a signal handler, the registers still name the call that it interrupted. */
+    uint64_t pc = tracee->registers.rip - SYSCALL_SIZE;
+    uint8_t bytes[SYSCALL_SIZE];
+    bool is_in_call = (int64_t)tracee->registers.orig_rax >= 0 &&
+                      process_read(tracee->tid, pc, bytes, sizeof bytes) &&
+                      memcmp(bytes, gadget_code, sizeof bytes) == 0;
+    return is_in_call ? pc : 0;
 }
 
 struct error *tracee_read(struct tracee *tracee, uint64_t address, void *bytes, size_t size)
 {
     struct iovec here = {bytes, size}, there = {(void *)address, size};
     errno = EIO;
-    if (process_vm_readv(tracee->tid, &here, 1, &there, 1, 0) != (ssize_t)size &&
-        pread(tracee->memory, bytes, size, (off_t)address) != (ssize_t)size)
+    if (process_vm_readv(tracee->tid, &here, 1, &there, 1, 0) == (ssize_t)size)
+        return NULL;
+    struct error *err = tracee_open_memory(tracee);
+    if (!err && pread(tracee->memory, bytes, size, (off_t)address) != (ssize_t)size)
         return error_from_errno("cannot read its memory");
-    return NULL;
+    return err;
 }
 
 /* Through the descriptor, which reaches code, and never a program that has since replaced this one.
  */
 struct error *tracee_write(struct tracee *tracee, uint64_t address, const void *bytes, size_t size)
 {
+    struct error *err = tracee_open_memory(tracee);
     errno = EIO;
-    if (pwrite(tracee->memory, bytes, size, (off_t)address) != (ssize_t)size)
+    if (!err && pwrite(tracee->memory, bytes, size, (off_t)address) != (ssize_t)size)
         return error_from_errno("cannot write to its memory");
-    return NULL;
+    return err;
 }
 
 static struct error *set_registers(const struct tracee *tracee,
@@ -312,6 +303,10 @@ static struct error *prepare_call(struct tracee *tracee, long number, const uint
     struct error *err = tracee->gadget ? NULL : write_gadget(tracee);
     if (err)
         return err;
+    if (tracee->may_get_signals && !tracee->has_blocked)
+        tracee->has_blocked =
+            !ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof tracee->mask, &tracee->mask) &&
+            !ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof tracee->mask, &(uint64_t){UINT64_MAX});
     struct user_regs_struct r = tracee->registers;
     struct saved_registers saved = {r.rax, r.rdi, r.rsi, r.rdx, r.rcx,
                                     r.r8,  r.r9,  r.r10, r.r11, r.rip};

@@ -1,0 +1,112 @@
+#include "os/census.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+#include "os/linux/proc.h"
+#include "os/process.h"
+
+static void list_ids(const char *folder, id_list *ids)
+{
+    DIR *entries = opendir(folder);
+    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+        int id = (int)strtol(entry->d_name, NULL, 10);
+        if (id)
+            vector_push(ids, id);
+    }
+    if (entries)
+        closedir(entries);
+}
+
+static void list_threads(int pid, id_list *tids)
+{
+    auto_free char *folder = string_format("/proc/%d/task", pid);
+    list_ids(folder, tids);
+}
+
+void census_processes(id_list *pids)
+{
+    list_ids("/proc", pids);
+}
+
+int census_live_thread(int pid)
+{
+    if (!process_is_dying(pid))
+        return pid;
+    auto_vector id_list tids = {0};
+    list_threads(pid, &tids);
+    vector_each (tid, &tids)
+        if (!process_is_dying(*tid))
+            return *tid;
+    return 0;
+}
+
+static uint64_t namespace_of(int pid)
+{
+    auto_free char *path = string_format("/proc/%d/ns/pid", pid);
+    struct stat status;
+    return stat(path, &status) ? 0 : status.st_ino;
+}
+
+uint64_t census_foreign_namespace(int pid)
+{
+    uint64_t namespace = namespace_of(pid);
+    return namespace == namespace_of(getpid()) ? 0 : namespace;
+}
+
+/* The last of the ids that it has in each namespace. */
+static int inner_id(int tid)
+{
+    auto_free char *status = proc_read(tid, "status", NULL);
+    char *line = status ? strstr(status, "\nNSpid:") : NULL;
+    if (!line)
+        return 0;
+    *strchrnul(line + 1, '\n') = 0;
+    return (int)strtol(strrchr(line, '\t'), NULL, 10);
+}
+
+static int find_in(int pid, int inner)
+{
+    auto_vector id_list tids = {0};
+    list_threads(pid, &tids);
+    /* It is most likely the newest. */
+    for (size_t i = tids.count; i--;)
+        if (inner_id(tids.items[i]) == inner)
+            return tids.items[i];
+    return 0;
+}
+
+int census_outer_id(uint64_t namespace, int likely, int inner)
+{
+    int outer = namespace_of(likely) == namespace ? find_in(likely, inner) : 0;
+    auto_vector id_list pids = {0};
+    if (!outer)
+        census_processes(&pids);
+    for (size_t i = pids.count; !outer && i--;)
+        if (pids.items[i] != likely && namespace_of(pids.items[i]) == namespace)
+            outer = find_in(pids.items[i], inner);
+    return outer;
+}
+
+size_t census_buffer_size(int tid, uint64_t address, int fd)
+{
+    auto_vector mapping_list mappings = {0};
+    auto_free char *text = proc_mappings(tid, &mappings);
+    struct stat status = {0};
+    if (fd >= 0)
+        fstat(fd, &status);
+    vector_each (mapping, &mappings)
+        if (mapping->start == address && (fd < 0 || mapping->inode == status.st_ino) &&
+            strcmp(mapping->path, "/memfd:" SHARED_MEMORY_NAME DELETED_SUFFIX) == 0)
+            return mapping->end - mapping->start;
+    return 0;
+}
+
+void census_anonymous_code_ends(int tid, census_addresses *ends)
+{
+    auto_vector mapping_list mappings = {0};
+    auto_free char *text = proc_mappings(tid, &mappings);
+    vector_each (mapping, &mappings)
+        if (mapping->is_executable && !*mapping->path)
+            vector_push(ends, mapping->end);
+}

@@ -1,0 +1,13 @@
+/* Writes all the doors of a module's stubs over its code, many pages at a time. */
+#pragma once
+
+#include "os/tracee.h"
+#include "plan/stubs.h"
+
+/* Whether the pages that are to change still hold the file's bytes. */
+must_check struct error *edits_check(struct tracee *tracee, const struct image *image,
+                                     uint64_t bias, const struct stubs *stubs);
+
+/* After a failure, the code is as it was. */
+must_check struct error *edits_write(struct tracee *tracee, const struct image *image,
+                                     uint64_t bias, const struct stubs *stubs);
