@@ -1,8 +1,9 @@
+#include "agent/blocks.h"
 #include "agent/x86_64/probe.h"
 
         .intel_syntax noprefix
         .globl machine_call, machine_record, machine_syscall, machine_syscalls, machine_next_event
-        .globl machine_payload, machine_last_payload
+        .globl machine_payload, machine_last_payload, machine_trail
 
         .text
 machine_call:
@@ -44,6 +45,24 @@ machine_record:
         mov [rax], rcx
         lea rcx, [rsp + 32 + RED_ZONE]
         mov [rax + 8], rcx
+        lea rax, [rax + 16]
+        mov [rip + machine_next_event], rax
+        pop rcx
+        pop rax
+        ret
+
+machine_trail:
+        push rax
+        push rcx
+        mov rax, [rip + machine_next_event]
+        mov ecx, [rsp + 24]
+        mov [rax], ecx
+        mov ecx, dword ptr gs:[SLOT_ORIGIN]
+        mov [rax + 4], ecx
+        mov rcx, qword ptr gs:[SLOT_TRAIL]
+        mov [rax + 8], rcx
+        mov dword ptr gs:[SLOT_ORIGIN], 0
+        mov qword ptr gs:[SLOT_TRAIL], TRAIL_EMPTY
         lea rax, [rax + 16]
         mov [rip + machine_next_event], rax
         pop rcx

@@ -22,6 +22,9 @@ extern struct machine_payload {
     uint64_t site, arguments[3], count;
 } machine_last_payload;
 
+/* Passes the trail in the thread's slot on as an event, with its origin above the site. */
+extern const char machine_trail[];
+
 struct machine_event {
     uint64_t site, stack_pointer;
 };

@@ -50,6 +50,43 @@ TEST(any_choice_of_functions_can_be_patched_alone)
     }
 }
 
+/* With every other seed, of only some of the functions. */
+static void check_blocks(bool only_counts)
+{
+    size_t wanted_count = 0, refused = 0, calls_in_place = 0;
+    for (current_seed = 0; current_seed < seed_count(); current_seed++) {
+        bool wanted[RANDOM_MOST_FUNCTIONS];
+        uint64_t seed = current_seed;
+        for (size_t i = 0; i < COUNT_OF(wanted); i++)
+            wanted[i] = current_seed % 2 || random_below(&seed, 2);
+        SUBJECT subject =
+            subject_with(random_program(current_seed),
+                         &(struct plan_options){.only_counts = only_counts,
+                                                .wants_blocks = wanted,
+                                                .wants_blocks_count = COUNT_OF(wanted)});
+        assert_traces_selection(&subject, NULL, random_below(&seed, 12));
+        for (size_t i = 0; i < MIN(subject.plan.functions.count, COUNT_OF(wanted)); i++) {
+            enum block_refusal refusal = subject.plan.functions.items[i].block_refusal;
+            assert_int_not_equal(refusal, REFUSAL_UNVERIFIED);
+            wanted_count += wanted[i];
+            refused += refusal != REFUSAL_NONE;
+        }
+        vector_each (move, &subject.plan.moves)
+            calls_in_place += move->door == DOOR_IN_PLACE;
+    }
+    assert_true(refused < wanted_count / 3 && calls_in_place);
+}
+
+TEST(probes_report_every_block_in_order)
+{
+    check_blocks(false);
+}
+
+TEST(probes_count_every_block_and_call)
+{
+    check_blocks(true);
+}
+
 TEST(plan_depends_only_on_the_file)
 {
     for (current_seed = 0; current_seed < seed_count(); current_seed++) {
@@ -69,6 +106,8 @@ int main(void)
         cmocka_unit_test_teardown(patched_programs_compute_the_same_and_report_their_calls,
                                   name_failing_seed),
         cmocka_unit_test_teardown(any_choice_of_functions_can_be_patched_alone, name_failing_seed),
+        cmocka_unit_test_teardown(probes_report_every_block_in_order, name_failing_seed),
+        cmocka_unit_test_teardown(probes_count_every_block_and_call, name_failing_seed),
         cmocka_unit_test_teardown(plan_depends_only_on_the_file, name_failing_seed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

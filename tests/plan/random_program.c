@@ -5,7 +5,6 @@
 #include "base/map.h"
 #include "support/test.h"
 
-#define MOST_FUNCTIONS 12
 /* No statement is longer than 19 bytes, so a short branch reaches across a function. */
 #define MOST_STATEMENTS 7
 #define CASES 2
@@ -16,7 +15,7 @@
 #define DATA_AT SAMPLE_PAGE
 #define ROUNDS_AT (DATA_AT + 4)
 #define POINTERS_AT (DATA_AT + 8)
-#define TABLES_AT (POINTERS_AT + 8 * MOST_FUNCTIONS)
+#define TABLES_AT (POINTERS_AT + 8 * RANDOM_MOST_FUNCTIONS)
 
 #define EMIT(generator, text) buffer_bytes(&(generator)->sample.bytes, text, sizeof(text) - 1)
 
@@ -34,8 +33,8 @@ struct generator {
     struct sample sample;
     unsigned function_count, statement_count;
     struct place now;
-    uint32_t labels[MOST_FUNCTIONS][MOST_STATEMENTS];
-    bool is_pointed_at[MOST_FUNCTIONS];
+    uint32_t labels[RANDOM_MOST_FUNCTIONS][MOST_STATEMENTS];
+    bool is_pointed_at[RANDOM_MOST_FUNCTIONS];
     VECTOR(struct branch) branches;
     VECTOR(struct place) cases;
 };
@@ -234,7 +233,7 @@ static void add_data(struct generator *generator)
 struct sample random_program(uint64_t seed)
 {
     struct generator generator = {.seed = seed * HASH_SPREAD, .is_pointed_at[0] = true};
-    generator.function_count = 1 + pick(&generator, MOST_FUNCTIONS);
+    generator.function_count = 1 + pick(&generator, RANDOM_MOST_FUNCTIONS);
     for (; generator.now.function < generator.function_count; generator.now.function++)
         add_function(&generator);
     vector_each (branch, &generator.branches) {

@@ -4,4 +4,6 @@
 
 #include "binary/sample.h"
 
+#define RANDOM_MOST_FUNCTIONS 12
+
 struct sample random_program(uint64_t seed);

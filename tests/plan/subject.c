@@ -6,7 +6,7 @@
 
 #include "agent/protocol.h"
 #include "arch/describe.h"
-#include "plan/machine.h"
+#include "plan/block_reports.h"
 #include "plan/stubs.h"
 
 #define MOST_STEPS 100000
@@ -20,17 +20,20 @@ struct step {
     uint64_t pc, stack_pointer;
 };
 
-typedef VECTOR(struct machine_event) event_list;
-
 static struct step steps[MOST_STEPS];
 static volatile size_t step_count;
 
 struct subject subject_of(struct sample sample)
 {
+    return subject_with(sample, &(struct plan_options){0});
+}
+
+struct subject subject_with(struct sample sample, const struct plan_options *options)
+{
     struct subject subject = {.sample = sample};
     sample_write_elf(&sample, &subject.file);
     assert_succeeds(image_parse(subject.file.items, subject.file.count, &subject.image));
-    plan_make(&subject.image, &(struct plan_options){0}, &subject.plan);
+    plan_make(&subject.image, options, &subject.plan);
     assert_int_equal(subject.plan.totals.failed_verifications, 0);
     assert_true(plan_is_well_formed(&subject.plan, &subject.image));
     return subject;
@@ -82,14 +85,18 @@ static void load(const struct subject *subject, uint8_t *memory)
 }
 
 static void patch(const struct subject *subject, const bool *selected, uint8_t *memory,
-                  uint8_t *room)
+                  uint8_t *room, uint32_t first_counter)
 {
     struct stub_request request = {.bias = (uint64_t)memory - subject->sample.fixed_address,
                                    .address = (uint64_t)room,
                                    .routines = {.record = (uint64_t)machine_record,
                                                 .syscall = (uint64_t)machine_syscall,
                                                 .switched = (uint64_t)machine_record,
-                                                .payload = (uint64_t)machine_payload},
+                                                .payload = (uint64_t)machine_payload,
+                                                .trail = (uint64_t)machine_trail,
+                                                .count = (uint64_t)machine_record,
+                                                .count_slowly = (uint64_t)machine_record},
+                                   .numbers.first_counter = first_counter,
                                    .selected = selected};
     struct stubs stubs;
     assert_succeeds(stubs_build(&subject->plan, &subject->image, &request, &stubs));
@@ -100,8 +107,11 @@ static void patch(const struct subject *subject, const bool *selected, uint8_t *
                         STUB_ROOM);
         memcpy(room, stubs.code.bytes.items, stubs.code.bytes.count);
     }
-    for (size_t i = 1; i < stubs.points.count; i++)
-        assert_true(stubs.points.items[i - 1].original <= stubs.points.items[i].original);
+    for (size_t i = 1; i < stubs.points.count; i++) {
+        const struct point *point = &stubs.points.items[i];
+        assert_true(point[-1].stub <= point->stub && point[-1].is_aside <= point->is_aside);
+        assert_true(point->is_aside || point[-1].original <= point->original);
+    }
     vector_each (edit, &stubs.edits)
         memcpy(memory + SAMPLE_START + edit->address, edit->bytes, edit->size);
     stubs_free(&stubs);
@@ -168,6 +178,7 @@ static void list_calls(const struct subject *subject, uint64_t code, event_list 
             expect(&subject->plan, SITE_EXIT, from, stack_pointer, events);
         if (!returned && at == to && (called || to != from))
             expect(&subject->plan, SITE_ENTER, to, stack_pointer, events);
+        expect_block(&subject->plan, at, events);
         from = to;
         assert_true(describe((const uint8_t *)steps[i].pc, INSN_MOST_BYTES, 0, &last));
     }
@@ -181,6 +192,10 @@ static void keep_promised(const struct plan *plan, const bool *selected, bool we
     size_t count = 0;
     vector_each (event, events) {
         uint32_t index = event->site >> SITE_KIND_BITS;
+        if (event->site == SITE(SITE_TRAIL, index)) {
+            events->items[count++] = *event;
+            continue;
+        }
         enum reason reason = plan->functions.items[index].reason;
         bool is_traced = (!selected || selected[index]) && reason_status(reason) != STATUS_REFUSED;
         bool is_entry = event->site == SITE(SITE_ENTER, index);
@@ -197,8 +212,8 @@ static char *text_of(const event_list *events)
     vector_each (event, events) {
         uint64_t index = event->site >> SITE_KIND_BITS;
         auto_free char *word =
-            string_format("%c%" PRIu64 "@%03x ", event->site == SITE(SITE_ENTER, index) ? '+' : '-',
-                          index, (uint16_t)event->stack_pointer);
+            string_format("%c%" PRIu64 "@%03x ", "+-?b"[event->site % (1 << SITE_KIND_BITS)], index,
+                          (uint16_t)event -> stack_pointer);
         buffer_bytes(&text, word, strlen(word));
     }
     vector_push(&text, 0);
@@ -226,14 +241,16 @@ size_t assert_traces_selection(const struct subject *subject, const bool *select
     vector_append(&data_before, memory + data, size - data);
 
     load(subject, memory);
-    patch(subject, selected, memory, memory + size);
-    machine_next_event = vector_reserve(&fired, 2 * step_count);
+    uint32_t first_counter = block_reports_begin(&subject->plan, argument);
+    patch(subject, selected, memory, memory + size, first_counter);
+    machine_next_event = vector_reserve(&fired, 4 * step_count);
     run(code, argument, false, after);
     fired.count = machine_next_event - fired.items;
 
     assert_memory_equal(before, after, sizeof before);
     assert_memory_equal(data_before.items, memory + data, data_before.count);
     munmap(memory, size + STUB_ROOM);
+    block_reports_end(&subject->plan, first_counter, &expected, &fired);
     keep_promised(&subject->plan, selected, false, &expected);
     keep_promised(&subject->plan, selected, true, &fired);
     auto_free char *expected_text = text_of(&expected);

@@ -16,6 +16,8 @@ struct subject {
 
 /* Takes the sample over. Its plan must verify and be well formed. */
 struct subject subject_of(struct sample sample);
+/* The same with these options. */
+struct subject subject_with(struct sample sample, const struct plan_options *options);
 void subject_free(struct subject *subject);
 
 /* The move at the `index`-th MARK, or NULL; and its door, or DOOR_COUNT. */
@@ -28,8 +30,8 @@ void assert_all_full(const struct subject *subject, size_t function_count);
 
 /* Calls the first function twice with the argument in rdi: a step at a time, which shows the calls
  * that it makes, and then patched. Both runs must leave the same registers, flags and data, and the
- * probes must report those calls, as far as the plan promises them. `selected` may be NULL. Gives
- * the number of events. */
+ * probes must report those calls and blocks, as far as the plan promises them. `selected` may be
+ * NULL. Gives the number of events. */
 size_t assert_traces_selection(const struct subject *subject, const bool *selected,
                                uint64_t argument);
 

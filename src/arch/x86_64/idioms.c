@@ -139,7 +139,9 @@ enum flag_use idiom_flag_use(struct insn_bytes insn)
     default:
         if (flags->tested & arithmetic)
             return FLAGS_READ;
-        return arithmetic & ~(flags->modified | flags->set_0 | flags->set_1 | flags->undefined)
+        /* A flag that is left undefined often keeps its value. Logic clears the adjust flag. */
+        return arithmetic & ~(flags->modified | flags->set_0 | flags->set_1 |
+                              (flags->undefined & ZYDIS_CPUFLAG_AF))
                    ? FLAGS_PASSED_ON
                    : FLAGS_REPLACED;
     }
