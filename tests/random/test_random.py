@@ -14,6 +14,7 @@ from harness import FluoroTest
 # A function shorter than a jump, with no padding near it, may be refused. An `endbr64` stays.
 JUMP_BYTES = 5
 ENDBR_BYTES = 4
+MODES = ((), ("--blocks", "*"), ("--blocks", "*", "--clock", "none"))
 
 
 def chosen_seeds():
@@ -52,20 +53,27 @@ class RandomPrograms(FluoroTest):
         program = Program(seed)
         self.compile(program)
         untraced = self.execute("./prog").stdout
-        self.assertTrue(self.record("./prog").stdout == untraced, "the output changed")
+        for options in MODES:
+            with self.subTest(options):
+                self.check_recording(program, untraced, options)
+
+    def check_recording(self, program, untraced, options):
+        self.assertTrue(self.record(*options, "./prog").stdout == untraced, "the output changed")
         info = self.query("info", "--verify")
         self.assertEqual((info["complete"], info["lost_events"]), (True, 0))
 
         calls, pairs = self.own_counts(program, untraced)
         names = {"main", *(f"f{number}" for number in range(program.count))}
         enough = JUMP_BYTES + ENDBR_BYTES * ("-fcf-protection=full" in program.command)
-        for row in self.query("list", "prog")["functions"]:
+        for row in self.query("list", *options[:1], "prog")["functions"]:
             if row["name"] in names and row["status"] == "refused":
                 self.assertLess(row["size"], enough, row)
                 names.remove(row["name"])
                 print(f"({row['name']} refused)", end=" ", flush=True)
         traced = self.calls()
         self.assert_same(*(Counter({n: counts[n] for n in names}) for counts in (traced, calls)))
+        if "none" in options:
+            return
 
         callees = {callee for _, callee in pairs}
         traced_pairs = {
