@@ -15,7 +15,7 @@ FLUORO = jobs.HERE.parent / "build" / "fluoro"
 MOST_PERCENT = 5
 # jq and cc1plus take longest, and make the fewest system calls in that time.
 DEFAULT_JOBS = ("sqlite", "lua", "python", "zstd", "rg")
-LEVELS = {"none": ["--no-switches"], "switches": [], "kernel": ["--kernel"]}
+LEVELS: dict[str, list[str]] = {"none": ["--no-switches"], "switches": [], "kernel": ["--kernel"]}
 # The kernel takes this long to put its tracepoints away, and holds up the next user meanwhile.
 SETTLING_SECONDS = 0.15
 # After a second without perf events, the first one is slow to open.
@@ -25,7 +25,8 @@ SYSTEM_CALLS = 200_000
 
 def seconds_at(level: str, command: Command, trace: Path) -> float:
     trace.unlink(missing_ok=True)
-    seconds = seconds_of([FLUORO, "record", "-o", trace, *LEVELS[level], "--", *command])
+    record: Command = [FLUORO, "record", "-o", trace, *LEVELS[level], "--"]
+    seconds = seconds_of([*record, *command])
     if level == "kernel":
         time.sleep(SETTLING_SECONDS)
     return seconds
@@ -38,10 +39,7 @@ def measure(command: Command, trace: Path, rounds: int) -> list[dict[str, float]
 
 
 def totals_of(trace: Path) -> dict[str, int]:
-    totals: dict[str, int] = json.loads(output_of([FLUORO, "info", trace, "--format", "json"]))[
-        "totals"
-    ]
-    return totals
+    return dict(json.loads(output_of([FLUORO, "info", trace, "--format", "json"]))["totals"])
 
 
 def percent(ratio: float) -> str:

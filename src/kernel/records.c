@@ -19,6 +19,14 @@ static struct cursor bytes_at_tail(const struct perf_ring *ring, size_t size, bu
     return cursor_over(scratch->items, size);
 }
 
+static struct perf_event_header read_header(struct cursor bytes)
+{
+    struct perf_event_header header = {.type = cursor_unsigned(&bytes, sizeof header.type)};
+    header.misc = cursor_unsigned(&bytes, sizeof header.misc);
+    header.size = cursor_unsigned(&bytes, sizeof header.size);
+    return header;
+}
+
 static void read_thread_and_time(struct cursor *body, struct kernel_record *record)
 {
     cursor_unsigned(body, sizeof(uint32_t)); /* the process */
@@ -93,7 +101,7 @@ bool kernel_next_record(struct perf_ring *ring, buffer *scratch, struct kernel_r
         uint64_t unread = ring->head - ring->tail;
         struct perf_event_header header = {0};
         if (unread >= sizeof header && unread <= ring->size)
-            memcpy(&header, bytes_at_tail(ring, sizeof header, scratch).at, sizeof header);
+            header = read_header(bytes_at_tail(ring, sizeof header, scratch));
         *record = (struct kernel_record){.kind = KERNEL_GAP};
         if (header.size < sizeof header || header.size > unread) {
             ring->tail = ring->head;

@@ -22,7 +22,7 @@ static void start_at(uint64_t place)
 static void put_bytes(const void *data, size_t size)
 {
     for (size_t i = 0; i < size; i++)
-        bytes[ring.head++ % RING_BYTES] = ((const uint8_t *)data)[i];
+        memcpy(&bytes[ring.head++ % RING_BYTES], (const uint8_t *)data + i, 1);
 }
 
 static void put_record(uint32_t type, uint16_t misc, const void *body, size_t size)

@@ -60,7 +60,8 @@ class Guest(VisitTest):
             self.callers_of("getppid"), {"asks_parent": (2 + THREADS) * TIMES + SPAWNED_TIMES}
         )
         self.assertEqual(self.callers_of("getuid"), {"asks_user": TIMES + 1 + SPAWNED_TIMES})
-        self.assertIn(["reads", "pread64"], [stack[2:4] for stack in self.stacks() if "vfs_read_[k]" in stack])
+        above = [stack[2:4] for stack in self.stacks() if "vfs_read_[k]" in stack]
+        self.assertIn(["reads", "pread64"], above)
 
     def test_annotate_shows_the_running_kernels_code(self):
         self.take("root")

@@ -39,7 +39,7 @@
 
 struct processor {
     int number;
-    int owner; /* the event that the ring belongs to, or -1 */
+    int owner; /* the event that the ring belongs to */
     struct perf_event_mmap_page *ring;
 };
 
@@ -120,7 +120,7 @@ static void find_processors(struct perf *perf)
         long first = strtol(range, &range, 10);
         long last = *range == '-' ? strtol(range + 1, NULL, 10) : first;
         for (long number = first; number <= last; number++)
-            vector_push(&perf->processors, (struct processor){.number = number, .owner = -1});
+            vector_push(&perf->processors, (struct processor){.number = number});
     }
 }
 
@@ -230,15 +230,15 @@ static struct error *explain_refusal(const struct perf *perf)
 }
 
 /* An ordinary user may lock only so much memory, so the rings shrink until they all fit. */
-static struct error *map_rings(struct perf *perf, const int *events)
+static struct error *map_rings(struct perf *perf)
 {
     for (size_t i = 0; i < perf->processors.count;) {
         struct processor *processor = &perf->processors.items[i];
         void *ring = mmap(NULL, PAGE_BYTES + perf->ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
-                          events[i], 0);
+                          processor->owner, 0);
         if (ring != MAP_FAILED) {
             processor->ring = ring;
-            processor->owner = events[i++];
+            i++;
             continue;
         }
         struct error *err = error_from_errno("cannot map the kernel's buffers");
@@ -262,10 +262,12 @@ static struct error *follow_with(struct perf *perf, struct perf_event_attr event
         if (fd < 0)
             return explain_refusal(perf);
         vector_push(opened, fd);
-        if (perf->ring_count && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, processor->owner))
+        if (!perf->ring_count)
+            processor->owner = fd;
+        else if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, processor->owner))
             return explain_refusal(perf);
     }
-    return perf->ring_count ? NULL : map_rings(perf, opened->items);
+    return perf->ring_count ? NULL : map_rings(perf);
 }
 
 static struct error *follow_samples(struct perf *perf, int tid, descriptor_list *opened)
@@ -296,7 +298,7 @@ static struct error *follow_system_calls(struct perf *perf, int tid, descriptor_
         err = follow_with(perf, exit, tid, opened);
     if (!err)
         err = follow_with(perf, entry, tid, opened);
-    if (!err) {
+    if (!err && opened->count) {
         perf->tracepoints[0] = opened->items[0];
         perf->tracepoints[1] = *vector_last(opened);
     }
