@@ -114,12 +114,13 @@ static void write_oldest(const struct merge *merge)
         if (track->call != OPEN_CALL_OWN)
             write_switch(merge, PAYLOAD_BLOCKED, record->number, step);
         track->has_run = true;
+        track->processor = record->number;
         break;
     case KERNEL_PREEMPTED:
         write_switch(merge, PAYLOAD_PREEMPTED, record->number, step);
         break;
     case KERNEL_SCHEDULED:
-        if (track->is_off_processor || !track->has_run)
+        if (track->is_off_processor || !track->has_run || track->processor != record->number)
             write_switch(merge, PAYLOAD_SCHEDULED, record->number, step);
         break;
     case KERNEL_CALL:
@@ -184,11 +185,16 @@ static void skip_pause(const struct merge *merge, uint64_t cycles, uint64_t end)
     write_until(merge, start);
     be_running(merge, start);
     end_call(merge, EVENT_RETURN, start);
+    uint32_t processor = merge->track->processor;
     for (const struct waiting_record *record; (record = due_by(merge, end));) {
         if (record->kind == KERNEL_LOST || record->kind == KERNEL_GAP)
             write_loss(merge, record->number, start);
+        if (record->kind == KERNEL_SCHEDULED)
+            processor = record->number;
         track_drop_oldest(merge->track);
     }
+    if (processor != merge->track->processor)
+        write_switch(merge, PAYLOAD_SCHEDULED, processor, start);
 }
 
 static uint64_t step_of(const struct merge *merge, const struct raw_event *event)

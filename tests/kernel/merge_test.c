@@ -197,6 +197,16 @@ TEST(a_long_wait_for_the_recorder_leaves_only_its_pause)
     assert_int_equal(the.task.strand.paused_steps, step_at(SECOND_US));
 }
 
+TEST(a_move_to_another_processor_during_a_wait_is_still_told)
+{
+    kernel(100, KERNEL_SCHEDULED, 0);
+    kernel(210, KERNEL_BLOCKED, 0);
+    kernel(290, KERNEL_SCHEDULED, 1);
+    event(300, SITE(SITE_MARK, MARK_PAUSE), 100 * US);
+    read_at(400);
+    assert_trace("S100 S200 W300");
+}
+
 TEST(a_sleeping_threads_records_are_written_before_it_wakes)
 {
     enter(100);
@@ -323,6 +333,7 @@ int main(void)
         with_fixture(records_stand_among_the_events_whichever_ring_they_came_from),
         with_fixture(the_agents_own_calls_are_left_out),
         with_fixture(a_long_wait_for_the_recorder_leaves_only_its_pause),
+        with_fixture(a_move_to_another_processor_during_a_wait_is_still_told),
         with_fixture(a_sleeping_threads_records_are_written_before_it_wakes),
         with_fixture(an_event_that_was_preempted_halfway_waits_for_its_thread),
         with_fixture(a_return_that_seems_a_little_late_stays_inside_its_caller),

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import guest
 from harness import OWN_FAILURE
+from serving import TracyTest
 from visits import VisitTest
 
 # As `init` and programs/visitor.c have them.
@@ -20,7 +21,7 @@ DAEMON_TIMES = 5
 
 
 @unittest.skipUnless(shutil.which("apt-get"), "Debian's kernel is fetched with apt")
-class Guest(VisitTest):
+class Guest(VisitTest, TracyTest):
     @classmethod
     def setUpClass(cls):
         scratch = tempfile.TemporaryDirectory(prefix="fluoro-guest-")
@@ -71,6 +72,17 @@ class Guest(VisitTest):
         self.assertTrue(any(each.get("refers_to") == "rw_verify_area" for each in code))
         beneath = [each for each in code if each["samples_beneath"]]
         self.assertTrue(any(each["text"].startswith("call") for each in beneath), beneath)
+
+    def test_tracy_gets_the_switches_the_samples_and_the_code(self):
+        self.take("root")
+        totals, code = self.query("info")["totals"], self.instructions("vfs_read")
+        viewer = self.view(None)
+        self.assertEqual(len(viewer.samples), totals["kernel_samples"])
+        self.assertGreaterEqual(len(viewer.stints), totals["blocked"] + totals["preempted"])
+        stacks = [{viewer.addresses[at][0] for at in stack} for _, _, stack in viewer.samples]
+        self.assertTrue(any({"vfs_read", "pread64", "reads"} <= stack for stack in stacks))
+        # The five-byte nop.
+        self.assertEqual(viewer.code[code[0]["address"]][:5], bytes.fromhex("0f1f440000"))
 
     def test_a_module_is_named_also_if_it_is_loaded_during_the_recording(self):
         for name in ("module", "new_module"):

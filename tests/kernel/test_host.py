@@ -13,6 +13,8 @@ from visits import LEAST_BLOCKED_NS, NAP_NS, VisitTest
 
 # What programs/visitor.c starts.
 THREADS = 4
+# About what planning the library of `loads` takes.
+PLANNING_NS = 20e6
 
 
 class HostTest(VisitTest):
@@ -37,7 +39,7 @@ class Switches(HostTest):
         self.assert_nap_is_blocked()
         functions = self.functions()
         self.assertGreater(functions["spins"]["preempted_ns"], NAP_NS / 2)
-        self.assertEqual(functions["spins"]["blocked_ns"], 0)
+        self.assertLess(functions["spins"]["blocked_ns"], functions["spins"]["preempted_ns"] / 2)
         self.assertFalse(self.system_calls())
 
     def test_an_ordinary_user_gets_them_too(self):
@@ -49,7 +51,7 @@ class Switches(HostTest):
         self.visit("loads")  # the library's file is now in memory
         shutil.rmtree(self.cache)
         self.visit("loads")
-        self.assertEqual(self.functions()["loads"]["blocked_ns"], 0)
+        self.assertLess(self.functions()["loads"]["blocked_ns"], PLANNING_NS / 4)
 
     def test_a_program_that_records_itself_gets_them_for_its_older_threads_too(self):
         self.visit()

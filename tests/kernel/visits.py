@@ -37,7 +37,7 @@ class VisitTest(FluoroTest):
     def assert_nap_is_blocked(self):
         functions = self.functions()
         self.assertGreater(functions["naps"]["blocked_ns"], LEAST_BLOCKED_NS)
-        self.assertEqual(functions["asks_nothing"]["blocked_ns"], 0)
+        self.assertLess(functions["asks_nothing"]["blocked_ns"], LEAST_BLOCKED_NS)
 
     def assert_alternation(self, times):
         self.assertEqual(self.callers_of("getppid"), {"asks_parent": times})

@@ -17,6 +17,7 @@
 #define NAP_NS 100000000
 #define BUSY_NS 100000000
 #define THREADS 4
+#define LEAST_READS 10
 
 static long times = 1000;
 static char *own_path;
@@ -107,7 +108,9 @@ TRACED static void reads(void)
     static char bytes[1 << 20] __attribute__((aligned(4096)));
     const char *device = getenv("DEVICE");
     int fd = device ? open(device, O_RDONLY | O_DIRECT) : open("/dev/zero", O_RDONLY);
-    for (long start = processor_ns(); processor_ns() - start < BUSY_NS;)
+    /* An emulator's clock runs on while its host is busy with other work. */
+    for (long i = 0, start = processor_ns(); i < LEAST_READS || processor_ns() - start < BUSY_NS;
+         i++)
         if (pread(fd, bytes, sizeof bytes, 0) < 0)
             exit(1);
     close(fd);
@@ -157,7 +160,7 @@ TRACED static void spawns(void)
 TRACED static void loads(void)
 {
     const char *(*version)(void) = dlsym(dlopen("libzstd.so.1", RTLD_NOW), "ZSTD_versionString");
-    sink = *version();
+    sink = version() != NULL;
 }
 
 /* Once its parent is gone, the daemon loads a library and starts a program. */
