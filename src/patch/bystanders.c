@@ -20,18 +20,16 @@ uint64_t bystander_in_stubs(const struct plan *plan, const struct stubs *stubs, 
     uint64_t offset = (restart_pc ? restart_pc : pc) - code_start;
     const struct move *move = offset < UINT32_MAX ? plan_move_at(plan, offset) : NULL;
     const struct labels *labels = move ? &stubs->labels[move - plan->moves.items] : NULL;
-    if (!move || !move_has_stub(move) || !(opening ? opening[move->group] : labels->start != 0) ||
-        (restart_pc && move->door == DOOR_IN_PLACE))
+    if (!move || !move_has_stub(move) || !labels->start || (opening && !opening[move->group]))
         return pc;
-    /* A call that has begun unseen stays so. A system call goes on just behind its instruction. */
-    return stubs->code.address +
-           (restart_pc
-                ? stubs->points
-                          .items[vector_lower_bound(&stubs->points, original, move->address + 1) -
-                                 1]
-                          .stub +
-                      move->length
-                : labels->after_entry);
+    /* A call that has begun unseen stays so. */
+    if (!restart_pc)
+        return stubs->code.address + labels->after_entry;
+    if (move->door == DOOR_IN_PLACE)
+        return pc;
+    /* Just behind the system call, whose point is the last for its address. */
+    size_t next = vector_lower_bound(&stubs->points, original, move->address + 1);
+    return stubs->code.address + stubs->points.items[next - 1].stub + move->length;
 }
 
 void bystander_leave_island(struct tracee *thread, struct range stubs)

@@ -123,6 +123,7 @@ static void keep_house(struct drain *drain, uint64_t checks)
 static void answer(struct drain *drain)
 {
     check_alive(drain, false);
+    tasks_check_zombies(&drain->tasks);
     tasks_read(&drain->tasks);
     size_t live = 0;
     vector_each (process, &drain->tasks.processes)

@@ -1,5 +1,6 @@
 #include "record/tasks.h"
 
+#include "os/census.h"
 #include "os/shared_memory.h"
 #include "record/kernel_merge.h"
 #include "record/zones.h"
@@ -409,6 +410,17 @@ void tasks_check_alive(struct tasks *tasks, bool refresh_names)
             process_thread_name(task->tid, task->name);
         if (strcmp(before, task->name) != 0)
             describe(tasks, task);
+    }
+}
+
+void tasks_check_zombies(struct tasks *tasks)
+{
+    vector_each (item, &tasks->processes) {
+        struct process *process = *item;
+        /* Once is not enough: in an exec, threads change their ids. */
+        bool seems_dead = process->pid && !process->is_over && !census_live_thread(process->pid);
+        process->is_over |= seems_dead && process->seemed_dead;
+        process->seemed_dead = seems_dead;
     }
 }
 

@@ -13,6 +13,7 @@ struct process {
     uint64_t born_step;
     /* Once it is over, a round that starts later reads the last of its events. */
     bool is_over, is_drained, was_replaced;
+    bool seemed_dead;
     uint64_t end_step; /* 0 if it gave no sign of its end */
     int signal;
 };
@@ -61,5 +62,7 @@ uint64_t tasks_read(struct tasks *tasks);
 
 /* Marks the processes that are gone. With `refresh_names`, reads each thread's name again. */
 void tasks_check_alive(struct tasks *tasks, bool refresh_names);
+/* The same for those that wait for a parent other than us. It costs more. */
+void tasks_check_zombies(struct tasks *tasks);
 
 void tasks_free(struct tasks *tasks);
