@@ -10,10 +10,10 @@
 #include "analysis/contents.h"
 #include "analysis/cost.h"
 
-/* One time slice of the scheduler; or, where those are known and taken out, what a hypervisor or a
- * page fault may take. */
-#define LUMP_NS 4000000
-#define LUMP_WITH_SWITCHES_NS 500000
+/* What one disturbance can add, and so the least finding: on a quiet machine, on a busy one, and
+ * where the time slices of others count too. */
+#define QUIET_LUMP_NS 1000000
+#define BLIND_BUSY_LUMP_NS (4 * COMPARISON_LUMP_NS)
 /* Thousands of functions are tried, so three deviations would be exceeded by chance. */
 #define DEVIATIONS 4
 /* Caches, memory layout and a busy neighbour on the core change any function by this much. */
@@ -42,11 +42,6 @@ enum {
 };
 
 typedef VECTOR(double) real_list;
-
-uint64_t comparison_lump_ns(const struct trace *trace)
-{
-    return trace_has_switches(trace) ? LUMP_WITH_SWITCHES_NS : LUMP_NS;
-}
 
 static void add_row(struct side_sums *sums, const struct function_profile *row, bool knows_switches)
 {
@@ -112,7 +107,7 @@ static bool was_busy(const struct compared_trace *side)
         return as_real(profile->off_cpu_ns.preempted) >
                BUSY_PREEMPTED_SHARE * as_real(profile->self_ns - profile->off_cpu_ns.blocked);
     vector_each (row, &profile->functions)
-        if (row->calls >= OUTLIER_FACTOR && row->max_ns > LUMP_NS / 2 &&
+        if (row->calls >= OUTLIER_FACTOR && row->max_ns > COMPARISON_LUMP_NS / 2 &&
             row->max_ns / OUTLIER_FACTOR > row->p99_ns)
             return true;
     return false;
@@ -175,15 +170,13 @@ static int greatest_first(const void *left, const void *right)
     return order;
 }
 
-static struct comparison add_up(const struct compared_trace traces[SIDES], size_t group_count)
+static struct comparison add_up(const struct compared_trace traces[SIDES], size_t group_count, bool knows_switches)
 {
     struct comparison comparison = {0};
     for (enum side side = 0; side < SIDES; side++)
         comparison.whole.sides[side] =
             (struct side_sums){NO_FUNCTION, .is_timed = !trace_is_counts_only(traces[side].trace)};
     const struct change empty = comparison.whole;
-    bool knows_switches =
-        trace_has_switches(traces[BEFORE].trace) && trace_has_switches(traces[AFTER].trace);
     auto_free size_t *places = allocate(group_count, sizeof *places); /* from 1 */
     for (enum side side = 0; side < SIDES; side++) {
         vector_each (row, &traces[side].profile->functions) {
@@ -202,22 +195,22 @@ static struct comparison add_up(const struct compared_trace traces[SIDES], size_
 
 struct comparison compare_profiles(const struct compared_trace traces[SIDES], size_t group_count)
 {
-    struct comparison comparison = add_up(traces, group_count);
+    bool knows_switches =
+        trace_has_switches(traces[BEFORE].trace) && trace_has_switches(traces[AFTER].trace);
+    struct comparison comparison = add_up(traces, group_count, knows_switches);
     struct change *whole = &comparison.whole;
     measure(whole);
     vector_each (change, &comparison.changes)
         measure(change);
 
-    uint64_t lump_ns =
-        MAX(comparison_lump_ns(traces[BEFORE].trace), comparison_lump_ns(traces[AFTER].trace));
     double share_ns =
         LEAST_SHARE * as_real(MAX(whole->sides[BEFORE].self_ns, whole->sides[AFTER].self_ns));
     double speed = speed_noise(&comparison, MAX(share_ns / 2, 1));
-    for (enum side side = 0; side < SIDES; side++) {
-        if (!was_busy(&traces[side]))
-            continue;
-        comparison.was_busy = true;
-        speed = MAX(speed, lump_ns == LUMP_NS ? BLIND_BUSY_SPEED_NOISE : BUSY_SPEED_NOISE);
+    uint64_t lump_ns = knows_switches ? QUIET_LUMP_NS : COMPARISON_LUMP_NS;
+    comparison.was_busy = was_busy(&traces[BEFORE]) || was_busy(&traces[AFTER]);
+    if (comparison.was_busy) {
+        speed = MAX(speed, knows_switches ? BUSY_SPEED_NOISE : BLIND_BUSY_SPEED_NOISE);
+        lump_ns = knows_switches ? COMPARISON_LUMP_NS : BLIND_BUSY_LUMP_NS;
     }
     judge(whole, speed, WHOLE_PROBE_NOISE, as_real(lump_ns));
     vector_each (change, &comparison.changes)

@@ -45,8 +45,9 @@ struct compared_trace {
     const uint32_t *groups; /* by function: equal for those that are the same on both sides */
 };
 
-/* The most that one disturbance is taken to add to a call. */
-uint64_t comparison_lump_ns(const struct trace *trace);
+/* The most that one disturbance is taken to add to a call: a time slice, of the scheduler or of a
+ * hypervisor. */
+#define COMPARISON_LUMP_NS UINT64_C(4000000)
 
 /* Groups are below `group_count`. The caller frees `changes`. */
 struct comparison compare_profiles(const struct compared_trace traces[SIDES], size_t group_count);
