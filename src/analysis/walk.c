@@ -175,7 +175,8 @@ static void take_event(struct walk *walk, struct stack *stack, unsigned symbol, 
 {
     uint64_t elapsed = delta == DELTA_LONG ? cursor_varint(&walk->long_deltas) : delta;
     uint64_t counted = stack->track.now - stack->idle;
-    bool selected = advance(walk, stack, stack->reached + elapsed);
+    uint64_t before = stack->reached;
+    bool selected = advance(walk, stack, before + elapsed);
     struct cursor *operands = &walk->operands;
     if (stack->away && symbol != EVENT_PAUSE)
         end_absence(walk, stack);
@@ -193,6 +194,8 @@ static void take_event(struct walk *walk, struct stack *stack, unsigned symbol, 
     case EVENT_PAUSE:
         if (!walk->raw)
             stack->idle = stack->track.now - counted;
+        if (selected && walk->visitor->pause)
+            walk->visitor->pause(walk->visitor, &stack->track, MAX(before, walk->from));
         break;
     case EVENT_LOST: {
         uint64_t count = cursor_varint(operands);

@@ -93,6 +93,8 @@ struct visitor {
     /* Told at its end, with the innermost open frame. */
     void (*absence)(struct visitor *self, const struct track *track, const struct frame *frame,
                     const struct absence *absence);
+    /* The thread has waited for the tracer, from `start` up to the track's `now`. */
+    void (*pause)(struct visitor *self, const struct track *track, uint64_t start);
     bool stop; /* set it to end the walk soon, with frames left open */
 };
 

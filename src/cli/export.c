@@ -23,6 +23,7 @@ enum {
     PERFETTO_MOST_SLICES = 10000000,
     /* The longest string that JavaScript can hold, which browsers read text into. */
     BROWSER_MOST_BYTES = 512 << 20,
+    HUGE_BYTES = 1 << 30,
 };
 
 enum export_format {
@@ -45,21 +46,25 @@ static const struct format {
     struct error *(*write)(struct export_job *job);
     const char *extension, *item, *use;
     bool has_paths; /* and no single calls */
+    unsigned least_call_bytes;
     /* What its viewers can load; 0 for any. */
     uint64_t most_levels, most_items, most_bytes;
 } formats[] = {
     [EXPORT_CHROME] = {export_chrome, ".json", "slice", "open it at https://ui.perfetto.dev",
-                       .most_levels = PERFETTO_MOST_LEVELS, .most_bytes = BROWSER_MOST_BYTES},
+                       .least_call_bytes = 110, .most_levels = PERFETTO_MOST_LEVELS,
+                       .most_bytes = BROWSER_MOST_BYTES},
     [EXPORT_PERFETTO] = {export_perfetto, ".pftrace", "slice", "open it at https://ui.perfetto.dev",
-                         .most_levels = PERFETTO_MOST_LEVELS, .most_items = PERFETTO_MOST_SLICES},
+                         .least_call_bytes = 22, .most_levels = PERFETTO_MOST_LEVELS,
+                         .most_items = PERFETTO_MOST_SLICES},
     [EXPORT_SPEEDSCOPE] = {export_speedscope, ".speedscope.json", "slice",
-                           "open it at https://www.speedscope.app",
+                           "open it at https://www.speedscope.app", .least_call_bytes = 75,
                            .most_bytes = BROWSER_MOST_BYTES},
     [EXPORT_FOLDED] = {export_folded, ".folded", "path", "give it to flamegraph.pl or speedscope",
                        .has_paths = true, .most_bytes = BROWSER_MOST_BYTES},
     [EXPORT_PPROF] = {export_pprof, ".pb.gz", "path", "open it with `go tool pprof`",
                       .has_paths = true},
-    [EXPORT_CSV] = {export_csv, ".csv", "row", .use = "load it into DuckDB or ClickHouse"},
+    [EXPORT_CSV] = {export_csv, ".csv", "row", "load it into DuckDB or ClickHouse",
+                    .least_call_bytes = 70},
 };
 
 struct settings {
@@ -166,6 +171,19 @@ static void warn_of_size(const struct export_job *job, const struct format *form
         size, remedy);
 }
 
+/* Only the end tells which --min-time fits, but nobody should wait for gigabytes unwarned. */
+static void warn_of_huge_export(const struct export_job *job, const struct settings *settings)
+{
+    const struct format *format = &formats[settings->format];
+    bool has_every_call = selection_is_whole(&job->selection) && !job->least_ns &&
+                          !settings->most_depth && !job->only_markers;
+    double bytes = as_real(job->trace->calls) * format->least_call_bytes;
+    if (has_every_call && bytes > HUGE_BYTES)
+        print_warning("all %s calls will take over %s; --min-time, --slowest, --from and --to "
+                      "choose fewer",
+                      format_count(job->trace->calls).text, format_size((uint64_t)bytes).text);
+}
+
 static void warn_of_what_is_left_out(const struct export_job *job, const struct settings *settings)
 {
     const struct format *format = &formats[settings->format];
@@ -205,6 +223,7 @@ static struct error *export_trace(const struct reading *reading, const struct se
     };
     auto_free char *path = settings->output ? string_copy(settings->output)
                                             : default_output(reading->trace->path, format);
+    warn_of_huge_export(&job, settings);
     /* /dev/stdout may lead to a file that the shell has opened, which must not be replaced. */
     bool is_standard = strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
     struct error *error =

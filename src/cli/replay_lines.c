@@ -57,7 +57,9 @@ static void append_time(struct printer *printer, const struct outline_line *line
     const uint64_t slow_ns = 1000000; /* a millisecond stands out among nanoseconds */
     uint64_t ns = whole_ns(line->ns);
     struct figure time = {""};
-    if (line->kind != LINE_OPEN && line->kind != LINE_LOST && line->kind != LINE_PAYLOAD)
+    /* A pattern of blocks or events has no time. */
+    if (line->kind == LINE_CALL || line->kind == LINE_CLOSE ||
+        (line->kind == LINE_PATTERN && line->ns != 0))
         time = format_duration(ns);
     size_t width = text_width(time.text);
     append_spaces(&printer->line, TIME_WIDTH - MIN(width, TIME_WIDTH));
@@ -172,7 +174,7 @@ static void append_call(struct printer *printer, const struct outline_line *line
     struct figure end = {""};
     if (line->end != END_RETURNED)
         snprintf(end.text, sizeof end.text, " [%s]", frame_end_name(line->end));
-    const char *start = line->is_call || line->kind == LINE_CLOSE ? "" : " [began earlier]";
+    const char *start = line->is_call || line->kind == LINE_CLOSE ? "" : " [already running]";
     const char *before = line->kind == LINE_CLOSE ? "} " : "";
     const char *after = line->kind == LINE_OPEN ? " {" : "";
 

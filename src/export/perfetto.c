@@ -74,14 +74,16 @@ static uint64_t uuid_of(enum track_kind kind, uint32_t pid, uint64_t identity)
     return (XXH3_64bits(parts, sizeof parts) >> 2) + 1;
 }
 
-/* Whether the track is new, or was named by an earlier thread: exec renames it. */
-static bool claim_track(struct perfetto *perfetto, uint64_t uuid, uint32_t namer)
+static bool is_new_track(struct perfetto *perfetto, uint64_t uuid)
 {
-    uint64_t *named_by = map_insert(&perfetto->tracks, uuid);
-    if (*named_by > namer)
-        return false;
-    *named_by = (uint64_t)namer + 1;
-    return true;
+    return !(*map_insert(&perfetto->tracks, uuid))++;
+}
+
+/* After exec a thread goes on with the same tid, and Perfetto keeps one name for it. */
+static const char *last_name_of(const struct perfetto *perfetto, uint32_t pid, uint32_t tid)
+{
+    const uint64_t *id = map_find(&perfetto->last_threads, uuid_of(KIND_THREAD, pid, tid));
+    return id ? perfetto->trace->described.threads.items[*id].name : "";
 }
 
 static void describe_track(struct perfetto *perfetto, const struct timeline_lane *lane,
@@ -147,12 +149,14 @@ static void add_lane(struct timeline_writer *writer, const struct timeline_lane 
     start_sequence(&writer->sink.pending, lane, uuid);
 
     uint64_t process = uuid_of(KIND_PROCESS, thread->pid, 0);
-    bool is_leader = thread->tid == thread->pid;
-    if (claim_track(perfetto, process, is_leader ? thread->id + 1 : 0))
-        describe_track(perfetto, lane, KIND_PROCESS, process, is_leader ? thread->name : "");
+    if (is_new_track(perfetto, process))
+        describe_track(perfetto, lane, KIND_PROCESS, process,
+                       last_name_of(perfetto, thread->pid, thread->pid));
     auto_free char *name = lane_name(lane);
-    if (claim_track(perfetto, uuid, thread->id))
-        describe_track(perfetto, lane, kind, uuid, name);
+    if (is_new_track(perfetto, uuid))
+        describe_track(perfetto, lane, kind, uuid,
+                       lane->is_coroutine ? name
+                                          : last_name_of(perfetto, thread->pid, thread->tid));
 }
 
 static inline size_t begin_packet(struct perfetto *perfetto, const struct timeline_lane *lane,
@@ -293,7 +297,7 @@ static void write_counter(struct perfetto *perfetto, const struct timeline_lane 
 {
     auto_free char *name = counter_name(payload);
     uint64_t uuid = uuid_of(KIND_COUNTER, lane->thread->pid, XXH3_64bits(name, strlen(name)));
-    if (claim_track(perfetto, uuid, 0))
+    if (is_new_track(perfetto, uuid))
         describe_track(perfetto, lane, KIND_COUNTER, uuid, name);
     buffer *out = &perfetto->writer.sink.pending;
     size_t packet = begin_packet(perfetto, lane, ns);
@@ -366,6 +370,9 @@ struct error *export_perfetto(struct export_job *job)
         .trace = job->trace,
         .latest_lanes = latest_lanes,
     };
+    vector_each (thread, &job->trace->described.threads)
+        *map_insert(&perfetto.last_threads, uuid_of(KIND_THREAD, thread->pid, thread->tid)) =
+            thread->id;
     struct error *error = timeline_write(job, &perfetto.writer);
     /* An empty file would be of no known format. */
     if (!perfetto.clocks.count)
@@ -373,6 +380,7 @@ struct error *export_perfetto(struct export_job *job)
     vector_free(&perfetto.clocks);
     map_free(&perfetto.interned);
     map_free(&perfetto.tracks);
+    map_free(&perfetto.last_threads);
     map_free(&perfetto.sample_entries);
     map_free(&perfetto.sampled_ns);
     return sink_close(&perfetto.writer.sink, error, &job->bytes);

@@ -37,7 +37,8 @@ struct perfetto {
     VECTOR(uint64_t) clocks; /* by lane: the time of its latest packet */
     struct map interned;     /* has a key for each lane and function that has its name there */
     uint32_t *latest_lanes;  /* by function: 1 + the last lane in which it was found to be so */
-    struct map tracks;       /* from a uuid to 1 + the thread that named the track */
+    struct map tracks;       /* has the uuids that are described */
+    struct map last_threads; /* from a thread's uuid to the last id that had it */
 
     uint64_t samples;
     struct map sample_entries; /* the frames and mappings that are interned */

@@ -270,6 +270,18 @@ static void take_absence(struct visitor *visitor, const struct track *track,
     drain(timeline);
 }
 
+/* The switches of a wait for the tracer are not recorded, and it may end on another processor. */
+static void take_pause(struct visitor *visitor, const struct track *track, uint64_t start)
+{
+    struct timeline *timeline = (struct timeline *)visitor;
+    struct runner *runner = &timeline->runners[track->runner];
+    uint64_t ns = arrive(timeline, track);
+    runner->running.end_ns = MIN(cost_steps_ns(&timeline->cost, start), ns);
+    if (runner->is_on_known_processor)
+        end_running(timeline, runner, PAYLOAD_BLOCKED);
+    runner->running.start_ns = runner->running.end_ns = ns;
+}
+
 struct error *timeline_write(struct export_job *job, struct timeline_writer *writer)
 {
     size_t thread_count = job->trace->described.threads.count;
@@ -280,7 +292,8 @@ struct error *timeline_write(struct export_job *job, struct timeline_writer *wri
                     .sprint = sprint,
                     .lose_events = lose_events,
                     .payload = take_payload,
-                    .absence = take_absence},
+                    .absence = take_absence,
+                    .pause = take_pause},
         .job = job,
         .writer = writer,
         .cost = cost_of_trace(job->trace, true),
