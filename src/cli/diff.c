@@ -34,16 +34,14 @@ static struct error *compare(struct diff *diff, struct progress *progress)
     struct compared_trace compared[SIDES];
     uint32_t *groups[SIDES];
     size_t group_count = match_traces(diff->traces, groups);
-    uint64_t lump_ns =
-        MAX(comparison_lump_ns(diff->traces[BEFORE]), comparison_lump_ns(diff->traces[AFTER]));
     struct error *error = NULL;
     for (enum side side = 0; side < SIDES && !error; side++) {
         struct trace *trace = diff->traces[side];
         if (!selection_is_whole(&diff->selection))
             error = require_timed_calls(trace, "choosing a part");
         if (!error)
-            error = profile_build_with_variance(trace, &diff->selection, lump_ns, progress,
-                                                &profiles[side]);
+            error = profile_build_with_variance(trace, &diff->selection, COMPARISON_LUMP_NS,
+                                                progress, &profiles[side]);
         compared[side] = (struct compared_trace){trace, &profiles[side], groups[side]};
     }
     if (!error)
@@ -65,10 +63,10 @@ static struct error *check_growth(const struct diff *diff, double most_growth)
                          100 * comparison->growth, diff->fail_above);
     for (enum side side = 0; side < SIDES; side++) {
         const struct trace *trace = diff->traces[side];
-        if (trace->cut || trace->damaged || trace->lost_events)
+        if (trace->cut || trace->damaged || trace->lost_events || count_muted_functions(trace))
             return error_hint(
                 error_new("%s lacks some of its calls, so --fail-above cannot judge", trace->path),
-                "record it again");
+                "record it again, to its end and without --budget");
     }
     return NULL;
 }

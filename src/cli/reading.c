@@ -92,6 +92,14 @@ const char *function_kind_mark(const struct trace *trace, uint32_t function)
     return function_has_flag(trace, function, FUNCTION_IMPORT) ? " [import]" : "";
 }
 
+size_t count_muted_functions(const struct trace *trace)
+{
+    size_t count = 0;
+    vector_each (function, &trace->described.functions)
+        count += (function->flags & FUNCTION_MUTED) != 0;
+    return count;
+}
+
 void warn_of_lost_kernel_records(uint64_t count)
 {
     if (count)
@@ -139,6 +147,10 @@ static void warn_of_gaps(const struct trace *trace)
                       format_duration(trace_duration_ns(trace)).text);
     else if (!trace_is_complete(trace))
         print_warning("%s is incomplete: the recording ended before the program did", trace->path);
+    size_t muted = count_muted_functions(trace);
+    if (muted)
+        print_warning("%s has %s muted function%s, whose later calls are missing", trace->path,
+                      format_count(muted).text, plural(muted));
     if (trace->lost_events)
         print_warning("the recording lost %s event%s, so counts are too low",
                       format_count(trace->lost_events).text, plural(trace->lost_events));

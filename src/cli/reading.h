@@ -61,6 +61,9 @@ must_check struct error *match_functions(const struct trace *trace, const char *
 /* What follows the name of a system call or an import, or "". */
 const char *function_kind_mark(const struct trace *trace, uint32_t function);
 
+/* How many functions had their probes taken out along the way. */
+size_t count_muted_functions(const struct trace *trace);
+
 /* Warns, unless `count` is 0. */
 void warn_of_lost_kernel_records(uint64_t count);
 

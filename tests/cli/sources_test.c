@@ -114,6 +114,18 @@ TEST(counted_calls_add_to_timed_ones_and_are_marked)
     assert_says(&recording, "replay", 0, "f\n", "leaves out 4 calls that were only counted");
 }
 
+TEST(a_muted_function_is_marked_and_every_view_warns)
+{
+    auto_recording struct recording recording = recording_start();
+    recording_play(&recording, "^main( f( 1 ) )");
+    trace_write_function(recording.writer,
+                         &(struct trace_function){1, .flags = FUNCTION_MUTED, .name = "f"});
+    recording_finish(&recording);
+    assert_says(&recording, "report", 0, "f !\n", "");
+    assert_says(&recording, "report --format json", 0, "\"muted\": true", "");
+    assert_says(&recording, "replay", 0, "main [already running]\n", "has 1 muted function");
+}
+
 TEST(time_off_the_cpu_reaches_callers_and_counts_recursion_once)
 {
     auto_recording struct recording recording = recording_with_sources(WAITING);
@@ -186,6 +198,7 @@ int main(void)
         cmocka_unit_test(info_gives_totals),
         cmocka_unit_test(counts_alone_give_a_report_and_explain_the_rest),
         cmocka_unit_test(counted_calls_add_to_timed_ones_and_are_marked),
+        cmocka_unit_test(a_muted_function_is_marked_and_every_view_warns),
         cmocka_unit_test(time_off_the_cpu_reaches_callers_and_counts_recursion_once),
         cmocka_unit_test(a_part_has_only_its_own_time_off_the_cpu),
         cmocka_unit_test(a_wait_for_the_recorder_and_a_lost_switch_add_no_time_off_the_cpu),
