@@ -8,6 +8,8 @@
 
 #include "analysis/callers.h"
 #include "analysis/contents.h"
+#include "analysis/digest.h"
+#include "analysis/durations.h"
 #include "analysis/profile.h"
 #include "analysis/replay.h"
 #include "analysis/tree.h"
@@ -40,6 +42,20 @@ static bool take_lines(struct replay_reader *reader, const line_list *lines)
     return lines->count > 0;
 }
 
+static void explain_slowest(struct trace *trace, const struct selection *selection,
+                            const bool *wanted)
+{
+    cleanup_with(durations_free) struct durations durations;
+    error_free(durations_find(trace, selection, wanted, NULL, &durations));
+    if (!durations.slowest.number)
+        return;
+    const uint64_t numbers[] = {durations.slowest.number,
+                                durations_typical_call(&durations.functions.items[0])};
+    cleanup_with(anatomy_free) struct anatomy anatomy;
+    error_free(anatomy_build(trace, selection, wanted, numbers, NULL, &anatomy));
+    free(digest_anatomy(&anatomy, 5).items);
+}
+
 static void read_every_way(struct trace *trace, struct selection selection)
 {
     struct profile profile;
@@ -63,14 +79,28 @@ static void read_every_way(struct trace *trace, struct selection selection)
     auto_vector edge_list edges = {0};
     error_free(callers_find(trace, &selection, wanted, NULL, &edges));
 
+    cleanup_with(block_graphs_free) struct block_graphs graphs = {0};
+    block_graphs_load(&graphs, &trace->described);
     struct replay_reader reader = {.take_lines = take_lines};
     struct replay_options options = {.most_waiting_bytes = 1 << 20};
     error_free(replay_trace(trace, &selection, &options, &reader, NULL));
 
+    options.graphs = &graphs;
+    options.wanted = wanted;
+    options.call = !selection.tid;
+    error_free(replay_trace(trace, &selection, &options, &reader, NULL));
+    explain_slowest(trace, &selection, wanted);
+
     auto_close int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
     struct export_job job = {.trace = trace, .selection = selection, .fd = nowhere};
+    job.least_ns = selection.from_ns / 10;
+    job.off_cpu = job.only_markers = job.least_ns;
     if (profile.calls + paths <= MOST_CALLS_TO_EXPORT) {
         error_free(export_chrome(&job));
+        error_free(export_perfetto(&job));
+        error_free(export_speedscope(&job));
+        error_free(export_csv(&job));
+        error_free(export_pprof(&job));
         error_free(export_folded(&job));
     }
 }
