@@ -1,0 +1,117 @@
+#include "view/kept.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include "patch/plan_cache.h"
+
+/* Fewer take under a third of a second to read. */
+#define LEAST_BLOCKS 256
+
+static uint64_t hash_of_file(const struct stat *status, uint64_t seed)
+{
+    const uint64_t facts[] = {status->st_dev,          status->st_ino,
+                              status->st_size,         status->st_mtim.tv_sec,
+                              status->st_mtim.tv_nsec, status->st_ctim.tv_sec,
+                              status->st_ctim.tv_nsec};
+    return XXH3_64bits_withSeed(facts, sizeof facts, seed);
+}
+
+/* 0 if nothing is to be kept. */
+static uint64_t key_of(const struct trace *trace, const char *subject)
+{
+    struct stat file, self;
+    if (trace->damaged || trace->index.blocks.count < LEAST_BLOCKS ||
+        fstat(trace->file.fd, &file) != 0 || (uint64_t)file.st_size != trace->file.size ||
+        stat("/proc/self/exe", &self) != 0)
+        return 0;
+    uint64_t seed = XXH3_64bits_withSeed(subject, strlen(subject), trace->described.unix_ns);
+    return hash_of_file(&file, hash_of_file(&self, seed));
+}
+
+/* By the trace's path, so that recording again and again doesn't fill the cache. */
+static char *name_of(const struct trace *trace, const char *subject)
+{
+    auto_free char *resolved = realpath(trace->path, NULL);
+    const char *path = resolved ? resolved : trace->path;
+    uint64_t hash = XXH3_64bits_withSeed(path, strlen(path), XXH3_64bits(subject, strlen(subject)));
+    return string_format("%016" PRIx64 ".summary", hash);
+}
+
+bool kept_load(const struct trace *trace, const char *subject, buffer *bytes)
+{
+    uint64_t key = key_of(trace, subject), checksum;
+    auto_close int folder = key ? cache_open_folder() : -1;
+    if (folder < 0)
+        return false;
+    auto_free char *name = name_of(trace, subject);
+    auto_close int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0 || (size_t)status.st_size < sizeof checksum)
+        return false;
+    struct trace_file file = {fd, status.st_size};
+    size_t size = file.size - sizeof checksum;
+    vector_reserve(bytes, size);
+    if (!trace_file_read(&file, 0, bytes->items, size) ||
+        !trace_file_read(&file, size, &checksum, sizeof checksum) ||
+        checksum != XXH3_64bits_withSeed(bytes->items, size, key))
+        return false;
+    bytes->count = size;
+    futimens(fd, NULL); /* it is in use, so cleaning spares it */
+    return true;
+}
+
+void kept_store(const struct trace *trace, const char *subject, buffer *bytes)
+{
+    uint64_t key = key_of(trace, subject);
+    auto_close int folder = key ? cache_open_folder() : -1;
+    if (folder < 0)
+        return;
+    auto_free char *name = name_of(trace, subject);
+    buffer_unsigned(bytes, XXH3_64bits_withSeed(bytes->items, bytes->count, key), sizeof key);
+    cache_store(folder, name, bytes->items, bytes->count);
+}
+
+static bool read_profile(const buffer *bytes, struct profile *profile)
+{
+    struct profile head;
+    if (bytes->count < sizeof head)
+        return false;
+    memcpy(&head, bytes->items, sizeof head);
+    struct cursor in = cursor_over(bytes->items + sizeof head, bytes->count - sizeof head);
+    const uint8_t *functions =
+        cursor_bytes(&in, head.functions.count * sizeof *head.functions.items);
+    const uint8_t *kernel = cursor_bytes(&in, head.kernel.count * sizeof *head.kernel.items);
+    if (!functions || !kernel)
+        return false;
+    *profile = head;
+    memset(&profile->functions, 0, sizeof profile->functions);
+    memset(&profile->kernel, 0, sizeof profile->kernel);
+    vector_append(&profile->functions, functions, head.functions.count);
+    vector_append(&profile->kernel, kernel, head.kernel.count);
+    return true;
+}
+
+struct error *kept_profile(struct trace *trace, const struct selection *selection,
+                           struct progress *progress, struct profile *profile)
+{
+    if (!selection_is_whole(selection))
+        return profile_build(trace, selection, progress, profile);
+    const char *subject = selection->raw ? "raw profile" : "profile";
+    auto_vector buffer bytes = {0};
+    if (kept_load(trace, subject, &bytes) && read_profile(&bytes, profile))
+        return NULL;
+    struct error *error = profile_build(trace, selection, progress, profile);
+    if (error || progress_is_cancelled(progress))
+        return error;
+    bytes.count = 0;
+    buffer_bytes(&bytes, profile, sizeof *profile);
+    buffer_bytes(&bytes, profile->functions.items,
+                 profile->functions.count * sizeof *profile->functions.items);
+    buffer_bytes(&bytes, profile->kernel.items,
+                 profile->kernel.count * sizeof *profile->kernel.items);
+    kept_store(trace, subject, &bytes);
+    return NULL;
+}

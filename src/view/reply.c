@@ -1,0 +1,71 @@
+#include "view/reply.h"
+
+#include <math.h>
+
+#include "analysis/wording.h"
+#include "base/text.h"
+
+void reply_put(buffer *out, const char *json)
+{
+    buffer_bytes(out, json, strlen(json));
+}
+
+static void separate(buffer *out)
+{
+    uint8_t last = out->count ? *vector_last(out) : '[';
+    if (last != '[' && last != '{' && last != ':')
+        vector_push(out, ',');
+}
+
+void reply_open(buffer *out, const char *json)
+{
+    separate(out);
+    reply_put(out, json);
+}
+
+void reply_number(buffer *out, int64_t number)
+{
+    char digits[sizeof "-9223372036854775808"], *end = digits + sizeof digits, *at = end;
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    do
+        *--at = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (number < 0)
+        *--at = '-';
+    separate(out);
+    vector_append(out, at, end - at);
+}
+
+void reply_each(buffer *out, const uint64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        reply_number(out, (int64_t)numbers[i]);
+}
+
+void reply_real(buffer *out, double number)
+{
+    char text[REAL_TEXT_SIZE] = "null";
+    if (isfinite(number))
+        real_as_text(number, text);
+    reply_open(out, text);
+}
+
+void reply_text(buffer *out, const char *text)
+{
+    separate(out);
+    text_append_json(out, text ? text : "");
+}
+
+void reply_member(buffer *out, const char *key, int64_t number)
+{
+    reply_text(out, key);
+    reply_put(out, ":");
+    reply_number(out, number);
+}
+
+void reply_text_member(buffer *out, const char *key, const char *text)
+{
+    reply_text(out, key);
+    reply_put(out, ":");
+    reply_text(out, text);
+}

@@ -1,0 +1,422 @@
+#include "view/scan.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <xxhash.h>
+
+#include "analysis/wording.h"
+#include "base/map.h"
+#include "base/parallel.h"
+
+/* More than a tooltip shows. */
+#define MOST_TEXT_BYTES 256
+#define CELLS_IN_BLOCK 64
+/* A block of no more events is kept whole. */
+#define FEW_EVENTS 2048
+#define ARGUMENT_BIT (1U << 31)
+/* As many as parallel_for has workers at most. */
+#define MOST_SCANS 16
+
+/* One depth of a stack. */
+struct slot {
+    uint64_t start, argument;
+    uint64_t cell;   /* in which a call at this depth last ended, plus the salt */
+    uint32_t symbol; /* EVENT_ENTER + the function, and ARGUMENT_BIT */
+};
+
+struct local_stack {
+    VECTOR(struct slot) slots; /* the first is no frame */
+    size_t top;
+    uint64_t base; /* frames of earlier blocks that are still open */
+    uint64_t salt; /* rises when the cells in the slots no longer apply */
+};
+
+struct scanner {
+    struct scan *scan;
+    const struct trace *trace;
+    struct window window;
+    struct cursor long_deltas, operands;
+    struct map stack_places, thread_places; /* number -> 1 + its place */
+    struct map last_marks;                  /* key -> 1 + the place of its last item */
+    struct map counter_names;               /* hash -> 1 + its place among the texts */
+    VECTOR(struct local_stack) locals;
+
+    /* Of the run at hand. */
+    struct stack_edge *edge;
+    struct local_stack *local;
+    uint64_t now;
+};
+
+static struct item call_of(const struct scanner *scanner, const struct slot *slot, uint64_t depth)
+{
+    uint32_t function = (slot->symbol & ~ARGUMENT_BIT) - EVENT_ENTER;
+    bool has_argument = slot->symbol & ARGUMENT_BIT;
+    return (struct item){.start = slot->start,
+                         .end = slot->start,
+                         .value = has_argument ? slot->argument : 0,
+                         .thread = scanner->edge->thread,
+                         .stack = scanner->edge->stack,
+                         .what = MIN(function, trace_unknown_function(scanner->trace)),
+                         .row = MIN(depth, ROW_CALLS_END - 1),
+                         .flags = has_argument ? CALL_HAS_ARGUMENT : 0};
+}
+
+static __attribute__((noinline)) void keep_call(struct scanner *scanner, const struct slot *slot,
+                                                uint64_t end, unsigned how)
+{
+    uint64_t depth = scanner->local->base + (slot - scanner->local->slots.items) - 1;
+    if (depth >= ROW_CALLS_END || end < scanner->window.from || slot->start > scanner->window.to)
+        return;
+    struct item call = call_of(scanner, slot, depth);
+    call.end = MAX(end, call.start);
+    call.flags |= how;
+    vector_push(&scanner->scan->items, call);
+}
+
+/* The new item, which ends now. NULL if it is outside the window, or another stands for it. */
+static struct item *keep_mark(struct scanner *scanner, enum row row, uint64_t start, uint32_t what)
+{
+    item_list *items = &scanner->scan->items;
+    struct window window = scanner->window;
+    struct item mark = {.start = MIN(start, scanner->now),
+                        .end = scanner->now,
+                        .thread = scanner->edge->thread,
+                        .what = what,
+                        .row = row};
+    if (mark.end < window.from || mark.start > window.to)
+        return NULL;
+    uint64_t *last = map_insert(&scanner->last_marks, item_key(&mark));
+    if (*last && window.level != LEVEL_EVERYTHING &&
+        cell_of(items->items[*last - 1].end, window.level) == cell_of(mark.end, window.level)) {
+        items->items[*last - 1].merged++;
+        return NULL;
+    }
+    vector_push(items, mark);
+    *last = items->count;
+    return vector_last(items);
+}
+
+/* Keeps the start of a long text, or else its end. */
+static const char *keep_text(struct scanner *scanner, char *text, bool keeps_end)
+{
+    size_t length = strlen(text);
+    if (length > MOST_TEXT_BYTES) {
+        auto_free char *whole = text;
+        text = keeps_end ? string_format("…%s", whole + length - MOST_TEXT_BYTES)
+                         : string_format("%.*s…", MOST_TEXT_BYTES, whole);
+    }
+    return vector_push(&scanner->scan->texts, text);
+}
+
+/* Those before the window too, since the last of them holds at its start. */
+static void keep_counter(struct scanner *scanner, const struct payload *payload)
+{
+    if (scanner->now > scanner->window.to)
+        return;
+    uint32_t hash = XXH3_64bits(payload->bytes, payload->size);
+    uint64_t *name = map_insert(&scanner->counter_names, hash);
+    if (!*name) {
+        keep_text(scanner, counter_name(payload), false);
+        *name = scanner->scan->texts.count;
+    }
+    vector_push(&scanner->scan->items,
+                (struct item){.start = scanner->now,
+                              .end = scanner->now,
+                              .value = payload->number,
+                              .thread = scanner->edge->thread,
+                              .stack = hash,
+                              .row = ROW_COUNTER,
+                              .low = (float)payload->value,
+                              .high = (float)payload->value,
+                              .text = scanner->scan->texts.items[*name - 1]});
+}
+
+static void keep_payload(struct scanner *scanner, const struct payload *payload, enum row row)
+{
+    struct item *mark = keep_mark(scanner, row, scanner->now, payload->type);
+    if (!mark)
+        return;
+    bool is_text;
+    mark->value = payload->number;
+    if (row == ROW_EVENT)
+        mark->text = keep_text(scanner, event_content(payload, &is_text), false);
+    else if (row == ROW_SAMPLE)
+        mark->text = keep_text(scanner, sample_path(scanner->trace, payload), true);
+}
+
+static void take_payload(struct scanner *scanner)
+{
+    struct payload payload;
+    if (!payload_read(&scanner->operands, &payload))
+        return;
+    struct slot *top = &scanner->local->slots.items[scanner->local->top];
+    switch (payload.type) {
+    case PAYLOAD_EVENT:
+    case PAYLOAD_TYPED_EVENT:
+        keep_payload(scanner, &payload, ROW_EVENT);
+        break;
+    case PAYLOAD_COUNTER:
+        keep_counter(scanner, &payload);
+        break;
+    case PAYLOAD_FRAME:
+        keep_payload(scanner, &payload, ROW_FRAME);
+        break;
+    case PAYLOAD_FLOW_BEGIN:
+    case PAYLOAD_FLOW_STEP:
+    case PAYLOAD_FLOW_END:
+        keep_payload(scanner, &payload, ROW_FLOW);
+        break;
+    case PAYLOAD_SAMPLE:
+        keep_payload(scanner, &payload, ROW_SAMPLE);
+        break;
+    case PAYLOAD_KERNEL_LOST:
+        keep_payload(scanner, &payload, ROW_LOST);
+        break;
+    case PAYLOAD_ARGUMENT:
+        top->symbol |= ARGUMENT_BIT;
+        top->argument = payload.number;
+        break;
+    case PAYLOAD_BLOCKED:
+    case PAYLOAD_PREEMPTED:
+        scanner->edge->away = payload.type;
+        scanner->edge->away_since = scanner->now;
+        break;
+    default:
+        break;
+    }
+}
+
+static void open_frame(struct scanner *scanner, uint64_t function)
+{
+    function = MIN(function, trace_unknown_function(scanner->trace));
+    struct slot *slot = &scanner->local->slots.items[++scanner->local->top];
+    slot->start = scanner->now;
+    slot->symbol = function + EVENT_ENTER;
+    scanner->scan->seen[scan_symbol(function)] = true;
+}
+
+static void close_frame(struct scanner *scanner, unsigned how)
+{
+    struct local_stack *local = scanner->local;
+    if (!local->top) {
+        vector_push(&scanner->edge->closed, (struct item){.end = scanner->now, .flags = how});
+        local->base -= local->base > 0;
+        local->salt++;
+        return;
+    }
+    struct slot *slot = &local->slots.items[local->top--];
+    local->salt += scanner->window.level == LEVEL_EVERYTHING;
+    uint64_t cell = cell_of(scanner->now, scanner->window.level) + local->salt;
+    if (slot->cell != cell)
+        keep_call(scanner, slot, scanner->now, how);
+    slot->cell = cell;
+}
+
+static void take_event(struct scanner *scanner, unsigned symbol, unsigned delta)
+{
+    struct stack_edge *edge = scanner->edge;
+    uint64_t before = scanner->now;
+    scanner->now += delta == DELTA_LONG ? cursor_varint(&scanner->long_deltas) : delta;
+    if (symbol == EVENT_PAUSE) {
+        keep_mark(scanner, ROW_PAUSE, before, 0);
+        return;
+    }
+    edge->woke = MIN(edge->woke, scanner->now);
+    if (edge->away)
+        keep_mark(scanner, ROW_OFF_CPU, edge->away_since, edge->away);
+    edge->away = 0;
+    if (symbol >= EVENT_ENTER)
+        open_frame(scanner, symbol - EVENT_ENTER);
+    else if (symbol <= EVENT_CUT)
+        close_frame(scanner, symbol);
+    else if (symbol == EVENT_ENTER_WIDE || symbol == EVENT_INHERIT)
+        open_frame(scanner, cursor_varint(&scanner->operands));
+    else if (symbol == EVENT_PAYLOAD)
+        take_payload(scanner);
+    else if (symbol == EVENT_LOST)
+        keep_payload(scanner, &(struct payload){.number = cursor_varint(&scanner->operands)},
+                     ROW_LOST);
+}
+
+/* Takes plain calls and returns from `at` on, and returns the place of the first other event.
+ * Which of the two comes next is hard to predict, so no branch asks: a return too fills the slot
+ * above the top, where that does no harm. */
+static size_t take_plain_events(struct scanner *scanner, size_t at, size_t end)
+{
+    const uint16_t *symbols = scanner->scan->block.events.symbols;
+    const uint8_t *deltas = scanner->scan->block.events.deltas;
+    uint8_t *seen = scanner->scan->seen;
+    struct local_stack *local = scanner->local;
+    struct slot *floor = local->slots.items, *top = floor + local->top;
+    const unsigned shift = scanner->window.level - 1;
+    const uint64_t salt = local->salt;
+    uint64_t now = scanner->now;
+    for (; at < end; at++) {
+        uint32_t symbol = symbols[at], delta = deltas[at];
+        if (unlikely(symbol - 1 < EVENT_ENTER - 1 || delta == DELTA_LONG || top == floor))
+            break;
+        now += delta;
+        uint64_t cell = (now >> shift) + salt;
+        uint64_t returns = -(uint64_t)(symbol == EVENT_RETURN);
+        if (unlikely((top->cell ^ cell) & returns)) {
+            top->cell = cell;
+            keep_call(scanner, top, now, EVENT_RETURN);
+        }
+        seen[symbol] = true;
+        top[1].start = now;
+        top[1].symbol = symbol;
+        top += (int64_t)returns | 1;
+    }
+    local->top = top - floor;
+    scanner->now = now;
+    return at;
+}
+
+static void start_run(struct scanner *scanner, const struct event_run *run)
+{
+    struct scan *scan = scanner->scan;
+    uint32_t thread = MIN(run->thread, trace_unknown_thread(scanner->trace));
+    uint64_t *place = map_insert(&scanner->thread_places, thread);
+    if (!*place) {
+        vector_push(&scan->threads, (struct thread_edge){thread, run->stack, run->stack});
+        *place = scan->threads.count;
+    }
+    scan->threads.items[*place - 1].last_stack = run->stack;
+
+    place = map_insert(&scanner->stack_places, run->stack);
+    if (!*place) {
+        vector_push(
+            &scan->stacks,
+            (struct stack_edge){.stack = run->stack, .depth = run->depth, .woke = NEVER_WOKE});
+        vector_push(&scanner->locals, (struct local_stack){.base = run->depth, .salt = 1});
+        *place = scan->stacks.count;
+    }
+    struct local_stack *local = scanner->local = &scanner->locals.items[*place - 1];
+    scanner->edge = &scan->stacks.items[*place - 1];
+    scanner->edge->thread = thread;
+    scanner->now = MAX(run->start, scanner->edge->reached);
+    /* The stack's number may have gone to another thread, and so to another lane. */
+    local->salt += !run->depth;
+    vector_resize(&local->slots, MAX(local->slots.count, local->top + run->events + 2));
+}
+
+static void take_run(struct scanner *scanner, const struct event_run *run, size_t at)
+{
+    const struct event_block *block = &scanner->scan->block.events;
+    start_run(scanner, run);
+    for (size_t end = at + run->events; at < end; at++) {
+        if (scanner->window.level != LEVEL_EVERYTHING && !scanner->edge->away)
+            at = take_plain_events(scanner, at, end);
+        if (at < end)
+            take_event(scanner, block->symbols[at], block->deltas[at]);
+    }
+    scanner->edge->reached = scanner->now;
+}
+
+/* Long deltas count as short ones, so that a thread that slept doesn't blur the others. */
+static unsigned level_of_block(const struct event_block *block)
+{
+    enum {
+        STRIDE = 61 /* a prime, to stay out of step with loops */
+    };
+    if (block->event_count <= FEW_EVENTS)
+        return LEVEL_EVERYTHING;
+    uint64_t busy = 0;
+    for (size_t i = 0; i < block->event_count; i += STRIDE)
+        busy += (uint64_t)block->deltas[i] * STRIDE;
+    return LEVEL_COARSEST - __builtin_clzll(busy / CELLS_IN_BLOCK | 1);
+}
+
+static void forget_block(struct scan *scan)
+{
+    vector_each (text, &scan->texts)
+        free(*text);
+    vector_each (edge, &scan->stacks) {
+        vector_free(&edge->closed);
+        vector_free(&edge->opened);
+    }
+    scan->texts.count = scan->stacks.count = scan->threads.count = scan->items.count = 0;
+}
+
+static void finish(struct scanner *scanner)
+{
+    for (size_t i = 0; i < scanner->locals.count; i++) {
+        struct local_stack *local = &scanner->locals.items[i];
+        scanner->edge = &scanner->scan->stacks.items[i];
+        for (size_t k = 1; k <= local->top; k++)
+            vector_push(&scanner->edge->opened, call_of(scanner, &local->slots.items[k], 0));
+        vector_free(&local->slots);
+    }
+    vector_free(&scanner->locals);
+    map_free(&scanner->stack_places);
+    map_free(&scanner->thread_places);
+    map_free(&scanner->last_marks);
+    map_free(&scanner->counter_names);
+}
+
+bool scan_block(struct scan *scan, const struct trace *trace, size_t position, struct window window)
+{
+    forget_block(scan);
+    if (!scan->unpacker) {
+        scan->unpacker = ZSTD_createDCtx();
+        scan->seen = allocate(SCAN_SYMBOLS, 1);
+    }
+    if (!record_read(&trace->file, trace->index.blocks.items[position].offset, RECORD_BLOCK,
+                     &scan->payload) ||
+        !block_decode(scan->unpacker, cursor_over(scan->payload.items, scan->payload.count),
+                      &scan->block))
+        return false;
+    const struct event_block *block = &scan->block.events;
+    memset(scan->seen, 0, SCAN_SYMBOLS);
+    scan->level = window.level =
+        window.level == LEVEL_OF_BLOCK ? level_of_block(block) : window.level;
+    struct scanner scanner = {
+        .scan = scan,
+        .trace = trace,
+        .window = window,
+        .long_deltas = cursor_over(block->long_deltas, block->long_deltas_size),
+        .operands = cursor_over(block->operands, block->operands_size),
+    };
+    for (size_t i = 0, at = 0; i < block->run_count; at += block->runs[i++].events)
+        take_run(&scanner, &block->runs[i], at);
+    finish(&scanner);
+    items_thin(&scan->items, window.level);
+    return true;
+}
+
+void scan_free(struct scan *scan)
+{
+    forget_block(scan);
+    vector_free(&scan->items);
+    vector_free(&scan->stacks);
+    vector_free(&scan->threads);
+    vector_free(&scan->payload);
+    vector_free(&scan->texts);
+    decoded_block_free(&scan->block);
+    ZSTD_freeDCtx(scan->unpacker);
+    free(scan->seen);
+}
+
+struct scanning {
+    void (*job)(void *context, size_t index, struct scan *scan);
+    void *context;
+    size_t count;
+    atomic_size_t next;
+};
+
+static void scan_until_done(void *context, size_t worker)
+{
+    (void)worker;
+    struct scanning *work = context;
+    struct scan scan = {0};
+    for (size_t index; (index = work->next++) < work->count;)
+        work->job(work->context, index, &scan);
+    scan_free(&scan);
+}
+
+void scan_in_parallel(size_t count, void (*job)(void *context, size_t index, struct scan *scan),
+                      void *context)
+{
+    struct scanning work = {.job = job, .context = context, .count = count};
+    parallel_for(MIN(count, MOST_SCANS), scan_until_done, &work);
+}
