@@ -86,6 +86,7 @@ export function startDrawing(target) {
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   pen.reset();
   pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.textRendering = "optimizeSpeed"; // no ligatures, such as 0×1f for 0x1f
   pen.textBaseline = "middle";
   return { pen, width, height };
 }
@@ -97,13 +98,16 @@ export function startDrawing(target) {
  * @param {number} x
  * @param {number} y
  * @param {number} room
+ * @param {boolean} [keepsEnd] as suits the names of functions, which often start alike
  */
-export function drawLabel(pen, text, x, y, room) {
-  let shown = text.slice(0, Math.ceil(room / 3));
+export function drawLabel(pen, text, x, y, room, keepsEnd) {
+  /** @param {number} length */
+  const cut = (length) => (keepsEnd ? `…${text.slice(-length)}` : `${text.slice(0, length)}…`);
+  let shown = text.length > room / 2 ? cut(Math.ceil(room / 2)) : text;
   for (let width; (width = pen.measureText(shown).width) > room; ) {
     const length = Math.min(shown.length - 2, Math.floor((shown.length * room) / width) - 1);
-    if (length < 2) return;
-    shown = `${text.slice(0, length)}…`;
+    if (length < 3) return;
+    shown = cut(length);
   }
   pen.fillText(shown, x, y);
 }

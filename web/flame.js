@@ -121,10 +121,11 @@ export class Flame {
       pen.fill();
       if (node.id === chosen && chosen !== NO_FUNCTION && size > 3) pen.stroke();
       if (size < 26) continue;
-      const [name, total] = [this.#nameOf(node), formatDuration(node.totalNs)];
+      const name = this.store.trace.functions[node.id]?.label ?? this.#nameOf(node);
+      const total = formatDuration(node.totalNs);
       const after = left + 11 + pen.measureText(name).width;
       pen.fillStyle = theme.label;
-      drawLabel(pen, name, left + 5, top + FLAME_ROW / 2, size - 9);
+      drawLabel(pen, name, left + 5, top + FLAME_ROW / 2, size - 9, node.id !== NO_FUNCTION);
       pen.globalAlpha *= 0.62;
       if (after + pen.measureText(total).width + 5 < left + size) pen.fillText(total, after, top + FLAME_ROW / 2);
     }

@@ -12,7 +12,7 @@ export const ROW_HEIGHT = 17;
 const COUNTER_HEIGHT = 44;
 const LANE_GAP = 5;
 /** Until it is opened, where there are several lanes. */
-const USUAL_DEPTH = 12;
+const USUAL_DEPTH = 8;
 
 /** @type {[number, string][]} */
 const MARK_ROWS = [

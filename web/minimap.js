@@ -22,7 +22,7 @@ function drawMinimap(store) {
       area.lineTo(x((edge * steps) / activity.length), height - Math.min(1, calls / most) * (height - 7));
   });
   area.lineTo(width, height);
-  pen.fillStyle = theme.muted;
+  pen.fillStyle = theme.blocked;
   pen.fill(area);
   const left = Math.min(x(store.state.view.from), width - 2);
   const size = Math.max(2, x(store.state.view.to) - left);

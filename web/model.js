@@ -10,8 +10,9 @@ export const LANE = { thread: 0, coroutine: 1, counter: 2 };
 export const PAYLOAD = { typedEvent: 2, flowBegin: 5, flowEnd: 7, preempted: 10, kernelLost: 13 };
 export const FLAG = { inexact: 2, systemCall: 4, kernel: 8, import: 16, muted: 32 };
 export const NO_FUNCTION = -1;
-/** A call's `what` is this many times its function, plus how it ended. */
-const CALL_ENDS = 8;
+/** A call's `what` is this many times its function, plus its flags: see src/view/item.h. */
+const CALL_FLAGS = 16;
+const CALL_IS_INHERITED = 8;
 
 /**
  * @typedef {object} Facts
@@ -49,6 +50,16 @@ const CALL_ENDS = 8;
  * @typedef {{from: number, to: number, cell: number, rows: Map<number, Item[]>}} Sheet
  */
 
+/** `f` of `f(int) const`. @param {string} name */
+function withoutSignature(name) {
+  const close = name.search(/\)[\w &]*$/);
+  for (let at = close, depth = 0; at > 0; at--) {
+    depth += Number(name[at] === ")") - Number(name[at] === "(");
+    if (!depth) return name.slice(0, at);
+  }
+  return name;
+}
+
 /** @param {Facts} facts */
 export function readTrace(facts) {
   return {
@@ -57,6 +68,7 @@ export function readTrace(facts) {
     threads: facts.threads.map(([name, pid, tid]) => ({ name: printable(name) || "thread", pid, tid })),
     functions: facts.functions.map(([name, module, file, line, flags, hasCode]) => ({
       name: printable(name),
+      label: withoutSignature(printable(name)),
       searched: name.toLowerCase(),
       module: printable(module),
       source: file ? `${printable(file)}:${line}` : "",
@@ -109,12 +121,17 @@ export function firstEnding(items, step, low = 0) {
 
 /** @param {Item} item */
 export function functionOf(item) {
-  return item.row < ROW.callsEnd ? Math.floor(item.what / CALL_ENDS) : NO_FUNCTION;
+  return item.row < ROW.callsEnd ? Math.floor(item.what / CALL_FLAGS) : NO_FUNCTION;
 }
 
 /** @param {Item} call */
 export function endOfCall(call) {
-  return call.what % CALL_ENDS;
+  return call.what % CALL_IS_INHERITED;
+}
+
+/** @param {Item} call */
+export function isInherited(call) {
+  return call.what % CALL_FLAGS >= CALL_IS_INHERITED;
 }
 
 /** @param {Item} item */

@@ -31,7 +31,7 @@ class Boxes {
 
   /** @param {CanvasRenderingContext2D} pen */
   draw(pen) {
-    const colours = [...palette, theme.blocked, theme.preempted, theme.bad];
+    const colours = [...palette, theme.blocked, theme.preempted, theme.paused];
     this.#byColour.forEach((boxes, colour) => {
       pen.fillStyle = colours[colour];
       for (let at = 0; at < boxes.length; at += 3)
@@ -187,9 +187,10 @@ export class Painter {
     const { pen } = this;
     pen.fillStyle = theme.label;
     for (const { item, left, right, top } of this.#labels) {
-      const [title, duration] = [titleOf(this.store, item), durationOf(this.store, item)];
+      const label = this.store.trace.functions[functionOf(item)]?.label;
+      const [title, duration] = [label ?? titleOf(this.store, item), durationOf(this.store, item)];
       const y = top + ROW_HEIGHT / 2;
-      drawLabel(pen, title, left + 4, y, right - left - 8);
+      drawLabel(pen, title, left + 4, y, right - left - 8, Boolean(label));
       if (right - left < 100) continue;
       const after = left + 10 + pen.measureText(title).width;
       pen.globalAlpha = 0.62;

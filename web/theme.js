@@ -1,13 +1,13 @@
 // Light and dark. style.css has the colours, but for those of functions.
 
-const HUES = [158, 205, 32, 262, 92, 348, 182, 48, 226, 14, 300, 128];
+const HUES = [165, 240, 75, 295, 130, 5, 200, 100, 265, 30, 330, 220];
 export const KERNEL_COLOUR = HUES.length;
 export const MUTED_COLOUR = HUES.length + 1;
 export const COLOUR_COUNT = HUES.length + 2;
 
 export const theme = {
   back: "", band: "", line: "", grid: "", text: "", soft: "", accent: "", wash: "", warn: "", bad: "",
-  blocked: "", preempted: "", muted: "", label: "", sans: "",
+  blocked: "", preempted: "", paused: "", muted: "", label: "", sans: "",
 };
 
 /** By the number that colourOfName gives. @type {string[]} */
@@ -27,6 +27,6 @@ export function applyTheme(choice) {
   const style = getComputedStyle(document.documentElement);
   for (const name of /** @type {(keyof typeof theme)[]} */ (Object.keys(theme)))
     theme[name] = style.getPropertyValue(`--${name}`);
-  const hues = HUES.map((hue) => (isDark ? `hsl(${hue} 38% 38%)` : `hsl(${hue} 60% 74%)`));
-  palette.splice(0, COLOUR_COUNT, ...hues, isDark ? "#a8481c" : "#f59a62", theme.muted);
+  const hues = HUES.map((hue) => (isDark ? `oklch(49% 0.085 ${hue})` : `oklch(83% 0.085 ${hue})`));
+  palette.splice(0, COLOUR_COUNT, ...hues, isDark ? "#a8501f" : "#f8a873", theme.muted);
 }

@@ -1,7 +1,7 @@
 // An item of the timeline in words, the same in its tip and in the side panel.
 
 import { counted, formatDuration, formatValue, printable } from "./format.js";
-import { endOfCall, functionOf, markOf, PAYLOAD, ROW } from "./model.js";
+import { endOfCall, functionOf, isInherited, markOf, PAYLOAD, ROW } from "./model.js";
 
 /** @import { Item } from "./model.js" */
 /** @import { Store } from "./store.js" */
@@ -60,7 +60,7 @@ export function notesOn(item) {
   }
   if (item.row < ROW.callsEnd) {
     const argument = typeof item.detail === "string" ? item.detail : "";
-    const notes = [argument && `Argument ${argument} (0x${BigInt(argument).toString(16)})`, END_NOTES[endOfCall(item)]];
+    const notes = [argument && `Argument ${argument} (0x${BigInt(argument).toString(16)})`, isInherited(item) ? "Already running at the attach or fork, so it counts as no call." : "", END_NOTES[endOfCall(item)]];
     return notes.filter(Boolean);
   }
   const { merged } = markOf(item);

@@ -30,7 +30,8 @@ enum row {
 /* Of a call, beside the values of enum frame_end. */
 enum {
     CALL_END_MASK = 7,
-    CALL_HAS_ARGUMENT = 8,
+    CALL_IS_INHERITED = 8,
+    CALL_HAS_ARGUMENT = 16,
 };
 
 struct item {

@@ -13,7 +13,8 @@
 #define CELLS_IN_BLOCK 64
 /* A block of no more events is kept whole. */
 #define FEW_EVENTS 2048
-#define ARGUMENT_BIT (1U << 31)
+/* In a slot's symbol, a call's flags are above its function. */
+#define FLAGS_SHIFT 24
 /* As many as parallel_for has workers at most. */
 #define MOST_SCANS 16
 
@@ -21,7 +22,7 @@
 struct slot {
     uint64_t start, argument;
     uint64_t cell;   /* in which a call at this depth last ended, plus the salt */
-    uint32_t symbol; /* EVENT_ENTER + the function, and ARGUMENT_BIT */
+    uint32_t symbol; /* EVENT_ENTER + the function, and flags */
 };
 
 struct local_stack {
@@ -49,16 +50,16 @@ struct scanner {
 
 static struct item call_of(const struct scanner *scanner, const struct slot *slot, uint64_t depth)
 {
-    uint32_t function = (slot->symbol & ~ARGUMENT_BIT) - EVENT_ENTER;
-    bool has_argument = slot->symbol & ARGUMENT_BIT;
+    uint32_t function = slot->symbol % (1U << FLAGS_SHIFT) - EVENT_ENTER;
+    unsigned flags = slot->symbol >> FLAGS_SHIFT;
     return (struct item){.start = slot->start,
                          .end = slot->start,
-                         .value = has_argument ? slot->argument : 0,
+                         .value = flags & CALL_HAS_ARGUMENT ? slot->argument : 0,
                          .thread = scanner->edge->thread,
                          .stack = scanner->edge->stack,
                          .what = MIN(function, trace_unknown_function(scanner->trace)),
                          .row = MIN(depth, ROW_CALLS_END - 1),
-                         .flags = has_argument ? CALL_HAS_ARGUMENT : 0};
+                         .flags = flags};
 }
 
 static __attribute__((noinline)) void keep_call(struct scanner *scanner, const struct slot *slot,
@@ -173,7 +174,7 @@ static void take_payload(struct scanner *scanner)
         keep_payload(scanner, &payload, ROW_LOST);
         break;
     case PAYLOAD_ARGUMENT:
-        top->symbol |= ARGUMENT_BIT;
+        top->symbol |= CALL_HAS_ARGUMENT << FLAGS_SHIFT;
         top->argument = payload.number;
         break;
     case PAYLOAD_BLOCKED:
@@ -186,12 +187,12 @@ static void take_payload(struct scanner *scanner)
     }
 }
 
-static void open_frame(struct scanner *scanner, uint64_t function)
+static void open_frame(struct scanner *scanner, uint64_t function, unsigned flags)
 {
     function = MIN(function, trace_unknown_function(scanner->trace));
     struct slot *slot = &scanner->local->slots.items[++scanner->local->top];
     slot->start = scanner->now;
-    slot->symbol = function + EVENT_ENTER;
+    slot->symbol = (function + EVENT_ENTER) | flags << FLAGS_SHIFT;
     scanner->scan->seen[scan_symbol(function)] = true;
 }
 
@@ -226,11 +227,11 @@ static void take_event(struct scanner *scanner, unsigned symbol, unsigned delta)
         keep_mark(scanner, ROW_OFF_CPU, edge->away_since, edge->away);
     edge->away = 0;
     if (symbol >= EVENT_ENTER)
-        open_frame(scanner, symbol - EVENT_ENTER);
+        open_frame(scanner, symbol - EVENT_ENTER, 0);
     else if (symbol <= EVENT_CUT)
         close_frame(scanner, symbol);
     else if (symbol == EVENT_ENTER_WIDE || symbol == EVENT_INHERIT)
-        open_frame(scanner, cursor_varint(&scanner->operands));
+        open_frame(scanner, cursor_varint(&scanner->operands), symbol == EVENT_INHERIT ? CALL_IS_INHERITED : 0);
     else if (symbol == EVENT_PAYLOAD)
         take_payload(scanner);
     else if (symbol == EVENT_LOST)

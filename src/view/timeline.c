@@ -8,7 +8,6 @@
 
 /* Bounds the memory for blocks at full detail, and the work after too many items. */
 #define BLOCKS_A_BATCH 48
-#define FUNCTION_SHIFT 3
 
 /* A tile that is fine enough, or else a block to decode. */
 struct source {
@@ -207,7 +206,7 @@ void timeline_write_item(buffer *out, const struct item *item, uint64_t before)
     if (item->row == ROW_COUNTER) {
         write_counter(out, item);
     } else if (row_is_calls(item->row)) {
-        reply_numbers(out, (uint64_t)item->what << FUNCTION_SHIFT | (item->flags & CALL_END_MASK));
+        reply_numbers(out, (uint64_t)item->what * CALL_HAS_ARGUMENT + item->flags % CALL_HAS_ARGUMENT);
         if (item->flags & CALL_HAS_ARGUMENT)
             write_value(out, item->value);
         else
