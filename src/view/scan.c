@@ -231,7 +231,8 @@ static void take_event(struct scanner *scanner, unsigned symbol, unsigned delta)
     else if (symbol <= EVENT_CUT)
         close_frame(scanner, symbol);
     else if (symbol == EVENT_ENTER_WIDE || symbol == EVENT_INHERIT)
-        open_frame(scanner, cursor_varint(&scanner->operands), symbol == EVENT_INHERIT ? CALL_IS_INHERITED : 0);
+        open_frame(scanner, cursor_varint(&scanner->operands),
+                   symbol == EVENT_INHERIT ? CALL_IS_INHERITED : 0);
     else if (symbol == EVENT_PAYLOAD)
         take_payload(scanner);
     else if (symbol == EVENT_LOST)

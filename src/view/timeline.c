@@ -206,7 +206,8 @@ void timeline_write_item(buffer *out, const struct item *item, uint64_t before)
     if (item->row == ROW_COUNTER) {
         write_counter(out, item);
     } else if (row_is_calls(item->row)) {
-        reply_numbers(out, (uint64_t)item->what * CALL_HAS_ARGUMENT + item->flags % CALL_HAS_ARGUMENT);
+        reply_numbers(out,
+                      (uint64_t)item->what * CALL_HAS_ARGUMENT + item->flags % CALL_HAS_ARGUMENT);
         if (item->flags & CALL_HAS_ARGUMENT)
             write_value(out, item->value);
         else
