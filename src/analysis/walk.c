@@ -364,7 +364,10 @@ static void take_blocks(struct walk *walk, struct progress *progress)
 {
     struct block_stream *stream = block_stream_open(walk->trace, walk->until);
     struct streamed_block block;
-    while (!must_stop(walk) && block_stream_next(stream, &block)) {
+    if (walk->trace->lead_in)
+        take_block(walk, walk->trace->lead_in);
+    while (!must_stop(walk) && !progress_is_cancelled(progress) &&
+           block_stream_next(stream, &block)) {
         progress_update(progress, "reading calls", block.position, walk->trace->index.blocks.count);
         /* Any stack may have changed in what was lost. */
         if (block.follows_loss)

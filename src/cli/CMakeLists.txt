@@ -35,7 +35,9 @@ add_executable(fluoro
   report_tree.c
   tracy_option.c
   view.c
+  view_web.c
   wasm.c
   wasm_input.c)
-target_link_libraries(fluoro PRIVATE fluoro_cli fluoro_export fluoro_record fluoro_tracy fluoro_wasm)
+target_link_libraries(fluoro PRIVATE fluoro_cli fluoro_export fluoro_record fluoro_tracy fluoro_view
+  fluoro_wasm)
 set_target_properties(fluoro PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -101,7 +101,7 @@ static struct error *show(struct reading *reading, const struct settings *settin
         if (i)
             fputc('\n', terminal->stream);
         if (!error && settings->format == ANNOTATE_JSON)
-            annotation_write_json(&annotation);
+            annotation_write_json(&annotation, stdout);
         else if (!error)
             annotation_print(&annotation, terminal, settings->shows_all);
         annotation_free(&annotation);

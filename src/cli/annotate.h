@@ -55,7 +55,7 @@ uint32_t annotation_target(const struct annotation *annotation, const struct ins
 /* How often `from` led to `to`. For NO_BLOCK, how often it led to no block of the function. */
 uint64_t annotation_taken(const struct annotation *annotation, uint32_t from, uint32_t to);
 
-void annotation_write_json(const struct annotation *annotation);
+void annotation_write_json(const struct annotation *annotation, FILE *out);
 void annotation_print(const struct annotation *annotation, const struct terminal *terminal,
                       bool shows_all);
 void annotation_print_code(const struct annotation *annotation, const struct terminal *terminal,

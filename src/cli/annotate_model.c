@@ -220,9 +220,9 @@ static void write_flow(struct json *json, const struct annotation *annotation)
     json_end_array(json);
 }
 
-void annotation_write_json(const struct annotation *annotation)
+void annotation_write_json(const struct annotation *annotation, FILE *out)
 {
-    struct json json = {.out = stdout};
+    struct json json = {.out = out};
     json_begin_object(&json, NULL);
     json_string(&json, "name", trace_function_name(annotation->trace, annotation->function->id));
     json_string(&json, "module", trace_module_name(annotation->trace, annotation->function->id));

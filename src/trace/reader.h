@@ -19,6 +19,8 @@ struct trace {
     bool cut;                    /* the file ends early */
     bool damaged;                /* as far as it has been read */
     VECTOR(const char *) names;  /* of the functions, as they are shown */
+    /* NULL, unless the index starts in mid-trace: events that open the frames open there. */
+    const struct event_block *lead_in;
     uint64_t followed;           /* where trace_catch_up goes on */
 };
 
