@@ -28,8 +28,11 @@ uint64_t bystander_in_stubs(const struct plan *plan, const struct stubs *stubs, 
     if (move->door == DOOR_IN_PLACE)
         return pc;
     /* Just behind the system call, whose point is the last for its address. */
-    size_t next = vector_lower_bound(&stubs->points, original, move->address + 1);
-    return stubs->code.address + stubs->points.items[next - 1].stub + move->length;
+    const struct point *point =
+        stubs->points.items + vector_lower_bound(&stubs->points, stub, labels->start);
+    while (point < vector_last(&stubs->points) && point[1].original == move->address)
+        point++;
+    return stubs->code.address + point->stub + move->length;
 }
 
 void bystander_leave_island(struct tracee *thread, struct range stubs)
