@@ -20,7 +20,7 @@ enum perf_source {
 struct perf;
 
 /* Starts what takes the kernel a while, on a thread. With `is_detailed`, the rings are large enough
- * for samples and system calls. */
+ * for samples and system calls. It raises our limit on descriptors, so start the program first. */
 struct perf *perf_open(bool is_detailed);
 void perf_close(struct perf *perf);
 

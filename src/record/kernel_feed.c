@@ -43,6 +43,22 @@ static void tune_clock(struct kernel_feed *feed)
                           MAX(feed->latest.ns - feed->oldest.ns, 1);
 }
 
+/* This takes about as long as patching the program and making the rings. */
+static void *load_names(void *argument)
+{
+    struct kernel_feed *feed = argument;
+    feed->unnamed = kernel_names_load_symbols(&feed->names);
+    feed->codeless = kernel_names_open_code(&feed->names);
+    return NULL;
+}
+
+static void await_names(struct kernel_feed *feed)
+{
+    if (feed->is_loading)
+        pthread_join(feed->loader, NULL);
+    feed->is_loading = false;
+}
+
 struct kernel_feed *kernel_feed_open(enum kernel_level level, struct modules *modules)
 {
     if (level == KERNEL_LEVEL_NONE)
@@ -55,10 +71,9 @@ struct kernel_feed *kernel_feed_open(enum kernel_level level, struct modules *mo
     feed->follows[PERF_SOURCE_SAMPLES] = feed->follows[PERF_SOURCE_SYSTEM_CALLS] =
         feed->is_detailed;
     feed->oldest = feed->older = feed->latest = read_pair(feed->perf);
-    if (feed->is_detailed) {
-        feed->unnamed = kernel_names_load_symbols(&feed->names);
-        feed->codeless = kernel_names_open_code(&feed->names);
-    }
+    feed->is_loading = feed->is_detailed && !pthread_create(&feed->loader, NULL, load_names, feed);
+    if (feed->is_detailed && !feed->is_loading)
+        load_names(feed);
     return feed;
 }
 
@@ -91,6 +106,7 @@ void kernel_follow_thread(struct kernel_feed *feed, int tid)
                                               : "no off-CPU time");
     if (!follows[PERF_SOURCE_SWITCHES])
         return;
+    await_names(feed);
     /* The same privilege is needed for both. */
     follow_source(feed, PERF_SOURCE_SAMPLES, tid, "no system calls or kernel samples");
     if (!follows[PERF_SOURCE_SAMPLES])
@@ -287,6 +303,7 @@ void kernel_feed_close(struct kernel_feed *feed, struct kernel_totals *totals)
                      "read them; give the recorder a processor of its own",
                      totals->lost);
     perf_close(feed->perf);
+    await_names(feed);
     kernel_names_free(&feed->names);
     vector_each (track, &feed->unclaimed)
         track_free(feed, *track);

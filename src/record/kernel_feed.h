@@ -45,6 +45,8 @@ struct kernel_feed {
     struct kernel_names names;
     bool follows[PERF_SOURCE_SYSTEM_CALLS + 1];
     bool is_detailed, is_announced;
+    pthread_t loader; /* has `names` and the errors while `is_loading` */
+    bool is_loading;
     struct error *unnamed, *codeless; /* to note, once there are samples */
 
     struct map by_tid;

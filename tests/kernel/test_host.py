@@ -62,6 +62,18 @@ class Switches(HostTest):
         for zone in ("main naps", "older naps"):
             self.assertGreater(self.functions()[zone]["blocked_ns"], LEAST_BLOCKED_NS)
 
+    def test_the_rings_shrink_to_what_a_user_may_lock(self):
+        self.become_ordinary_user()
+        self.visit()
+        self.execute("prlimit", "--memlock=65536", self.program, "record", "./visitor", "computes", "naps")
+        self.assert_nap_is_blocked()
+
+    def test_few_descriptors_go_to_the_calls_first(self):
+        self.visit()
+        done = self.execute("prlimit", "--nofile=16", self.program, "record", "./visitor", "loads")
+        self.assertRegex(done.stderr, "no off-CPU time.*ulimit -n")
+        self.assert_calls({"ZSTD_versionString": 1})
+
     def test_they_can_be_left_out(self):
         self.record("--no-switches", "./visitor", "naps")
         self.assertIsNone(self.functions()["naps"]["off_cpu_ns"])

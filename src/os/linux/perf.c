@@ -22,6 +22,7 @@
 #include "os/process.h"
 
 #define RECORD_CLOCK CLOCK_MONOTONIC_RAW
+#define SPARE_DESCRIPTORS 64
 #define NS_IN_S 1000000000
 /* The register that agent/own_calls.h speaks of. */
 #define MARK_REGISTER PERF_REG_X86_BX
@@ -51,7 +52,7 @@ struct perf {
     size_t ring_bytes;
     atomic_size_t ring_count;
     int64_t clock_offset_ns;
-    uint64_t read_format;
+    uint64_t read_format, most_descriptors;
     uint64_t tracepoint_ids[2];
     int tracepoints[2]; /* an event of each, or -1 */
 
@@ -136,6 +137,16 @@ static int64_t clock_offset_ns(void)
     return seconds * NS_IN_S + strtoll(at, NULL, 10);
 }
 
+/* Raises our limit, and gives how much of it events may take. The rest is for patching. */
+static uint64_t allow_descriptors(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
+        limit.rlim_cur = limit.rlim_max;
+    return limit.rlim_cur - MIN(limit.rlim_cur / 2, SPARE_DESCRIPTORS);
+}
+
 struct perf *perf_open(bool is_detailed)
 {
     struct perf *perf = allocate(1, sizeof *perf);
@@ -145,6 +156,7 @@ struct perf *perf_open(bool is_detailed)
     find_processors(perf);
     perf->clock_offset_ns = clock_offset_ns();
     perf->is_detailed = is_detailed;
+    perf->most_descriptors = allow_descriptors();
     perf->read_format = READ_FORMAT_LOST;
     perf->ring_bytes = is_detailed ? DETAILED_RING_BYTES : SWITCHES_RING_BYTES;
     size_t total = is_detailed ? DETAILED_TOTAL_BYTES : SWITCHES_TOTAL_BYTES;
@@ -189,26 +201,20 @@ void perf_close(struct perf *perf)
     free(perf);
 }
 
-static bool allow_more_descriptors(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur == limit.rlim_max)
-        return false;
-    limit.rlim_cur = limit.rlim_max;
-    return setrlimit(RLIMIT_NOFILE, &limit) == 0;
-}
-
 static int open_counting_losses(struct perf *perf, struct perf_event_attr event, int tid,
                                 int processor)
 {
-    for (;;) {
-        event.read_format = perf->read_format;
-        int fd = open_event(&event, tid, processor);
-        if (fd < 0 && errno == EINVAL && perf->read_format)
-            perf->read_format = 0;
-        else if (fd >= 0 || errno != EMFILE || !allow_more_descriptors())
-            return fd;
+    event.read_format = perf->read_format;
+    int fd = open_event(&event, tid, processor);
+    if (fd < 0 && errno == EINVAL && event.read_format) {
+        event.read_format = perf->read_format = 0;
+        fd = open_event(&event, tid, processor);
     }
+    if (fd < 0 || (uint64_t)fd < perf->most_descriptors)
+        return fd;
+    close(fd);
+    errno = EMFILE;
+    return -1;
 }
 
 static struct error *explain_refusal(const struct perf *perf)
