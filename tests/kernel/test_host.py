@@ -65,7 +65,9 @@ class Switches(HostTest):
     def test_the_rings_shrink_to_what_a_user_may_lock(self):
         self.become_ordinary_user()
         self.visit()
-        self.execute("prlimit", "--memlock=65536", self.program, "record", "./visitor", "computes", "naps")
+        self.execute(
+            "prlimit", "--memlock=65536", self.program, "record", "./visitor", "computes", "naps"
+        )
         self.assert_nap_is_blocked()
 
     def test_few_descriptors_go_to_the_calls_first(self):
