@@ -15,6 +15,7 @@ enum kernel_record_kind {
     KERNEL_SAMPLE, /* with `number` addresses */
     KERNEL_LOST,   /* `number` records of this processor found no room */
     KERNEL_GAP,    /* samples were throttled, or the ring is unsound; how much is lost is unknown */
+    KERNEL_STEPPED, /* the recorder's own: whether it steps the thread from now on, in `number` */
 };
 
 struct kernel_record {

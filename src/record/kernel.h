@@ -35,5 +35,8 @@ void kernel_follow_thread(struct kernel_feed *feed, int tid);
  * missed. */
 void kernel_follow_process(struct kernel_feed *feed, int pid);
 
+/* While a thread is stepped, its switches and samples outside system calls are our doing. */
+void kernel_note_stepping(struct kernel_feed *feed, int tid, bool is_stepped);
+
 /* After the drain has stopped. It may add a note. */
 void kernel_feed_close(struct kernel_feed *feed, struct kernel_totals *totals);

@@ -64,6 +64,7 @@ struct kernel_feed *kernel_feed_open(enum kernel_level level, struct modules *mo
     if (level == KERNEL_LEVEL_NONE)
         return NULL;
     struct kernel_feed *feed = allocate(1, sizeof *feed);
+    pthread_mutex_init(&feed->lock, NULL);
     feed->is_detailed = level == KERNEL_LEVEL_ALL;
     feed->perf = perf_open(feed->is_detailed);
     feed->names = (struct kernel_names){.modules = modules, .memory.fd = -1};
@@ -122,6 +123,19 @@ void kernel_follow_process(struct kernel_feed *feed, int pid)
     perf_list_threads(pid, &threads);
     vector_each (tid, &threads)
         kernel_follow_thread(feed, *tid);
+}
+
+void kernel_note_stepping(struct kernel_feed *feed, int tid, bool is_stepped)
+{
+    if (!feed)
+        return;
+    pthread_mutex_lock(&feed->lock);
+    vector_push(&feed->posted, (struct kernel_record){.kind = KERNEL_STEPPED,
+                                                      .tid = tid,
+                                                      .ns = perf_clock_ns(feed->perf),
+                                                      .number = is_stepped});
+    feed->has_posted = true;
+    pthread_mutex_unlock(&feed->lock);
 }
 
 void track_drop_oldest(struct kernel_track *track)
@@ -207,6 +221,16 @@ static void put_in_order(struct kernel_track *track)
     track->is_disordered = false;
 }
 
+static void take_posted(struct kernel_feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    vector_each (record, &feed->posted)
+        kernel_feed_add(feed, record);
+    feed->posted.count = 0;
+    feed->has_posted = false;
+    pthread_mutex_unlock(&feed->lock);
+}
+
 uint64_t kernel_feed_poll(struct kernel_feed *feed)
 {
     if (!feed)
@@ -220,6 +244,8 @@ uint64_t kernel_feed_poll(struct kernel_feed *feed)
             kernel_feed_add(feed, &record);
         perf_ring_give_back(feed->perf, i, ring.tail);
     }
+    if (feed->has_posted)
+        take_posted(feed);
     while (feed->disordered.count)
         put_in_order(vector_pop(&feed->disordered));
     if (feed->serial != before)
@@ -272,6 +298,10 @@ struct kernel_track *kernel_feed_claim(struct kernel_feed *feed, const struct ti
     size_t from = earlier->records.count;
     while (from > earlier->first && kernel_feed_step(feed, timebase, records[from - 1].ns) >= step)
         from--;
+    /* A guest's thread may be stepped before its first event. */
+    for (size_t i = earlier->first; i < from; i++)
+        if (records[i].kind == KERNEL_STEPPED)
+            track->is_stepped = records[i].number;
     if (from < earlier->records.count)
         vector_append(&track->records, records + from, earlier->records.count - from);
     earlier->records.count = from;
@@ -310,6 +340,8 @@ void kernel_feed_close(struct kernel_feed *feed, struct kernel_totals *totals)
     vector_free(&feed->unclaimed);
     vector_free(&feed->disordered);
     vector_free(&feed->scratch);
+    vector_free(&feed->posted);
+    pthread_mutex_destroy(&feed->lock);
     map_free(&feed->by_tid);
     error_free(feed->unnamed);
     error_free(feed->codeless);

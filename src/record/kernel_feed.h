@@ -29,7 +29,7 @@ struct kernel_track {
     bool is_disordered;
     uint64_t disorder_ns;
 
-    bool has_run, is_off_processor;
+    bool has_run, is_off_processor, is_stepped;
     uint32_t processor;
     enum open_call call;
 };
@@ -48,6 +48,10 @@ struct kernel_feed {
     pthread_t loader; /* has `names` and the errors while `is_loading` */
     bool is_loading;
     struct error *unnamed, *codeless; /* to note, once there are samples */
+
+    pthread_mutex_t lock; /* guards `posted` */
+    VECTOR(struct kernel_record) posted;
+    atomic_bool has_posted;
 
     struct map by_tid;
     track_list unclaimed, disordered;

@@ -102,25 +102,33 @@ static void write_sample(const struct merge *merge, const struct waiting_record 
     merge->feed->totals.samples++;
 }
 
+static bool is_our_doing(const struct kernel_track *track)
+{
+    return track->call == OPEN_CALL_OWN || (track->is_stepped && track->call == OPEN_CALL_NONE);
+}
+
 static void write_oldest(const struct merge *merge)
 {
     struct kernel_track *track = merge->track;
     const struct waiting_record *record = track_peek(track);
     uint64_t step = step_at(merge, record->ns);
-    if (record->kind != KERNEL_SCHEDULED && record->kind != KERNEL_LOST)
+    if (record->kind != KERNEL_SCHEDULED && record->kind != KERNEL_LOST &&
+        record->kind != KERNEL_STEPPED)
         be_running(merge, step);
     switch (record->kind) {
     case KERNEL_BLOCKED:
-        if (track->call != OPEN_CALL_OWN)
+        if (!is_our_doing(track))
             write_switch(merge, PAYLOAD_BLOCKED, record->number, step);
         track->has_run = true;
         track->processor = record->number;
         break;
     case KERNEL_PREEMPTED:
-        write_switch(merge, PAYLOAD_PREEMPTED, record->number, step);
+        if (!track->is_stepped || !is_our_doing(track))
+            write_switch(merge, PAYLOAD_PREEMPTED, record->number, step);
         break;
     case KERNEL_SCHEDULED:
-        if (track->is_off_processor || !track->has_run || track->processor != record->number)
+        if (track->is_off_processor || !track->has_run ||
+            (track->processor != record->number && !track->is_stepped))
             write_switch(merge, PAYLOAD_SCHEDULED, record->number, step);
         break;
     case KERNEL_CALL:
@@ -135,7 +143,7 @@ static void write_oldest(const struct merge *merge)
         end_call(merge, EVENT_RETURN, step);
         break;
     case KERNEL_SAMPLE:
-        if (track->call != OPEN_CALL_OWN)
+        if (!is_our_doing(track))
             write_sample(merge, record, step);
         break;
     case KERNEL_LOST:
@@ -145,6 +153,9 @@ static void write_oldest(const struct merge *merge)
         break;
     case KERNEL_GAP:
         write_loss(merge, record->number, step);
+        break;
+    case KERNEL_STEPPED:
+        track->is_stepped = record->number;
         break;
     }
     track_drop_oldest(track);
@@ -189,6 +200,8 @@ static void skip_pause(const struct merge *merge, uint64_t cycles, uint64_t end)
     for (const struct waiting_record *record; (record = due_by(merge, end));) {
         if (record->kind == KERNEL_LOST || record->kind == KERNEL_GAP)
             write_loss(merge, record->number, start);
+        if (record->kind == KERNEL_STEPPED)
+            merge->track->is_stepped = record->number;
         if (record->kind == KERNEL_SCHEDULED)
             processor = record->number;
         track_drop_oldest(merge->track);

@@ -4,11 +4,12 @@
 import os
 import re
 import shutil
+import subprocess
 import unittest
 from collections import Counter
 
 from guest import HERE, build_visitor
-from harness import FLUORO, REPOSITORY
+from harness import FLUORO, OWN_FAILURE, REPOSITORY
 from visits import LEAST_BLOCKED_NS, NAP_NS, VisitTest
 
 # What programs/visitor.c starts.
@@ -121,6 +122,28 @@ class SystemCalls(HostTest):
         self.assertEqual(
             functions["clock_nanosleep"]["blocked_ns"], functions["naps"]["blocked_ns"]
         )
+
+    def test_the_stops_of_a_stepped_call_are_not_the_programs(self):
+        self.visit("--step=alternates", "--step=naps", 10, "alternates", "naps")
+        self.assert_alternation(10)
+        self.assert_nap_is_blocked()
+        self.assertGreater(self.query("annotate", "asks_parent")["blocks"][0]["count"], 0)
+        self.assertLess(self.query("info")["totals"]["blocked"], 10)
+
+    def test_a_running_process_is_followed_from_the_attach_on(self):
+        self.visit()
+        running = subprocess.Popen(
+            ["./visitor", "10", *["alternates", "naps"] * 5000], cwd=self.folder
+        )
+        self.addCleanup(running.wait)
+        self.addCleanup(running.kill)
+        done = self.record(
+            "--kernel", "-p", str(running.pid), "--duration", "1s", status=(0, OWN_FAILURE)
+        )
+        if "ptrace_scope" in done.stderr:
+            self.skipTest("Yama allows no attaching here")
+        self.assertEqual(set(self.callers_of("getppid")) - {""}, {"asks_parent"})
+        self.assert_nap_is_blocked()
 
     def test_what_finds_no_room_is_counted(self):
         times = 100_000
