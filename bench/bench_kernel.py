@@ -4,6 +4,7 @@
 import argparse
 import json
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -13,8 +14,8 @@ from table import print_table
 
 FLUORO = jobs.HERE.parent / "build" / "fluoro"
 MOST_PERCENT = 5
-# jq and cc1plus take longest, and make the fewest system calls in that time.
-DEFAULT_JOBS = ("sqlite", "lua", "python", "zstd", "rg")
+# The shortest, where the fixed cost weighs most.
+DEFAULT_JOBS = ("lua", "python", "zstd", "rg")
 LEVELS: dict[str, list[str]] = {"none": ["--no-switches"], "switches": [], "kernel": ["--kernel"]}
 # The kernel takes this long to put its tracepoints away, and holds up the next user meanwhile.
 SETTLING_SECONDS = 0.15
@@ -32,10 +33,12 @@ def seconds_at(level: str, command: Command, trace: Path) -> float:
     return seconds
 
 
-def measure(command: Command, trace: Path, rounds: int) -> list[dict[str, float]]:
+def measure(
+    command: Command, trace: Path, rounds: int, levels: Iterable[str] = ("switches", "kernel")
+) -> list[dict[str, float]]:
     """The last trace is one with --kernel."""
     seconds_at("kernel", command, trace)  # fills the caches
-    return [{level: seconds_at(level, command, trace) for level in LEVELS} for _ in range(rounds)]
+    return [{level: seconds_at(level, command, trace) for level in levels} for _ in range(rounds)]
 
 
 def totals_of(trace: Path) -> dict[str, int]:
@@ -48,24 +51,23 @@ def percent(ratio: float) -> str:
 
 def compare_workloads(names: list[str], rounds: int, folder: Path) -> None:
     trace = folder / "trace.fluoro"
-    rows, switches, kernel = [], [], []
+    rows, kernel = [], []
     for name in names:
         times = measure(jobs.prepare(name, folder).command, trace, rounds)
-        switches.append(median(each["switches"] / each["none"] for each in times))
         kernel.append(median(each["kernel"] / each["switches"] for each in times))
         totals = totals_of(trace)
         counts = [f"{totals[key]:,}" for key in ("system_calls", "kernel_samples", "kernel_lost")]
-        rows.append([name, *counts, percent(switches[-1]), percent(kernel[-1]), "", ""])
+        rows.append([name, *counts, percent(kernel[-1]), "", ""])
     mean = geometric_mean(kernel)
     verdict = "pass" if mean <= 1 + MOST_PERCENT / 100 else "MISS"
-    means = [percent(geometric_mean(switches)), percent(mean), f"<= {MOST_PERCENT}%", verdict]
-    header = ["the kernel", "system calls", "samples", "lost", "switches add", "--kernel adds"]
+    means = [percent(mean), f"<= {MOST_PERCENT}%", verdict]
+    header = ["the kernel", "system calls", "samples", "lost", "--kernel adds"]
     print_table([*header, "target", ""], [*rows, ["mean", "", "", "", *means]])
 
 
 def compare_fixed_costs(rounds: int, folder: Path) -> None:
     trace = folder / "trace.fluoro"
-    starts = measure(["true"], trace, rounds)
+    starts = measure(["true"], trace, rounds, LEVELS)
     start = {level: median(each[level] for each in starts) for level in LEVELS}
     time.sleep(COOLING_SECONDS)
     cold = seconds_at("switches", ["true"], trace)
