@@ -152,7 +152,7 @@ static void serve(struct host *host)
     filter_add_pattern(&host->filter, PATTERN_MODULE, "*");
     modules_init(&host->modules, &host->filter, NULL);
     host->hooks = (struct hooks){.modules = &host->modules, .has_guests = true};
-    host->stepping = stepping_for(shared, &host->modules);
+    host->stepping = stepping_for(shared, &host->modules, &host->kernel);
     while (!is_over(host)) {
         uint32_t bell = shared->doorbell;
         struct asked asked;

@@ -31,7 +31,7 @@ struct error *recording_begin(struct recording *recording, char *const *command)
 
     supervisor->memory = &recording->memory;
     supervisor->modules = supervisor->hooks.modules = &recording->modules;
-    supervisor->stepping = stepping_for(shared, &recording->modules);
+    supervisor->stepping = stepping_for(shared, &recording->modules, &supervisor->kernel);
     supervisor->keeps_undo |= options->budget > 0;
     if (getrandom(&supervisor->cookie, sizeof supervisor->cookie, GRND_NONBLOCK) < 0)
         supervisor->cookie = unix_ns();
@@ -174,7 +174,7 @@ void recording_stop(struct recording *recording)
 struct error *recording_finish(struct recording *recording, struct error *err)
 {
     struct record_result *result = recording->result;
-    kernel_feed_close(recording->supervisor.kernel, &result->kernel);
+    kernel_feed_close(take(recording->supervisor.kernel), &result->kernel);
     result->patching_ns = recording->supervisor.patching_ns;
     note_unseen(recording);
     if (!err)

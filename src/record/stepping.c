@@ -11,9 +11,10 @@
 /* Between looks at a thread that is in a system call. */
 #define POLL_NS 100000
 
-struct stepping stepping_for(struct shared *shared, struct modules *modules)
+struct stepping stepping_for(struct shared *shared, struct modules *modules,
+                             struct kernel_feed *const *kernel)
 {
-    return (struct stepping){.shared = shared, .code.modules = modules};
+    return (struct stepping){.shared = shared, .kernel = kernel, .code.modules = modules};
 }
 
 static struct stepped_thread *thread_with(const struct stepping *stepping, int tid)
@@ -27,6 +28,7 @@ static struct stepped_thread *thread_with(const struct stepping *stepping, int t
 static void remove_thread(struct stepping *stepping, struct stepped_thread *thread)
 {
     follower_finish(&thread->follower);
+    kernel_note_stepping(*stepping->kernel, thread->tid, false);
     stepper_close(thread->stepper);
     stepping->totals.instructions += thread->follower.instructions;
     vector_each (other, &stepping->threads)
@@ -76,6 +78,7 @@ static struct error *begin(struct stepping *stepping, int tid, uint64_t agent, u
     if (!stepping->threads.count)
         stepping->busy_since_ns = monotonic_ns();
     vector_push(&stepping->threads, thread);
+    kernel_note_stepping(*stepping->kernel, tid, true);
     map_remove(&stepping->finished, tid);
     return NULL;
 }
@@ -240,5 +243,5 @@ void stepping_close(struct stepping *stepping, struct trace_writer *writer)
     vector_free(&stepping->threads);
     map_free(&stepping->finished);
     map_free(&stepping->code.modules->stepped_ids);
-    *stepping = stepping_for(stepping->shared, stepping->code.modules);
+    *stepping = stepping_for(stepping->shared, stepping->code.modules, stepping->kernel);
 }

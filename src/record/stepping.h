@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/hooks.h"
+#include "record/kernel.h"
 #include "record/questions.h"
 #include "record/step_follower.h"
 
@@ -18,6 +19,7 @@ struct step_totals {
 
 struct stepping {
     struct shared *shared;
+    struct kernel_feed *const *kernel; /* that of the current recording, or NULL, is there */
     struct step_code code;
     bool is_probed;
     struct step_abilities abilities;
@@ -27,7 +29,8 @@ struct stepping {
     uint64_t busy_since_ns;
 };
 
-struct stepping stepping_for(struct shared *shared, struct modules *modules);
+struct stepping stepping_for(struct shared *shared, struct modules *modules,
+                             struct kernel_feed *const *kernel);
 
 /* For a thread that has entered a function, and waits for our answer. `stack` is where its return
  * address lies. */
