@@ -2,11 +2,12 @@
 // usage: wasm_host.mjs MODULE calls|clocks COUNT
 import { readFileSync } from "node:fs";
 import { Tracer } from "../../src/wasm/js/fluoro.mjs";
+import { nowNs } from "../../src/wasm/js/probes.mjs";
 
 const ROUND = 1000;
 
 const [path, name, count] = process.argv.slice(2);
-const host = { now: performance.now.bind(performance) };
+const host = { now: nowNs };
 const { instance } = await new Tracer().instantiate(readFileSync(path), { host });
 const run = /** @type {() => void} */ (instance.exports[name]);
 const start = performance.now();

@@ -14,7 +14,8 @@ struct engine_process {
     char *folder;  /* private, for what the engine needs to start; NULL once it is removed */
     int stream_fd; /* our end */
     int guest_fd;  /* the engine's end, where it is a pipe */
-    bool is_pipe;
+    bool is_pipe, is_roomy; /* the second where the pipe could be enlarged */
+    bool is_flowing;        /* something has come since the last wait */
     uint64_t bytes_read, bytes_freed;
 
     int pid, signal_fd;

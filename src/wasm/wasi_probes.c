@@ -10,8 +10,13 @@
 #define WASI "wasi_snapshot_preview1"
 
 enum {
-    /* More would make writing cheaper, but compiling slower, and lose more at a sudden end. */
-    SLOTS = 1024,
+    /* A write takes wasmer as long as a hundred events. More slots take longer to compile. */
+    SLOTS = 4096,
+    /* What is unwritten at a trap is lost. So the words are written once they are this share of
+     * those before them, and a short run loses little. */
+    HELD_SHARE = 128,
+    /* Stops growing a little below the slots, so that a flush comes at an event, and is timed. */
+    MOST_HELD = SLOTS - 2 * SLOTS / HELD_SHARE,
     /* The first two slots hold the arguments of a call to WASI. */
     FIRST_WORD_SLOT = 2,
     BORROWED_BYTES = SLOTS * WORD_BYTES,
@@ -37,6 +42,7 @@ struct runtime {
     uint32_t clock_time_get, fd_write, fd_prestat_get, fd_close, path_open;
     /* Globals. */
     uint32_t descriptor, used, depth, last_ns, slots;
+    uint32_t written; /* words, until MOST_HELD is their share */
     /* Functions. */
     uint32_t swap, flush, put, send, lap, event;
 };
@@ -92,6 +98,9 @@ static uint32_t define_flush(struct runtime *runtime)
     EMIT(code, OP_LOCAL_GET, START, OP_LOCAL_GET, WRITTEN, OP_I32_ADD, OP_LOCAL_SET, START);
     EMIT(code, OP_LOCAL_GET, LEFT, OP_LOCAL_GET, WRITTEN, OP_I32_SUB, OP_LOCAL_TEE, LEFT);
     EMIT(code, OP_BR_IF, 0, OP_END, OP_END);
+    EMIT(code, OP_GLOBAL_GET, runtime->written, OP_I32_CONST, MOST_HELD * HELD_SHARE, OP_I32_LT_U);
+    EMIT(code, OP_IF, TYPE_NONE, OP_GLOBAL_GET, runtime->written, OP_GLOBAL_GET, runtime->used);
+    EMIT(code, OP_I32_ADD, OP_GLOBAL_SET, runtime->written, OP_END);
     EMIT(code, OP_CALL, runtime->swap, OP_I32_CONST, 0, OP_GLOBAL_SET, runtime->used);
     return define(runtime, "flush", ">", "iii");
 }
@@ -158,8 +167,9 @@ static uint32_t define_event(struct runtime *runtime)
 {
     buffer *code = &runtime->code;
     EMIT(code, OP_LOCAL_GET, 0, OP_CALL, runtime->lap, OP_CALL, runtime->send);
-    EMIT(code, OP_GLOBAL_GET, runtime->used, OP_I32_CONST, SLOTS - FIRST_WORD_SLOT, OP_I32_EQ);
-    EMIT(code, OP_IF, TYPE_NONE, OP_CALL, runtime->flush);
+    EMIT(code, OP_GLOBAL_GET, runtime->used, OP_I32_CONST, HELD_SHARE, OP_I32_MUL);
+    EMIT(code, OP_GLOBAL_GET, runtime->written, OP_I32_GT_U, OP_IF, TYPE_NONE, OP_CALL,
+         runtime->flush);
     EMIT(code, OP_I32_CONST, WORD_PAUSE, OP_CALL, runtime->lap, OP_CALL, runtime->send, OP_END);
     return define(runtime, "event", "i>", "");
 }
@@ -250,10 +260,12 @@ static uint32_t define_greeting(struct runtime *runtime)
     EMIT(code, OP_CALL, runtime->lap, OP_DROP, OP_GLOBAL_GET, runtime->last_ns);
     EMIT(code, OP_LOCAL_SET, BEGAN);
     if (!runtime->rewriter->options->counts_only) {
+        EMIT(code, OP_I32_CONST, MOST_HELD * HELD_SHARE, OP_GLOBAL_SET, runtime->written);
         EMIT(code, OP_LOOP, TYPE_NONE, OP_I32_CONST, WORD_PAUSE, OP_CALL, runtime->event);
         EMIT(code, OP_I32_CONST, 0, OP_GLOBAL_SET, runtime->used);
         EMIT(code, OP_LOCAL_GET, EVENTS, OP_I32_CONST, 1, OP_I32_ADD, OP_LOCAL_TEE, EVENTS);
         EMIT(code, OP_I32_CONST, CALIBRATION_EVENTS, OP_I32_LT_U, OP_BR_IF, 0, OP_END);
+        EMIT(code, OP_I32_CONST, 0, OP_GLOBAL_SET, runtime->written);
     }
     EMIT(code, OP_I32_CONST, WORD_STARTED, OP_GLOBAL_GET, runtime->last_ns, OP_LOCAL_GET, BEGAN);
     EMIT(code, OP_I64_SUB, OP_CALL, runtime->send, OP_CALL, runtime->flush);
@@ -348,6 +360,7 @@ struct error *probes_add_for_wasi(struct rewriter *rewriter)
     runtime.path_open = rewriter_add_import(rewriter, WASI, "path_open", "iiiiiIIii>i");
     runtime.descriptor = rewriter_add_global(rewriter, TYPE_I32);
     runtime.used = rewriter_add_global(rewriter, TYPE_I32);
+    runtime.written = rewriter_add_global(rewriter, TYPE_I32);
     runtime.depth = rewriter_add_global(rewriter, TYPE_I32);
     runtime.last_ns = rewriter_add_global(rewriter, TYPE_I64);
     runtime.slots = rewriter_add_global(rewriter, TYPE_I64);

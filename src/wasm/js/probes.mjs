@@ -16,6 +16,7 @@ export const CALL = 16;
 const RUNNING = 1;
 
 export const NS_IN_MS = 1e6;
+const NS_IN_SECOND = 1e9;
 export const VALUE_LIMIT = 2 ** 32;
 
 /** 64 KiB, which stays in the cache and fits in a pipe. */
@@ -57,7 +58,23 @@ export function describe(module) {
   return description;
 }
 
-const clock = performance;
+/** Up to node 20, `performance.now` is a wrapper around `process.hrtime`, and a fifth slower. */
+function fastestClock() {
+  const standard = () => Math.floor(performance.now() * NS_IN_MS);
+  const node = globalThis.process;
+  if (!(parseInt(node?.versions?.node) <= 20 && node.hrtime)) return standard;
+  const { hrtime } = node;
+  standard(); // the first call loads it
+  const [originSeconds, originNs] = hrtime();
+  const offset = standard() - originNs;
+  return () => {
+    const time = hrtime();
+    return (time[0] - originSeconds) * NS_IN_SECOND + time[1] + offset;
+  };
+}
+
+/** Whole nanoseconds since `performance.timeOrigin`. */
+export const nowNs = fastestClock();
 
 /**
  * The stack may overflow in any call, also in these. So each method changes `depth` straight after
@@ -69,7 +86,7 @@ export class Probes {
     this.take = take;
     this.words = new Uint32Array(BUFFER_LENGTH);
     this.used = 0;
-    this.lastNs = this.flushedNs = Math.floor(clock.now() * NS_IN_MS);
+    this.lastNs = this.flushedNs = nowNs();
     this.depth = 0;
     /** The frames up to here are waiting for the host, and so are known to be alive. */
     this.floor = 0;
@@ -83,7 +100,7 @@ export class Probes {
 
   /** Makes the next word count from now. */
   restartClock() {
-    this.lastNs = Math.floor(clock.now() * NS_IN_MS);
+    this.lastNs = nowNs();
   }
 
   flush() {
@@ -111,7 +128,7 @@ export class Probes {
    * @param {number} code
    */
   event(code) {
-    const now = Math.floor(clock.now() * NS_IN_MS);
+    const now = nowNs();
     const gap = now - this.lastNs;
     const used = this.used;
     if (used < BUFFER_LENGTH && gap < LONG_GAP_NS) {
@@ -136,7 +153,7 @@ export class Probes {
     }
     // The time that this takes is the tracer's. It is told first, so that the event is last.
     this.flush();
-    const later = Math.floor(clock.now() * NS_IN_MS);
+    const later = nowNs();
     this.send(PAUSE, later - now);
     this.lastNs += later - now;
     this.send(code, later - this.lastNs);
@@ -223,9 +240,9 @@ export function calibrate() {
   const run = /** @type {(calls: number) => void} */ (exports.r);
   let least = Infinity;
   for (let round = 0; round < CALIBRATION_ROUNDS; round++) {
-    const start = clock.now();
+    const start = performance.now();
     run(CALIBRATION_CALLS);
-    least = Math.min(least, clock.now() - start);
+    least = Math.min(least, performance.now() - start);
   }
   return Math.round((least * PS_IN_MS) / CALIBRATION_CALLS);
 }

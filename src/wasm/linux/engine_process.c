@@ -19,6 +19,7 @@ enum {
     /* What has been read of a file is given back to the disk in pieces of this size. */
     FREED_PIECE_BYTES = 16 << 20,
     POLL_MS = 10,
+    NAP_MS = 2,
     /* An engine that waits in a system call never gets to act on a signal. */
     GRACE_NS = 500000000,
     MOST_OPEN_FOLDERS = 4,
@@ -55,7 +56,7 @@ struct error *engine_process_open(struct engine_process *process, const char *na
         process->stream_fd = ends[0];
         process->guest_fd = above_standard(ends[1]);
         fcntl(ends[0], F_SETFL, O_NONBLOCK);
-        fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
+        process->is_roomy = fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES) >= 0;
     }
     return process->stream_fd < 0 ? error_from_errno("cannot make a channel for the events") : NULL;
 }
@@ -152,15 +153,19 @@ long engine_process_read(struct engine_process *process, void *bytes, size_t siz
     ssize_t got = read(process->stream_fd, bytes, size);
     if (got > 0) {
         process->bytes_read += got;
+        process->is_flowing = true;
         free_what_is_read(process);
         return got;
     }
     if (process->has_ended)
         return -1;
+    /* Waking us would cost the guest time at each write, and draw us onto its processor. */
+    bool naps = process->is_flowing && process->is_roomy;
+    process->is_flowing = false;
     /* A file, or a pipe at its end, is always ready. */
     struct pollfd awaited[] = {{process->signal_fd, POLLIN, 0},
-                               {got < 0 ? process->stream_fd : -1, POLLIN, 0}};
-    poll(awaited, COUNT_OF(awaited), POLL_MS);
+                               {got < 0 && !naps ? process->stream_fd : -1, POLLIN, 0}};
+    poll(awaited, COUNT_OF(awaited), naps ? NAP_MS : POLL_MS);
     return 0;
 }
 
