@@ -125,6 +125,9 @@ class ModuleTest(GuestTest):
         self.assertIn("1 function(s) are not traced", self.instrument("prog.wasm").stderr)
         self.assertEqual(self.host("cases.mjs", "traced.wasm", "full"), [None])
         self.assertEqual(self.query("info")["calls"], 1)
+        listed = self.query("list", "prog.wasm")["functions"]
+        self.assertEqual([row["status"] for row in listed], ["refused", "full"])
+        self.assertRegex(self.fluoro("list", "prog.wasm").stdout, "refused +full +at an engine's")
 
     def test_debug_sections_are_dropped_with_a_note(self):
         self.compile("counts.c", "-g")
