@@ -201,6 +201,11 @@ static void take_notes(struct guest *guest)
 {
     vector_each (note, &guest->rewritten.notes)
         add_note(guest, *note);
+    if (guest->process.signal && !guest->process.ending_signal) {
+        auto_free char *text = string_format("%s was killed: %s", basename(guest->engine.path),
+                                             strsignal(guest->process.signal));
+        add_note(guest, text);
+    }
     if (!guest->result->is_complete) {
         add_note(guest, guest->counts_only
                             ? "the guest ended before it could send its counts, or all of them"
@@ -241,6 +246,9 @@ static struct error *record_launched(struct guest *guest)
     struct record_result *result = guest->result;
     begin_trace(guest);
     struct error *err = follow(guest);
+    int ending_signal = guest->process.ending_signal;
+    if (guest->options->follower && (ending_signal == SIGTERM || ending_signal == SIGHUP))
+        guest->options->follower->was_told_to_end = true;
     result->is_complete = wasm_stream_is_whole(&guest->stream);
     result->is_recorded = guest->started_ns && !err;
     struct trace_end end = {.steps =
@@ -251,7 +259,7 @@ static struct error *record_launched(struct guest *guest)
     take_notes(guest);
     count_up(guest, guest->stream.ns);
     struct error *unwritten = trace_writer_close(guest->writer, &end, &result->file_size);
-    if (!err && !guest->started_ns && !guest->process.ending_signal)
+    if (!err && !guest->started_ns && !ending_signal)
         err = error_hint(
             error_new("%s ended with status %d before the guest could be traced",
                       basename(guest->engine.path), guest->process.status),

@@ -73,6 +73,10 @@ class CommandTest(GuestTest):
         self.assertFalse(info["complete"])
         self.assertGreater(info["lost_events"], 0)
 
+    def test_node_survives_a_guest_that_grows_between_calls_to_wasi(self):
+        self.record("prog.wasm", "grow")
+        self.assert_calls({"write": 100})
+
     def test_a_guest_cannot_close_the_file_of_its_events(self):
         self.record("--engine", ENGINES["wasmtime"], "prog.wasm", "close")
         self.assert_calls({**CALLS, "close": 17})

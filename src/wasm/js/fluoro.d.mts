@@ -30,5 +30,5 @@ export class Tracer {
   recordings(): Recording[];
 
   /** The bytes of a trace file: all that has been recorded so far, and the workers' recordings. */
-  trace(...others: Recording[][]): Uint8Array;
+  trace(...others: Recording[][]): Uint8Array<ArrayBuffer>;
 }

@@ -44,8 +44,8 @@ function watched(host, probes) {
 
 /** One instance. */
 class Thread {
-  /** @type {WebAssembly.Instance | undefined} */
-  instance;
+  /** @type {(() => void) | undefined} */
+  sendCounts;
   /** Whether it imports a `WebAssembly.Suspending`, and so keeps frames while the host runs on. */
   maySuspend = false;
   isSweepDue = false;
@@ -117,9 +117,14 @@ class Thread {
     return linked;
   }
 
+  /** Only an instance that counts is kept alive, since it holds its counters. */
+  adopt(/** @type {WebAssembly.Instance} */ instance) {
+    this.sendCounts = /** @type {(() => void) | undefined} */ (instance.exports["fluoro.counts"]);
+  }
+
   /** @returns {Recording} */
   snapshot() {
-    /** @type {(() => void) | undefined} */ (this.instance?.exports["fluoro.counts"])?.();
+    this.sendCounts?.();
     if (this.recording.description.clock === "none") this.probes.event(FINISHED);
     this.probes.flush();
     return { ...this.recording, chunks: [...this.recording.chunks] };
@@ -175,7 +180,7 @@ export class Tracer {
       module,
       thread?.link(module, imports) ?? imports,
     );
-    if (thread) thread.instance = instance;
+    thread?.adopt(instance);
     return { module, instance };
   }
 
@@ -201,7 +206,7 @@ export class Tracer {
           const thread = this.#addThread(module, imports);
           const linked = thread?.link(module, imports) ?? imports;
           const instance = Reflect.construct(target, [module, linked], newTarget);
-          if (thread) thread.instance = instance;
+          thread?.adopt(instance);
           return instance;
         },
       }),

@@ -50,6 +50,17 @@ function senderTo(descriptor) {
 }
 
 /**
+ * V8 calls node's WASI by a fast path on which no garbage may be collected. node allocates there
+ * all the same, and crashes once a guest's memory grows. A proxy keeps a call off that path.
+ * @param {Record<string, (...values: unknown[]) => unknown>} calls
+ */
+function offTheFastPath(calls) {
+  return Object.fromEntries(
+    Object.entries(calls).map(([name, call]) => [name, new Proxy(call, {})]),
+  );
+}
+
+/**
  * Has `flush` called before the guest waits, since it may be killed there.
  * @param {Record<string, (...values: unknown[]) => unknown>} calls
  * @param {() => void} flush
@@ -103,7 +114,7 @@ function main() {
     /** @type {(() => void) | undefined} */ (instance?.exports["fluoro.counts"])?.();
     probes.flush();
   };
-  const calls = flushingBeforeWaits(wasi.wasiImport, flush);
+  const calls = flushingBeforeWaits(offTheFastPath(wasi.wasiImport), flush);
   const imports = { fluoro: probes.imports(), wasi_snapshot_preview1: calls, wasi_unstable: calls };
 
   probes.send(STARTED, isTimed ? calibrate() : 0);

@@ -128,7 +128,7 @@ class ThreadWriter {
 
 /**
  * @param {Recording[]} recordings at least one
- * @returns {Uint8Array}
+ * @returns {Uint8Array<ArrayBuffer>}
  */
 export function writeTrace(recordings) {
   const { originMs } = recordings[0];

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define KEEP __attribute__((noinline, optnone))
+#define GROWTH_STEPS 100
 
 KEEP static int fib(int n)
 {
@@ -33,6 +34,9 @@ KEEP static void finish(const char *how)
     if (strcmp(how, "close") == 0)
         for (int fd = 3; fd < 20; fd++)
             close(fd);
+    for (int i = 0; strcmp(how, "grow") == 0 && i < GROWTH_STEPS; i++)
+        if (__builtin_wasm_memory_grow(0, 32) == (size_t)-1 || write(STDOUT_FILENO, "", 0) < 0)
+            exit(1);
     if (strcmp(how, "read") == 0)
         getchar();
     while (strcmp(how, "spin") == 0)
