@@ -19,6 +19,7 @@ add_executable(fluoro
   host.c
   info.c
   list.c
+  list_wasm.c
   main.c
   reading.c
   record.c

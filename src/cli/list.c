@@ -4,11 +4,13 @@
 
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/list_wasm.h"
 #include "cli/message.h"
 #include "cli/pager.h"
 #include "cli/progress_bar.h"
 #include "cli/table.h"
 #include "cli/units.h"
+#include "cli/wasm_input.h"
 #include "names/demangle.h"
 #include "names/names.h"
 #include "os/program.h"
@@ -177,6 +179,8 @@ static void plan_all_blocks(struct listing *listing, struct plan_options options
 
 static struct error *list(const char *name, const struct settings *settings)
 {
+    if (wasm_input_is_meant(name))
+        return list_wasm(name, settings->format == FORMAT_JSON, settings->problems_only);
     auto_free char *found = NULL;
     struct error *err = access(name, F_OK) ? program_find(name, &found) : NULL;
     if (err)
