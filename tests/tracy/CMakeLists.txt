@@ -10,7 +10,7 @@ foreach(name stream server sources)
   set_tests_properties(tracy_${name} PROPERTIES LABELS "e2e;tracy"
     ENVIRONMENT "FLUORO=$<TARGET_FILE:fluoro>;SCRIPTED_TRACE=$<TARGET_FILE:tracy_scripted_trace>")
 endforeach()
-set_property(TEST tracy_stream APPEND PROPERTY LABELS sanitize)
+set_property(TEST tracy_stream tracy_server APPEND PROPERTY LABELS sanitize)
 
 # Compiled here only for the linters.
 add_library(tracy_programs OBJECT EXCLUDE_FROM_ALL programs/game.c programs/marked.c)
