@@ -21,7 +21,7 @@ struct trace {
     VECTOR(const char *) names;  /* of the functions, as they are shown */
     /* NULL, unless the index starts in mid-trace: events that open the frames open there. */
     const struct event_block *lead_in;
-    uint64_t followed;           /* where trace_catch_up goes on */
+    uint64_t followed; /* where trace_catch_up goes on */
 };
 
 /* `progress` may be NULL. */
