@@ -63,7 +63,8 @@ static struct error *record_joined(struct recording *recording, struct joining *
     recording_stop(recording);
     struct error *unleft = leave_processes(recording, &older);
     err = recording_finish(recording, err);
-    children_close(recording->children);
+    if (children_close(recording->children) && recording->options->follower)
+        recording->options->follower->was_told_to_end = true;
     if (!err)
         return unleft;
     error_free(unleft);
