@@ -21,6 +21,9 @@ struct fluoro_options {
     size_t size;        /* sizeof(struct fluoro_options) */
     const char *output; /* NULL: $FLUORO_OUTPUT, else trace.fluoro */
     const char *tracy;  /* also serve Tracy at "ADDR:PORT"; "" is 127.0.0.1:8086 */
+    /* With one of these it is a flight recorder, which writes only so much of the recent past, at
+     * each fluoro_snapshot and at the end. */
+    uint64_t last_ns, last_bytes;
 };
 
 /* A name for zones. It must stay in place, unchanged, for as long as it is used. */
@@ -83,6 +86,8 @@ void fluoro_event(const void *data, size_t size);
 void fluoro_typed_event(uint64_t type, const void *data, size_t size);
 void fluoro_counter(const char *name, double value);
 void fluoro_frame(void);
+/* Has a flight recorder save what it holds, soon. Otherwise it does nothing. */
+void fluoro_snapshot(void);
 void fluoro_thread_name(const char *name);
 /* Equal ids, in any threads of one process, make one flow. */
 void fluoro_flow_begin(uint64_t id);
@@ -143,6 +148,7 @@ FLUORO_INLINE_ int fluoro_none_matching_(size_t *count)
 #define fluoro_typed_event(type, data, size) (FLUORO_UNUSED_(type), fluoro_event(data, size))
 #define fluoro_counter fluoro_event
 #define fluoro_frame() ((void)0)
+#define fluoro_snapshot() ((void)0)
 #define fluoro_thread_name FLUORO_UNUSED_
 #define fluoro_flow_begin FLUORO_UNUSED_
 #define fluoro_flow_step FLUORO_UNUSED_

@@ -35,7 +35,7 @@ TIMED(with_event, fluoro_event("sixteen bytes...", 16))
 
 int main(int argc, char **argv)
 {
-    struct fluoro_options options = {sizeof options, argc > 2 ? argv[2] : NULL, NULL};
+    struct fluoro_options options = {.size = sizeof options, .output = argc > 2 ? argv[2] : NULL};
     bool is_hook = strcmp(argv[1], "hook") == 0;
     double untouched = bare();
     if ((options.output && fluoro_start(&options)) || (is_hook && fluoro_install_at(tiny, NULL))) {

@@ -6,6 +6,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* A routine's code that reads the clock, and copies of it for each kind of clock. */
+#define CLOCK_SPOT_SIZE 15
+
+struct clock_spot {
+    uint32_t at, exact, coarse;
+};
+
 /* The agent's first bytes. Each field is an offset from its start. */
 struct agent_header {
     uint32_t record;           /* the routine that probes call */
@@ -20,7 +27,8 @@ struct agent_header {
     uint32_t ignore_syscall;             /* the same for system-call probes */
     uint32_t join;                       /* a guest_join */
     uint32_t thunks, handlers;           /* see handlers.h; the second is their table */
-    uint32_t settings;                   /* struct agent_settings, at the start of the data */
+    struct clock_spot clock_spots[2];
+    uint32_t settings; /* struct agent_settings, at the start of the data */
     uint32_t end;
 };
 

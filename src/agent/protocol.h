@@ -11,6 +11,7 @@
 #define SLOT_TRAIL 24
 #define SLOT_ORIGIN 32
 #define RAW_EVENT_SIZE 16
+#define SHARED_COARSE_CYCLES 72
 
 #ifndef __ASSEMBLER__
 
@@ -186,8 +187,11 @@ struct free_list {
 struct shared {
     /* The recorder holds a robust lock here, so the kernel marks its death. */
     _Alignas(64) _Atomic uint32_t recorder_lock[16];
-    _Atomic uint32_t closed;              /* the recorder has let the program go */
-    _Atomic uint32_t doorbell;            /* changes with each request */
+    _Atomic uint32_t closed;   /* the recorder has let the program go */
+    _Atomic uint32_t doorbell; /* changes with each request */
+    _Atomic uint64_t
+        coarse_cycles; /* `--clock coarse`: the counter, as the recorder last read it */
+    bool has_coarse_clock;
     _Alignas(64) _Atomic uint32_t hungry; /* a thread waits for a chunk or a slot */
     _Atomic uint32_t sleepers;     /* 1 while some may sleep on this word, to be woken one by one */
     _Atomic int32_t large_holders; /* threads whose chunk is large */
@@ -214,6 +218,8 @@ struct shared {
 
 _Static_assert(sizeof(struct raw_event) == RAW_EVENT_SIZE, "the assembly relies on it");
 _Static_assert(offsetof(struct slot, shared) == SLOT_SHARED, "the assembly relies on it");
+_Static_assert(offsetof(struct shared, coarse_cycles) == SHARED_COARSE_CYCLES,
+               "the assembly relies on it");
 _Static_assert(offsetof(struct slot, self) == SLOT_SELF, "the assembly relies on it");
 
 static inline bool chunk_is_large(uint32_t chunk)

@@ -24,6 +24,7 @@ enum cargo_type {
     CARGO_ZONE_NAME, /* number: the name's; bytes: a zone_place, then name, file and module */
     CARGO_LOST,      /* an event was too long, or not readable */
     CARGO_STEPS,     /* the recorder's own, for a stepped thread; as a probe, a REQUEST_STEP */
+    CARGO_SNAPSHOT,
 };
 
 /* Each of the three strings after it ends with a NUL. */
@@ -61,6 +62,7 @@ struct answer {
 struct question {
     uint32_t kind;
     uint64_t address;
+    uint64_t last_ns, last_bytes; /* for a start */
     char name[QUESTION_TEXT_SIZE], module[QUESTION_TEXT_SIZE];
 };
 

@@ -16,6 +16,7 @@ add_executable(fluoro
   diff_matching.c
   diff_output.c
   export.c
+  flight_option.c
   host.c
   info.c
   list.c

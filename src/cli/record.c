@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "cli/commands.h"
+#include "cli/flight_option.h"
 #include "cli/message.h"
 #include "cli/progress_bar.h"
 #include "cli/record_summary.h"
@@ -13,15 +14,17 @@
 
 enum clock_choice {
     CLOCK_CHOICE_EXACT,
+    CLOCK_CHOICE_COARSE,
     CLOCK_CHOICE_NONE,
 };
 
-static const char *const clock_names[] = {"exact", "none", NULL};
+static const char *const clock_names[] = {"exact", "coarse", "none", NULL};
 
 struct settings {
     const char *output;
     word_list only, except, modules, picks, stepped, blocks;
     enum clock_choice clock;
+    struct flight_option flight;
     struct tracy_option tracy;
     struct wasm_option wasm;
     uint64_t pid, duration_ns;
@@ -64,25 +67,58 @@ static struct error *check_target(const struct settings *settings, char **comman
     return NULL;
 }
 
+enum trait {
+    HAS_BLOCKS = 1 << 0,
+    HAS_STEPS = 1 << 1,
+    HAS_KERNEL = 1 << 2,
+    HAS_TRACY = 1 << 3,
+    HAS_BUDGET = 1 << 4,
+    HAS_FLIGHT = 1 << 5,
+    HAS_MAX_SIZE = 1 << 6,
+    IS_ATTACHED = 1 << 7,
+    IS_COARSE = 1 << 8,
+    ONLY_COUNTS = 1 << 9,
+    IS_WASM = 1 << 10,
+};
+
+/* In the order of the traits. */
+static const char *const trait_options[] = {"--blocks",   "--step",   "--kernel",
+                                            "--tracy",    "--budget", "--last",
+                                            "--max-size", "-p",       "--clock coarse"};
+
+static const struct {
+    unsigned trait, excluded;
+    const char *reason; /* after the excluded option's name */
+} conflicts[] = {
+    {ONLY_COUNTS, HAS_STEPS | HAS_KERNEL | HAS_TRACY | HAS_BUDGET | HAS_FLIGHT,
+     "needs events, and --clock none only counts"},
+    {IS_WASM, HAS_BLOCKS | HAS_BUDGET | HAS_FLIGHT | HAS_MAX_SIZE | IS_COARSE,
+     "is for machine code, and this is WebAssembly"},
+    {HAS_BLOCKS, IS_ATTACHED | HAS_BUDGET,
+     "changes a running program, which --blocks doesn't allow"},
+    {HAS_FLIGHT, HAS_BLOCKS | HAS_STEPS | HAS_TRACY,
+     "needs every event, and --last drops the old ones"},
+    {IS_COARSE, HAS_KERNEL | HAS_BLOCKS | HAS_STEPS | HAS_BUDGET,
+     "needs exact times, and --clock coarse has none"},
+};
+
 static struct error *check_combination(const struct settings *settings, bool is_wasm)
 {
-    bool has_budget = settings->budget > 0;
-    const char *timed = settings->kernel          ? "--kernel"
-                        : settings->stepped.count ? "--step"
-                        : settings->tracy.address ? "--tracy"
-                        : has_budget              ? "--budget"
-                                                  : NULL;
-    if (timed && settings->clock == CLOCK_CHOICE_NONE)
-        return error_hint(error_new("%s needs events, and --clock none only counts", timed),
-                          "leave out one of the two");
-    if ((settings->blocks.count || has_budget) && is_wasm)
-        return error_hint(error_new("%s is for machine code, and this is WebAssembly",
-                                    has_budget ? "--budget" : "--blocks"),
-                          "leave it out");
-    if (settings->blocks.count && (settings->pid || has_budget))
-        return error_hint(error_new("--blocks can't be changed in a running program, as %s would",
-                                    has_budget ? "--budget" : "-p"),
-                          "use --step for the blocks, or leave that out");
+    const struct flight_option *flight = &settings->flight;
+    unsigned traits =
+        (settings->blocks.count ? HAS_BLOCKS : 0) | (settings->stepped.count ? HAS_STEPS : 0) |
+        (settings->kernel ? HAS_KERNEL : 0) | (settings->tracy.address ? HAS_TRACY : 0) |
+        (settings->budget > 0 ? HAS_BUDGET : 0) |
+        (flight->last || flight->triggers.count ? HAS_FLIGHT : 0) |
+        (flight->most_size ? HAS_MAX_SIZE : 0) | (settings->pid ? IS_ATTACHED : 0) |
+        (settings->clock == CLOCK_CHOICE_COARSE ? IS_COARSE : 0) |
+        (settings->clock == CLOCK_CHOICE_NONE ? ONLY_COUNTS : 0) | (is_wasm ? IS_WASM : 0);
+    for (size_t i = 0; i < COUNT_OF(conflicts); i++)
+        if (traits & conflicts[i].trait && traits & conflicts[i].excluded)
+            return error_hint(
+                error_new("%s %s", trait_options[__builtin_ctz(traits & conflicts[i].excluded)],
+                          conflicts[i].reason),
+                "leave out one of the two");
     return NULL;
 }
 
@@ -99,25 +135,29 @@ static int record(struct settings *settings, struct filter *filter, char **comma
     bool is_wasm = !err && *command && record_wasm_is_meant(&settings->wasm, *command);
     if (!err)
         err = check_combination(settings, is_wasm);
-    if (!err)
-        err = tracy_option_listen(&settings->tracy, settings->output);
-    if (err)
-        return command_misused(&record_command, err);
     struct progress_bar bar;
     struct record_options options = {
         .command = command,
         .output = settings->output,
         .filter = filter,
-        .progress = progress_bar_start(&bar),
         .on_outliving = say_outliving,
-        .kernel = kernel_level_for(settings->kernel, settings->no_switches || filter->only_counts),
-        .follower = tracy_option_follower(&settings->tracy),
+        .kernel = kernel_level_for(settings->kernel,
+                                   settings->no_switches || settings->clock != CLOCK_CHOICE_EXACT),
+        .has_coarse_clock = settings->clock == CLOCK_CHOICE_COARSE,
         .budget = settings->budget,
         .pid = (int)settings->pid,
         .duration_ns = settings->duration_ns,
         .trusts_seccomp = settings->trusts_seccomp,
         .on_attached = settings->quiet ? say_nothing : say_attached,
     };
+    if (!err)
+        err = flight_option_read(&settings->flight, &options);
+    if (!err)
+        err = tracy_option_listen(&settings->tracy, settings->output);
+    if (err)
+        return command_misused(&record_command, err);
+    options.progress = progress_bar_start(&bar);
+    options.follower = tracy_option_follower(&settings->tracy);
     struct record_result result;
     if (is_wasm)
         err = record_wasm(&options, &settings->wasm, filter->only_counts, &result);
@@ -143,6 +183,7 @@ static int run(char **words)
     filter_free(&filter);
     filter_free(&stepped);
     vector_free(&settings.stepped);
+    vector_free(&settings.flight.triggers);
     vector_free(&settings.only);
     vector_free(&settings.except);
     vector_free(&settings.modules);
@@ -184,11 +225,12 @@ const struct command record_command = {
             {"blocks", 0, OPTION_LIST, offsetof(struct settings, blocks), "GLOB",
              "also record the basic blocks that these functions run", NULL},
             {"clock", 0, OPTION_CHOICE, offsetof(struct settings, clock), "CLOCK",
-             "time each call (default), or only count", clock_names},
+             "the cycle counter (default); a cheaper clock in memory; or only counts", clock_names},
             {"kernel", 0, OPTION_FLAG, offsetof(struct settings, kernel), NULL,
              "also record system calls, and samples of the kernel's stack", NULL},
             {"no-switches", 0, OPTION_FLAG, offsetof(struct settings, no_switches), NULL,
              "don't record when threads are off the processor, unless with --kernel", NULL},
+            FLIGHT_OPTIONS(struct settings),
             WASM_OPTIONS(struct settings),
             TRACY_OPTIONS(struct settings),
             {"quiet", 'q', OPTION_FLAG, offsetof(struct settings, quiet), NULL, "print no summary",

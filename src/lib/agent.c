@@ -134,20 +134,25 @@ static bool set_text(char to[QUESTION_TEXT_SIZE], const char *text)
 int agent_ask(enum question_kind kind, uint64_t address, const char *name, const char *module,
               size_t *count)
 {
-    struct question question = {.kind = kind, .address = address};
+    return agent_ask_this(&(struct question){.kind = kind, .address = address}, name, module,
+                          count);
+}
+
+int agent_ask_this(struct question *question, const char *name, const char *module, size_t *count)
+{
     struct answer answer;
     if (count)
         *count = 0;
-    if (!set_text(question.name, name) || !set_text(question.module, module))
+    if (!set_text(question->name, name) || !set_text(question->module, module))
         return fail(ENAMETOOLONG, "a name is longer than the limit of %d bytes",
                     QUESTION_TEXT_SIZE - 1);
     int result = agent_reach();
     if (result)
         return result;
     /* Yama lets only an ancestor hold our threads still, unless we name another. */
-    if (host && kind >= QUESTION_HOOK)
+    if (host && question->kind >= QUESTION_HOOK)
         prctl(PR_SET_PTRACER, host, 0, 0, 0);
-    if (!agent.ask(&question, &answer))
+    if (!agent.ask(question, &answer))
         return fail(EPIPE, "the recorder has ended, or a seccomp filter keeps us from asking it");
     if (count)
         *count = answer.count;

@@ -23,6 +23,8 @@ int agent_reach(void);
 /* Asks, and takes the answer's error as this thread's last. `count` may be NULL. */
 int agent_ask(enum question_kind kind, uint64_t address, const char *name, const char *module,
               size_t *count);
+/* The same for a question whose numbers are filled in. */
+int agent_ask_this(struct question *question, const char *name, const char *module, size_t *count);
 
 /* launch.c */
 

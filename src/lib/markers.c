@@ -151,6 +151,11 @@ void(fluoro_frame)(void)
     send(CARGO_FRAME, 0, (struct piece){0});
 }
 
+void fluoro_snapshot(void)
+{
+    send(CARGO_SNAPSHOT, 0, (struct piece){0});
+}
+
 void(fluoro_flow_begin)(uint64_t id)
 {
     send(CARGO_FLOW_BEGIN, id, (struct piece){0});

@@ -40,6 +40,8 @@ static int ask_to_start(const struct fluoro_options *options)
 {
     const char *output = options->output ? options->output : secure_getenv("FLUORO_OUTPUT");
     output = output && (*output || options->output) ? output : "trace.fluoro";
+    struct question question = {
+        .kind = QUESTION_START, .last_ns = options->last_ns, .last_bytes = options->last_bytes};
     char *folder = output[0] == '/' ? NULL : getcwd(NULL, 0), *path = NULL, *tracy = NULL;
     if (asprintf(&path, "%s%s%s", folder ? folder : "", folder ? "/" : "", output) < 0)
         path = NULL;
@@ -47,7 +49,7 @@ static int ask_to_start(const struct fluoro_options *options)
         tracy = NULL;
     int result = !path || (options->tracy && !tracy) || path[0] != '/'
                      ? fail(errno, "cannot tell where %s is: %m", output)
-                     : agent_ask(QUESTION_START, 0, path, tracy, NULL);
+                     : agent_ask_this(&question, path, tracy, NULL);
     free(folder);
     free(path);
     free(tracy);
@@ -78,6 +80,9 @@ int fluoro_start(const struct fluoro_options *given)
         return fail(EINVAL, "the options' size is not set; make it sizeof(struct fluoro_options)");
     if (given)
         memcpy(&options, given, given->size < sizeof options ? given->size : sizeof options);
+    if (!!options.last_ns + !!options.last_bytes + !!options.tracy > 1)
+        return fail(EINVAL,
+                    "the options last_ns, last_bytes and tracy exclude each other; set one");
     pthread_mutex_lock(&lock);
     int result = start(&options);
     pthread_mutex_unlock(&lock);

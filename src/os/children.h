@@ -32,6 +32,9 @@ bool children_close(struct children *children);
 must_check struct error *children_launch(struct children *children, const char *path,
                                          char *const *arguments, int *pid, int *failure_status);
 
+/* From now on, a SIGUSR1 that is sent to us alone is reported, and not passed on. */
+void children_keep_user_signal(struct children *children);
+
 /* In place of a launch, where the program is none of ours. */
 must_check struct error *children_listen(struct children *children);
 
@@ -41,6 +44,7 @@ enum child_event_kind {
     CHILD_ENDED,       /* `status` is as a shell gives it; `signal` killed it, or is 0 */
     CHILD_EXECED,      /* a watched thread, which is now held */
     CHILD_TRAPPED,     /* a watched thread has stopped for something else, with `status` */
+    CHILD_USER_SIGNAL, /* SIGUSR1 came for us */
     CHILD_INTERRUPTED, /* the program is over, and the user wants us to stop waiting */
 };
 

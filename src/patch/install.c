@@ -31,6 +31,17 @@ struct error *install_agent_code(struct tracee *tracee, uint64_t *agent)
     return err ? err : tracee_write(tracee, *agent, agent_bytes, agent_bytes_end - agent_bytes);
 }
 
+struct error *install_clock(struct tracee *tracee, uint64_t agent, bool is_coarse)
+{
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < COUNT_OF(agent_header()->clock_spots); i++) {
+        const struct clock_spot *spot = &agent_header()->clock_spots[i];
+        err = tracee_write(tracee, agent + spot->at,
+                           agent_bytes + (is_coarse ? spot->coarse : spot->exact), CLOCK_SPOT_SIZE);
+    }
+    return err;
+}
+
 struct error *install_options(struct tracee *tracee, uint64_t agent,
                               const struct agent_options *options)
 {
@@ -59,6 +70,8 @@ struct error *install_agent(struct tracee *tracee, const struct shared_memory *m
     uint64_t settings = *agent + header->settings;
     if (!err)
         err = tracee_map_shared(tracee, memory->fd, memory->size, settings, &options.shared);
+    if (!err && memory->shared->has_coarse_clock)
+        err = install_clock(tracee, *agent, true);
     if (!err)
         err = install_options(tracee, *agent, &options);
     if (!err)

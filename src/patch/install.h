@@ -40,6 +40,8 @@ must_check struct error *uninstall_stubs(struct tracee *tracee, const struct ima
 
 typedef VECTOR(struct stub_area) area_list;
 
+/* No thread may be in the agent. */
+must_check struct error *install_clock(struct tracee *tracee, uint64_t agent, bool is_coarse);
 must_check struct error *install_agent_code(struct tracee *tracee, uint64_t *agent);
 must_check struct error *install_options(struct tracee *tracee, uint64_t agent,
                                          const struct agent_options *options);

@@ -5,6 +5,15 @@
 #include "patch/bystanders.h"
 #include "patch/pages.h"
 
+static bool is_agent(uint8_t *code, size_t size)
+{
+    for (size_t i = 0; i < COUNT_OF(agent_header()->clock_spots); i++) {
+        uint32_t at = agent_header()->clock_spots[i].at;
+        memcpy(code + at, agent_bytes + at, CLOCK_SPOT_SIZE);
+    }
+    return memcmp(code, agent_bytes, size) == 0;
+}
+
 void residents_find(int tid, resident_list *found)
 {
     const struct agent_header *header = agent_header();
@@ -14,7 +23,7 @@ void residents_find(int tid, resident_list *found)
     census_anonymous_code_ends(tid, &ends);
     vector_each (end, &ends) {
         struct resident resident = {.agent = *end - header->settings};
-        if (process_read(tid, resident.agent, code, size) && memcmp(code, agent_bytes, size) == 0 &&
+        if (process_read(tid, resident.agent, code, size) && is_agent(code, size) &&
             process_read(tid, *end + offsetof(struct agent_settings, options), &resident.options,
                          sizeof resident.options) &&
             !resident.options.is_guest)

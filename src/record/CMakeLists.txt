@@ -9,6 +9,7 @@ fluoro_stage(record
     counts.c
     drain.c
     filter.c
+    flight.c
     hooks.c
     host.c
     hottest.c
@@ -40,6 +41,7 @@ fluoro_stage(record
     tasks.c
     timebase.c
     trails.c
+    triggers.c
     zone_naming.c
     zones.c
   USES fluoro_kernel fluoro_names fluoro_patch fluoro_trace)

@@ -97,6 +97,7 @@ static bool choose(struct budget *budget, struct tasks *tasks, uint64_t calls, d
     vector_each (function, &hottest) {
         if ((double)left <= kept_part * (double)seen ||
             numbers[function->id] >= SITE_MOST_NUMBERS ||
+            trigger_of(tasks->nesting.triggers, function->id) ||
             (is_muted(budget, function->id) && !is_due))
             continue;
         left -= function->calls;

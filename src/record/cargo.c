@@ -48,6 +48,8 @@ static void deliver(struct nesting *nesting, struct strand *strand, const struct
         strand_enter_lane(nesting, strand);
         strand->now = MAX(strand->now, cargo->step);
         encoder_add_payload(&nesting->encoder, &payload, strand->now);
+    } else if (cargo->type == CARGO_SNAPSHOT) {
+        nesting->wants_snapshot = true;
     } else if (cargo->type == CARGO_THREAD_NAME) {
         free(strand->given_name);
         strand->given_name =

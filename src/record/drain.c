@@ -6,7 +6,7 @@
 #include "os/shared_memory.h"
 #include "record/budget.h"
 #include "record/counts.h"
-#include "record/tasks.h"
+#include "record/flight.h"
 
 /* Short naps keep a busy thread's few chunks in the cache. The longest is a tenth of what the pool
  * holds. */
@@ -29,6 +29,7 @@ struct notice {
     uint32_t slot;
     uint64_t cycles;
     running_list running;
+    const char *saves_for;
 };
 
 typedef VECTOR(struct notice) notice_list;
@@ -40,6 +41,7 @@ struct drain {
     struct trace_clock clock;
     pthread_t thread;
     atomic_bool flushes_often;
+    struct flight *flight; /* or NULL */
     struct budget *_Atomic budget;
 
     pthread_mutex_t lock; /* guards the rest */
@@ -106,17 +108,23 @@ static void check_alive(struct drain *drain, bool refresh_names)
     pthread_mutex_unlock(&drain->lock);
 }
 
+static void write_out(struct drain *drain)
+{
+    write_clock(drain);
+    modules_write_news(drain->modules, drain->writer);
+    encoder_flush(&drain->tasks.nesting.encoder);
+    trace_writer_flush(drain->writer);
+}
+
 static void keep_house(struct drain *drain, uint64_t checks)
 {
     check_alive(drain, checks % CHECKS_PER_NAMING == 1);
     if (checks % (drain->flushes_often ? CHECKS_PER_LIVE_FLUSH : CHECKS_PER_FLUSH))
         return;
-    write_clock(drain);
-    modules_write_news(drain->modules, drain->writer);
-    encoder_flush(&drain->tasks.nesting.encoder);
-    trace_writer_flush(drain->writer);
+    if (!drain->flight)
+        write_out(drain);
     /* Nothing more can be kept, so the program may as well run at full speed. */
-    if (trace_writer_failed(drain->writer))
+    if (trace_writer_failed(drain->writer) || trace_writer_is_full(drain->writer))
         drain->tasks.shared->closed = true;
 }
 
@@ -146,6 +154,8 @@ static void finish(struct drain *drain)
     }
     write_clock(drain);
     encoder_flush(&tasks->nesting.encoder);
+    if (drain->flight)
+        flight_close(drain->flight);
 }
 
 static void *run(void *argument)
@@ -164,10 +174,17 @@ static void *run(void *argument)
 
         /* A notice can be about a process that only unread events tell of. */
         uint64_t events = tasks_read(tasks);
+        const char *saves_for = NULL;
         vector_each (notice, &notices) {
-            take_notice(tasks, notice);
+            saves_for = notice->signal      ? "the death of a process"
+                        : notice->saves_for ? notice->saves_for
+                                            : saves_for;
+            if (notice->pid)
+                take_notice(tasks, notice);
             events += tasks_read(tasks);
         }
+        if (drain->flight && flight_advance(drain->flight, saves_for))
+            write_out(drain);
         if (drain->budget)
             budget_watch(drain->budget, tasks);
         if (is_asked)
@@ -188,7 +205,8 @@ static void *run(void *argument)
 }
 
 struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
-                          struct modules *modules, struct kernel_feed *kernel)
+                          struct modules *modules, struct kernel_feed *kernel,
+                          struct flight_limits last)
 {
     struct drain *drain = allocate(1, sizeof *drain);
     drain->modules = modules;
@@ -204,6 +222,8 @@ struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
     drain->tasks.nesting.trails.modules = modules;
     encoder_init(&drain->tasks.nesting.encoder, writer);
     timebase_start(&drain->tasks.nesting.timebase);
+    if (last.ns || last.bytes)
+        drain->flight = flight_open(last, &drain->tasks, modules);
     pthread_mutex_init(&drain->lock, NULL);
     pthread_cond_init(&drain->answered, NULL);
     if (pthread_create(&drain->thread, NULL, run, drain) == 0)
@@ -242,6 +262,11 @@ void drain_keep_budget(struct drain *drain, struct budget *budget)
     drain->budget = budget;
 }
 
+void drain_save(struct drain *drain, const char *reason)
+{
+    post(drain, (struct notice){.saves_for = reason});
+}
+
 void drain_death(struct drain *drain, int pid, int signal)
 {
     post(drain, (struct notice){.pid = pid, .signal = signal});
@@ -272,7 +297,9 @@ void drain_stop(struct drain *drain, struct drain_totals *totals, struct trace_e
     const struct trace_clock *clock = &drain->clock;
     end->steps = clock->steps;
     *totals = (struct drain_totals){
-        .calls = tasks->nesting.encoder.all_calls + counted,
+        .calls = (trace_writer_failed(drain->writer) ? tasks->nesting.encoder.all_calls
+                                                     : trace_writer_calls(drain->writer)) +
+                 counted,
         .lost_events = tasks->nesting.encoder.all_lost_events + tasks->shared->dropped,
         .inferred_ends = tasks->nesting.inferred_ends,
         .threads = tasks->thread_count,

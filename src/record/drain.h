@@ -16,9 +16,15 @@ struct drain_totals {
     uint64_t overhead_ns; /* what tracing added to the thread that it slowed most */
 };
 
+/* How much of the past a flight recorder keeps: one of the two. With neither, all is written. */
+struct flight_limits {
+    uint64_t ns, bytes;
+};
+
 /* The writer is the drain's alone until drain_stop. NULL if no thread can be started. */
 struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
-                          struct modules *modules, struct kernel_feed *kernel);
+                          struct modules *modules, struct kernel_feed *kernel,
+                          struct flight_limits last);
 
 /* For a trace that is watched as it grows. */
 void drain_flush_often(struct drain *drain);
@@ -29,6 +35,8 @@ void drain_exec(struct drain *drain, int pid, uint32_t slot);
 void drain_attach(struct drain *drain, int pid, running_list threads, uint64_t cycles);
 /* From now on the drain tells it of the calls. */
 void drain_keep_budget(struct drain *drain, struct budget *budget);
+/* Has a flight recorder save what it holds. The reason is a constant. */
+void drain_save(struct drain *drain, const char *reason);
 void drain_death(struct drain *drain, int pid, int signal);
 
 /* How many traced processes were alive when all that was said before had been taken in. Waits for

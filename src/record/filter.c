@@ -47,8 +47,22 @@ struct error *filter_add_pick(struct filter *filter, const char *text)
     return NULL;
 }
 
+void filter_add_trigger(struct filter *filter, const char *text, size_t glob_length, uint64_t ns)
+{
+    struct trigger trigger = {text, allocate(1, sizeof *filter), ns};
+    filter_add_pattern(trigger.functions, PATTERN_ONLY,
+                       string_format("%.*s", (int)glob_length, text));
+    vector_push(&filter->triggers, trigger);
+}
+
 void filter_free(struct filter *filter)
 {
+    vector_each (trigger, &filter->triggers) {
+        free((char *)trigger->functions->patterns.items[0].glob);
+        filter_free(trigger->functions);
+        free(trigger->functions);
+    }
+    vector_free(&filter->triggers);
     vector_each (pattern, &filter->patterns) {
         for (size_t i = 0; i < pattern->nearest.count; i++)
             free((char *)pattern->nearest.words[i]);
@@ -190,14 +204,14 @@ static struct error *explain_pattern(const struct pattern *pattern)
     return error_hint(err, "did you mean %.*s?", (int)words.count, words.items);
 }
 
-static struct error *step_filter_check(const struct filter *stepped)
+static struct error *check_option(const char *option, const struct filter *filter)
 {
-    vector_each (pattern, &stepped->patterns) {
+    vector_each (pattern, &filter->patterns) {
         if (pattern->has_matched)
             continue;
         struct error *err = explain_pattern(pattern);
         free(err->message);
-        err->message = string_format("--step '%s' matches no function", pattern->glob);
+        err->message = string_format("%s '%s' matches no function", option, pattern->glob);
         return err;
     }
     return NULL;
@@ -218,5 +232,8 @@ struct error *filter_check(const struct filter *filter)
                 error_new("--at %s matches no function: %s", pick->text,
                           pick->problem ? pick->problem : "no such module was loaded"),
                 "`fluoro list BINARY` shows the addresses");
-    return filter->stepped ? step_filter_check(filter->stepped) : NULL;
+    struct error *err = filter->stepped ? check_option("--step", filter->stepped) : NULL;
+    vector_each (trigger, &filter->triggers)
+        err = err ? err : check_option("--trigger", trigger->functions);
+    return err;
 }

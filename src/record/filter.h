@@ -33,6 +33,13 @@ struct pick {
     char *problem; /* why it hasn't */
 };
 
+/* Fires when a call of one of these functions takes longer. */
+struct trigger {
+    const char *text; /* as it was typed */
+    struct filter *functions;
+    uint64_t ns;
+};
+
 /* Zeroed, it is the default: everything but the C and C++ runtime. The strings that it is given
  * must outlive it. */
 struct filter {
@@ -42,11 +49,14 @@ struct filter {
     bool
         waits_for_hooks; /* its modules are planned, but no function is traced until it is hooked */
     bool only_counts;
+    VECTOR(struct trigger) triggers;
 };
 
 void filter_add_pattern(struct filter *filter, enum pattern_kind kind, const char *glob);
 /* Reads `[MODULE+]ADDRESS[=NAME]`. */
 must_check struct error *filter_add_pick(struct filter *filter, const char *text);
+/* The first `glob_length` bytes of the text are the pattern. */
+void filter_add_trigger(struct filter *filter, const char *text, size_t glob_length, uint64_t ns);
 void filter_free(struct filter *filter);
 
 /* These note what has matched. */

@@ -114,7 +114,9 @@ static struct error *start(struct host *host, const struct asked *asked)
     reclaim_slots(shared);
     shared->generation++;
     shared->closed = false;
-    host->drain = drain_start(shared, host->writer, &host->modules, host->kernel);
+    host->drain =
+        drain_start(shared, host->writer, &host->modules, host->kernel,
+                    (struct flight_limits){asked->question.last_ns, asked->question.last_bytes});
     if (host->drain && follower) {
         drain_flush_often(host->drain);
         follower->start(follower, host->output.fd);

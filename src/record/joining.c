@@ -297,6 +297,9 @@ struct error *joining_patch(struct joining *joining)
     struct tracee *memory;
     joining->ours.options.cookie = supervisor->cookie;
     struct error *err = held_memory_only(joining->tid, &memory);
+    err = err ? err
+              : install_clock(memory, joining->ours.agent,
+                              joining->recording->options->has_coarse_clock);
     err = err ? err : install_options(memory, joining->ours.agent, &joining->ours.options);
     for (size_t i = 0; !err && i < joining->modules.count; i++)
         if (joining->stubs[i].room && (err = write_stubs(joining, memory, i)))

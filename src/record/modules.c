@@ -8,6 +8,7 @@
 #include "record/blocks.h"
 #include "record/selection.h"
 #include "record/step_selection.h"
+#include "record/triggers.h"
 
 /* Enough to see what kind of thing went wrong. */
 #define MOST_NOTES 64
@@ -33,6 +34,7 @@ static void module_free(struct module *module)
     map_free(&module->hooked);
     free(module->selected);
     free(module->muted);
+    free(module->triggers);
     free(module->stepped);
     free(module->path);
     free(module);
@@ -102,6 +104,7 @@ struct error *modules_get(struct modules *modules, int fd, bool is_program, stru
         return err;
     }
     step_select(modules, module);
+    triggers_select(modules, module);
     pthread_mutex_lock(&modules->lock);
     module->index = modules->all.count;
     module->first_function = modules->function_count;

@@ -25,9 +25,10 @@ struct module {
     struct plan plan;
     bool is_traced; /* and not only watched for system calls and stack switches */
     bool is_program, is_runtime;
-    bool *selected; /* by function */
-    bool *stepped;  /* the same, or NULL */
-    bool *muted;    /* the same, or NULL */
+    bool *selected;                  /* by function */
+    bool *stepped;                   /* the same, or NULL */
+    bool *muted;                     /* the same, or NULL */
+    const struct trigger **triggers; /* the same, or NULL */
     struct range own_code;
     struct map hooked; /* each function that ever was -> the name that it was given, or NULL */
     uint32_t first_function;

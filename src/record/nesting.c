@@ -45,6 +45,8 @@ void strand_call(struct nesting *nesting, struct strand *strand, struct frame fr
     vector_push(&strand->stack->frames, frame);
     nesting->encoder.calls++;
     strand->calls++;
+    if (nesting->triggers)
+        triggers_enter(nesting->triggers, strand->stack, step);
 }
 
 void strand_inherit(struct nesting *nesting, struct strand *strand, struct frame frame,
@@ -65,6 +67,8 @@ void strand_pop_to(struct nesting *nesting, struct strand *strand, size_t kept, 
             continue;
         }
         strand_emit(nesting, strand, symbol, step);
+        if (stack->timed.count)
+            triggers_leave(nesting->triggers, stack, step);
         nesting->inferred_ends += symbol == EVENT_INFERRED;
     }
 }
@@ -78,6 +82,8 @@ uint32_t nesting_symbol_of(struct nesting *nesting, uint32_t number)
     *map_insert(&nesting->functions, number) = id;
     if (nesting->symbols.count <= SITE(SITE_MARK, number))
         vector_resize(&nesting->symbols, SITE(SITE_ENTER, number + 1));
+    if (nesting->triggers && triggers_introduce(nesting->triggers, number, id))
+        return EVENT_ENTER + id;
     if (EVENT_ENTER + id <= WIDEST_SYMBOL)
         nesting->symbols.items[SITE(SITE_ENTER, number)] = EVENT_ENTER + id + 1;
     nesting->symbols.items[SITE(SITE_EXIT, number)] = EVENT_RETURN + 1;

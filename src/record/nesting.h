@@ -10,6 +10,7 @@
 #include "record/stacks.h"
 #include "record/timebase.h"
 #include "record/trails.h"
+#include "record/triggers.h"
 #include "trace/encoder.h"
 
 #define WIDEST_SYMBOL (UINT16_MAX - 1)
@@ -39,6 +40,8 @@ struct nesting {
     struct zone_names zones;
     struct map *stepped_ids; /* see struct modules */
     struct trails trails;
+    struct triggers *triggers; /* or NULL */
+    bool wants_snapshot;       /* the program does */
     uint64_t inferred_ends;
 };
 

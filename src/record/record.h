@@ -16,6 +16,9 @@ struct record_options {
     enum kernel_level kernel;
     struct trace_follower *follower; /* or NULL */
     double budget; /* the share of the untraced time that probes may add, or 0 for any */
+    bool has_coarse_clock;
+    struct flight_limits last;
+    uint64_t most_bytes; /* of the file, or 0 */
     /* For an attach. */
     int pid;
     uint64_t duration_ns; /* 0: until it ends, or the user interrupts */

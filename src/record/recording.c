@@ -2,6 +2,7 @@
 
 #include <sys/random.h>
 
+#include "arch/clock.h"
 #include "record/blocks.h"
 #include "record/counts.h"
 
@@ -24,10 +25,15 @@ struct error *recording_begin(struct recording *recording, char *const *command)
         counts_prepare(shared);
     struct trace_start start = {.command = (const char *const *)command,
                                 .unix_ns = unix_ns(),
-                                .clock = options->filter->only_counts ? "none" : "exact"};
+                                .clock = options->filter->only_counts ? "none"
+                                         : options->has_coarse_clock  ? "coarse"
+                                                                      : "exact"};
     while (command[start.command_words])
         start.command_words++;
     recording->writer = trace_writer_open(recording->output.fd, &start);
+    trace_writer_limit(recording->writer, options->most_bytes);
+    shared->has_coarse_clock = options->has_coarse_clock;
+    shared->coarse_cycles = cycles_now();
 
     supervisor->memory = &recording->memory;
     supervisor->modules = supervisor->hooks.modules = &recording->modules;
@@ -36,10 +42,12 @@ struct error *recording_begin(struct recording *recording, char *const *command)
     if (getrandom(&supervisor->cookie, sizeof supervisor->cookie, GRND_NONBLOCK) < 0)
         supervisor->cookie = unix_ns();
     supervisor->kernel = kernel_feed_open(options->kernel, &recording->modules);
-    supervisor->drain =
-        drain_start(shared, recording->writer, &recording->modules, supervisor->kernel);
+    supervisor->drain = drain_start(shared, recording->writer, &recording->modules,
+                                    supervisor->kernel, options->last);
     if (!supervisor->drain)
         return error_new("cannot start a thread");
+    if (options->last.ns || options->last.bytes)
+        children_keep_user_signal(recording->children);
     if (options->budget > 0) {
         recording->budget = budget_open(options->budget, shared);
         drain_keep_budget(supervisor->drain, recording->budget);
@@ -115,6 +123,8 @@ struct error *recording_supervise(struct recording *recording)
                 result->status = event.status;
                 has_ended = true;
             }
+        } else if (event.kind == CHILD_USER_SIGNAL) {
+            drain_save(drain, "SIGUSR1");
         } else if (event.kind == CHILD_INTERRUPTED) {
             if (!is_attached)
                 return NULL;
@@ -124,7 +134,8 @@ struct error *recording_supervise(struct recording *recording)
                                : !has_ended                                  ? 1
                                             : drain_live_processes(drain);
             result->is_complete = !outliving || is_attached;
-            is_leaving |= !time_left(recording);
+            is_leaving |=
+                !time_left(recording) || (is_attached && recording->memory.shared->closed);
             if (!outliving || (is_leaving && event.kind == CHILD_NONE_LEFT))
                 return NULL;
             if (has_ended && !has_said_so)
@@ -177,6 +188,11 @@ struct error *recording_finish(struct recording *recording, struct error *err)
     kernel_feed_close(take(recording->supervisor.kernel), &result->kernel);
     result->patching_ns = recording->supervisor.patching_ns;
     note_unseen(recording);
+    if (trace_writer_is_full(recording->writer)) {
+        modules_note(&recording->modules,
+                     "the recording stopped at --max-size; --last would keep its end instead");
+        result->is_complete = false;
+    }
     if (!err)
         err = settle_filter(recording, true);
     result->is_recorded = !recording->output.is_replacing && recording->has_run;

@@ -22,6 +22,7 @@ void stack_free(struct stack_ids *ids, struct stack *stack)
         vector_push(&ids->unused, stack->id);
     vector_free(&stack->frames);
     vector_free(&stack->interruptions);
+    vector_free(&stack->timed);
     free(stack);
 }
 

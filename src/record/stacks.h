@@ -26,6 +26,12 @@ struct interruption {
     uint64_t stack_pointer, left_at;
 };
 
+/* A frame that a trigger watches. */
+struct timed_frame {
+    size_t depth; /* the count of frames with it */
+    uint64_t step, segment;
+};
+
 struct stack {
     uint32_t id;
     VECTOR(struct frame) frames;
@@ -33,6 +39,7 @@ struct stack {
     uint64_t left_at;         /* the stack pointer at which it is being left, or was; else 0 */
     struct likeness likeness; /* as it was then */
     uint64_t suspended_step;
+    VECTOR(struct timed_frame) timed;
     size_t ended_zone; /* the index of the outermost zone that `has_ended`, or 0 */
     uint64_t ended_zone_step;
     struct stack *next; /* suspended in the same page */

@@ -1,5 +1,6 @@
 #include "record/tasks.h"
 
+#include "arch/clock.h"
 #include "os/census.h"
 #include "os/shared_memory.h"
 #include "record/kernel_merge.h"
@@ -179,6 +180,12 @@ static void take_special(struct tasks *tasks, struct task *task, struct raw_even
         park(tasks, task, &event);
 }
 
+static void tick(struct shared *shared)
+{
+    if (shared->has_coarse_clock)
+        atomic_store_explicit(&shared->coarse_cycles, cycles_now(), memory_order_relaxed);
+}
+
 /* A line that the writer's core still shared with ours would escape its prefetch, and stall its
  * next store there for a round trip between the two. Where they have no cache in common, that
  * triples the cost of a call. Only a real store takes the line away; a prefetch for writing
@@ -190,6 +197,7 @@ static void give_back(struct tasks *tasks, uint32_t chunk)
     for (volatile char *line = end - chunk_size(chunk); line < end; line += CACHE_LINE_BYTES)
         *line = 0;
     chunk_give_back(shared, chunk);
+    tick(shared);
     tasks->returned_bytes += chunk_size(chunk);
     if (tasks->returned_bytes < WAKING_BYTES)
         return;
@@ -366,6 +374,7 @@ uint64_t tasks_read(struct tasks *tasks)
     vector_each (process, &tasks->processes)
         (*process)->is_drained = (*process)->is_over;
     uint64_t now = timebase_now(&tasks->nesting.timebase);
+    tick(tasks->shared);
     take_newcomers(tasks);
     uint64_t total = kernel_feed_begin_round(tasks->kernel, &tasks->nesting);
     total += read_in_order(tasks, tasks->shared->closed ? UINT64_MAX : now);

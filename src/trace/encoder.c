@@ -30,21 +30,25 @@ void encoder_flush(struct encoder *encoder)
     if (!encoder->runs.count)
         return;
     end_run(encoder);
-    trace_write_block(encoder->writer, &(struct event_block){
-                                           .runs = encoder->runs.items,
-                                           .run_count = encoder->runs.count,
-                                           .symbols = encoder->symbols,
-                                           .deltas = encoder->deltas,
-                                           .event_count = encoder->count,
-                                           .long_deltas = encoder->long_deltas.items,
-                                           .long_deltas_size = encoder->long_deltas.count,
-                                           .operands = encoder->operands.items,
-                                           .operands_size = encoder->operands.count,
-                                           .calls = encoder->calls,
-                                           .lost_events = encoder->lost_events,
-                                           .first_step = encoder->first_step,
-                                           .last_step = encoder->last_step,
-                                       });
+    struct event_block block = {
+        .runs = encoder->runs.items,
+        .run_count = encoder->runs.count,
+        .symbols = encoder->symbols,
+        .deltas = encoder->deltas,
+        .event_count = encoder->count,
+        .long_deltas = encoder->long_deltas.items,
+        .long_deltas_size = encoder->long_deltas.count,
+        .operands = encoder->operands.items,
+        .operands_size = encoder->operands.count,
+        .calls = encoder->calls,
+        .lost_events = encoder->lost_events,
+        .first_step = encoder->first_step,
+        .last_step = encoder->last_step,
+    };
+    if (encoder->keeps_in)
+        vector_push(encoder->keeps_in, trace_pack_block(encoder->writer, &block));
+    else
+        trace_write_block(encoder->writer, &block);
     encoder->all_calls += encoder->calls;
     encoder->all_lost_events += encoder->lost_events;
     encoder->count = encoder->runs.count = encoder->long_deltas.count = encoder->operands.count = 0;

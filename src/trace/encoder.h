@@ -13,8 +13,11 @@ struct lane {
     uint32_t thread, stack, depth;
 };
 
+typedef VECTOR(struct packed_block) packed_list;
+
 struct encoder {
     struct trace_writer *writer;
+    packed_list *keeps_in; /* where blocks go in place of the file, or NULL */
     uint16_t *symbols;
     uint8_t *deltas;
     size_t count;

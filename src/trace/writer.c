@@ -8,6 +8,11 @@ enum {
     DESCRIPTIONS_RECORD_BYTES = 64 << 10,
     /* Lists some 600 blocks: a few dozen pieces for a billion calls. */
     INDEX_PIECE_BYTES = 16 << 10,
+    /* Under a limit, room is kept for each name that a debug file may give, for notes, and for the
+     * records that end a file. */
+    LATE_DESCRIPTION_BYTES = 32,
+    LATE_NOTES_BYTES = 4 << 10,
+    ENDING_BYTES = 512,
 };
 
 struct trace_writer {
@@ -17,7 +22,9 @@ struct trace_writer {
     struct column_packer packer;
     struct packed_deltas deltas;
     buffer record, descriptions, index_entries;
-    uint64_t last_index_piece, blocks;
+    uint64_t last_index_piece, blocks, calls;
+    uint64_t most_bytes; /* or 0 */
+    bool is_full, lacks_descriptions;
     uint32_t functions, threads;
 };
 
@@ -65,13 +72,23 @@ static void append_indexed_record(struct trace_writer *writer, enum record_type 
         append_index_piece(writer);
 }
 
+static bool has_room(const struct trace_writer *writer, uint64_t bytes)
+{
+    return !writer->most_bytes ||
+           writer->size + bytes + writer->index_entries.count + ENDING_BYTES <= writer->most_bytes;
+}
+
 void trace_writer_flush(struct trace_writer *writer)
 {
     if (writer->descriptions.count && !writer->failure) {
         record_begin(&writer->record);
         column_write(&writer->packer, &writer->record, writer->descriptions.items,
                      writer->descriptions.count, PACK_BOUNDED);
-        append_indexed_record(writer, RECORD_DESCRIPTIONS, NULL);
+        /* Numbers have no gaps, so after one record that doesn't fit, no other may follow. */
+        writer->lacks_descriptions |= !has_room(writer, writer->record.count);
+        writer->is_full |= writer->lacks_descriptions;
+        if (!writer->lacks_descriptions)
+            append_indexed_record(writer, RECORD_DESCRIPTIONS, NULL);
     }
     writer->descriptions.count = 0;
 }
@@ -135,15 +152,13 @@ void trace_write_attachment(struct trace_writer *writer, const struct trace_atta
     flush_if_full(writer);
 }
 
-void trace_write_block(struct trace_writer *writer, const struct event_block *block)
+/* Starts a block's record, unless no more are written. */
+static bool begin_block(struct trace_writer *writer, const struct packed_block *block,
+                        struct block_summary *summary)
 {
     trace_writer_flush(writer);
-    if (!writer->failure && !block_fits(block))
-        writer->failure = error_new("a block of events is larger than the file format allows");
-    if (writer->failure)
-        return;
-    struct block_summary summary = {
-        .number = writer->blocks++,
+    *summary = (struct block_summary){
+        .number = writer->blocks,
         .first_step = block->first_step,
         .last_step = block->last_step,
         .calls = block->calls,
@@ -152,9 +167,71 @@ void trace_write_block(struct trace_writer *writer, const struct event_block *bl
         .threads = writer->threads,
     };
     record_begin(&writer->record);
-    block_summary_write(&writer->record, &summary);
+    block_summary_write(&writer->record, summary);
+    return !writer->failure && !writer->is_full;
+}
+
+static void end_block(struct trace_writer *writer, const struct block_summary *summary)
+{
+    uint64_t names = (uint64_t)(writer->functions + writer->threads) * LATE_DESCRIPTION_BYTES;
+    writer->is_full = !has_room(writer, writer->record.count + names + LATE_NOTES_BYTES);
+    if (writer->is_full)
+        return;
+    writer->blocks++;
+    writer->calls += summary->calls;
+    append_indexed_record(writer, RECORD_BLOCK, summary);
+}
+
+static struct packed_block unpacked(struct trace_writer *writer, const struct event_block *block)
+{
+    if (!writer->failure && !block_fits(block))
+        writer->failure = error_new("a block of events is larger than the file format allows");
+    return (struct packed_block){
+        {0}, block->first_step, block->last_step, block->calls, block->lost_events};
+}
+
+void trace_write_block(struct trace_writer *writer, const struct event_block *block)
+{
+    struct packed_block figures = unpacked(writer, block);
+    struct block_summary summary;
+    if (!begin_block(writer, &figures, &summary))
+        return;
     block_write_columns(&writer->packer, &writer->deltas, &writer->record, block);
-    append_indexed_record(writer, RECORD_BLOCK, &summary);
+    end_block(writer, &summary);
+}
+
+struct packed_block trace_pack_block(struct trace_writer *writer, const struct event_block *block)
+{
+    struct packed_block packed = unpacked(writer, block);
+    writer->record.count = 0;
+    if (!writer->failure)
+        block_write_columns(&writer->packer, &writer->deltas, &writer->record, block);
+    buffer_bytes(&packed.columns, writer->record.items, writer->record.count);
+    return packed;
+}
+
+void trace_write_packed(struct trace_writer *writer, const struct packed_block *block)
+{
+    struct block_summary summary;
+    if (!begin_block(writer, block, &summary))
+        return;
+    buffer_bytes(&writer->record, block->columns.items, block->columns.count);
+    end_block(writer, &summary);
+}
+
+void trace_writer_limit(struct trace_writer *writer, uint64_t most_bytes)
+{
+    writer->most_bytes = most_bytes;
+}
+
+bool trace_writer_is_full(const struct trace_writer *writer)
+{
+    return writer->is_full;
+}
+
+uint64_t trace_writer_calls(const struct trace_writer *writer)
+{
+    return writer->calls;
 }
 
 bool trace_writer_failed(const struct trace_writer *writer)
@@ -167,7 +244,10 @@ struct error *trace_writer_close(struct trace_writer *writer, const struct trace
 {
     /* In a record of its own, so that no one damaged record takes both the clock and the end. */
     trace_writer_flush(writer);
-    describe_end(&writer->descriptions, end);
+    writer->most_bytes = writer->lacks_descriptions = 0;
+    describe_end(
+        &writer->descriptions,
+        &(struct trace_end){end->steps, end->complete && !writer->is_full, end->exit_status});
     trace_writer_flush(writer);
     append_index_piece(writer);
     record_begin(&writer->record);

@@ -6,8 +6,8 @@ foreach(script ${scripts})
   set_tests_properties(${name} PROPERTIES LABELS e2e
     ENVIRONMENT "FLUORO=$<TARGET_FILE:fluoro>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/e2e")
 endforeach()
-set_property(TEST live_attach APPEND PROPERTY LABELS sanitize)
+set_property(TEST live_attach live_flight APPEND PROPERTY LABELS sanitize)
 
 # Compiled here only for the linters.
-add_library(attached_program OBJECT EXCLUDE_FROM_ALL busy.c)
+add_library(attached_program OBJECT EXCLUDE_FROM_ALL busy.c fibers.c)
 target_compile_definitions(attached_program PRIVATE _GNU_SOURCE)

@@ -85,6 +85,10 @@ class OwnRecording(EitherRecorder, LibraryTest):
             self.assert_calls({"brief": count}, file)
             self.assert_nothing_lost(file)
 
+    def test_a_flight_recorder_keeps_what_a_snapshot_saved(self):
+        self.scenario("snapshots")
+        self.assertEqual(self.calls(), {"outer": 1, "inner": 3})
+
     def test_a_killed_program_loses_nothing(self):
         self.scenario("crash", status=-signal.SIGKILL)
         deadline = time.monotonic() + self.time_limit

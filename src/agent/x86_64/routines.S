@@ -38,6 +38,9 @@ label agent_header
         .long agent_join - agent_header
         .long agent_handler_thunks - agent_header
         .long agent_handlers - agent_header
+        .irp name, agent_record, agent_mark
+        .long \name\()_write - agent_header, \name\()_exact - agent_header, \name\()_coarse - agent_header
+        .endr
         .long agent_settings - agent_header
         .long agent_end - agent_header
 
@@ -100,6 +103,7 @@ label \name\()_restart
         mov rax, qword ptr gs:[SLOT_SHARED]
         lea rsi, [rsi + rax]
         prefetchw [rsi + rcx + PREFETCH_DISTANCE]
+label \name\()_write
         \write
         mov eax, [rsp + 40]
         mov [rsi + rcx + 12], eax
@@ -121,6 +125,23 @@ label \name\()_committed
         record agent_record, write_stack
         record agent_mark, write_value
         record agent_data, write_data
+
+/* For the recorder to copy over NAME_write, where rax is the shared memory. */
+.macro clocks name, value
+label \name\()_exact
+        write_time \value
+label \name\()_coarse
+        mov rax, [rax + SHARED_COARSE_CYCLES]
+        mov [rsi + rcx], \value
+        mov [rsi + rcx + 6], rax
+        xchg ax, ax
+        .if . - \name\()_coarse != \name\()_coarse - \name\()_exact
+        .error "each must be of CLOCK_SPOT_SIZE"
+        .endif
+.endm
+
+        clocks agent_record, rsp
+        clocks agent_mark, rdi
 
 /* The same in a guest, which sees no signal. There the kernel starts the routine again: it is a
  * restartable sequence. Whatever is rare goes to C, with the value, the site and the data. */

@@ -30,7 +30,7 @@ struct children {
     bool is_listening;
     int unreaped;
     atomic_int program; /* 0 once it has ended */
-    atomic_bool interrupted, closing;
+    atomic_bool interrupted, closing, keeps_user_signal, has_user_signal;
     bool was_told_to_end;
 };
 
@@ -46,7 +46,9 @@ static void on_signal(struct children *children, const siginfo_t *info)
     bool from_family = info->si_code == SI_USER && info->si_pid == program;
     bool has_it =
         witness_saw(&children->witness, number) && program && getpgid(program) == getpgrp();
-    if (program && !from_terminal && !from_family && !has_it)
+    if (number == SIGUSR1 && children->keeps_user_signal && !has_it)
+        children->has_user_signal = true;
+    else if (program && !from_terminal && !from_family && !has_it)
         kill(program, number);
     if ((number == SIGTERM || number == SIGHUP) && !from_family)
         children->was_told_to_end = true;
@@ -201,6 +203,11 @@ struct error *children_launch(struct children *children, const char *path, char 
     return children_listen(children);
 }
 
+void children_keep_user_signal(struct children *children)
+{
+    children->keeps_user_signal = true;
+}
+
 struct error *children_listen(struct children *children)
 {
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_vanished_page, .sa_flags = SA_SIGINFO},
@@ -230,6 +237,8 @@ struct child_event children_next(struct children *children)
 {
     if (atomic_exchange(&children->interrupted, false))
         return (struct child_event){.kind = CHILD_INTERRUPTED};
+    if (atomic_exchange(&children->has_user_signal, false))
+        return (struct child_event){.kind = CHILD_USER_SIGNAL};
     /* A child stays a zombie until its end has been acted on, so that nobody finds it gone before
      * that. */
     if (children->unreaped)

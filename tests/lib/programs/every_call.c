@@ -21,6 +21,7 @@ int main(void)
     fluoro_typed_event(1, "text", 4);
     fluoro_counter("name", only_for_markers);
     fluoro_frame();
+    fluoro_snapshot();
     fluoro_thread_name("name");
     fluoro_flow_begin(1);
     fluoro_flow_step(1);

@@ -209,6 +209,17 @@ static void restarts(void)
     pthread_join(thread, NULL);
 }
 
+static void snapshots(void)
+{
+    struct fluoro_options options = {.size = sizeof options, .last_ns = 200000000};
+    CHECK(!fluoro_start(&options));
+    with_zones();
+    fluoro_snapshot();
+    usleep(500000);
+    one_zone(NULL);
+    usleep(1000000);
+}
+
 static void crash(void)
 {
     CHECK(!fluoro_start(NULL));
@@ -256,10 +267,11 @@ static void outlive_recorder(void)
 int main(int argc, char **argv)
 {
     static const struct scenario all[] = {
-        SCENARIO(everything),   SCENARIO(off),     SCENARIO(sizes),
-        SCENARIO(wrappers),     SCENARIO(signals), SCENARIO(many_names),
-        SCENARIO(many_threads), SCENARIO(forks),   SCENARIO(restarts),
-        SCENARIO(crash),        SCENARIO(errors),  SCENARIO(outlive_recorder),
+        SCENARIO(everything),       SCENARIO(off),     SCENARIO(sizes),
+        SCENARIO(wrappers),         SCENARIO(signals), SCENARIO(many_names),
+        SCENARIO(many_threads),     SCENARIO(forks),   SCENARIO(restarts),
+        SCENARIO(snapshots),        SCENARIO(crash),   SCENARIO(errors),
+        SCENARIO(outlive_recorder),
     };
     return argc > 1 ? run_scenario(all, COUNT_OF(all), argv[1]) : 2;
 }

@@ -43,7 +43,8 @@ static inline bool last_error_says(const char *text)
 
 static inline void start_to(const char *output)
 {
-    CHECK(!fluoro_start(&(struct fluoro_options){sizeof(struct fluoro_options), output, NULL}));
+    CHECK(!fluoro_start(
+        &(struct fluoro_options){.size = sizeof(struct fluoro_options), .output = output}));
 }
 
 static inline void wait_for_success(pid_t child)
