@@ -25,7 +25,8 @@ def blocks_in(trace: Path, function: str) -> int:
 def measure(function: str, job: Command, trace: Path) -> list[list[str]]:
     """Each round has its own untraced time, as the machine's speed drifts."""
     modes: dict[str, tuple[Command, float | None]] = {
-        "counts, and those of all calls": (["--clock", "none"], MOST_COUNTED),
+        "counts": (["-f", function, "--clock", "none"], MOST_COUNTED),
+        "counts, with those of all calls": (["--clock", "none"], None),
         "in order": (["-f", function], MOST_IN_ORDER),
         "in order, among all calls": ([], None),
     }

@@ -231,7 +231,7 @@ void landmarks_find(const struct image *image, struct landmarks *landmarks)
     find_symbols(&search);
     find_pointers(&search);
     unwind_read(image, landmarks);
-    sleds_read(image, landmarks);
+    sleds_read(image, &landmarks->sleds);
     vector_sort(&landmarks->symbols, by_address_then_name);
     vector_sort(&landmarks->unwinds, by_start);
     vector_sort(&landmarks->pointers, by_start);

@@ -35,9 +35,6 @@ struct cursor elf_dynamic_table(const struct image *image, int64_t address_tag, 
 /* Adds the entries of .eh_frame, and their landing pads. */
 void unwind_read(const struct image *image, struct landmarks *landmarks);
 
-/* Adds the sleds in xray_instr_map. */
-void sleds_read(const struct image *image, struct landmarks *landmarks);
-
 /* Adds the code that a known runtime needs unchanged. The unwind entries must be sorted. */
 void runtimes_find_foreign(const struct image *image, struct landmarks *landmarks);
 

@@ -51,6 +51,9 @@ struct landmarks {
 void landmarks_find(const struct image *image, struct landmarks *landmarks);
 void landmarks_free(struct landmarks *landmarks);
 
+/* Only the sleds, as in the landmarks. */
+void sleds_read(const struct image *image, sled_list *sleds);
+
 /* Whether the compiler gave an event's type only 16 bits and its size 32, with rubbish above. */
 bool sleds_have_narrow_events(const struct image *image);
 

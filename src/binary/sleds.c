@@ -16,7 +16,7 @@ static int by_address_then_kind(const void *left, const void *right)
     return a->address != b->address ? COMPARE(a->address, b->address) : COMPARE(a->kind, b->kind);
 }
 
-void sleds_read(const struct image *image, struct landmarks *landmarks)
+void sleds_read(const struct image *image, sled_list *sleds)
 {
     Elf64_Shdr section;
     if (!elf_section_named(image, "xray_instr_map", &section))
@@ -26,9 +26,9 @@ void sleds_read(const struct image *image, struct landmarks *landmarks)
     for (struct entry entry; table_next(&table, &entry, sizeof entry); place += sizeof entry) {
         uint64_t address = entry.sled + (entry.version >= RELATIVE_VERSION ? place : 0);
         if (entry.kind < SLED_KIND_COUNT && range_holds(image->code_span, address))
-            vector_push(&landmarks->sleds, (struct sled){address, entry.kind});
+            vector_push(sleds, (struct sled){address, entry.kind});
     }
-    vector_sort(&landmarks->sleds, by_address_then_kind);
+    vector_sort(sleds, by_address_then_kind);
 }
 
 /* The table's version doesn't tell. But the compilers that pass 64 bits also write an index of

@@ -10,6 +10,7 @@
 #define MOVE_SIZE_BOUND 72
 #define PROBE_SIZE_BOUND 56
 #define COUNT_SIZE_BOUND 88
+#define SLED_SIZE_BOUND 48
 #define CHECK_SIZE_BOUND 112
 #define RANGE_SIZE_BOUND 32
 
@@ -48,6 +49,8 @@ size_t stubs_size_bound(const struct plan *plan, const struct stub_request *requ
             size += plan->totals.only_counts ? COUNT_SIZE_BOUND : PROBE_SIZE_BOUND;
         if (move->probes & PROBE_ENTER && request->stepped)
             size += PROBE_SIZE_BOUND;
+        if (move->door == DOOR_SLED)
+            size += SLED_SIZE_BOUND;
         if (move->probes & PROBE_EVENT)
             size += CHECK_SIZE_BOUND;
         if (move->probes & PROBE_EXIT_IF_OUTSIDE)
@@ -193,6 +196,33 @@ void add_instruction(struct builder *builder, const struct move *move, unsigned 
         emit_moved(code, &insn);
 }
 
+/* The last point for a sled's address is at its head, which patch/sleds.c may rewrite.
+ *
+ *      HEAD; jmp rest of the sled
+ *      jmp after the sled
+ *      jmp stub                        never runs: it tells where the door leads */
+static void add_sled(struct builder *builder, const struct move *move)
+{
+    struct code *code = builder->code;
+    struct cursor idle = image_at(builder->image, builder->image->code_span.start + move->address);
+    struct original insn = original_of(builder, move);
+    uint32_t start = code->bytes.count, head_size = sled_head_size(idle);
+    add_point(builder, move->address, false);
+    emit_idle_head(code, idle);
+    /* A signal may come in an event's head while it is the program's, and return once it is ours.
+     */
+    for (uint32_t at = move->length; move->probes & PROBE_EVENT && at < NEAR_JUMP_SIZE; at++)
+        vector_push(&builder->stubs->points,
+                    (struct point){.stub = start + at, .original = move->address + at});
+    add_point(builder, move->address + head_size, false);
+    emit_jump(code, insn.address + head_size);
+    uint64_t after = move->kind == INSN_JUMP ? insn_target(insn.bytes, insn.length, insn.address)
+                                             : insn.address + head_size;
+    add_point(builder, after - builder->base, false);
+    link_later(builder, move, emit_jump(code, after));
+    emit_jump(code, code->address + builder->labels[move - builder->plan->moves.items].door);
+}
+
 /* Whether the next instruction's stub comes right after this one's. */
 bool runs_into_next(const struct builder *builder, const struct move *move)
 {
@@ -223,7 +253,10 @@ static void add_stub(struct builder *builder, const struct move *move)
         add_point(builder, move->address, false);
         after_syscall = emit_syscall_probe(code, builder->routines.syscall);
     }
-    add_instruction(builder, move, probes);
+    if (move->door == DOOR_SLED)
+        add_sled(builder, move);
+    else
+        add_instruction(builder, move, probes);
     if (after_syscall)
         emit_set_target(code, after_syscall,
                         move->door == DOOR_IN_PLACE ? builder->base + next : code_here(code));

@@ -75,13 +75,22 @@ static bool link_is_right(const struct plan *plan, const struct move *move, cons
                                       to == plan->functions.items[move->function].address));
 }
 
+static bool is_idle_sled(const struct image *image, const struct move *move)
+{
+    for (enum sled_kind kind = 0; kind < SLED_KIND_COUNT; kind++)
+        if (sled_is_idle(kind, image_at(image, image->code_span.start + move->address)))
+            return true;
+    return false;
+}
+
 static bool door_is_possible(const struct checker *checker, const struct move *move,
                              const uint8_t *bytes)
 {
     const struct image *image = checker->image;
     switch (move->door) {
-    case DOOR_NEAR:
     case DOOR_SLED:
+        return !move->detail && is_idle_sled(image, move);
+    case DOOR_NEAR:
         return (!move->detail || memchr(harmless_prefixes, move->detail, harmless_prefix_count)) &&
                code_at(image, move->address, NEAR_JUMP_SIZE + !!move->detail);
     case DOOR_SHORT:

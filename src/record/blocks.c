@@ -5,8 +5,8 @@
 #include "agent/blocks.h"
 #include "names/demangle.h"
 #include "names/names.h"
-#include "patch/install.h"
 #include "patch/plan_cache.h"
+#include "patch/sleds.h"
 #include "record/lister.h"
 #include "record/naming.h"
 #include "record/selection.h"
@@ -153,9 +153,8 @@ void blocks_withdraw(const struct modules *modules, struct tracee *tracee, uint6
         if (!module->plan.blocks.count && !(module->plan.totals.only_counts && module->is_traced))
             continue;
         const uint32_t is_restored = true;
-        error_free(uninstall_stubs(tracee, &module->image,
-                                   area->code_start - module->image.code_span.start,
-                                   (struct range){area->start, area->start + area->points}));
+        error_free(uninstall_keeping_sleds(
+            &(struct sled_site){tracee, &module->image, &module->plan, area}));
         error_free(tracee_write(tracee,
                                 install_area_at(agent, i) + offsetof(struct stub_area, is_restored),
                                 &is_restored, sizeof is_restored));

@@ -4,6 +4,8 @@
 #include "arch/x86_64/encoding.h"
 #include "arch/x86_64/zydis.h"
 
+#define FUNCTION_HEAD_SIZE 6 /* mov r10d, FUNCTION_ID */
+
 enum {
     RDX = 2,
     RSP = 4,
@@ -43,7 +45,7 @@ static bool note_move(const struct decoded *move, struct sled_event *event)
  * moves to happen at once, though run in order one can overwrite the source of the next. */
 bool sled_read_event(struct cursor bytes, struct sled_event *event)
 {
-    *event = (struct sled_event){jumps_over(SLED_TYPED_EVENT, bytes), {RDI, RSI, RDX}};
+    *event = (struct sled_event){jumps_over(SLED_TYPED_EVENT, bytes), {RDI, RSI, RDX}, 0};
     enum sled_kind kind = event->is_typed ? SLED_TYPED_EVENT : SLED_EVENT;
     if (!jumps_over(kind, bytes))
         return false;
@@ -51,8 +53,9 @@ bool sled_read_event(struct cursor bytes, struct sled_event *event)
     for (unsigned at = SHORT_JUMP_SIZE; decode_fully(bytes.at + at, sled_size(kind) - at, &decoded);
          at += decoded.insn.length) {
         ZydisMnemonic mnemonic = decoded.insn.mnemonic;
+        event->call_at = at;
         if (mnemonic == ZYDIS_MNEMONIC_CALL)
-            return true;
+            return at >= NEAR_JUMP_SIZE;
         if (mnemonic == ZYDIS_MNEMONIC_MOV
                 ? !note_move(&decoded, event)
                 : mnemonic != ZYDIS_MNEMONIC_PUSH && mnemonic != ZYDIS_MNEMONIC_NOP)
@@ -75,6 +78,37 @@ bool sled_is_idle(enum sled_kind kind, struct cursor bytes)
         if (!insn_decode(bytes.at + at, size - at, 0, &insn) || insn.kind != INSN_NOP)
             return false;
     return true;
+}
+
+unsigned sled_head_size(struct cursor idle)
+{
+    struct sled_event event;
+    return sled_read_event(idle, &event) ? event.call_at : FUNCTION_HEAD_SIZE;
+}
+
+bool sled_is_on(struct cursor idle, const uint8_t *head)
+{
+    static const uint8_t nop[] = {0x66, 0x90}, load_function_id[] = {0x41, 0xba};
+    struct sled_event event;
+    if (!sled_read_event(idle, &event))
+        return memcmp(head, load_function_id, sizeof load_function_id) == 0;
+    return memcmp(head, nop, sizeof nop) == 0 &&
+           memcmp(head + sizeof nop, idle.at + sizeof nop, event.call_at - sizeof nop) == 0;
+}
+
+bool sled_is_off(struct cursor idle, const uint8_t *head)
+{
+    struct insn first;
+    return insn_decode(idle.at, cursor_left(&idle), 0, &first) &&
+           memcmp(head, idle.at, MIN(first.length, FUNCTION_HEAD_SIZE)) == 0;
+}
+
+void emit_idle_head(struct code *code, struct cursor idle)
+{
+    size_t start = code->bytes.count, size = sled_head_size(idle);
+    vector_append(&code->bytes, idle.at, size);
+    if (idle.at[0] == SHORT_JUMP_OPCODE)
+        code->bytes.items[start + 1] = size - SHORT_JUMP_SIZE + NEAR_JUMP_SIZE;
 }
 
 /* Loads a register with what `source` held before the three pushes. */
