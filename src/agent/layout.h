@@ -49,6 +49,8 @@ struct stub_area {
     uint32_t hooks;         /* offset of a table of struct hook, or 0 */
     uint32_t first_function;
     uint32_t undo, undo_count; /* offset of a table of struct undo, or 0 */
+    uint32_t has_lent_sleds;   /* ever; see patch/sleds.h */
+    _Atomic uint32_t loans;    /* of sleds, by threads that have yet to protect them again */
 };
 
 /* What the code held before an edit, so that any recorder can put it back. */

@@ -157,8 +157,9 @@ enum request_kind {
     REQUEST_RESTORE, /* code is about to change; arguments: module, code, stubs, their size */
     REQUEST_LOCK, /* lock all but this memory; arguments: mlockall's flags, which become 0 if it did
                    */
-    REQUEST_STARTED,  /* the program's entry point is reached */
-    REQUEST_STEP,     /* a function that is to be stepped is entered; argument: the stack pointer */
+    REQUEST_STARTED, /* the program's entry point is reached */
+    REQUEST_STEP,    /* a function that is to be stepped is entered; argument: the stack pointer */
+    REQUEST_SLEDS, /* arguments: stubs, which become 0 if it was done; address, size, is writable */
     REQUEST_WITHDRAW, /* the program is about to take the thread register */
 };
 

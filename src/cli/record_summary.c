@@ -96,7 +96,10 @@ static void print_slowdown(const struct record_options *options, const struct re
     /* The untraced time is a small difference of two large numbers, so it has a floor. */
     uint64_t untraced = MAX(running - MIN(overhead, running), running / MOST_SLOWDOWN);
     double slowdown = untraced ? (double)running / (double)untraced : 1;
-    if (options->pid)
+    if (filter_has_blocks(options->filter) || options->filter->only_counts)
+        print_row(STYLE_PLAIN, "slowdown", "not estimated; %s to plan and patch",
+                  format_duration(result->patching_ns).text);
+    else if (options->pid)
         print_row(STYLE_PLAIN, "slowdown",
                   "about %.1fx (estimated), and pauses of %s to attach and %s to detach", slowdown,
                   format_duration(result->attach_pause_ns).text,

@@ -28,6 +28,7 @@ fluoro_stage(record
     recording.c
     running.c
     selection.c
+    sleds.c
     stacks.c
     step_code.c
     step_feed.c

@@ -9,6 +9,7 @@
 #include "record/blocks.h"
 #include "record/questions.h"
 #include "record/selection.h"
+#include "record/sleds.h"
 
 /* An exec that takes longer was left by a signal handler that never returned. */
 #define EXEC_MOST_NS 10000000000
@@ -205,8 +206,7 @@ static void serve_restore(struct supervisor *supervisor, int tid, uint64_t agent
     struct tracee *tracee = NULL;
     auto_error struct error *err = tracee_stop(tid, &tracee);
     if (!err)
-        err = uninstall_stubs(tracee, &module->image, area[1] - module->image.code_span.start,
-                              (struct range){area[2], area[2] + area[3]});
+        err = module_restore(module, tracee, agent, area[2]);
     if (!err && module_watches_syscalls(module))
         withdraw(supervisor, tracee, agent);
     tracee_release(tracee);
@@ -285,7 +285,9 @@ static void serve(struct supervisor *supervisor, uint32_t slot)
         return;
     }
     if (kind != REQUEST_STEP)
-        stepping_pause(&supervisor->stepping, tid, kind == REQUEST_RESTORE);
+        stepping_pause(&supervisor->stepping, tid,
+                       kind == REQUEST_RESTORE || kind == REQUEST_SLEDS ||
+                           kind == REQUEST_WITHDRAW);
     if (kind == REQUEST_NO_EXEC) {
         tracee_unwatch(tid);
         supervisor_forget_exec(supervisor, tid);
@@ -302,6 +304,9 @@ static void serve(struct supervisor *supervisor, uint32_t slot)
         serve_restore(supervisor, tid, settings - agent_header()->settings, arguments);
     } else if (kind == REQUEST_LOCK) {
         shared->requests[slot].arguments[0] = !serve_lock(tid, arguments);
+    } else if (kind == REQUEST_SLEDS) {
+        shared->requests[slot].arguments[0] = !sleds_serve(
+            supervisor->modules, shared, tid, settings - agent_header()->settings, arguments);
     } else if (kind == REQUEST_WITHDRAW) {
         serve_withdraw(supervisor, tid, settings - agent_header()->settings);
     } else if (kind == REQUEST_EXEC) {

@@ -36,7 +36,7 @@ class Record(XRayTest, RecordsSleds):
                 self.assertEqual(self.timeline(), EVENTS)
 
     def test_program_that_patches_behaves_as_untraced_and_each_call_counts_once(self):
-        for case, _ in self.each("interface.cpp", OURS):
+        for case, _ in self.each("interface.cpp", ["llvm", *OURS]):
             with case:
                 expected = self.execute("./prog").stdout
                 self.assertEqual(self.trace_program().stdout, expected)
@@ -46,15 +46,21 @@ class Record(XRayTest, RecordsSleds):
                 self.assertEqual(names.count("leaf(int)"), 1)
                 self.assertEqual(self.query("info")["totals"]["events"], 2 * steps)
 
-    def test_program_that_patches_with_llvms_runtime_behaves_as_untraced(self):
-        for case, _ in self.each("interface.cpp", ["llvm"]):
+    def test_sleds_stay_on_when_the_rest_of_the_code_is_given_back(self):
+        for case, _ in self.each("then_writable.cpp", ["llvm"]):
             with case:
-                self.assertEqual(self.trace_program().stdout, self.execute("./prog").stdout)
+                self.assertEqual(self.trace_program().stdout, "204\n")
+                self.assert_calls({"leaf(int)": 1})
                 self.assertIn("writable", " ".join(self.query("report")["notes"]))
 
     def test_patching_among_threads_behaves_as_untraced(self):
         self.link("racing.cpp", 19, "shared")
         self.assertEqual(self.trace_program().stdout, "done\n")
+
+    def test_llvms_patching_among_threads_is_marked_as_a_loss(self):
+        self.link("racing.cpp", 19, "llvm")
+        self.assertEqual(self.trace_program("5").stdout, "done\n")
+        self.assertGreater(self.query("info")["lost_events"], 0)
 
 
 if __name__ == "__main__":

@@ -76,6 +76,34 @@ static void before_code_changes(uint64_t start, uint64_t size)
     }
 }
 
+static bool exchange_sleds(struct stub_area *area, uint64_t start, uint64_t size, bool lends)
+{
+    const struct shared *shared = shared_memory();
+    return request(REQUEST_SLEDS, (const uint64_t[4]){area->start, start, size, lends}) &&
+           agent_settings.is_recording &&
+           !shared->requests[current_slot() - shared->slots].arguments[0];
+}
+
+/* LLVM's XRay runtime names a range that ends in the middle of a page. See patch/sleds.h. */
+static void before_mprotect(uint64_t start, uint64_t size, uint64_t protection)
+{
+    struct stub_area *area =
+        size % PAGE_BYTES ? (struct stub_area *)area_with_code(start + size - 1) : NULL;
+    if (area && area->is_restored)
+        area = NULL;
+    if (!(protection & PROT_WRITE)) {
+        if (area && area->loans && !--area->loans)
+            exchange_sleds(area, start, size, false);
+        return;
+    }
+    if (area)
+        area->loans++;
+    if (area && exchange_sleds(area, start, size, true))
+        area->has_lent_sleds = true;
+    else
+        before_code_changes(start, size);
+}
+
 /* The shared memory must not be what takes the program past its limit. */
 static void on_mlockall(struct syscall_frame *frame)
 {
@@ -174,8 +202,7 @@ void agent_on_syscall(struct syscall_frame *frame)
         forget_unmapped(arguments[0], arguments[1]);
         break;
     case SYS_mprotect:
-        if (arguments[2] & PROT_WRITE)
-            before_code_changes(arguments[0], arguments[1]);
+        before_mprotect(arguments[0], arguments[1], arguments[2]);
         break;
     case SYS_madvise:
         if ((int)arguments[2] == MADV_DONTNEED)

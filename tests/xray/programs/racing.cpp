@@ -1,4 +1,5 @@
-// Two threads patch, unpatch and swap handlers while three others run the sleds.
+// Two threads patch, unpatch and swap handlers while three others run the sleds. Given a
+// number of rounds, only one patches: under LLVM's runtime, each can protect what the other is writing.
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -7,7 +8,7 @@
 
 #include "sleds.h"
 
-static const int ROUNDS = 500;
+static int rounds = 500;
 static _Atomic bool is_over;
 static _Atomic long handled, started;
 
@@ -52,7 +53,7 @@ static void check(XRayPatchingStatus status)
 
 static void *patch(void *)
 {
-    for (int round = 0; round < ROUNDS || !handled; round++) {
+    for (int round = 0; round < rounds || !handled; round++) {
         int32_t id = 1 + round % __xray_max_function_id();
         __xray_set_handler(on_call);
         check(__xray_patch());
@@ -64,15 +65,17 @@ static void *patch(void *)
     return nullptr;
 }
 
-int main()
+int main(int count, char **arguments)
 {
+    rounds = count > 1 ? atoi(arguments[1]) : rounds;
     pthread_t runners[3], patcher;
     for (pthread_t &runner : runners)
         pthread_create(&runner, nullptr, run, nullptr);
     while (started < 3)
         sched_yield();
     pthread_create(&patcher, nullptr, patch, nullptr);
-    patch(nullptr);
+    if (count == 1)
+        patch(nullptr);
     pthread_join(patcher, nullptr);
     is_over = true;
     for (pthread_t runner : runners)
