@@ -109,6 +109,12 @@ void fluoro_checked_event(const uint64_t *type, const void *data, size_t size);
 
 #define FLUORO_INLINE_ static __inline__ __attribute__((always_inline, unused))
 
+#if defined __cplusplus && __cplusplus >= 201103L
+#define FLUORO_NULL_ nullptr
+#else
+#define FLUORO_NULL_ NULL
+#endif
+
 #ifdef FLUORO_DISABLE
 
 FLUORO_INLINE_ int fluoro_nothing_(void)
@@ -124,38 +130,37 @@ FLUORO_INLINE_ int fluoro_none_matching_(size_t *count)
 }
 
 /* The arguments count as used, and are not evaluated. */
-#define FLUORO_UNUSED_(value) ((void)(0 ? ((void)(value), 0) : 0))
+int fluoro_never_called_(int, ...);
+#define FLUORO_UNUSED_(...) ((void)(0 ? fluoro_never_called_(0, __VA_ARGS__) : 0))
 #define FLUORO_ZONE(name) FLUORO_UNUSED_(name)
 
-#define fluoro_start(...) (FLUORO_UNUSED_((__VA_ARGS__)), fluoro_nothing_())
-#define fluoro_stop() fluoro_nothing_()
+#define fluoro_start(...) (FLUORO_UNUSED_(__VA_ARGS__), fluoro_nothing_())
+#define fluoro_stop fluoro_nothing_
 #define fluoro_last_error() ((const char *)"")
-#define fluoro_install_at(function, name)                                                          \
-    (FLUORO_UNUSED_(function), FLUORO_UNUSED_(name), fluoro_nothing_())
-#define fluoro_uninstall_at(function) (FLUORO_UNUSED_(function), fluoro_nothing_())
+#define fluoro_install_at fluoro_start
+#define fluoro_uninstall_at fluoro_start
 #define fluoro_install_matching(function, module, count)                                           \
-    (FLUORO_UNUSED_(function), FLUORO_UNUSED_(module), fluoro_none_matching_(count))
+    (FLUORO_UNUSED_(function, module), fluoro_none_matching_(count))
 #define fluoro_uninstall_matching fluoro_install_matching
 #define fluoro_set_handlers fluoro_start
-#define fluoro_step_begin fluoro_stop
-#define fluoro_step_end fluoro_stop
-#define fluoro_register(name, file, line)                                                          \
-    (FLUORO_UNUSED_(name), FLUORO_UNUSED_(file), FLUORO_UNUSED_(line), (struct fluoro_site *)0)
+#define fluoro_step_begin fluoro_nothing_
+#define fluoro_step_end fluoro_nothing_
+#define fluoro_register(...) (FLUORO_UNUSED_(__VA_ARGS__), (struct fluoro_site *)FLUORO_NULL_)
+#define fluoro_frame fluoro_nothing_
+#define fluoro_snapshot fluoro_nothing_
 #define fluoro_zone_begin FLUORO_UNUSED_
 #define fluoro_zone_end FLUORO_UNUSED_
 #define fluoro_argument FLUORO_UNUSED_
-#define fluoro_event(data, size) (FLUORO_UNUSED_(data), FLUORO_UNUSED_(size))
-#define fluoro_typed_event(type, data, size) (FLUORO_UNUSED_(type), fluoro_event(data, size))
-#define fluoro_counter fluoro_event
-#define fluoro_frame() ((void)0)
-#define fluoro_snapshot() ((void)0)
+#define fluoro_event FLUORO_UNUSED_
+#define fluoro_typed_event FLUORO_UNUSED_
+#define fluoro_counter FLUORO_UNUSED_
 #define fluoro_thread_name FLUORO_UNUSED_
 #define fluoro_flow_begin FLUORO_UNUSED_
 #define fluoro_flow_step FLUORO_UNUSED_
 #define fluoro_flow_end FLUORO_UNUSED_
-#define fluoro_call_begin fluoro_event
+#define fluoro_call_begin FLUORO_UNUSED_
 #define fluoro_call_end FLUORO_UNUSED_
-#define fluoro_checked_event fluoro_typed_event
+#define fluoro_checked_event FLUORO_UNUSED_
 
 #else
 
@@ -167,6 +172,7 @@ extern int fluoro_is_active;
     {                                                                                              \
         if (__builtin_expect(__atomic_load_n(&fluoro_is_active, __ATOMIC_RELAXED), 0))             \
             name arguments;                                                                        \
+        __asm__ __volatile__(""); /* no tail call, which would end the caller first */             \
     }
 
 /* clang-format off */
@@ -205,7 +211,8 @@ FLUORO_INLINE_ void fluoro_scope_end_(struct fluoro_site *const *site)
 }
 
 #define FLUORO_ZONE_AS_(name, number)                                                              \
-    static struct fluoro_site fluoro_site_##number = {name, __FILE__, __LINE__, 0, 0, 0};          \
+    static struct fluoro_site fluoro_site_##number = {                                             \
+        name, __FILE__, __LINE__, FLUORO_NULL_, 0, 0};                                             \
     struct fluoro_site *const fluoro_zone_##number                                                 \
         __attribute__((cleanup(fluoro_scope_end_), unused)) =                                      \
             fluoro_scope_begin_(&fluoro_site_##number)

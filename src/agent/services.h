@@ -39,10 +39,11 @@ struct piece {
 };
 
 enum question_kind {
-    QUESTION_START, /* `name` is the output, and `module` the address for Tracy after an "=" */
-    QUESTION_STOP,
-    QUESTION_HOOK,          /* the function at `address`, as `name` */
-    QUESTION_UNHOOK,        /* the same */
+    QUESTION_START,  /* `name` is the output, and `module` the address for Tracy after an "=" */
+    QUESTION_STOP,   /* ends the recording, unless another process has started it and lives */
+    QUESTION_EXIT,   /* the same, and unless another process still records */
+    QUESTION_HOOK,   /* the function at `address`, as `name` */
+    QUESTION_UNHOOK, /* the same */
     QUESTION_HOOK_MATCHING, /* `name` and `module` are patterns; the answer has a `count` */
     QUESTION_UNHOOK_MATCHING,
     QUESTION_STEP,     /* the asker, until it comes to `address` */

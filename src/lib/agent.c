@@ -126,6 +126,11 @@ int agent_reach(void)
     return result;
 }
 
+void agent_unlock(void)
+{
+    pthread_mutex_init(&lock, NULL);
+}
+
 static bool set_text(char to[QUESTION_TEXT_SIZE], const char *text)
 {
     return memccpy(to, text ? text : "", 0, QUESTION_TEXT_SIZE);

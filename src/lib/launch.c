@@ -16,6 +16,7 @@
 #include "lib/library.h"
 
 #define STACK_SIZE 65536
+#define HIGH_DESCRIPTOR 200
 
 /* Where fluoro was built, up to a newline. Installing writes over it. */
 __attribute__((section("fluoro_recorder"), used)) static char known_path[PATH_MAX] =
@@ -105,6 +106,16 @@ static int spawn(struct launch *launch)
     return errno ? fail(errno, "cannot start the recorder %s: %m", launch->path) : 0;
 }
 
+/* Out of the way of the numbers that the program expects to get, a closed stdin's among them. */
+static int moved_high(int fd)
+{
+    int high = fcntl(fd, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
+    high = high < 0 ? fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : high;
+    if (high >= 0)
+        close(fd);
+    return high < 0 ? fd : high;
+}
+
 static int connect_and_spawn(struct launch *launch, int *socket)
 {
     int ends[2];
@@ -118,7 +129,7 @@ static int connect_and_spawn(struct launch *launch, int *socket)
     close(ends[1]);
     if (result)
         close(ends[0]);
-    *socket = ends[0];
+    *socket = result ? -1 : moved_high(ends[0]);
     return result;
 }
 

@@ -26,6 +26,9 @@ int agent_ask(enum question_kind kind, uint64_t address, const char *name, const
 /* The same for a question whose numbers are filled in. */
 int agent_ask_this(struct question *question, const char *name, const char *module, size_t *count);
 
+/* In a forked child, where the thread that held the lock is no more. */
+void agent_unlock(void);
+
 /* launch.c */
 
 /* Gives a socket to a new host, which is no child of ours. */

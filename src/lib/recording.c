@@ -13,8 +13,6 @@ _Atomic uint32_t recording;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint32_t recordings;
-/* The process that started it. Those that it forks record along, but can't end it. */
-static atomic_int owner;
 
 static bool should_be_active(void)
 {
@@ -34,6 +32,17 @@ void recording_begin(void)
 {
     recording = ++recordings;
     update_is_active();
+}
+
+static void unlock_in_child(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    agent_unlock();
+}
+
+__attribute__((constructor)) static void watch_for_forks(void)
+{
+    pthread_atfork(NULL, NULL, unlock_in_child);
 }
 
 static int ask_to_start(const struct fluoro_options *options)
@@ -66,7 +75,6 @@ static int start(const struct fluoro_options *options)
     result = ask_to_start(options);
     if (result)
         return result;
-    owner = getpid();
     agent.set_recording(true);
     recording_begin();
     send_thread_name();
@@ -89,7 +97,7 @@ int fluoro_start(const struct fluoro_options *given)
     return result;
 }
 
-static int stop(void)
+static int stop(enum question_kind kind)
 {
     if (!recording)
         return fail(EINVAL, "no recording is running; call fluoro_start first");
@@ -97,8 +105,7 @@ static int stop(void)
     recording = 0;
     update_is_active();
     agent.set_recording(false);
-    return atomic_exchange(&owner, 0) == getpid() ? agent_ask(QUESTION_STOP, 0, NULL, NULL, NULL)
-                                                  : 0;
+    return agent_ask(kind, 0, NULL, NULL, NULL);
 }
 
 int fluoro_stop(void)
@@ -106,7 +113,7 @@ int fluoro_stop(void)
     if (is_under_record)
         return 0;
     pthread_mutex_lock(&lock);
-    int result = stop();
+    int result = stop(QUESTION_STOP);
     pthread_mutex_unlock(&lock);
     return result;
 }
@@ -114,8 +121,8 @@ int fluoro_stop(void)
 /* After the program's own destructors. Whoever waits for the program then finds the file whole. */
 __attribute__((destructor(101))) static void stop_at_exit(void)
 {
-    if (owner == getpid() && pthread_mutex_trylock(&lock) == 0) {
-        stop();
+    if (recording && !is_under_record && pthread_mutex_trylock(&lock) == 0) {
+        stop(QUESTION_EXIT);
         pthread_mutex_unlock(&lock);
     }
 }

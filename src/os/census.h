@@ -21,9 +21,10 @@ uint64_t census_foreign_namespace(int pid);
  * `likely`. */
 int census_outer_id(uint64_t namespace, int likely, int inner);
 
-/* The size of the recorder's buffer that the process has at `address`, or 0. Unless `fd` is -1, it
- * must be that one. */
-size_t census_buffer_size(int tid, uint64_t address, int fd);
+/* The size of a recorder's buffer that the process has at `address`, or 0. */
+size_t census_buffer_size(int tid, uint64_t address);
+/* Whether it has this one, anywhere. */
+bool census_has_buffer(int tid, int fd);
 
 typedef VECTOR(uint64_t) census_addresses;
 

@@ -19,5 +19,9 @@ must_check struct error *output_file_open(const char *path, bool is_private,
  * there becomes PATH.old. Does nothing the second time. */
 must_check struct error *output_file_commit(struct output_file *file, bool keeps_older);
 
+/* Tells others, for as long as it is open, that it is being written. */
+void output_file_claim(const struct output_file *file);
+bool output_file_is_claimed(const char *path);
+
 /* Discards the file unless it was committed. */
 void output_file_close(struct output_file *file);

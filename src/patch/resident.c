@@ -231,7 +231,7 @@ struct error *resident_withdraw(const tracee_list *threads, const struct residen
 struct error *resident_clear(struct tracee *thread, const struct resident *resident)
 {
     auto_vector area_list areas = {0};
-    size_t shared_size = census_buffer_size(tracee_id(thread), resident->options.shared, -1);
+    size_t shared_size = census_buffer_size(tracee_id(thread), resident->options.shared);
     struct error *err = install_read_areas(thread, resident->agent, &areas);
     if (!err)
         err = tracee_write(thread,

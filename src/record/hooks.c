@@ -71,7 +71,8 @@ static struct error *choose_at(struct transaction *transaction, const code_mappi
         if (address >= candidate->start && address < candidate->end)
             mapping = candidate;
     if (!mapping)
-        return error_numbered(EINVAL, "it is not in the code of the program or of a library");
+        return error_numbered(EINVAL, "it is not in the code of the program or of a library "
+                                      "(generated code and the vDSO have no file)");
     struct change change;
     uint32_t function;
     struct error *err = find_module(transaction, mapping, &change.module);

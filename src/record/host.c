@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "os/census.h"
 #include "os/guest_link.h"
 #include "os/output_file.h"
 #include "os/process.h"
@@ -18,7 +19,8 @@ struct host {
     host_preparer *prepare;
     void (*end)(void *context);
     void *context;
-    int program;
+    int program, starter;
+    struct map strangers; /* processes that were there before us */
     struct shared_memory memory;
     struct filter filter;
     struct modules modules;
@@ -60,9 +62,16 @@ static struct trace_writer *open_writer(int fd, int tid)
                              &(struct trace_start){words.items, words.count, unix_ns(), "exact"});
 }
 
-static struct error *open_output(struct host *host, const char *path)
+static struct error *open_output(struct host *host, const char *path, int pid)
 {
-    struct error *err = output_file_open(path, true, &host->output);
+    /* As when a child inherits FLUORO_OUTPUT. */
+    const char *dot = strchrnul(basename(path), '.');
+    auto_free char *own = output_file_is_claimed(path)
+                              ? string_format("%.*s.%d%s", (int)(dot - path), path, pid, dot)
+                              : NULL;
+    struct error *err = output_file_open(own ? own : path, true, &host->output);
+    if (!err)
+        output_file_claim(&host->output);
     if (!err && (err = output_file_commit(&host->output, true)))
         output_file_close(&host->output);
     return err ? error_hint(err, "choose another with the option `output`, or FLUORO_OUTPUT")
@@ -103,14 +112,15 @@ static struct error *start(struct host *host, const struct asked *asked)
                           "stop that recording first");
     struct error *err =
         host->prepare(host->context, *tracy ? tracy + 1 : NULL, asked->question.name, &follower);
-    if (!err && (err = open_output(host, asked->question.name)))
+    if (!err && (err = open_output(host, asked->question.name, process_of_thread(asked->tid))))
         host->end(host->context);
     if (err)
         return err;
     host->writer = open_writer(host->output.fd, asked->tid);
     trace_writer_flush(host->writer);
     host->kernel = kernel_feed_open(KERNEL_LEVEL_SWITCHES, &host->modules);
-    kernel_follow_process(host->kernel, process_of_thread(asked->tid));
+    host->starter = process_of_thread(asked->tid);
+    kernel_follow_process(host->kernel, host->starter);
     reclaim_slots(shared);
     shared->generation++;
     shared->closed = false;
@@ -127,14 +137,34 @@ static struct error *start(struct host *host, const struct asked *asked)
     return error_numbered(EAGAIN, "the recorder cannot start a thread");
 }
 
+/* A forked child may not have recorded anything yet, so it is known by its memory. */
+static bool has_other_process(const struct host *host, int except)
+{
+    auto_vector id_list pids = {0};
+    census_processes(&pids);
+    vector_each (pid, &pids)
+        if (*pid != except && *pid != getpid() && !map_find(&host->strangers, *pid) &&
+            census_has_buffer(census_live_thread(*pid), host->memory.fd))
+            return true;
+    return false;
+}
+
+/* So a daemon goes on recording when its parent has gone. */
+static bool ends_recording(const struct host *host, const struct asked *asked)
+{
+    int pid = process_of_thread(asked->tid);
+    return (pid == host->starter || !census_live_thread(host->starter)) &&
+           (asked->question.kind == QUESTION_STOP || !has_other_process(host, pid));
+}
+
 static void answer(struct host *host, const struct asked *asked)
 {
     uint64_t count = 0;
     struct error *err;
     if (asked->question.kind == QUESTION_START)
         err = start(host, asked);
-    else if (asked->question.kind == QUESTION_STOP)
-        err = host->drain ? stop(host, true) : NULL;
+    else if (asked->question.kind == QUESTION_STOP || asked->question.kind == QUESTION_EXIT)
+        err = host->drain && ends_recording(host, asked) ? stop(host, true) : NULL;
     else
         err = stepping_answer(&host->stepping, &host->hooks, asked, &count);
     questions_answer(host->memory.shared, err, count);
@@ -150,6 +180,11 @@ static bool is_over(struct host *host)
 static void serve(struct host *host)
 {
     struct shared *shared = host->memory.shared;
+    auto_vector id_list pids = {0};
+    census_processes(&pids);
+    vector_each (pid, &pids)
+        if (*pid < host->program)
+            *map_insert(&host->strangers, *pid) = true;
     host->filter.waits_for_hooks = true;
     filter_add_pattern(&host->filter, PATTERN_MODULE, "*");
     modules_init(&host->modules, &host->filter, NULL);
@@ -170,6 +205,7 @@ static void serve(struct host *host)
     hooks_free(&host->hooks);
     modules_free(&host->modules);
     filter_free(&host->filter);
+    map_free(&host->strangers);
 }
 
 struct error *host_serve(host_preparer *prepare, void (*end)(void *context), void *context)

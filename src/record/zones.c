@@ -4,6 +4,9 @@
 
 #include "record/switching.h"
 
+/* Any farther, and the frame is taken to be on another stack. */
+#define SKIPPED_MOST_BYTES (64 << 10)
+
 static const char *take_string(struct cursor *bytes)
 {
     const char *start = (const char *)bytes->at;
@@ -77,12 +80,30 @@ static bool is_zone(const struct frame *frame)
     return frame->stack_pointer & 1 && frame->symbol != FRAME_OF_NO_CALL;
 }
 
+/* A zone that begins at or above a call's frame proves it over, as after an exception that no probe
+ * has seen. */
+static bool is_left(const struct frame *frame, uint64_t stack_pointer)
+{
+    return stack_pointer - frame->stack_pointer < SKIPPED_MOST_BYTES && !(frame->stack_pointer & 1);
+}
+
 static struct frame zone_on(const struct stack *stack, uint32_t symbol, uint64_t stack_pointer)
 {
     const struct frame *parent = vector_last(&stack->frames);
     uint64_t above = parent->symbol == FRAME_OF_NO_CALL ? stack_pointer + FRAME_MOST_BYTES / 2
                                                         : parent->stack_pointer - 1;
     return (struct frame){above | 1, symbol, false};
+}
+
+static void take_begin(struct nesting *nesting, struct strand *strand, uint32_t symbol,
+                       uint64_t stack_pointer, uint64_t step)
+{
+    const struct stack *stack = strand->stack;
+    size_t kept = stack->frames.count;
+    while (is_left(&stack->frames.items[kept - 1], stack_pointer))
+        kept--;
+    strand_pop_to(nesting, strand, kept, EVENT_INFERRED, step);
+    strand_call(nesting, strand, zone_on(stack, symbol, stack_pointer), step);
 }
 
 static void take_end(struct nesting *nesting, struct strand *strand, uint32_t symbol, uint64_t step)
@@ -128,7 +149,7 @@ static size_t take_plain(struct nesting *nesting, struct strand *strand,
         const struct frame *top = vector_last(&stack->frames);
         if ((!symbol && !ends_call) || symbol > WIDEST_SYMBOL || step - now >= DELTA_LONG)
             break;
-        if (event_is_mark(&event, MARK_ZONE_BEGIN)) {
+        if (event_is_mark(&event, MARK_ZONE_BEGIN) && !is_left(top, event.stack)) {
             struct frame zone = zone_on(stack, symbol, event.stack);
             vector_push(&stack->frames, zone);
             calls++;
@@ -164,7 +185,7 @@ size_t zones_take(struct nesting *nesting, struct strand *strand, const struct r
     uint32_t symbol = symbol_of(nesting, &event);
     uint64_t step = nesting_step_of(nesting, strand, &event);
     if (event_is_mark(&event, MARK_ZONE_BEGIN))
-        strand_call(nesting, strand, zone_on(strand->stack, symbol, event.stack), step);
+        take_begin(nesting, strand, symbol, event.stack, step);
     else if (event_is_mark(&event, MARK_CALL_BEGIN))
         strand_enter(nesting, strand, symbol, event.stack, step);
     else

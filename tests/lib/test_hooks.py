@@ -69,6 +69,10 @@ class OwnRecording(EitherRecorder, LibraryTest):
         self.execute(program("hooks.c", "-no-pie", "-s"), "by_address")
         self.assert_calls({"Game::Loop": 2})
 
+    def test_a_zone_ends_a_skipped_call_and_an_import_is_followed(self):
+        self.execute(program("hooks.c", "-fno-pie", "-no-pie"), "skipped")
+        self.assertEqual(self.stacks(), [["jumps_out"], ["after"], ["after", "getppid"]])
+
     def test_a_static_program_hooks_itself(self):
         self.execute(program("hooks.c", "-static"), "by_address")
         self.assert_calls({"Game::Loop": 2, "work_leaf": 20})

@@ -89,6 +89,15 @@ class OwnRecording(EitherRecorder, LibraryTest):
         self.scenario("snapshots")
         self.assertEqual(self.calls(), {"outer": 1, "inner": 3})
 
+    def test_a_daemon_takes_the_recording_over(self):
+        self.scenario("daemonise")
+        self.assert_calls({"outer": 1, "inner": 3})
+        self.assert_nothing_lost()
+
+    def test_a_child_that_records_too_gets_a_file_of_its_own(self):
+        self.assert_calls({"outer": 1}, self.scenario("nested").stdout)
+        self.assertEqual(self.calls(), {"brief": 1})
+
     def test_a_killed_program_loses_nothing(self):
         self.scenario("crash", status=-signal.SIGKILL)
         deadline = time.monotonic() + self.time_limit
@@ -141,6 +150,7 @@ class UnderRecord(EitherRecorder, LibraryTest):
                 inner
                   native
         """)
+        self.assertIn(["only_a_zone", "whole body"], [stack[-2:] for stack in self.stacks()])
         self.assertFalse([name for name in self.calls() if name.startswith("fluoro_")])
 
     def test_a_zone_outlives_the_wrapper_that_began_it(self):

@@ -25,7 +25,7 @@ static uint32_t new_zone_number(void)
 
 static void zone_begin(uint32_t number)
 {
-    agent_record_value(own_stack_pointer(), MARK_SITE(MARK_ZONE_BEGIN, number));
+    agent_record_value(own_stack_pointer() - PROBE_DEPTH, MARK_SITE(MARK_ZONE_BEGIN, number));
 }
 
 static void zone_end(uint32_t number)

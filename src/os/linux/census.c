@@ -88,18 +88,26 @@ int census_outer_id(uint64_t namespace, int likely, int inner)
     return outer;
 }
 
-size_t census_buffer_size(int tid, uint64_t address, int fd)
+static size_t find_buffer(int tid, uint64_t address, uint64_t inode)
 {
     auto_vector mapping_list mappings = {0};
     auto_free char *text = proc_mappings(tid, &mappings);
-    struct stat status = {0};
-    if (fd >= 0)
-        fstat(fd, &status);
     vector_each (mapping, &mappings)
-        if (mapping->start == address && (fd < 0 || mapping->inode == status.st_ino) &&
+        if ((mapping->start == address || mapping->inode == inode) &&
             strcmp(mapping->path, "/memfd:" SHARED_MEMORY_NAME DELETED_SUFFIX) == 0)
             return mapping->end - mapping->start;
     return 0;
+}
+
+size_t census_buffer_size(int tid, uint64_t address)
+{
+    return find_buffer(tid, address, 0);
+}
+
+bool census_has_buffer(int tid, int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && find_buffer(tid, 0, status.st_ino);
 }
 
 void census_anonymous_code_ends(int tid, census_addresses *ends)

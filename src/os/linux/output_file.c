@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 /* Before the umask, as a shell would create it. */
@@ -91,6 +92,20 @@ struct error *output_file_commit(struct output_file *file, bool keeps_older)
     free(take(file->temporary));
     file->is_replacing = false;
     return NULL;
+}
+
+void output_file_claim(const struct output_file *file)
+{
+    if (file->is_replacing)
+        flock(file->fd, LOCK_EX | LOCK_NB);
+}
+
+bool output_file_is_claimed(const char *path)
+{
+    struct stat status;
+    auto_close int fd =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
 }
 
 void output_file_close(struct output_file *file)

@@ -1,4 +1,5 @@
 #include <dlfcn.h>
+#include <setjmp.h>
 #include <sys/mman.h>
 
 #include "scenario.h"
@@ -116,6 +117,23 @@ static void by_pattern(void)
     sink = getppid();
     CHECK(!fluoro_uninstall_matching(NULL, "*", &count) && count == 4);
     work_loop(7);
+}
+
+static jmp_buf way_out;
+
+OPAQUE static void jumps_out(void)
+{
+    longjmp(way_out, 1);
+}
+
+static void skipped(void)
+{
+    CHECK(!fluoro_start(NULL) && !fluoro_install_at((void *)jumps_out, NULL) &&
+          !fluoro_install_at((void *)getppid, NULL));
+    if (!setjmp(way_out))
+        jumps_out();
+    FLUORO_ZONE("after");
+    sink = getppid();
 }
 
 static void whole_libc(void)
@@ -280,10 +298,10 @@ static void reloaded(void)
 int main(int argc, char **argv)
 {
     static const struct scenario all[] = {
-        SCENARIO(by_address),     SCENARIO(refusals),        SCENARIO(all_or_none),
-        SCENARIO(by_pattern),     SCENARIO(whole_libc),      SCENARIO(while_running),
-        SCENARIO(in_system_call), SCENARIO(in_signal_frame), SCENARIO(handlers),
-        SCENARIO(in_child),       SCENARIO(reloaded),
+        SCENARIO(by_address),    SCENARIO(refusals),       SCENARIO(all_or_none),
+        SCENARIO(by_pattern),    SCENARIO(skipped),        SCENARIO(whole_libc),
+        SCENARIO(while_running), SCENARIO(in_system_call), SCENARIO(in_signal_frame),
+        SCENARIO(handlers),      SCENARIO(in_child),       SCENARIO(reloaded),
     };
     return argc > 1 ? run_scenario(all, COUNT_OF(all), argv[1]) : 2;
 }

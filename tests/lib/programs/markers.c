@@ -36,8 +36,15 @@ static void everything(void)
     fluoro_flow_end(12);
 }
 
+OPAQUE static void only_a_zone(void)
+{
+    FLUORO_ZONE("whole body");
+    sink++;
+}
+
 static void off(void)
 {
+    only_a_zone();
     with_zones();
     fluoro_event("unseen", 6);
     fluoro_zone_begin(fluoro_register("unseen", NULL, 0));
@@ -220,6 +227,30 @@ static void snapshots(void)
     usleep(1000000);
 }
 
+static void daemonise(void)
+{
+    CHECK(!fluoro_start(NULL));
+    pid_t parent = getpid();
+    if (fork())
+        return;
+    while (getppid() == parent)
+        usleep(1000);
+    with_zones();
+    CHECK(!fluoro_stop());
+}
+
+static void nested(void)
+{
+    close(STDIN_FILENO);
+    CHECK(!fluoro_start(NULL) && dup(STDOUT_FILENO) == STDIN_FILENO);
+    one_zone(NULL);
+    pid_t child = fork();
+    if (!child)
+        execl("/proc/self/exe", "prog", "everything", NULL);
+    wait_for_success(child);
+    printf("trace.%d.fluoro", child);
+}
+
 static void crash(void)
 {
     CHECK(!fluoro_start(NULL));
@@ -267,11 +298,11 @@ static void outlive_recorder(void)
 int main(int argc, char **argv)
 {
     static const struct scenario all[] = {
-        SCENARIO(everything),       SCENARIO(off),     SCENARIO(sizes),
-        SCENARIO(wrappers),         SCENARIO(signals), SCENARIO(many_names),
-        SCENARIO(many_threads),     SCENARIO(forks),   SCENARIO(restarts),
-        SCENARIO(snapshots),        SCENARIO(crash),   SCENARIO(errors),
-        SCENARIO(outlive_recorder),
+        SCENARIO(everything),   SCENARIO(off),       SCENARIO(sizes),
+        SCENARIO(wrappers),     SCENARIO(signals),   SCENARIO(many_names),
+        SCENARIO(many_threads), SCENARIO(forks),     SCENARIO(restarts),
+        SCENARIO(snapshots),    SCENARIO(daemonise), SCENARIO(nested),
+        SCENARIO(crash),        SCENARIO(errors),    SCENARIO(outlive_recorder),
     };
     return argc > 1 ? run_scenario(all, COUNT_OF(all), argv[1]) : 2;
 }
