@@ -8,26 +8,65 @@
 /* Edits are in order of address, but for islands, which are within a short jump of their doors. */
 #define UNDO_DISORDER (4 * SHORT_JUMP_BACK)
 
-void muting_prepare(struct muting *muting, const bool *muted, const bool *traced)
+struct muting *muting_new(const struct plan *plan, uint32_t module, uint32_t first_function,
+                          const bool *traced)
 {
-    const struct plan *plan = muting->plan;
-    muting->closing = allocate(plan->totals.groups, sizeof *muting->closing);
-    vector_each (move, &plan->moves) {
-        if (!move->probes || move->function == NO_INDEX || !muted[move->function])
+    struct muting *muting = allocate(1, sizeof *muting);
+    *muting =
+        (struct muting){.plan = plan,
+                        .module = module,
+                        .first_function = first_function,
+                        .first_of_function = allocate(plan->functions.count, sizeof(uint32_t)),
+                        .first_of_group = allocate(plan->totals.groups, sizeof(uint32_t)),
+                        .next_of_function = allocate(plan->moves.count, sizeof(uint32_t)),
+                        .next_of_group = allocate(plan->moves.count, sizeof(uint32_t)),
+                        .needs = allocate(plan->totals.groups, sizeof(uint32_t))};
+    for (size_t i = plan->moves.count; i--;) {
+        const struct move *move = &plan->moves.items[i];
+        if (move->door != DOOR_NONE) {
+            muting->next_of_group[i] = muting->first_of_group[move->group];
+            muting->first_of_group[move->group] = i + 1;
+        }
+        muting->needs[move->group] += !!(move->probes & PROBES_OF_SYSTEM);
+        if (!move->probes || move->function == NO_INDEX)
             continue;
-        vector_push(&muting->probed, move);
-        muting->closing[move->group] = true;
+        muting->needs[move->group] += traced[move->function];
+        muting->next_of_function[i] = muting->first_of_function[move->function];
+        muting->first_of_function[move->function] = i + 1;
     }
-    vector_each (move, &plan->moves)
-        if (move->probes & PROBES_OF_SYSTEM ||
-            (move->probes && move->function != NO_INDEX && traced[move->function]))
-            muting->closing[move->group] = false;
+    return muting;
 }
 
 void muting_free(struct muting *muting)
 {
+    if (!muting)
+        return;
+    free(muting->first_of_function);
+    free(muting->first_of_group);
+    free(muting->next_of_function);
+    free(muting->next_of_group);
+    free(muting->needs);
     vector_free(&muting->probed);
-    free(muting->closing);
+    vector_free(&muting->closing);
+    free(muting);
+}
+
+void muting_add(struct muting *muting, uint32_t function, bool was_traced)
+{
+    const struct move *moves = muting->plan->moves.items;
+    for (uint32_t i = muting->first_of_function[function]; i--; i = muting->next_of_function[i]) {
+        uint32_t group = moves[i].group;
+        vector_push(&muting->probed, &moves[i]);
+        if ((muting->needs[group] -= was_traced))
+            continue;
+        for (uint32_t k = muting->first_of_group[group]; k--; k = muting->next_of_group[k])
+            vector_push(&muting->closing, &moves[k]);
+    }
+}
+
+void muting_clear(struct muting *muting)
+{
+    muting->probed.count = muting->closing.count = 0;
 }
 
 /* The offset in the stubs of the first point at or after an address in the code. */
@@ -76,29 +115,22 @@ static struct undo undo_at(struct pages *pages, const struct stub_area *area, ui
     return undo;
 }
 
-/* Reads only the parts of the table that are near a closing group's moves. */
-static void close_doors(const struct muting *muting, struct pages *pages,
-                        const struct stub_area *area)
+static void close_door(struct pages *pages, const struct stub_area *area, const struct move *move)
 {
     uint32_t next = 0;
-    vector_each (move, &muting->plan->moves) {
-        if (!muting->closing[move->group] || move->door == DOOR_NONE)
-            continue;
-        for (uint32_t high = area->undo_count; next < high;) {
-            uint32_t middle = next + (high - next) / 2;
-            if (undo_at(pages, area, middle).address + UNDO_DISORDER < move->address)
-                next = middle + 1;
-            else
-                high = middle;
-        }
-        for (struct undo undo;
-             next < area->undo_count &&
-             (undo = undo_at(pages, area, next)).address < move->address + UNDO_DISORDER;
-             next++)
-            if (undo.group < muting->plan->totals.groups && muting->closing[undo.group])
-                pages_write(pages, area->code_start + undo.address, undo.bytes,
-                            MIN(undo.size, sizeof undo.bytes));
+    for (uint32_t high = area->undo_count; next < high;) {
+        uint32_t middle = next + (high - next) / 2;
+        if (undo_at(pages, area, middle).address + UNDO_DISORDER < move->address)
+            next = middle + 1;
+        else
+            high = middle;
     }
+    for (struct undo undo; next < area->undo_count && (undo = undo_at(pages, area, next)).address <
+                                                          move->address + UNDO_DISORDER;
+         next++)
+        if (undo.group == move->group)
+            pages_write(pages, area->code_start + undo.address, undo.bytes,
+                        MIN(undo.size, sizeof undo.bytes));
 }
 
 struct error *muting_apply(const struct muting *muting, const tracee_list *threads, uint64_t agent)
@@ -112,7 +144,8 @@ struct error *muting_apply(const struct muting *muting, const tracee_list *threa
             continue;
         vector_each (move, &muting->probed)
             jump_over_probes(muting, &pages, area, *move);
-        close_doors(muting, &pages, area);
+        vector_each (move, &muting->closing)
+            close_door(&pages, area, *move);
         vector_each (thread, threads)
             bystander_leave_island(*thread,
                                    (struct range){area->start, area->start + area->points});

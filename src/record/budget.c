@@ -39,6 +39,7 @@ struct budget {
     VECTOR(uint32_t) chosen; /* numbers */
     id_list processes;
     uint64_t paused_ns;
+    VECTOR(struct muting *) mutings; /* by module, or NULL */
 };
 
 struct budget *budget_open(double share, struct shared *shared)
@@ -54,6 +55,9 @@ void budget_close(struct budget *budget)
 {
     if (!budget)
         return;
+    vector_each (muting, &budget->mutings)
+        muting_free(*muting);
+    vector_free(&budget->mutings);
     vector_free(&budget->is_muted);
     vector_free(&budget->chosen);
     vector_free(&budget->processes);
@@ -159,7 +163,7 @@ void budget_watch(struct budget *budget, struct tasks *tasks)
 }
 
 struct round {
-    VECTOR(struct muting) mutings;
+    const struct budget *budget;
     int pid;
     struct resident resident;
     uint64_t paused_ns;
@@ -171,42 +175,39 @@ static struct error *hold_and_mute(void *context)
     tracee_list threads = {0};
     uint64_t start = monotonic_ns();
     struct error *err = held_stop(round->pid, SIZE_MAX, &threads);
-    vector_each (muting, &round->mutings)
-        if (!err && resident_is_there(tracee_id(threads.items[0]), &round->resident))
-            err = muting_apply(muting, &threads, round->resident.agent);
+    vector_each (muting, &round->budget->mutings)
+        if (!err && *muting && (*muting)->probed.count &&
+            resident_is_there(tracee_id(threads.items[0]), &round->resident))
+            err = muting_apply(*muting, &threads, round->resident.agent);
     held_release(&threads);
     round->paused_ns = MAX(round->paused_ns, monotonic_ns() - start);
     return err;
 }
 
-static void prepare(const struct budget *budget, struct modules *modules, struct module *module,
-                    struct round *round)
+static void prepare(struct budget *budget, struct modules *modules, struct module *module)
 {
-    size_t count = module->plan.functions.count;
-    auto_free bool *muted = NULL;
+    struct muting **muting = &budget->mutings.items[module->index];
     vector_each (number, &budget->chosen) {
         uint32_t function = *number - module->first_function;
-        if (function >= count || (module->stepped && module->stepped[function]))
+        if (function >= module->plan.functions.count ||
+            (module->stepped && module->stepped[function]))
             continue;
-        muted = muted ? muted : allocate(count, sizeof *muted);
-        muted[function] = true;
+        if (!*muting)
+            *muting =
+                muting_new(&module->plan, module->index, module->first_function, module->selected);
+        muting_add(*muting, function, module->selected[function]);
         modules_mark_muted(modules, module, function);
     }
-    if (!muted)
-        return;
-    struct muting muting = {
-        .plan = &module->plan, .module = module->index, .first_function = module->first_function};
-    muting_prepare(&muting, muted, module->selected);
-    vector_push(&round->mutings, muting);
 }
 
 void budget_enforce(struct budget *budget, struct supervisor *supervisor)
 {
     if (!budget->has_chosen)
         return;
-    struct round round = {0};
+    struct round round = {.budget = budget};
+    vector_resize(&budget->mutings, supervisor->modules->all.count);
     vector_each (module, &supervisor->modules->all)
-        prepare(budget, supervisor->modules, *module, &round);
+        prepare(budget, supervisor->modules, *module);
     vector_each (pid, &budget->processes) {
         round.pid = *pid;
         if (!resident_with_cookie(census_live_thread(*pid), supervisor->cookie, &round.resident))
@@ -215,9 +216,9 @@ void budget_enforce(struct budget *budget, struct supervisor *supervisor)
         if (err && census_live_thread(*pid))
             modules_note(supervisor->modules, "a process went over the budget: %s", err->message);
     }
-    vector_each (muting, &round.mutings)
-        muting_free(muting);
-    vector_free(&round.mutings);
+    vector_each (muting, &budget->mutings)
+        if (*muting)
+            muting_clear(*muting);
     budget->chosen.count = budget->processes.count = 0;
     budget->paused_ns = round.paused_ns;
     budget->tried_ns = monotonic_ns();

@@ -112,7 +112,7 @@ static int work_shielded(void *argument)
 struct error *held_shielded(struct error *(*work)(void *context), void *context)
 {
     struct shield shield = {.work = work, .context = context};
-    auto_free char *stack = allocate(1, SHIELD_STACK_SIZE);
+    auto_free char *stack = reallocate(NULL, 1, SHIELD_STACK_SIZE);
     int pid = clone(work_shielded, stack + SHIELD_STACK_SIZE, CLONE_VM | CLONE_FILES | CLONE_VFORK,
                     &shield);
     if (pid < 0)
