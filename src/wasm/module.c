@@ -60,6 +60,8 @@ static void read_type(struct wasm_module *module, struct wasm_reader *reader)
     struct wasm_type type = {.is_function = code == TYPE_FUNCTION};
     if (type.is_function) {
         read_value_types(reader, &type.parameter_count);
+        if (type.parameter_count > WASM_MOST_PARAMETERS)
+            wasm_fail(reader, start, "a function has more than 1,000 parameters");
         type.results = read_value_types(reader, &type.result_count);
     } else if (code == TYPE_STRUCT || code == TYPE_ARRAY) {
         for (uint32_t left = code == TYPE_ARRAY ? 1 : wasm_read_count(reader); left; left--)
@@ -133,6 +135,8 @@ static void read_function(struct wasm_module *module, struct wasm_reader *reader
 static void read_import(struct wasm_module *module, struct wasm_reader *reader)
 {
     uint64_t offset = reader->in.at - module->file.bytes;
+    if (module->imports.count == WASM_MOST_IMPORTS)
+        wasm_fail(reader, reader->in.at, "it has more than 100,000 imports");
     struct wasm_import import;
     import.module = wasm_read_name(reader);
     import.name = wasm_read_name(reader);

@@ -28,7 +28,8 @@ static void assert_refused(struct wasm_span file, const char *message)
 
 static bool holds(const struct wasm_rewritten *result, struct wasm_span part)
 {
-    return memmem(result->bytes.items, result->bytes.count, part.bytes, part.size);
+    return result->bytes.items &&
+           memmem(result->bytes.items, result->bytes.count, part.bytes, part.size);
 }
 
 TEST(what_is_no_core_module_is_refused)

@@ -159,7 +159,7 @@ class LanguageTest(GuestTest):
         self.record("prog.wasm")
         rows = {row["name"]: row for row in self.query("report")["functions"]}
         area = rows["shapes::Square::area() const"]
-        self.assertEqual((area["calls"], area["line"]), (100, 13))
+        self.assertEqual((area["calls"], area["line"]), (100, 14))
         self.assertTrue(area["file"].endswith("programs/shapes.cpp"))
 
 

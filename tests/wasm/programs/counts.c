@@ -7,6 +7,9 @@
 
 #define KEEP __attribute__((noinline, optnone))
 #define GROWTH_STEPS 100
+#define GROWTH_BYTES (2 << 20)
+
+static void *volatile grown;
 
 KEEP static int fib(int n)
 {
@@ -35,7 +38,7 @@ KEEP static void finish(const char *how)
         for (int fd = 3; fd < 20; fd++)
             close(fd);
     for (int i = 0; strcmp(how, "grow") == 0 && i < GROWTH_STEPS; i++)
-        if (__builtin_wasm_memory_grow(0, 32) == (size_t)-1 || write(STDOUT_FILENO, "", 0) < 0)
+        if (!(grown = malloc(GROWTH_BYTES)) || write(STDOUT_FILENO, "", 0) < 0)
             exit(1);
     if (strcmp(how, "read") == 0)
         getchar();
