@@ -16,7 +16,6 @@ TOOLS = BUILD / "wasm-tools"
 
 ROUNDS = 3
 TIMED_CALLS = "2000000"
-WASI_CALLS = "500000"
 COUNTED_CALLS = "50000000"
 MOST_FLOORS = 1.2
 MOST_COUNTING_NS = 3
@@ -69,13 +68,13 @@ def cost_rows(folder: Path) -> Iterator[Row]:
     yield timed_row("Tracer in node", [*host, traced, "calls", TIMED_CALLS], untraced, floor)
 
     wasmer = TOOLS / "conda" / "bin" / "wasmer"
-    wasmer_floor: Command = [wasmer, "run", command, "clocks", WASI_CALLS]
-    engines = [("node", TIMED_CALLS, floor), (str(wasmer), WASI_CALLS, wasmer_floor)]
-    for engine, calls, its_floor in engines:
+    wasmer_floor: Command = [wasmer, "run", command, "clocks", TIMED_CALLS]
+    for engine, its_floor in ("node", floor), (str(wasmer), wasmer_floor):
         name = f"record in {Path(engine).name}"
         record: Command = [FLUORO, "record", "-o", folder / "wasm.fluoro", "--engine", engine]
         unprobed = [*record, "--clock", "none", "-f", "_start", command, "calls"]
-        yield timed_row(name, [*record, command, "calls", calls], [*unprobed, calls], its_floor)
+        timed = [*record, command, "calls", TIMED_CALLS]
+        yield timed_row(name, timed, [*unprobed, TIMED_CALLS], its_floor)
         counted = [*record, "--clock", "none", command, "calls", COUNTED_CALLS]
         yield counted_row(name, counted, [*unprobed, COUNTED_CALLS])
 

@@ -10,15 +10,19 @@
 #define WASI "wasi_snapshot_preview1"
 
 enum {
-    /* A write takes wasmer as long as a hundred events. More slots take longer to compile. */
-    SLOTS = 4096,
+    /* Words go to their slots in groups: picking one of many is slow.
+     */
+    GROUP = 16,
+    /* A write takes wasmer as long as a thousand events, so the slots fill a page of memory. */
+    GROUPS = 511,
+    /* The first two hold the arguments of a call to WASI. */
+    FIRST_WORD_SLOT = 2,
+    SLOTS = FIRST_WORD_SLOT + GROUPS * GROUP,
     /* What is unwritten at a trap is lost. So the words are written once they are this share of
      * those before them, and a short run loses little. */
     HELD_SHARE = 128,
     /* Stops growing a little below the slots, so that a flush comes at an event, and is timed. */
     MOST_HELD = SLOTS - 2 * SLOTS / HELD_SHARE,
-    /* The first two slots hold the arguments of a call to WASI. */
-    FIRST_WORD_SLOT = 2,
     BORROWED_BYTES = SLOTS * WORD_BYTES,
     /* In the borrowed memory. */
     IOVEC_START_AT = 0,
@@ -41,10 +45,10 @@ struct runtime {
     /* Imports. */
     uint32_t clock_time_get, fd_write, fd_prestat_get, fd_close, path_open;
     /* Globals. */
-    uint32_t descriptor, used, depth, last_ns, slots;
+    uint32_t descriptor, used, depth, last_ns, staged, slots;
     uint32_t written; /* words, until MOST_HELD is their share */
     /* Functions. */
-    uint32_t swap, flush, put, send, lap, event;
+    uint32_t swap, spill, flush, put, send, lap, event;
 };
 
 static uint32_t define(struct runtime *runtime, const char *name, const char *signature,
@@ -73,6 +77,40 @@ static uint32_t define_swap(struct runtime *runtime)
     return define(runtime, "swap", ">", "");
 }
 
+/* Globals have no address, so branches pick them, by the number in a local. A tree of comparisons
+ * is predicted better than a jump table. */
+static void emit_choice(struct runtime *runtime, uint32_t local, uint32_t first, uint32_t count,
+                        void (*emit_case)(struct runtime *runtime, uint32_t number))
+{
+    if (count == 1) {
+        emit_case(runtime, first);
+        return;
+    }
+    uint32_t half = count / 2;
+    EMIT(&runtime->code, OP_LOCAL_GET, local, OP_I32_CONST, first + half, OP_I32_LT_U);
+    EMIT(&runtime->code, OP_IF, TYPE_NONE);
+    emit_choice(runtime, local, first, half, emit_case);
+    EMIT(&runtime->code, OP_ELSE);
+    emit_choice(runtime, local, first + half, count - half, emit_case);
+    EMIT(&runtime->code, OP_END);
+}
+
+static void emit_spill(struct runtime *runtime, uint32_t group)
+{
+    uint32_t slot = runtime->slots + FIRST_WORD_SLOT + group * GROUP;
+    for (uint32_t i = 0; i < GROUP; i++)
+        EMIT(&runtime->code, OP_GLOBAL_GET, runtime->staged + i, OP_GLOBAL_SET, slot + i);
+}
+
+/* Copies the staged words to the group of the last word. */
+static uint32_t define_spill(struct runtime *runtime)
+{
+    EMIT(&runtime->code, OP_GLOBAL_GET, runtime->used, OP_I32_CONST, 1, OP_I32_SUB);
+    EMIT(&runtime->code, OP_I32_CONST, GROUP, OP_I32_DIV_U, OP_LOCAL_SET, 0);
+    emit_choice(runtime, 0, 0, GROUPS, emit_spill);
+    return define(runtime, "spill", ">", "i");
+}
+
 /* Writes the words in the slots. After a failure it writes no more, so that there is no gap. */
 static uint32_t define_flush(struct runtime *runtime)
 {
@@ -82,7 +120,7 @@ static uint32_t define_flush(struct runtime *runtime)
         WRITTEN
     };
     buffer *code = &runtime->code;
-    EMIT(code, OP_CALL, runtime->swap);
+    EMIT(code, OP_CALL, runtime->spill, OP_CALL, runtime->swap);
     EMIT(code, OP_I32_CONST, WORDS_AT, OP_LOCAL_SET, START);
     EMIT(code, OP_GLOBAL_GET, runtime->used, OP_I32_CONST, WORD_BYTES, OP_I32_MUL);
     EMIT(code, OP_LOCAL_TEE, LEFT, OP_IF, TYPE_NONE, OP_LOOP, TYPE_NONE);
@@ -105,25 +143,23 @@ static uint32_t define_flush(struct runtime *runtime)
     return define(runtime, "flush", ">", "iii");
 }
 
-/* (word): stores it in the next slot. Globals have no address, so a jump table picks it. */
+static void emit_staging(struct runtime *runtime, uint32_t place)
+{
+    EMIT(&runtime->code, OP_LOCAL_GET, 0, OP_GLOBAL_SET, runtime->staged + place);
+    if (place == GROUP - 1)
+        EMIT(&runtime->code, OP_CALL, runtime->spill);
+}
+
+/* (word): stages it. */
 static uint32_t define_put(struct runtime *runtime)
 {
-    const uint32_t words = SLOTS - FIRST_WORD_SLOT;
     buffer *code = &runtime->code;
-    EMIT(code, OP_GLOBAL_GET, runtime->used, OP_I32_CONST, words, OP_I32_EQ);
+    EMIT(code, OP_GLOBAL_GET, runtime->used, OP_I32_CONST, GROUPS * GROUP, OP_I32_EQ);
     EMIT(code, OP_IF, TYPE_NONE, OP_CALL, runtime->flush, OP_END);
-    for (uint32_t i = 0; i < words; i++)
-        EMIT(code, OP_BLOCK, TYPE_NONE);
-    EMIT(code, OP_GLOBAL_GET, runtime->used);
+    EMIT(code, OP_GLOBAL_GET, runtime->used, OP_I32_CONST, GROUP, OP_I32_REM_U, OP_LOCAL_SET, 1);
     emit_increase(code, runtime->used, 1);
-    EMIT(code, OP_BR_TABLE, words - 1);
-    for (uint32_t i = 0; i < words; i++)
-        buffer_varint(code, i);
-    for (uint32_t i = 0; i < words; i++) {
-        EMIT(code, OP_END, OP_LOCAL_GET, 0);
-        EMIT(code, OP_GLOBAL_SET, runtime->slots + FIRST_WORD_SLOT + i, OP_RETURN);
-    }
-    return define(runtime, "put", "I>", "");
+    emit_choice(runtime, 1, 0, GROUP, emit_staging);
+    return define(runtime, "put", "I>", "i");
 }
 
 /* (code, value) */
@@ -262,10 +298,10 @@ static uint32_t define_greeting(struct runtime *runtime)
     if (!runtime->rewriter->options->counts_only) {
         EMIT(code, OP_I32_CONST, MOST_HELD * HELD_SHARE, OP_GLOBAL_SET, runtime->written);
         EMIT(code, OP_LOOP, TYPE_NONE, OP_I32_CONST, WORD_PAUSE, OP_CALL, runtime->event);
-        EMIT(code, OP_I32_CONST, 0, OP_GLOBAL_SET, runtime->used);
         EMIT(code, OP_LOCAL_GET, EVENTS, OP_I32_CONST, 1, OP_I32_ADD, OP_LOCAL_TEE, EVENTS);
         EMIT(code, OP_I32_CONST, CALIBRATION_EVENTS, OP_I32_LT_U, OP_BR_IF, 0, OP_END);
         EMIT(code, OP_I32_CONST, 0, OP_GLOBAL_SET, runtime->written);
+        EMIT(code, OP_I32_CONST, 0, OP_GLOBAL_SET, runtime->used);
     }
     EMIT(code, OP_I32_CONST, WORD_STARTED, OP_GLOBAL_GET, runtime->last_ns, OP_LOCAL_GET, BEGAN);
     EMIT(code, OP_I64_SUB, OP_CALL, runtime->send, OP_CALL, runtime->flush);
@@ -363,11 +399,13 @@ struct error *probes_add_for_wasi(struct rewriter *rewriter)
     runtime.written = rewriter_add_global(rewriter, TYPE_I32);
     runtime.depth = rewriter_add_global(rewriter, TYPE_I32);
     runtime.last_ns = rewriter_add_global(rewriter, TYPE_I64);
-    runtime.slots = rewriter_add_global(rewriter, TYPE_I64);
-    for (uint32_t i = 1; i < SLOTS; i++)
+    runtime.staged = rewriter_add_global(rewriter, TYPE_I64);
+    runtime.slots = runtime.staged + GROUP;
+    for (uint32_t i = 1; i < GROUP + SLOTS; i++)
         rewriter_add_global(rewriter, TYPE_I64);
 
     runtime.swap = define_swap(&runtime);
+    runtime.spill = define_spill(&runtime);
     runtime.flush = define_flush(&runtime);
     runtime.put = define_put(&runtime);
     runtime.send = define_send(&runtime);

@@ -1,7 +1,7 @@
 export interface TracerOptions {
   /** Goes before the names of this tracer's threads; give each worker its own. */
   name?: string;
-  /** The most memory for events, at 16 bytes a call. Later ones are counted as lost. 1 GiB. */
+  /** The most memory for events, at 8 to 16 bytes a call. Later ones are counted as lost. 1 GiB. */
   maxBytes?: number;
 }
 

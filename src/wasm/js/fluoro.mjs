@@ -42,6 +42,13 @@ function watched(host, probes) {
   };
 }
 
+/** Most of what keeping words costs is the fresh memory, and most words fit in half of it. */
+function compactCopy(/** @type {Uint32Array} */ words) {
+  let bits = 0;
+  for (let at = 0; at < words.length; at += 2) bits |= words[at] | words[at + 1];
+  return bits >>> 16 ? words.slice() : new Uint16Array(words);
+}
+
 /** One instance. */
 class Thread {
   /** @type {(() => void) | undefined} */
@@ -85,8 +92,9 @@ class Thread {
     const { recording, allowance } = this;
     const fits = !recording.lostEvents && words.byteLength <= allowance.bytes;
     if (fits || recording.description.clock === "none") {
-      allowance.bytes -= words.byteLength;
-      recording.chunks.push(words.slice());
+      const chunk = compactCopy(words);
+      allowance.bytes -= chunk.byteLength;
+      recording.chunks.push(chunk);
       return;
     }
     for (let at = 0; at < words.length; at += 2) {

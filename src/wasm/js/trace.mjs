@@ -23,7 +23,7 @@ const ATTACHMENT_CALLS = 1;
  * @property {number} originMs Unix time of its clock's zero
  * @property {number} startNs on that clock; its first word counts from here
  * @property {number} costPs of a call's probes
- * @property {Uint32Array[]} chunks
+ * @property {(Uint16Array | Uint32Array)[]} chunks
  * @property {number} lostEvents after the last chunk
  */
 
@@ -92,7 +92,7 @@ class ThreadWriter {
     this.depth++;
   }
 
-  /** @param {Uint32Array} words */
+  /** @param {Uint16Array | Uint32Array} words */
   take(words) {
     const { table } = this;
     for (let at = 0; at < words.length; at += 2) {
