@@ -43,7 +43,7 @@ void wasm_option_free(struct wasm_option *option)
     vector_free(&option->variables);
 }
 
-static struct error *check_request(const struct record_options *options, bool counts_only)
+static struct error *check_request(const struct record_options *options)
 {
     const char *name = options->command[0];
     auto_free char *real_output = realpath(options->output, NULL);
@@ -53,13 +53,6 @@ static struct error *check_request(const struct record_options *options, bool co
                                     "a .wasm file",
                                     name),
                           "leave them out: a native program has our folders and variables");
-    const struct filter *stepped = options->filter->stepped;
-    if (options->kernel == KERNEL_LEVEL_ALL || (stepped && stepped->patterns.count))
-        return error_hint(error_new("--kernel and --step are for native programs"),
-                          "leave them out for a .wasm file");
-    if (counts_only && options->follower)
-        return error_hint(error_new("--clock none gives no events to show in Tracy"),
-                          "leave out --clock none or --tracy");
     if (strcmp(options->output, "-") == 0)
         return error_hint(error_new("the standard output is the guest's, and can't take the trace"),
                           "name a file or a pipe with -o");
@@ -281,7 +274,7 @@ struct error *record_wasm(const struct record_options *options, struct wasm_opti
     *result = (struct record_result){.status = STATUS_OWN_FAILURE};
     struct guest guest = {
         .options = options, .result = result, .counts_only = counts_only, .output.fd = -1};
-    struct error *err = check_request(options, counts_only);
+    struct error *err = check_request(options);
     if (!err)
         err = prepare(&guest, option->engine);
     if (!err)

@@ -121,7 +121,7 @@ class CommandTest(GuestTest):
             (["--engine", "./wasmer", "prog.wasm"], "install wasmer", OWN_FAILURE),
             (["--dir", "nowhere", "prog.wasm"], "folder nowhere", OWN_FAILURE),
             (["--dir", ".", "true"], "not a .wasm file", OWN_FAILURE),
-            (["--kernel", "prog.wasm"], "native", OWN_FAILURE),
+            (["--kernel", "prog.wasm"], "is for machine code", OWN_FAILURE),
             (["--engine-option=--nonsense", "prog.wasm"], "node ended with status", OWN_FAILURE),
         ]:
             with self.subTest(arguments):
