@@ -92,7 +92,8 @@ static const struct {
 } conflicts[] = {
     {ONLY_COUNTS, HAS_STEPS | HAS_KERNEL | HAS_TRACY | HAS_BUDGET | HAS_FLIGHT,
      "needs events, and --clock none only counts"},
-    {IS_WASM, HAS_BLOCKS | HAS_BUDGET | HAS_FLIGHT | HAS_MAX_SIZE | IS_COARSE,
+    {IS_WASM,
+     HAS_BLOCKS | HAS_STEPS | HAS_KERNEL | HAS_BUDGET | HAS_FLIGHT | HAS_MAX_SIZE | IS_COARSE,
      "is for machine code, and this is WebAssembly"},
     {HAS_BLOCKS, IS_ATTACHED | HAS_BUDGET,
      "changes a running program, which --blocks doesn't allow"},
