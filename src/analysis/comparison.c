@@ -177,6 +177,7 @@ static struct comparison add_up(const struct compared_trace traces[SIDES], size_
         comparison.whole.sides[side] =
             (struct side_sums){NO_FUNCTION, .is_timed = !trace_is_counts_only(traces[side].trace)};
     const struct change empty = comparison.whole;
+    vector_reserve(&comparison.changes, traces[AFTER].profile->functions.count);
     auto_free size_t *places = allocate(group_count, sizeof *places); /* from 1 */
     for (enum side side = 0; side < SIDES; side++) {
         vector_each (row, &traces[side].profile->functions) {

@@ -35,6 +35,7 @@ struct rare_sums {
     struct off_cpu off_cpu; /* within its self time */
     uint64_t short_calls;   /* with probes, that are part of its self time */
     bool has_long_call;
+    uint32_t depth;
 };
 
 struct builder {
@@ -42,7 +43,7 @@ struct builder {
     const struct trace *trace;
     struct cost cost;
     const uint32_t *same_as;
-    uint64_t least_ns;
+    uint64_t least_ns, most_depth;
     uint64_t kernel_samples, kernel_lost;
     sample_stack sample;
     VECTOR(struct rare_sums) rare; /* by node, as far as any has some */
@@ -116,13 +117,24 @@ static struct rare_sums *rare_sums_of(struct builder *builder, uint32_t node)
     return &builder->rare.items[node];
 }
 
-/* A long call takes all that happened in it from its caller, which is long too. */
+static void enter_with_depth(struct visitor *visitor, const struct track *track,
+                             struct frame *frame)
+{
+    struct builder *builder = (struct builder *)visitor;
+    enter(visitor, track, frame);
+    uint32_t depth = rare_sums_of(builder, frame[-1].mark)->depth + 1;
+    rare_sums_of(builder, frame->mark)->depth = depth;
+}
+
+/* A long call takes all that happened in it from its caller, which is long too. One that is
+ * too deep counts as short. */
 static void leave_if_long(struct visitor *visitor, const struct track *track,
                           const struct frame *frame)
 {
     (void)track;
     struct builder *builder = (struct builder *)visitor;
-    if (cost_steps_ns(&builder->cost, frame->steps) < builder->least_ns)
+    if (cost_steps_ns(&builder->cost, frame->steps) < builder->least_ns ||
+        rare_sums_of(builder, frame->mark)->depth > builder->most_depth)
         return;
     builder->nodes.items[frame->mark].calls += frame->is_call;
     builder->nodes.items[frame->mark].self_steps += frame->steps;
@@ -297,17 +309,19 @@ struct error *tree_build(struct trace *trace, const struct selection *selection,
                          struct tree *tree)
 {
     auto_free struct recent_node *recent = allocate(1U << RECENT_BITS, sizeof *recent);
-    uint64_t least_ns = options ? options->least_ns : 0;
+    struct tree_options chosen = options ? *options : (struct tree_options){0};
+    bool merges = chosen.least_ns || chosen.most_depth;
     struct builder builder = {
-        .visitor = {.enter = enter,
-                    .leave = least_ns ? leave_if_long : leave,
-                    .sprint = least_ns ? NULL : sprint,
+        .visitor = {.enter = merges ? enter_with_depth : enter,
+                    .leave = merges ? leave_if_long : leave,
+                    .sprint = merges ? NULL : sprint,
                     .payload = add_payload,
                     .absence = add_absence},
         .trace = trace,
         .cost = cost_of_trace(trace, selection->raw),
-        .same_as = options ? options->same_as : NULL,
-        .least_ns = least_ns,
+        .same_as = chosen.same_as,
+        .least_ns = chosen.least_ns,
+        .most_depth = chosen.most_depth ? chosen.most_depth : UINT64_MAX,
         .recent = recent,
     };
     vector_push(&builder.nodes, (struct growing_node){.function = NO_FUNCTION});
@@ -318,7 +332,7 @@ struct error *tree_build(struct trace *trace, const struct selection *selection,
                                      trace->path, MOST_NODES),
                            "choose a part of it with --from, --to or --thread");
     *tree = (struct tree){.kernel_lost = builder.kernel_lost};
-    if (!error && least_ns)
+    if (!error && merges)
         drop_short_paths(&builder);
     if (!error)
         add_up(&builder, tree);

@@ -38,6 +38,7 @@ static inline const struct tree_off_cpu *tree_off_cpu(const struct tree *tree,
 struct tree_options {
     const uint32_t *same_as; /* NULL, or for each function the one that stands for it in the tree */
     uint64_t least_ns;       /* a call that is shorter as measured is self time of its caller */
+    uint64_t most_depth;     /* so is one that is deeper, unless this is 0 */
 };
 
 /* Children are linked in the order of their first call. `options` may be NULL. */

@@ -263,8 +263,6 @@ static struct error *check_options(const struct settings *settings)
         return error_hint(error_new("export needs a format"),
                           "add --format perfetto or --format chrome for a timeline, or --format "
                           "folded for a flame graph");
-    if (settings->most_depth && formats[format].has_paths)
-        return error_new("--depth is for timelines; %s has every path", format_names[format]);
     if (settings->only_markers && (format != EXPORT_CSV || settings->no_markers))
         return error_new("--only-events is for --format csv, without --no-events");
     if (settings->off_cpu && format != EXPORT_FOLDED && format != EXPORT_SPEEDSCOPE)
@@ -301,7 +299,7 @@ static const struct command_option options[] = {
     {"min-time", 't', OPTION_DURATION, offsetof(struct settings, least_ns), "T",
      .help = "leave out calls that are shorter, such as 10us"},
     {"depth", 'd', OPTION_NUMBER, offsetof(struct settings, most_depth), "N",
-     .help = "keep this many levels of a timeline (default: 255 for chrome and perfetto)"},
+     .help = "keep this many levels (default: 255 for chrome and perfetto)"},
     {"no-events", 0, OPTION_FLAG, offsetof(struct settings, no_markers),
      .help = "leave out the program's events, counters, frames and flows"},
     {"only-events", 0, OPTION_FLAG, offsetof(struct settings, only_markers),

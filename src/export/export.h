@@ -4,19 +4,16 @@
 #include "analysis/histogram.h"
 #include "analysis/walk.h"
 
-/* Telling the progress takes a lock and the time, which is more than a path costs. */
-#define EXPORT_PATHS_PER_UPDATE 1024
-
 struct export_job {
     struct trace *trace;
     struct selection selection;
     struct progress *progress; /* may be NULL */
     int fd;                    /* stays the caller's */
-    uint64_t most_depth;       /* for timelines; 0 for any */
+    uint64_t most_depth;       /* 0 for any */
     uint64_t least_ns;         /* shorter calls are left out */
     bool no_markers;           /* leave out the program's events, counters, frames and flows */
-    bool only_markers;
-    bool off_cpu; /* for formats that can show that time only in place of other */
+    bool only_markers;         /* for CSV */
+    bool off_cpu;              /* for formats that can show that time only in place of other */
 
     /* What came of it. */
     uint64_t items, too_deep; /* slices, rows or paths written, and slices left out */

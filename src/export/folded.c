@@ -1,6 +1,5 @@
-#include "analysis/tree.h"
 #include "base/text.h"
-#include "export/export.h"
+#include "export/paths.h"
 #include "export/sink.h"
 
 struct frame_name {
@@ -64,9 +63,7 @@ static struct error *write_paths(struct export_job *job, const struct tree *tree
         vector_push(&sink.pending, ' ');
         append_decimal(&sink.pending, ns);
         vector_push(&sink.pending, '\n');
-        job->items++;
-        if (job->items % EXPORT_PATHS_PER_UPDATE == 0)
-            progress_update(job->progress, "writing paths", job->items, tree->nodes.count);
+        paths_count(job, tree);
     }
     progress_finish(job->progress);
     return sink_close(&sink, NULL, &job->bytes);
@@ -81,9 +78,7 @@ struct error *export_folded(struct export_job *job)
     auto_free uint32_t *same_as = find_namesakes(texts, count);
 
     struct tree tree;
-    struct tree_options options = {same_as, job->least_ns};
-    struct error *error = tree_build(job->trace, &job->selection, &options, job->progress, &tree);
-    job->kernel_lost = tree.kernel_lost;
+    struct error *error = paths_build(job, same_as, &tree);
     if (!error)
         error = write_paths(job, &tree, texts);
     tree_free(&tree);

@@ -4,8 +4,7 @@
 
 #include "analysis/contents.h"
 #include "analysis/cost.h"
-#include "analysis/tree.h"
-#include "export/export.h"
+#include "export/paths.h"
 #include "export/protobuf.h"
 #include "export/sink.h"
 
@@ -190,12 +189,9 @@ static void add_untimed_calls(const struct trace *trace, struct tree *tree)
 struct error *export_pprof(struct export_job *job)
 {
     cleanup_with(tree_free) struct tree tree;
-    struct error *error =
-        tree_build(job->trace, &job->selection, &(struct tree_options){.least_ns = job->least_ns},
-                   job->progress, &tree);
+    struct error *error = paths_build(job, NULL, &tree);
     if (error)
         return error;
-    job->kernel_lost = tree.kernel_lost;
     if (selection_is_whole(&job->selection) && !job->least_ns)
         add_untimed_calls(job->trace, &tree);
 
@@ -213,8 +209,7 @@ struct error *export_pprof(struct export_job *job)
     write_heading(&pprof, &job->selection);
     for (uint32_t i = TREE_ROOT + 1; i < tree.nodes.count && !pprof.sink.failure; i++) {
         add_sample(&pprof, &tree, &tree.nodes.items[i]);
-        if (++job->items % EXPORT_PATHS_PER_UPDATE == 0)
-            progress_update(job->progress, "writing paths", job->items, tree.nodes.count);
+        paths_count(job, &tree);
     }
     progress_finish(job->progress);
     pack(&pprof, Z_FINISH);

@@ -134,6 +134,17 @@ TEST(short_calls_become_self_time_of_their_callers_without_their_probes)
                   "main 148\nmain;f 506\n");
 }
 
+TEST(paths_that_are_too_long_to_write_are_refused_until_the_depth_is_limited)
+{
+    auto_recording struct recording recording = recording_start();
+    for (int i = 0; i < 100000; i++)
+        recording_play(&recording, "f( 1");
+    recording_play(&recording, ")");
+    recording_finish(&recording);
+    assert_says(&recording, "export --format pprof -o -", 1, "", "--depth 1000 merges");
+    assert_prints(&recording, "export --format folded --depth 2 -o -", "f 10\nf;f 999990\n");
+}
+
 TEST(folded_can_weigh_by_time_off_the_cpu)
 {
     auto_recording struct recording recording = recording_with_sources(REQUESTS);
@@ -184,6 +195,7 @@ int main(void)
         cmocka_unit_test(a_histogram_counts_each_call_once_and_keeps_the_outlier),
         cmocka_unit_test(an_export_of_the_slowest_call_has_that_call_alone),
         cmocka_unit_test(short_calls_become_self_time_of_their_callers_without_their_probes),
+        cmocka_unit_test(paths_that_are_too_long_to_write_are_refused_until_the_depth_is_limited),
         cmocka_unit_test(folded_can_weigh_by_time_off_the_cpu),
         cmocka_unit_test(csv_can_list_the_events_instead),
         cmocka_unit_test(an_export_that_is_too_large_names_the_time_that_makes_it_fit),
