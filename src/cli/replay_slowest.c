@@ -13,8 +13,8 @@
 
 enum {
     SCREEN_LINES = 45,
-    /* A gap, a remark and the command, which may wrap. */
-    FOOTING_LINES = 4,
+    /* A gap, a remark and two commands, which may wrap. */
+    FOOTING_LINES = 6,
     /* Also in a file: an event can be a megabyte. */
     MOST_LINE_WIDTH = 400,
     MOST_CALLERS = 8,
@@ -232,20 +232,24 @@ static void print_tree(struct screen *screen)
     table_print(&table, &screen->terminal);
 }
 
-static void print_command(struct screen *screen, struct selection selection)
+static void print_commands(struct screen *screen, struct selection selection)
 {
     select_call(screen->trace, &screen->durations->slowest, &selection);
     const char *path = screen->trace->path;
     auto_free char *unlike_option = string_format("%s%s", *path == '-' ? "./" : "", path);
     auto_free char *file = shell_word(unlike_option);
     auto_free char *thread = string_format(" --thread %" PRIu64, selection.tid);
-    auto_free char *command = string_format(
-        "fluoro export --format perfetto --from %" PRIu64 "ns --to %" PRIu64 "ns%s %s",
-        selection.from_ns, selection.to_ns, selection.tid ? thread : "", file);
+    auto_free char *part =
+        string_format("--from %" PRIu64 "ns --to %" PRIu64 "ns%s %s", selection.from_ns,
+                      selection.to_ns, selection.tid ? thread : "", file);
     skip_line(screen);
-    say(screen, STYLE_DIM, "For this moment as a timeline:");
-    terminal_print(&screen->terminal, STYLE_PLAIN, command);
-    fputc('\n', screen->terminal.stream);
+    say(screen, STYLE_DIM, "To see this moment as a timeline:");
+    static const char *const commands[] = {"export --format perfetto", "view"};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        fprintf(screen->terminal.stream, "fluoro %s ", commands[i]);
+        terminal_print(&screen->terminal, STYLE_PLAIN, part);
+        fputc('\n', screen->terminal.stream);
+    }
 }
 
 struct error *find_slowest(const struct reading *reading, const struct selection *selection,
@@ -297,6 +301,6 @@ struct error *replay_slowest(const struct reading *reading, const struct selecti
     print_callers(&screen);
     print_circumstances(&screen);
     print_tree(&screen);
-    print_command(&screen, *selection);
+    print_commands(&screen, *selection);
     return NULL;
 }

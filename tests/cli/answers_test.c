@@ -40,8 +40,8 @@ TEST(the_slowest_call_stands_beside_the_median_one)
                 "36.6%  300ns  300ns              10ns    free ×3\n"
                 " 2.4%   20ns   20ns              30ns    parse\n",
                 "");
-    assert_says(&recording, "replay --slowest serve", 0, "--from 90ns --to 911ns --thread 100 /",
-                "");
+    assert_says(&recording, "replay --slowest serve", 0,
+                "view --from 90ns --to 911ns --thread 100 /", "");
 }
 
 TEST(a_typical_call_may_lie_within_the_slowest_or_in_another_thread)
