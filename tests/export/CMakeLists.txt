@@ -14,3 +14,7 @@ set(environment FLUORO=$<TARGET_FILE:fluoro> PLAY_SCRIPT=$<TARGET_FILE:play_scri
   CONSUMERS=${consumers} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/e2e)
 set_tests_properties(export_consumers PROPERTIES LABELS e2e FIXTURES_REQUIRED consumers
   ENVIRONMENT "${environment}")
+
+add_test(NAME export_agreement
+  COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_agreement.py)
+set_tests_properties(export_agreement PROPERTIES LABELS e2e ENVIRONMENT "${environment}")
