@@ -30,6 +30,7 @@ struct step_report {
     uint64_t signal_frame;                    /* the same for a handler and its return */
     uint64_t signal_stack, signal_stack_size; /* the handler's alternate stack */
     bool is_fault;                            /* the handler is for the last instruction */
+    bool has_called;                          /* a system call has returned */
     bool has_remapped;                        /* its code may have moved */
     bool must_end;                            /* release it now */
     const char *obstacle;                     /* why, unless it is about to exit or exec */

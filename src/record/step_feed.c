@@ -6,7 +6,7 @@
 #include "record/step_code.h"
 
 /* A few milliseconds of stepping. */
-#define FLUSH_BYTES 256
+#define MOST_UNFLUSHED 128
 #define NAP_NS 1000000
 /* No thread's own cargo that a signal interrupted is likely to have it. */
 #define SERIAL 0x57e9
@@ -56,25 +56,38 @@ static bool write_event(struct shared *shared, struct slot *slot, struct raw_eve
     return true;
 }
 
-static void send(struct step_feed *feed)
+static bool write_mark(struct shared *shared, struct slot *slot, uint32_t site, uint64_t value,
+                       uint64_t now)
+{
+    return write_event(shared, slot, (struct raw_event){value, now, now >> 16, site});
+}
+
+static bool write_cargo(struct step_feed *feed, struct slot *slot, uint64_t now)
+{
+    size_t size = feed->cargo.count;
+    struct raw_event event = {.site = MARK_SITE(MARK_CARGO_DATA, SERIAL)};
+    bool is_written = write_mark(feed->shared, slot, MARK_SITE(MARK_CARGO, SERIAL),
+                                 cargo_label(CARGO_STEPS, size - sizeof feed->key), now);
+    vector_resize(&feed->cargo, ALIGN_UP(size, CARGO_DATA_BYTES));
+    for (size_t at = 0; is_written && at < size; at += CARGO_DATA_BYTES) {
+        memcpy(&event, feed->cargo.items + at, CARGO_DATA_BYTES);
+        is_written = write_event(feed->shared, slot, event);
+    }
+    return is_written;
+}
+
+/* The pause takes the stepping out of the times, and its switches out of the kernel's records. */
+static bool send(struct step_feed *feed)
 {
     struct slot *slot = find_slot(feed);
-    uint64_t now = cycles_now();
-    size_t size = feed->cargo.count;
-    struct raw_event event = {cargo_label(CARGO_STEPS, size - sizeof feed->key), now, now >> 16,
-                              MARK_SITE(MARK_CARGO, SERIAL)};
-    if (!slot || !write_event(feed->shared, slot, event)) {
-        feed->shared->dropped++;
-        return;
-    }
+    uint64_t now = cycles_now(), paused = now - feed->since;
+    feed->since = now;
+    if (!slot || !write_mark(feed->shared, slot, SITE(SITE_MARK, MARK_PAUSE), paused, now) ||
+        (feed->cargo.count && !write_cargo(feed, slot, now)))
+        return false;
     slot->chunks_taken = 0;
-    vector_resize(&feed->cargo, ALIGN_UP(size, CARGO_DATA_BYTES));
-    event.site = MARK_SITE(MARK_CARGO_DATA, SERIAL);
-    for (size_t at = 0; at < size; at += CARGO_DATA_BYTES) {
-        memcpy(&event, feed->cargo.items + at, CARGO_DATA_BYTES);
-        if (!write_event(feed->shared, slot, event))
-            return;
-    }
+    slot->napped_at = ~slot->position;
+    return true;
 }
 
 static void finish_range(struct step_feed *feed)
@@ -92,21 +105,27 @@ static void finish_range(struct step_feed *feed)
 void step_feed_flush(struct step_feed *feed)
 {
     finish_range(feed);
-    if (feed->cargo.count)
-        send(feed);
-    feed->cargo.count = 0;
+    if (!send(feed) && feed->cargo.count)
+        feed->shared->dropped++;
+    feed->cargo.count = feed->added = 0;
 }
 
 void step_feed_add(struct step_feed *feed, uint64_t key, int64_t offset, uint32_t size)
 {
-    if (key != feed->key || feed->cargo.count >= FLUSH_BYTES)
+    if (feed->added && (key != feed->key || feed->added == MOST_UNFLUSHED))
         step_feed_flush(feed);
+    feed->added++;
     if (offset != feed->end) {
         finish_range(feed);
         feed->start = offset;
     }
     feed->key = key;
     feed->end = offset + size;
+}
+
+void step_feed_start_pause(struct step_feed *feed)
+{
+    feed->since = cycles_now();
 }
 
 void step_feed_free(struct step_feed *feed)

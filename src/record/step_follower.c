@@ -114,7 +114,7 @@ static void take_program(struct follower *follower, struct step_place place, uin
     if (follower->is_over)
         return;
     come_to(follower, place, stop);
-    if (!at->function || at->function->is_left_out)
+    if (follower->feed.added && (!at->function || at->function->is_left_out))
         step_feed_flush(&follower->feed);
 }
 
@@ -139,7 +139,8 @@ static enum step_length take_place(struct follower *follower, const struct step_
 {
     struct step_position *at = &follower->position;
     enum step_ground ground = step_space_ground(&follower->space, place->address);
-    bool is_island = at->is_at_doorstep;
+    bool is_island = at->is_at_doorstep, was_in_agent = follower->is_in_agent;
+    follower->is_in_agent = ground == GROUND_AGENT;
     at->is_at_doorstep = false;
     uint64_t original =
         ground == GROUND_STUBS ? step_space_original(&follower->space, place->address) : 0;
@@ -151,7 +152,7 @@ static enum step_length take_place(struct follower *follower, const struct step_
     if (ground == GROUND_STUBS && insn_is_call(place->insn.kind))
         return take_probe(follower, stack);
     /* The agent may record, and a system call may take any time. */
-    if (ground == GROUND_AGENT || place->insn.kind == INSN_SYSCALL) {
+    if (ground == GROUND_AGENT ? !was_in_agent : place->insn.kind == INSN_SYSCALL) {
         if (at->kind == INSN_SYSCALL)
             feed(follower);
         step_feed_flush(&follower->feed);
@@ -184,12 +185,15 @@ static void leave_handler(struct follower *follower, const struct step_report *r
     *at = depth ? follower->interruptions.items[depth - 1].position : (struct step_position){0};
     follower->interruptions.count = depth ? depth - 1 : follower->interruptions.count;
     at->is_fed |= pc != at->stop && step_space_ground(&follower->space, pc) == GROUND_PROGRAM;
+    follower->is_in_agent = step_space_ground(&follower->space, pc) == GROUND_AGENT;
     at->seen_at = pc == at->stop ? at->seen_at : 0;
 }
 
 enum step_length follower_take(struct follower *follower, const struct step_report *report)
 {
     enum step_length length = STEP_ONE;
+    if (report->has_called)
+        step_feed_start_pause(&follower->feed);
     if (report->has_remapped)
         step_space_clear(&follower->space);
     if (report->event == STEP_HANDLER)
@@ -207,7 +211,8 @@ enum step_length follower_take(struct follower *follower, const struct step_repo
 
 void follower_finish(struct follower *follower)
 {
-    step_feed_flush(&follower->feed);
+    if (follower->feed.added || follower->is_over)
+        step_feed_flush(&follower->feed);
     step_feed_free(&follower->feed);
     step_space_clear(&follower->space);
     vector_free(&follower->interruptions);

@@ -34,6 +34,7 @@ struct follower {
     uint64_t lowest_stack;
     struct range signal_stack;
     bool is_switching, is_away; /* to another coroutine's stack, and on it */
+    bool is_in_agent;           /* where it may be amid an event of its own */
     bool is_over;
 };
 

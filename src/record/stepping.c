@@ -74,7 +74,9 @@ static struct error *begin(struct stepping *stepping, int tid, uint64_t agent, u
                      .feed = {.shared = stepping->shared, .tid = tid},
                      .root_stack = root_stack,
                      .lowest_stack = root_stack,
-                     .last_address = last_address}};
+                     .last_address = last_address,
+                     .is_in_agent = true}};
+    step_feed_start_pause(&thread->follower.feed);
     if (!stepping->threads.count)
         stepping->busy_since_ns = monotonic_ns();
     vector_push(&stepping->threads, thread);
@@ -231,7 +233,9 @@ struct step_totals stepping_stop(struct stepping *stepping)
             "%u call(s) were not stepped: made under a seccomp filter, or by an untraced thread",
             unseen);
     if (stepping->totals.instructions)
-        modules_note(stepping->code.modules, "the times of calls include their stepping");
+        modules_note(
+            stepping->code.modules,
+            "times within stepped calls are rough: the stepping can't be taken out exactly");
     return stepping->totals;
 }
 

@@ -16,3 +16,8 @@ foreach(name annotate stepping)
     "FLUORO=$<TARGET_FILE:fluoro>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/e2e:${PROJECT_SOURCE_DIR}/tests/lib")
 endforeach()
 set_property(TEST step_annotate APPEND PROPERTY LABELS sanitize)
+
+set(parts annotate_arrows.c annotate_code.c annotate_model.c annotate_summary.c reading.c)
+list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
+fluoro_fuzz_target(annotate SOURCES annotate_fuzz.c ${parts}
+  USES fluoro_cli fluoro_analysis fluoro_record)

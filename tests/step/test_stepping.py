@@ -168,6 +168,14 @@ class Options(SteppingTest):
         self.step("recursion", 10, 10, "-f", "main")
         self.assertEqual(+self.calls(), {"main": 1, "stepped_recursion": 10})
 
+    def test_stepping_is_a_pause(self):
+        self.step("recursion", 10, 10)
+        corrected, raw = (
+            {row["name"]: row["total_ns"] for row in self.query("report", *how)["functions"]}
+            for how in ([], ["--raw"])
+        )
+        self.assertLess(corrected["counted"], raw["counted"] - 10_000)
+
     def test_unknown_function_is_an_error(self):
         done = self.record("--step", "countde", program("cases.c"), status=OWN_FAILURE)
         self.assert_explains(done, r"--step 'countde' matches no function\n.*counted")

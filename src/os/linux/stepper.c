@@ -206,6 +206,7 @@ static void take_call_stop(struct stepper *stepper, struct step_report *report)
     if ((stepper->phase == PHASE_CATCHING_UP && call != SYS_rt_sigprocmask) ||
         is_restarting(&stepper->registers))
         return;
+    report->has_called = stepper->phase != PHASE_CATCHING_UP;
     if (stepper->phase == PHASE_CATCHING_UP)
         stepper->sequence_word = sequence_word_of(stepper->tid);
     stepper->phase = PHASE_RUNNING;
