@@ -3,11 +3,18 @@
 /* A function can have exponentially many paths. Past this, new ones are counted in pieces. */
 #define MOST_NODES (1U << 20)
 
+static uint32_t add_node(struct path_counter *counter, uint32_t parent, uint32_t block)
+{
+    vector_push(&counter->nodes,
+                (struct path_node){block, parent, {{.block = NO_BLOCK}, {.block = NO_BLOCK}}});
+    return counter->nodes.count - 1;
+}
+
 struct path_counter path_counter_for(const struct block_graph *graph)
 {
     struct path_counter counter = {.graph = graph,
                                    .heads = allocate(graph->blocks.count + 1, sizeof(bool))};
-    vector_push(&counter.nodes, (struct path_node){.block = NO_BLOCK});
+    add_node(&counter, PATH_START, NO_BLOCK);
     vector_push(&counter.links, (struct path_link){.block = NO_BLOCK});
     return counter;
 }
@@ -25,12 +32,6 @@ static bool is_on_path(const struct path_counter *counter, uint32_t node, uint32
     while (node != PATH_START && counter->nodes.items[node].block != block)
         node = counter->nodes.items[node].parent;
     return node != PATH_START;
-}
-
-static uint32_t add_node(struct path_counter *counter, uint32_t parent, uint32_t block)
-{
-    vector_push(&counter->nodes, (struct path_node){.block = block, .parent = parent});
-    return counter->nodes.count - 1;
 }
 
 /* A new one leads to no node yet. */
@@ -52,7 +53,7 @@ static uint32_t first_node(struct path_counter *counter, uint32_t block)
     return counter->links.items[link].to;
 }
 
-static uint32_t find_link(struct path_counter *counter, uint32_t node, uint32_t block)
+static struct path_way find_way(struct path_counter *counter, uint32_t node, uint32_t block)
 {
     uint32_t link = link_of(counter, node, block), to = counter->links.items[link].to;
     if (!to) {
@@ -62,21 +63,23 @@ static uint32_t find_link(struct path_counter *counter, uint32_t node, uint32_t 
                  : add_node(counter, node, block);
         counter->links.items[link].to = to;
     }
-    uint32_t *recent = counter->nodes.items[node].recent;
+    struct path_way *recent = counter->nodes.items[node].recent;
     recent[1] = recent[0];
-    return recent[0] = link;
+    return recent[0] = (struct path_way){block, to, link};
 }
 
-uint32_t path_counter_add(struct path_counter *counter, uint32_t node, uint32_t block)
+uint32_t path_counter_add(struct path_counter *counter, uint32_t node, const uint32_t *blocks,
+                          size_t count)
 {
-    const uint32_t *recent = counter->nodes.items[node].recent;
-    uint32_t index = recent[counter->links.items[recent[0]].block != block];
-    if (unlikely(counter->links.items[index].block != block))
-        index = find_link(counter, node, block);
-    struct path_link *link = &counter->links.items[index];
-    link->count++;
-    counter->nodes.items[link->to].arrivals++;
-    return link->to;
+    for (size_t i = 0; i < count; i++) {
+        const struct path_way *recent = counter->nodes.items[node].recent;
+        struct path_way way = recent[0].block == blocks[i]   ? recent[0]
+                              : recent[1].block == blocks[i] ? recent[1]
+                                                             : find_way(counter, node, blocks[i]);
+        counter->links.items[way.link].count++;
+        node = way.to;
+    }
+    return node;
 }
 
 void path_counter_sum(const struct path_counter *counter, uint64_t *runs, edge_counts *edges)
@@ -107,17 +110,19 @@ void path_counter_paths(const struct path_counter *counter, path_list *paths)
 {
     struct path_counter whole = path_counter_for(counter->graph);
     auto_free uint32_t *twins = allocate(counter->nodes.count, sizeof *twins);
+    auto_free uint64_t *endings = allocate(counter->nodes.count, sizeof *endings);
     for (size_t i = 1; i < counter->nodes.count; i++) {
         const struct path_node *node = &counter->nodes.items[i];
         uint32_t parent = counter->heads[node->block] ? PATH_START : twins[node->parent];
-        twins[i] = path_counter_add(&whole, parent, node->block);
-        whole.nodes.items[twins[i]].arrivals += node->arrivals - 1;
+        twins[i] = find_way(&whole, parent, node->block).to;
     }
-    /* What is left in a node are the paths that end there. Parents come before their children. */
-    vector_each (node, &whole.nodes)
-        whole.nodes.items[node->parent].arrivals -= node->arrivals;
+    /* The paths that end at a node are those that come to it, less those that go on. */
+    vector_each (link, &counter->links) {
+        endings[twins[link->to]] += link->count;
+        endings[whole.nodes.items[twins[link->to]].parent] -= link->count;
+    }
     for (uint32_t i = 1; i < whole.nodes.count; i++) {
-        struct block_path path = {.count = whole.nodes.items[i].arrivals};
+        struct block_path path = {.count = endings[i]};
         for (uint32_t at = i; path.count && at != PATH_START; at = whole.nodes.items[at].parent)
             vector_push(&path.blocks, whole.nodes.items[at].block);
         reverse(&path);

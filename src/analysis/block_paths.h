@@ -12,11 +12,15 @@ struct block_path {
 typedef VECTOR(struct block_path) path_list;
 typedef VECTOR(struct block_count) edge_counts;
 
+/* A link, at hand in its node. */
+struct path_way {
+    uint32_t block, to, link;
+};
+
 /* The blocks of a path so far, as a node in a tree of them. */
 struct path_node {
     uint32_t block, parent;
-    uint32_t recent[2]; /* links from here */
-    uint64_t arrivals;
+    struct path_way recent[2];
 };
 
 struct path_link {
@@ -38,8 +42,9 @@ struct path_counter {
 struct path_counter path_counter_for(const struct block_graph *graph);
 void path_counter_free(struct path_counter *counter);
 
-/* Counts `block` as coming after `node`, and gives the new node. */
-uint32_t path_counter_add(struct path_counter *counter, uint32_t node, uint32_t block);
+/* Counts `blocks` as coming after `node`, and gives the node that they lead to. */
+uint32_t path_counter_add(struct path_counter *counter, uint32_t node, const uint32_t *blocks,
+                          size_t count);
 
 /* Adds to the runs of each block, and appends edges, some more than once. */
 void path_counter_sum(const struct path_counter *counter, uint64_t *runs, edge_counts *edges);

@@ -103,11 +103,11 @@ static void take_blocks(struct profiler *profiler, struct call_state *state,
     uint32_t blocks[BLOCKS_AT_ONCE];
     bool may_leap = reader.form == BLOCKS_RANGES || reader.pending != NO_BLOCK;
     for (size_t count; (count = block_reader_next(&reader, blocks, COUNT_OF(blocks)));) {
-        for (size_t i = 0; i < count; i++) {
-            uint32_t node = may_leap ? node_before(profiler, state, blocks[i]) : state->node;
-            state->node = path_counter_add(&profiler->counter, node, blocks[i]);
-            may_leap = reader.form == BLOCKS_RANGES;
-        }
+        size_t i = 0;
+        for (; may_leap && i < count; may_leap = reader.form == BLOCKS_RANGES, i++)
+            state->node = path_counter_add(&profiler->counter,
+                                           node_before(profiler, state, blocks[i]), &blocks[i], 1);
+        state->node = path_counter_add(&profiler->counter, state->node, blocks + i, count - i);
     }
     profiler->profile->has_gaps |= reader.has_gap;
 }

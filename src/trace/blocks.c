@@ -9,6 +9,7 @@ void block_graph_free(struct block_graph *graph)
 {
     vector_free(&graph->blocks);
     vector_free(&graph->successors);
+    free(take(graph->shortcuts));
 }
 
 uint32_t block_graph_find(const struct block_graph *graph, uint64_t address)
@@ -92,6 +93,21 @@ static bool read_graph(struct cursor in, struct block_graph *graph)
     return !in.failed && !has_certain_cycle(graph);
 }
 
+static void add_shortcuts(struct block_graph *graph)
+{
+    graph->shortcuts = allocate(graph->blocks.count + 1, sizeof *graph->shortcuts);
+    vector_each (block, &graph->blocks) {
+        uint32_t ways = block->choice == CHOICE_LISTED ? block->successor_count : 0;
+        for (uint32_t bit = 0; bit < 2; bit++) {
+            uint32_t next = ways <= 2 && bit < ways
+                                ? graph->successors.items[block->first_successor + bit]
+                                : NO_BLOCK;
+            bool is_all = next != NO_BLOCK && certain_successor(graph, next) == NO_BLOCK;
+            graph->shortcuts[block - graph->blocks.items][bit] = is_all ? next : NO_BLOCK;
+        }
+    }
+}
+
 bool block_graphs_load(struct block_graphs *graphs, const struct descriptions *described)
 {
     bool is_sound = true;
@@ -107,6 +123,7 @@ bool block_graphs_load(struct block_graphs *graphs, const struct descriptions *d
             continue;
         }
         graph.origin = described->functions.items[graph.function].address;
+        add_shortcuts(&graph);
         uint64_t *place = map_insert(&graphs->places, graph.function);
         if (!*place) {
             vector_push(&graphs->all, (struct block_graph){0});
@@ -261,6 +278,23 @@ static inline uint32_t chosen_successor(struct block_reader *reader, uint32_t in
     return graph->successors.items[block->first_successor + outcome];
 }
 
+/* Takes what it can of the word at hand. */
+static size_t take_shortcuts(struct block_reader *reader, uint32_t last, uint32_t *blocks,
+                             size_t most)
+{
+    uint32_t(*shortcuts)[2] = reader->graph->shortcuts;
+    uint64_t word = reader->word << (64 - reader->bits_left);
+    size_t count = 0;
+    for (most = MIN(most, reader->bits_left); count < most; word <<= 1) {
+        last = shortcuts[last][word >> 63];
+        if (last == NO_BLOCK)
+            break;
+        blocks[count++] = last;
+    }
+    reader->bits_left -= count;
+    return count;
+}
+
 static size_t read_outcomes(struct block_reader *reader, uint32_t *blocks, size_t most)
 {
     size_t count = 0;
@@ -269,6 +303,14 @@ static size_t read_outcomes(struct block_reader *reader, uint32_t *blocks, size_
         if (next == NO_BLOCK) {
             if (!find_outcome(reader))
                 break;
+            size_t taken = reader->bits_left && last != NO_BLOCK
+                               ? take_shortcuts(reader, last, blocks + count, most - count)
+                               : 0;
+            if (taken) {
+                count += taken;
+                last = blocks[count - 1];
+                continue;
+            }
             next = last == NO_BLOCK ? give_up(reader) : chosen_successor(reader, last);
         }
         last = next;
@@ -284,10 +326,6 @@ static size_t read_outcomes(struct block_reader *reader, uint32_t *blocks, size_
 
 size_t block_reader_next(struct block_reader *reader, uint32_t *blocks, size_t most)
 {
-    /* A copy that the stores to `blocks` cannot touch stays in registers. */
-    struct block_reader copy = *reader;
-    size_t count = copy.form == BLOCKS_RANGES ? read_ranges(&copy, blocks, most)
-                                              : read_outcomes(&copy, blocks, most);
-    *reader = copy;
-    return count;
+    return reader->form == BLOCKS_RANGES ? read_ranges(reader, blocks, most)
+                                         : read_outcomes(reader, blocks, most);
 }

@@ -48,6 +48,9 @@ struct block_graph {
     uint64_t origin;                   /* the function's address; filled in on loading */
     VECTOR(struct basic_block) blocks; /* by rising address */
     VECTOR(uint32_t) successors;
+    /* Filled in on loading, for speed: by block and a one-bit outcome, the block that follows if
+     * that is all there is to it. Else NO_BLOCK. */
+    uint32_t (*shortcuts)[2];
 };
 
 void block_graph_free(struct block_graph *graph);

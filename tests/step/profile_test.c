@@ -43,7 +43,7 @@ TEST(paths_cover_every_block_once_and_have_no_loop)
         struct path_counter counter = path_counter_for(&graph);
         uint64_t seed = round, runs[BLOCKS] = {0};
         for (uint32_t step = 0, node = PATH_START, block = 0; step < 500; step++) {
-            node = path_counter_add(&counter, block ? node : PATH_START, block);
+            node = path_counter_add(&counter, block ? node : PATH_START, &block, 1);
             runs[block]++;
             block = random_below(&seed, 20) ? (block + 1 + random_below(&seed, 2)) % BLOCKS
                                             : random_below(&seed, BLOCKS);

@@ -133,7 +133,7 @@ TEST(outcomes_that_cannot_be_followed_are_a_gap)
     static const struct {
         uint32_t start;
         uint8_t outcomes[2];
-        size_t blocks;
+        uint8_t blocks;
         bool is_whole;
     } cases[] = {
         {0, {0, 1}, 4, true},  {0, {0, 2}, 3, true},  {NO_BLOCK, {0, 0}, 0, false},
