@@ -25,10 +25,11 @@ static void print_title(const struct annotation *annotation, const struct termin
 {
     const struct trace_function *function = annotation->function;
     auto_free char *source = string_format(", %s:%" PRIu32, function->file, function->line);
-    auto_free char *title = string_format(
-        "%s at 0x%" PRIx64 " in %s%s", trace_function_name(annotation->trace, function->id),
-        function->address, trace_module_name(annotation->trace, function->id),
-        *function->file ? source : "");
+    auto_free char *place = string_format(" at 0x%" PRIx64 " in %s", function->address,
+                                          trace_module_name(annotation->trace, function->id));
+    auto_free char *title =
+        string_format("%s%s%s", trace_function_name(annotation->trace, function->id),
+                      *function->name ? place : "", *function->file ? source : "");
     terminal_print_line(terminal, STYLE_BOLD, title);
 }
 

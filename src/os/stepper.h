@@ -67,7 +67,8 @@ void stepper_forget(struct stepper *stepper);
 
 /* Between these two, stops raise no signal, and stepper_wait is the way to learn of them. */
 void stepper_hush(bool is_hushed);
-/* Waits for news of any child or tracee. If that is a stop, gives the thread; else 0. */
+/* Waits for news of any child or tracee. Gives the thread if that is a stop for a trap, a signal or
+ * a call. For the rest, such as job control, it gives 0. */
 int stepper_wait(void);
 /* Takes the status of that stop. False if the thread has been killed since. */
 bool stepper_collect(int tid, int *status);

@@ -48,13 +48,19 @@ void write_block_graph(struct trace_writer *writer, const struct block_graph *gr
     attach(writer, ATTACHMENT_BLOCK_GRAPH, graph->function, graph->method, &bytes);
 }
 
-/* A file that was changed after the build would show the wrong lines. */
-static void read_source(struct source_file *source, const struct stat *module)
+static void read_source(const struct lister *lister, struct source_file *source)
 {
     struct stat status;
     if (stat(source->path, &status) || !S_ISREG(status.st_mode) ||
-        status.st_size > SOURCE_MOST_BYTES || status.st_mtime > module->st_mtime)
+        status.st_size > SOURCE_MOST_BYTES)
         return;
+    if (status.st_mtime > lister->module->identity.st_mtime) {
+        auto_free char *note =
+            string_format("%s is newer than %s, so its lines are given by number alone",
+                          source->path, basename(lister->module->path));
+        trace_write_note(lister->writer, note);
+        return;
+    }
     FILE *file = fopen(source->path, "re");
     auto_free char *line = NULL;
     for (size_t room = 0; file && getline(&line, &room, file) > 0;) {
@@ -72,7 +78,7 @@ static const struct source_file *source_named(struct lister *lister, const char 
         if (strcmp(source->path, path) == 0)
             return source;
     vector_push(&lister->sources, (struct source_file){.path = string_copy(path)});
-    read_source(vector_last(&lister->sources), &lister->module->identity);
+    read_source(lister, vector_last(&lister->sources));
     return vector_last(&lister->sources);
 }
 

@@ -57,7 +57,8 @@ class Annotate(FluoroTest):
         ordered = self.query("annotate", "collatz")
         self.make("--blocks", "collatz", "--clock", "none")
         counted = self.query("annotate", "collatz")
-        self.assertEqual([counted["blocks"], counted["edges"]], [ordered["blocks"], ordered["edges"]])
+        self.assertEqual(counted["blocks"], ordered["blocks"])
+        self.assertEqual(counted["edges"], ordered["edges"])
         self.assertIn("inferred from the counts", self.fluoro("annotate", "collatz").stdout)
 
     def test_instructions_are_where_objdump_has_them(self):
@@ -99,6 +100,7 @@ class Annotate(FluoroTest):
         text = self.fluoro("annotate", "collatz").stdout
         self.assertIn("shapes.c:14", text)
         self.assertNotIn("odd", text)
+        self.assertIn("shapes.c is newer than prog", text)
 
     def test_function_goes_by_its_place_and_selection_applies(self):
         self.make()

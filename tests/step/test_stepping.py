@@ -127,20 +127,53 @@ class Cases(SteppingTest):
 
 
 class Endings(SteppingTest):
-    def start(self):
-        """Returns the recorder and the program's id, once that is being stepped."""
-        words = [self.program, "record", "--step", "stepped_*", program("cases.c"), "until_told"]
-        pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
-        recorder = subprocess.Popen(words, cwd=self.folder, env=self.environment, text=True, **pipes)
-        self.addCleanup(recorder.kill)
-        pid = int(recorder.stdout.readline())
+    def spawn(self, *words, **options):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        process = subprocess.Popen(
+            words, cwd=self.folder, env=self.environment, text=True, **pipes, **options
+        )
+        self.addCleanup(process.kill)
+        return process
+
+    def await_steps(self, pid):
         deadline = time.monotonic() + self.time_limit
         while time.monotonic() < deadline:
             status = Path(f"/proc/{pid}/status").read_text()
             if int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", status)[1]) > 500:
-                return recorder, pid
+                return
             time.sleep(0.01)
         self.fail("the program was never stepped")
+
+    def start(self, **options):
+        """Returns the recorder and the program's id, once that is being stepped."""
+        words = [self.program, "record", "--step", "stepped_*", program("cases.c"), "until_told"]
+        recorder = self.spawn(*words, **options)
+        pid = int(recorder.stdout.readline())
+        self.await_steps(pid)
+        return recorder, pid
+
+    def test_recorder_stops_with_its_job(self):
+        recorder, _ = self.start(process_group=0)
+        os.killpg(recorder.pid, signal.SIGTSTP)
+        self.assertEqual(os.WSTOPSIG(os.waitpid(recorder.pid, os.WUNTRACED)[1]), signal.SIGTSTP)
+        os.killpg(recorder.pid, signal.SIGCONT)
+        self.assertEqual(recorder.communicate(timeout=self.time_limit)[0], "0\n")
+
+    def test_attached_recorder_leaves_in_the_middle_of_a_call(self):
+        scope = Path("/proc/sys/kernel/yama/ptrace_scope")
+        if os.geteuid() and scope.exists() and scope.read_text().strip() != "0":
+            self.skipTest("Yama forbids attaching")
+        self.environment["WAITS_FIRST"] = "1"
+        target = self.spawn(program("cases.c"), "until_told")
+        pid = target.stdout.readline().strip()
+        recorder = self.spawn(self.program, "record", "--step", "stepped_*", "-p", pid)
+        self.assertIn("attached", recorder.stderr.readline())
+        print(end="x", file=target.stdin, flush=True)
+        self.await_steps(pid)
+        recorder.send_signal(signal.SIGINT)
+        self.assertIn("the recording ended first", recorder.communicate(timeout=self.time_limit)[1])
+        self.assertEqual(target.communicate(timeout=self.time_limit)[0], "0\n")
+        self.assertEqual(self.entries(program("cases.c"))["stepped_until_told"], 1)
 
     def test_unhandled_trap_of_the_programs_own_kills_it(self):
         prog = program("cases.c")
@@ -211,6 +244,14 @@ class Methods(SteppingTest):
                 self.assertNotIn("afterwards", {name for _, name, _ in stepped})
                 taken = [e for e in self.query("annotate", "walk_table")["edges"] if e["count"]]
                 self.assertEqual(taken, [edge for edge in edges if edge["count"]])
+
+    def test_probed_function_keeps_its_probes_within_a_stepped_call(self):
+        prog = program("walks.cpp", "-O2", compiler="g++")
+        _, stepped = self.walk(prog, "--step")
+        self.record("--step", "walk_*", "--blocks", "walk_table", prog)
+        self.assertEqual(self.query("annotate", "walk_table")["method"], "probes")
+        mixed = [block for block in self.sequence() if "walk_" in block[1]]
+        self.assertEqual(mixed, [block for block in stepped if "walk_" in block[1]])
 
     def test_branch_steps_give_what_single_steps_do(self):
         def run(case):

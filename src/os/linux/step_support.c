@@ -100,7 +100,7 @@ int stepper_wait(void)
 {
     siginfo_t info = {0};
     waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | __WALL);
-    return info.si_code == CLD_TRAPPED && info.si_status != EXEC_STOP ? info.si_pid : 0;
+    return info.si_code == CLD_TRAPPED && !(info.si_status >> 8) ? info.si_pid : 0;
 }
 
 bool stepper_collect(int tid, int *status)

@@ -281,7 +281,7 @@ static void take_signal(struct stepper *stepper, const siginfo_t *info, struct s
 
 struct step_report stepper_take(struct stepper *stepper, int status)
 {
-    struct step_report report = {STEP_NOTHING};
+    struct step_report report = {.event = STEP_NOTHING};
     siginfo_t info = {0};
     stepper->is_stopped = true;
     stepper->repeats_request = status >> 8;

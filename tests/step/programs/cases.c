@@ -404,6 +404,10 @@ static long until_told(void)
         handle(SIGTRAP, on_signal, 0);
     printf("%d\n", getpid());
     fflush(stdout);
+    if (getenv("WAITS_FIRST")) {
+        char byte;
+        sink = read(STDIN_FILENO, &byte, 1);
+    }
     return stepped_until_told();
 }
 

@@ -40,7 +40,7 @@ KEEP int walk_table(int n)
         sink = sink ^ 9;
         break;
     default:
-        return -1;
+        sink = -1;
     }
     return sink;
 }
