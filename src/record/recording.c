@@ -108,6 +108,8 @@ struct error *recording_supervise(struct recording *recording)
         struct error *err = serve(recording);
         if (err)
             return err;
+        if (is_leaving || !time_left(recording))
+            stepping_stop(&recording->supervisor.stepping);
         struct child_event event = children_next(recording->children);
         if (event.kind == CHILD_EXECED || event.kind == CHILD_ENDED)
             stepping_forget(&recording->supervisor.stepping, event.pid);
