@@ -16,7 +16,12 @@ const MOST_BLOCKS_SHOWN = 3000;
 /** @param {Instruction} instruction */
 function sourceRow({ file = "", line, source = "" }) {
   const place = `${file.slice(file.lastIndexOf("/") + 1)}:${line}`;
-  const text = element("td", "left source", element("span", "soft", printable(place)), `  ${printable(source.trim().replaceAll("\t", " "))}`);
+  const text = element(
+    "td",
+    "left source",
+    element("span", "soft", printable(place)),
+    `  ${printable(source.trim().replaceAll("\t", " "))}`,
+  );
   text.colSpan = 2;
   return element("tr", "", element("td", ""), element("td", ""), element("td", ""), text);
 }
@@ -24,31 +29,54 @@ function sourceRow({ file = "", line, source = "" }) {
 /** @param {Code} code */
 export function listingOf(code) {
   /** @param {number} address */
-  const offset = (address) => `${address < code.address ? "-" : "+"}0x${Math.abs(address - code.address).toString(16)}`;
+  const offset = (address) =>
+    `${address < code.address ? "-" : "+"}0x${Math.abs(address - code.address).toString(16)}`;
   const edges = Map.groupBy(code.edges, (edge) => edge.from);
   const hottest = code.blocks.reduce((most, block) => Math.max(most, block.heat), 0);
-  const kept = new Set([...code.blocks].sort((a, b) => b.heat - a.heat).slice(0, MOST_BLOCKS_SHOWN));
+  const kept = new Set(
+    [...code.blocks].sort((a, b) => b.heat - a.heat).slice(0, MOST_BLOCKS_SHOWN),
+  );
   /** @type {Map<number, HTMLElement>} */
   const bodies = new Map();
   /** @param {CodeBlock} block */
   const exitsOf = (block) =>
-    (edges.get(block.address) ?? []).sort((a, b) => b.count - a.count).slice(0, MOST_EDGES_SHOWN)
-      .map(({ to, count }) => button(`→ ${offset(to)} ${formatShare(count, block.count)}`, () => bodies.get(to)?.focus()));
+    (edges.get(block.address) ?? [])
+      .sort((a, b) => b.count - a.count)
+      .slice(0, MOST_EDGES_SHOWN)
+      .map(({ to, count }) =>
+        button(`→ ${offset(to)} ${formatShare(count, block.count)}`, () => bodies.get(to)?.focus()),
+      );
 
   for (const block of code.blocks.filter((other) => kept.has(other))) {
     const body = element("tbody", block.count ? "" : "cold");
     body.tabIndex = -1;
     block.instructions.forEach((instruction, at) => {
       const { address, text, refers_to: reference, line, samples } = instruction;
-      if (line && block.instructions.findIndex((other) => other.line === line) === at) body.append(sourceRow(instruction));
-      const count = samples === undefined ? at === 0 && formatCount(block.count) : samples > 0 && formatCount(samples);
-      body.append(element("tr", "",
-        withShare(element("td", "hot", at === 0 && block.heat > 0 && formatShare(block.heat, 1)), block.heat / hottest),
-        element("td", "", count),
-        element("td", "soft", offset(address)),
-        element("td", "left", printable(text), reference && element("span", "soft", `  ${printable(reference)}`)),
-        element("td", "left", ...(at === block.instructions.length - 1 ? exitsOf(block) : [])),
-      ));
+      if (line && block.instructions.findIndex((other) => other.line === line) === at)
+        body.append(sourceRow(instruction));
+      const count =
+        samples === undefined
+          ? at === 0 && formatCount(block.count)
+          : samples > 0 && formatCount(samples);
+      body.append(
+        element(
+          "tr",
+          "",
+          withShare(
+            element("td", "hot", at === 0 && block.heat > 0 && formatShare(block.heat, 1)),
+            block.heat / hottest,
+          ),
+          element("td", "", count),
+          element("td", "soft", offset(address)),
+          element(
+            "td",
+            "left",
+            printable(text),
+            reference && element("span", "soft", `  ${printable(reference)}`),
+          ),
+          element("td", "left", ...(at === block.instructions.length - 1 ? exitsOf(block) : [])),
+        ),
+      );
     });
     bodies.set(block.address, body);
   }
@@ -60,8 +88,25 @@ export function listingOf(code) {
     code.has_gaps ? "Some blocks are missing from the trace." : "",
     kept.size < code.blocks.length ? `Only the ${formatCount(kept.size)} hottest are listed.` : "",
   ];
-  const widths = element("colgroup", "", ...["", "", "", "name", "wide"].map((name) => element("col", name)));
-  const titles = ["Heat", code.method === "samples" ? "Samples" : "Runs", "Offset", "Instruction", "Goes on to"];
-  const head = element("tr", "soft", ...titles.map((title, at) => element("td", at > 2 ? "left" : "", title)));
-  return [element("p", "soft", summary.join(" ")), element("table", "", widths, element("thead", "", head), ...bodies.values())];
+  const widths = element(
+    "colgroup",
+    "",
+    ...["", "", "", "name", "wide"].map((name) => element("col", name)),
+  );
+  const titles = [
+    "Heat",
+    code.method === "samples" ? "Samples" : "Runs",
+    "Offset",
+    "Instruction",
+    "Goes on to",
+  ];
+  const head = element(
+    "tr",
+    "soft",
+    ...titles.map((title, at) => element("td", at > 2 ? "left" : "", title)),
+  );
+  return [
+    element("p", "soft", summary.join(" ")),
+    element("table", "", widths, element("thead", "", head), ...bodies.values()),
+  ];
 }

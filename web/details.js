@@ -32,7 +32,13 @@ export function showItem(store, guide) {
   const id = functionOf(item);
   const duration = durationOf(store, item);
   /** @param {boolean} backwards */
-  const go = (backwards) => (item.row === ROW.flow ? guide.followFlow(backwards) : id === NO_FUNCTION ? guide.stepAlong(backwards) : guide.find({ function: id }, backwards)).catch(showProblem);
+  const go = (backwards) =>
+    (item.row === ROW.flow
+      ? guide.followFlow(backwards)
+      : id === NO_FUNCTION
+        ? guide.stepAlong(backwards)
+        : guide.find({ function: id }, backwards)
+    ).catch(showProblem);
   fill(
     byId("item"),
     element("h2", "", ...(id === NO_FUNCTION ? [titleOf(store, item)] : functionLabel(store, id))),
@@ -42,7 +48,9 @@ export function showItem(store, guide) {
       ["On", `${laneTitle(store, lane)[0]} ${store.trace.threads[lane.thread].tid}`],
     ]),
     ...notesOn(item).map((note) => element("p", "", note)),
-    element("div", "actions",
+    element(
+      "div",
+      "actions",
       button("Zoom to it", () => guide.focus()),
       duration && !store.source.saved && button("Use as range", () => guide.markRange()),
       button("‹ Previous", () => go(true)),
@@ -53,16 +61,29 @@ export function showItem(store, guide) {
 
 /** @param {Store} store @param {string} title @param {number[]} pairs @param {0 | 1} side of the pair that is listed */
 function neighbours(store, title, pairs, side) {
+  /** @type {{id: number, calls: number, totalNs: number}[]} */
   const found = [];
   for (let at = 0; at < pairs.length; at += 4)
     if (pairs[at + 1 - side] === store.state.chosen && pairs[at + side] !== NO_FUNCTION)
       found.push({ id: pairs[at + side], calls: pairs[at + 2], totalNs: pairs[at + 3] });
   if (!found.length) return [];
   found.sort((a, b) => b.totalNs - a.totalNs || b.calls - a.calls);
-  const rows = found.slice(0, MOST_NEIGHBOURS).map(({ id, calls, totalNs }) =>
-    functionRow(store, id, element("td", "soft", `×${formatShortCount(calls)}`), withShare(element("td", "share", formatDuration(totalNs)), totalNs / found[0].totalNs)));
+  const rows = found
+    .slice(0, MOST_NEIGHBOURS)
+    .map(({ id, calls, totalNs }) =>
+      functionRow(
+        store,
+        id,
+        element("td", "soft", `×${formatShortCount(calls)}`),
+        withShare(element("td", "share", formatDuration(totalNs)), totalNs / found[0].totalNs),
+      ),
+    );
   const rest = found.length - rows.length;
-  return [element("h3", "", title), element("table", title.toLowerCase(), ...rows), rest > 0 && element("p", "soft", `and ${formatCount(rest)} more`)];
+  return [
+    element("h3", "", title),
+    element("table", title.toLowerCase(), ...rows),
+    rest > 0 && element("p", "soft", `and ${formatCount(rest)} more`),
+  ];
 }
 
 /** @param {Figures} row */
@@ -70,8 +91,13 @@ function figureList(row) {
   /** @param {string} title @param {number} ns @returns {[string, string] | false} */
   const time = (title, ns) => Boolean(row.isTimed) && [title, formatDuration(ns)];
   return factList([
-    ["Calls", formatCount(row.calls)], time("Self", row.self), time("Total", row.total), time("p50", row.p50),
-    time("p99", row.p99), time("Max", row.max), row.offCpu > 0 && time("Off CPU", row.offCpu),
+    ["Calls", formatCount(row.calls)],
+    time("Self", row.self),
+    time("Total", row.total),
+    time("p50", row.p50),
+    time("p99", row.p99),
+    time("Max", row.max),
+    row.offCpu > 0 && time("Off CPU", row.offCpu),
   ]);
 }
 
@@ -81,15 +107,26 @@ function heaviest(store, figures) {
   return [
     element("h2", "", "Most self time"),
     element("p", "soft", "Choose a function for its histogram, callers and callees."),
-    element("table", "", ...rows.map(({ id, calls, self, isTimed }) =>
-      functionRow(store, id, element("td", "soft", `×${formatShortCount(calls)}`), withShare(element("td", "hot", isTimed > 0 && formatDuration(self)), self / rows[0].self)))),
+    element(
+      "table",
+      "",
+      ...rows.map(({ id, calls, self, isTimed }) =>
+        functionRow(
+          store,
+          id,
+          element("td", "soft", `×${formatShortCount(calls)}`),
+          withShare(element("td", "hot", isTimed > 0 && formatDuration(self)), self / rows[0].self),
+        ),
+      ),
+    ),
   ];
 }
 
 /** @param {Store} store @param {Guide} guide @param {Answers} answers */
 export function showFunction(store, guide, { figures, pairs = [], histograms }) {
   const { chosen, item } = store.state;
-  if (chosen === NO_FUNCTION) return fill(byId("function"), ...(figures?.length ? heaviest(store, figures) : []));
+  if (chosen === NO_FUNCTION)
+    return fill(byId("function"), ...(figures?.length ? heaviest(store, figures) : []));
   const { module, source, flags, hasCode } = store.trace.functions[chosen];
   const row = figures?.find(({ id }) => id === chosen);
   const bars = readBars(histograms?.[chosen] ?? []);
@@ -99,12 +136,24 @@ export function showFunction(store, guide, { figures, pairs = [], histograms }) 
   fill(
     byId("function"),
     !(item && functionOf(item) === chosen) && element("h2", "", ...functionLabel(store, chosen)),
-    element("p", "soft", [module, source.slice(source.lastIndexOf("/") + 1)].filter(Boolean).join(" · ")),
+    element(
+      "p",
+      "soft",
+      [module, source.slice(source.lastIndexOf("/") + 1)].filter(Boolean).join(" · "),
+    ),
     row && figureList(row),
     notes.length > 0 && element("p", "soft", notes.join(" ")),
-    hasCode && element("div", "actions", button("Show its code", () => store.set({ tab: "code" }))),
-    (bars.length > 0 || !histograms) && element("h3", "", histograms ? "Durations" : "Durations: counting…"),
-    ...(bars.length ? histogramOf(bars, (bar) => guide.goToCall(chosen, bar).catch(showProblem)) : []),
+    hasCode &&
+      element(
+        "div",
+        "actions",
+        button("Show its code", () => store.set({ tab: "code" })),
+      ),
+    (bars.length > 0 || !histograms) &&
+      element("h3", "", histograms ? "Durations" : "Durations: counting…"),
+    ...(bars.length
+      ? histogramOf(bars, (bar) => guide.goToCall(chosen, bar).catch(showProblem))
+      : []),
     ...neighbours(store, "Callers", pairs, 0),
     ...neighbours(store, "Callees", pairs, 1),
   );

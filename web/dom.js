@@ -104,7 +104,7 @@ export function drawLabel(pen, text, x, y, room, keepsEnd) {
   /** @param {number} length */
   const cut = (length) => (keepsEnd ? `…${text.slice(-length)}` : `${text.slice(0, length)}…`);
   let shown = text.length > room / 2 ? cut(Math.ceil(room / 2)) : text;
-  for (let width; (width = pen.measureText(shown).width) > room; ) {
+  for (let width; (width = pen.measureText(shown).width) > room;) {
     const length = Math.min(shown.length - 2, Math.floor((shown.length * room) / width) - 1);
     if (length < 3) return;
     shown = cut(length);

@@ -32,7 +32,16 @@ function readPaths(flat) {
   const path = [];
   for (let at = 0; at < flat.length; at += 6) {
     const [depth, id, calls, selfNs, totalNs, offCpuNs] = flat.slice(at, at + 6);
-    path[depth] = { id, depth, calls, selfNs, totalNs, offCpuNs, parent: path[depth - 1], children: [] };
+    path[depth] = {
+      id,
+      depth,
+      calls,
+      selfNs,
+      totalNs,
+      offCpuNs,
+      parent: path[depth - 1],
+      children: [],
+    };
     path[depth - 1]?.children.push(path[depth]);
   }
   return path[0];
@@ -59,7 +68,8 @@ export class Flame {
       const node = this.#nodeAt(event);
       if (!node) return;
       const flameRoot = [];
-      for (let at = node; at.parent; at = at.parent) if (at.id !== NO_FUNCTION) flameRoot.unshift(at.id);
+      for (let at = node; at.parent; at = at.parent)
+        if (at.id !== NO_FUNCTION) flameRoot.unshift(at.id);
       store.set({ flameRoot, chosen: node.id, item: undefined });
     });
   }
@@ -75,14 +85,19 @@ export class Flame {
     const size = this.#canvas.clientWidth - 2 * FLAME_MARGIN;
     this.#boxes = [{ node: this.#root, left: FLAME_MARGIN, size }];
     for (const id of this.store.state.flameRoot) {
-      const node = this.#boxes[this.#boxes.length - 1].node.children.find((child) => child.id === id);
+      const node = this.#boxes[this.#boxes.length - 1].node.children.find(
+        (child) => child.id === id,
+      );
       if (!node) break;
       this.#boxes.push({ node, left: FLAME_MARGIN, size });
     }
     for (let at = this.#boxes.length - 1; at < this.#boxes.length; at++) {
       const box = this.#boxes[at];
       /* With the cost of tracing taken out, children can add up to a little more than all. */
-      const whole = Math.max(box.node.totalNs, box.node.children.reduce((sum, child) => sum + child.totalNs, 0));
+      const whole = Math.max(
+        box.node.totalNs,
+        box.node.children.reduce((sum, child) => sum + child.totalNs, 0),
+      );
       let { left } = box;
       for (const node of box.node.children) {
         const share = (box.size * node.totalNs) / whole;
@@ -90,7 +105,8 @@ export class Flame {
         left += share;
       }
     }
-    const needed = (this.#boxes[this.#boxes.length - 1].node.depth + 1) * FLAME_ROW + 2 * FLAME_MARGIN;
+    const needed =
+      (this.#boxes[this.#boxes.length - 1].node.depth + 1) * FLAME_ROW + 2 * FLAME_MARGIN;
     byId("flame-room").style.height = `${Math.max(0, needed - this.#scroller.clientHeight)}px`;
     this.#draw();
   }
@@ -127,7 +143,8 @@ export class Flame {
       pen.fillStyle = theme.label;
       drawLabel(pen, name, left + 5, top + FLAME_ROW / 2, size - 9, node.id !== NO_FUNCTION);
       pen.globalAlpha *= 0.62;
-      if (after + pen.measureText(total).width + 5 < left + size) pen.fillText(total, after, top + FLAME_ROW / 2);
+      if (after + pen.measureText(total).width + 5 < left + size)
+        pen.fillText(total, after, top + FLAME_ROW / 2);
     }
   }
 

@@ -1,7 +1,12 @@
 // Numbers and text as people read them. The units are those of the command line.
 
 /** @type {[number, string][]} */
-const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];
+const TIME_UNITS = [
+  [1e9, "s"],
+  [1e6, "ms"],
+  [1e3, "µs"],
+  [1, "ns"],
+];
 const MOST_NAME_LENGTH = 2000;
 
 /** @param {number} value */

@@ -26,8 +26,10 @@ export class Guide {
     const { store } = this;
     const { from, to } = store.state.view;
     const [span, length] = [to - from, item.end - item.start];
-    if (item.row <= ROW.pause && (length < span / 100 || length > span)) store.lookAround(item.start - length, item.end + length);
-    else if (item.start < from || item.end > to) store.pan((item.start + item.end - from - to) / 2 / span);
+    if (item.row <= ROW.pause && (length < span / 100 || length > span))
+      store.lookAround(item.start - length, item.end + length);
+    else if (item.start < from || item.end > to)
+      store.pan((item.start + item.end - from - to) / 2 / span);
     store.select(item);
     this.timeline.scrollToItem(item);
   }
@@ -35,7 +37,13 @@ export class Guide {
   /** Everything in these lanes at one moment. @param {number[]} lanes @param {number} step */
   async #itemsAt(lanes, step) {
     const asked = lanes.slice(0, MOST_LANES_ASKED).map((lane) => `${lane}:${ROW.callsEnd}`);
-    const sheet = await this.store.source.sheet({ from: step, to: step, level: 0, lanes: asked.join(","), rest: 1 });
+    const sheet = await this.store.source.sheet({
+      from: step,
+      to: step,
+      level: 0,
+      lanes: asked.join(","),
+      rest: 1,
+    });
     return [...sheet.rows.values()]
       .flatMap((items) => items.slice(firstEnding(items, step), firstEnding(items, step + 1)))
       .filter((item) => lanes.includes(item.lane));
@@ -55,7 +63,9 @@ export class Guide {
   async goToCall(id, { end, steps, thread }) {
     const coroutines = this.store.lanes.filter((lane) => lane.kind === LANE.coroutine);
     const items = await this.#itemsAt([thread, ...coroutines.map((lane) => lane.id)], end);
-    const [item] = items.filter((other) => functionOf(other) === id && other.start <= end - steps).sort((a, b) => b.start - a.start);
+    const [item] = items
+      .filter((other) => functionOf(other) === id && other.start <= end - steps)
+      .sort((a, b) => b.start - a.start);
     this.store.lookAround(item?.start ?? end - steps, end);
     this.store.select(item);
     if (item) this.timeline.scrollToItem(item);
@@ -67,7 +77,11 @@ export class Guide {
     const { item, view } = this.store.state;
     const status = byId("found");
     const isInView = item && item.end >= view.from && item.start <= view.to;
-    const edge = { step: backwards ? Math.ceil(view.to) + 1 : Math.max(0, Math.floor(view.from) - 1), lane: 0, row: 0 };
+    const edge = {
+      step: backwards ? Math.ceil(view.to) + 1 : Math.max(0, Math.floor(view.from) - 1),
+      lane: 0,
+      row: 0,
+    };
     const place = isInView ? { step: item.start, lane: item.lane, row: item.row } : edge;
     const farEnd = { step: backwards ? this.store.trace.steps + 1 : 0, lane: 0, row: 0 };
     this.#search.abort();
@@ -76,7 +90,11 @@ export class Guide {
     const onProgress = (share) => (status.textContent = `searching ${formatShare(share, 1)}`);
     try {
       for (const origin of wanted.flow ? [place] : [place, farEnd]) {
-        const found = await this.store.source.find(wanted, { ...origin, backwards: Number(backwards) }, { signal, onProgress });
+        const found = await this.store.source.find(
+          wanted,
+          { ...origin, backwards: Number(backwards) },
+          { signal, onProgress },
+        );
         if (!found) continue;
         status.textContent = origin === farEnd ? "wrapped around" : "";
         return this.reveal(found);
@@ -101,10 +119,19 @@ export class Guide {
     const wholeSpan = this.store.whole.to - this.store.whole.from;
     /* Near things first, since only a narrow sheet has every item. */
     for (let reach = 256; reach < 64 * Math.max(wholeSpan, 256); reach *= 16) {
-      const [from, to] = backwards ? [Math.max(0, item.start - reach), item.start] : [item.end, item.end + reach];
-      const sheet = await this.store.source.sheet({ from, to, level: 0, lanes: `${lane}:${Math.min(row + 1, ROW.callsEnd)}` });
+      const [from, to] = backwards
+        ? [Math.max(0, item.start - reach), item.start]
+        : [item.end, item.end + reach];
+      const sheet = await this.store.source.sheet({
+        from,
+        to,
+        level: 0,
+        lanes: `${lane}:${Math.min(row + 1, ROW.callsEnd)}`,
+      });
       const items = sheet.rows.get(rowKey(lane, row)) ?? [];
-      const next = backwards ? items.findLast((other) => other.start < item.start) : items.find((other) => other.end > item.end);
+      const next = backwards
+        ? items.findLast((other) => other.start < item.start)
+        : items.find((other) => other.end > item.end);
       if (next) return this.reveal(next);
     }
   }
@@ -120,7 +147,8 @@ export class Guide {
     const { item } = this.store.state;
     if (!item || item.row > ROW.pause) return;
     const { tid } = this.store.trace.threads[this.store.lanes[item.lane].thread];
-    const isOneOfMany = this.store.lanes[item.lane].kind === LANE.thread && this.store.trace.threads.length > 2;
+    const isOneOfMany =
+      this.store.lanes[item.lane].kind === LANE.thread && this.store.trace.threads.length > 2;
     this.store.set({ range: { from: item.start, to: item.end + 1 } });
     if (isOneOfMany && !this.store.source.saved) this.store.set({ tid });
   }

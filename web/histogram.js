@@ -46,10 +46,17 @@ export function histogramOf(bars, goTo) {
       goTo(bar);
     });
     column.ariaLabel = title;
-    column.addEventListener("pointermove", (event) => showTip(event, title, `Click for the longest, ${formatDuration(bar.longestNs)}`));
+    column.addEventListener("pointermove", (event) =>
+      showTip(event, title, `Click for the longest, ${formatDuration(bar.longestNs)}`),
+    );
     column.addEventListener("pointerleave", hideTip);
-    columns[bar.place - first] = withShare(column, 0.08 + (0.92 * Math.log(bar.count + 1)) / Math.log(most + 1));
+    columns[bar.place - first] = withShare(
+      column,
+      0.08 + (0.92 * Math.log(bar.count + 1)) / Math.log(most + 1),
+    );
   }
-  const ticks = [0, length / 2, length].map((at) => element("span", "", formatDuration(barStartNs(first + Math.round(at)))));
+  const ticks = [0, length / 2, length].map((at) =>
+    element("span", "", formatDuration(barStartNs(first + Math.round(at)))),
+  );
   return [element("div", "bars", ...columns), element("div", "axis", ...ticks)];
 }

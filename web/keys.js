@@ -63,14 +63,19 @@ export function startKeys(store, timeline, guide) {
     "]": () => guide.followFlow(false),
     "/": () => search.select(),
     "?": () => byId("help").togglePopover(),
-    enter: (event) => store.state.search && guide.find({ text: store.state.search }, event.shiftKey),
+    enter: (event) =>
+      store.state.search && guide.find({ text: store.state.search }, event.shiftKey),
     escape: () => store.set({ item: undefined, range: undefined, chosen: NO_FUNCTION }),
   };
   addEventListener("keydown", (event) => {
     const key = event.key.toLowerCase();
     const { target } = event;
-    if (event.metaKey || ((event.ctrlKey || event.altKey) && !event.getModifierState("AltGraph"))) return;
-    if (target === search && key === "escape") search.blur();
+    if (event.metaKey || ((event.ctrlKey || event.altKey) && !event.getModifierState("AltGraph")))
+      return;
+    if (target === search && key === "escape") {
+      event.preventDefault(); // which would empty it
+      search.blur();
+    }
     if (target === search ? key !== "enter" : key === "enter" && target !== document.body) return;
     if (key === "escape" && document.querySelector(":popover-open")) return;
     if (Object.hasOwn(actions, key)) Promise.resolve(actions[key](event)).catch(showProblem);

@@ -16,8 +16,13 @@ const USUAL_DEPTH = 8;
 
 /** @type {[number, string][]} */
 const MARK_ROWS = [
-  [ROW.lost, "lost"], [ROW.frame, "frames"], [ROW.event, "events"], [ROW.flow, "flows"],
-  [ROW.pause, "recorder waits"], [ROW.offCpu, "off the CPU"], [ROW.sample, "kernel samples"],
+  [ROW.lost, "lost"],
+  [ROW.frame, "frames"],
+  [ROW.event, "events"],
+  [ROW.flow, "flows"],
+  [ROW.pause, "recorder waits"],
+  [ROW.offCpu, "off the CPU"],
+  [ROW.sample, "kernel samples"],
 ];
 
 /**
@@ -49,7 +54,8 @@ function placeLane(lane, top, fold, isAlone) {
   band.bottom += HEAD_HEIGHT;
   if (band.isShut) return band;
   band.bottom += 3;
-  for (const [row, label] of MARK_ROWS) if (lane.marks & (1 << (row - ROW.callsEnd))) add(row, label);
+  for (const [row, label] of MARK_ROWS)
+    if (lane.marks & (1 << (row - ROW.callsEnd))) add(row, label);
   const isDeep = !isAlone && lane.depth > USUAL_DEPTH + 2;
   band.depth = isDeep && fold !== "open" ? USUAL_DEPTH : lane.depth;
   for (let row = 0; row < band.depth; row++) add(row, row ? "" : "calls");
@@ -77,6 +83,7 @@ export function placeLanes(store) {
 /** @param {Store} store @param {Lane} lane @returns {[string, string]} */
 export function laneTitle(store, lane) {
   const { name, pid, tid } = store.trace.threads[lane.thread];
-  if (lane.kind === LANE.coroutine) return [`coroutine stack ${lane.stack}`, `first on ${name} ${tid}`];
+  if (lane.kind === LANE.coroutine)
+    return [`coroutine stack ${lane.stack}`, `first on ${name} ${tid}`];
   return [name, pid === tid ? `pid ${pid}` : `tid ${tid} of ${pid}`];
 }

@@ -20,12 +20,17 @@ const LANES_POLL_MS = 250;
 function showWarnings({ trace, laneList, source, ...store }) {
   const level = source.saved?.timeline.level;
   const notes = [
-    !trace.isComplete && "The trace is incomplete: it was cut short, or ended before the program did.",
+    !trace.isComplete &&
+      "The trace is incomplete: it was cut short, or ended before the program did.",
     laneList.hasGaps && "The file is damaged. This shows the parts that are whole.",
-    trace.lostEvents && `The recording lost ${counted(trace.lostEvents, "event")}, so counts are too low.`,
-    trace.untimedCalls && `The timeline and the flame graph leave out ${counted(trace.untimedCalls, "call")} that were only counted.`,
-    level && `This saved page merges calls and events shorter than ${formatDuration(Math.ceil(2 ** (level - 1) * trace.stepNs))} on its timeline. Its tables count them all.`,
-    store.whole.to - store.whole.from < trace.steps && "This saved page holds only a part of the run.",
+    trace.lostEvents &&
+      `The recording lost ${counted(trace.lostEvents, "event")}, so counts are too low.`,
+    trace.untimedCalls &&
+      `The timeline and the flame graph leave out ${counted(trace.untimedCalls, "call")} that were only counted.`,
+    level &&
+      `This saved page merges calls and events shorter than ${formatDuration(Math.ceil(2 ** (level - 1) * trace.stepNs))} on its timeline. Its tables count them all.`,
+    store.whole.to - store.whole.from < trace.steps &&
+      "This saved page holds only a part of the run.",
     ...trace.notes.map(printable),
   ].flatMap((note) => (note ? [element("p", "", note)] : []));
   fill(byId("notes"), element("h2", "", "Notes on this trace"), ...notes);
@@ -40,14 +45,20 @@ function startHeader(store) {
   const threads = new Set(trace.threads.map(({ tid }) => tid).filter(Boolean)).size;
   document.title = `${printable(trace.file)} – fluoro`;
   byId("command").textContent = byId("command").title = printable(trace.command || trace.file);
-  byId("totals").textContent = [formatDuration(store.ns(trace.steps)), counted(trace.calls + trace.untimedCalls, "call"), counted(threads, "thread")].join(" · ");
+  byId("totals").textContent = [
+    formatDuration(store.ns(trace.steps)),
+    counted(trace.calls + trace.untimedCalls, "call"),
+    counted(threads, "thread"),
+  ].join(" · ");
   search.addEventListener("input", () => store.set({ search: search.value }));
   store.watch(["search"], () => {
     if (search.value !== store.state.search) search.value = store.state.search;
     const matches = store.colours.slice(0, -1).filter((colour) => colour !== MUTED_COLOUR).length;
     byId("found").textContent = store.state.search && counted(matches, "function");
   });
-  byId("theme").addEventListener("click", () => store.set({ theme: document.documentElement.dataset.theme === "dark" ? "light" : "dark" }));
+  byId("theme").addEventListener("click", () =>
+    store.set({ theme: document.documentElement.dataset.theme === "dark" ? "light" : "dark" }),
+  );
   byId("copy").addEventListener("click", () => {
     navigator.clipboard.writeText(store.link()).then(() => {
       byId("copy").textContent = "Copied";
@@ -72,7 +83,9 @@ async function main() {
   const [facts, lanes] = await Promise.all([source.ask("facts"), source.ask("lanes")]);
   const store = new Store(source, /** @type {Facts} */ (facts), /** @type {LaneList} */ (lanes));
   store.watch(["theme"], () => applyTheme(store.state.theme));
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", ({ matches }) => store.set({ theme: matches ? "dark" : "light" }));
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", ({ matches }) =>
+    store.set({ theme: matches ? "dark" : "light" }),
+  );
   startHeader(store);
   startMinimap(store);
   const timeline = new Timeline(store);
@@ -83,7 +96,10 @@ async function main() {
   const whole = awaitWholeTrace(store);
   const followLink = async () => {
     const { item, tid } = store.follow(location.hash);
-    const goToThread = () => store.trace.threads.some((thread, id) => tid && thread.tid === tid && timeline.scrollToLane(id));
+    const goToThread = () =>
+      store.trace.threads.some(
+        (thread, id) => tid && thread.tid === tid && timeline.scrollToLane(id),
+      );
     const wasWhole = store.laneList.isWhole;
     goToThread();
     await whole;

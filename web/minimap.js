@@ -19,7 +19,10 @@ function drawMinimap(store) {
   const area = new Path2D(`M0 ${height}`);
   activity.forEach((calls, at) => {
     for (const edge of [at, at + 1])
-      area.lineTo(x((edge * steps) / activity.length), height - Math.min(1, calls / most) * (height - 7));
+      area.lineTo(
+        x((edge * steps) / activity.length),
+        height - Math.min(1, calls / most) * (height - 7),
+      );
   });
   area.lineTo(width, height);
   pen.fillStyle = theme.blocked;
@@ -54,7 +57,10 @@ export function startMinimap(store) {
     const moveBy = (shift) => store.look(view.from + shift, view.to + shift);
     followDrag(
       down,
-      (event) => isInView ? moveBy(stepAt(event) - start) : store.look(Math.min(start, stepAt(event)), Math.max(start, stepAt(event))),
+      (event) =>
+        isInView
+          ? moveBy(stepAt(event) - start)
+          : store.look(Math.min(start, stepAt(event)), Math.max(start, stepAt(event))),
       (hasMoved) => hasMoved || moveBy(start - (view.from + view.to) / 2),
     );
   });

@@ -5,7 +5,17 @@ import { printable } from "./format.js";
 import { colourOfName, KERNEL_COLOUR } from "./theme.js";
 
 /** A call's row is its depth. */
-export const ROW = { callsEnd: 500, offCpu: 500, pause: 501, event: 502, frame: 503, flow: 504, sample: 505, lost: 506, counter: 507 };
+export const ROW = {
+  callsEnd: 500,
+  offCpu: 500,
+  pause: 501,
+  event: 502,
+  frame: 503,
+  flow: 504,
+  sample: 505,
+  lost: 506,
+  counter: 507,
+};
 export const LANE = { thread: 0, coroutine: 1, counter: 2 };
 export const PAYLOAD = { typedEvent: 2, flowBegin: 5, flowEnd: 7, preempted: 10, kernelLost: 13 };
 export const FLAG = { inexact: 2, systemCall: 4, kernel: 8, import: 16, muted: 32 };
@@ -65,7 +75,11 @@ export function readTrace(facts) {
   return {
     ...facts,
     steps: Math.max(facts.steps, 1),
-    threads: facts.threads.map(([name, pid, tid]) => ({ name: printable(name) || "thread", pid, tid })),
+    threads: facts.threads.map(([name, pid, tid]) => ({
+      name: printable(name) || "thread",
+      pid,
+      tid,
+    })),
     functions: facts.functions.map(([name, module, file, line, flags, hasCode]) => ({
       name: printable(name),
       label: withoutSignature(printable(name)),
@@ -81,7 +95,15 @@ export function readTrace(facts) {
 
 /** @param {LaneList} list */
 export function readLanes(list) {
-  return list.lanes.map(([kind, thread, stack, depth, marks, name], id) => ({ id, kind, thread, stack, depth, marks, name: printable(name) }));
+  return list.lanes.map(([kind, thread, stack, depth, marks, name], id) => ({
+    id,
+    kind,
+    thread,
+    stack,
+    depth,
+    marks,
+    name: printable(name),
+  }));
 }
 
 /** @param {number} lane @param {number} row */
@@ -111,7 +133,7 @@ export function readSheet(reply, from, to) {
 /** The place of the first item that ends at or after `step`. @param {Item[]} items @param {number} step */
 export function firstEnding(items, step, low = 0) {
   if (low < items.length && items[low].end >= step) return low;
-  for (let high = items.length; low < high; ) {
+  for (let high = items.length; low < high;) {
     const middle = (low + high) >>> 1;
     if (items[middle].end < step) low = middle + 1;
     else high = middle;

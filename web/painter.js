@@ -25,7 +25,8 @@ class Boxes {
   add(colour, left, right, top) {
     const boxes = this.#byColour[colour];
     const end = boxes.length;
-    if (end && boxes[end - 1] === top && boxes[end - 2] >= left) boxes[end - 2] = Math.max(right, boxes[end - 2]);
+    if (end && boxes[end - 1] === top && boxes[end - 2] >= left)
+      boxes[end - 2] = Math.max(right, boxes[end - 2]);
     else boxes.push(left, right, top);
   }
 
@@ -73,9 +74,14 @@ export class Painter {
   /** Those in view, thinned as the server does. @param {Item[]} items */
   #thinned(items) {
     const shown = [];
-    for (let at = firstEnding(items, this.view.from); at < items.length && items[at].start <= this.view.to; ) {
+    for (
+      let at = firstEnding(items, this.view.from);
+      at < items.length && items[at].start <= this.view.to;
+    ) {
       shown.push(items[at]);
-      at = this.cell ? firstEnding(items, (Math.floor(items[at].end / this.cell) + 1) * this.cell, at + 1) : at + 1;
+      at = this.cell
+        ? firstEnding(items, (Math.floor(items[at].end / this.cell) + 1) * this.cell, at + 1)
+        : at + 1;
     }
     return shown;
   }
@@ -98,14 +104,20 @@ export class Painter {
       if (cell && !isCoarse && item.end - item.start < 3 * cell) {
         /* Each cell shows the stack at its start, so a call is never wider than its caller. */
         const first = (Math.floor(item.start / cell) + 1) * cell;
-        if (first <= border) this.#solid.add(colour, this.#sharpX(first), this.#sharpX(border + cell), top);
+        if (first <= border)
+          this.#solid.add(colour, this.#sharpX(first), this.#sharpX(border + cell), top);
         continue;
       }
       const left = this.#sharpX(item.start);
       const right = Math.max(this.#sharpX(item.end), left + 1);
       this.#solid.add(colour, left, right - (right - left > 4 ? 1 : 0), top);
       if (right - left > LEAST_LABEL_WIDTH)
-        this.#labels.push({ item, left: Math.max(left, GUTTER), right: Math.min(right, this.width), top });
+        this.#labels.push({
+          item,
+          left: Math.max(left, GUTTER),
+          right: Math.min(right, this.width),
+          top,
+        });
     }
   }
 
@@ -119,12 +131,24 @@ export class Painter {
       const x = this.#sharpX(item.end);
       const room = (at + 1 < shown.length ? this.x(shown[at + 1].end) : this.width) - x;
       const isDim = item.row === ROW.event && !markOf(item).text.toLowerCase().includes(search);
-      const colours = { [ROW.sample]: palette[KERNEL_COLOUR], [ROW.lost]: theme.bad, [ROW.event]: theme.warn };
+      const colours = {
+        [ROW.sample]: palette[KERNEL_COLOUR],
+        [ROW.lost]: theme.bad,
+        [ROW.event]: theme.warn,
+      };
       pen.fillStyle = isDim ? theme.muted : (colours[item.row] ?? theme.accent);
       pen.beginPath();
-      if (room < 5 || item.row === ROW.frame || item.row === ROW.sample) pen.rect(x - 1, top + 2, 2, ROW_HEIGHT - 5);
+      if (room < 5 || item.row === ROW.frame || item.row === ROW.sample)
+        pen.rect(x - 1, top + 2, 2, ROW_HEIGHT - 5);
       else if (item.row === ROW.flow) pen.arc(x, middle, 3.5, 0, 2 * Math.PI);
-      else for (const [across, down] of [[0, -5], [5, 0], [0, 5], [-5, 0]]) pen.lineTo(x + across, middle + down);
+      else
+        for (const [across, down] of [
+          [0, -5],
+          [5, 0],
+          [0, 5],
+          [-5, 0],
+        ])
+          pen.lineTo(x + across, middle + down);
       pen.fill();
       if (item.row === ROW.flow) this.#addFlowPoint(item, middle);
       if (room < 2 * LEAST_LABEL_WIDTH) return;
@@ -151,13 +175,20 @@ export class Painter {
   #paintCounter(items, strip, top) {
     const { pen } = this;
     const first = Math.max(0, firstEnding(items, this.view.from) - 1);
-    const shown = items.slice(first, firstEnding(items, this.view.to) + 1).filter((item) => item.start <= this.view.to);
+    const shown = items
+      .slice(first, firstEnding(items, this.view.to) + 1)
+      .filter((item) => item.start <= this.view.to);
     /** @param {Item} item */
-    const valuesOf = (item) => [...(Array.isArray(item.detail) ? item.detail : []), item.what].map((value) => Number(value ?? NaN)).filter(Number.isFinite);
+    const valuesOf = (item) =>
+      [...(Array.isArray(item.detail) ? item.detail : []), item.what]
+        .map((value) => Number(value ?? NaN))
+        .filter(Number.isFinite);
     let [low, high] = [0, 0];
-    for (const value of shown.flatMap(valuesOf)) [low, high] = [Math.min(low, value), Math.max(high, value)];
+    for (const value of shown.flatMap(valuesOf))
+      [low, high] = [Math.min(low, value), Math.max(high, value)];
     /** @param {number} value */
-    const y = (value) => top + strip.height - 3 - ((value - low) / (high - low || 1)) * (strip.height - 10);
+    const y = (value) =>
+      top + strip.height - 3 - ((value - low) / (high - low || 1)) * (strip.height - 10);
     if (!shown.length) return;
     let level = 0;
     pen.beginPath();

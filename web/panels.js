@@ -47,7 +47,9 @@ export class Panels {
       tab.addEventListener("click", () => store.set({ tab: tab.dataset.tab }));
     const threads = /** @type {HTMLSelectElement} */ (byId("threads"));
     const raw = /** @type {HTMLInputElement} */ (byId("raw"));
-    const names = new Map(store.trace.threads.filter(({ tid }) => tid).map(({ tid, name }) => [tid, name]));
+    const names = new Map(
+      store.trace.threads.filter(({ tid }) => tid).map(({ tid, name }) => [tid, name]),
+    );
     threads.add(new Option("All threads", "0"));
     for (const [tid, name] of names) threads.add(new Option(`${name} ${tid}`, String(tid)));
     threads.hidden = names.size < 2;
@@ -70,7 +72,9 @@ export class Panels {
   #scope() {
     const { range, tid, raw } = this.store.state;
     /* Half a step early, so that rounding leaves the first step in and the one after the last out. */
-    const [from, to] = range ? [range.from, range.to].map((step) => Math.max(0, Math.round(this.store.ns(step - 0.5)))) : [];
+    const [from, to] = range
+      ? [range.from, range.to].map((step) => Math.max(0, Math.round(this.store.ns(step - 0.5))))
+      : [];
     return { ...(range && { from, to }), tid, raw: Number(raw) };
   }
 
@@ -78,10 +82,13 @@ export class Panels {
     const { store } = this;
     const { range } = store.state;
     const length = range ? store.ns(range.to - range.from) : 0;
-    byId("scope").textContent =
-      store.source.saved ? (range ? "A saved page's figures are of all of it" : "")
-      : range ? `${formatDuration(length)} from ${formatMoment(store.ns(range.from), length / 100)}`
-      : "Whole run; drag on the timeline for a range";
+    byId("scope").textContent = store.source.saved
+      ? range
+        ? "A saved page's figures are of all of it"
+        : ""
+      : range
+        ? `${formatDuration(length)} from ${formatMoment(store.ns(range.from), length / 100)}`
+        : "Whole run; drag on the timeline for a range";
     byId("clear-range").hidden = !range;
     this.#answers = {};
     this.#settled.clear();
@@ -103,13 +110,21 @@ export class Panels {
 
   #update() {
     const { tab, chosen } = this.store.state;
-    const wantedCode = this.withCode.includes(chosen) ? chosen : this.#codeShown === NO_FUNCTION ? (this.withCode[0] ?? NO_FUNCTION) : this.#codeShown;
+    const wantedCode = this.withCode.includes(chosen)
+      ? chosen
+      : this.#codeShown === NO_FUNCTION
+        ? (this.withCode[0] ?? NO_FUNCTION)
+        : this.#codeShown;
     if (wantedCode !== this.#codeShown) {
       this.#codeShown = wantedCode;
       this.#settled.delete("code");
       if (this.#asking?.name === "code") this.#asking.stop.abort();
     }
-    if (wantedCode === NO_FUNCTION) this.#settled.set("code", "This trace holds no code. Record with --blocks GLOB or --step GLOB to see what ran of a function, or with --kernel for the kernel's.");
+    if (wantedCode === NO_FUNCTION)
+      this.#settled.set(
+        "code",
+        "This trace holds no code. Record with --blocks GLOB or --step GLOB to see what ran of a function, or with --kernel for the kernel's.",
+      );
     const outcome = this.#settled.get(TAB_QUESTIONS[tab]);
     for (const other of byId("tabs").querySelectorAll("button")) {
       const page = byId(`${other.dataset.tab}-page`);
@@ -120,7 +135,11 @@ export class Panels {
     this.#say(outcome ?? "");
     this.#showSide();
 
-    const needed = [TAB_QUESTIONS[tab], "functions", ...(chosen === NO_FUNCTION ? [] : ["histograms", "tree"])];
+    const needed = [
+      TAB_QUESTIONS[tab],
+      "functions",
+      ...(chosen === NO_FUNCTION ? [] : ["histograms", "tree"]),
+    ];
     const next = needed.find((name) => !this.#settled.has(name));
     byId("lower").ariaBusy = String(Boolean(next));
     byId("working").hidden = true;
@@ -135,14 +154,22 @@ export class Panels {
     const onProgress = (share) => {
       Object.assign(byId("working"), { hidden: false, value: share });
       if (!this.#settled.has(TAB_QUESTIONS[this.store.state.tab]))
-        this.#say(this.store.laneList.isWhole ? `Counting every call: ${formatShare(share, 1)}` : "Waiting for the timeline");
+        this.#say(
+          this.store.laneList.isWhole
+            ? `Counting every call: ${formatShare(share, 1)}`
+            : "Waiting for the timeline",
+        );
     };
     this.#asking = { name, stop };
     try {
-      const answer = await this.store.source.ask(name, question, { signal: stop.signal, onProgress });
+      const answer = await this.store.source.ask(name, question, {
+        signal: stop.signal,
+        onProgress,
+      });
       if (!stop.signal.aborted) this.#settled.set(name, this.#take(name, answer));
     } catch (error) {
-      if (!stop.signal.aborted) this.#settled.set(name, error instanceof Error ? error.message : String(error));
+      if (!stop.signal.aborted)
+        this.#settled.set(name, error instanceof Error ? error.message : String(error));
     }
     if (stop.signal.aborted) return;
     this.#asking = undefined;
@@ -169,7 +196,8 @@ export class Panels {
 
   #codeChooser() {
     const chooser = element("select", "");
-    for (const id of this.withCode) chooser.add(new Option(this.store.trace.functions[id].name, String(id)));
+    for (const id of this.withCode)
+      chooser.add(new Option(this.store.trace.functions[id].name, String(id)));
     chooser.ariaLabel = "Function";
     chooser.value = String(this.#codeShown);
     chooser.addEventListener("change", () => this.store.set({ chosen: Number(chooser.value) }));

@@ -35,7 +35,8 @@ function ticksOf({ store, width }) {
 export function drawGrid(scene) {
   const { store, pen, x, width, height } = scene;
   pen.fillStyle = theme.grid;
-  for (const ns of ticksOf(scene).moments) pen.fillRect(Math.round(x(ns / store.trace.stepNs)), 0, 1, height);
+  for (const ns of ticksOf(scene).moments)
+    pen.fillRect(Math.round(x(ns / store.trace.stepNs)), 0, 1, height);
   if (store.laneList.isWhole) return;
   const left = clamp(x(store.laneList.reached), GUTTER, width);
   pen.fillStyle = theme.band;
@@ -59,7 +60,11 @@ export function drawRuler(scene) {
     pen.fillText(ns ? formatMoment(ns, gap, to) : "0", at + 5, RULER_HEIGHT / 2 + 1);
   }
   const { view } = store.state;
-  pen.fillText(`${formatDuration(store.ns(view.to - view.from))} in view`, 12, RULER_HEIGHT / 2 + 1);
+  pen.fillText(
+    `${formatDuration(store.ns(view.to - view.from))} in view`,
+    12,
+    RULER_HEIGHT / 2 + 1,
+  );
   pen.fillStyle = theme.line;
   pen.fillRect(0, RULER_HEIGHT - 1, width, 1);
 }
@@ -72,7 +77,17 @@ function drawHead({ store, pen, width }, band, top) {
   pen.fillRect(0, top, width, HEAD_HEIGHT);
   pen.fillStyle = theme.soft;
   pen.beginPath();
-  const corners = band.isShut ? [[-2, -4], [3, 0], [-2, 4]] : [[-4, -2], [4, -2], [0, 3]];
+  const corners = band.isShut
+    ? [
+        [-2, -4],
+        [3, 0],
+        [-2, 4],
+      ]
+    : [
+        [-4, -2],
+        [4, -2],
+        [0, 3],
+      ];
   for (const [across, down] of corners) pen.lineTo(16 + across, middle + down);
   pen.fill();
   pen.save();
@@ -94,18 +109,26 @@ export function drawLane(scene, band, shift) {
   if (band.moreTop !== undefined) {
     const hidden = band.lane.depth - band.depth;
     pen.fillStyle = theme.accent;
-    pen.fillText(hidden ? counted(hidden, "more level") : "fewer levels", 26, band.moreTop + shift + ROW_HEIGHT / 2);
+    pen.fillText(
+      hidden ? counted(hidden, "more level") : "fewer levels",
+      26,
+      band.moreTop + shift + ROW_HEIGHT / 2,
+    );
   }
-  if (band.depth === ROW.callsEnd) pen.fillText("no deeper is drawn", 26, band.bottom + shift - 2 * ROW_HEIGHT);
+  if (band.depth === ROW.callsEnd)
+    pen.fillText("no deeper is drawn", 26, band.bottom + shift - 2 * ROW_HEIGHT);
   /* The head stays in view for as long as its lane does. */
-  if (!isCounter) drawHead(scene, band, clamp(RULER_HEIGHT, band.top + shift, band.bottom + shift - HEAD_HEIGHT));
+  if (!isCounter)
+    drawHead(scene, band, clamp(RULER_HEIGHT, band.top + shift, band.bottom + shift - HEAD_HEIGHT));
   pen.fillStyle = theme.line;
   pen.fillRect(0, band.bottom + shift - 1, width, 1);
 }
 
 /** @param {Scene} scene @param {{from: number, to: number}} range */
 export function drawRange({ store, pen, x, width, height }, range) {
-  const [left, right] = [range.from, range.to].map((step) => Math.round(clamp(x(step), GUTTER, width)));
+  const [left, right] = [range.from, range.to].map((step) =>
+    Math.round(clamp(x(step), GUTTER, width)),
+  );
   pen.globalAlpha = 0.55;
   pen.fillStyle = theme.back;
   pen.fillRect(GUTTER, RULER_HEIGHT, left - GUTTER, height);

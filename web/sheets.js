@@ -44,7 +44,7 @@ export class Sheets {
   async #load() {
     this.isBusy = true;
     try {
-      for (let question; (question = this.#wanted); ) {
+      for (let question; (question = this.#wanted);) {
         this.#wanted = undefined;
         this.#take(await this.source.sheet(question), question);
       }
@@ -56,7 +56,8 @@ export class Sheets {
   /** @param {Sheet} sheet @param {SheetQuestion} question */
   #take(sheet, question) {
     const { backdrop } = this;
-    if (!backdrop || sheet.from < backdrop.from || sheet.to > backdrop.to) this.backdrop = this.latest;
+    if (!backdrop || sheet.from < backdrop.from || sheet.to > backdrop.to)
+      this.backdrop = this.latest;
     this.latest = sheet;
     const isCoarse = sheet.cell > (question.level ? 2 ** (question.level - 1) : 0);
     if (isCoarse && !question.rest && !this.#wanted && !this.source.saved)

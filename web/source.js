@@ -32,7 +32,9 @@ const NOT_YET = 202;
 
 /** @type {Source["ask"]} */
 async function askServer(name, question = {}, { signal, onProgress } = {}) {
-  const query = Object.entries(question).map(([key, value]) => `${key}=${encodeURIComponent(value)}`);
+  const query = Object.entries(question).map(
+    ([key, value]) => `${key}=${encodeURIComponent(value)}`,
+  );
   for (;;) {
     const response = await fetch(`${name}?${query.join("&")}`, { signal }).catch(() => undefined);
     signal?.throwIfAborted();
@@ -74,20 +76,26 @@ export function savedSource(saved) {
     },
     async find(wanted, { step, lane, row, backwards }) {
       const text = wanted.text?.toLowerCase();
-      const named = functions.map(({ searched }, id) => (text ? searched.includes(text) : id === wanted.function));
+      const named = functions.map(({ searched }, id) =>
+        text ? searched.includes(text) : id === wanted.function,
+      );
       /** @param {Item} item */
       const matches = (item) =>
-        item.row === ROW.flow ? markOf(item).number === wanted.flow
-        : item.row === ROW.event ? text && markOf(item).text.toLowerCase().includes(text)
-        : named[functionOf(item)];
+        item.row === ROW.flow
+          ? markOf(item).number === wanted.flow
+          : item.row === ROW.event
+            ? text && markOf(item).text.toLowerCase().includes(text)
+            : named[functionOf(item)];
       /** @type {(a: Pick<Item, "start" | "lane" | "row">, b: Item) => boolean} */
-      const precedes = (a, b) => (backwards ? -1 : 1) * (a.start - b.start || a.lane - b.lane || a.row - b.row) < 0;
+      const precedes = (a, b) =>
+        (backwards ? -1 : 1) * (a.start - b.start || a.lane - b.lane || a.row - b.row) < 0;
       const origin = { start: step, lane, row };
       /** @type {Item | undefined} */
       let best;
       for (const items of sheet.rows.values())
         for (const item of items)
-          if (matches(item) && precedes(origin, item) && (!best || precedes(item, best))) best = item;
+          if (matches(item) && precedes(origin, item) && (!best || precedes(item, best)))
+            best = item;
       return best;
     },
   };

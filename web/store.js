@@ -55,7 +55,9 @@ export class Store {
     this.colours = this.trace.functions.map(({ colour }) => colour);
     this.watch(["search"], () => {
       const text = this.state.search.toLowerCase();
-      this.colours = this.trace.functions.map(({ searched, colour }) => searched.includes(text) ? colour : MUTED_COLOUR);
+      this.colours = this.trace.functions.map(({ searched, colour }) =>
+        searched.includes(text) ? colour : MUTED_COLOUR,
+      );
     });
   }
 
@@ -142,7 +144,9 @@ export class Store {
       range: range && `${range.from}.${range.to}`,
       item: item && `${item.lane}.${item.row}.${item.start}.${item.end}`,
       function: state.chosen !== NO_FUNCTION && String(state.chosen),
-      folds: Object.entries(folds).map((fold) => fold.join("-")).join("."),
+      folds: Object.entries(folds)
+        .map((fold) => fold.join("-"))
+        .join("."),
       scroll: Math.round(state.scroll),
       tid: state.tid,
       raw: Number(state.raw),
@@ -152,7 +156,9 @@ export class Store {
       search: state.search,
       theme: state.theme,
     };
-    const given = Object.entries(parts).flatMap(([key, value]) => (value ? [[key, String(value)]] : []));
+    const given = Object.entries(parts).flatMap(([key, value]) =>
+      value ? [[key, String(value)]] : [],
+    );
     const url = new URL(location.href);
     url.hash = new URLSearchParams(given).toString();
     return url.href;
@@ -165,7 +171,10 @@ export class Store {
   follow(hash) {
     const parts = new URLSearchParams(hash.slice(1));
     /** @param {string} key */
-    const numbers = (key) => (parts.get(key)?.split(".") ?? []).map(Number).filter((n) => Number.isSafeInteger(n) && n >= 0);
+    const numbers = (key) =>
+      (parts.get(key)?.split(".") ?? [])
+        .map(Number)
+        .filter((n) => Number.isSafeInteger(n) && n >= 0);
     const [from = 0] = numbers("from");
     const [to = this.ns(this.whole.to)] = numbers("to");
     const [chosen] = numbers("function");

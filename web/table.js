@@ -12,16 +12,39 @@ const ROWS_AT_ONCE = 200;
 
 /** @type {[Column, string, string][]} */
 const COLUMNS = [
-  ["name", "Function", "left name"], ["module", "Module", "left wide"], ["calls", "Calls", "wide"], ["self", "Self", ""],
-  ["total", "Total", ""], ["p50", "p50", ""], ["p99", "p99", ""], ["max", "Max", ""], ["offCpu", "Off CPU", ""],
+  ["name", "Function", "left name"],
+  ["module", "Module", "left wide"],
+  ["calls", "Calls", "wide"],
+  ["self", "Self", ""],
+  ["total", "Total", ""],
+  ["p50", "p50", ""],
+  ["p99", "p99", ""],
+  ["max", "Max", ""],
+  ["offCpu", "Off CPU", ""],
 ];
 
 /** Times are in nanoseconds. @param {Store} store @param {number[][]} rows */
 export function readFigures(store, rows) {
-  return rows.map(([id, calls, self, total, min, p50, p99, max, offCpu, isTimed, isMostlyProbes]) => {
-    const { name, module } = store.trace.functions[id];
-    return { id, name, module, calls, self, total, min, p50, p99, max, offCpu, isTimed, isMostlyProbes };
-  });
+  return rows.map(
+    ([id, calls, self, total, min, p50, p99, max, offCpu, isTimed, isMostlyProbes]) => {
+      const { name, module } = store.trace.functions[id];
+      return {
+        id,
+        name,
+        module,
+        calls,
+        self,
+        total,
+        min,
+        p50,
+        p99,
+        max,
+        offCpu,
+        isTimed,
+        isMostlyProbes,
+      };
+    },
+  );
 }
 
 /** Its name, after a square of its colour. @param {Store} store @param {number} id */
@@ -81,7 +104,11 @@ export class FunctionTable {
     const { store } = this;
     const order = this.#order();
     const arrow = order.key !== key ? "" : order.rises ? " ↑" : " ↓";
-    const head = element("th", className, button(title + arrow, () => store.set({ sort: store.state.sort === key ? `-${key}` : key })));
+    const head = element(
+      "th",
+      className,
+      button(title + arrow, () => store.set({ sort: store.state.sort === key ? `-${key}` : key })),
+    );
     if (arrow) head.ariaSort = order.rises ? "ascending" : "descending";
     return head;
   }
@@ -90,27 +117,46 @@ export class FunctionTable {
     const { store } = this;
     const { key, rises } = this.#order();
     const columns = COLUMNS.filter(([other]) => other !== "offCpu" || store.trace.hasSwitches);
-    const rows = this.#figures.filter(({ id }) => store.colours[id] !== MUTED_COLOUR)
-      .sort((a, b) => (rises ? 1 : -1) * (Number(a[key] > b[key]) - Number(a[key] < b[key])) || b.calls - a.calls);
+    const rows = this.#figures
+      .filter(({ id }) => store.colours[id] !== MUTED_COLOUR)
+      .sort(
+        (a, b) =>
+          (rises ? 1 : -1) * (Number(a[key] > b[key]) - Number(a[key] < b[key])) ||
+          b.calls - a.calls,
+      );
     /** @param {"calls" | "self" | "total"} column */
     const mostOf = (column) => rows.reduce((most, row) => Math.max(most, row[column]), 0);
     const most = { calls: mostOf("calls"), self: mostOf("self"), total: mostOf("total") };
     /** @param {Figures} row @param {Column} column */
     const cell = (row, column) => {
       if (column === "name" || column === "module") return element("td", "left soft", row[column]);
-      if (column === "calls") return withShare(element("td", "share", formatCount(row.calls)), row.calls / most.calls);
-      const text = row.isTimed && (row[column] || column !== "offCpu") ? formatDuration(row[column]) : "";
+      if (column === "calls")
+        return withShare(element("td", "share", formatCount(row.calls)), row.calls / most.calls);
+      const text =
+        row.isTimed && (row[column] || column !== "offCpu") ? formatDuration(row[column]) : "";
       if (column !== "self" && column !== "total") return element("td", "", text);
-      return withShare(element("td", column === "self" ? "hot" : "share", text), row[column] / most[column]);
+      return withShare(
+        element("td", column === "self" ? "hot" : "share", text),
+        row[column] / most[column],
+      );
     };
-    const body = rows.slice(0, this.#most).map((row) => functionRow(store, row.id, ...columns.slice(1).map(([column]) => cell(row, column))));
+    const body = rows
+      .slice(0, this.#most)
+      .map((row) =>
+        functionRow(store, row.id, ...columns.slice(1).map(([column]) => cell(row, column))),
+      );
     const showMore = () => {
       this.#most *= 4;
       this.#render();
     };
     fill(
       byId("table-page"),
-      element("table", "", element("thead", "", element("tr", "", ...columns.map((column) => this.#head(column)))), element("tbody", "", ...body)),
+      element(
+        "table",
+        "",
+        element("thead", "", element("tr", "", ...columns.map((column) => this.#head(column)))),
+        element("tbody", "", ...body),
+      ),
       rows.length > this.#most && button(`Show more of ${formatCount(rows.length)}`, showMore),
     );
     this.#markChosen();

@@ -6,8 +6,22 @@ export const MUTED_COLOUR = HUES.length + 1;
 export const COLOUR_COUNT = HUES.length + 2;
 
 export const theme = {
-  back: "", band: "", line: "", grid: "", text: "", soft: "", accent: "", wash: "", warn: "", bad: "",
-  blocked: "", preempted: "", paused: "", muted: "", label: "", sans: "",
+  back: "",
+  band: "",
+  line: "",
+  grid: "",
+  text: "",
+  soft: "",
+  accent: "",
+  wash: "",
+  warn: "",
+  bad: "",
+  blocked: "",
+  preempted: "",
+  paused: "",
+  muted: "",
+  label: "",
+  sans: "",
 };
 
 /** By the number that colourOfName gives. @type {string[]} */

@@ -25,7 +25,7 @@ export class Timeline {
   #scroller = byId("tracks");
   /** @type {Band[]} */
   #bands = [];
-  #frame = 0;
+  #isDrawDue = false;
   /** @type {{from: number, to: number} | undefined} */
   #draggedRange;
   /** The share of the width at which the pointer is, for zooming by keys. */
@@ -40,7 +40,9 @@ export class Timeline {
     store.watch(["view", "scroll"], () => this.#refresh());
     store.watch(["range", "item", "search", "theme"], () => this.#redraw());
     new ResizeObserver(() => this.#refresh()).observe(this.#scroller);
-    this.#scroller.addEventListener("scroll", () => store.set({ scroll: this.#scroller.scrollTop }));
+    this.#scroller.addEventListener("scroll", () =>
+      store.set({ scroll: this.#scroller.scrollTop }),
+    );
     this.#canvas.addEventListener("wheel", (event) => this.#onWheel(event), { passive: false });
     this.#canvas.addEventListener("pointerdown", (event) => this.#onPress(event));
     this.#canvas.addEventListener("pointermove", (event) => this.#onHover(event));
@@ -65,7 +67,8 @@ export class Timeline {
   }
 
   #scrollAsStored() {
-    if (this.#scroller.scrollTop !== this.store.state.scroll) this.#scroller.scrollTop = this.store.state.scroll;
+    if (this.#scroller.scrollTop !== this.store.state.scroll)
+      this.#scroller.scrollTop = this.store.state.scroll;
   }
 
   #place() {
@@ -85,20 +88,29 @@ export class Timeline {
     byId("track-room").style.height = `${Math.max(0, needed - height)}px`;
     const top = Math.floor(this.#scroller.scrollTop / PAGE_HEIGHT) * PAGE_HEIGHT;
     const bottom = top + height + PAGE_HEIGHT;
-    const lanes = this.#bandsWithin(top - PAGE_HEIGHT, bottom).filter((band) => !band.isShut)
-      .map((band) => `${band.lane.id}:${clamp(Math.ceil((bottom - band.top) / ROW_HEIGHT), 0, band.depth)}`);
+    const lanes = this.#bandsWithin(top - PAGE_HEIGHT, bottom)
+      .filter((band) => !band.isShut)
+      .map(
+        (band) =>
+          `${band.lane.id}:${clamp(Math.ceil((bottom - band.top) / ROW_HEIGHT), 0, band.depth)}`,
+      );
     const { from, to } = this.store.state.view;
     const stepsAPixel = (to - from) / this.#width;
     const level = stepsAPixel <= 1 ? 0 : 1 + Math.ceil(Math.log2(stepsAPixel));
     const { reached, isWhole } = this.store.laneList;
-    this.sheets.want({ from: Math.floor(from), to: Math.ceil(to), level, lanes: lanes.join(",") }, reached + isWhole);
+    this.sheets.want(
+      { from: Math.floor(from), to: Math.ceil(to), level, lanes: lanes.join(",") },
+      reached + isWhole,
+    );
     this.#redraw();
   }
 
   #redraw() {
     this.#canvas.ariaBusy = "true";
-    this.#frame ||= requestAnimationFrame(() => {
-      this.#frame = 0;
+    if (this.#isDrawDue) return;
+    this.#isDrawDue = true;
+    requestAnimationFrame(() => {
+      this.#isDrawDue = false;
       this.#draw();
       this.#canvas.ariaBusy = String(this.sheets.isBusy);
     });
@@ -117,7 +129,8 @@ export class Timeline {
       for (const strip of strips) {
         const top = strip.top + shift;
         const isNeeded = strip.row === ROW.flow || (top + strip.height > 0 && top < height);
-        if (isNeeded) painter.paintRow(sheet.rows.get(rowKey(lane.id, strip.row)) ?? [], strip, top);
+        if (isNeeded)
+          painter.paintRow(sheet.rows.get(rowKey(lane.id, strip.row)) ?? [], strip, top);
       }
     }
     painter.finish();
@@ -135,10 +148,17 @@ export class Timeline {
     const strip = this.#stripOf(item);
     if (!strip || x(item.end) < GUTTER) return;
     const margin = item.row > ROW.pause ? 7 : 0;
-    const [left, right] = [item.start, item.end].map((step) => Math.round(clamp(x(step), GUTTER, width + 9)));
+    const [left, right] = [item.start, item.end].map((step) =>
+      Math.round(clamp(x(step), GUTTER, width + 9)),
+    );
     pen.strokeStyle = theme.text;
     pen.lineWidth = 2;
-    pen.strokeRect(left - margin, strip.top + this.#shift, Math.max(2, right - left - 1 + 2 * margin), strip.height - 1);
+    pen.strokeRect(
+      left - margin,
+      strip.top + this.#shift,
+      Math.max(2, right - left - 1 + 2 * margin),
+      strip.height - 1,
+    );
   }
 
   #draw() {
@@ -146,15 +166,27 @@ export class Timeline {
     const { pen, width, height } = startDrawing(this.#canvas);
     const { from, to } = store.state.view;
     /** @type {Scene} */
-    const scene = { store, pen, width, height, x: (step) => GUTTER + ((step - from) / (to - from)) * (width - GUTTER) };
+    const scene = {
+      store,
+      pen,
+      width,
+      height,
+      x: (step) => GUTTER + ((step - from) / (to - from)) * (width - GUTTER),
+    };
     const bands = this.#bandsWithin(-this.#shift, height - this.#shift);
     const { latest, backdrop } = this.sheets;
     pen.font = `11px ${theme.sans}`;
     drawGrid(scene);
     if (latest) {
-      const [left, right] = [latest.from, latest.to].map((step) => clamp(scene.x(step), GUTTER, width));
+      const [left, right] = [latest.from, latest.to].map((step) =>
+        clamp(scene.x(step), GUTTER, width),
+      );
       this.#drawSheet(scene, bands, latest, [[left, right]]);
-      if (backdrop) this.#drawSheet(scene, bands, backdrop, [[GUTTER, left], [right, width]]);
+      if (backdrop)
+        this.#drawSheet(scene, bands, backdrop, [
+          [GUTTER, left],
+          [right, width],
+        ]);
     }
     if (store.state.item) this.#drawOutline(scene, store.state.item);
     pen.fillStyle = theme.line;
@@ -177,7 +209,10 @@ export class Timeline {
     const down = event.clientY - box.top;
     const y = down - this.#shift;
     const [band] = down < RULER_HEIGHT ? [] : this.#bandsWithin(y, y + 0.01);
-    const isOnHead = band && band.lane.kind !== LANE.counter && y < Math.max(band.top, this.#scroller.scrollTop) + HEAD_HEIGHT;
+    const isOnHead =
+      band &&
+      band.lane.kind !== LANE.counter &&
+      y < Math.max(band.top, this.#scroller.scrollTop) + HEAD_HEIGHT;
     const isOnMore = band?.moreTop !== undefined && y >= band.moreTop;
     return { share, step: from + clamp(share, 0, 1) * (to - from), y, band, isOnHead, isOnMore };
   }
@@ -193,7 +228,8 @@ export class Timeline {
     const { from, to } = this.store.state.view;
     /** @param {Item} item */
     const distance = (item) => Math.max(0, item.start - step, step - item.end);
-    return items.slice(Math.max(0, at - 1), at + 1)
+    return items
+      .slice(Math.max(0, at - 1), at + 1)
       .filter((item) => distance(item) <= (REACH * (to - from)) / this.#width)
       .sort((a, b) => distance(a) - distance(b))[0];
   }
@@ -244,7 +280,10 @@ export class Timeline {
         store.pan((start.step - from) / (to - from) - share);
         store.set({ scroll: Math.max(0, scroll + down.clientY - event.clientY) });
       } else {
-        this.#draggedRange = { from: Math.floor(Math.min(start.step, step)), to: Math.ceil(Math.max(start.step, step)) };
+        this.#draggedRange = {
+          from: Math.floor(Math.min(start.step, step)),
+          to: Math.ceil(Math.max(start.step, step)),
+        };
         this.#redraw();
       }
     };
@@ -269,10 +308,14 @@ export class Timeline {
 
   /** Opens its lane as far as need be, and scrolls to its row. @param {Item} item */
   scrollToItem(item) {
-    if (!this.#stripOf(item)) this.store.set({ folds: { ...this.store.state.folds, [item.lane]: "open" } });
+    if (!this.#stripOf(item))
+      this.store.set({ folds: { ...this.store.state.folds, [item.lane]: "open" } });
     const top = this.#stripOf(item)?.top ?? 0;
     const { scrollTop, clientHeight } = this.#scroller;
-    if (top < scrollTop + HEAD_HEIGHT || top > scrollTop + clientHeight - RULER_HEIGHT - 3 * ROW_HEIGHT)
+    if (
+      top < scrollTop + HEAD_HEIGHT ||
+      top > scrollTop + clientHeight - RULER_HEIGHT - 3 * ROW_HEIGHT
+    )
       this.store.set({ scroll: Math.max(0, top - clientHeight / 3) });
   }
 }

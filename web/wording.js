@@ -25,7 +25,10 @@ function markTitle(item) {
     case ROW.pause:
       return "waiting for the recorder";
     case ROW.event:
-      return (item.what === PAYLOAD.typedEvent ? `type ${number}: ` : "") + (printable(text) || "empty event");
+      return (
+        (item.what === PAYLOAD.typedEvent ? `type ${number}: ` : "") +
+        (printable(text) || "empty event")
+      );
     case ROW.frame:
       return "a frame starts";
     case ROW.flow:
@@ -60,7 +63,11 @@ export function notesOn(item) {
   }
   if (item.row < ROW.callsEnd) {
     const argument = typeof item.detail === "string" ? item.detail : "";
-    const notes = [argument && `Argument ${argument} (0x${BigInt(argument).toString(16)})`, isInherited(item) ? "Already running at the attach or fork, so it counts as no call." : "", END_NOTES[endOfCall(item)]];
+    const notes = [
+      argument && `Argument ${argument} (0x${BigInt(argument).toString(16)})`,
+      isInherited(item) ? "Already running at the attach or fork, so it counts as no call." : "",
+      END_NOTES[endOfCall(item)],
+    ];
     return notes.filter(Boolean);
   }
   const { merged } = markOf(item);

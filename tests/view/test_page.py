@@ -48,6 +48,7 @@ class PageTest(ViewTest):
         return self.page.wait_for(f"{item}.includes({text!r}) && {item}")
 
     def search(self, text):
+        self.page.evaluate("document.activeElement.blur()")
         self.page.press("/")
         self.page.call("Input.insertText", text=text)
         self.page.press("Enter")
@@ -131,7 +132,7 @@ class PageTest(ViewTest):
     def test_it_opens_at_a_moment_of_a_thread_with_its_call_under_the_pointer(self):
         self.record_scene(options=["--no-switches"])
         chrome = self.fluoro("export", "-o", "-", "--format", "chrome").stdout
-        [work] = (e for e in json.loads(chrome)["traceEvents"] if e.get("name") == "work")
+        work = next(e for e in json.loads(chrome)["traceEvents"] if e.get("name") == "work")
         start = round(work["ts"] * 1000)
         moment = ["--from", f"{start - 500_000}ns", "--to", f"{start + 1_500_000}ns"]
         self.page.resize(1400, 400)
@@ -150,8 +151,9 @@ class PageTest(ViewTest):
         self.search("IS COLD")
         self.selected("cache is cold")
         self.search("reques")
+        self.selected("Argument 14 ")
         self.page.press("Enter", SHIFT)
-        self.selected("Argument 1")
+        self.selected("Argument 13 ")
         self.assertEqual(self.page.texts(NAMES), ["request"])
         self.search("nowhere")
         self.page.wait_for("document.getElementById('found').textContent === 'no match'")
