@@ -29,8 +29,7 @@ function sourceRow({ file = "", line, source = "" }) {
 /** @param {Code} code */
 export function listingOf(code) {
   /** @param {number} address */
-  const offset = (address) =>
-    `${address < code.address ? "-" : "+"}0x${Math.abs(address - code.address).toString(16)}`;
+  const hex = (address) => `0x${address.toString(16)}`;
   const edges = Map.groupBy(code.edges, (edge) => edge.from);
   const hottest = code.blocks.reduce((most, block) => Math.max(most, block.heat), 0);
   const kept = new Set(
@@ -44,7 +43,7 @@ export function listingOf(code) {
       .sort((a, b) => b.count - a.count)
       .slice(0, MOST_EDGES_SHOWN)
       .map(({ to, count }) =>
-        button(`→ ${offset(to)} ${formatShare(count, block.count)}`, () => bodies.get(to)?.focus()),
+        button(`→ ${hex(to)} ${formatShare(count, block.count)}`, () => bodies.get(to)?.focus()),
       );
 
   for (const block of code.blocks.filter((other) => kept.has(other))) {
@@ -67,7 +66,7 @@ export function listingOf(code) {
             block.heat / hottest,
           ),
           element("td", "", count),
-          element("td", "soft", offset(address)),
+          element("td", "soft", hex(address)),
           element(
             "td",
             "left",
@@ -91,12 +90,12 @@ export function listingOf(code) {
   const widths = element(
     "colgroup",
     "",
-    ...["", "", "", "name", "wide"].map((name) => element("col", name)),
+    ...["", "", "address", "name", "wide"].map((name) => element("col", name)),
   );
   const titles = [
     "Heat",
     code.method === "samples" ? "Samples" : "Runs",
-    "Offset",
+    "Address",
     "Instruction",
     "Goes on to",
   ];

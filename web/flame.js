@@ -27,7 +27,7 @@ const FLAME_ROW = 19;
 const FLAME_MARGIN = 8;
 
 /** @param {number[]} flat */
-function readPaths(flat) {
+export function readPaths(flat) {
   /** @type {PathNode[]} */
   const path = [];
   for (let at = 0; at < flat.length; at += 6) {
@@ -54,6 +54,7 @@ export class Flame {
   #root;
   /** @type {FlameBox[]} */
   #boxes = [];
+  #isEstimate = false;
 
   /** @param {Store} store */
   constructor(store) {
@@ -74,9 +75,10 @@ export class Flame {
     });
   }
 
-  /** @param {TreeReply} reply */
-  show(reply) {
-    this.#root = readPaths(reply.nodes);
+  /** @param {PathNode} root @param {boolean} isEstimate if it has only total times, and rough ones */
+  show(root, isEstimate) {
+    this.#root = root;
+    this.#isEstimate = isEstimate;
     this.#place();
   }
 
@@ -161,11 +163,13 @@ export class Flame {
     const node = this.#nodeAt(event);
     this.#canvas.style.cursor = node ? "pointer" : "";
     if (!node || !this.#root) return hideTip();
+    const share = formatShare(node.totalNs, this.#root.totalNs);
+    if (this.#isEstimate) return showTip(event, this.#nameOf(node), `About ${share} of all`);
     const isSampled = (this.store.trace.functions[node.id]?.flags ?? 0) & FLAG.kernel;
     showTip(
       event,
       this.#nameOf(node),
-      `${formatDuration(node.totalNs)}, ${formatShare(node.totalNs, this.#root.totalNs)} of all; self ${formatDuration(node.selfNs)}`,
+      `${formatDuration(node.totalNs)}, ${share} of all; self ${formatDuration(node.selfNs)}`,
       counted(node.calls, isSampled ? "kernel sample" : "call"),
       node.offCpuNs ? `${formatDuration(node.offCpuNs)} off the CPU` : "",
     );

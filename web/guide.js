@@ -3,6 +3,7 @@
 import { byId } from "./dom.js";
 import { formatShare } from "./format.js";
 import { firstEnding, functionOf, LANE, markOf, ROW, rowKey } from "./model.js";
+import { KERNEL_COLOUR } from "./theme.js";
 
 /** @import { Item } from "./model.js" */
 /** @import { Wanted } from "./source.js" */
@@ -11,6 +12,7 @@ import { firstEnding, functionOf, LANE, markOf, ROW, rowKey } from "./model.js";
 
 /** Keeps a question within the length of a URL. */
 const MOST_LANES_ASKED = 1000;
+const START_UP_CELLS = 1024;
 
 export class Guide {
   #search = new AbortController();
@@ -134,6 +136,38 @@ export class Guide {
         : items.find((other) => other.end > item.end);
       if (next) return this.reveal(next);
     }
+  }
+
+  /** Past the time that the recorder took to start and to end, where that would crowd out a short run. */
+  async skipStartUp() {
+    const { store } = this;
+    const { view } = store.state;
+    const lanes = store.lanes.slice(0, MOST_LANES_ASKED).map(({ id }) => `${id}:1`);
+    const level = Math.max(0, Math.ceil(Math.log2(view.to / START_UP_CELLS)));
+    const sheet = await store.source.sheet({
+      from: 0,
+      to: store.whole.to,
+      level,
+      lanes: lanes.join(","),
+    });
+    const items = [...sheet.rows.values()].flat();
+    const calls = items.filter(
+      (item) => item.row === 0 && store.trace.functions[functionOf(item)].colour !== KERNEL_COLOUR,
+    );
+    const longest = calls.reduce((most, call) => Math.max(most, call.end - call.start), 0);
+    /* The constructors of libraries run while the recorder is still at work. */
+    const own = [
+      ...calls.filter((call) => call.end - call.start >= longest / 100),
+      ...items.filter(({ row }) => [ROW.event, ROW.frame, ROW.flow, ROW.counter].includes(row)),
+    ];
+    const from = Math.max(
+      view.from,
+      own.reduce((least, item) => Math.min(least, item.start), Infinity),
+    );
+    const to = own.reduce((most, item) => Math.max(most, item.end), 0) + sheet.cell;
+    const margin = (to - from) / 50;
+    if (from < to && to - from < (view.to - view.from) * 0.8 && store.state.view === view)
+      store.look(Math.max(view.from, from - margin), Math.min(view.to, to + margin));
   }
 
   focus() {

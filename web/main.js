@@ -95,14 +95,16 @@ async function main() {
 
   const whole = awaitWholeTrace(store);
   const followLink = async () => {
-    const { item, tid } = store.follow(location.hash);
+    const { item, tid, hasView } = store.follow(location.hash);
     const goToThread = () =>
       store.trace.threads.some(
         (thread, id) => tid && thread.tid === tid && timeline.scrollToLane(id),
       );
     const wasWhole = store.laneList.isWhole;
     goToThread();
+    const { view } = store.state;
     await whole;
+    if (!hasView && store.state.view === view) await guide.skipStartUp();
     if (!wasWhole) goToThread();
     if (item.length === 4) await guide.restore(item);
   };

@@ -12,7 +12,9 @@ import { durationOf, titleOf } from "./wording.js";
 /** @import { Store } from "./store.js" */
 
 const LEAST_LABEL_WIDTH = 26;
-const PALE = 0.3;
+const PALE = 0.35;
+/** In cells. A short call with no other this near is solid, or it would be overlooked. */
+const LONELY = 12;
 /** Wider cells show that the sheet is too coarse, rather than passing for single calls. */
 const WIDEST_SOLID_CELL = 6;
 
@@ -96,11 +98,17 @@ export class Painter {
   #paintSpans(items, top) {
     const { cell } = this;
     const isCoarse = cell * this.scale > WIDEST_SOLID_CELL;
-    for (const item of this.#thinned(items)) {
+    const shown = this.#thinned(items);
+    for (const [at, item] of shown.entries()) {
       const colour = this.#colourOf(item);
       const border = Math.floor(item.end / cell) * cell;
       const isShort = item.end - item.start < cell;
-      if (isShort) this.#pale.add(colour, this.#sharpX(border), this.#sharpX(border + cell), top);
+      const gap = Math.min(
+        item.start - (shown[at - 1]?.end ?? -Infinity),
+        (shown[at + 1]?.start ?? Infinity) - item.end,
+      );
+      const shade = !isCoarse && gap > LONELY * cell ? this.#solid : this.#pale;
+      if (isShort) shade.add(colour, this.#sharpX(border), this.#sharpX(border + cell), top);
       if (cell && !isCoarse && item.end - item.start < 3 * cell) {
         /* Each cell shows the stack at its start, so a call is never wider than its caller. */
         const first = (Math.floor(item.start / cell) + 1) * cell;
@@ -240,7 +248,7 @@ export class Painter {
         const before = points[at];
         if (item.what === PAYLOAD.flowBegin || before.item.what === PAYLOAD.flowEnd) return;
         const [from, to] = [this.x(before.item.end), this.x(item.end) - 4];
-        const bend = clamp((to - from) / 2, 16, 80);
+        const bend = clamp((to - from) / 2, 6, 80);
         pen.beginPath();
         pen.moveTo(from, before.y);
         pen.bezierCurveTo(from + bend, before.y, to - bend, y, to, y);

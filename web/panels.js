@@ -2,8 +2,9 @@
 
 import { listingOf } from "./code.js";
 import { showFunction, showItem } from "./details.js";
-import { byId, element, fill, followDrag } from "./dom.js";
-import { Flame } from "./flame.js";
+import { byId, element, fill, followDrag, showProblem } from "./dom.js";
+import { estimateTree } from "./estimate.js";
+import { Flame, readPaths } from "./flame.js";
 import { clamp, formatDuration, formatMoment, formatShare } from "./format.js";
 import { NO_FUNCTION } from "./model.js";
 import { FunctionTable, readFigures } from "./table.js";
@@ -26,6 +27,8 @@ export class Panels {
   /** @type {{name: string, stop: AbortController} | undefined} */
   #asking;
   #codeShown = NO_FUNCTION;
+  /** Whether the flame graph is an estimate for this range. */
+  #hasEstimate = false;
 
   /** @param {Store} store @param {Guide} guide */
   constructor(store, guide) {
@@ -84,13 +87,14 @@ export class Panels {
     const length = range ? store.ns(range.to - range.from) : 0;
     byId("scope").textContent = store.source.saved
       ? range
-        ? "A saved page's figures are of all of it"
+        ? "A saved page's tables don't follow the range"
         : ""
       : range
         ? `${formatDuration(length)} from ${formatMoment(store.ns(range.from), length / 100)}`
-        : "Whole run; drag on the timeline for a range";
+        : "Whole run. Drag above for a range";
     byId("clear-range").hidden = !range;
     this.#answers = {};
+    this.#hasEstimate = false;
     this.#settled.clear();
     this.#asking?.stop.abort();
     this.#asking = undefined;
@@ -104,8 +108,25 @@ export class Panels {
 
   /** @param {string} note */
   #say(note) {
-    byId("panel-note").textContent = note;
-    byId("panel-note").hidden = !note;
+    const isRough = this.#hasEstimate && this.store.state.tab === "flame";
+    const text = isRough ? `Estimated from the timeline, with the cost of tracing. ${note}` : note;
+    Object.assign(byId("panel-note"), {
+      textContent: text,
+      hidden: !text,
+      className: isRough ? "badge" : "",
+    });
+    if (isRough) byId("flame-page").classList.remove("stale");
+  }
+
+  /** Until the exact tree is counted, or in its place where no server can count it. */
+  async #estimate() {
+    const answers = this.#answers;
+    const root = await estimateTree(this.store);
+    const isLate = answers !== this.#answers || (answers.pairs && !this.store.source.saved);
+    if (!root || isLate) return;
+    this.#hasEstimate = true;
+    this.flame.show(root, true);
+    this.#say("");
   }
 
   #update() {
@@ -150,12 +171,16 @@ export class Panels {
   async #ask(name) {
     const stop = new AbortController();
     const question = { ...this.#scope(), ...(name === "code" && { function: this.#codeShown }) };
+    /** @type {Promise<void> | undefined} */
+    let estimating;
     /** @param {number} share */
     const onProgress = (share) => {
+      const { laneList, state } = this.store;
       Object.assign(byId("working"), { hidden: false, value: share });
-      if (!this.#settled.has(TAB_QUESTIONS[this.store.state.tab]))
+      if (name === "tree" && laneList.isWhole) estimating ??= this.#estimate().catch(showProblem);
+      if (!this.#settled.has(TAB_QUESTIONS[state.tab]))
         this.#say(
-          this.store.laneList.isWhole
+          laneList.isWhole
             ? `Counting every call: ${formatShare(share, 1)}`
             : "Waiting for the timeline",
         );
@@ -186,7 +211,9 @@ export class Panels {
     if (name === "tree") {
       const tree = /** @type {TreeReply} */ (answer);
       this.#answers.pairs = tree.pairs;
-      this.flame.show(tree);
+      if (this.store.source.saved && this.store.state.range) this.#estimate().catch(showProblem);
+      this.#hasEstimate = false;
+      this.flame.show(readPaths(tree.nodes), false);
       return tree.pairs.length ? "" : "No timed calls here.";
     }
     if (name === "histograms") this.#answers.histograms = /** @type {number[][]} */ (answer);

@@ -137,10 +137,9 @@ export class Store {
 
   link() {
     const { view, range, item, folds, ...state } = this.state;
-    const isWhole = view.from === this.whole.from && view.to === this.whole.to;
     const parts = {
-      from: !isWhole && Math.round(this.ns(view.from)),
-      to: !isWhole && Math.round(this.ns(view.to)),
+      from: Math.round(this.ns(view.from)),
+      to: Math.round(this.ns(view.to)),
       range: range && `${range.from}.${range.to}`,
       item: item && `${item.lane}.${item.row}.${item.start}.${item.end}`,
       function: state.chosen !== NO_FUNCTION && String(state.chosen),
@@ -195,6 +194,10 @@ export class Store {
       search: parts.get("search") ?? "",
       theme: ["light", "dark"].find((name) => name === parts.get("theme")) ?? this.state.theme,
     });
-    return { item: numbers("item"), tid: numbers("thread")[0] };
+    return {
+      item: numbers("item"),
+      tid: numbers("thread")[0],
+      hasView: parts.has("from") || parts.has("to"),
+    };
   }
 }

@@ -31,7 +31,7 @@ export const palette = [];
 export function colourOfName(name) {
   let hash = 0x811c9dc5;
   for (let i = 0; i < name.length; i++) hash = Math.imul(hash ^ name.charCodeAt(i), 0x01000193);
-  return (hash >>> 8) % HUES.length;
+  return (Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) >>> 16) % HUES.length;
 }
 
 /** @param {string} choice "light", "dark", or else the system's */

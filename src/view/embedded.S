@@ -14,7 +14,7 @@ web_scripts:
         .irp module, scenery, sheets, timeline, minimap, guide
         .incbin "\module\().js"
         .endr
-        .irp module, flame, table, histogram, code, details, panels, keys, main
+        .irp module, flame, estimate, table, histogram, code, details, panels, keys, main
         .incbin "\module\().js"
         .endr
         .byte 0

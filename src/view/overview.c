@@ -4,6 +4,8 @@
 
 /* Between two looks at the page's requests, which wait for the lock. */
 #define BLOCKS_A_BATCH 128
+/* Loading the digest of a block takes about a twentieth as long as walking it. */
+#define LOADS_IN_A_WALK 20
 #define KEPT_SUBJECT "timeline"
 
 struct batch {
@@ -152,4 +154,25 @@ void excerpt_open(struct excerpt *excerpt, const struct overview *overview,
 void excerpt_close(struct excerpt *excerpt)
 {
     vector_free(&excerpt->trace.index.blocks);
+}
+
+struct error *profile_by_shortcut(struct trace *trace, const struct selection *selection,
+                                  struct progress *progress, struct profile *profile)
+{
+    buffer digests = {0};
+    if (trace_step_at(trace, selection->from_ns) <= trace->steps / LOADS_IN_A_WALK ||
+        !kept_load(trace, KEPT_SUBJECT, &digests)) {
+        vector_free(&digests);
+        return kept_profile(trace, selection, progress, profile);
+    }
+    struct overview overview;
+    struct excerpt excerpt;
+    overview_init(&overview, trace);
+    add_all(&overview, &digests, NULL);
+    excerpt_open(&excerpt, &overview, selection);
+    struct error *error = profile_build(&excerpt.trace, selection, progress, profile);
+    trace->damaged |= excerpt.trace.damaged;
+    excerpt_close(&excerpt);
+    overview_free(&overview);
+    return error;
 }

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "analysis/walk.h"
+#include "analysis/profile.h"
 #include "view/stitch.h"
 
 enum {
@@ -45,3 +45,7 @@ struct excerpt {
 void excerpt_open(struct excerpt *excerpt, const struct overview *overview,
                   const struct selection *selection);
 void excerpt_close(struct excerpt *excerpt);
+
+/* Gives what profile_build would, with the help of all that the cache has of the trace. */
+must_check struct error *profile_by_shortcut(struct trace *trace, const struct selection *selection,
+                                             struct progress *progress, struct profile *profile);

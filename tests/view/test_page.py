@@ -118,14 +118,14 @@ class PageTest(ViewTest):
         self.page.press("d")
         self.link(f"p.get('from') > {zoomed['from']} && p.get('to') > {zoomed['to']}")
         self.page.press("0")
-        self.link("!p.has('from')")
+        self.link("p.has('to') && !p.has('from')")
 
         box = self.page.box("#timeline")
         left = box["x"] + GUTTER
         self.page.drag(left + 300, left + 600, box["y"] + 100)
         self.link("p.has('range')")
         self.page.press("f")
-        self.link("p.has('from')")
+        self.link("p.get('from') > 0")
         self.page.press("Escape")
         self.link("!p.has('range')")
 
@@ -157,6 +157,19 @@ class PageTest(ViewTest):
         self.assertEqual(self.page.texts(NAMES), ["request"])
         self.search("nowhere")
         self.page.wait_for("document.getElementById('found').textContent === 'no match'")
+
+    def test_a_saved_page_estimates_the_flame_graph_of_a_range(self):
+        self.record_scene()
+        self.fluoro("view", "-o", "page.html")
+        self.page.open((self.folder / "page.html").as_uri() + "#from=0")
+        self.search("work")
+        self.selected("workTook")
+        self.page.press("Escape")
+        self.page.press("m")
+        self.page.wait_for("document.getElementById('panel-note').textContent.includes('Estim')")
+        box = self.page.box("#flame")
+        self.page.mouse("mouseMoved", box["right"] - 60, box["y"] + 35)
+        self.assertRegex(self.page.texts("#tip")[0], r"^(main|work)About (49|50)\.\d% of all")
 
     def test_the_flame_graph_zooms_and_code_shows_what_ran(self):
         self.record_scene("7", options=["--step", "tiny"])

@@ -123,8 +123,11 @@ class ServerTest(ViewTest):
         kept.write_bytes(kept.read_bytes()[::-1])
         self.assertEqual(self.query("report"), first)
 
+        late = ["--from", f"{self.query('info')['duration_ns'] * 3 // 4}ns"]
+        from_the_start = self.query("report", *late)
         pages = [self.fluoro("view", "-o", "-", "--size", "1").stdout for _ in range(2)]
         self.assertEqual(*(re.search(r'id="saved">.*', page)[0] for page in pages))
+        self.assertEqual(self.query("report", *late), from_the_start)
 
         with self.trace.open("r+b") as trace:
             trace.seek(self.trace.stat().st_size // 2)
