@@ -11,6 +11,7 @@ export const HEAD_HEIGHT = 22;
 export const ROW_HEIGHT = 17;
 const COUNTER_HEIGHT = 44;
 const LANE_GAP = 5;
+const LABELLED_DEPTHS = 10;
 /** Until it is opened, where there are several lanes. */
 const USUAL_DEPTH = 8;
 
@@ -58,7 +59,8 @@ function placeLane(lane, top, fold, isAlone) {
     if (lane.marks & (1 << (row - ROW.callsEnd))) add(row, label);
   const isDeep = !isAlone && lane.depth > USUAL_DEPTH + 2;
   band.depth = isDeep && fold !== "open" ? USUAL_DEPTH : lane.depth;
-  for (let row = 0; row < band.depth; row++) add(row, row ? "" : "calls");
+  for (let row = 0; row < band.depth; row++)
+    add(row, row % LABELLED_DEPTHS ? "" : row ? `depth ${row}` : "calls");
   if (isDeep) band.moreTop = band.bottom;
   band.bottom += LANE_GAP + (isDeep ? ROW_HEIGHT : 0);
   return band;

@@ -124,16 +124,21 @@ export function drawLane(scene, band, shift) {
   pen.fillRect(0, band.bottom + shift - 1, width, 1);
 }
 
-/** @param {Scene} scene @param {{from: number, to: number}} range */
-export function drawRange({ store, pen, x, width, height }, range) {
-  const [left, right] = [range.from, range.to].map((step) =>
-    Math.round(clamp(x(step), GUTTER, width)),
-  );
+/** Dims what is outside it. @param {Scene} scene @param {{from: number, to: number}} range */
+export function drawShade({ pen, x, width, height }, range) {
+  const [left, right] = [range.from, range.to].map((step) => clamp(x(step), GUTTER, width));
   pen.globalAlpha = 0.55;
   pen.fillStyle = theme.back;
   pen.fillRect(GUTTER, RULER_HEIGHT, left - GUTTER, height);
   pen.fillRect(right, RULER_HEIGHT, width - right, height);
   pen.globalAlpha = 1;
+}
+
+/** @param {Scene} scene @param {{from: number, to: number}} range */
+export function drawRange({ store, pen, x, width, height }, range) {
+  const [left, right] = [range.from, range.to].map((step) =>
+    Math.round(clamp(x(step), GUTTER, width)),
+  );
   if (x(range.to) < GUTTER || x(range.from) > width) return;
   const label = formatDuration(store.ns(range.to - range.from));
   const size = pen.measureText(label).width + 14;

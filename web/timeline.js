@@ -5,7 +5,7 @@ import { clamp, formatMoment } from "./format.js";
 import { GUTTER, HEAD_HEIGHT, placeLanes, ROW_HEIGHT, RULER_HEIGHT } from "./layout.js";
 import { firstEnding, LANE, ROW, rowKey } from "./model.js";
 import { Painter } from "./painter.js";
-import { drawGrid, drawLane, drawRange, drawRuler } from "./scenery.js";
+import { drawGrid, drawLane, drawRange, drawRuler, drawShade } from "./scenery.js";
 import { Sheets } from "./sheets.js";
 import { theme } from "./theme.js";
 import { durationOf, notesOn, titleOf } from "./wording.js";
@@ -188,6 +188,8 @@ export class Timeline {
           [right, width],
         ]);
     }
+    const range = this.#draggedRange ?? store.state.range;
+    if (range) drawShade(scene, range);
     if (store.state.item) this.#drawOutline(scene, store.state.item);
     pen.fillStyle = theme.line;
     pen.fillRect(GUTTER - 1, 0, 1, height);
@@ -197,7 +199,6 @@ export class Timeline {
       pen.fillText("This trace has no timed calls.", GUTTER + 16, RULER_HEIGHT + 24);
     }
     drawRuler(scene);
-    const range = this.#draggedRange ?? store.state.range;
     if (range) drawRange(scene, range);
   }
 
