@@ -3,7 +3,7 @@
 #include "analysis/profile.h"
 #include "cli/report.h"
 #include "cli/table.h"
-#include "view/kept.h"
+#include "view/overview.h"
 
 /* With the lines around it, about one screen. */
 enum {
@@ -303,8 +303,8 @@ static int most_sampled_first(const void *left, const void *right)
 struct error *report_functions(struct report *report)
 {
     struct profile profile;
-    struct error *error =
-        kept_profile(report->reading.trace, &report->selection, report->reading.progress, &profile);
+    struct error *error = profile_by_shortcut(report->reading.trace, &report->selection,
+                                              report->reading.progress, &profile);
     if (error)
         return error;
     if (profile.functions.count)
