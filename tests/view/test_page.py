@@ -48,6 +48,7 @@ class PageTest(ViewTest):
         return self.page.wait_for(f"{item}.includes({text!r}) && {item}")
 
     def search(self, text):
+        self.page.evaluate("document.activeElement.blur()")
         self.page.press("/")
         self.page.call("Input.insertText", text=text)
         self.page.press("Enter")
@@ -117,21 +118,21 @@ class PageTest(ViewTest):
         self.page.press("d")
         self.link(f"p.get('from') > {zoomed['from']} && p.get('to') > {zoomed['to']}")
         self.page.press("0")
-        self.link("!p.has('from')")
+        self.link("p.has('to') && !p.has('from')")
 
         box = self.page.box("#timeline")
         left = box["x"] + GUTTER
         self.page.drag(left + 300, left + 600, box["y"] + 100)
         self.link("p.has('range')")
         self.page.press("f")
-        self.link("p.has('from')")
+        self.link("p.get('from') > 0")
         self.page.press("Escape")
         self.link("!p.has('range')")
 
     def test_it_opens_at_a_moment_of_a_thread_with_its_call_under_the_pointer(self):
         self.record_scene(options=["--no-switches"])
         chrome = self.fluoro("export", "-o", "-", "--format", "chrome").stdout
-        [work] = (e for e in json.loads(chrome)["traceEvents"] if e.get("name") == "work")
+        work = next(e for e in json.loads(chrome)["traceEvents"] if e.get("name") == "work")
         start = round(work["ts"] * 1000)
         moment = ["--from", f"{start - 500_000}ns", "--to", f"{start + 1_500_000}ns"]
         self.page.resize(1400, 400)
@@ -150,11 +151,25 @@ class PageTest(ViewTest):
         self.search("IS COLD")
         self.selected("cache is cold")
         self.search("reques")
+        self.selected("Argument 14 ")
         self.page.press("Enter", SHIFT)
-        self.selected("Argument 1")
+        self.selected("Argument 13 ")
         self.assertEqual(self.page.texts(NAMES), ["request"])
         self.search("nowhere")
         self.page.wait_for("document.getElementById('found').textContent === 'no match'")
+
+    def test_a_saved_page_estimates_the_flame_graph_of_a_range(self):
+        self.record_scene()
+        self.fluoro("view", "-o", "page.html")
+        self.page.open((self.folder / "page.html").as_uri() + "#from=0")
+        self.search("work")
+        self.selected("workTook")
+        self.page.press("Escape")
+        self.page.press("m")
+        self.page.wait_for("document.getElementById('panel-note').textContent.includes('Estim')")
+        box = self.page.box("#flame")
+        self.page.mouse("mouseMoved", box["right"] - 60, box["y"] + 35)
+        self.assertRegex(self.page.texts("#tip")[0], r"^(main|work)About (49|50)\.\d% of all")
 
     def test_the_flame_graph_zooms_and_code_shows_what_ran(self):
         self.record_scene("7", options=["--step", "tiny"])

@@ -206,6 +206,7 @@ static void take_call_stop(struct stepper *stepper, struct step_report *report)
     if ((stepper->phase == PHASE_CATCHING_UP && call != SYS_rt_sigprocmask) ||
         is_restarting(&stepper->registers))
         return;
+    report->has_called = stepper->phase != PHASE_CATCHING_UP;
     if (stepper->phase == PHASE_CATCHING_UP)
         stepper->sequence_word = sequence_word_of(stepper->tid);
     stepper->phase = PHASE_RUNNING;
@@ -280,7 +281,7 @@ static void take_signal(struct stepper *stepper, const siginfo_t *info, struct s
 
 struct step_report stepper_take(struct stepper *stepper, int status)
 {
-    struct step_report report = {STEP_NOTHING};
+    struct step_report report = {.event = STEP_NOTHING};
     siginfo_t info = {0};
     stepper->is_stopped = true;
     stepper->repeats_request = status >> 8;
