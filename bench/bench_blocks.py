@@ -12,7 +12,7 @@ from table import print_table
 
 FLUORO = jobs.HERE.parent / "build" / "fluoro"
 ROUNDS = 3
-PRIMES_BELOW = 100_000
+PRIMES_BELOW = 70_000
 MOST_IN_ORDER = 4.0
 MOST_COUNTED = 1.5
 

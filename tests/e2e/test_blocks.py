@@ -55,11 +55,15 @@ class Callgrind(BlocksTest):
         for edge in listing["edges"]:
             jump = last_of[edge["from"]]
             if jump["text"].endswith(f" {edge['to']:#x}"):
-                self.assertEqual(edge["count"], theirs.sources_by_target[edge["to"]][jump["address"]])
+                self.assertEqual(
+                    edge["count"], theirs.sources_by_target[edge["to"]][jump["address"]]
+                )
 
     def test_is_prime(self):
         self.execute("gcc", "-O1", REPOSITORY / "bench" / "programs" / "is_prime.c", "-o", "prog")
-        self.assertGreater(self.assert_agrees(["is_prime", "main"], self.folder / "prog", "1000"), 8)
+        self.assertGreater(
+            self.assert_agrees(["is_prime", "main"], self.folder / "prog", "1000"), 8
+        )
 
     def test_sqlite(self):
         functions = "sqlite3VdbeExec", "sqlite3_str_vappendf", "sqlite3Parser", "sqlite3BtreeInsert"
@@ -102,7 +106,9 @@ class Disturbances(BlocksTest):
         self.assertEqual([int(a, 16) for a in re.findall(r"block (0x\w+)", replay)], addresses)
         self.run_case(case, "--clock", "none", status=status)
         blocks = self.query("annotate", "probed_load")["blocks"]
-        self.assertEqual({b["address"]: b["count"] for b in blocks if b["count"]}, Counter(addresses))
+        self.assertEqual(
+            {b["address"]: b["count"] for b in blocks if b["count"]}, Counter(addresses)
+        )
 
     def test_crash_ends_at_the_block_that_faulted(self):
         self.assert_path("crash", "loading", status=SEGMENTATION_FAULT)

@@ -4,6 +4,7 @@
 
 /* Planning takes memory by the span of the code, which a few bytes can make huge. */
 #define MOST_CODE (16 << 20)
+#define MOST_WITH_BLOCKS 64
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -24,7 +25,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     auto_error struct error *err = image_parse(bytes, size, &image);
     if (!err && image.code_span.end - image.code_span.start <= MOST_CODE) {
         struct plan plan;
-        plan_make(&image, &(struct plan_options){.system_only = size % 8 == 7}, &plan);
+        bool all[MOST_WITH_BLOCKS];
+        struct plan_options options = {.system_only = size % 8 == 7,
+                                       .only_counts = size % 3 == 1,
+                                       .wants_blocks = memset(all, true, sizeof all)};
+        options.wants_blocks_count = size % 8 < 4 ? COUNT_OF(all) : 0;
+        plan_make(&image, &options, &plan);
         if (!plan_is_well_formed(&plan, &image))
             abort();
         check_stubs(&plan, &image);
