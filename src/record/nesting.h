@@ -96,9 +96,6 @@ void nesting_inherit(struct nesting *nesting, struct strand *strand, uint32_t nu
 void nesting_end(struct nesting *nesting, struct strand *strand, enum event_symbol symbol,
                  bool with_suspended, uint64_t step);
 
-/* The symbol for a call of function `number`, or 0. */
-uint32_t nesting_symbol_of(struct nesting *nesting, uint32_t number);
-
 void nesting_note_lost(struct nesting *nesting, struct strand *strand, uint64_t events);
 
 static inline bool event_is_mark(const struct raw_event *event, enum mark mark)
