@@ -70,8 +70,8 @@ static inline void enter(struct visitor *visitor, const struct track *track, str
     recursion_enter(&profiler->parked, &profiler->tallies[frame->function].open, track, frame);
 }
 
-static inline void leave(struct visitor *visitor, const struct track *track,
-                         const struct frame *frame)
+static ALWAYS_INLINE void leave(struct visitor *visitor, const struct track *track,
+                                const struct frame *frame)
 {
     struct profiler *profiler = (struct profiler *)visitor;
     struct tally *tally = &profiler->tallies[frame->function];
@@ -92,8 +92,8 @@ static void sprint(struct visitor *visitor, struct track *track, struct sprint *
     sprint_with(events, track, visitor, enter, leave);
 }
 
-static inline void leave_with_spread(struct visitor *visitor, const struct track *track,
-                                     const struct frame *frame)
+static ALWAYS_INLINE void leave_with_spread(struct visitor *visitor, const struct track *track,
+                                            const struct frame *frame)
 {
     struct profiler *profiler = (struct profiler *)visitor;
     leave(visitor, track, frame);
@@ -114,8 +114,10 @@ static void leave_outside_sprint(struct visitor *visitor, const struct track *tr
 {
     struct profiler *profiler = (struct profiler *)visitor;
     /* Time off the processor is known, and so is no noise. */
-    bool is_spread = profiler->spreads && !off_cpu_sum(track->off_cpu);
-    (is_spread ? leave_with_spread : leave)(visitor, track, frame);
+    if (profiler->spreads && !off_cpu_sum(track->off_cpu))
+        leave_with_spread(visitor, track, frame);
+    else
+        leave(visitor, track, frame);
     if (!profiler->tallies[frame->function].open.count)
         off_cpu_add(&profiler->kernel_tallies[frame->function].total, track->off_cpu);
 }

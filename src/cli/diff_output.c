@@ -123,6 +123,14 @@ static struct figure format_growth(int64_t change, uint64_t before)
     return figure;
 }
 
+/* A cold disk or a slow peer is a true finding, but none about the function's code. */
+static const char *waiting_mark(const struct change *change)
+{
+    double blocked_ns =
+        as_real(change->sides[AFTER].blocked_ns) - as_real(change->sides[BEFORE].blocked_ns);
+    return change->is_finding && 2 * blocked_ns / (double)change->self_ns > 1 ? " [blocked]" : "";
+}
+
 static void add_row(struct table *table, const struct diff *diff, const struct change *change)
 {
     enum style direction = change->self_ns > 0 ? STYLE_RED : STYLE_GREEN;
@@ -146,7 +154,7 @@ static void add_row(struct table *table, const struct diff *diff, const struct c
     auto_free char *mark = string_format(" [%s]", presence_of(change));
     table_add(table, STYLE_DIM, trace_module_name(diff->traces[side], function));
     table_add_between(table, "", STYLE_CYAN, trace_function_name(diff->traces[side], function),
-                      is_in_both ? "" : mark);
+                      is_in_both ? waiting_mark(change) : mark);
 }
 
 static void print_fact(const struct terminal *terminal, enum style style, char *text)

@@ -31,6 +31,8 @@ TEST(the_greatest_change_in_time_leads_and_changes_in_calls_follow)
         "      ~         ±1.00ms    10ns     0ns             1      -1  prog    tiny [gone]\n",
         "");
     assert_scripts(BASE, after, "--fail-above 5% ", 1, "", "grew by 75.0%, which is above 5%");
+    assert_scripts("switches f( 9 )", "switches f( blocks 900000 runs )", "", 0, "f [blocked]\n",
+                   "");
     assert_scripts(BASE, after, "--fail-above 80% ", 0, "", "");
     assert_scripts(after, BASE, "--fail-above 0% --format csv ", 0, ",-20000000,3500000,true,", "");
 }
