@@ -45,7 +45,9 @@ def main() -> None:
         rows.append(["an event of 16 bytes", "", f"{floors:.2f}", f"{ns:.1f}", ""])
         ns, _ = cost([program, "zone"], floor_program)
         verdict = "pass" if ns < MOST_NS_WHILE_OFF else "MISS"
-        rows.append(["a zone, tracing off", f"{MOST_NS_WHILE_OFF:.0f} ns", "", f"{ns:.2f}", verdict])
+        rows.append(
+            ["a zone, tracing off", f"{MOST_NS_WHILE_OFF:.0f} ns", "", f"{ns:.2f}", verdict]
+        )
     print_table(["libfluoro", "target", "floors", "ns", ""], rows)
 
 

@@ -90,8 +90,20 @@ def redis_rows(folder: Path) -> list[list[str]]:
         rounds = [attached_round(pid, port, folder / "redis.fluoro") for _ in range(ROUNDS)]
     kept, pause = (median(figures) for figures in zip(*rounds, strict=True))
     return [
-        ["Redis's requests a second", f"{LEAST_THROUGHPUT:.0%}", f"{kept:.0%}", "", verdict(kept >= LEAST_THROUGHPUT)],
-        ["its pause to attach", f"{MOST_PAUSE_MS} ms", f"{pause:.1f} ms", "", verdict(pause <= MOST_PAUSE_MS)],
+        [
+            "Redis's requests a second",
+            f"{LEAST_THROUGHPUT:.0%}",
+            f"{kept:.0%}",
+            "",
+            verdict(kept >= LEAST_THROUGHPUT),
+        ],
+        [
+            "its pause to attach",
+            f"{MOST_PAUSE_MS} ms",
+            f"{pause:.1f} ms",
+            "",
+            verdict(pause <= MOST_PAUSE_MS),
+        ],
     ]
 
 

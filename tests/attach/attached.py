@@ -48,7 +48,9 @@ class AttachTest(FluoroTest):
         return int(self.busy.stdout.readline())
 
     def attach(self, pid, *options):
-        recorder = self.spawn(self.program, "record", "-p", str(pid), *options, stderr=subprocess.PIPE)
+        recorder = self.spawn(
+            self.program, "record", "-p", str(pid), *options, stderr=subprocess.PIPE
+        )
         self.assertRegex(recorder.stderr.readline(), "attached to .* pause of")
         return recorder
 

@@ -69,7 +69,15 @@ class Attach(AttachTest):
         before, dice = code_of(pid), random.Random(7)
         self.record("-p", str(pid), "--duration", "1ms")
         for _ in range(ROUNDS):
-            recorder = self.spawn(self.program, "record", "-qp", str(pid), "--duration", "5ms", stderr=subprocess.DEVNULL)
+            recorder = self.spawn(
+                self.program,
+                "record",
+                "-qp",
+                str(pid),
+                "--duration",
+                "5ms",
+                stderr=subprocess.DEVNULL,
+            )
             time.sleep(dice.uniform(0, 0.04))
             recorder.kill()
             recorder.wait()

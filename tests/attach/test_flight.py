@@ -66,7 +66,9 @@ class Flight(AttachTest):
         self.record("--last", "5ms", "--trigger", "slow>20ms", "./prog")
         self.assertEqual(self.fluoro("report", "--tree").stderr, "")
         self.assert_calls({"slow": 3})
-        self.assertEqual({tuple(s[-2:]) for s in self.stacks() if s[-1] == "slow"}, {("fiber", "slow")})
+        self.assertEqual(
+            {tuple(s[-2:]) for s in self.stacks() if s[-1] == "slow"}, {("fiber", "slow")}
+        )
 
     def test_max_size_holds_and_the_program_runs_on(self):
         self.launch("--max-size", "300K")
@@ -86,7 +88,9 @@ class Flight(AttachTest):
                 self.tell("heavy")
             self.assert_calls({"tiny": 3000000})
             self.assertIn(["serve", "obey", "rare", "tiny"], [s[-4:] for s in self.stacks()])
-            rare = next(r for r in self.query("report", "--raw")["functions"] if r["name"] == "rare")
+            rare = next(
+                r for r in self.query("report", "--raw")["functions"] if r["name"] == "rare"
+            )
             self.assertGreater(rare["total_ns"], 0)
 
     def test_bad_options(self):

@@ -36,7 +36,9 @@ class Packaging(LibraryTest):
         self.assertEqual([t["name"] for t in self.query("info")["threads"]].count("worker"), 3)
 
     def test_hooks_example(self):
-        self.assertIn("saw 2\nloading level 2\nloading", self.execute(self.example("hooks.c")).stdout)
+        self.assertIn(
+            "saw 2\nloading level 2\nloading", self.execute(self.example("hooks.c")).stdout
+        )
         self.assertEqual(self.calls(), {"Game::LoadLevel": 2})
 
     def test_interpreter_example(self):
