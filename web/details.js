@@ -105,7 +105,7 @@ function figureList(row) {
 function heaviest(store, figures) {
   const rows = [...figures].sort((a, b) => b.self - a.self || b.calls - a.calls).slice(0, 12);
   return [
-    element("h2", "", "Most self time"),
+    element("h2", "", store.trace.calls ? "Most self time" : "Most calls"),
     element("p", "soft", "Choose a function for its histogram, callers and callees."),
     element(
       "table",
@@ -131,7 +131,8 @@ export function showFunction(store, guide, { figures, pairs = [], histograms }) 
   const row = figures?.find(({ id }) => id === chosen);
   const bars = readBars(histograms?.[chosen] ?? []);
   const notes = FLAG_NOTES.filter(([flag]) => flags & flag).map(([, note]) => note);
-  if (row?.isMostlyProbes) notes.push("It is so short that its times are rough.");
+  if (row?.isMostlyProbes)
+    notes.push("Its self time is mostly that of the probes, and so is rough.");
   if (figures && !row && !(flags & FLAG.kernel)) notes.push("It has no calls in this range.");
   fill(
     byId("function"),

@@ -133,7 +133,12 @@ void excerpt_open(struct excerpt *excerpt, const struct overview *overview,
     struct trace_index *index = &excerpt->trace.index;
     memset(&index->blocks, 0, sizeof index->blocks);
     size_t first = bookmark ? bookmark->position : 0;
-    for (size_t i = first; i < whole->index.blocks.count; i++) {
+    /* A walk would skip the later ones, but its progress would count them. */
+    size_t end = whole->index.blocks.count;
+    uint64_t until = trace_step_at(whole, selection->to_ns);
+    while (end > first && whole->index.blocks.items[end - 1].summary.first_step > until)
+        end--;
+    for (size_t i = first; i < end; i++) {
         vector_push(&index->blocks, whole->index.blocks.items[i]);
         if (first)
             vector_last(&index->blocks)->summary.number -=

@@ -217,7 +217,7 @@ static void a_walk_from_a_bookmark_gives_the_figures_of_one_from_the_start(void 
                                               i % 3 ? 0 : RECORDING_PID + pick(&random, THREADS)};
             struct excerpt excerpt;
             excerpt_open(&excerpt, &overview, &selection);
-            shortened += excerpt.trace.index.blocks.count < trace->index.blocks.count;
+            shortened += excerpt.trace.lead_in != NULL;
             assert_same_profile(trace, &excerpt.trace, &selection);
             excerpt_close(&excerpt);
         }

@@ -16,8 +16,7 @@ static const char *const hostile[] = {
     "</script><script>window.harmed=1</script>",
     "<img src=harm onerror=window.harmed=1>",
     "\"'`${window.harmed=1}\\ <!-- {{scripts}} &amp;",
-    "\xe2\x80\xae"
-    "reversed\x1b[2J\xff\n",
+    "\342\200\256reversed\033[2J\377\n",
     "__proto__",
 };
 
