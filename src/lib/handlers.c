@@ -76,20 +76,20 @@ static const struct fluoro_handlers *keep(const struct fluoro_handlers *handlers
     return kept ? &kept->handlers : NULL;
 }
 
-int fluoro_set_handlers(const struct fluoro_handlers *given)
+int fluoro_set_handlers(const struct fluoro_handlers *handlers)
 {
-    struct fluoro_handlers handlers = {0};
-    if (given && given->size < sizeof given->size)
+    struct fluoro_handlers known = {0};
+    if (handlers && handlers->size < sizeof handlers->size)
         return fail(EINVAL,
                     "the handlers' size is not set; make it sizeof(struct fluoro_handlers)");
-    if (given)
-        memcpy(&handlers, given, given->size < sizeof handlers ? given->size : sizeof handlers);
+    if (handlers)
+        memcpy(&known, handlers, handlers->size < sizeof known ? handlers->size : sizeof known);
     /* The lock and the allocator may be hooked, with a handler that comes here. */
     bool was_handling = is_handling;
     is_handling = true;
-    const struct fluoro_handlers *kept = given ? keep(&handlers) : NULL;
+    const struct fluoro_handlers *kept = handlers ? keep(&known) : NULL;
     is_handling = was_handling;
-    if (given && !kept)
+    if (handlers && !kept)
         return fail(ENOMEM, "no memory is left for the handlers");
     current = kept;
     update_listener();

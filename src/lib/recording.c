@@ -81,18 +81,18 @@ static int start(const struct fluoro_options *options)
     return 0;
 }
 
-int fluoro_start(const struct fluoro_options *given)
+int fluoro_start(const struct fluoro_options *options)
 {
-    struct fluoro_options options = {0};
-    if (given && given->size < sizeof given->size)
+    struct fluoro_options known = {0};
+    if (options && options->size < sizeof options->size)
         return fail(EINVAL, "the options' size is not set; make it sizeof(struct fluoro_options)");
-    if (given)
-        memcpy(&options, given, given->size < sizeof options ? given->size : sizeof options);
-    if (!!options.last_ns + !!options.last_bytes + !!options.tracy > 1)
+    if (options)
+        memcpy(&known, options, options->size < sizeof known ? options->size : sizeof known);
+    if (!!known.last_ns + !!known.last_bytes + !!known.tracy > 1)
         return fail(EINVAL,
                     "the options last_ns, last_bytes and tracy exclude each other; set one");
     pthread_mutex_lock(&lock);
-    int result = start(&options);
+    int result = start(&known);
     pthread_mutex_unlock(&lock);
     return result;
 }

@@ -31,7 +31,7 @@ struct running_module {
 };
 
 /* Copies what it takes to find the frames later, when the thread runs again. */
-struct running_thread running_copy(const struct tracee *thread, uint32_t slot);
+struct running_thread running_copy(const struct tracee *held, uint32_t slot);
 
 /* Fills in the names and the frames, as far as the unwind tables lead. */
 void running_unwind(running_list *threads, const struct running_module *modules, size_t count);

@@ -174,7 +174,7 @@ int main(void)
 {
     sigaction(SIGRTMIN, &(struct sigaction){.sa_sigaction = on_timer, .sa_flags = SA_SIGINFO},
               NULL);
-    signal(SIGUSR1, on_parking);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_parking}, NULL);
     serve();
     return 0;
 }

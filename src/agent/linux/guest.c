@@ -104,11 +104,12 @@ static bool enrol(struct guest_thread *thread)
     if (thread->slot && thread->slot->tid == tid)
         thread->slot->ended = true;
     uint32_t number = slot_take(shared);
-    struct slot *slot = thread->slot = number ? &shared->slots[number] : NULL;
-    if (!slot) {
+    if (!number) {
+        thread->slot = NULL;
         shared->dropped++;
         return false;
     }
+    struct slot *slot = thread->slot = &shared->slots[number];
     slot_reset(slot);
     slot->tid = tid;
     slot->pid = (int32_t)kernel_call(SYS_getpid, 0, 0, 0, 0, 0, 0);

@@ -13,7 +13,8 @@ hook_listener *_Atomic agent_listener;
 static void copy(void *to, const void *from, size_t size)
 {
     for (size_t i = 0; i < size; i++)
-        ((volatile char *)to)[i] = ((const char *)from)[i];
+        ((volatile char *)to)[i] =
+            ((const char *)from)[i]; /* NOLINT(clang-analyzer-core.uninitialized.Assign): padding */
 }
 
 static uint32_t new_zone_number(void)

@@ -116,7 +116,7 @@ static struct error *wait_for_stop(struct tracee *tracee, int *status)
 
 static bool is_signal(int status)
 {
-    return status != SYSCALL_STOP && !(status >> 8);
+    return status > 0 && status < NSIG;
 }
 
 static struct error *run_to_syscall_stop(struct tracee *tracee)
