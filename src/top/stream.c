@@ -1,0 +1,108 @@
+#include "top/stream.h"
+
+#include <inttypes.h>
+
+static void take_descriptions(struct stream *stream, struct cursor payload)
+{
+    struct descriptions *described = &stream->trace.described;
+    auto_vector buffer entries = {0};
+    if (column_read(stream->unpacker, &payload, RECORD_MOST_BYTES, &entries))
+        descriptions_read(described, &entries);
+    /* The first tells the process. A server may start any number more. */
+    described->skips_threads = described->threads.count > 0;
+    stream->now = MAX(stream->now, described->clock.steps);
+}
+
+static void take_block(struct stream *stream, struct cursor payload)
+{
+    if (!block_decode(stream->unpacker, payload, &stream->block))
+        return;
+    struct cost cost = cost_of_trace(&stream->trace, false);
+    tally_block(&stream->tally, &stream->block.events, stream->trace.described.functions.count,
+                &cost);
+    stream->now = MAX(stream->now, stream->block.events.last_step);
+}
+
+void stream_catch_up(struct stream *stream)
+{
+    buffer *unread = &stream->unread;
+    size_t at = stream->is_past_header ? 0 : TRACE_HEADER_SIZE;
+    if (unread->count <= at)
+        return;
+    stream->is_past_header = true;
+    stream->unpacker = stream->unpacker ? stream->unpacker : ZSTD_createDCtx();
+    struct record_header header;
+    while (unread->count - at >= RECORD_HEADER_SIZE &&
+           record_parse_header(unread->items + at, &header) &&
+           unread->count - at - RECORD_HEADER_SIZE >= header.size) {
+        struct cursor payload = cursor_over(unread->items + at + RECORD_HEADER_SIZE, header.size);
+        if (header.type == RECORD_DESCRIPTIONS)
+            take_descriptions(stream, payload);
+        else if (header.type == RECORD_BLOCK)
+            take_block(stream, payload);
+        at += RECORD_HEADER_SIZE + header.size;
+    }
+    unread->count -= at;
+    memmove(unread->items, unread->items + at, unread->count);
+}
+
+uint64_t stream_elapsed_ns(const struct stream *stream)
+{
+    struct cost cost = cost_of_trace(&stream->trace, false);
+    return stream->trace.described.clock.step_fs ? cost_steps_ns(&cost, stream->now) : 0;
+}
+
+static snapshot_text add_joined(struct draft *draft, const char *const *words, size_t count,
+                                char separator)
+{
+    auto_vector buffer text = {0};
+    for (size_t i = 0; i < count; i++) {
+        buffer_bytes(&text, words[i], strlen(words[i]));
+        vector_push(&text, i + 1 < count ? separator : 0);
+    }
+    return draft_add_text(draft, (char *)text.items);
+}
+
+static void add_rows(const struct stream *stream, struct draft *draft)
+{
+    for (uint32_t id = 0; id < stream->tally.functions.count; id++) {
+        const struct trace_function *function = &stream->trace.described.functions.items[id];
+        const char *module = trace_module_name(&stream->trace, id);
+        auto_free char *made_up =
+            *function->name ? NULL : string_format("%s+0x%" PRIx64, module, function->address);
+        struct snapshot_row row = stream->tally.functions.items[id].row;
+        row.name = draft_add_text(draft, made_up ? made_up : function->name);
+        row.module = draft_add_text(draft, module);
+        vector_push(&draft->rows, row);
+    }
+}
+
+void stream_describe(struct stream *stream, bool ends_interval, struct snapshot *head,
+                     struct draft *draft)
+{
+    const struct descriptions *described = &stream->trace.described;
+    head->elapsed_ns = stream_elapsed_ns(stream);
+    head->lost_events = stream->tally.lost_events;
+    head->pid = described->threads.count ? (int)described->threads.items[0].pid : 0;
+    head->command = add_joined(draft, described->command.items, described->command.count, ' ');
+    head->notes = add_joined(draft, described->notes.items, described->notes.count, '\n');
+    head->knows_switches = stream->tally.knows_switches;
+    vector_each (attachment, &described->attachments)
+        head->knows_switches |= attachment->type == ATTACHMENT_SWITCHES;
+    if (!ends_interval)
+        return;
+    struct cost cost = cost_of_trace(&stream->trace, false);
+    head->span_ns = cost_steps_ns(&cost, stream->now - stream->interval_start);
+    stream->interval_start = stream->now;
+    tally_close_interval(&stream->tally, stream->now, &cost, described);
+    add_rows(stream, draft);
+}
+
+void stream_free(struct stream *stream)
+{
+    vector_free(&stream->unread);
+    ZSTD_freeDCtx(stream->unpacker);
+    decoded_block_free(&stream->block);
+    descriptions_free(&stream->trace.described);
+    tally_free(&stream->tally);
+}

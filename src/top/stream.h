@@ -1,0 +1,28 @@
+/* Reads a trace as our own recorder writes it, and keeps only its descriptions and a tally. */
+#pragma once
+
+#include "top/tally.h"
+#include "trace/block.h"
+
+/* Starts zeroed. */
+struct stream {
+    buffer unread; /* the caller appends the trace's bytes */
+    bool is_past_header;
+    ZSTD_DCtx *unpacker;
+    struct decoded_block block;
+    struct trace trace; /* only what is `described` */
+    struct tally tally;
+    uint64_t now, interval_start; /* steps */
+};
+
+/* Takes the whole records out of `unread`. */
+void stream_catch_up(struct stream *stream);
+
+/* The length of the recording so far. */
+uint64_t stream_elapsed_ns(const struct stream *stream);
+
+/* Fills in what is known of the process. If it `ends_interval`, also the figures of that. */
+void stream_describe(struct stream *stream, bool ends_interval, struct snapshot *head,
+                     struct draft *draft);
+
+void stream_free(struct stream *stream);

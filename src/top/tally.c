@@ -1,0 +1,212 @@
+#include "top/tally.h"
+
+/* A thread without an event for this long is taken to be still where it was. The recorder's usual
+ * lag is far shorter. */
+#define SILENCE_NS 50e6
+/* As in a walk. Deeper frames are only counted. */
+#define MOST_FRAMES (1U << 23)
+#define NO_THREAD UINT32_MAX
+
+struct live_frame {
+    uint32_t function;
+    bool is_call;
+    uint64_t start, calls_before; /* its stack's `counted` and `calls` as it began */
+};
+
+struct live_stack {
+    VECTOR(struct live_frame) frames;
+    uint64_t excess; /* frames beyond MOST_FRAMES */
+    uint32_t occupant;
+    bool is_away;     /* its thread is off the processor */
+    uint64_t reached; /* the step of its last event */
+    uint64_t charged; /* the step up to which its time is in the tally */
+    uint64_t counted; /* its steps so far, less pauses and suspensions */
+    uint64_t calls;
+};
+
+static struct function_tally *innermost(struct tally *tally, const struct live_stack *stack)
+{
+    uint32_t function = stack->frames.count ? vector_last(&stack->frames)->function : NO_FUNCTION;
+    return function < tally->functions.count ? &tally->functions.items[function] : NULL;
+}
+
+static void charge(struct tally *tally, struct live_stack *stack, uint64_t step)
+{
+    struct function_tally *function = innermost(tally, stack);
+    if (function) {
+        int64_t *sum = stack->is_away ? &function->off_cpu_steps : &function->self_steps;
+        *sum = (int64_t)((uint64_t)*sum + step - stack->charged);
+    }
+    stack->charged = step;
+}
+
+static void run_until(struct tally *tally, struct live_stack *stack, uint64_t step)
+{
+    step = MAX(step, stack->reached);
+    charge(tally, stack, step);
+    stack->counted += step - stack->reached;
+    stack->reached = step;
+}
+
+static void skip_until(struct tally *tally, struct live_stack *stack, uint64_t step)
+{
+    charge(tally, stack, stack->reached);
+    stack->charged = stack->reached = step;
+}
+
+static void enter(struct tally *tally, struct live_stack *stack, uint64_t id, bool is_call)
+{
+    struct function_tally *caller = innermost(tally, stack);
+    if (caller)
+        caller->children += is_call;
+    if (id < tally->functions.count)
+        tally->functions.items[id].calls += is_call;
+    stack->calls += is_call;
+    if (stack->frames.count == MOST_FRAMES)
+        stack->excess++;
+    else
+        vector_push(&stack->frames, (struct live_frame){MIN(id, NO_FUNCTION), is_call,
+                                                        stack->counted, stack->calls});
+}
+
+static void leave(struct tally *tally, struct live_stack *stack, bool is_timed,
+                  const struct cost *cost)
+{
+    if (stack->excess || !stack->frames.count) {
+        stack->excess -= stack->excess > 0;
+        return;
+    }
+    struct function_tally *function = innermost(tally, stack);
+    struct live_frame frame = vector_pop(&stack->frames);
+    if (!function || !frame.is_call || !is_timed)
+        return;
+    double ns = cost_total_ns(cost, (struct frame_sum){stack->counted - frame.start, 1,
+                                                       stack->calls - frame.calls_before});
+    function->ended++;
+    function->ended_ns += ns;
+    histogram_add(&function->durations, whole_ns(ns));
+}
+
+static void take_event(struct tally *tally, struct live_stack *stack, unsigned symbol,
+                       struct cursor *operands, const struct cost *cost)
+{
+    struct payload payload;
+    stack->is_away = false;
+    if (symbol >= EVENT_ENTER) {
+        enter(tally, stack, symbol - EVENT_ENTER, true);
+    } else if (symbol <= EVENT_CUT) {
+        leave(tally, stack, symbol == EVENT_RETURN || symbol == EVENT_UNWOUND, cost);
+    } else if (symbol == EVENT_ENTER_WIDE || symbol == EVENT_INHERIT) {
+        enter(tally, stack, cursor_varint(operands), symbol == EVENT_ENTER_WIDE);
+    } else if (symbol == EVENT_LOST) {
+        tally->lost_events += cursor_varint(operands);
+    } else if (symbol == EVENT_PAYLOAD && payload_read(operands, &payload)) {
+        stack->is_away = payload.type == PAYLOAD_BLOCKED || payload.type == PAYLOAD_PREEMPTED;
+        tally->knows_switches |= stack->is_away;
+    }
+}
+
+static uint64_t place_of_stack(struct tally *tally, uint32_t number)
+{
+    uint64_t *place = map_insert(&tally->stack_places, number);
+    if (!*place) {
+        struct live_stack *stack = allocate(1, sizeof *stack);
+        stack->occupant = NO_THREAD;
+        vector_push(&tally->stacks, stack);
+        *place = tally->stacks.count;
+    }
+    return *place;
+}
+
+static struct live_stack *switch_stack(struct tally *tally, const struct event_run *run)
+{
+    uint64_t place = place_of_stack(tally, run->stack);
+    uint64_t *before = map_insert(&tally->occupied, run->thread);
+    struct live_stack *stack = tally->stacks.items[place - 1];
+    struct live_stack *left = *before ? tally->stacks.items[*before - 1] : NULL;
+    *before = place;
+    /* Another thread may have taken over the stack, if its run came first. */
+    if (left && left->occupant == run->thread) {
+        run_until(tally, left, run->start);
+        if (left == stack)
+            return stack;
+        left->occupant = NO_THREAD;
+    }
+    skip_until(tally, stack, run->start);
+    stack->occupant = run->thread;
+    stack->is_away = false;
+    return stack;
+}
+
+void tally_block(struct tally *tally, const struct event_block *block, uint32_t function_count,
+                 const struct cost *cost)
+{
+    vector_resize(&tally->functions, MAX(tally->functions.count, function_count));
+    struct cursor long_deltas = cursor_over(block->long_deltas, block->long_deltas_size);
+    struct cursor operands = cursor_over(block->operands, block->operands_size);
+    size_t at = 0;
+    for (const struct event_run *run = block->runs; run < block->runs + block->run_count; run++) {
+        struct live_stack *stack = switch_stack(tally, run);
+        for (size_t end = at + run->events; at < end; at++) {
+            unsigned delta = block->deltas[at];
+            uint64_t step =
+                stack->reached + (delta == DELTA_LONG ? cursor_varint(&long_deltas) : delta);
+            if (block->symbols[at] == EVENT_PAUSE) {
+                skip_until(tally, stack, step);
+                continue;
+            }
+            run_until(tally, stack, step);
+            take_event(tally, stack, block->symbols[at], &operands, cost);
+        }
+        /* The thread may have ended. If not, it has no time to be charged until its next run. */
+        if (!stack->frames.count) {
+            stack->occupant = NO_THREAD;
+            map_remove(&tally->occupied, run->thread);
+        }
+    }
+}
+
+static void close_function(struct function_tally *function, bool is_muted, const struct cost *cost)
+{
+    struct snapshot_row row = function->row;
+    row.is_muted = is_muted;
+    row.calls = function->calls;
+    row.all_calls += function->calls;
+    row.self_ns = whole_ns(cost_self_ns(
+        cost, (struct frame_sum){function->self_steps, function->calls, function->children}));
+    row.off_cpu_ns = cost_steps_ns(cost, function->off_cpu_steps);
+    if (function->ended || !is_muted) {
+        row.has_durations = function->ended;
+        row.mean_ns = whole_ns(function->ended_ns / as_real(MAX(function->ended, 1)));
+        row.p99_ns = histogram_percentile(&function->durations, 99);
+        row.max_ns = function->durations.greatest;
+    }
+    histogram_free(&function->durations);
+    *function = (struct function_tally){.row = row};
+}
+
+void tally_close_interval(struct tally *tally, uint64_t now, const struct cost *cost,
+                          const struct descriptions *described)
+{
+    vector_each (stack, &tally->stacks)
+        if ((*stack)->occupant != NO_THREAD &&
+            as_real(now - (*stack)->reached) * cost->step_ns > SILENCE_NS)
+            charge(tally, *stack, now);
+    for (size_t id = 0; id < tally->functions.count; id++)
+        close_function(&tally->functions.items[id],
+                       described->functions.items[id].flags & FUNCTION_MUTED, cost);
+}
+
+void tally_free(struct tally *tally)
+{
+    vector_each (function, &tally->functions)
+        histogram_free(&function->durations);
+    vector_each (stack, &tally->stacks) {
+        vector_free(&(*stack)->frames);
+        free(*stack);
+    }
+    vector_free(&tally->functions);
+    vector_free(&tally->stacks);
+    map_free(&tally->stack_places);
+    map_free(&tally->occupied);
+}

@@ -1,0 +1,39 @@
+/* Adds up events by function, an interval at a time. A walk tells of a frame when it ends; here
+ * time is charged as it passes, so a loop that never returns shows in every interval.
+ *
+ * Memory grows with the functions and the open frames, not with time, calls or threads. */
+#pragma once
+
+#include "analysis/cost.h"
+#include "analysis/histogram.h"
+#include "base/map.h"
+#include "top/snapshot.h"
+
+struct function_tally {
+    /* Signed: what was charged to a silent thread is taken back if its events were only late. */
+    int64_t self_steps, off_cpu_steps;
+    uint64_t calls, children, ended;
+    double ended_ns;
+    struct histogram durations;
+    struct snapshot_row row; /* of the interval before */
+};
+
+/* Starts zeroed. */
+struct tally {
+    VECTOR(struct function_tally) functions; /* by id */
+    VECTOR(struct live_stack *) stacks;
+    struct map stack_places; /* a stack's number -> 1 + its place in `stacks` */
+    struct map occupied;     /* a thread -> the same, while it is on a stack with frames */
+    uint64_t lost_events;
+    bool knows_switches;
+};
+
+/* Events of functions from `function_count` on are charged to nothing. */
+void tally_block(struct tally *tally, const struct event_block *block, uint32_t function_count,
+                 const struct cost *cost);
+
+/* Ends the interval at step `now`, and sets the figures in each function's `row`. */
+void tally_close_interval(struct tally *tally, uint64_t now, const struct cost *cost,
+                          const struct descriptions *described);
+
+void tally_free(struct tally *tally);
