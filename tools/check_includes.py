@@ -22,12 +22,13 @@ MAY_INCLUDE = {
     "analysis": "base trace",
     "export": "base trace analysis",
     "tracy": "base binary names os trace analysis",
+    "top": "base os trace record analysis",
     "view": "base trace analysis patch",
     "wasm": "base names trace os",
     "lib": "agent",
     "xray": "",
     "cli": "base binary names agent arch plan os patch trace kernel record analysis export "
-    "tracy view wasm",
+    "top tracy view wasm",
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')

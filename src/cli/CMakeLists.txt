@@ -35,11 +35,19 @@ add_executable(fluoro
   report_functions.c
   report_histogram.c
   report_tree.c
+  top.c
+  top_curses.c
+  top_display.c
+  top_screen.c
+  top_table.c
   tracy_option.c
   view.c
   view_web.c
   wasm.c
   wasm_input.c)
 target_link_libraries(fluoro PRIVATE fluoro_cli fluoro_export fluoro_record fluoro_tracy fluoro_view
-  fluoro_wasm)
+  fluoro_top fluoro_wasm)
+# Only its header: top_curses.c loads the library.
+pkg_check_modules(ncursesw REQUIRED ncursesw>=6)
+target_include_directories(fluoro SYSTEM PRIVATE ${ncursesw_INCLUDE_DIRS})
 set_target_properties(fluoro PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -11,5 +11,6 @@ extern const struct command replay_command;
 extern const struct command report_command;
 extern const struct command list_command;
 extern const struct command record_command;
+extern const struct command top_command;
 extern const struct command wasm_command;
 extern const struct command view_command;

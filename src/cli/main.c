@@ -10,8 +10,9 @@
 
 /* In the order of --help. */
 static const struct command *const commands[] = {
-    &record_command, &report_command, &replay_command, &diff_command, &annotate_command,
-    &view_command,   &export_command, &info_command,   &list_command, &wasm_command,
+    &record_command, &top_command,      &report_command, &replay_command,
+    &diff_command,   &annotate_command, &view_command,   &export_command,
+    &info_command,   &list_command,     &wasm_command,
 };
 
 static const struct command *find_command(const char *name)

@@ -112,6 +112,8 @@ static void write_out(struct drain *drain)
 {
     write_clock(drain);
     modules_write_news(drain->modules, drain->writer);
+    if (drain->flushes_often)
+        modules_write_symbols(drain->modules, drain->writer);
     encoder_flush(&drain->tasks.nesting.encoder);
     trace_writer_flush(drain->writer);
 }

@@ -41,6 +41,8 @@ struct module {
     /* While `is_naming`, that thread uses `names`, and others take the lock to. */
     pthread_mutex_t names_lock;
     bool is_naming;
+    atomic_bool has_symbols; /* from then on, names_symbol needs no lock */
+    bool shows_symbols;      /* the drain has described its functions by them */
     pthread_t namer;
     uint64_t first_seen_address;
     struct progress naming_progress;

@@ -49,8 +49,13 @@ static void write_under_own_name(struct modules *modules, struct trace_writer *w
 {
     struct trace_function description = description_of(module, seen);
     uint32_t name = module->plan.functions.items[seen.index].name;
-    write_function(modules, writer, module, seen.index, &description,
-                   name && module_is_intact(module) ? image_string(&module->image, name) : NULL);
+    bool is_intact = (name || module->shows_symbols) && module_is_intact(module);
+    const char *symbol = is_intact && module->shows_symbols
+                             ? names_symbol(module->names, description.address)
+                             : NULL;
+    if (!symbol && name && is_intact)
+        symbol = image_string(&module->image, name);
+    write_function(modules, writer, module, seen.index, &description, symbol);
 }
 
 /* Unpacking a debug file, or fetching one, takes long enough to be worth doing while the program
@@ -62,8 +67,9 @@ static void *open_debug_files(void *argument)
     uint32_t line;
     own_thread_give_way();
     pthread_mutex_lock(&module->names_lock);
-    names_source(module_names(module, &module->naming_progress), module->first_seen_address, &file,
-                 &line);
+    struct names *names = module_names(module, &module->naming_progress);
+    module->has_symbols = true;
+    names_source(names, module->first_seen_address, &file, &line);
     pthread_mutex_unlock(&module->names_lock);
     return NULL;
 }
@@ -127,6 +133,22 @@ static void write_muted(struct modules *modules, struct trace_writer *writer, st
         write_under_own_name(modules, writer, module, *seen);
         pthread_mutex_lock(&modules->lock);
     }
+}
+
+void modules_write_symbols(struct modules *modules, struct trace_writer *writer)
+{
+    pthread_mutex_lock(&modules->lock);
+    for (size_t i = 0; i < modules->all.count; i++) {
+        struct module *module = modules->all.items[i];
+        if (module->shows_symbols || !module->has_symbols)
+            continue;
+        module->shows_symbols = true;
+        pthread_mutex_unlock(&modules->lock);
+        vector_each (seen, &module->seen)
+            write_under_own_name(modules, writer, module, *seen);
+        pthread_mutex_lock(&modules->lock);
+    }
+    pthread_mutex_unlock(&modules->lock);
 }
 
 void modules_write_news(struct modules *modules, struct trace_writer *writer)

@@ -28,6 +28,8 @@ bool modules_find_probed(struct modules *modules, const struct zone_name *name, 
 void modules_introduce_zone(struct modules *modules, struct trace_writer *writer,
                             const struct zone_name *name, uint32_t id);
 void modules_write_news(struct modules *modules, struct trace_writer *writer);
+/* For a reader that follows: describes functions again once their debug file is open. */
+void modules_write_symbols(struct modules *modules, struct trace_writer *writer);
 
 /* Describes again every function that ran, with all that debug files know of it. */
 void modules_finish(struct modules *modules, struct trace_writer *writer,

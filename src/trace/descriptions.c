@@ -257,7 +257,8 @@ bool descriptions_read(struct descriptions *all, buffer *entries)
     while (cursor_left(&in)) {
         uint64_t type = cursor_varint(&in);
         struct cursor fields = cursor_slice(&in, cursor_varint(&in));
-        if (in.failed || type >= COUNT_OF(readers) || !readers[type])
+        if (in.failed || type >= COUNT_OF(readers) || !readers[type] ||
+            (type == ENTRY_THREAD && all->skips_threads))
             continue;
         readers[type](all, &fields);
         sound &= !fields.failed;

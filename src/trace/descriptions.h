@@ -35,6 +35,7 @@ struct descriptions {
     bool has_end;
     struct trace_end end;
 
+    bool skips_threads;     /* for a reader whose memory must not grow with them */
     uint64_t entries;       /* read so far */
     VECTOR(void *) storage; /* what the strings point into */
 };

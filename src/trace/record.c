@@ -39,7 +39,7 @@ void record_seal(uint8_t *record, size_t size, uint32_t type)
     memcpy(record + HEADER_CHECK_AT, &header_check, sizeof header_check);
 }
 
-static bool parse_header(const uint8_t *bytes, struct record_header *header)
+bool record_parse_header(const uint8_t *bytes, struct record_header *header)
 {
     if (memcmp(bytes, sync_marker, sizeof sync_marker) != 0)
         return false;
@@ -74,7 +74,7 @@ bool record_read_header(const struct trace_file *file, uint64_t offset,
                         struct record_header *header)
 {
     uint8_t bytes[RECORD_HEADER_SIZE];
-    return trace_file_read(file, offset, bytes, sizeof bytes) && parse_header(bytes, header);
+    return trace_file_read(file, offset, bytes, sizeof bytes) && record_parse_header(bytes, header);
 }
 
 bool record_read(const struct trace_file *file, uint64_t offset, uint32_t type, buffer *payload)
@@ -98,7 +98,7 @@ uint64_t record_find(const struct trace_file *file, uint64_t offset)
         bool readable = trace_file_read(file, offset, window, size);
         struct record_header header;
         for (size_t at = 0; readable && at < starts; at++)
-            if (parse_header(window + at, &header))
+            if (record_parse_header(window + at, &header))
                 return offset + at;
         offset += starts;
     }

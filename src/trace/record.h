@@ -36,6 +36,9 @@ void record_begin(buffer *record);
 /* Fills in the header of the `size` bytes at `record`, which include the room for it. */
 void record_seal(uint8_t *record, size_t size, uint32_t type);
 
+/* False unless the RECORD_HEADER_SIZE bytes are a sound header. */
+bool record_parse_header(const uint8_t *bytes, struct record_header *header);
+
 struct trace_file {
     int fd;
     uint64_t size;
