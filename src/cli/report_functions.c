@@ -96,7 +96,47 @@ static bool has_inexact_count(const struct trace *trace, const struct function_p
     return trace->described.functions.items[row->function].flags & FUNCTION_COUNT_INEXACT;
 }
 
-static void write_fields(struct rows *rows, const struct report *report,
+/* By function, with NULL for most. */
+static char **hints_of(const struct trace *trace)
+{
+    size_t count = trace->described.functions.count;
+    char **hints = allocate(count + 1, sizeof *hints);
+    vector_each (attachment, &trace->described.attachments)
+        if (attachment->type == ATTACHMENT_HINT && attachment->function < count &&
+            !hints[attachment->function] && attachment->size)
+            hints[attachment->function] =
+                strndup((const char *)attachment->bytes, attachment->size);
+    return hints;
+}
+
+static void hints_free(const struct trace *trace, char **hints)
+{
+    for (size_t i = 0; i < trace->described.functions.count; i++)
+        free(hints[i]);
+    free(hints);
+}
+
+static void print_hints(const struct report *report, const function_list *shown)
+{
+    static const struct table_column hint_columns[] = {{"no name", COLUMN_NAME, 22, 0},
+                                                       {"hint", COLUMN_TEXT, 20, 0}};
+    const struct trace *trace = report->reading.trace;
+    struct table table = {.columns = hint_columns, .column_count = COUNT_OF(hint_columns)};
+    char **hints = hints_of(trace);
+    vector_each (function, shown) {
+        if (!hints[*function])
+            continue;
+        table_add(&table, STYLE_CYAN, trace_function_name(trace, *function));
+        table_add(&table, STYLE_PLAIN, hints[*function]);
+    }
+    hints_free(trace, hints);
+    if (!table.cells.count)
+        return;
+    table_print(&table, &report->terminal);
+    fputc('\n', report->terminal.stream);
+}
+
+static void write_fields(struct rows *rows, const struct report *report, const char *hint,
                          const struct function_profile *row)
 {
     const struct trace *trace = report->reading.trace;
@@ -119,6 +159,7 @@ static void write_fields(struct rows *rows, const struct report *report,
     rows_text(rows, "kind", function_kind(trace, row->function));
     rows_number(rows, "kernel_samples", row->kernel_samples);
     rows_bool(rows, "muted", function_has_flag(trace, row->function, FUNCTION_MUTED));
+    rows_text(rows, "hint", hint ? hint : "");
     rows_end_row(rows);
 }
 
@@ -143,11 +184,14 @@ static void write_rows(struct report *report, const struct profile *profile, siz
 {
     struct rows rows = report_begin_rows(report, "functions");
     rows_begin_header(&rows);
-    write_fields(&rows, report, &(struct function_profile){0});
+    char **hints = hints_of(report->reading.trace);
+    write_fields(&rows, report, NULL, &(struct function_profile){0});
     for (size_t i = 0; i < count; i++) {
         rows_begin_row(&rows);
-        write_fields(&rows, report, &profile->functions.items[i]);
+        write_fields(&rows, report, hints[profile->functions.items[i].function],
+                     &profile->functions.items[i]);
     }
+    hints_free(report->reading.trace, hints);
     report_end_rows(report);
     if (report->format == REPORT_JSON)
         write_kernel(report, profile);
@@ -274,6 +318,7 @@ static void print_table(const struct report *report, const struct profile *profi
     table_print(&table, &report->terminal);
 
     fputc('\n', report->terminal.stream);
+    print_hints(report, &shown);
     if (profile->kernel.count)
         print_kernel_table(report, profile);
     for (size_t mark = 0; mark < MARK_COUNT; mark++)

@@ -10,6 +10,7 @@ fluoro_stage(record
     drain.c
     filter.c
     flight.c
+    hints.c
     hooks.c
     host.c
     hottest.c

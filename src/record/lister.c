@@ -124,7 +124,7 @@ char *lister_import_name(struct lister *lister, uint64_t address)
     return name ? string_format("%s@plt", name) : NULL;
 }
 
-static char *quoted_string(const struct image *image, uint64_t address)
+char *lister_quoted_string(const struct image *image, uint64_t address)
 {
     struct cursor data = image_at(image, address);
     const char *text = cursor_string(&data);
@@ -146,7 +146,7 @@ static char *name_of(struct lister *lister, uint64_t address, bool may_be_string
     char *name = data_name(lister, address);
     if (!name && range_holds(lister->module->image.code_span, address))
         name = lister_import_name(lister, address);
-    return name || !may_be_string ? name : quoted_string(&lister->module->image, address);
+    return name || !may_be_string ? name : lister_quoted_string(&lister->module->image, address);
 }
 
 static void add_labels(struct lister *lister, const struct insn *insn, struct map *labelled,

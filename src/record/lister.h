@@ -31,3 +31,6 @@ char *lister_import_name(struct lister *lister, uint64_t address);
 
 /* This needs no debug file, and may come at any time. */
 void write_block_graph(struct trace_writer *writer, const struct block_graph *graph);
+
+/* The start of the text there, in quotes, for the caller to free; or NULL. */
+char *lister_quoted_string(const struct image *image, uint64_t address);

@@ -3,6 +3,7 @@
 #include "names/demangle.h"
 #include "names/names.h"
 #include "os/process.h"
+#include "record/hints.h"
 #include "record/selection.h"
 
 static void describe_module(struct modules *modules, struct trace_writer *writer,
@@ -174,6 +175,7 @@ static size_t name_functions(struct modules *modules, struct trace_writer *write
     if (!module->seen.count || !module_is_intact(module))
         return 0;
     struct names *names = module_names(module, modules->progress);
+    struct hinter hinter = {.lister.module = module};
     vector_each (seen, &module->seen) {
         progress_update(modules->progress, "naming functions", seen - module->seen.items,
                         module->seen.count);
@@ -186,9 +188,12 @@ static size_t name_functions(struct modules *modules, struct trace_writer *write
         description.file = has_source ? description.file : "";
         bool is_picked = module_picked_name(module, modules->filter, seen->index);
         unnamed += !symbol && !is_picked;
+        if (!symbol && !is_picked)
+            hint_write(&hinter, writer, &description);
         if (has_source || is_picked || (symbol && strcmp(symbol, own) != 0))
             write_function(modules, writer, module, seen->index, &description, symbol);
     }
+    hinter_free(&hinter);
     return unnamed;
 }
 

@@ -116,5 +116,18 @@ class Names(FluoroTest):
         self.assert_has_names_and_lines()
 
 
+class Hints(FluoroTest):
+    def test_a_function_without_a_name_is_known_by_its_strings_and_imports(self):
+        hint = 'uses "SETTINGS_FILE", "found the settings"; calls getenv, puts'
+        for flags in (), ("-fno-pie", "-no-pie"):
+            self.build("hinted.c", *flags)
+            name = f"prog+{self.addresses()['read_settings']:#x}"
+            self.execute("strip", "prog")
+            self.record("./prog")
+            hints = {row["name"]: row["hint"] for row in self.query("report")["functions"]}
+            self.assertEqual(hints[name], hint)
+            self.assertIn("SETTINGS_FILE", self.fluoro("report").stdout)
+
+
 if __name__ == "__main__":
     unittest.main()
