@@ -78,7 +78,8 @@ bool plan_decode(struct cursor file, uint64_t key, const struct image *image, st
 static uint64_t hash_of_input(const struct image *image, const struct plan_options *options)
 {
     uint64_t hash = XXH3_64bits_withSeed(image->bytes, image->size,
-                                         options->system_only + 2U * options->only_counts);
+                                         options->system_only + 2U * options->only_counts +
+                                             4U * options->is_for_hooks);
     hash = XXH3_64bits_withSeed(options->wants_blocks, options->wants_blocks_count, hash);
     return XXH3_64bits_withSeed(options->entries, options->entry_count * sizeof *options->entries,
                                 hash);

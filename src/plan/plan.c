@@ -62,6 +62,27 @@ static void forget_functions(struct plan *plan)
         move->function = NO_INDEX;
 }
 
+/* As far into a function as a signature usually goes. */
+#define LOOKED_AT_BYTES 64
+
+static void forget_looks_at_entries(struct code_map *map)
+{
+    size_t kept = 0;
+    vector_each (reference, &map->references) {
+        const struct scope *scope =
+            map_holds(map, reference->to) ? scope_at(map, reference->to - map->base) : NULL;
+        bool is_look = scope && !scope->is_gap &&
+                       (scope->partner == NO_INDEX ||
+                        &map->scopes.items[scope->partner] != scope_at(map, reference->from)) &&
+                       scope != scope_at(map, reference->from) &&
+                       reference->to - map->base - scope->start < LOOKED_AT_BYTES &&
+                       (reference->accesses || reference->to - map->base != scope->start);
+        if (!is_look)
+            map->references.items[kept++] = *reference;
+    }
+    map->references.count = kept;
+}
+
 static void survey(const struct image *image, const struct plan_options *options,
                    struct code_map *map, struct plan *plan)
 {
@@ -71,6 +92,8 @@ static void survey(const struct image *image, const struct plan_options *options
         vector_push(&map->landmarks.foreign, image->code_span);
     sweep(map, options->progress);
     check_sleds(map);
+    if (options->is_for_hooks)
+        forget_looks_at_entries(map);
     follow_flow(map, options);
     progress_update(options->progress, "planning", 5, 8);
     find_functions(map, plan);

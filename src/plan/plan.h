@@ -148,6 +148,9 @@ struct plan_options {
      * with probes on the edges between its blocks. */
     const bool *wants_blocks;
     size_t wants_blocks_count;
+    /* A program that hooks its own functions often reads their first bytes, or points into them.
+     * With this, that doesn't keep them from being patched. */
+    bool is_for_hooks;
 };
 
 /* A function that can't be patched is no error: its reason says why. */

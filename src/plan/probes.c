@@ -231,9 +231,11 @@ static void find_departures(struct code_map *map, const struct region *region, u
 {
     auto_vector offset_list seen = {0};
     vector_push(&seen, load + length_at(map, load));
+    /* glibc's setcontext ends its unwind entry before it returns, and runs on into another. */
+    uint32_t end = region->end;
     for (size_t i = 0; i < seen.count && i < SWITCH_MOST_INSTRUCTIONS; i++) {
         uint32_t at = seen.items[i];
-        if (at < region->start || at >= region->end || !has(map, at, LIVE) || has(map, at, VISITED))
+        if (at < region->start || at >= end || !has(map, at, LIVE) || has(map, at, VISITED))
             continue;
         map->flags[at] |= VISITED;
         enum insn_kind kind = kind_at(map, at);
@@ -244,8 +246,12 @@ static void find_departures(struct code_map *map, const struct region *region, u
             vector_push(departures, at);
         if (insn_has_target(kind))
             vector_push(&seen, target_at(map, at));
-        if (insn_falls_through(kind))
-            vector_push(&seen, at + length_at(map, at));
+        if (!insn_falls_through(kind))
+            continue;
+        vector_push(&seen, at + length_at(map, at));
+        if (at + length_at(map, at) == region->end && kind != INSN_NOP &&
+            region < vector_last(&map->regions) && region[1].start == end)
+            end = region[1].end;
     }
     vector_each (at, &seen)
         if (*at != NO_INDEX)

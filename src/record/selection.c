@@ -145,6 +145,7 @@ void module_select(struct module *module, struct filter *filter, struct progress
     module->is_runtime = module_is_runtime(module->path, module->image.soname);
     struct plan_options options = {!module->is_traced, entries.items, entries.count, progress,
                                    .only_counts = filter->only_counts};
+    options.is_for_hooks = filter->waits_for_hooks;
     plan_cache_get(&module->image, &options, &module->plan);
 
     module->selected = allocate(module->plan.functions.count, sizeof *module->selected);

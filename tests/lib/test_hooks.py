@@ -73,6 +73,10 @@ class OwnRecording(EitherRecorder, LibraryTest):
         self.execute(program("hooks.c", "-fno-pie", "-no-pie"), "skipped")
         self.assertEqual(self.stacks(), [["jumps_out"], ["after"], ["after", "getppid"]])
 
+    def test_a_function_whose_bytes_the_program_reads_is_hooked(self):
+        self.scenario("looked_at")
+        self.assert_calls({"inspected": 1})
+
     def test_a_static_program_hooks_itself(self):
         self.execute(program("hooks.c", "-static"), "by_address")
         self.assert_calls({"Game::Loop": 2, "work_leaf": 20})

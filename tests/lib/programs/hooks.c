@@ -49,7 +49,7 @@ __asm__(".text\n"
         "  xor %eax, %eax; syscall; add $1, %rax; sub $1, %rax; ret\n"
         ".cfi_endproc\n.size blocking_read, . - blocking_read\n");
 
-/* The planner leaves code alone that it sees being read. */
+/* Under record, the planner leaves code alone that it sees being read. */
 OPAQUE static unsigned char *bytes_of(long (*function)(long))
 {
     return (unsigned char *)function;
@@ -90,6 +90,21 @@ static void refusals(void)
     CHECK(!memcmp(before, bytes_of(work_loop), sizeof before));
     CHECK(!fluoro_install_at((void *)work_loop, "x"));
     CHECK(fluoro_install_at((void *)work_loop, "y") == -EEXIST && last_error_says("already"));
+}
+
+OPAQUE static long inspected(long value)
+{
+    return work_leaf(value) + work_leaf(value + 1);
+}
+
+static void looked_at(void)
+{
+    unsigned char before[16];
+    memcpy(before, (void *)inspected, sizeof before);
+    CHECK(!fluoro_start(NULL) && fluoro_install_at((char *)inspected + 1, NULL) == -EINVAL);
+    CHECK(!fluoro_install_at((void *)inspected, NULL) && inspected(1) == 11);
+    CHECK(!fluoro_uninstall_at((void *)inspected) &&
+          !memcmp(before, (void *)inspected, sizeof before));
 }
 
 static void all_or_none(void)
@@ -298,10 +313,11 @@ static void reloaded(void)
 int main(int argc, char **argv)
 {
     static const struct scenario all[] = {
-        SCENARIO(by_address),    SCENARIO(refusals),       SCENARIO(all_or_none),
-        SCENARIO(by_pattern),    SCENARIO(skipped),        SCENARIO(whole_libc),
-        SCENARIO(while_running), SCENARIO(in_system_call), SCENARIO(in_signal_frame),
-        SCENARIO(handlers),      SCENARIO(in_child),       SCENARIO(reloaded),
+        SCENARIO(by_address),      SCENARIO(refusals),      SCENARIO(all_or_none),
+        SCENARIO(by_pattern),      SCENARIO(looked_at),     SCENARIO(skipped),
+        SCENARIO(whole_libc),      SCENARIO(while_running), SCENARIO(in_system_call),
+        SCENARIO(in_signal_frame), SCENARIO(handlers),      SCENARIO(in_child),
+        SCENARIO(reloaded),
     };
     return argc > 1 ? run_scenario(all, COUNT_OF(all), argv[1]) : 2;
 }
