@@ -45,7 +45,7 @@ static void write_pairs(const struct trace *trace, const struct tree *tree, buff
     size_t depth = 0;
     for (uint32_t at = tree_next(tree, TREE_ROOT, &depth); at; at = tree_next(tree, at, &depth)) {
         const struct tree_node *node = &tree->nodes.items[at];
-        while (path.count >= depth)
+        while (path.count && path.count >= depth)
             open[vector_pop(&path)]--;
         vector_push(&path, node->function);
         bool is_outermost = open[node->function]++ == 0;
@@ -53,12 +53,11 @@ static void write_pairs(const struct trace *trace, const struct tree *tree, buff
             continue;
         uint32_t caller = tree->nodes.items[node->parent].function;
         uint64_t *place = map_insert(&places, (uint64_t)caller << 32 | node->function);
-        if (!*place) {
-            vector_push(&pairs, (struct pair){.caller = caller, .callee = node->function});
-            *place = pairs.count;
-        }
-        pairs.items[*place - 1].calls += node->calls;
-        pairs.items[*place - 1].total_ns += is_outermost ? node->total_ns : 0;
+        *place = *place ? *place : pairs.count + 1;
+        vector_resize(&pairs, MAX(pairs.count, *place));
+        struct pair *pair = &pairs.items[*place - 1];
+        *pair = (struct pair){caller, node->function, pair->calls + node->calls,
+                              pair->total_ns + (is_outermost ? node->total_ns : 0)};
     }
     map_free(&places);
     reply_open(out, "\"pairs\":[");

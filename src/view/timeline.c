@@ -235,11 +235,11 @@ static void write_rows(const struct gathering *gathering, buffer *out)
     vector_each (item, &gathering->items) {
         uint32_t lane = stitch_lane_of(&gathering->overview->stitch, item);
         uint64_t *place = map_insert(&places, (uint64_t)lane << 32 | item->row);
-        if (!*place) {
-            vector_push(&rows, (struct written_row){.lane = lane, .row = item->row});
-            *place = rows.count;
-        }
+        *place = *place ? *place : rows.count + 1;
+        vector_resize(&rows, MAX(rows.count, *place));
         struct written_row *row = &rows.items[*place - 1];
+        row->lane = lane;
+        row->row = item->row;
         timeline_write_item(&row->items, item, row->before);
         row->before = item->start;
     }
