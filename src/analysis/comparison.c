@@ -170,7 +170,8 @@ static int greatest_first(const void *left, const void *right)
     return order;
 }
 
-static struct comparison add_up(const struct compared_trace traces[SIDES], size_t group_count, bool knows_switches)
+static struct comparison add_up(const struct compared_trace traces[SIDES], size_t group_count,
+                                bool knows_switches)
 {
     struct comparison comparison = {0};
     for (enum side side = 0; side < SIDES; side++)

@@ -1,5 +1,6 @@
 // Two threads patch, unpatch and swap handlers while three others run the sleds. Given a
-// number of rounds, only one patches: under LLVM's runtime, each can protect what the other is writing.
+// number of rounds, only one patches: under LLVM's runtime, each can protect what the other is
+// writing.
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
