@@ -11,10 +11,10 @@
 #define NUMBER_TEXT_SIZE 32
 
 struct sent_value {
-    bool is_known;
     uint64_t word;
-    int count; /* or an enum unfetched */
     const uint8_t *bytes;
+    int count; /* or an enum unfetched */
+    bool is_known;
 };
 
 static void add_text(buffer *text, const char *more)
@@ -50,7 +50,7 @@ static void add_real(buffer *text, uint64_t word, bool is_float)
 }
 
 /* `may_be_utf8` leaves it to text_append_printable to judge the bytes above ASCII. */
-static void add_quoted(buffer *text, const uint8_t *bytes, size_t count, char quote,
+static void add_quoted(buffer *text, const uint8_t *bytes, size_t count, uint8_t quote,
                        bool may_be_utf8)
 {
     static const char special[] = "\n\t\r\\", letters[] = "ntr\\";

@@ -7,6 +7,12 @@
 
 #define MOMENT_BITS 2
 
+static bool arguments_are_shown(const struct module *module, uint32_t function)
+{
+    return module->arguments && function < module->arguments->count &&
+           module->arguments->calls[function];
+}
+
 /* Returns one more than its offset. */
 static uint32_t add_recipe(buffer *bytes, uint64_t label, const value_list *values)
 {
@@ -118,10 +124,14 @@ void arguments_free(struct module_arguments *arguments)
     free(arguments);
 }
 
-bool arguments_are_shown(const struct module *module, uint32_t function)
+bool arguments_are_wanted(struct modules *modules, uint32_t number)
 {
-    return module->arguments && function < module->arguments->count &&
-           module->arguments->calls[function];
+    bool are_wanted = false;
+    pthread_mutex_lock(&modules->lock);
+    vector_each (module, &modules->all)
+        are_wanted |= arguments_are_shown(*module, number - (*module)->first_function);
+    pthread_mutex_unlock(&modules->lock);
+    return are_wanted;
 }
 
 static const struct module *module_numbered(struct modules *modules, uint64_t index)

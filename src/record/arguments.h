@@ -32,7 +32,8 @@ struct module_arguments {
 void arguments_select(struct modules *modules, struct module *module);
 /* Accepts NULL. */
 void arguments_free(struct module_arguments *arguments);
-bool arguments_are_shown(const struct module *module, uint32_t function);
+/* For the function with this number in events. */
+bool arguments_are_wanted(struct modules *modules, uint32_t number);
 
 /* Lays out a call by the System V ABI for x86-64. */
 void arguments_place(const struct prototype *prototype, struct shown_call *call);
