@@ -1,7 +1,8 @@
 # The agent runs inside the traced program, on its stacks, with no libc and no vector register. It is
 # linked into one block of position-independent bytes, which fluoro embeds.
 add_executable(agent_image
-  x86_64/routines.S x86_64/context.c x86_64/step_guard.c areas.c blocks.c cargo.c events.c
+  x86_64/routines.S x86_64/context.c x86_64/step_guard.c x86_64/values.c
+  areas.c blocks.c cargo.c events.c
   linux/guest.c linux/services.c linux/signals.c linux/switches.c linux/syscalls.c linux/tasks.c linux/waiting.c)
 target_include_directories(agent_image PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(agent_image PRIVATE _GNU_SOURCE)

@@ -44,6 +44,11 @@ void send_cargo(enum cargo_type type, uint64_t number, const struct piece *piece
 void agent_on_payload(uint32_t site, const uint64_t *stack, uint64_t stub,
                       const uint64_t arguments[3]);
 
+/* values.c */
+
+/* For those whose site is negative; see recipe.h. `saved` is their `arguments`. */
+void send_values(int32_t distance, const uint64_t *stack, uint64_t stub, const uint64_t *saved);
+
 /* blocks.c */
 
 void agent_on_count(uint32_t number);

@@ -66,12 +66,14 @@ bool may_read(uint64_t address, uint64_t size)
     return true;
 }
 
-void agent_on_payload(uint32_t site, const uint64_t *stack, uint64_t stub __attribute__((unused)),
+void agent_on_payload(uint32_t site, const uint64_t *stack, uint64_t stub,
                       const uint64_t arguments[3])
 {
     enum cargo_type type = site >> SITE_KIND_BITS;
     const uint64_t *span = arguments + (type == CARGO_TYPED_EVENT);
-    if (type == CARGO_ARGUMENT)
+    if ((int32_t)site < 0)
+        send_values((int32_t)site, stack, stub, arguments);
+    else if (type == CARGO_ARGUMENT)
         send_cargo(type, arguments[0], NULL, 0);
     else if (type == CARGO_STEPS)
         request_steps(stack);

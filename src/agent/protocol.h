@@ -63,6 +63,8 @@ enum mark {
     MARK_CALL_END,   /* an exit */
     MARK_CARGO,      /* detail: a serial number; `stack`: a cargo_label */
     MARK_CARGO_DATA, /* detail: the same; the 12 bytes before the site are the next of its data */
+    MARK_TAIL_CALL,  /* for --libcalls: traced code is about to make one, */
+    MARK_INNER_TAIL_CALL, /* or the runtime is, whose call goes on */
 };
 
 /* Above its kind, a mark's number may hold a detail. */

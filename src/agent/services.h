@@ -25,6 +25,7 @@ enum cargo_type {
     CARGO_LOST,      /* an event was too long, or not readable */
     CARGO_STEPS,     /* the recorder's own, for a stepped thread; as a probe, a REQUEST_STEP */
     CARGO_SNAPSHOT,
+    CARGO_VALUES, /* see recipe.h */
 };
 
 /* Each of the three strings after it ends with a NUL. */

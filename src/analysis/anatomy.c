@@ -143,7 +143,8 @@ static void take_payload(struct visitor *visitor, const struct track *track, str
         struct anatomy_call *call = &dissector->anatomy->calls[subject];
         if (follower->track != track->number)
             continue;
-        if (payload->type == PAYLOAD_ARGUMENT && follower->path.count == 1 && !call->argument)
+        if ((payload->type == PAYLOAD_ARGUMENT || payload->type == PAYLOAD_VALUES) &&
+            follower->path.count == 1 && !call->argument)
             call->argument = payload_describe(dissector->trace, payload);
         else if (payload->type == PAYLOAD_SAMPLE)
             add_sample(dissector, subject, payload);

@@ -71,7 +71,7 @@ static void count_payload(struct visitor *visitor, const struct track *track, st
     totals->counter_values += type == PAYLOAD_COUNTER;
     totals->frames += type == PAYLOAD_FRAME;
     totals->flows += type == PAYLOAD_FLOW_BEGIN;
-    totals->arguments += type == PAYLOAD_ARGUMENT;
+    totals->arguments += type == PAYLOAD_ARGUMENT || type == PAYLOAD_VALUES;
     totals->switches.blocked += type == PAYLOAD_BLOCKED;
     totals->switches.preempted += type == PAYLOAD_PREEMPTED;
     totals->kernel_samples += type == PAYLOAD_SAMPLE;

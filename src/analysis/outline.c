@@ -1,5 +1,6 @@
 #include "analysis/outline.h"
 
+#include "analysis/wording.h"
 #include "base/map.h"
 
 enum {
@@ -47,13 +48,19 @@ static struct payload *hold_payload(struct outline *outline, const struct payloa
     return copy;
 }
 
+static void free_payloads(struct outline *outline, struct outline_line *line)
+{
+    outline->payload_bytes -= payload_bytes(line->payload) + payload_bytes(line->result);
+    free(take(line->payload));
+    free(take(line->result));
+}
+
 static void drop_held_payload(struct outline *outline, struct outline_line *line)
 {
-    if (likely(!line->payload))
+    if (likely(!line->payload && !line->result))
         return;
-    outline->payload_bytes -= payload_bytes(line->payload);
-    outline->held_payload_bytes -= payload_bytes(line->payload);
-    free(take(line->payload));
+    outline->held_payload_bytes -= payload_bytes(line->payload) + payload_bytes(line->result);
+    free_payloads(outline, line);
 }
 
 static bool same_payload(const struct payload *a, const struct payload *b)
@@ -81,7 +88,7 @@ static bool same_lines(const struct outline_line *a, const struct outline_line *
     for (size_t i = 0; i < count; i++)
         if (a[i].shape != b[i].shape || a[i].repeats != b[i].repeats ||
             a[i].function != b[i].function || a[i].length != b[i].length ||
-            !same_payload(a[i].payload, b[i].payload))
+            !same_payload(a[i].payload, b[i].payload) || !same_payload(a[i].result, b[i].result))
             return false;
     return true;
 }
@@ -215,6 +222,7 @@ void outline_leave(struct outline *outline, const struct frame *frame, double ns
         return;
     }
     line.payload = outline->held.items[call.line].payload;
+    line.result = outline->held.items[call.line].result;
     outline->held.items[call.line] = line;
     add_item(outline, call.line);
 }
@@ -228,10 +236,12 @@ void outline_lose_events(struct outline *outline, uint64_t count)
 void outline_add_payload(struct outline *outline, const struct payload *payload)
 {
     struct payload *copy = hold_payload(outline, payload);
-    if (payload->type == PAYLOAD_ARGUMENT && outline->open.count > outline->given_out) {
+    if ((payload->type == PAYLOAD_ARGUMENT || payload_is_values(payload)) &&
+        outline->open.count > outline->given_out) {
         struct outline_line *call = &outline->held.items[vector_last(&outline->open)->line];
-        if (!call->payload) {
-            call->payload = copy;
+        struct payload **place = payload->type == PAYLOAD_RESULT ? &call->result : &call->payload;
+        if (!*place) {
+            *place = copy;
             return;
         }
     }
@@ -242,10 +252,8 @@ void outline_add_payload(struct outline *outline, const struct payload *payload)
 
 void outline_drop_ready(struct outline *outline)
 {
-    vector_each (line, &outline->ready) {
-        outline->payload_bytes -= payload_bytes(line->payload);
-        free(line->payload);
-    }
+    vector_each (line, &outline->ready)
+        free_payloads(outline, line);
     outline->ready.count = 0;
 }
 
@@ -279,7 +287,7 @@ void outline_free(struct outline *outline)
 {
     outline_drop_ready(outline);
     vector_each (line, &outline->held)
-        free(line->payload);
+        free_payloads(outline, line);
     vector_free(&outline->ready);
     vector_free(&outline->held);
     vector_free(&outline->items);

@@ -27,6 +27,7 @@ struct outline_line {
     double ns;               /* of all the calls that it stands for; noise can make it negative */
     struct off_cpu off_cpu;  /* the steps of those calls */
     struct payload *payload; /* of a LINE_PAYLOAD, or a call's argument, or NULL; the outline's */
+    struct payload *result;  /* of a call; the same */
 };
 
 typedef VECTOR(struct outline_line) line_list;

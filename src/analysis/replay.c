@@ -172,6 +172,8 @@ static bool is_wanted(const struct pass *pass, const struct frame *frame,
 {
     switch (payload->type) {
     case PAYLOAD_ARGUMENT:
+    case PAYLOAD_VALUES:
+    case PAYLOAD_RESULT:
         return !is_too_deep(pass, frame->mark);
     case PAYLOAD_SAMPLE:
         return !is_too_deep(pass, frame->mark + 1) && !pass->options->least_ns;

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/text.h"
+
 enum {
     /* Eight times what the kernel gives by default. It bounds the work on a false sample. */
     SAMPLE_MOST_FRAMES = 1024,
@@ -31,6 +33,13 @@ char *event_content(const struct payload *payload, bool *is_text)
         hex[2 * i + 1] = digits[payload->bytes[i] & 0xf];
     }
     return hex;
+}
+
+char *values_text(const struct payload *payload)
+{
+    auto_free char *text = string_format("%.*s", (int)payload->size,
+                                         payload->size ? (const char *)payload->bytes : "");
+    return text_printable(text);
 }
 
 char *counter_name(const struct payload *payload)
@@ -125,6 +134,11 @@ char *payload_describe(const struct trace *trace, const struct payload *payload)
         return string_format("flow %" PRIu64 " ends", payload->number);
     case PAYLOAD_ARGUMENT:
         return describe_argument(payload->number);
+    case PAYLOAD_VALUES:
+    case PAYLOAD_RESULT: {
+        auto_free char *text = values_text(payload);
+        return string_format(payload->type == PAYLOAD_VALUES ? "(%s)" : "-> %s", text);
+    }
     case PAYLOAD_SAMPLE: {
         auto_free char *path = sample_path(trace, payload);
         return string_format("kernel sample: %s", path);

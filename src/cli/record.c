@@ -22,14 +22,14 @@ static const char *const clock_names[] = {"exact", "coarse", "none", NULL};
 
 struct settings {
     const char *output;
-    word_list only, except, modules, picks, stepped, blocks;
+    word_list only, except, modules, picks, stepped, blocks, arguments;
     enum clock_choice clock;
     struct flight_option flight;
     struct tracy_option tracy;
     struct wasm_option wasm;
     uint64_t pid, duration_ns;
     double budget;
-    bool quiet, kernel, no_switches, trusts_seccomp;
+    bool libcalls, quiet, kernel, no_switches, trusts_seccomp;
 };
 
 static struct error *build_filter(const struct settings *settings, struct filter *filter)
@@ -47,7 +47,10 @@ static struct error *build_filter(const struct settings *settings, struct filter
     vector_each (glob, &settings->blocks)
         filter_add_pattern(filter, PATTERN_BLOCKS, *glob);
     filter->only_counts = settings->clock == CLOCK_CHOICE_NONE;
+    filter->has_libcalls = settings->libcalls;
     struct error *err = NULL;
+    vector_each (text, &settings->arguments)
+        err = err ? err : filter_add_arguments(filter, *text);
     vector_each (text, &settings->picks)
         err = err ? err : filter_add_pick(filter, *text);
     return err;
@@ -77,26 +80,31 @@ enum trait {
     HAS_MAX_SIZE = 1 << 6,
     IS_ATTACHED = 1 << 7,
     IS_COARSE = 1 << 8,
-    ONLY_COUNTS = 1 << 9,
-    IS_WASM = 1 << 10,
+    HAS_ARGUMENTS = 1 << 9,
+    HAS_LIBCALLS = 1 << 10,
+    ONLY_COUNTS = 1 << 11,
+    IS_WASM = 1 << 12,
 };
 
 /* In the order of the traits. */
-static const char *const trait_options[] = {"--blocks",   "--step",   "--kernel",
-                                            "--tracy",    "--budget", "--last",
-                                            "--max-size", "-p",       "--clock coarse"};
+static const char *const trait_options[] = {"--blocks",       "--step", "--kernel",   "--tracy",
+                                            "--budget",       "--last", "--max-size", "-p",
+                                            "--clock coarse", "--args", "--libcalls"};
 
 static const struct {
     unsigned trait, excluded;
     const char *reason; /* after the excluded option's name */
 } conflicts[] = {
-    {ONLY_COUNTS, HAS_STEPS | HAS_KERNEL | HAS_TRACY | HAS_BUDGET | HAS_FLIGHT,
+    {ONLY_COUNTS,
+     HAS_ARGUMENTS | HAS_LIBCALLS | HAS_STEPS | HAS_KERNEL | HAS_TRACY | HAS_BUDGET | HAS_FLIGHT,
      "needs events, and --clock none only counts"},
     {IS_WASM,
-     HAS_BLOCKS | HAS_STEPS | HAS_KERNEL | HAS_BUDGET | HAS_FLIGHT | HAS_MAX_SIZE | IS_COARSE,
+     HAS_ARGUMENTS | HAS_LIBCALLS | HAS_BLOCKS | HAS_STEPS | HAS_KERNEL | HAS_BUDGET | HAS_FLIGHT |
+         HAS_MAX_SIZE | IS_COARSE,
      "is for machine code, and this is WebAssembly"},
     {HAS_BLOCKS, IS_ATTACHED | HAS_BUDGET,
      "changes a running program, which --blocks doesn't allow"},
+    {HAS_LIBCALLS, HAS_BLOCKS | HAS_BUDGET, "changes the probes that --libcalls relies on"},
     {HAS_FLIGHT, HAS_BLOCKS | HAS_STEPS | HAS_TRACY,
      "needs every event, and --last drops the old ones"},
     {IS_COARSE, HAS_KERNEL | HAS_BLOCKS | HAS_STEPS | HAS_BUDGET,
@@ -109,6 +117,7 @@ static struct error *check_combination(const struct settings *settings, bool is_
     unsigned traits =
         (settings->blocks.count ? HAS_BLOCKS : 0) | (settings->stepped.count ? HAS_STEPS : 0) |
         (settings->kernel ? HAS_KERNEL : 0) | (settings->tracy.address ? HAS_TRACY : 0) |
+        (settings->arguments.count ? HAS_ARGUMENTS : 0) | (settings->libcalls ? HAS_LIBCALLS : 0) |
         (settings->budget > 0 ? HAS_BUDGET : 0) |
         (flight->last || flight->triggers.count ? HAS_FLIGHT : 0) |
         (flight->most_size ? HAS_MAX_SIZE : 0) | (settings->pid ? IS_ATTACHED : 0) |
@@ -185,6 +194,7 @@ static int run(char **words)
     filter_free(&stepped);
     vector_free(&settings.stepped);
     vector_free(&settings.flight.triggers);
+    vector_free(&settings.arguments);
     vector_free(&settings.only);
     vector_free(&settings.except);
     vector_free(&settings.modules);
@@ -221,6 +231,10 @@ const struct command record_command = {
              "trace only these modules (default: all but the C and C++ runtime)", NULL},
             {"at", 0, OPTION_LIST, offsetof(struct settings, picks), "[MODULE+]ADDR[=NAME]",
              "also trace the function at this address, under this name", NULL},
+            {"args", 0, OPTION_LIST, offsetof(struct settings, arguments), "SPEC",
+             "record values: 'GLOB(int,str)->int', or GLOB for the types in DWARF", NULL},
+            {"libcalls", 0, OPTION_FLAG, offsetof(struct settings, libcalls), NULL,
+             "also record the calls into the C and C++ runtime, as leaves", NULL},
             {"step", 0, OPTION_LIST, offsetof(struct settings, stepped), "GLOB",
              "record every basic block that their calls run, anywhere, by slow steps", NULL},
             {"blocks", 0, OPTION_LIST, offsetof(struct settings, blocks), "GLOB",

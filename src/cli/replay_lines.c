@@ -168,6 +168,7 @@ static void append_call(struct printer *printer, const struct outline_line *line
     const char *kind = function_kind_mark(printer->trace, line->function);
     auto_free char *argument =
         line->payload ? payload_describe(printer->trace, line->payload) : NULL;
+    auto_free char *result = line->result ? payload_describe(printer->trace, line->result) : NULL;
     struct off_cpu off_cpu = cost_off_cpu_ns(&printer->cost, line->off_cpu);
     struct figure blocked = format_off_cpu("blocked", off_cpu.blocked);
     struct figure preempted = format_off_cpu("preempted", off_cpu.preempted);
@@ -182,12 +183,16 @@ static void append_call(struct printer *printer, const struct outline_line *line
     append_name(printer, line->function,
                 column + strlen(before) + text_width(repeats.text) + strlen(start) +
                     strlen(end.text) + strlen(after) + strlen(kind) +
-                    (argument ? 1 + strlen(argument) : 0) + text_width(blocked.text) +
-                    text_width(preempted.text));
+                    (argument ? 1 + strlen(argument) : 0) + (result ? 1 + strlen(result) : 0) +
+                    text_width(blocked.text) + text_width(preempted.text));
     append_styled(printer, STYLE_DIM, kind);
     if (argument) {
-        append_text(&printer->line, " ");
+        append_text(&printer->line, line->payload->type == PAYLOAD_VALUES ? "" : " ");
         append_styled(printer, STYLE_GREEN, argument);
+    }
+    if (result) {
+        append_text(&printer->line, " ");
+        append_styled(printer, STYLE_GREEN, result);
     }
     append_styled(printer, STYLE_BOLD, repeats.text);
     append_styled(printer, STYLE_YELLOW, blocked.text);

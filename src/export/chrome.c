@@ -141,13 +141,25 @@ static void begin(struct timeline_writer *writer, const struct timeline_lane *la
     vector_push(out, '}');
 }
 
+static void add_text_member(buffer *out, const char *name, const char *text)
+{
+    if (!text)
+        return;
+    append_formatted(out, string_format("\"%s\":", name));
+    text_append_json(out, text);
+    vector_push(out, ',');
+}
+
 static void end(struct timeline_writer *writer, const struct timeline_lane *lane,
                 const struct slice_end *end)
 {
     struct chrome *chrome = use_lane(writer, lane);
     buffer *out = begin_event(chrome, 'E', &chrome->names[end->slice->function], end->ns);
-    if (end->frame->end != END_RETURNED || off_cpu_sum(end->off_cpu_ns)) {
+    if (end->frame->end != END_RETURNED || off_cpu_sum(end->off_cpu_ns) || end->slice->values ||
+        end->slice->result) {
         append_literal(out, ",\"args\":{");
+        add_text_member(out, "arguments", end->slice->values);
+        add_text_member(out, "result", end->slice->result);
         if (end->frame->end != END_RETURNED)
             append_formatted(out,
                              string_format("\"end\":\"%s\",", frame_end_name(end->frame->end)));

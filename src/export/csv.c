@@ -33,6 +33,14 @@ static void add_text(buffer *out, const char *text)
     vector_push(out, ',');
 }
 
+static void add_values(buffer *out, const struct slice *slice)
+{
+    auto_free char *text =
+        string_format("(%s)%s%s", slice->values ? slice->values : "...",
+                      slice->result ? " -> " : "", slice->result ? slice->result : "");
+    add_text(out, text);
+}
+
 /* The innermost open call, where there is one, and the lane. */
 static void add_place(buffer *out, const struct timeline_lane *lane)
 {
@@ -70,7 +78,10 @@ static void write_call(struct timeline_writer *writer, const struct timeline_lan
     add_number(out, true, MIN(whole_ns(cost_self_ns(&csv->cost, self)), total_ns));
     add_number(out, csv->has_switches, end->off_cpu_ns.blocked);
     add_number(out, csv->has_switches, end->off_cpu_ns.preempted);
-    add_number(out, slice->has_argument, slice->argument);
+    if (slice->values || slice->result)
+        add_values(out, slice);
+    else
+        add_number(out, slice->has_argument, slice->argument);
     append_text(out, frame_end_name(frame->end));
     vector_push(out, '\n');
     csv->rows++;

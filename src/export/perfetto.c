@@ -275,13 +275,18 @@ static void begin(struct timeline_writer *writer, const struct timeline_lane *la
 static void end(struct timeline_writer *writer, const struct timeline_lane *lane,
                 const struct slice_end *end)
 {
-    if (likely(end->frame->end == END_RETURNED && !off_cpu_sum(end->off_cpu_ns))) {
+    if (likely(end->frame->end == END_RETURNED && !off_cpu_sum(end->off_cpu_ns) &&
+               !end->slice->values && !end->slice->result)) {
         write_bare_event((struct perfetto *)writer, lane, end->ns, NULL);
         return;
     }
     buffer *out = &writer->sink.pending;
     size_t packet = begin_packet((struct perfetto *)writer, lane, end->ns);
     size_t event = begin_event(out, TYPE_END);
+    if (end->slice->values)
+        annotate_text(out, "arguments", end->slice->values);
+    if (end->slice->result)
+        annotate_text(out, "result", end->slice->result);
     if (end->frame->end != END_RETURNED)
         annotate_text(out, "end", frame_end_name(end->frame->end));
     if (off_cpu_sum(end->off_cpu_ns)) {

@@ -127,6 +127,14 @@ static inline void enter(struct visitor *visitor, const struct track *track, str
                 (struct slice){frame->function, .start_ns = ns, .is_call = frame->is_call});
 }
 
+static inline void free_values(const struct slice *slice)
+{
+    if (unlikely(slice->values || slice->result)) {
+        free(slice->values);
+        free(slice->result);
+    }
+}
+
 static inline void leave(struct visitor *visitor, const struct track *track,
                          const struct frame *frame)
 {
@@ -142,14 +150,17 @@ static inline void leave(struct visitor *visitor, const struct track *track,
     uint64_t duration_ns = end.ns - end.slice->start_ns;
     if (duration_ns >= job->least_ns)
         begin_open_slices(timeline);
-    if (lane->begun <= --lane->open.count)
+    if (lane->begun <= --lane->open.count) {
+        free_values(end.slice);
         return;
+    }
     job->deepest = MAX(job->deepest, lane->begun);
     lane->begun--;
     if (unlikely(off_cpu_sum(track->off_cpu)))
         end.off_cpu_ns = cost_off_cpu_ns(&timeline->cost, track->off_cpu);
     if (timeline->writer->end)
         timeline->writer->end(timeline->writer, lane, &end);
+    free_values(end.slice);
     if (job->durations)
         histogram_add(job->durations, duration_ns);
     drain(timeline);
@@ -233,6 +244,13 @@ static void take_argument(struct timeline *timeline, uint64_t ns, const struct p
     }
 }
 
+static void take_values(struct slice *slice, const struct payload *payload)
+{
+    char **text = payload->type == PAYLOAD_VALUES ? &slice->values : &slice->result;
+    free(*text);
+    *text = values_text(payload);
+}
+
 static void take_payload(struct visitor *visitor, const struct track *track, struct frame *frame,
                          const struct payload *payload)
 {
@@ -241,6 +259,9 @@ static void take_payload(struct visitor *visitor, const struct track *track, str
     if (payload->type == PAYLOAD_ARGUMENT) {
         if (!is_too_deep(timeline, frame))
             take_argument(timeline, ns, payload);
+    } else if (payload_is_values(payload)) {
+        if (!is_too_deep(timeline, frame) && timeline->lane->open.count)
+            take_values(vector_last(&timeline->lane->open), payload);
     } else if (!payload_is_marker(payload)) {
         take_kernel_payload(timeline, &timeline->runners[track->runner], payload);
     } else if (!timeline->job->no_markers) {
@@ -305,6 +326,8 @@ struct error *timeline_write(struct export_job *job, struct timeline_writer *wri
         if (runners[i].is_on_known_processor)
             end_running(&timeline, &runners[i], 0);
     vector_each (lane, &timeline.lanes) {
+        vector_each (slice, &(*lane)->open)
+            free_values(slice);
         vector_free(&(*lane)->open);
         free(*lane);
     }

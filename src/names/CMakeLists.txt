@@ -7,7 +7,7 @@ find_path(DEBUGINFOD_INCLUDE_DIR elfutils/debuginfod.h REQUIRED)
 
 fluoro_stage(names
   SOURCES advice.c debug_file.c debugdata.c debuginfod.c demangle.c elf_file.c names.c signature.c
-          data_names.c sources.c symbols.c
+          data_names.c prototype.c sources.c symbols.c
   USES fluoro_base PkgConfig::libdw PkgConfig::liblzma ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
 target_include_directories(fluoro_names SYSTEM PRIVATE
   ${IBERTY_INCLUDE_DIR} ${DEBUGINFOD_INCLUDE_DIR})

@@ -92,11 +92,21 @@ static const struct elf_file *file_with_dwarf(struct names *names)
     return &names->writable;
 }
 
-bool names_source(struct names *names, uint64_t address, const char **file, uint32_t *line)
+static struct sources *sources_of(struct names *names)
 {
     if (!names->tried_sources) {
         names->sources = sources_open(file_with_dwarf(names), names->progress);
         names->tried_sources = true;
     }
-    return names->sources && sources_find(names->sources, address, file, line);
+    return names->sources;
+}
+
+bool names_source(struct names *names, uint64_t address, const char **file, uint32_t *line)
+{
+    return sources_of(names) && sources_find(names->sources, address, file, line);
+}
+
+bool names_prototype(struct names *names, uint64_t address, struct prototype *prototype)
+{
+    return sources_of(names) && sources_prototype(names->sources, address, prototype);
 }

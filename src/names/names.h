@@ -9,6 +9,7 @@
 #include "base/progress.h"
 
 struct names;
+struct prototype;
 
 /* `bytes` is the whole file, read-only, and must outlive the result; `path` says where to look for
  * its debug file. Whatever is missing or damaged only means fewer names. `progress` may be NULL. */
@@ -31,6 +32,9 @@ const char *names_symbol(const struct names *names, uint64_t address);
 /* Where the function at `address` is defined. The first call reads DWARF, which takes time. `file`
  * is valid until the next call. */
 bool names_source(struct names *names, uint64_t address, const char **file, uint32_t *line);
+
+/* The same for its types. The caller frees the prototype. */
+bool names_prototype(struct names *names, uint64_t address, struct prototype *prototype);
 
 /* How a user can get the names that are missing from the module at `path`: a line to free. */
 char *names_advice(const char *path);

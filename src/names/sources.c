@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "base/vector.h"
 #include "names/debug_file.h"
+#include "names/prototype.h"
 
 struct unit {
     Dwarf_Die root;
@@ -159,15 +160,30 @@ static char *full_path(struct unit *unit, const char *path)
     return string_format("%s/%s", folder, path);
 }
 
-bool sources_find(struct sources *sources, uint64_t address, const char **file, uint32_t *line)
+static struct unit *indexed_unit_at(struct sources *sources, uint64_t address)
 {
     struct unit *unit = unit_at(sources, address);
-    if (!unit)
-        return false;
-    if (!unit->is_indexed) {
+    if (unit && !unit->is_indexed) {
         dwarf_getfuncs(&unit->root, index_function, &sources->functions, 0);
         unit->is_indexed = true;
     }
+    return unit;
+}
+
+bool sources_prototype(struct sources *sources, uint64_t address, struct prototype *prototype)
+{
+    const uint64_t *offset =
+        indexed_unit_at(sources, address) ? map_find(&sources->functions, address) : NULL;
+    Dwarf_Die function;
+    return offset && dwarf_offdie(sources->dwarf, *offset, &function) &&
+           prototype_read(&function, address, prototype);
+}
+
+bool sources_find(struct sources *sources, uint64_t address, const char **file, uint32_t *line)
+{
+    struct unit *unit = indexed_unit_at(sources, address);
+    if (!unit)
+        return false;
 
     int number = 0;
     const char *path = find_declaration(sources, address, &number);

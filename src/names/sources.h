@@ -4,6 +4,7 @@
 #include "base/progress.h"
 #include "names/elf_file.h"
 
+struct prototype;
 struct sources;
 
 /* NULL if `file`, which must outlive the result, has no usable DWARF. libdw writes to the headers
@@ -14,3 +15,5 @@ void sources_close(struct sources *sources);
 
 /* `file` is valid until the next call. */
 bool sources_find(struct sources *sources, uint64_t address, const char **file, uint32_t *line);
+/* As prototype_read. */
+bool sources_prototype(struct sources *sources, uint64_t address, struct prototype *prototype);

@@ -131,10 +131,8 @@ static void add_exit(struct builder *builder, const struct move *move, uint32_t 
                      uint32_t original, enum probe probe)
 {
     add_departure(builder, original, index);
-    if (!(move->probes & probe))
-        return;
-    add_point(builder, original, true);
-    emit_probe(builder->code, builder->routines.record, site_of(builder, move, SITE_EXIT));
+    if (move->probes & probe)
+        add_exit_probes(builder, move, original);
 }
 
 static void fall_through(struct builder *builder, const struct move *move, uint32_t index)

@@ -38,6 +38,7 @@ struct builder {
     bool *applied; /* by group */
     struct labels *labels;
     VECTOR(struct link) links;
+    uint32_t recipes_at;
     bool has_blocks;
     bool is_aside; /* the stubs in the order of their addresses are done */
     VECTOR(struct aside) taken_branches;
@@ -49,6 +50,7 @@ struct builder {
 
 /* Those that run before the instruction. */
 void add_other_probes(const struct builder *builder, const struct move *move, unsigned probes);
+void add_exit_probes(const struct builder *builder, const struct move *move, uint32_t original);
 void add_instruction(struct builder *builder, const struct move *move, unsigned probes);
 /* Points the branch that ends at `after` at the stub of the move's target, if that has one. */
 void link_later(struct builder *builder, const struct move *move, size_t after);

@@ -17,9 +17,20 @@
 static unsigned probes_of(const struct stub_request *request, const struct move *move)
 {
     unsigned probes = move->probes & ~(request->reports_start ? 0 : PROBE_STARTED);
-    if (move->function == NO_INDEX || (request->selected && !request->selected[move->function]))
-        return probes & (PROBES_OF_SYSTEM | PROBE_STARTED);
+    unsigned always = PROBES_OF_SYSTEM | PROBE_STARTED;
+    if (move->function == NO_INDEX)
+        return probes & always;
+    if (request->selected && !request->selected[move->function])
+        return probes & (always | (request->side == SIDE_RUNTIME ? PROBES_OF_EXIT : 0));
     return probes;
+}
+
+static uint32_t recipe_of(const struct stub_request *request, const struct move *move,
+                          enum moment moment)
+{
+    return request->recipes && move->function != NO_INDEX
+               ? request->recipes->places[move->function][moment]
+               : 0;
 }
 
 static bool *groups_to_apply(const struct plan *plan, const struct stub_request *request)
@@ -51,6 +62,9 @@ size_t stubs_size_bound(const struct plan *plan, const struct stub_request *requ
             size += PROBE_SIZE_BOUND;
         if (move->door == DOOR_SLED)
             size += SLED_SIZE_BOUND;
+        size += PROBE_SIZE_BOUND * __builtin_popcount(move->probes) *
+                (!!recipe_of(request, move, MOMENT_ENTRY) +
+                 !!recipe_of(request, move, MOMENT_RETURN) + (request->side == SIDE_CALLER));
         if (move->probes & PROBE_EVENT)
             size += CHECK_SIZE_BOUND;
         if (move->probes & PROBE_EXIT_IF_OUTSIDE)
@@ -58,6 +72,8 @@ size_t stubs_size_bound(const struct plan *plan, const struct stub_request *requ
                 CHECK_SIZE_BOUND + RANGE_SIZE_BOUND * (first_fragment(plan, move->function + 1) -
                                                        first_fragment(plan, move->function));
     }
+    if (request->recipes)
+        size += request->recipes->bytes.count + sizeof(struct recipe);
     return size ? size + THUNKS_SIZE + plan->blocks.count * BLOCK_SIZE_BOUND : 0;
 }
 
@@ -77,6 +93,42 @@ static void add_probe(const struct builder *builder, const struct move *move, ui
     emit_probe(builder->code, builder->routines.record, site);
 }
 
+static void add_values_probe(const struct builder *builder, const struct move *move,
+                             uint32_t original, enum moment moment)
+{
+    uint32_t recipe = recipe_of(builder->request, move, moment);
+    if (!recipe)
+        return;
+    add_point(builder, original, true);
+    emit_probe(builder->code, builder->routines.payload,
+               builder->recipes_at + recipe - 1 - builder->code->bytes.count);
+}
+
+static uint32_t site_of_tail_call(const struct builder *builder, const struct move *move)
+{
+    return builder->request->side == SIDE_RUNTIME ? SITE(SITE_MARK, MARK_INNER_TAIL_CALL)
+                                                  : site_of(builder, move, SITE_EXIT);
+}
+
+static void mark_tail_call(const struct builder *builder, uint32_t original)
+{
+    if (builder->request->side != SIDE_CALLER)
+        return;
+    add_point(builder, original, true);
+    emit_probe(builder->code, builder->routines.record, SITE(SITE_MARK, MARK_TAIL_CALL));
+}
+
+void add_exit_probes(const struct builder *builder, const struct move *move, uint32_t original)
+{
+    bool returns = move->kind == INSN_RETURN;
+    add_values_probe(builder, move, original, returns ? MOMENT_RETURN : MOMENT_TAIL_CALL);
+    if (!returns)
+        mark_tail_call(builder, original);
+    add_point(builder, original, true);
+    emit_probe(builder->code, builder->routines.record,
+               returns ? site_of(builder, move, SITE_EXIT) : site_of_tail_call(builder, move));
+}
+
 static void add_checked_exit(const struct builder *builder, const struct move *move)
 {
     const struct plan *plan = builder->plan;
@@ -90,9 +142,10 @@ static void add_checked_exit(const struct builder *builder, const struct move *m
         vector_push(&ranges, (struct range){builder->base + plan->fragments.items[i].start,
                                             builder->base + plan->fragments.items[i].end});
     struct original jump = original_of(builder, move);
+    mark_tail_call(builder, move->address);
     add_point(builder, move->address, false);
     emit_probe_if_outside(builder->code, &jump, ranges.items, ranges.count,
-                          builder->routines.record, site_of(builder, move, SITE_EXIT));
+                          builder->routines.record, site_of_tail_call(builder, move));
 }
 
 static void add_switch_probe(const struct builder *builder, const struct move *move, enum mark mark)
@@ -122,6 +175,8 @@ static void add_entry_probes(struct builder *builder, const struct move *move, u
         add_call_count(builder, move);
     else if (probes & PROBE_ENTER)
         add_probe(builder, move, site_of(builder, move, SITE_ENTER));
+    if (probes & PROBE_ENTER)
+        add_values_probe(builder, move, move->address, MOMENT_ENTRY);
     if (probes & PROBE_ARGUMENT) {
         add_point(builder, move->address, true);
         emit_probe(builder->code, builder->routines.payload, SITE(SITE_MARK, CARGO_ARGUMENT));
@@ -145,7 +200,7 @@ void add_other_probes(const struct builder *builder, const struct move *move, un
     if (probes & PROBE_UNWIND)
         add_switch_probe(builder, move, returns ? MARK_UNWIND_RETURN : MARK_UNWIND_JUMP);
     if (probes & PROBE_EXIT)
-        add_probe(builder, move, site_of(builder, move, SITE_EXIT));
+        add_exit_probes(builder, move, move->address);
     if (probes & PROBE_EXIT_IF_OUTSIDE)
         add_checked_exit(builder, move);
 }
@@ -167,7 +222,7 @@ static void add_conditional_exit(struct builder *builder, const struct move *mov
     size_t taken = emit_moved_branch(code, branch, code_here(code));
     size_t not_taken = emit_jump(code, code_here(code));
     emit_set_target(code, taken, code_here(code));
-    add_probe(builder, move, site_of(builder, move, SITE_EXIT));
+    add_exit_probes(builder, move, move->address);
     add_point(builder, move->address, false);
     link_later(builder, move, emit_jump(code, target));
     emit_set_target(code, not_taken, code_here(code));
@@ -261,10 +316,8 @@ static void add_stub(struct builder *builder, const struct move *move)
         emit_set_target(code, after_syscall,
                         move->door == DOOR_IN_PLACE ? builder->base + next : code_here(code));
 
-    if (probes & PROBE_EXIT_IF_PASSED) {
-        add_point(builder, next, true);
-        emit_probe(code, builder->routines.record, site_of(builder, move, SITE_EXIT));
-    }
+    if (probes & PROBE_EXIT_IF_PASSED)
+        add_exit_probes(builder, move, next);
     if (insn_falls_through(move->kind) && !insn_is_call(move->kind) &&
         move->door != DOOR_IN_PLACE && !runs_into_next(builder, move)) {
         add_point(builder, next, false);
@@ -348,6 +401,12 @@ void stubs_draft(const struct plan *plan, const struct image *image,
     builder.routines.started = within_reach(builder.code, request->routines.started);
     builder.routines.switched = within_reach(builder.code, request->routines.switched);
     builder.routines.payload = within_reach(builder.code, request->routines.payload);
+    if (request->recipes) {
+        builder.recipes_at = ALIGN_UP(stubs->code.bytes.count, _Alignof(struct recipe));
+        vector_resize(&stubs->code.bytes, builder.recipes_at);
+        buffer_bytes(&stubs->code.bytes, request->recipes->bytes.items,
+                     request->recipes->bytes.count);
+    }
 
     vector_each (move, &plan->moves) {
         if (applied[move->group] && move_has_stub(move))

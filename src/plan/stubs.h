@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/layout.h"
+#include "agent/recipe.h"
 #include "arch/emit.h"
 #include "plan/plan.h"
 
@@ -28,12 +29,26 @@ static inline uint64_t counter_of_function(const struct plan *plan, uint32_t fun
     return plan->blocks.count * COUNTERS_PER_BLOCK + function;
 }
 
+struct recipes {
+    buffer bytes;
+    uint32_t (*places)[MOMENT_COUNT]; /* by function: one more than an offset in those, or 0 */
+};
+
+/* A module's part in `--libcalls`. */
+enum libcall_side {
+    SIDE_NONE,
+    SIDE_CALLER,  /* a tail call gets a mark before its exit */
+    SIDE_RUNTIME, /* it gets only a mark; and even functions that are not selected have exits */
+};
+
 struct stub_request {
     uint64_t bias;    /* added to the image's addresses */
     uint64_t address; /* of the stubs */
     struct routines routines;
-    const bool *selected;    /* by function; NULL for all */
-    const bool *stepped;     /* the same; NULL for none */
+    const bool *selected;          /* by function; NULL for all */
+    const bool *stepped;           /* the same; NULL for none */
+    const struct recipes *recipes; /* or NULL */
+    enum libcall_side side;
     uint32_t first_function; /* the number that the plan's first function has in events */
     bool reports_start;      /* place PROBE_STARTED */
     struct block_numbers numbers;

@@ -1,5 +1,9 @@
 fluoro_stage(record
   SOURCES
+    argument_places.c
+    argument_spec.c
+    argument_text.c
+    arguments.c
     attach.c
     block_finder.c
     blocks.c
@@ -19,6 +23,8 @@ fluoro_stage(record
     kernel_merge.c
     kernel_naming.c
     leaving.c
+    libcall_selection.c
+    libcalls.c
     likeness.c
     lister.c
     modules.c

@@ -3,6 +3,7 @@
 #include "os/census.h"
 #include "patch/muting.h"
 #include "patch/resident.h"
+#include "record/arguments.h"
 #include "record/hottest.h"
 #include "record/switching.h"
 #include "record/tasks.h"
@@ -102,6 +103,7 @@ static bool choose(struct budget *budget, struct tasks *tasks, uint64_t calls, d
         if ((double)left <= kept_part * (double)seen ||
             numbers[function->id] >= SITE_MOST_NUMBERS ||
             trigger_of(tasks->nesting.triggers, function->id) ||
+            arguments_are_wanted(tasks->nesting.trails.modules, numbers[function->id]) ||
             (is_muted(budget, function->id) && !is_due))
             continue;
         left -= function->calls;

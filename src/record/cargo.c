@@ -1,5 +1,6 @@
 #include "record/cargo.h"
 
+#include "record/arguments.h"
 #include "record/step_feed.h"
 #include "record/switching.h"
 #include "record/zones.h"
@@ -50,6 +51,9 @@ static void deliver(struct nesting *nesting, struct strand *strand, const struct
         encoder_add_payload(&nesting->encoder, &payload, strand->now);
     } else if (cargo->type == CARGO_SNAPSHOT) {
         nesting->wants_snapshot = true;
+    } else if (cargo->type == CARGO_VALUES) {
+        if (!arguments_receive(nesting, strand, &payload, cargo->step))
+            nesting_note_lost(nesting, strand, 1);
     } else if (cargo->type == CARGO_THREAD_NAME) {
         free(strand->given_name);
         strand->given_name =

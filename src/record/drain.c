@@ -222,6 +222,7 @@ struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
     drain->tasks.nesting.context = drain;
     drain->tasks.nesting.stepped_ids = &modules->stepped_ids;
     drain->tasks.nesting.trails.modules = modules;
+    drain->tasks.nesting.has_libcalls = modules->filter->has_libcalls;
     encoder_init(&drain->tasks.nesting.encoder, writer);
     timebase_start(&drain->tasks.nesting.timebase);
     if (last.ns || last.bytes)

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "names/demangle.h"
+#include "record/argument_spec.h"
 
 static const char *const runtime_libraries[] = {
     "ld-linux*",     "ld-musl-*",     "libc.so*",           "libc-[0-9]*",     "libc.musl-*",
@@ -55,8 +56,20 @@ void filter_add_trigger(struct filter *filter, const char *text, size_t glob_len
     vector_push(&filter->triggers, trigger);
 }
 
+struct error *filter_add_arguments(struct filter *filter, const char *text)
+{
+    struct argument_spec *spec;
+    struct error *err = argument_spec_parse(text, &spec);
+    if (!err)
+        vector_push(&filter->arguments, spec);
+    return err;
+}
+
 void filter_free(struct filter *filter)
 {
+    vector_each (spec, &filter->arguments)
+        argument_spec_free(*spec);
+    vector_free(&filter->arguments);
     vector_each (trigger, &filter->triggers) {
         free((char *)trigger->functions->patterns.items[0].glob);
         filter_free(trigger->functions);
@@ -143,7 +156,7 @@ static bool wants(struct filter *filter, enum pattern_kind kind, char *const *na
                 continue;
             bool does_match =
                 matches(pattern->glob, names[i]) || (plain && matches(pattern->glob, plain));
-            has_only |= pattern->kind == kind;
+            has_only |= pattern->kind != PATTERN_EXCEPT;
             is_named |= does_match && pattern->kind == kind;
             is_excepted |= does_match && pattern->kind == PATTERN_EXCEPT;
             pattern->has_matched |= does_match;
@@ -156,6 +169,13 @@ static bool wants(struct filter *filter, enum pattern_kind kind, char *const *na
 bool filter_wants_function(struct filter *filter, char *const *names, size_t count)
 {
     return wants(filter, PATTERN_ONLY, names, count);
+}
+
+bool filter_wants_libcall(struct filter *filter, char *const *names, size_t count)
+{
+    /* -f chooses the callers, but it is no mistake to name one of these too. */
+    wants(filter, PATTERN_ONLY, names, count);
+    return wants(filter, PATTERN_EXCEPT, names, count);
 }
 
 bool filter_wants_blocks(struct filter *filter, char *const *names, size_t count)
@@ -194,7 +214,7 @@ static struct error *explain_pattern(const struct pattern *pattern)
         return error_hint(err, is_module
                                    ? "a module is named by its file, such as 'libsqlite3*'"
                                    : "`fluoro list BINARY` shows the names; those of the C and C++ "
-                                     "runtime need -m");
+                                     "runtime need -m or --libcalls");
     auto_vector buffer words = {0};
     for (size_t i = 0; i < pattern->nearest.count; i++) {
         const char *before = !i ? "" : i + 1 < pattern->nearest.count ? ", " : " or ";
@@ -235,5 +255,7 @@ struct error *filter_check(const struct filter *filter)
     struct error *err = filter->stepped ? check_option("--step", filter->stepped) : NULL;
     vector_each (trigger, &filter->triggers)
         err = err ? err : check_option("--trigger", trigger->functions);
+    vector_each (spec, &filter->arguments)
+        err = err ? err : argument_spec_check(*spec);
     return err;
 }

@@ -48,7 +48,8 @@ struct filter {
     struct filter *stepped; /* the functions that start stepping, or NULL */
     bool
         waits_for_hooks; /* its modules are planned, but no function is traced until it is hooked */
-    bool only_counts;
+    bool only_counts, has_libcalls;
+    VECTOR(struct argument_spec *) arguments;
     VECTOR(struct trigger) triggers;
 };
 
@@ -57,6 +58,7 @@ void filter_add_pattern(struct filter *filter, enum pattern_kind kind, const cha
 must_check struct error *filter_add_pick(struct filter *filter, const char *text);
 /* The first `glob_length` bytes of the text are the pattern. */
 void filter_add_trigger(struct filter *filter, const char *text, size_t glob_length, uint64_t ns);
+must_check struct error *filter_add_arguments(struct filter *filter, const char *text);
 void filter_free(struct filter *filter);
 
 /* These note what has matched. */
@@ -64,6 +66,7 @@ bool filter_wants_module(struct filter *filter, const char *path, const char *so
                          bool is_program);
 /* Of a function's names, which are demangled, any may match. */
 bool filter_wants_function(struct filter *filter, char *const *names, size_t count);
+bool filter_wants_libcall(struct filter *filter, char *const *names, size_t count);
 bool filter_wants_blocks(struct filter *filter, char *const *names, size_t count);
 
 /* Whether it is a part of the C or C++ runtime. */

@@ -36,10 +36,11 @@ static struct error *find_module(struct transaction *transaction,
         return error_hint(
             error_numbered(ENOTSUP, "`fluoro record` is leaving %s alone", basename(mapping->path)),
             "name it with -m");
-    if ((*module)->plan.blocks.count || (*module)->plan.totals.only_counts)
+    if ((*module)->plan.blocks.count || (*module)->plan.totals.only_counts ||
+        (*module)->arguments || (*module)->side != SIDE_NONE)
         return error_hint(error_numbered(ENOTSUP, "`fluoro record` has other probes in %s",
                                          basename(mapping->path)),
-                          "record without --blocks and --clock none");
+                          "record without --blocks, --args, --libcalls and --clock none");
     return NULL;
 }
 

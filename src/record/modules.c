@@ -5,7 +5,9 @@
 
 #include "names/names.h"
 #include "os/process.h"
+#include "record/arguments.h"
 #include "record/blocks.h"
+#include "record/libcalls.h"
 #include "record/selection.h"
 #include "record/step_selection.h"
 #include "record/triggers.h"
@@ -36,6 +38,8 @@ static void module_free(struct module *module)
     free(module->muted);
     free(module->triggers);
     free(module->stepped);
+    free(module->libcalls);
+    arguments_free(module->arguments);
     free(module->path);
     free(module);
 }
@@ -103,7 +107,9 @@ struct error *modules_get(struct modules *modules, int fd, bool is_program, stru
         module_free(module);
         return err;
     }
+    libcalls_select(modules, module);
     step_select(modules, module);
+    arguments_select(modules, module);
     triggers_select(modules, module);
     pthread_mutex_lock(&modules->lock);
     module->index = modules->all.count;

@@ -17,6 +17,12 @@ struct function_seen {
     bool is_muted; /* as far as the trace says */
 };
 
+enum libcall {
+    LIBCALL_NONE,
+    LIBCALL_SHOWN,
+    LIBCALL_HIDDEN, /* probed only so that the calls inside it are known as such */
+};
+
 struct module {
     uint32_t index; /* among all */
     char *path;
@@ -25,10 +31,13 @@ struct module {
     struct plan plan;
     bool is_traced; /* and not only watched for system calls and stack switches */
     bool is_program, is_runtime;
-    bool *selected;                  /* by function */
-    bool *stepped;                   /* the same, or NULL */
-    bool *muted;                     /* the same, or NULL */
-    const struct trigger **triggers; /* the same, or NULL */
+    enum libcall_side side;             /* in --libcalls */
+    bool *selected;                     /* by function */
+    bool *stepped;                      /* the same, or NULL */
+    bool *muted;                        /* the same, or NULL */
+    const struct trigger **triggers;    /* the same, or NULL */
+    uint8_t *libcalls;                  /* the same: an enum libcall */
+    struct module_arguments *arguments; /* or NULL */
     struct range own_code;
     struct map hooked; /* each function that ever was -> the name that it was given, or NULL */
     uint32_t first_function;

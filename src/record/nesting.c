@@ -1,5 +1,6 @@
 #include "record/nesting.h"
 
+#include "record/libcalls.h"
 #include "record/switching.h"
 #include "record/zones.h"
 
@@ -12,6 +13,8 @@ void nesting_free(struct nesting *nesting)
     vector_free(&nesting->stack_ids.unused);
     vector_free(&nesting->symbols);
     map_free(&nesting->functions);
+    vector_free(&nesting->libcalls);
+    map_free(&nesting->libcall_symbols);
     zones_free(&nesting->zones);
     trails_free(&nesting->trails);
 }
@@ -84,7 +87,7 @@ uint32_t nesting_symbol_of(struct nesting *nesting, uint32_t number)
         vector_resize(&nesting->symbols, SITE(SITE_ENTER, number + 1));
     if (nesting->triggers && triggers_introduce(nesting->triggers, number, id))
         return EVENT_ENTER + id;
-    if (EVENT_ENTER + id <= WIDEST_SYMBOL)
+    if (EVENT_ENTER + id <= WIDEST_SYMBOL && !libcall_of(nesting, number))
         nesting->symbols.items[SITE(SITE_ENTER, number)] = EVENT_ENTER + id + 1;
     nesting->symbols.items[SITE(SITE_EXIT, number)] = EVENT_RETURN + 1;
     return EVENT_ENTER + id;
@@ -115,6 +118,8 @@ void strand_enter(struct nesting *nesting, struct strand *strand, uint32_t symbo
 static void take_entry(struct nesting *nesting, struct strand *strand,
                        const struct raw_event *event, uint64_t step)
 {
+    if (libcalls_hide_entry(nesting, strand, event->site >> SITE_KIND_BITS, event->stack))
+        return;
     uint32_t symbol = nesting_symbol_of(nesting, event->site >> SITE_KIND_BITS);
     if (!symbol) {
         nesting_note_lost(nesting, strand, 1);
@@ -128,7 +133,8 @@ static void take_entry(struct nesting *nesting, struct strand *strand,
 static void take_exit(struct nesting *nesting, struct strand *strand, uint64_t stack_pointer,
                       uint64_t step)
 {
-    const struct stack *stack = strand->stack;
+    struct stack *stack = strand->stack;
+    libcalls_end_hidden(stack, stack_pointer);
     size_t kept = stack_frames_kept(stack, stack_pointer, false);
     if (!kept || stack->frames.items[kept - 1].stack_pointer != stack_pointer)
         return;
@@ -159,10 +165,15 @@ static bool take_mark(struct nesting *nesting, struct strand *strand, const stru
     case MARK_SIGHTINGS:
         likeness_add(&strand->seen, event->stack);
         return true;
+    case MARK_TAIL_CALL:
+    case MARK_INNER_TAIL_CALL:
+        libcalls_take_tail_call(strand, event);
+        return true;
     case MARK_SWAP_RETURN:
     case MARK_SWAP_JUMP:
     case MARK_UNWIND_RETURN:
     case MARK_UNWIND_JUMP:
+        libcalls_end_hidden(stack, event->stack);
         return switching_take_arrival(nesting, strand, event, step);
     case MARK_SIGNAL:
         vector_push(&stack->interruptions, (struct interruption){event->stack, stack->left_at});
@@ -324,6 +335,8 @@ void nesting_begin(struct nesting *nesting, struct strand *strand, const struct 
     struct stack *stack = strand->stack = stack_new(&nesting->stack_ids);
     strand->now = step;
     strand_enter_lane(nesting, strand);
+    if (parent)
+        vector_append(&stack->hidden, parent->stack->hidden.items, parent->stack->hidden.count);
     for (size_t i = 1; parent && i < parent->stack->frames.count; i++) {
         struct frame frame = parent->stack->frames.items[i];
         if (frame.symbol == FRAME_OF_NO_CALL) {
@@ -340,6 +353,8 @@ void nesting_begin(struct nesting *nesting, struct strand *strand, const struct 
 void nesting_inherit(struct nesting *nesting, struct strand *strand, uint32_t number,
                      uint64_t stack_pointer)
 {
+    if (libcalls_hide_entry(nesting, strand, number, stack_pointer))
+        return;
     uint32_t symbol = nesting_symbol_of(nesting, number);
     if (symbol)
         strand_inherit(nesting, strand, (struct frame){stack_pointer, symbol, false}, strand->now);

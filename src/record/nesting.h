@@ -42,6 +42,9 @@ struct nesting {
     struct trails trails;
     struct triggers *triggers; /* or NULL */
     bool wants_snapshot;       /* the program does */
+    bool has_libcalls;
+    VECTOR(uint8_t) libcalls;   /* by number in events: an enum libcall */
+    struct map libcall_symbols; /* a set */
     uint64_t inferred_ends;
 };
 

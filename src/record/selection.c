@@ -9,6 +9,7 @@
 #include "names/names.h"
 #include "patch/plan_cache.h"
 #include "record/blocks.h"
+#include "record/libcalls.h"
 
 struct names *module_names(struct module *module, struct progress *progress)
 {
@@ -141,8 +142,9 @@ void module_select(struct module *module, struct filter *filter, struct progress
     vector_each (pick, &filter->picks)
         if (holds_pick(module, pick))
             vector_push(&entries, pick->address);
-    module->is_traced = is_wanted || entries.count;
     module->is_runtime = module_is_runtime(module->path, module->image.soname);
+    module->side = libcalls_side_of(filter, module, is_wanted);
+    module->is_traced = is_wanted || entries.count || module->side == SIDE_RUNTIME;
     struct plan_options options = {!module->is_traced, entries.items, entries.count, progress,
                                    .only_counts = filter->only_counts};
     options.is_for_hooks = filter->waits_for_hooks;

@@ -23,6 +23,7 @@ void stack_free(struct stack_ids *ids, struct stack *stack)
     vector_free(&stack->frames);
     vector_free(&stack->interruptions);
     vector_free(&stack->timed);
+    vector_free(&stack->hidden);
     free(stack);
 }
 

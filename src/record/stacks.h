@@ -32,6 +32,18 @@ struct timed_frame {
     uint64_t step, segment;
 };
 
+/* A call into the runtime that -x leaves out. */
+struct hidden_call {
+    uint64_t stack_pointer;
+    size_t depth; /* the count of frames around it */
+};
+
+/* The latest, which counts until the thread makes a call. Only --libcalls tells of them. */
+struct tail_call {
+    uint64_t stack_pointer, calls_before;
+    bool is_inner;
+};
+
 struct stack {
     uint32_t id;
     VECTOR(struct frame) frames;
@@ -40,6 +52,8 @@ struct stack {
     struct likeness likeness; /* as it was then */
     uint64_t suspended_step;
     VECTOR(struct timed_frame) timed;
+    VECTOR(struct hidden_call) hidden;
+    struct tail_call tail_call;
     size_t ended_zone; /* the index of the outermost zone that `has_ended`, or 0 */
     uint64_t ended_zone_step;
     struct stack *next; /* suspended in the same page */

@@ -1,4 +1,5 @@
 #include "record/supervisor.h"
+#include "record/arguments.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -37,15 +38,18 @@ static bool must_wait(const struct supervisor *supervisor, int tid)
 struct installation supervisor_installation(const struct supervisor *supervisor,
                                             const struct module *module, uint64_t bias)
 {
-    return (struct installation){.image = &module->image,
-                                 .plan = &module->plan,
-                                 .request = {.bias = bias,
-                                             .selected = module->selected,
-                                             .stepped = module->stepped,
-                                             .first_function = module->first_function,
-                                             .numbers = module->numbers},
-                                 .module = module->index,
-                                 .keeps_undo = supervisor->keeps_undo};
+    return (struct installation){
+        .image = &module->image,
+        .plan = &module->plan,
+        .request = {.bias = bias,
+                    .selected = module->selected,
+                    .stepped = module->stepped,
+                    .recipes = module->arguments ? &module->arguments->recipes : NULL,
+                    .side = module->side,
+                    .first_function = module->first_function,
+                    .numbers = module->numbers},
+        .module = module->index,
+        .keeps_undo = supervisor->keeps_undo};
 }
 
 void supervisor_note_installed(struct supervisor *supervisor, struct module *module)

@@ -20,6 +20,8 @@ enum payload_type {
     PAYLOAD_SAMPLE,      /* stands for `number` ns in the kernel; see sample_next_frame */
     PAYLOAD_KERNEL_LOST, /* the kernel dropped `number` records */
     PAYLOAD_BLOCKS,      /* basic blocks that ran, in order */
+    PAYLOAD_VALUES,      /* `bytes` are the arguments of the innermost call, as text */
+    PAYLOAD_RESULT,      /* the same for what it returns */
 };
 
 /* Every type has the same two parts, and leaves those that it doesn't need empty. */

@@ -1,6 +1,7 @@
 #include "tracy/feed.h"
 
 #include "analysis/cost.h"
+#include "analysis/wording.h"
 #include "base/text.h"
 
 #define NS_PER_SECOND 1000000000
@@ -140,6 +141,12 @@ static void take_payload(struct tracy_feed *feed, const struct payload *payload)
     if (!is_selected(feed))
         return;
     switch (payload->type) {
+    case PAYLOAD_VALUES:
+    case PAYLOAD_RESULT: {
+        auto_free char *text = payload_describe(feed->source->trace, payload);
+        tracy_note_text(&feed->zones, feed->stack, text);
+        break;
+    }
     case PAYLOAD_FRAME:
         tracy_take_frame(&feed->switches, feed->stack->now_ns);
         break;

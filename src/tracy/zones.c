@@ -107,6 +107,14 @@ void tracy_note_argument(struct tracy_zones *zones, struct tracy_stack *stack, u
     }
 }
 
+void tracy_note_text(struct tracy_zones *zones, struct tracy_stack *stack, const char *text)
+{
+    if (stack->too_deep || !stack->shown || stack->shown != stack->calls.count)
+        return;
+    tracy_send_thread(zones->wire, stack->lane->tid);
+    tracy_send_zone_text(zones->wire, ITEM_ZONE_TEXT, text);
+}
+
 static void end_zone(struct tracy_zones *zones, struct tracy_stack *stack, enum frame_end end)
 {
     struct tracy_lane *lane = stack->lane;

@@ -54,6 +54,8 @@ static inline uint64_t tracy_stack_depth(const struct tracy_stack *stack)
 
 void tracy_enter(struct tracy_zones *zones, struct tracy_stack *stack, uint32_t function,
                  bool is_selected, bool is_inherited);
+/* Text for the innermost call, if its zone has begun. */
+void tracy_note_text(struct tracy_zones *zones, struct tracy_stack *stack, const char *text);
 void tracy_note_argument(struct tracy_zones *zones, struct tracy_stack *stack, uint64_t value);
 void tracy_leave(struct tracy_zones *zones, struct tracy_stack *stack, enum frame_end end);
 void tracy_leave_all(struct tracy_zones *zones, struct tracy_stack *stack, enum frame_end end);

@@ -263,7 +263,7 @@ label call_with_vectors_saved
         ret
 
 /* A probe's routine in C, which gets the site, the program's stack pointer, the return address and
- * the program's first three arguments. */
+ * the program's first three arguments. values.c reads the registers that are saved around those. */
 .macro probe_in_c name, function
 label \name
         push rax
