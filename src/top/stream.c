@@ -11,6 +11,10 @@ static void take_descriptions(struct stream *stream, struct cursor payload)
     /* The first tells the process. A server may start any number more. */
     described->skips_threads = described->threads.count > 0;
     stream->now = MAX(stream->now, described->clock.steps);
+    uint64_t *newest = &stream->clocks[COUNT_OF(stream->clocks) - 1];
+    if (*newest != described->clock.steps)
+        memmove(stream->clocks, stream->clocks + 1, sizeof stream->clocks - sizeof *newest);
+    *newest = described->clock.steps;
 }
 
 static void take_block(struct stream *stream, struct cursor payload)
@@ -94,7 +98,7 @@ void stream_describe(struct stream *stream, bool ends_interval, struct snapshot 
     struct cost cost = cost_of_trace(&stream->trace, false);
     head->span_ns = cost_steps_ns(&cost, stream->now - stream->interval_start);
     stream->interval_start = stream->now;
-    tally_close_interval(&stream->tally, stream->now, &cost, described);
+    tally_close_interval(&stream->tally, stream->now, stream->clocks[0], &cost, described);
     add_rows(stream, draft);
 }
 

@@ -1,8 +1,5 @@
 #include "top/tally.h"
 
-/* A thread without an event for this long is taken to be still where it was. The recorder's usual
- * lag is far shorter. */
-#define SILENCE_NS 50e6
 /* As in a walk. Deeper frames are only counted. */
 #define MOST_FRAMES (1U << 23)
 #define NO_THREAD UINT32_MAX
@@ -182,16 +179,18 @@ static void close_function(struct function_tally *function, bool is_muted, const
         row.max_ns = function->durations.greatest;
     }
     histogram_free(&function->durations);
-    *function = (struct function_tally){.row = row};
+    *function = (struct function_tally){.self_steps = MIN(function->self_steps, 0),
+                                        .off_cpu_steps = MIN(function->off_cpu_steps, 0),
+                                        .row = row};
 }
 
-void tally_close_interval(struct tally *tally, uint64_t now, const struct cost *cost,
-                          const struct descriptions *described)
+void tally_close_interval(struct tally *tally, uint64_t now, uint64_t settled,
+                          const struct cost *cost, const struct descriptions *described)
 {
+    /* A silent thread is still where it was. That it is running there, we claim only for sure. */
     vector_each (stack, &tally->stacks)
-        if ((*stack)->occupant != NO_THREAD &&
-            as_real(now - (*stack)->reached) * cost->step_ns > SILENCE_NS)
-            charge(tally, *stack, now);
+        if ((*stack)->occupant != NO_THREAD)
+            charge(tally, *stack, MAX((*stack)->is_away ? now : settled, (*stack)->charged));
     for (size_t id = 0; id < tally->functions.count; id++)
         close_function(&tally->functions.items[id],
                        described->functions.items[id].flags & FUNCTION_MUTED, cost);

@@ -32,8 +32,9 @@ struct tally {
 void tally_block(struct tally *tally, const struct event_block *block, uint32_t function_count,
                  const struct cost *cost);
 
-/* Ends the interval at step `now`, and sets the figures in each function's `row`. */
-void tally_close_interval(struct tally *tally, uint64_t now, const struct cost *cost,
-                          const struct descriptions *described);
+/* Ends the interval at step `now`, and sets the figures in each function's `row`. Events from after
+ * `settled` may be yet to come. */
+void tally_close_interval(struct tally *tally, uint64_t now, uint64_t settled,
+                          const struct cost *cost, const struct descriptions *described);
 
 void tally_free(struct tally *tally);

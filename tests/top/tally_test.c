@@ -8,7 +8,7 @@ enum {
     FUNCTIONS
 };
 
-/* A step is a millisecond, so that 51 of them are a silence. */
+/* A step is a millisecond. */
 #define MS 1000000
 static const struct cost free_probes = {.step_ns = MS};
 
@@ -48,7 +48,8 @@ static void feed(struct tally *tally, struct event_run run, const struct event *
 static void close_at(struct tally *tally, uint64_t now, const struct cost *cost, uint32_t flags)
 {
     struct trace_function functions[FUNCTIONS] = {[INNER].flags = flags};
-    tally_close_interval(tally, now, cost, &(struct descriptions){.functions.items = functions});
+    tally_close_interval(tally, now, now, cost,
+                         &(struct descriptions){.functions.items = functions});
 }
 
 static struct snapshot_row row(const struct tally *tally, uint32_t function)
@@ -85,6 +86,23 @@ TEST(an_open_call_is_charged_in_each_interval_and_only_once)
     assert_int_equal(row(&tally, OUTER).max_ns, 210 * MS);
     assert_int_equal(row(&tally, OUTER).calls, 0);
     assert_int_equal(row(&tally, OUTER).all_calls, 1);
+    tally_free(&tally);
+}
+
+TEST(what_late_events_disprove_is_taken_back)
+{
+    struct tally tally = {0};
+    struct trace_function functions[FUNCTIONS] = {0};
+    FEED(&tally, 0, 0, 0, {EVENT_ENTER + OUTER, 0});
+    tally_close_interval(&tally, 100, 40, &free_probes,
+                         &(struct descriptions){.functions.items = functions});
+    assert_int_equal(row(&tally, OUTER).self_ns, 40 * MS);
+    FEED(&tally, 0, 0, 0, {EVENT_RETURN, 10});
+    close_at(&tally, 200, &free_probes, 0);
+    assert_int_equal(row(&tally, OUTER).self_ns, 0);
+    FEED(&tally, 0, 0, 200, {EVENT_ENTER + OUTER, 0}, {EVENT_RETURN, 50});
+    close_at(&tally, 300, &free_probes, 0);
+    assert_int_equal(row(&tally, OUTER).self_ns, 20 * MS);
     tally_free(&tally);
 }
 
@@ -129,6 +147,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(self_time_leaves_out_children_pauses_and_probes),
         cmocka_unit_test(an_open_call_is_charged_in_each_interval_and_only_once),
+        cmocka_unit_test(what_late_events_disprove_is_taken_back),
         cmocka_unit_test(a_suspended_coroutine_takes_no_time),
         cmocka_unit_test(only_a_muted_function_keeps_its_last_durations),
         cmocka_unit_test(threads_that_have_ended_leave_nothing),
