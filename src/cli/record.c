@@ -104,6 +104,7 @@ static const struct {
      "is for machine code, and this is WebAssembly"},
     {HAS_BLOCKS, IS_ATTACHED | HAS_BUDGET,
      "changes a running program, which --blocks doesn't allow"},
+    {HAS_STEPS, HAS_BUDGET, "can't be kept by a program that --step slows a thousand times"},
     {HAS_LIBCALLS, HAS_BLOCKS | HAS_BUDGET, "changes the probes that --libcalls relies on"},
     {HAS_FLIGHT, HAS_BLOCKS | HAS_STEPS | HAS_TRACY,
      "needs every event, and --last drops the old ones"},

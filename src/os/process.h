@@ -28,7 +28,7 @@ struct code_mapping {
 
 typedef VECTOR(struct code_mapping) code_mapping_list;
 
-void process_code_mappings(int tid, code_mapping_list *mappings);
+void process_code_mappings(int tid, code_mapping_list *out);
 void code_mappings_free(code_mapping_list *mappings);
 int process_open_mapping(int tid, const struct code_mapping *mapping);
 

@@ -25,7 +25,7 @@ bool shared_memory_lock_is_held(uint32_t word);
 /* Our id for a thread that knows itself as `tid`; 0 if it can't be found. */
 int shared_outer_tid(const struct shared *shared, int tid);
 /* The same for a slot's thread, with 0 and negative ids as they are. */
-int shared_slot_tid(struct shared *shared, uint32_t slot);
+int shared_slot_tid(struct shared *shared, uint32_t number);
 
 /* A bell is a word that threads of any process can wait on. */
 void bell_ring(_Atomic uint32_t *bell);

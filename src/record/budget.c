@@ -191,8 +191,7 @@ static void prepare(struct budget *budget, struct modules *modules, struct modul
     struct muting **muting = &budget->mutings.items[module->index];
     vector_each (number, &budget->chosen) {
         uint32_t function = *number - module->first_function;
-        if (function >= module->plan.functions.count ||
-            (module->stepped && module->stepped[function]))
+        if (function >= module->plan.functions.count)
             continue;
         if (!*muting)
             *muting =

@@ -45,7 +45,7 @@ enum trace_function_flag {
 };
 
 /* Only functions that ran are described. */
-struct trace_function {
+struct trace_function { /* NOLINT(clang-analyzer-optin.performance.Padding): in the file's order */
     uint32_t id, module;
     uint64_t address, size; /* as in the module's file */
     uint32_t flags;

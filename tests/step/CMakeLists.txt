@@ -21,3 +21,8 @@ set(parts annotate_arrows.c annotate_code.c annotate_model.c annotate_summary.c 
 list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
 fluoro_fuzz_target(annotate SOURCES annotate_fuzz.c ${parts}
   USES fluoro_cli fluoro_analysis fluoro_record)
+
+# Compiled here only for the linters.
+add_library(stepping_user OBJECT EXCLUDE_FROM_ALL programs/own.c)
+target_link_libraries(stepping_user PRIVATE fluoro_shared)
+target_compile_definitions(stepping_user PRIVATE _GNU_SOURCE)

@@ -12,9 +12,9 @@ hook_listener *_Atomic agent_listener;
 
 static void copy(void *to, const void *from, size_t size)
 {
+    const char *bytes = from;
     for (size_t i = 0; i < size; i++)
-        ((volatile char *)to)[i] =
-            ((const char *)from)[i]; /* NOLINT(clang-analyzer-core.uninitialized.Assign): padding */
+        ((volatile char *)to)[i] = bytes[i]; /* NOLINT: padding is copied too */
 }
 
 static uint32_t new_zone_number(void)

@@ -54,7 +54,7 @@ int main(int argc, char **argv)
         escape();
     if (!fork())
         _exit(0);
-    if (!vfork())
+    if (!vfork()) /* NOLINT: it is what is tested */
         _exit(0);
     wait(NULL);
     wait(NULL);

@@ -161,7 +161,7 @@ KEEP static void on_fault(int signal, siginfo_t *info, void *context)
 
 KEEP static long load(const volatile long *address)
 {
-    return *address;
+    return *address; /* NOLINT: it is meant to fault */
 }
 
 KEEP static long stepped_fault(void)

@@ -1,0 +1,24 @@
+"""Traces that earlier releases have stored still open, whole."""
+
+import shutil
+import unittest
+
+from harness import REPOSITORY, FluoroTest
+
+SAMPLES = REPOSITORY / "tests" / "trace" / "samples"
+
+
+class StoredTraces(FluoroTest):
+    def test_version_1_with_markers_arguments_blocks_and_switches(self):
+        """Of examples/zones.c, with --blocks simulate --args 'simulate(int)'."""
+        shutil.copy(SAMPLES / "version-1-sources.fluoro", self.trace)
+        self.assertEqual(self.fluoro("info", "--verify").stderr, "")
+        self.assert_calls({"main": 1, "update": 5, "render": 10})
+        replay = self.fluoro("replay").stdout
+        for text in 'event "boss appears"', "counter enemies = 14", "simulate(4)", "[blocked":
+            self.assertIn(text, replay)
+        self.assertEqual(self.query("annotate", "simulate")["blocks"][0]["count"], 5)
+
+
+if __name__ == "__main__":
+    unittest.main()
