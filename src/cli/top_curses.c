@@ -59,8 +59,15 @@ static bool can_move_cursor(void)
     void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
     int (*set_up)(const char *, int, int *) = dlsym(library, "setupterm");
     __typeof__(tigetstr) *capability = dlsym(library, "tigetstr");
+    void *(*swap_description)(void *) = dlsym(library, "set_curterm");
+    int (*free_description)(void *) = dlsym(library, "del_curterm");
     int status;
-    return set_up && capability && set_up(NULL, STDOUT_FILENO, &status) == OK && capability("cup");
+    if (!set_up || !capability || !swap_description || !free_description ||
+        set_up(NULL, STDOUT_FILENO, &status) != OK)
+        return false;
+    bool can_move = capability("cup");
+    free_description(swap_description(NULL));
+    return can_move;
 }
 
 struct error *curses_load(struct curses **out)
