@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure --budget on the workloads, and an attach to Redis under load."""
+"""Measure --budget and the cheaper clocks on the workloads, and an attach to Redis under load."""
 
 import json
 import re
@@ -18,6 +18,10 @@ from table import print_table
 
 FLUORO = jobs.HERE.parent / "build" / "fluoro"
 ROUNDS = 7
+CLOCK_ROUNDS = 3
+MOST_FLOORS = {"coarse": 0.45, "none": 0.15}
+# Noise can make a traced run the faster, and a geometric mean needs figures above 0.
+LEAST_FLOORS = 0.01
 BUDGET = "10%"
 MOST_SLOWDOWN = 1.10
 LEAST_THROUGHPUT = 0.90
@@ -49,6 +53,31 @@ def workload_rows(folder: Path) -> list[list[str]]:
     mean = geometric_mean(slowdowns)
     target = f"{MOST_SLOWDOWN:.2f}x"
     return [*rows, ["geometric mean", target, f"{mean:.2f}x", "", verdict(mean <= MOST_SLOWDOWN)]]
+
+
+def clock_rows(folder: Path) -> list[list[str]]:
+    trace = folder / "clock.fluoro"
+    floor_ns = float(output_of([jobs.compile_program("floor", folder)]).split()[0])
+    commands = {
+        name: jobs.prepare(name, folder).command for name in (jobs.TINY, *jobs.SINGLE_THREADED)
+    }
+    rows = []
+    for clock, most in MOST_FLOORS.items():
+        floors = {}
+        for name, command in commands.items():
+            traced: Command = [FLUORO, "record", "-o", trace, "--clock", clock, "--", *command]
+            output_of(traced)
+            calls = json.loads(output_of([FLUORO, "info", "--format", "json", trace]))["calls"]
+            added = median(seconds_of(traced) - seconds_of(command) for _ in range(CLOCK_ROUNDS))
+            floors[name] = max(added * 1e9 / calls / floor_ns, LEAST_FLOORS)
+        figures = {
+            "tiny calls": floors.pop(jobs.TINY),
+            "workloads": geometric_mean(floors.values()),
+        }
+        for name, figure in figures.items():
+            subject = f"--clock {clock}, floors a call, {name}"
+            rows.append([subject, f"{most}", f"{figure:.2f}", "", verdict(figure <= most)])
+    return rows
 
 
 @contextmanager
@@ -109,7 +138,7 @@ def redis_rows(folder: Path) -> list[list[str]]:
 
 def main() -> None:
     with scratch_folder(FLUORO.parent) as folder:
-        rows = workload_rows(folder) + redis_rows(folder)
+        rows = workload_rows(folder) + clock_rows(folder) + redis_rows(folder)
     print_table(["live", "target", "fluoro", "functions listed", ""], rows)
 
 
