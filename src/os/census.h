@@ -11,6 +11,9 @@ typedef VECTOR(int) id_list;
 /* In rising order. */
 void census_processes(id_list *pids);
 
+/* Those of its first thread. */
+void census_children(int pid, id_list *children);
+
 /* A thread of it that has not ended, or 0. Its leader may have. */
 int census_live_thread(int pid);
 

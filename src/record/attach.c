@@ -49,6 +49,13 @@ static struct error *record_joined(struct recording *recording, struct joining *
     struct record_result *result = recording->result;
     auto_vector id_list older = {0};
     census_processes(&older);
+    auto_vector id_list children = {0};
+    census_children(recording->pid, &children);
+    if (children.count)
+        modules_note(&recording->modules,
+                     "its %zu child process(es) were running already, and are not traced; attach "
+                     "to one, such as %d",
+                     children.count, children.items[0]);
     struct error *err = begin(recording, joining->tid);
     if (!err)
         err = joining_patch(joining);

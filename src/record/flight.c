@@ -237,6 +237,8 @@ void flight_close(struct flight *flight)
 {
     take_fired(flight);
     save(flight);
+    if (flight->tasks->nesting.triggers && !flight->times_triggered)
+        modules_note(flight->modules, "no trigger fired");
     if (flight->times_fired)
         modules_note(flight->modules, "%lu more slow calls came after the limit of %d saves",
                      flight->times_fired, FLIGHT_MOST_TRIGGERED);

@@ -23,12 +23,23 @@ static struct error *leave_out(struct joining *joining, const char *path, bool i
     return NULL;
 }
 
+/* V8 maps a part of its own code a second time. */
+static bool starts_code(const struct image *image, const struct code_mapping *mapping)
+{
+    vector_each (segment, &image->segments)
+        if (segment->executable &&
+            ALIGN_DOWN(segment->file_offset, PAGE_BYTES) == mapping->file_offset)
+            return true;
+    return false;
+}
+
 static struct error *add_module(struct joining *joining, const struct code_mapping *mapping)
 {
     struct running_module placed = {.fd = process_open_mapping(joining->tid, mapping)};
     struct error *err =
         modules_get(&joining->recording->modules, placed.fd, mapping->is_program, &placed.module);
-    bool is_new = !err && module_bias_in(placed.module, mapping, &placed.bias);
+    bool is_new = !err && starts_code(&placed.module->image, mapping) &&
+                  module_bias_in(placed.module, mapping, &placed.bias);
     vector_each (known, &joining->modules)
         is_new &= known->module != placed.module || known->bias != placed.bias;
     if (is_new)
@@ -103,10 +114,10 @@ static struct error *reclaim(struct joining *joining, const tracee_list *threads
     vector_each (resident, &joining->residents) {
         bool is_idle = false;
         err = err ? err : resident_withdraw(threads, resident, &is_idle);
-        if (is_idle && !joining->ours.agent) {
-            joining->ours.agent = resident->agent;
-            err = resident_clear(threads->items[0], resident);
-        }
+        if (!is_idle)
+            continue;
+        joining->ours.agent = resident->agent;
+        err = resident_clear(threads->items[0], resident);
     }
     return err;
 }

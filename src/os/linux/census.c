@@ -29,6 +29,15 @@ void census_processes(id_list *pids)
     list_ids("/proc", pids);
 }
 
+void census_children(int pid, id_list *children)
+{
+    auto_free char *name = string_format("task/%d/children", pid);
+    auto_free char *text = proc_read(pid, name, NULL);
+    char *at = text;
+    for (int child; at && (child = (int)strtol(at, &at, 10));)
+        vector_push(children, child);
+}
+
 int census_live_thread(int pid)
 {
     if (!process_is_dying(pid))

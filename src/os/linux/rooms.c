@@ -7,6 +7,9 @@
 /* The position of start_brk in /proc/PID/stat, counted from the parenthesis that ends the name. */
 #define BREAK_FIELD 45
 
+/* As a last resort, one such share of the room that the stack may grow into. */
+#define STACK_GAP_SHARES 8
+
 struct rooms {
     mapping_list mappings;
     char *text;
@@ -56,7 +59,7 @@ struct error *rooms_take(struct rooms *rooms, uint64_t low, uint64_t high, size_
 
     /* In order of preference: just below the image, below the heap's start, anywhere above the
      * image, and last as far from the heap's start as we can reach. */
-    uint64_t below = 0, above = 0, in_heap = 0, gap_start = 0;
+    uint64_t below = 0, above = 0, in_heap = 0, under_stack = 0, gap_start = 0;
     vector_each (mapping, &mappings) {
         uint64_t start = MAX(gap_start, lowest), end = MIN(mapping->start, highest);
         bool heap_grows_here =
@@ -73,8 +76,10 @@ struct error *rooms_take(struct rooms *rooms, uint64_t low, uint64_t high, size_
             in_heap = end - size;
         else if (!above && (heap_grows_here || strcmp(mapping->path, "[stack]") != 0))
             above = start;
+        else if (!above && size < (mapping->start - start) / STACK_GAP_SHARES)
+            under_stack = start;
     }
-    *address = below ? below : above ? above : in_heap;
+    *address = below ? below : above ? above : in_heap ? in_heap : under_stack;
     if (!*address)
         return error_new("no free address lies within a jump's reach of its code");
     occupy(&rooms->mappings,
