@@ -3,7 +3,8 @@
 #include "agent/handlers.h"
 #include "os/census.h"
 #include "patch/bystanders.h"
-#include "patch/pages.h"
+
+#define RUN_MOST_BYTES (128 << 10)
 
 static bool is_agent(uint8_t *code, size_t size)
 {
@@ -121,17 +122,35 @@ static struct range stubs_of(const struct stub_area *area)
     return (struct range){area->start, area->code_end ? area->start + area->points : area->start};
 }
 
+static uint64_t end_of_page(const struct stub_area *area, const struct undo *undo)
+{
+    return ALIGN_UP(area->code_start + undo->address + MIN(undo->size, sizeof undo->bytes),
+                    PAGE_BYTES);
+}
+
+/* In runs of pages, since the process is waiting. */
 static struct error *undo_edits(struct tracee *thread, const struct stub_area *area)
 {
     auto_free struct undo *table = reallocate(NULL, area->undo_count + 1, sizeof *table);
-    struct pages pages = {.tracee = thread};
+    auto_free uint8_t *bytes = reallocate(NULL, RUN_MOST_BYTES, 1);
     struct error *err =
         tracee_read(thread, area->start + area->undo, table, area->undo_count * sizeof *table);
-    for (size_t i = 0; !err && i < area->undo_count; i++)
-        pages_write(&pages, area->code_start + table[i].address, table[i].bytes,
-                    MIN(table[i].size, sizeof table[i].bytes));
-    err = err ? err : pages_commit(&pages);
-    pages_free(&pages);
+    for (size_t first = 0, last; !err && first < area->undo_count; first = last) {
+        uint64_t start = ALIGN_DOWN(area->code_start + table[first].address, PAGE_BYTES),
+                 end = end_of_page(area, &table[first]);
+        for (last = first + 1; last < area->undo_count; last++) {
+            uint64_t address = area->code_start + table[last].address,
+                     next_end = end_of_page(area, &table[last]);
+            if (address < start || address >= end + PAGE_BYTES || next_end - start > RUN_MOST_BYTES)
+                break;
+            end = MAX(end, next_end);
+        }
+        err = tracee_read(thread, start, bytes, end - start);
+        for (const struct undo *undo = table + first; undo < table + last; undo++)
+            memcpy(bytes + (area->code_start + undo->address - start), undo->bytes,
+                   MIN(undo->size, sizeof undo->bytes));
+        err = err ? err : tracee_write(thread, start, bytes, end - start);
+    }
     return err;
 }
 

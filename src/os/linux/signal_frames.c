@@ -2,6 +2,7 @@
 #include <ucontext.h>
 
 #include "os/held.h"
+#include "os/linux/injection.h"
 #include "os/process.h"
 
 /* No handler is taken to use more stack than this. */
@@ -19,7 +20,10 @@
 void held_read_stack(const struct tracee *thread, uint64_t start, stack_words *words)
 {
     int tid = tracee_id(thread);
-    for (uint64_t at = start, most = READ_SIZE; at - start < MOST_DEPTH;) {
+    /* The C library puts a thread's own data at the top of its stack, and other memory may follow.
+     */
+    uint64_t depth = MIN(thread->registers.fs_base - start, MOST_DEPTH);
+    for (uint64_t at = start, most = READ_SIZE; at - start < depth;) {
         size_t size = ALIGN_DOWN(at + most, PAGE_BYTES) - at;
         vector_reserve(words, words->count + size / sizeof *words->items);
         if (process_read(tid, at, words->items + words->count, size)) {
