@@ -75,7 +75,7 @@ struct services {
     size_t size; /* set by the library; the agent fills in that much */
     /* A number for a CARGO_ZONE_NAME, or 0 if they have run out. */
     uint32_t (*new_zone_number)(void);
-    void (*zone_begin)(uint32_t number);
+    void (*zone_begin)(uint32_t number, uint64_t stack); /* as for call_begin */
     void (*zone_end)(uint32_t number);
     void (*send_cargo)(enum cargo_type type, uint64_t number, const struct piece *pieces,
                        size_t count);

@@ -86,7 +86,7 @@ void(fluoro_zone_begin)(struct fluoro_site *site)
 {
     uint32_t number = number_to_begin(site);
     if (number)
-        agent.zone_begin(number);
+        agent.zone_begin(number, (uint64_t)__builtin_dwarf_cfa() - sizeof(void *));
 }
 
 void fluoro_call_begin(struct fluoro_site *site, const void *stack)

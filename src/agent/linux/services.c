@@ -24,9 +24,9 @@ static uint32_t new_zone_number(void)
     return number < MARK_MOST_DETAILS ? number : 0;
 }
 
-static void zone_begin(uint32_t number)
+static void zone_begin(uint32_t number, uint64_t stack)
 {
-    agent_record_value(own_stack_pointer() - PROBE_DEPTH, MARK_SITE(MARK_ZONE_BEGIN, number));
+    agent_record_value(stack - PROBE_DEPTH, MARK_SITE(MARK_ZONE_BEGIN, number));
 }
 
 static void zone_end(uint32_t number)

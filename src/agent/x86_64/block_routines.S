@@ -1,27 +1,6 @@
 /* What the probes of blocks call; see agent/blocks.h. A part of routines.S. The first two have the
  * frame of the record routine and change no flag, and a signal steps a thread out of them alike. */
 
-.macro enter_restartable name
-        .balign 64
-label \name
-        push rax
-        push rcx
-        push rdx
-        push rsi
-label \name\()_restart
-        mov ecx, [rip + agent_settings] /* is_recording */
-        jrcxz \name\()_committed
-.endm
-
-.macro leave_restartable name
-label \name\()_committed
-        pop rsi
-        pop rdx
-        pop rcx
-        pop rax
-        ret
-.endm
-
         enter_restartable agent_trail
         movsxd rcx, dword ptr gs:[SLOT_POSITION]
         jrcxz 1f

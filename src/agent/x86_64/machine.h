@@ -32,13 +32,6 @@ static inline uint64_t thread_pointer(void)
     return pointer;
 }
 
-static inline uint64_t own_stack_pointer(void)
-{
-    uint64_t pointer;
-    __asm__("mov %%rsp, %0" : "=r"(pointer));
-    return pointer;
-}
-
 static inline uint64_t read_cycles(void)
 {
     return __builtin_ia32_rdtsc();

@@ -62,6 +62,27 @@ label agent_header
         popfq
 .endm
 
+.macro enter_restartable name
+        .balign 64
+label \name
+        push rax
+        push rcx
+        push rdx
+        push rsi
+label \name\()_restart
+        mov ecx, [rip + agent_settings] /* is_recording */
+        jrcxz \name\()_committed
+.endm
+
+.macro leave_restartable name
+label \name\()_committed
+        pop rsi
+        pop rdx
+        pop rcx
+        pop rax
+        ret
+.endm
+
 /* Each writes the first 12 bytes of the event at rsi + rcx, and may change rax and rdx. */
 .macro write_time value
         rdtsc
@@ -88,15 +109,7 @@ label agent_header
  * The one store to the position commits the event. A thread that is signalled before that starts
  * again (see context.c), so there is no atomic instruction, no hole and no disorder in time. */
 .macro record name, write
-        .balign 64
-label \name
-        push rax
-        push rcx
-        push rdx
-        push rsi
-label \name\()_restart
-        mov ecx, [rip + agent_settings] /* is_recording */
-        jrcxz \name\()_committed
+        enter_restartable \name
         movsxd rcx, dword ptr gs:[SLOT_POSITION]
         jrcxz 1f
         mov esi, dword ptr gs:[SLOT_POSITION + 4]
@@ -109,12 +122,7 @@ label \name\()_write
         mov [rsi + rcx + 12], eax
         lea ecx, [rcx + RAW_EVENT_SIZE]
         mov dword ptr gs:[SLOT_POSITION], ecx
-label \name\()_committed
-        pop rsi
-        pop rdx
-        pop rcx
-        pop rax
-        ret
+        leave_restartable \name
 1:      call_c agent_refill
         movzx ecx, al
         jrcxz \name\()_committed
@@ -176,12 +184,7 @@ label \name\()_restart
         mov rdx, qword ptr fs:[rax + THREAD_SLOT]
         lea ecx, [rcx + RAW_EVENT_SIZE]
         mov [rdx + SLOT_POSITION], ecx
-label \name\()_committed
-        pop rsi
-        pop rdx
-        pop rcx
-        pop rax
-        ret
+        leave_restartable \name
 3:      mov ecx, [rip + agent_settings] /* is_recording */
         jrcxz \name\()_committed
         mov rax, \value
