@@ -48,11 +48,12 @@ static struct error *explain_no_code(const struct trace *trace, uint32_t functio
     uint32_t flags = trace->described.functions.items[function].flags;
     struct error *error = error_new("%s holds no code of %s", trace->path, name);
     if (flags & FUNCTION_KERNEL)
-        return error_hint(error, "the kernel's code is read from /proc/kcore, which takes root; "
-                                 "`fluoro info` says what was missing");
+        return error_hint(error,
+                          "the kernel's code is read from /proc/kcore, where that exists, by root; "
+                          "`fluoro info` says what was missing");
     if (flags & (FUNCTION_SYSTEM_CALL | FUNCTION_IMPORT))
         return error_hint(error, "it is only timed from outside");
-    return error_hint(error, "record it with --blocks '%s', or with --step", name);
+    return error_hint(error, "if it is machine code, record it with --blocks '%s' or --step", name);
 }
 
 static struct error *find_functions(const struct trace *trace, const char *glob, id_list *found)

@@ -29,6 +29,7 @@ struct notice {
     uint32_t slot;
     uint64_t cycles;
     running_list running;
+    const number_list *unhooked;
     const char *saves_for;
 };
 
@@ -80,6 +81,10 @@ static void write_clock(struct drain *drain)
 static void take_notice(struct tasks *tasks, struct notice *notice)
 {
     uint64_t step = timebase_step(&tasks->nesting.timebase, notice->cycles);
+    if (notice->unhooked) {
+        tasks_end_calls(tasks, notice->pid, notice->unhooked->items, notice->unhooked->count, step);
+        return;
+    }
     vector_each (item, &tasks->processes) {
         struct process *process = *item;
         if (process->pid != notice->pid || process->was_replaced)
@@ -268,6 +273,12 @@ void drain_keep_budget(struct drain *drain, struct budget *budget)
 void drain_save(struct drain *drain, const char *reason)
 {
     post(drain, (struct notice){.saves_for = reason});
+}
+
+void drain_unhooked(struct drain *drain, int pid, const number_list *functions)
+{
+    post(drain, (struct notice){.pid = pid, .unhooked = functions});
+    drain_live_processes(drain);
 }
 
 void drain_death(struct drain *drain, int pid, int signal)

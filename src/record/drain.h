@@ -37,6 +37,11 @@ void drain_attach(struct drain *drain, int pid, running_list threads, uint64_t c
 void drain_keep_budget(struct drain *drain, struct budget *budget);
 /* Has a flight recorder save what it holds. The reason is a constant. */
 void drain_save(struct drain *drain, const char *reason);
+typedef VECTOR(uint32_t) number_list;
+
+/* Ends the open calls of these functions, whose exits will not be seen. The process is held, and
+ * this waits until it is done. */
+void drain_unhooked(struct drain *drain, int pid, const number_list *functions);
 void drain_death(struct drain *drain, int pid, int signal);
 
 /* How many traced processes were alive when all that was said before had been taken in. Waits for

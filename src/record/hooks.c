@@ -173,6 +173,21 @@ static uint64_t safe_pc(const void *context, uint64_t pc, uint64_t restart_pc)
     return pc;
 }
 
+static void end_open_calls(const struct transaction *transaction)
+{
+    auto_vector number_list functions = {0};
+    vector_each (change, &transaction->changes) {
+        const struct switchboard *board = change->board;
+        for (uint32_t i = 0; i < board->hooks.count; i++)
+            if (board->hooks.items[i].is_on && !board->wanted[i] &&
+                !(board->module.traced && board->module.traced[i]))
+                vector_push(&functions, board->module.first_function + i);
+    }
+    if (functions.count && transaction->hooks->drain)
+        drain_unhooked(transaction->hooks->drain, process_of_thread(tracee_id(transaction->asker)),
+                       &functions);
+}
+
 static struct error *switch_all(const struct transaction *transaction)
 {
     struct pages pages = {.tracee = transaction->asker};
@@ -184,6 +199,8 @@ static struct error *switch_all(const struct transaction *transaction)
     vector_each (other, &others)
         err = err ? err : bystander_move(*other, safe_pc, transaction);
     err = err ? err : pages_commit(&pages);
+    if (!err)
+        end_open_calls(transaction);
     /* Before any thread can call them. */
     const char *name =
         transaction->question->kind == QUESTION_HOOK ? transaction->question->name : "";

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "patch/switchboard.h"
-#include "record/modules.h"
+#include "record/drain.h"
 
 /* Start with the first two fields. */
 struct hooks {
     struct modules *modules;
     bool has_guests;                     /* and not programs that `record` launched */
+    struct drain *drain;                 /* NULL between recordings */
     VECTOR(struct switchboard *) boards; /* by module */
 };
 

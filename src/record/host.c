@@ -167,6 +167,7 @@ static void answer(struct host *host, const struct asked *asked)
         err = host->drain && ends_recording(host, asked) ? stop(host, true) : NULL;
     else
         err = stepping_answer(&host->stepping, &host->hooks, asked, &count);
+    host->hooks.drain = host->drain;
     questions_answer(host->memory.shared, err, count);
 }
 

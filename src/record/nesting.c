@@ -360,6 +360,22 @@ void nesting_inherit(struct nesting *nesting, struct strand *strand, uint32_t nu
         strand_inherit(nesting, strand, (struct frame){stack_pointer, symbol, false}, strand->now);
 }
 
+void nesting_end_calls(struct nesting *nesting, struct strand *strand, const struct map *symbols,
+                       uint64_t step)
+{
+    const struct stack *stack = strand->stack;
+    size_t kept = stack->frames.count;
+    for (size_t i = kept - 1; stack->frames.items[i].symbol != FRAME_OF_NO_CALL; i--)
+        kept = map_find(symbols, stack->frames.items[i].symbol) ? i : kept;
+    auto_vector VECTOR(struct frame) inside = {0};
+    vector_append(&inside, stack->frames.items + kept, stack->frames.count - kept);
+    step = MAX(step, strand->now);
+    strand_pop_to(nesting, strand, kept, EVENT_INFERRED, step);
+    vector_each (frame, &inside)
+        if (!map_find(symbols, frame->symbol))
+            strand_inherit(nesting, strand, *frame, step);
+}
+
 void nesting_end(struct nesting *nesting, struct strand *strand, enum event_symbol symbol,
                  bool with_suspended, uint64_t step)
 {

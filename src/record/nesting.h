@@ -95,6 +95,10 @@ void nesting_begin(struct nesting *nesting, struct strand *strand, const struct 
 void nesting_inherit(struct nesting *nesting, struct strand *strand, uint32_t number,
                      uint64_t stack_pointer);
 
+/* Ends the frames that have one of these symbols, as inferred. Those inside them go on. */
+void nesting_end_calls(struct nesting *nesting, struct strand *strand, const struct map *symbols,
+                       uint64_t step);
+
 /* Ends every open frame with `symbol`, and frees the strand's stack. */
 void nesting_end(struct nesting *nesting, struct strand *strand, enum event_symbol symbol,
                  bool with_suspended, uint64_t step);

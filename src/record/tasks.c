@@ -83,6 +83,21 @@ void tasks_add_running(struct tasks *tasks, int pid, const running_list *threads
     }
 }
 
+void tasks_end_calls(struct tasks *tasks, int pid, const uint32_t *numbers, size_t count,
+                     uint64_t step)
+{
+    struct map symbols = {0};
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t *id = map_find(&tasks->nesting.functions, numbers[i]);
+        if (id)
+            *map_insert(&symbols, EVENT_ENTER + *id) = true;
+    }
+    vector_each (task, &tasks->live)
+        if ((*task)->process->pid == pid && !(*task)->is_parked)
+            nesting_end_calls(&tasks->nesting, &(*task)->strand, &symbols, step);
+    map_free(&symbols);
+}
+
 static void take_newcomer(struct tasks *tasks, uint32_t number)
 {
     const struct slot *slot = &tasks->shared->slots[number];

@@ -57,6 +57,10 @@ void tasks_add_program(struct tasks *tasks, int pid, uint32_t slot, uint64_t ste
 /* Adds a process that we have attached to. */
 void tasks_add_running(struct tasks *tasks, int pid, const running_list *threads, uint64_t step);
 
+/* Ends, as inferred, the open calls of these functions in a process. */
+void tasks_end_calls(struct tasks *tasks, int pid, const uint32_t *numbers, size_t count,
+                     uint64_t step);
+
 /* Reads every event so far, and retires the threads that are over. Returns how many it read. */
 uint64_t tasks_read(struct tasks *tasks);
 

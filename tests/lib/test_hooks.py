@@ -46,6 +46,14 @@ class EitherRecorder:
         self.assertIn(["Game::Loop", "work_leaf"], [stack[-2:] for stack in self.stacks()])
         self.assert_nothing_lost()
 
+    def test_an_open_call_ends_when_it_is_unhooked(self):
+        self.scenario("unhooked_while_open")
+        rows = {row["name"]: row for row in self.query("report")["functions"]}
+        self.assertEqual(rows["unhooks_itself"]["inferred_ends"], 1)
+        self.assertEqual(
+            [s[-1] for s in self.stacks() if "unhooks_itself" in s], ["unhooks_itself"]
+        )
+
     def test_what_cannot_be_hooked_says_why_and_changes_nothing(self):
         self.scenario("refusals")
 

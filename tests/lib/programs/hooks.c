@@ -107,6 +107,19 @@ static void looked_at(void)
           !memcmp(before, (void *)inspected, sizeof before));
 }
 
+OPAQUE static void unhooks_itself(void)
+{
+    CHECK(!fluoro_uninstall_at((void *)unhooks_itself));
+    sink = work_leaf(1);
+}
+
+static void unhooked_while_open(void)
+{
+    CHECK(!fluoro_start(NULL) && !fluoro_install_at((void *)unhooks_itself, NULL) &&
+          !fluoro_install_at((void *)work_leaf, NULL));
+    unhooks_itself();
+}
+
 static void all_or_none(void)
 {
     unsigned char *taken = bytes_of(work_leaf), before[16];
@@ -313,11 +326,11 @@ static void reloaded(void)
 int main(int argc, char **argv)
 {
     static const struct scenario all[] = {
-        SCENARIO(by_address),      SCENARIO(refusals),      SCENARIO(all_or_none),
-        SCENARIO(by_pattern),      SCENARIO(looked_at),     SCENARIO(skipped),
-        SCENARIO(whole_libc),      SCENARIO(while_running), SCENARIO(in_system_call),
-        SCENARIO(in_signal_frame), SCENARIO(handlers),      SCENARIO(in_child),
-        SCENARIO(reloaded),
+        SCENARIO(by_address),     SCENARIO(refusals),        SCENARIO(all_or_none),
+        SCENARIO(by_pattern),     SCENARIO(looked_at),       SCENARIO(unhooked_while_open),
+        SCENARIO(skipped),        SCENARIO(whole_libc),      SCENARIO(while_running),
+        SCENARIO(in_system_call), SCENARIO(in_signal_frame), SCENARIO(handlers),
+        SCENARIO(in_child),       SCENARIO(reloaded),
     };
     return argc > 1 ? run_scenario(all, COUNT_OF(all), argv[1]) : 2;
 }
