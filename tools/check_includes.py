@@ -23,7 +23,7 @@ MAY_INCLUDE = {
     "export": "base trace analysis",
     "tracy": "base binary names os trace analysis",
     "top": "base os trace record analysis",
-    "view": "base trace analysis patch",
+    "view": "base os trace analysis patch",
     "wasm": "base names trace os",
     "lib": "agent",
     "xray": "",

@@ -29,11 +29,16 @@ static inline uint32_t histogram_bucket(uint64_t value)
 /* For histogram_add: makes `value` the least or the greatest. */
 void histogram_extend(struct histogram *histogram, uint64_t value);
 
-static inline void histogram_add(struct histogram *histogram, uint64_t value)
+static inline void histogram_add_many(struct histogram *histogram, uint64_t value, uint64_t count)
 {
     if (unlikely(value < histogram->least || value > histogram->greatest || !histogram->counts))
         histogram_extend(histogram, value);
-    histogram->counts[histogram_bucket(value) - histogram->first_bucket]++;
+    histogram->counts[histogram_bucket(value) - histogram->first_bucket] += count;
+}
+
+static inline void histogram_add(struct histogram *histogram, uint64_t value)
+{
+    histogram_add_many(histogram, value, 1);
 }
 
 /* The least value that is at least `percent` of the values; 0 if there are none. */

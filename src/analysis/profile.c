@@ -1,5 +1,6 @@
 #include "analysis/profile.h"
 
+#include "analysis/alike.h"
 #include "analysis/contents.h"
 #include "analysis/cost.h"
 #include "analysis/histogram.h"
@@ -8,9 +9,9 @@
 #include "analysis/wording.h"
 
 struct tally {
-    struct open_frames open;
     struct frame_sum self, total;
     struct histogram durations;
+    struct frame_sum longest;
     uint64_t inferred_ends;
     bool had_frame, has_probes;
 };
@@ -34,15 +35,19 @@ struct spread {
 
 struct pending_call {
     uint32_t function;
-    uint64_t steps, descendants;
+    uint64_t steps, descendants, count;
 };
 
 struct profiler {
     struct visitor visitor;
     struct cost cost;
     const struct trace *trace;
+    const struct growth *growth; /* or NULL */
     struct profile *profile;
-    struct tally *tallies; /* both by function */
+    size_t function_count;
+    struct alike *alike;
+    struct open_frames *open; /* these three by function */
+    struct tally *tallies;
     struct kernel_tally *kernel_tallies;
     struct spread *spreads; /* NULL unless variances are wanted */
     uint64_t lump_steps;
@@ -59,7 +64,10 @@ static __attribute__((noinline)) void count_pending(struct profiler *profiler)
     for (const struct pending_call *call = profiler->pending; call < end; call++) {
         struct tally *tally = &profiler->tallies[call->function];
         struct frame_sum total = {call->steps, tally->has_probes, call->descendants};
-        histogram_add(&tally->durations, whole_ns(cost_total_ns(&cost, total)));
+        uint64_t ns = whole_ns(cost_total_ns(&cost, total));
+        if (unlikely(ns >= tally->durations.greatest))
+            tally->longest = total;
+        histogram_add_many(&tally->durations, ns, call->count);
     }
     profiler->pending_count = 0;
 }
@@ -67,7 +75,7 @@ static __attribute__((noinline)) void count_pending(struct profiler *profiler)
 static inline void enter(struct visitor *visitor, const struct track *track, struct frame *frame)
 {
     struct profiler *profiler = (struct profiler *)visitor;
-    recursion_enter(&profiler->parked, &profiler->tallies[frame->function].open, track, frame);
+    recursion_enter(&profiler->parked, &profiler->open[frame->function], track, frame);
 }
 
 static ALWAYS_INLINE void leave(struct visitor *visitor, const struct track *track,
@@ -78,18 +86,49 @@ static ALWAYS_INLINE void leave(struct visitor *visitor, const struct track *tra
     tally->had_frame = true;
     tally->inferred_ends += frame->end == END_INFERRED;
     sum_add_self(&tally->self, frame);
-    if (recursion_leave(&profiler->parked, &tally->open, track, frame))
+    if (recursion_leave(&profiler->parked, &profiler->open[frame->function], track, frame))
         sum_add_total(&tally->total, frame);
     profiler->pending[profiler->pending_count] =
-        (struct pending_call){frame->function, frame->steps, frame->descendants};
+        (struct pending_call){frame->function, frame->steps, frame->descendants, 1};
     profiler->pending_count += frame->is_call;
+    if (profiler->pending_count == PENDING_CALLS)
+        count_pending(profiler);
+}
+
+static void add_alike(void *context, const struct alike_calls *calls)
+{
+    struct profiler *profiler = context;
+    struct tally *tally = &profiler->tallies[calls->function];
+    uint64_t count = calls->count, steps = count * calls->steps;
+    tally->had_frame = true;
+    tally->self.steps += steps;
+    tally->self.calls += count;
+    if (calls->caller != NO_FUNCTION) {
+        /* This may wrap around, until the caller's own frame is added. */
+        profiler->tallies[calls->caller].self.steps -= steps;
+        profiler->tallies[calls->caller].self.others += count;
+    }
+    if (calls->is_outermost) {
+        tally->total.steps += steps;
+        tally->total.calls += count;
+        tally->total.others += count * calls->descendants;
+    }
+    profiler->pending[profiler->pending_count++] =
+        (struct pending_call){calls->function, calls->steps, calls->descendants, count};
     if (profiler->pending_count == PENDING_CALLS)
         count_pending(profiler);
 }
 
 static void sprint(struct visitor *visitor, struct track *track, struct sprint *events)
 {
-    sprint_with(events, track, visitor, enter, leave);
+    struct profiler *profiler = (struct profiler *)visitor;
+    for (size_t count = events->count, before = SIZE_MAX; events->at != before;) {
+        alike_sprint(profiler->alike, events, track, profiler->open);
+        before = events->at;
+        events->count = MIN(before + 1, count);
+        sprint_with(events, track, visitor, enter, leave);
+        events->count = count;
+    }
 }
 
 static ALWAYS_INLINE void leave_with_spread(struct visitor *visitor, const struct track *track,
@@ -118,7 +157,7 @@ static void leave_outside_sprint(struct visitor *visitor, const struct track *tr
         leave_with_spread(visitor, track, frame);
     else
         leave(visitor, track, frame);
-    if (!profiler->tallies[frame->function].open.count)
+    if (!profiler->open[frame->function].count)
         off_cpu_add(&profiler->kernel_tallies[frame->function].total, track->off_cpu);
 }
 
@@ -173,6 +212,7 @@ static struct function_profile summarise(const struct profiler *profiler, uint32
     struct frame_sum self = sum_with_probes(trace, function, tally->self);
     struct cost probes = cost_of_trace(trace, false);
     double probe_ns = cost_of_own_probes(&probes, self);
+    uint64_t max_ns = whole_ns(cost_total_ns(cost, tally->longest));
     struct function_profile row = {
         .function = function,
         .calls = tally->self.calls + untimed_calls,
@@ -181,10 +221,10 @@ static struct function_profile summarise(const struct profiler *profiler, uint32
         .inferred_ends = tally->inferred_ends,
         .self_ns = whole_ns(cost_self_ns(cost, self)),
         .total_ns = whole_ns(cost_total_ns(cost, sum_with_probes(trace, function, tally->total))),
-        .min_ns = tally->durations.least,
-        .p50_ns = histogram_percentile(&tally->durations, 50),
-        .p99_ns = histogram_percentile(&tally->durations, 99),
-        .max_ns = tally->durations.greatest,
+        .min_ns = MIN(tally->durations.least, max_ns),
+        .p50_ns = MIN(histogram_percentile(&tally->durations, 50), max_ns),
+        .p99_ns = MIN(histogram_percentile(&tally->durations, 99), max_ns),
+        .max_ns = max_ns,
         .probe_ns = whole_ns(probe_ns),
         .mostly_probes = 2 * probe_ns > as_real(self.steps) * cost->step_ns,
         .off_cpu_ns = cost_off_cpu_ns(cost, kernel->total),
@@ -218,51 +258,96 @@ static void add_rows(const struct profiler *profiler, uint32_t function, uint64_
     vector_push(&profile->functions, row);
 }
 
-struct error *profile_build_with_variance(struct trace *trace, const struct selection *selection,
-                                          uint64_t lump_ns, struct progress *progress,
-                                          struct profile *profile)
+static void *widen(void *items, size_t old_count, size_t count, size_t size)
 {
-    size_t function_count = trace->described.functions.count;
-    auto_free struct tally *tallies = allocate(function_count, sizeof *tallies);
-    auto_free struct kernel_tally *kernel = allocate(function_count, sizeof *kernel);
-    for (uint32_t function = 0; function < function_count; function++)
-        tallies[function].has_probes = !function_has_flag(trace, function, FUNCTION_SYSTEM_CALL);
-    auto_free struct spread *spreads = lump_ns ? allocate(function_count, sizeof *spreads) : NULL;
+    char *widened = reallocate(items, count, size);
+    memset(widened + old_count * size, 0, (count - old_count) * size);
+    return widened;
+}
+
+static void fit_to_functions(struct profiler *profiler)
+{
+    size_t old = profiler->function_count, count = profiler->trace->described.functions.count;
+    profiler->open = widen(profiler->open, old, count, sizeof(struct open_frames));
+    profiler->tallies = widen(profiler->tallies, old, count, sizeof(struct tally));
+    profiler->kernel_tallies =
+        widen(profiler->kernel_tallies, old, count, sizeof(struct kernel_tally));
+    if (profiler->lump_steps)
+        profiler->spreads = widen(profiler->spreads, old, count, sizeof(struct spread));
+    /* What was the unknown function is now a known one. */
+    for (uint32_t function = old ? old - 1 : 0; function < count; function++)
+        profiler->tallies[function].has_probes =
+            !function_has_flag(profiler->trace, function, FUNCTION_SYSTEM_CALL);
+    profiler->function_count = count;
+}
+
+static bool await_blocks(struct visitor *visitor)
+{
+    struct profiler *profiler = (struct profiler *)visitor;
+    bool has_more = profiler->growth->await_blocks(profiler->growth->context);
+    fit_to_functions(profiler);
+    profiler->cost = cost_of_trace(profiler->trace, false);
+    return has_more;
+}
+
+static struct error *build(struct trace *trace, const struct selection *selection, uint64_t lump_ns,
+                           const struct growth *growth, struct progress *progress,
+                           struct profile *profile)
+{
     *profile = (struct profile){0};
     struct profiler profiler = {
         .visitor = {.enter = enter,
                     .leave = leave_outside_sprint,
-                    .sprint = spreads ? sprint_with_spread : sprint,
+                    .sprint = lump_ns ? sprint_with_spread : sprint,
                     .payload = take_payload,
-                    .absence = count_absence},
+                    .absence = count_absence,
+                    .await_blocks = growth ? await_blocks : NULL},
         .cost = cost_of_trace(trace, selection->raw),
         .trace = trace,
+        .growth = growth,
         .profile = profile,
-        .tallies = tallies,
-        .kernel_tallies = kernel,
-        .spreads = spreads,
         .lump_steps = trace_step_at(trace, lump_ns),
     };
+    fit_to_functions(&profiler);
+    profiler.alike = alike_open(add_alike, &profiler);
     struct error *error = walk_trace(trace, selection, &profiler.visitor, progress);
+    alike_close(profiler.alike);
     count_pending(&profiler);
     map_free(&profiler.parked);
     vector_free(&profiler.sample);
 
-    auto_free uint64_t *untimed_calls = allocate(function_count, sizeof *untimed_calls);
+    auto_free uint64_t *untimed_calls = allocate(profiler.function_count, sizeof *untimed_calls);
     if (selection_is_whole(selection))
         trace_untimed_calls(trace, untimed_calls);
-    for (uint32_t function = 0; function < function_count; function++) {
+    for (uint32_t function = 0; function < profiler.function_count; function++) {
         if (!error)
             add_rows(&profiler, function, untimed_calls[function]);
-        histogram_free(&tallies[function].durations);
+        histogram_free(&profiler.tallies[function].durations);
     }
+    free(profiler.open);
+    free(profiler.tallies);
+    free(profiler.kernel_tallies);
+    free(profiler.spreads);
     return error;
+}
+
+struct error *profile_build_with_variance(struct trace *trace, const struct selection *selection,
+                                          uint64_t lump_ns, struct progress *progress,
+                                          struct profile *profile)
+{
+    return build(trace, selection, lump_ns, NULL, progress, profile);
+}
+
+struct error *profile_build_growing(struct trace *trace, const struct growth *growth,
+                                    struct progress *progress, struct profile *profile)
+{
+    return build(trace, &SELECT_ALL, 0, growth, progress, profile);
 }
 
 struct error *profile_build(struct trace *trace, const struct selection *selection,
                             struct progress *progress, struct profile *profile)
 {
-    return profile_build_with_variance(trace, selection, 0, progress, profile);
+    return build(trace, selection, 0, NULL, progress, profile);
 }
 
 void profile_free(struct profile *profile)

@@ -46,4 +46,15 @@ must_check struct error *profile_build_with_variance(struct trace *trace,
                                                      uint64_t lump_ns, struct progress *progress,
                                                      struct profile *profile);
 
+struct growth {
+    /* As `await_blocks` of a visitor. */
+    bool (*await_blocks)(void *context);
+    void *context;
+};
+
+/* Of all of a trace that is still being written. The percentiles and the least time take out the
+ * probes' cost as it was known when the calls were read; all else goes by the last clock. */
+must_check struct error *profile_build_growing(struct trace *trace, const struct growth *growth,
+                                               struct progress *progress, struct profile *profile);
+
 void profile_free(struct profile *profile);

@@ -39,7 +39,7 @@ struct walk {
     uint64_t from, until; /* the selected steps; `until` is not one of them */
     bool raw, has_system_calls;
     uint32_t unknown_function;
-    struct thread *threads;
+    VECTOR(struct thread) threads;
     struct map stack_places; /* from a stack's number to 1 + its place in `stacks` */
     VECTOR(struct stack *) stacks;
     size_t frame_room;
@@ -147,7 +147,7 @@ static bool advance(struct walk *walk, struct stack *stack, uint64_t step)
 {
     uint64_t first = MAX(stack->reached, walk->from);
     step = stack->reached = MAX(step, stack->reached);
-    if (!walk->threads[stack->occupant].selected || step < first || first >= walk->until)
+    if (!walk->threads.items[stack->occupant].selected || step < first || first >= walk->until)
         return false;
     stack->idle += first - stack->track.now;
     stack->track.now = first;
@@ -270,7 +270,7 @@ static void finish_track_if_empty(struct walk *walk, struct stack *stack)
 /* Moves the thread to the stack of its run. The time since a stack was left does not count. */
 static struct stack *switch_stack(struct walk *walk, uint32_t id, const struct event_run *run)
 {
-    struct thread *thread = &walk->threads[id];
+    struct thread *thread = &walk->threads.items[id];
     struct stack *left = thread->current;
     /* Another thread may have taken over the stack, if its run came first in the file. */
     if (left && left->occupant == id) {
@@ -385,24 +385,32 @@ uint64_t trace_step_at(const struct trace *trace, uint64_t ns)
     return ns == SELECTION_NO_END || step >= (double)INT64_MAX ? UINT64_MAX : (uint64_t)step;
 }
 
+static void take_descriptions(struct walk *walk, const struct selection *selection)
+{
+    const struct descriptions *described = &walk->trace->described;
+    vector_resize(&walk->threads, described->threads.count);
+    vector_each (thread, &described->threads)
+        walk->threads.items[thread->id].selected = !selection->tid || thread->tid == selection->tid;
+    vector_each (function, &described->functions)
+        walk->has_system_calls |= (function->flags & FUNCTION_SYSTEM_CALL) != 0;
+    walk->unknown_function = trace_unknown_function(walk->trace);
+}
+
 struct error *walk_trace(struct trace *trace, const struct selection *selection,
                          struct visitor *visitor, struct progress *progress)
 {
-    auto_free struct thread *threads = allocate(trace->described.threads.count, sizeof *threads);
-    vector_each (thread, &trace->described.threads)
-        threads[thread->id].selected = !selection->tid || thread->tid == selection->tid;
     struct walk walk = {
         .trace = trace,
         .visitor = visitor,
         .from = trace_step_at(trace, selection->from_ns),
         .until = trace_step_at(trace, selection->to_ns),
         .raw = selection->raw,
-        .unknown_function = trace_unknown_function(trace),
-        .threads = threads,
     };
-    vector_each (function, &trace->described.functions)
-        walk.has_system_calls |= (function->flags & FUNCTION_SYSTEM_CALL) != 0;
-    take_blocks(&walk, progress);
+    do {
+        take_descriptions(&walk, selection);
+        take_blocks(&walk, progress);
+    } while (visitor->await_blocks && !must_stop(&walk) && !progress_is_cancelled(progress) &&
+             visitor->await_blocks(visitor));
     if (!must_stop(&walk))
         finish_stacks(&walk);
 
@@ -412,6 +420,7 @@ struct error *walk_trace(struct trace *trace, const struct selection *selection,
         free(*stack);
     }
     vector_free(&walk.stacks);
+    vector_free(&walk.threads);
     map_free(&walk.stack_places);
     if (walk.frame_room > MOST_FRAMES)
         return error_hint(error_new("%s has too many frames open at once: there is room for %u",

@@ -95,6 +95,9 @@ struct visitor {
                     const struct absence *absence);
     /* The thread has waited for the tracer, from `start` up to the track's `now`. */
     void (*pause)(struct visitor *self, const struct track *track, uint64_t start);
+    /* For a trace that grows, once its blocks are walked. True if it has replaced them with the
+     * next. */
+    bool (*await_blocks)(struct visitor *self);
     bool stop; /* set it to end the walk soon, with frames left open */
 };
 

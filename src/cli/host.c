@@ -3,6 +3,7 @@
 #include "cli/message.h"
 #include "cli/tracy_option.h"
 #include "record/host.h"
+#include "view/summariser.h"
 
 static struct error *prepare(void *context, const char *tracy, const char *path,
                              struct trace_follower **follower)
@@ -22,7 +23,8 @@ static void end(void *context)
 int host_run(void)
 {
     struct tracy_option tracy = {.is_unattended = true};
-    struct error *error = host_serve(prepare, end, &tracy);
+    struct summariser summariser;
+    struct error *error = host_serve(prepare, end, &tracy, summariser_init(&summariser));
     tracy_option_await_all(&tracy);
     return exit_status_of(error);
 }

@@ -11,6 +11,7 @@
 #include "cli/record_wasm.h"
 #include "cli/tracy_option.h"
 #include "cli/units.h"
+#include "view/summariser.h"
 
 enum clock_choice {
     CLOCK_CHOICE_EXACT,
@@ -147,6 +148,7 @@ static int record(struct settings *settings, struct filter *filter, char **comma
     if (!err)
         err = check_combination(settings, is_wasm);
     struct progress_bar bar;
+    struct summariser summariser;
     struct record_options options = {
         .command = command,
         .output = settings->output,
@@ -155,6 +157,7 @@ static int record(struct settings *settings, struct filter *filter, char **comma
         .kernel = kernel_level_for(settings->kernel,
                                    settings->no_switches || settings->clock != CLOCK_CHOICE_EXACT),
         .has_coarse_clock = settings->clock == CLOCK_CHOICE_COARSE,
+        .epilogue = summariser_init(&summariser),
         .budget = settings->budget,
         .pid = (int)settings->pid,
         .duration_ns = settings->duration_ns,

@@ -139,6 +139,7 @@ static void begin_trace(struct guest *guest)
     while (start.command[start.command_words])
         start.command_words++;
     guest->writer = trace_writer_open(guest->output.fd, &start);
+    trace_writer_set_epilogue(guest->writer, guest->options->epilogue);
     trace_write_module(guest->writer, &(struct trace_module){.path = module->path,
                                                              .build_id = module->build_id,
                                                              .functions = module->functions.count,

@@ -56,6 +56,8 @@ void process_thread_name(int tid, char name[THREAD_NAME_SIZE]);
 
 /* Makes the calling thread give way to others. */
 void own_thread_give_way(void);
+/* For good: it runs only where a processor has nothing else to do, or very nearly so. */
+void own_thread_use_idle_time(void);
 
 /* Whether it runs under a system-call filter that we don't. */
 bool process_is_confined(int pid);

@@ -19,6 +19,7 @@ struct host {
     host_preparer *prepare;
     void (*end)(void *context);
     void *context;
+    struct trace_epilogue *epilogue;
     int program, starter;
     struct map strangers; /* processes that were there before us */
     struct shared_memory memory;
@@ -117,6 +118,7 @@ static struct error *start(struct host *host, const struct asked *asked)
     if (err)
         return err;
     host->writer = open_writer(host->output.fd, asked->tid);
+    trace_writer_set_epilogue(host->writer, host->epilogue);
     trace_writer_flush(host->writer);
     host->kernel = kernel_feed_open(KERNEL_LEVEL_SWITCHES, &host->modules);
     host->starter = process_of_thread(asked->tid);
@@ -209,9 +211,10 @@ static void serve(struct host *host)
     map_free(&host->strangers);
 }
 
-struct error *host_serve(host_preparer *prepare, void (*end)(void *context), void *context)
+struct error *host_serve(host_preparer *prepare, void (*end)(void *context), void *context,
+                         struct trace_epilogue *epilogue)
 {
-    struct host host = {.prepare = prepare, .end = end, .context = context};
+    struct host host = {.prepare = prepare, .end = end, .context = context, .epilogue = epilogue};
     struct error *err = guest_link_open(&host.program);
     if (err)
         return err;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "trace/follower.h"
+#include "trace/writer.h"
 
 /* Called before each recording, which an error prevents. `tracy` is the address to serve Tracy at,
  * or NULL. */
@@ -13,4 +14,4 @@ typedef struct error *host_preparer(void *context, const char *tracy, const char
 /* `end` is called once a prepared recording is closed, or has failed to start. Returns when the
  * program has ended. */
 must_check struct error *host_serve(host_preparer *prepare, void (*end)(void *context),
-                                    void *context);
+                                    void *context, struct trace_epilogue *epilogue);

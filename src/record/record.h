@@ -15,6 +15,7 @@ struct record_options {
     void (*on_outliving)(size_t processes);
     enum kernel_level kernel;
     struct trace_follower *follower; /* or NULL */
+    struct trace_epilogue *epilogue; /* or NULL */
     double budget; /* the share of the untraced time that probes may add, or 0 for any */
     bool has_coarse_clock;
     struct flight_limits last;

@@ -32,6 +32,7 @@ struct error *recording_begin(struct recording *recording, char *const *command)
         start.command_words++;
     recording->writer = trace_writer_open(recording->output.fd, &start);
     trace_writer_limit(recording->writer, options->most_bytes);
+    trace_writer_set_epilogue(recording->writer, options->epilogue);
     shared->has_coarse_clock = options->has_coarse_clock;
     shared->coarse_cycles = cycles_now();
 

@@ -75,7 +75,7 @@ struct block_stream *block_stream_open(struct trace *trace, uint64_t last_step)
     stream->unpacker = ZSTD_createDCtx();
     pthread_mutex_init(&stream->lock, NULL);
     pthread_cond_init(&stream->changed, NULL);
-    stream->has_thread = trace->index.blocks.count > SLOT_COUNT &&
+    stream->has_thread = trace->index.blocks.count > SLOT_COUNT && !trace->followed &&
                          pthread_create(&stream->thread, NULL, decode_ahead, stream) == 0;
     return stream;
 }
@@ -99,7 +99,7 @@ static const struct slot *await_slot(struct block_stream *stream, size_t positio
 static bool follows_gap(const struct trace_index *index, size_t position)
 {
     const struct indexed_block *block = &index->blocks.items[position];
-    return block->summary.number != (position ? block[-1].summary.number + 1 : 0);
+    return block->summary.number != (position ? block[-1].summary.number + 1 : index->first_number);
 }
 
 bool block_stream_next(struct block_stream *stream, struct streamed_block *block)

@@ -1,4 +1,5 @@
-/* Reads the blocks of a trace in order, in constant memory. A second thread decodes ahead. */
+/* Reads the blocks of a trace in order, in constant memory. A second thread decodes ahead, unless
+ * the trace is growing: its program and its recorder need the processors. */
 #pragma once
 
 #include "trace/reader.h"

@@ -13,6 +13,7 @@ struct indexed_block {
 struct trace_index {
     VECTOR(uint64_t) descriptions; /* offsets */
     VECTOR(struct indexed_block) blocks;
+    uint64_t first_number; /* of the first block, where earlier ones are left out on purpose */
 };
 
 /* Appends to a piece of the index the entry of a record. `summary` is NULL but for a block. */

@@ -68,6 +68,7 @@ enum attachment_type {
     ATTACHMENT_CODE,        /* `bytes` are its machine code from address `number` on */
     ATTACHMENT_SWITCHES,    /* of no function: the scheduler's switches were recorded */
     ATTACHMENT_HINT,        /* `bytes` are a text on what a function without a name may be */
+    ATTACHMENT_PROFILE,     /* of no function: `bytes` sum up the trace's `number` calls */
     ATTACHMENT_BLOCKS = 16, /* this and the next fifteen are about basic blocks */
 };
 

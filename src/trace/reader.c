@@ -193,6 +193,14 @@ void trace_catch_up(struct trace *trace)
     take_records(trace, descriptions, blocks);
 }
 
+void trace_forget_blocks(struct trace *trace)
+{
+    struct trace_index *index = &trace->index;
+    if (index->blocks.count)
+        index->first_number = vector_last(&index->blocks)->summary.number + 1;
+    index->blocks.count = index->descriptions.count = 0;
+}
+
 void trace_close(struct trace *trace)
 {
     if (!trace)

@@ -35,6 +35,9 @@ must_check struct error *trace_open_growing(int fd, struct trace **out);
 /* Takes in what has been written since. Ids stay, but for those of the two unknowns. */
 void trace_catch_up(struct trace *trace);
 
+/* Empties the index of a growing trace, so that its memory stays flat. */
+void trace_forget_blocks(struct trace *trace);
+
 /* Accepts NULL. */
 void trace_close(struct trace *trace);
 

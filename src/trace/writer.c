@@ -26,6 +26,8 @@ struct trace_writer {
     uint64_t most_bytes; /* or 0 */
     bool is_full, lacks_descriptions;
     uint32_t functions, threads;
+    struct trace_epilogue *epilogue; /* or NULL */
+    bool has_started_epilogue;
 };
 
 /* Takes back what a failed write left of a record. A pipe keeps it, and readers take it as cut. */
@@ -180,6 +182,11 @@ static void end_block(struct trace_writer *writer, const struct block_summary *s
     writer->blocks++;
     writer->calls += summary->calls;
     append_indexed_record(writer, RECORD_BLOCK, summary);
+    if (writer->epilogue && !writer->has_started_epilogue && !writer->most_bytes &&
+        writer->calls >= writer->epilogue->least_calls) {
+        writer->has_started_epilogue = true;
+        writer->epilogue->start(writer->epilogue, writer->fd);
+    }
 }
 
 static struct packed_block unpacked(struct trace_writer *writer, const struct event_block *block)
@@ -224,6 +231,11 @@ void trace_writer_limit(struct trace_writer *writer, uint64_t most_bytes)
     writer->most_bytes = most_bytes;
 }
 
+void trace_writer_set_epilogue(struct trace_writer *writer, struct trace_epilogue *epilogue)
+{
+    writer->epilogue = epilogue;
+}
+
 bool trace_writer_is_full(const struct trace_writer *writer)
 {
     return writer->is_full;
@@ -242,6 +254,9 @@ bool trace_writer_failed(const struct trace_writer *writer)
 struct error *trace_writer_close(struct trace_writer *writer, const struct trace_end *end,
                                  uint64_t *size)
 {
+    trace_writer_flush(writer);
+    if (writer->has_started_epilogue)
+        writer->epilogue->finish(writer->epilogue, writer);
     /* In a record of its own, so that no one damaged record takes both the clock and the end. */
     trace_writer_flush(writer);
     writer->most_bytes = writer->lacks_descriptions = 0;

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "patch/plan_cache.h"
+#include "view/stored.h"
 
 /* Fewer take under a third of a second to read. */
 #define LEAST_BLOCKS 256
@@ -99,6 +100,8 @@ struct error *kept_profile(struct trace *trace, const struct selection *selectio
 {
     if (!selection_is_whole(selection))
         return profile_build(trace, selection, progress, profile);
+    if (!selection->raw && stored_profile_load(trace, progress, profile))
+        return NULL;
     const char *subject = selection->raw ? "raw profile" : "profile";
     auto_vector buffer bytes = {0};
     if (kept_load(trace, subject, &bytes) && read_profile(&bytes, profile))

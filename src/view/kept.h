@@ -10,6 +10,6 @@ bool kept_load(const struct trace *trace, const char *subject, buffer *bytes);
 /* Does nothing for a trace that is damaged, or quick to read. Leaves `bytes` longer. */
 void kept_store(const struct trace *trace, const char *subject, buffer *bytes);
 
-/* Gives what profile_build would. That of a whole trace is kept. */
+/* Gives what profile_build would. That of a whole trace is kept, unless the file has it. */
 must_check struct error *kept_profile(struct trace *trace, const struct selection *selection,
                                       struct progress *progress, struct profile *profile);

@@ -138,12 +138,9 @@ void excerpt_open(struct excerpt *excerpt, const struct overview *overview,
     uint64_t until = trace_step_at(whole, selection->to_ns);
     while (end > first && whole->index.blocks.items[end - 1].summary.first_step > until)
         end--;
-    for (size_t i = first; i < end; i++) {
+    for (size_t i = first; i < end; i++)
         vector_push(&index->blocks, whole->index.blocks.items[i]);
-        if (first)
-            vector_last(&index->blocks)->summary.number -=
-                whole->index.blocks.items[first - 1].summary.number + 1;
-    }
+    index->first_number = first ? whole->index.blocks.items[first - 1].summary.number + 1 : 0;
     if (!bookmark)
         return;
     excerpt->lead_in = (struct event_block){.runs = bookmark->runs.items,

@@ -107,6 +107,26 @@ TEST(a_million_frames_deep_need_no_recursion)
     tree_free(&tree);
 }
 
+TEST(calls_of_any_length_and_with_any_number_beneath_them_keep_both)
+{
+    for (uint64_t leaves = 1; leaves <= 16384; leaves = leaves * 3 / 2 + 1) {
+        auto_recording struct recording recording = recording_start();
+        recording_set_probe_cost(&recording, 1, 2);
+        uint32_t leaf = recording_add_function(&recording, "leaf");
+        recording_play(&recording, "outer( leaf( leaf( ) ) ) outer(");
+        for (uint64_t i = 0; i < leaves; i++) {
+            recording_call(&recording, leaf);
+            recording.now += 250;
+            recording_event(&recording, EVENT_RETURN, 0);
+        }
+        recording_play(&recording, ")");
+        recording_finish(&recording);
+        assert_int_equal(row_of(&recording, "outer").max_ns,
+                         leaves * (250 * RECORDING_STEP_NS - 3) - 1);
+        assert_int_equal(row_of(&recording, "leaf").calls, leaves + 2);
+    }
+}
+
 static int ascending(const void *a, const void *b)
 {
     return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
@@ -142,6 +162,7 @@ int main(void)
         cmocka_unit_test(after_a_lost_block_open_frames_end_and_unknown_ones_stand_in),
         cmocka_unit_test(a_false_depth_takes_no_memory),
         cmocka_unit_test(a_stack_may_be_resumed_before_the_file_shows_it_left),
+        cmocka_unit_test(calls_of_any_length_and_with_any_number_beneath_them_keep_both),
         cmocka_unit_test(a_million_frames_deep_need_no_recursion),
         cmocka_unit_test(percentiles_are_within_one_64th_and_extremes_exact),
     };

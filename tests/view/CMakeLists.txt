@@ -1,4 +1,5 @@
 fluoro_unit_test(overview SOURCES overview_test.c USES fluoro_view test_support)
+fluoro_unit_test(summariser SOURCES summariser_test.c USES fluoro_view test_support)
 fluoro_fuzz_target(view SOURCES view_fuzz.c USES fluoro_view)
 
 set(modules ${PROJECT_SOURCE_DIR}/tests/e2e:${PROJECT_SOURCE_DIR}/bench)

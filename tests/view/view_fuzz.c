@@ -1,8 +1,10 @@
-/* Any bytes as the events of blocks, as digests from the cache, and as the page's questions. */
+/* Any bytes as the events of blocks, as digests from the cache, as a stored profile, and as the
+ * page's questions. */
 #include <sys/mman.h>
 
 #include "trace/writer.h"
 #include "view/api.h"
+#include "view/stored.h"
 
 enum {
     FUNCTIONS = 4,
@@ -49,7 +51,7 @@ static void write_block(struct trace_writer *writer, struct cursor *in)
                                                     .last_step = runs[0].start});
 }
 
-static void write_trace(int fd, struct cursor in)
+static void write_trace(int fd, struct cursor in, struct cursor profile)
 {
     struct trace_writer *writer = trace_writer_open(fd, &(struct trace_start){.clock = ""});
     for (uint32_t id = 0; id < FUNCTIONS; id++)
@@ -58,6 +60,9 @@ static void write_trace(int fd, struct cursor in)
         trace_write_thread(writer, &(struct trace_thread){.id = id, .tid = id + 1});
     for (int i = 0; i < MOST_BLOCKS && cursor_left(&in); i++)
         write_block(writer, &in);
+    trace_write_attachment(writer, &(struct trace_attachment){.type = ATTACHMENT_PROFILE,
+                                                              .bytes = profile.at,
+                                                              .size = cursor_left(&profile)});
     uint64_t size;
     error_free(trace_writer_close(writer, &(struct trace_end){0}, &size));
 }
@@ -81,12 +86,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct cursor in = cursor_over(data, size);
     struct cursor arguments = take_some(&in), digest = take_some(&in);
     auto_close int fd = memfd_create("trace", MFD_CLOEXEC);
-    write_trace(fd, in);
+    write_trace(fd, in, digest);
     auto_free char *path = string_format("/proc/self/fd/%d", fd);
     auto_trace struct trace *trace = NULL;
     auto_error struct error *error = trace_open(path, NULL, &trace);
     if (error)
         return 0;
+    struct profile profile;
+    if (stored_profile_load(trace, NULL, &profile)) {
+        vector_each (row, &profile.functions)
+            if (row->function >= FUNCTIONS)
+                abort();
+        profile_free(&profile);
+    }
     struct viewer viewer = {.trace = trace, .command = ""};
     overview_init(&viewer.overview, trace);
     if (cursor_left(&digest) && trace->index.blocks.count)

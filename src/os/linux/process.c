@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -172,6 +173,11 @@ void process_thread_name(int tid, char name[THREAD_NAME_SIZE])
 void own_thread_give_way(void)
 {
     setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + BACKGROUND_NICENESS);
+}
+
+void own_thread_use_idle_time(void)
+{
+    sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
 }
 
 bool process_is_confined(int pid)

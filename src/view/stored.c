@@ -1,0 +1,127 @@
+#include "view/stored.h"
+
+enum row_flag {
+    ROW_IS_TIMED = 1,
+    ROW_IS_MOSTLY_PROBES = 2,
+};
+
+/* Where the numbers of each kind of row are, in the file's order. */
+#define IN_PROFILE(member) offsetof(struct profile, member)
+static const size_t profile_numbers[] = {
+    IN_PROFILE(calls),
+    IN_PROFILE(self_ns),
+    IN_PROFILE(off_cpu_ns.blocked),
+    IN_PROFILE(off_cpu_ns.preempted),
+    IN_PROFILE(kernel_samples),
+    IN_PROFILE(kernel_lost),
+};
+
+#define IN_FUNCTION(member) offsetof(struct function_profile, member)
+static const size_t function_numbers[] = {
+    IN_FUNCTION(calls),
+    IN_FUNCTION(untimed_calls),
+    IN_FUNCTION(inferred_ends),
+    IN_FUNCTION(self_ns),
+    IN_FUNCTION(total_ns),
+    IN_FUNCTION(min_ns),
+    IN_FUNCTION(p50_ns),
+    IN_FUNCTION(p99_ns),
+    IN_FUNCTION(max_ns),
+    IN_FUNCTION(probe_ns),
+    IN_FUNCTION(off_cpu_ns.blocked),
+    IN_FUNCTION(off_cpu_ns.preempted),
+    IN_FUNCTION(self_off_cpu_ns.blocked),
+    IN_FUNCTION(self_off_cpu_ns.preempted),
+    IN_FUNCTION(kernel_samples),
+};
+
+#define IN_KERNEL(member) offsetof(struct kernel_profile, member)
+static const size_t kernel_numbers[] = {
+    IN_KERNEL(samples),
+    IN_KERNEL(total_ns),
+    IN_KERNEL(self_samples),
+    IN_KERNEL(self_ns),
+};
+
+#define IN_CLOCK(member) offsetof(struct trace_clock, member)
+static const size_t clock_numbers[] = {IN_CLOCK(step_fs), IN_CLOCK(inner_ps), IN_CLOCK(outer_ps)};
+
+static void write_numbers(buffer *out, const void *row, const size_t *offsets, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        buffer_varint(out, *(const uint64_t *)((const char *)row + offsets[i]));
+}
+
+static void read_numbers(struct cursor *in, void *row, const size_t *offsets, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        *(uint64_t *)((char *)row + offsets[i]) = cursor_varint(in);
+}
+
+void stored_profile_write(buffer *out, const struct trace_clock *clock,
+                          const struct profile *profile)
+{
+    write_numbers(out, clock, clock_numbers, COUNT_OF(clock_numbers));
+    write_numbers(out, profile, profile_numbers, COUNT_OF(profile_numbers));
+    buffer_varint(out, profile->functions.count);
+    vector_each (row, &profile->functions) {
+        buffer_varint(out, row->function);
+        buffer_varint(out, (row->is_timed ? ROW_IS_TIMED : 0) |
+                               (row->mostly_probes ? ROW_IS_MOSTLY_PROBES : 0));
+        write_numbers(out, row, function_numbers, COUNT_OF(function_numbers));
+    }
+    buffer_varint(out, profile->kernel.count);
+    vector_each (row, &profile->kernel) {
+        buffer_varint(out, row->function);
+        write_numbers(out, row, kernel_numbers, COUNT_OF(kernel_numbers));
+    }
+}
+
+/* Ids rise, and `*least` is the least that the next may be. */
+static uint32_t read_function(struct cursor *in, const struct trace *trace, uint64_t *least)
+{
+    uint64_t function = cursor_varint(in);
+    if (function < *least || function >= trace_unknown_function(trace))
+        cursor_fail(in);
+    *least = function + 1;
+    return function;
+}
+
+static bool read_profile(struct cursor in, const struct trace *trace, struct profile *profile)
+{
+    struct trace_clock clock = trace->described.clock;
+    read_numbers(&in, &clock, clock_numbers, COUNT_OF(clock_numbers));
+    if (memcmp(&clock, &trace->described.clock, sizeof clock) != 0)
+        return false;
+    read_numbers(&in, profile, profile_numbers, COUNT_OF(profile_numbers));
+    for (uint64_t left = cursor_varint(&in), least = 0; left && !in.failed; left--) {
+        struct function_profile row = {.function = read_function(&in, trace, &least)};
+        uint64_t flags = cursor_varint(&in);
+        row.is_timed = flags & ROW_IS_TIMED;
+        row.mostly_probes = flags & ROW_IS_MOSTLY_PROBES;
+        read_numbers(&in, &row, function_numbers, COUNT_OF(function_numbers));
+        vector_push(&profile->functions, row);
+    }
+    for (uint64_t left = cursor_varint(&in), least = 0; left && !in.failed; left--) {
+        struct kernel_profile row = {.function = read_function(&in, trace, &least)};
+        read_numbers(&in, &row, kernel_numbers, COUNT_OF(kernel_numbers));
+        vector_push(&profile->kernel, row);
+    }
+    return !in.failed;
+}
+
+bool stored_profile_load(struct trace *trace, struct progress *progress, struct profile *profile)
+{
+    const struct trace_attachment *stored = NULL;
+    vector_each (attachment, &trace->described.attachments)
+        if (attachment->type == ATTACHMENT_PROFILE && attachment->number == trace->calls)
+            stored = attachment;
+    if (!stored || trace->cut || trace->damaged)
+        return false;
+    trace_check_records(trace, progress);
+    *profile = (struct profile){0};
+    if (!trace->damaged && read_profile(cursor_over(stored->bytes, stored->size), trace, profile))
+        return true;
+    profile_free(profile);
+    return false;
+}

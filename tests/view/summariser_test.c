@@ -1,0 +1,143 @@
+#include <unistd.h>
+
+#include "support/recording.h"
+#include "support/test.h"
+#include "view/kept.h"
+#include "view/stored.h"
+#include "view/summariser.h"
+
+/* So that no test depends on how busy the machine is. */
+#define HOUR_NS 3600000000000
+
+static struct recording summarised(struct summariser *summariser, uint64_t least_calls)
+{
+    struct recording recording = recording_start();
+    recording_set_probe_cost(&recording, 32, 32);
+    trace_writer_set_epilogue(recording.writer, summariser_init(summariser));
+    summariser->epilogue.least_calls = least_calls;
+    summariser->patience_ns = HOUR_NS;
+    return recording;
+}
+
+static void play_and_await(struct recording *recording, struct summariser *summariser,
+                           const char *script)
+{
+    recording_play(recording, script);
+    recording_end_block(recording);
+    while (summariser->calls_read < trace_writer_calls(recording->writer))
+        usleep(1000);
+}
+
+static bool has_stored_profile(const struct recording *recording)
+{
+    auto_trace struct trace *trace = recording_open(recording);
+    struct profile profile;
+    bool has_one = stored_profile_load(trace, NULL, &profile);
+    if (has_one)
+        profile_free(&profile);
+    return has_one;
+}
+
+static void assert_same_row(const struct function_profile *a, const struct function_profile *b)
+{
+    assert_int_equal(a->function, b->function);
+    assert_int_equal(a->calls, b->calls);
+    assert_int_equal(a->untimed_calls, b->untimed_calls);
+    assert_int_equal(a->is_timed, b->is_timed);
+    assert_int_equal(a->mostly_probes, b->mostly_probes);
+    assert_memory_equal(&a->inferred_ends, &b->inferred_ends,
+                        offsetof(struct function_profile, mostly_probes) -
+                            offsetof(struct function_profile, inferred_ends));
+    assert_memory_equal(&a->off_cpu_ns, &b->off_cpu_ns,
+                        sizeof *a - offsetof(struct function_profile, off_cpu_ns));
+}
+
+static void assert_stored_as_walked(const struct recording *recording, size_t functions)
+{
+    auto_trace struct trace *trace = recording_open(recording);
+    struct profile stored, walked;
+    assert_true(stored_profile_load(trace, NULL, &stored));
+    assert_succeeds(profile_build(trace, &SELECT_ALL, NULL, &walked));
+    assert_true(trace_is_complete(trace));
+    assert_int_equal(stored.calls, walked.calls);
+    assert_int_equal(stored.self_ns, walked.self_ns);
+    assert_int_equal(stored.functions.count, functions);
+    assert_int_equal(walked.functions.count, functions);
+    for (size_t i = 0; i < functions; i++)
+        assert_same_row(&stored.functions.items[i], &walked.functions.items[i]);
+    profile_free(&stored);
+    profile_free(&walked);
+}
+
+TEST(functions_and_threads_that_come_later_are_summed_up_as_by_a_walk)
+{
+    struct summariser summariser;
+    auto_recording struct recording recording = summarised(&summariser, 1);
+    play_and_await(&recording, &summariser, "main( 40 a( 90 a( 20 | ) 3");
+    play_and_await(&recording, &summariser, "b( 700 )u ) 9 pause @1.1 ^c( 30 d( 11 )i");
+    recording_play(&recording, "e( 1 ) e( 60 ) )c @0.0 5 )");
+    recording_finish(&recording);
+    assert_stored_as_walked(&recording, 6);
+}
+
+TEST(sums_and_the_longest_call_go_by_the_last_cost)
+{
+    struct summariser summariser;
+    auto_recording struct recording recording = summarised(&summariser, 1);
+    /* More than wait to be counted, and all different. */
+    recording_play(&recording, "main(");
+    uint32_t f = recording_add_function(&recording, "f");
+    for (uint64_t steps = 1000; steps < 2000; steps++) {
+        recording_call(&recording, f);
+        recording.now += 3000 - steps;
+        recording_event(&recording, EVENT_RETURN, 0);
+    }
+    play_and_await(&recording, &summariser, "");
+    play_and_await(&recording, &summariser, "g( 9 )");
+    recording_set_probe_cost(&recording, 50, 50);
+    recording_play(&recording, ")");
+    recording_finish(&recording);
+
+    auto_trace struct trace *trace = recording_open(&recording);
+    struct profile profile;
+    assert_true(stored_profile_load(trace, NULL, &profile));
+    assert_int_equal(profile.functions.items[f].max_ns, 2000 * RECORDING_STEP_NS - 50);
+    assert_int_equal(profile.functions.items[f].self_ns, 1500500 * RECORDING_STEP_NS - 1000 * 50);
+    profile_free(&profile);
+}
+
+TEST(a_small_trace_has_none)
+{
+    struct summariser summariser;
+    auto_recording struct recording recording = summarised(&summariser, 3);
+    recording_play(&recording, "main( 4 a( 9 ) )");
+    recording_finish(&recording);
+    assert_false(has_stored_profile(&recording));
+}
+
+TEST(a_stored_profile_hides_no_damage)
+{
+    struct summariser summariser;
+    auto_recording struct recording recording = summarised(&summariser, 1);
+    recording_play(&recording, "a( 40 ) | b( 50 ) | c( 60 )");
+    recording_finish(&recording);
+    auto_trace struct trace *trace = recording_open(&recording);
+    assert_true(has_stored_profile(&recording));
+    recording_damage_record(&recording, trace->index.blocks.items[1].offset);
+    struct profile profile;
+    assert_succeeds(kept_profile(trace, &SELECT_ALL, NULL, &profile));
+    assert_int_equal(profile.calls, 2);
+    assert_true(trace->damaged);
+    profile_free(&profile);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(functions_and_threads_that_come_later_are_summed_up_as_by_a_walk),
+        cmocka_unit_test(sums_and_the_longest_call_go_by_the_last_cost),
+        cmocka_unit_test(a_small_trace_has_none),
+        cmocka_unit_test(a_stored_profile_hides_no_damage),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
