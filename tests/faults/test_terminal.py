@@ -86,8 +86,18 @@ class Untraced(FluoroTest):
         self.assert_ended(128 + signal.SIGQUIT)
 
     def test_a_handler_gets_each_ctrl_c_once(self):
-        script = 'trap "n=\\$((n+1)); echo caught-\\$n" INT; echo ready-$$; '
-        self.start("bash -c " + shlex.quote(script + "until read -t 0; do :; done; read; exit $n"))
+        # bash drops a SIGINT that comes while its trap runs, so the answer is given outside it.
+        script = """
+            trap '((++caught))' INT
+            echo ready-$$
+            until read -t 0; do
+                while ((told < caught)); do echo caught-$((++told)); done
+            done
+            read
+            exit $caught
+        """
+        (self.folder / "count.sh").write_text(script)
+        self.start("bash count.sh")
         self.expect(r"ready-\d")
         for count in (1, 2, 3):
             self.type(CTRL_C, f"caught-{count}")
