@@ -1,5 +1,7 @@
 #include "analysis/alike.h"
 
+#include "base/map.h"
+
 enum {
     /* It fits the L2 cache. */
     TABLE_BITS = 14,
@@ -16,7 +18,6 @@ enum {
 #define ONE_CALL (1ULL << 32)
 /* The bits that the difference of two moments may have, to fit in a kind. */
 #define SHORT_SPAN (((1ULL << DESCENDANT_BITS) - 1) * ONE_CALL + (1ULL << STEP_BITS) - 1)
-#define GOLDEN_RATIO 0x9e3779b97f4a7c15
 
 struct entry {
     uint64_t kind, count;
@@ -70,7 +71,7 @@ static ALWAYS_INLINE void count_short(struct alike *alike, uint32_t symbols, uin
 {
     uint64_t kind = (uint64_t)is_outermost << 63 |
                     (descendants << STEP_BITS | steps) << 2 * SYMBOL_BITS | symbols;
-    struct entry *entry = &alike->table[kind * GOLDEN_RATIO >> (64 - TABLE_BITS)];
+    struct entry *entry = &alike->table[kind * HASH_SPREAD >> (64 - TABLE_BITS)];
     if (unlikely(entry->kind != kind))
         replace(alike, entry, kind);
     entry->count++;

@@ -44,12 +44,11 @@ struct profiler {
     const struct trace *trace;
     const struct growth *growth; /* or NULL */
     struct profile *profile;
-    size_t function_count;
     struct alike *alike;
-    struct open_frames *open; /* these three by function */
-    struct tally *tallies;
-    struct kernel_tally *kernel_tallies;
-    struct spread *spreads; /* NULL unless variances are wanted */
+    VECTOR(struct open_frames) open; /* these three by function */
+    VECTOR(struct tally) tallies;
+    VECTOR(struct kernel_tally) kernel_tallies;
+    VECTOR(struct spread) spreads; /* empty unless variances are wanted */
     uint64_t lump_steps;
     sample_stack sample;
     struct map parked;
@@ -62,7 +61,7 @@ static __attribute__((noinline)) void count_pending(struct profiler *profiler)
     const struct cost cost = profiler->cost;
     const struct pending_call *end = profiler->pending + profiler->pending_count;
     for (const struct pending_call *call = profiler->pending; call < end; call++) {
-        struct tally *tally = &profiler->tallies[call->function];
+        struct tally *tally = &profiler->tallies.items[call->function];
         struct frame_sum total = {call->steps, tally->has_probes, call->descendants};
         uint64_t ns = whole_ns(cost_total_ns(&cost, total));
         if (unlikely(ns >= tally->durations.greatest))
@@ -75,18 +74,18 @@ static __attribute__((noinline)) void count_pending(struct profiler *profiler)
 static inline void enter(struct visitor *visitor, const struct track *track, struct frame *frame)
 {
     struct profiler *profiler = (struct profiler *)visitor;
-    recursion_enter(&profiler->parked, &profiler->open[frame->function], track, frame);
+    recursion_enter(&profiler->parked, &profiler->open.items[frame->function], track, frame);
 }
 
 static ALWAYS_INLINE void leave(struct visitor *visitor, const struct track *track,
                                 const struct frame *frame)
 {
     struct profiler *profiler = (struct profiler *)visitor;
-    struct tally *tally = &profiler->tallies[frame->function];
+    struct tally *tally = &profiler->tallies.items[frame->function];
     tally->had_frame = true;
     tally->inferred_ends += frame->end == END_INFERRED;
     sum_add_self(&tally->self, frame);
-    if (recursion_leave(&profiler->parked, &profiler->open[frame->function], track, frame))
+    if (recursion_leave(&profiler->parked, &profiler->open.items[frame->function], track, frame))
         sum_add_total(&tally->total, frame);
     profiler->pending[profiler->pending_count] =
         (struct pending_call){frame->function, frame->steps, frame->descendants, 1};
@@ -98,15 +97,15 @@ static ALWAYS_INLINE void leave(struct visitor *visitor, const struct track *tra
 static void add_alike(void *context, const struct alike_calls *calls)
 {
     struct profiler *profiler = context;
-    struct tally *tally = &profiler->tallies[calls->function];
+    struct tally *tally = &profiler->tallies.items[calls->function];
     uint64_t count = calls->count, steps = count * calls->steps;
     tally->had_frame = true;
     tally->self.steps += steps;
     tally->self.calls += count;
     if (calls->caller != NO_FUNCTION) {
         /* This may wrap around, until the caller's own frame is added. */
-        profiler->tallies[calls->caller].self.steps -= steps;
-        profiler->tallies[calls->caller].self.others += count;
+        profiler->tallies.items[calls->caller].self.steps -= steps;
+        profiler->tallies.items[calls->caller].self.others += count;
     }
     if (calls->is_outermost) {
         tally->total.steps += steps;
@@ -123,7 +122,7 @@ static void sprint(struct visitor *visitor, struct track *track, struct sprint *
 {
     struct profiler *profiler = (struct profiler *)visitor;
     for (size_t count = events->count, before = SIZE_MAX; events->at != before;) {
-        alike_sprint(profiler->alike, events, track, profiler->open);
+        alike_sprint(profiler->alike, events, track, profiler->open.items);
         before = events->at;
         events->count = MIN(before + 1, count);
         sprint_with(events, track, visitor, enter, leave);
@@ -136,7 +135,7 @@ static ALWAYS_INLINE void leave_with_spread(struct visitor *visitor, const struc
 {
     struct profiler *profiler = (struct profiler *)visitor;
     leave(visitor, track, frame);
-    struct spread *spread = &profiler->spreads[frame->function];
+    struct spread *spread = &profiler->spreads.items[frame->function];
     double steps = as_real(MIN(frame->steps - frame->child_steps, profiler->lump_steps));
     spread->count++;
     spread->sum += steps;
@@ -153,12 +152,12 @@ static void leave_outside_sprint(struct visitor *visitor, const struct track *tr
 {
     struct profiler *profiler = (struct profiler *)visitor;
     /* Time off the processor is known, and so is no noise. */
-    if (profiler->spreads && !off_cpu_sum(track->off_cpu))
+    if (profiler->spreads.count && !off_cpu_sum(track->off_cpu))
         leave_with_spread(visitor, track, frame);
     else
         leave(visitor, track, frame);
-    if (!profiler->open[frame->function].count)
-        off_cpu_add(&profiler->kernel_tallies[frame->function].total, track->off_cpu);
+    if (!profiler->open.items[frame->function].count)
+        off_cpu_add(&profiler->kernel_tallies.items[frame->function].total, track->off_cpu);
 }
 
 static void count_absence(struct visitor *visitor, const struct track *track,
@@ -167,7 +166,7 @@ static void count_absence(struct visitor *visitor, const struct track *track,
     (void)track;
     struct profiler *profiler = (struct profiler *)visitor;
     if (frame->function != NO_FUNCTION)
-        off_cpu_add(&profiler->kernel_tallies[frame->function].self, absence->steps);
+        off_cpu_add(&profiler->kernel_tallies.items[frame->function].self, absence->steps);
 }
 
 static void count_sample(struct profiler *profiler, const struct payload *payload)
@@ -175,7 +174,7 @@ static void count_sample(struct profiler *profiler, const struct payload *payloa
     uint64_t number = ++profiler->profile->kernel_samples;
     sample_read_stack(profiler->trace, payload, &profiler->sample);
     vector_each (frame, &profiler->sample) {
-        struct kernel_tally *tally = &profiler->kernel_tallies[frame->function];
+        struct kernel_tally *tally = &profiler->kernel_tallies.items[frame->function];
         if (tally->last_sample != number) {
             tally->last_sample = number;
             tally->sampled.samples++;
@@ -199,7 +198,7 @@ static void take_payload(struct visitor *visitor, const struct track *track, str
         return;
     count_sample(profiler, payload);
     if (frame->function != NO_FUNCTION)
-        profiler->kernel_tallies[frame->function].hits++;
+        profiler->kernel_tallies.items[frame->function].hits++;
 }
 
 static struct function_profile summarise(const struct profiler *profiler, uint32_t function,
@@ -207,8 +206,8 @@ static struct function_profile summarise(const struct profiler *profiler, uint32
 {
     const struct trace *trace = profiler->trace;
     const struct cost *cost = &profiler->cost;
-    const struct tally *tally = &profiler->tallies[function];
-    const struct kernel_tally *kernel = &profiler->kernel_tallies[function];
+    const struct tally *tally = &profiler->tallies.items[function];
+    const struct kernel_tally *kernel = &profiler->kernel_tallies.items[function];
     struct frame_sum self = sum_with_probes(trace, function, tally->self);
     struct cost probes = cost_of_trace(trace, false);
     double probe_ns = cost_of_own_probes(&probes, self);
@@ -231,8 +230,8 @@ static struct function_profile summarise(const struct profiler *profiler, uint32
         .self_off_cpu_ns = cost_off_cpu_ns(cost, kernel->self),
         .kernel_samples = kernel->hits,
     };
-    if (profiler->spreads && profiler->spreads[function].count > 0) {
-        const struct spread *spread = &profiler->spreads[function];
+    if (profiler->spreads.count && profiler->spreads.items[function].count > 0) {
+        const struct spread *spread = &profiler->spreads.items[function];
         double in_steps = spread->squares - spread->sum * spread->sum / spread->count;
         row.self_variance = MAX(in_steps, 0) * cost->step_ns * cost->step_ns;
     }
@@ -245,11 +244,11 @@ static struct function_profile summarise(const struct profiler *profiler, uint32
 static void add_rows(const struct profiler *profiler, uint32_t function, uint64_t untimed_calls)
 {
     struct profile *profile = profiler->profile;
-    struct kernel_tally *kernel = &profiler->kernel_tallies[function];
+    struct kernel_tally *kernel = &profiler->kernel_tallies.items[function];
     kernel->sampled.function = function;
     if (kernel->sampled.samples)
         vector_push(&profile->kernel, kernel->sampled);
-    if (!profiler->tallies[function].had_frame && !untimed_calls)
+    if (!profiler->tallies.items[function].had_frame && !untimed_calls)
         return;
     struct function_profile row = summarise(profiler, function, untimed_calls);
     profile->calls += row.calls;
@@ -258,27 +257,18 @@ static void add_rows(const struct profiler *profiler, uint32_t function, uint64_
     vector_push(&profile->functions, row);
 }
 
-static void *widen(void *items, size_t old_count, size_t count, size_t size)
-{
-    char *widened = reallocate(items, count, size);
-    memset(widened + old_count * size, 0, (count - old_count) * size);
-    return widened;
-}
-
 static void fit_to_functions(struct profiler *profiler)
 {
-    size_t old = profiler->function_count, count = profiler->trace->described.functions.count;
-    profiler->open = widen(profiler->open, old, count, sizeof(struct open_frames));
-    profiler->tallies = widen(profiler->tallies, old, count, sizeof(struct tally));
-    profiler->kernel_tallies =
-        widen(profiler->kernel_tallies, old, count, sizeof(struct kernel_tally));
+    size_t old = profiler->tallies.count, count = profiler->trace->described.functions.count;
+    vector_resize(&profiler->open, count);
+    vector_resize(&profiler->tallies, count);
+    vector_resize(&profiler->kernel_tallies, count);
     if (profiler->lump_steps)
-        profiler->spreads = widen(profiler->spreads, old, count, sizeof(struct spread));
+        vector_resize(&profiler->spreads, count);
     /* What was the unknown function is now a known one. */
     for (uint32_t function = old ? old - 1 : 0; function < count; function++)
-        profiler->tallies[function].has_probes =
+        profiler->tallies.items[function].has_probes =
             !function_has_flag(profiler->trace, function, FUNCTION_SYSTEM_CALL);
-    profiler->function_count = count;
 }
 
 static bool await_blocks(struct visitor *visitor)
@@ -316,18 +306,18 @@ static struct error *build(struct trace *trace, const struct selection *selectio
     map_free(&profiler.parked);
     vector_free(&profiler.sample);
 
-    auto_free uint64_t *untimed_calls = allocate(profiler.function_count, sizeof *untimed_calls);
+    auto_free uint64_t *untimed_calls = allocate(profiler.tallies.count, sizeof *untimed_calls);
     if (selection_is_whole(selection))
         trace_untimed_calls(trace, untimed_calls);
-    for (uint32_t function = 0; function < profiler.function_count; function++) {
+    for (uint32_t function = 0; function < profiler.tallies.count; function++) {
         if (!error)
             add_rows(&profiler, function, untimed_calls[function]);
-        histogram_free(&profiler.tallies[function].durations);
+        histogram_free(&profiler.tallies.items[function].durations);
     }
-    free(profiler.open);
-    free(profiler.tallies);
-    free(profiler.kernel_tallies);
-    free(profiler.spreads);
+    vector_free(&profiler.open);
+    vector_free(&profiler.tallies);
+    vector_free(&profiler.kernel_tallies);
+    vector_free(&profiler.spreads);
     return error;
 }
 

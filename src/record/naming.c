@@ -79,8 +79,7 @@ static void *open_debug_files(void *argument)
 static void show_once_awaited(struct progress *self, const char *task, uint64_t done,
                               uint64_t total)
 {
-    const struct module *module =
-        (const struct module *)((char *)self - offsetof(struct module, naming_progress));
+    const struct module *module = CONTAINER_OF(self, struct module, naming_progress);
     progress_update(module->awaited_with, task, done, total);
 }
 

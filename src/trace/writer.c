@@ -254,9 +254,10 @@ bool trace_writer_failed(const struct trace_writer *writer)
 struct error *trace_writer_close(struct trace_writer *writer, const struct trace_end *end,
                                  uint64_t *size)
 {
-    trace_writer_flush(writer);
-    if (writer->has_started_epilogue)
+    if (writer->has_started_epilogue) {
+        trace_writer_flush(writer);
         writer->epilogue->finish(writer->epilogue, writer);
+    }
     /* In a record of its own, so that no one damaged record takes both the clock and the end. */
     trace_writer_flush(writer);
     writer->most_bytes = writer->lacks_descriptions = 0;

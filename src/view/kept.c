@@ -75,26 +75,6 @@ void kept_store(const struct trace *trace, const char *subject, buffer *bytes)
     cache_store(folder, name, bytes->items, bytes->count);
 }
 
-static bool read_profile(const buffer *bytes, struct profile *profile)
-{
-    struct profile head;
-    if (bytes->count < sizeof head)
-        return false;
-    memcpy(&head, bytes->items, sizeof head);
-    struct cursor in = cursor_over(bytes->items + sizeof head, bytes->count - sizeof head);
-    const uint8_t *functions =
-        cursor_bytes(&in, head.functions.count * sizeof *head.functions.items);
-    const uint8_t *kernel = cursor_bytes(&in, head.kernel.count * sizeof *head.kernel.items);
-    if (!functions || !kernel)
-        return false;
-    *profile = head;
-    memset(&profile->functions, 0, sizeof profile->functions);
-    memset(&profile->kernel, 0, sizeof profile->kernel);
-    vector_append(&profile->functions, functions, head.functions.count);
-    vector_append(&profile->kernel, kernel, head.kernel.count);
-    return true;
-}
-
 struct error *kept_profile(struct trace *trace, const struct selection *selection,
                            struct progress *progress, struct profile *profile)
 {
@@ -104,17 +84,15 @@ struct error *kept_profile(struct trace *trace, const struct selection *selectio
         return NULL;
     const char *subject = selection->raw ? "raw profile" : "profile";
     auto_vector buffer bytes = {0};
-    if (kept_load(trace, subject, &bytes) && read_profile(&bytes, profile))
+    if (kept_load(trace, subject, &bytes) &&
+        stored_profile_read(cursor_over(bytes.items, bytes.count), &trace->described.clock,
+                            trace->described.functions.count, profile))
         return NULL;
     struct error *error = profile_build(trace, selection, progress, profile);
     if (error || progress_is_cancelled(progress))
         return error;
     bytes.count = 0;
-    buffer_bytes(&bytes, profile, sizeof *profile);
-    buffer_bytes(&bytes, profile->functions.items,
-                 profile->functions.count * sizeof *profile->functions.items);
-    buffer_bytes(&bytes, profile->kernel.items,
-                 profile->kernel.count * sizeof *profile->kernel.items);
+    stored_profile_write(&bytes, &trace->described.clock, profile);
     kept_store(trace, subject, &bytes);
     return NULL;
 }

@@ -78,24 +78,26 @@ void stored_profile_write(buffer *out, const struct trace_clock *clock,
 }
 
 /* Ids rise, and `*least` is the least that the next may be. */
-static uint32_t read_function(struct cursor *in, const struct trace *trace, uint64_t *least)
+static uint32_t read_function(struct cursor *in, size_t function_count, uint64_t *least)
 {
     uint64_t function = cursor_varint(in);
-    if (function < *least || function >= trace_unknown_function(trace))
+    if (function < *least || function >= function_count)
         cursor_fail(in);
     *least = function + 1;
     return function;
 }
 
-static bool read_profile(struct cursor in, const struct trace *trace, struct profile *profile)
+bool stored_profile_read(struct cursor in, const struct trace_clock *clock, size_t function_count,
+                         struct profile *profile)
 {
-    struct trace_clock clock = trace->described.clock;
-    read_numbers(&in, &clock, clock_numbers, COUNT_OF(clock_numbers));
-    if (memcmp(&clock, &trace->described.clock, sizeof clock) != 0)
+    struct trace_clock its_clock = *clock;
+    read_numbers(&in, &its_clock, clock_numbers, COUNT_OF(clock_numbers));
+    if (memcmp(&its_clock, clock, sizeof *clock) != 0)
         return false;
+    *profile = (struct profile){0};
     read_numbers(&in, profile, profile_numbers, COUNT_OF(profile_numbers));
     for (uint64_t left = cursor_varint(&in), least = 0; left && !in.failed; left--) {
-        struct function_profile row = {.function = read_function(&in, trace, &least)};
+        struct function_profile row = {.function = read_function(&in, function_count, &least)};
         uint64_t flags = cursor_varint(&in);
         row.is_timed = flags & ROW_IS_TIMED;
         row.mostly_probes = flags & ROW_IS_MOSTLY_PROBES;
@@ -103,10 +105,12 @@ static bool read_profile(struct cursor in, const struct trace *trace, struct pro
         vector_push(&profile->functions, row);
     }
     for (uint64_t left = cursor_varint(&in), least = 0; left && !in.failed; left--) {
-        struct kernel_profile row = {.function = read_function(&in, trace, &least)};
+        struct kernel_profile row = {.function = read_function(&in, function_count, &least)};
         read_numbers(&in, &row, kernel_numbers, COUNT_OF(kernel_numbers));
         vector_push(&profile->kernel, row);
     }
+    if (in.failed)
+        profile_free(profile);
     return !in.failed;
 }
 
@@ -119,9 +123,7 @@ bool stored_profile_load(struct trace *trace, struct progress *progress, struct 
     if (!stored || trace->cut || trace->damaged)
         return false;
     trace_check_records(trace, progress);
-    *profile = (struct profile){0};
-    if (!trace->damaged && read_profile(cursor_over(stored->bytes, stored->size), trace, profile))
-        return true;
-    profile_free(profile);
-    return false;
+    return !trace->damaged &&
+           stored_profile_read(cursor_over(stored->bytes, stored->size), &trace->described.clock,
+                               trace_unknown_function(trace), profile);
 }

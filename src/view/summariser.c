@@ -49,8 +49,7 @@ static void *run(void *argument)
 static void count_block(struct progress *progress, const char *task, uint64_t position,
                         uint64_t total)
 {
-    struct summariser *self =
-        (struct summariser *)((char *)progress - offsetof(struct summariser, progress));
+    struct summariser *self = CONTAINER_OF(progress, struct summariser, progress);
     if (task && position < total)
         self->calls_read += self->trace->index.blocks.items[position].summary.calls;
 }

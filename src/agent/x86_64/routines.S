@@ -62,13 +62,17 @@ label agent_header
         popfq
 .endm
 
-.macro enter_restartable name
+.macro enter_frame name
         .balign 64
 label \name
         push rax
         push rcx
         push rdx
         push rsi
+.endm
+
+.macro enter_restartable name
+        enter_frame \name
 label \name\()_restart
         mov ecx, [rip + agent_settings] /* is_recording */
         jrcxz \name\()_committed
@@ -154,12 +158,7 @@ label \name\()_coarse
 /* The same in a guest, which sees no signal. There the kernel starts the routine again: it is a
  * restartable sequence. Whatever is rare goes to C, with the value, the site and the data. */
 .macro guest_record name, index, write, value
-        .balign 64
-label \name
-        push rax
-        push rcx
-        push rdx
-        push rsi
+        enter_frame \name
 1:      mov rax, [rip + agent_guest + GUEST_SEQUENCE_AT]
         lea rcx, [rip + agent_guest + GUEST_SEQUENCES + \index * GUEST_SEQUENCE_SIZE]
         mov qword ptr fs:[rax], rcx

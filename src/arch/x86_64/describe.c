@@ -4,6 +4,7 @@
 
 #include "agent/x86_64/probe.h"
 #include "arch/x86_64/zydis.h"
+#include "base/map.h"
 
 /* Instructions of a stub, read one after another. */
 struct walk {
@@ -15,7 +16,7 @@ struct walk {
 
 static uint64_t mixed(uint64_t hash, uint64_t value)
 {
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
+    hash = (hash ^ value) * HASH_SPREAD;
     return hash ^ hash >> 29;
 }
 
