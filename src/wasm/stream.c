@@ -105,7 +105,15 @@ size_t wasm_stream_take(struct wasm_stream *stream, const uint8_t *bytes, size_t
     for (size_t at = 0; at < size && !stream->is_damaged; at += WORD_BYTES) {
         uint32_t halves[2];
         memcpy(halves, bytes + at, sizeof halves);
-        stream->is_damaged = !take_word(stream, halves[0], halves[1]);
+        if (halves[0] == WORD_AGAIN) {
+            stream->words_to_skip = stream->words_taken - halves[1];
+            stream->has_finished = false;
+        } else if (stream->words_to_skip) {
+            stream->words_to_skip--;
+        } else {
+            stream->words_taken++;
+            stream->is_damaged = !take_word(stream, halves[0], halves[1]);
+        }
     }
     return size;
 }

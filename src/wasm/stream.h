@@ -15,6 +15,8 @@ enum word_code {
     WORD_UNWOUND = EVENT_UNWOUND,
     WORD_INFERRED = EVENT_INFERRED,
     WORD_PAUSE = EVENT_PAUSE,
+    /* The sender goes back to where it had sent this many other words, modulo 2^32. */
+    WORD_AGAIN = 12,
     WORD_STARTED = 13,  /* the value is what the probes of a call cost, in picoseconds */
     WORD_FINISHED = 14, /* nothing that happened is unsent */
     WORD_HIGH = 15,     /* the value is the upper half of the next word's */
@@ -28,6 +30,7 @@ struct wasm_stream {
     bool counts_only;
     uint32_t *ids; /* by function: 1 + its id in the trace, or 0 if it hasn't run */
     uint32_t depth;
+    uint32_t words_taken, words_to_skip;
     uint64_t ns, high;
     uint64_t cost_ps;
     bool has_started, has_finished, is_damaged;

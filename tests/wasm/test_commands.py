@@ -103,6 +103,16 @@ class CommandTest(GuestTest):
                 else:
                     self.assertGreater(self.query("info")["lost_events"], 0)
 
+    def test_ctrl_c_during_a_write_neither_repeats_nor_loses_calls(self):
+        option = f"--engine-option=--import={HOSTS / 'interrupt.mjs'}"
+        for share in "0", "0.5", "1":
+            with self.subTest(share):
+                self.environment.update(WRITTEN=share)
+                # Counts go out together, before the guest reads.
+                self.record(option, "--clock", "none", "prog.wasm", "read", status=130)
+                self.assertTrue(self.query("info")["complete"])
+                self.assert_calls({"fib": CALLS["fib"], "_start": 1})
+
     def test_filters_choose_functions(self):
         self.record("-f", "[bl]*", "-f", "*.fd_write", "-x", "branch", "prog.wasm")
         expected = {"leaf": 20, "__imported_wasi_snapshot_preview1_fd_write": 1}

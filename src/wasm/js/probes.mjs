@@ -7,6 +7,7 @@ export const RETURN = 0;
 export const UNWOUND = 1;
 export const INFERRED = 2;
 export const PAUSE = 6;
+export const AGAIN = 12;
 export const STARTED = 13;
 export const FINISHED = 14;
 export const HIGH = 15;

@@ -8,7 +8,7 @@ import { readFileSync, writeSync } from "node:fs";
 import { runInThisContext } from "node:vm";
 import { WASI } from "node:wasi";
 
-import { calibrate, describe, FINISHED, Probes, STARTED } from "./probes.mjs";
+import { AGAIN, calibrate, describe, FINISHED, Probes, STARTED } from "./probes.mjs";
 
 const STDIN = 0;
 const STDERR = 2;
@@ -32,20 +32,32 @@ function parseArguments(words) {
   return { path, descriptor, options: { args: words, env, preopens, returnOnExit: true } };
 }
 
-/** @param {number} descriptor */
+/**
+ * Ctrl-C or a stack overflow can end a write before it says how far it got. The same words then
+ * come here again, and the recorder is told to skip those that it has.
+ * @param {number} descriptor
+ */
 function senderTo(descriptor) {
   let isOpen = true;
-  let sent = 0; // kept, in case the stack overflows between two writes
-  return (/** @type {Uint32Array} */ words) => {
+  let isSending = false;
+  let wordsSent = 0;
+  const write = (/** @type {Uint32Array} */ words) => {
     try {
-      while (isOpen && sent < words.byteLength) {
+      for (let sent = 0; isOpen && sent < words.byteLength;) {
         sent += writeSync(descriptor, words, sent, words.byteLength - sent);
       }
     } catch (error) {
       if (error instanceof RangeError) throw error;
       isOpen = false; // the recorder is gone, and the guest runs on
     }
-    sent = 0;
+  };
+  return (/** @type {Uint32Array} */ words) => {
+    const count = words.length / 2;
+    if (isSending) write(Uint32Array.of(AGAIN, wordsSent));
+    isSending = true;
+    write(words);
+    wordsSent += count;
+    isSending = false;
   };
 }
 
