@@ -20,11 +20,14 @@ enum clock_choice {
 };
 
 static const char *const clock_names[] = {"exact", "coarse", "none", NULL};
+static const char *const leaf_names[] = {
+    [LEAVES_COUNTED] = "counted", [LEAVES_TIMED] = "timed", NULL};
 
 struct settings {
     const char *output;
     word_list only, except, modules, picks, stepped, blocks, arguments;
     enum clock_choice clock;
+    enum leaf_choice leaves;
     struct flight_option flight;
     struct tracy_option tracy;
     struct wasm_option wasm;
@@ -49,6 +52,7 @@ static struct error *build_filter(const struct settings *settings, struct filter
         filter_add_pattern(filter, PATTERN_BLOCKS, *glob);
     filter->only_counts = settings->clock == CLOCK_CHOICE_NONE;
     filter->has_libcalls = settings->libcalls;
+    filter->leaves = settings->leaves;
     struct error *err = NULL;
     vector_each (text, &settings->arguments)
         err = err ? err : filter_add_arguments(filter, *text);
@@ -245,6 +249,9 @@ const struct command record_command = {
              "also record the basic blocks that these functions run", NULL},
             {"clock", 0, OPTION_CHOICE, offsetof(struct settings, clock), "CLOCK",
              "the cycle counter (default); a cheaper clock in memory; or only counts", clock_names},
+            {"leaves", 0, OPTION_CHOICE, offsetof(struct settings, leaves), "HOW",
+             "for functions too short to measure: a place in time (default), or both ends",
+             leaf_names},
             {"kernel", 0, OPTION_FLAG, offsetof(struct settings, kernel), NULL,
              "also record system calls, and samples of the kernel's stack", NULL},
             {"no-switches", 0, OPTION_FLAG, offsetof(struct settings, no_switches), NULL,

@@ -40,6 +40,12 @@ struct trigger {
     uint64_t ns;
 };
 
+/* What is recorded of a call that ends sooner than the clock can step. */
+enum leaf_choice {
+    LEAVES_COUNTED,
+    LEAVES_TIMED,
+};
+
 /* Zeroed, it is the default: everything but the C and C++ runtime. The strings that it is given
  * must outlive it. */
 struct filter {
@@ -49,6 +55,7 @@ struct filter {
     bool
         waits_for_hooks; /* its modules are planned, but no function is traced until it is hooked */
     bool only_counts, has_libcalls;
+    enum leaf_choice leaves;
     VECTOR(struct argument_spec *) arguments;
     VECTOR(struct trigger) triggers;
 };
