@@ -1,6 +1,11 @@
 #include "base/buffer.h"
 
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Longer text is formatted twice. */
+#define USUAL_TEXT_BYTES 128
 
 void buffer_bytes(buffer *out, const void *bytes, size_t size)
 {
@@ -19,6 +24,27 @@ void buffer_varint(buffer *out, uint64_t value)
     for (; value >= 0x80; value >>= 7)
         vector_push(out, value | 0x80);
     vector_push(out, value);
+}
+
+void buffer_text(buffer *out, const char *text)
+{
+    buffer_bytes(out, text, strlen(text));
+}
+
+void buffer_format(buffer *out, const char *format, ...)
+{
+    for (size_t room = USUAL_TEXT_BYTES;;) {
+        vector_reserve(out, out->count + room);
+        va_list arguments;
+        va_start(arguments, format);
+        int length = vsnprintf((char *)out->items + out->count, room, format, arguments);
+        va_end(arguments);
+        if (length < 0 || (size_t)length < room) {
+            out->count += MAX(length, 0);
+            return;
+        }
+        room = (size_t)length + 1;
+    }
 }
 
 void buffer_string(buffer *out, const char *text)

@@ -11,6 +11,9 @@ void buffer_bytes(buffer *out, const void *bytes, size_t size);
 void buffer_unsigned(buffer *out, uint64_t value, size_t size);
 /* Unsigned LEB128. */
 void buffer_varint(buffer *out, uint64_t value);
+/* These two append no NUL. */
+void buffer_text(buffer *out, const char *text);
+void buffer_format(buffer *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* With its NUL. NULL is written as "". */
 void buffer_string(buffer *out, const char *text);
 

@@ -59,6 +59,12 @@ struct error *error_hint(struct error *error, const char *format, ...)
     return error;
 }
 
+char *error_line(const struct error *error)
+{
+    return error->hint ? string_format("%s; %s", error->message, error->hint)
+                       : string_copy(error->message);
+}
+
 void error_free(struct error *error)
 {
     if (!error)

@@ -27,6 +27,9 @@ struct error *error_wrap(struct error *error, const char *format, ...) ERROR_MAK
 /* Sets the way out. Returns `error`. */
 struct error *error_hint(struct error *error, const char *format, ...) ERROR_MAKER(2);
 
+/* "MESSAGE; HINT", for where there is only one line. The caller frees it. */
+char *error_line(const struct error *error) __attribute__((returns_nonnull));
+
 /* Accepts NULL. */
 void error_free(struct error *error);
 

@@ -6,6 +6,7 @@
 enum {
     INVALID = -1,
     LAST_CODE_POINT = 0x10ffff,
+    CHARACTER_MOST_BYTES = 4,
 };
 
 struct character {
@@ -67,6 +68,31 @@ static struct character decode(const char *text)
     if (code < least_of_size[size] || code > LAST_CODE_POINT || is_surrogate)
         return invalid;
     return (struct character){code, size};
+}
+
+char *text_hex(const void *bytes, size_t size)
+{
+    static const char digits[] = "0123456789abcdef";
+    char *hex = allocate(size + 1, 2);
+    for (size_t i = 0; i < size; i++) {
+        uint8_t byte = ((const uint8_t *)bytes)[i];
+        hex[2 * i] = digits[byte >> 4];
+        hex[2 * i + 1] = digits[byte & 0xf];
+    }
+    return hex;
+}
+
+bool text_is_utf8(const void *bytes, size_t size)
+{
+    for (size_t at = 0; at < size;) {
+        char padded[CHARACTER_MOST_BYTES] = "";
+        memcpy(padded, (const char *)bytes + at, MIN(size - at, sizeof padded));
+        struct character next = decode(padded);
+        if (next.code == INVALID)
+            return false;
+        at += next.size;
+    }
+    return true;
 }
 
 bool text_is_plain(const char *text)

@@ -13,6 +13,17 @@ void text_append_printable(buffer *out, const char *text);
 /* The same as a string, which the caller frees. */
 char *text_printable(const char *text);
 
+/* Two lower-case digits for each byte. The caller frees it. */
+char *text_hex(const void *bytes, size_t size);
+
+static inline bool text_starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* The bytes may hold NULs, and need not end with one. */
+bool text_is_utf8(const void *bytes, size_t size);
+
 /* Whether it is valid UTF-8 with no control character but tabs and line ends. */
 bool text_is_plain(const char *text);
 

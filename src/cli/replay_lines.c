@@ -40,9 +40,9 @@ static void append_styled(struct printer *printer, enum style style, const char 
 {
     if (!*text)
         return;
-    append_text(&printer->line, style_on(&printer->terminal, style));
-    append_text(&printer->line, text);
-    append_text(&printer->line, style_off(&printer->terminal, style));
+    buffer_text(&printer->line, style_on(&printer->terminal, style));
+    buffer_text(&printer->line, text);
+    buffer_text(&printer->line, style_off(&printer->terminal, style));
 }
 
 static void append_spaces(buffer *out, size_t count)
@@ -179,7 +179,7 @@ static void append_call(struct printer *printer, const struct outline_line *line
     const char *before = line->kind == LINE_CLOSE ? "} " : "";
     const char *after = line->kind == LINE_OPEN ? " {" : "";
 
-    append_text(&printer->line, before);
+    buffer_text(&printer->line, before);
     append_name(printer, line->function,
                 column + strlen(before) + text_width(repeats.text) + strlen(start) +
                     strlen(end.text) + strlen(after) + strlen(kind) +
@@ -187,11 +187,11 @@ static void append_call(struct printer *printer, const struct outline_line *line
                     text_width(blocked.text) + text_width(preempted.text));
     append_styled(printer, STYLE_DIM, kind);
     if (argument) {
-        append_text(&printer->line, line->payload->type == PAYLOAD_VALUES ? "" : " ");
+        buffer_text(&printer->line, line->payload->type == PAYLOAD_VALUES ? "" : " ");
         append_styled(printer, STYLE_GREEN, argument);
     }
     if (result) {
-        append_text(&printer->line, " ");
+        buffer_text(&printer->line, " ");
         append_styled(printer, STYLE_GREEN, result);
     }
     append_styled(printer, STYLE_BOLD, repeats.text);
@@ -200,7 +200,7 @@ static void append_call(struct printer *printer, const struct outline_line *line
     append_styled(printer, STYLE_DIM, start);
     bool is_ordinary = line->end == END_OUTSIDE || (line->end == END_CUT && !printer->was_killed);
     append_styled(printer, is_ordinary ? STYLE_DIM : STYLE_RED, end.text);
-    append_text(&printer->line, after);
+    buffer_text(&printer->line, after);
 }
 
 static void print_line(struct printer *printer, const struct outline_line *line)

@@ -54,7 +54,7 @@ static struct chrome *use_lane(struct timeline_writer *writer, const struct time
 static void write_name(struct chrome *chrome, const char *kind, const char *name)
 {
     buffer *out = chrome->out;
-    append_formatted(out, string_format(",\n{\"ph\":\"M\",\"name\":\"%s\"", kind));
+    buffer_format(out, ",\n{\"ph\":\"M\",\"name\":\"%s\"", kind);
     buffer_bytes(out, chrome->ids.items, chrome->ids.count);
     append_literal(out, ",\"args\":{\"name\":");
     text_append_json(out, name);
@@ -105,7 +105,7 @@ static buffer *begin_instant(struct chrome *chrome, const char *category, const 
                              uint64_t ns)
 {
     buffer *out = begin_named_event(chrome, 'i', name, ns);
-    append_formatted(out, string_format(",\"cat\":\"%s\",\"s\":\"t\"", category));
+    buffer_format(out, ",\"cat\":\"%s\",\"s\":\"t\"", category);
     return out;
 }
 
@@ -114,7 +114,7 @@ static void append_exact_number(buffer *out, uint64_t number)
     if (number <= LARGEST_EXACT_NUMBER)
         append_decimal(out, number);
     else
-        append_formatted(out, string_format("\"0x%" PRIx64 "\"", number));
+        buffer_format(out, "\"0x%" PRIx64 "\"", number);
 }
 
 /* Its name, and its category unless it is a plain function. */
@@ -122,7 +122,7 @@ static void spell_function(const struct trace *trace, uint32_t function, buffer 
 {
     text_append_json(out, trace_function_name(trace, function));
     if (function_has_flag(trace, function, FUNCTION_SYSTEM_CALL | FUNCTION_IMPORT))
-        append_formatted(out, string_format(",\"cat\":\"%s\"", function_kind(trace, function)));
+        buffer_format(out, ",\"cat\":\"%s\"", function_kind(trace, function));
 }
 
 static void begin(struct timeline_writer *writer, const struct timeline_lane *lane,
@@ -145,7 +145,7 @@ static void add_text_member(buffer *out, const char *name, const char *text)
 {
     if (!text)
         return;
-    append_formatted(out, string_format("\"%s\":", name));
+    buffer_format(out, "\"%s\":", name);
     text_append_json(out, text);
     vector_push(out, ',');
 }
@@ -161,12 +161,10 @@ static void end(struct timeline_writer *writer, const struct timeline_lane *lane
         add_text_member(out, "arguments", end->slice->values);
         add_text_member(out, "result", end->slice->result);
         if (end->frame->end != END_RETURNED)
-            append_formatted(out,
-                             string_format("\"end\":\"%s\",", frame_end_name(end->frame->end)));
+            buffer_format(out, "\"end\":\"%s\",", frame_end_name(end->frame->end));
         if (off_cpu_sum(end->off_cpu_ns))
-            append_formatted(
-                out, string_format("\"blocked_ns\":%" PRIu64 ",\"preempted_ns\":%" PRIu64 ",",
-                                   end->off_cpu_ns.blocked, end->off_cpu_ns.preempted));
+            buffer_format(out, "\"blocked_ns\":%" PRIu64 ",\"preempted_ns\":%" PRIu64 ",",
+                          end->off_cpu_ns.blocked, end->off_cpu_ns.preempted);
         *vector_last(out) = '}';
     }
     vector_push(out, '}');
@@ -178,7 +176,7 @@ static void write_event(struct chrome *chrome, const char *title, uint64_t ns,
     bool is_text;
     auto_free char *content = event_content(payload, &is_text);
     buffer *out = begin_instant(chrome, "event", title, ns);
-    append_formatted(out, string_format(",\"args\":{\"%s\":", is_text ? "text" : "hex"));
+    buffer_format(out, ",\"args\":{\"%s\":", is_text ? "text" : "hex");
     text_append_json(out, content);
     append_literal(out, ",\"size\":");
     append_decimal(out, payload->size);
@@ -194,8 +192,7 @@ static void write_counter(struct chrome *chrome, uint64_t ns, const struct paylo
     auto_free char *name = counter_name(payload);
     char value[REAL_TEXT_SIZE];
     real_as_text(payload->value, value);
-    append_formatted(begin_named_event(chrome, 'C', name, ns),
-                     string_format(",\"args\":{\"value\":%s}}", value));
+    buffer_format(begin_named_event(chrome, 'C', name, ns), ",\"args\":{\"value\":%s}}", value);
 }
 
 /* An arrow needs a slice at either end, and there may be no open call, so each gets an instant. The
@@ -204,11 +201,11 @@ static void write_flow(struct chrome *chrome, const char *title, uint64_t ns,
                        const struct payload *payload)
 {
     auto_free char *category = string_format("flow.%" PRIu64, chrome->pid);
-    append_text(begin_instant(chrome, category, title, ns), "}");
+    buffer_text(begin_instant(chrome, category, title, ns), "}");
     char phase = "stf"[payload->type - PAYLOAD_FLOW_BEGIN];
-    append_formatted(begin_named_event(chrome, phase, "flow", ns),
-                     string_format(",\"cat\":\"%s\",\"id\":\"0x%" PRIx64 "\"%s}", category,
-                                   payload->number, phase == 'f' ? ",\"bp\":\"e\"" : ""));
+    buffer_format(begin_named_event(chrome, phase, "flow", ns),
+                  ",\"cat\":\"%s\",\"id\":\"0x%" PRIx64 "\"%s}", category, payload->number,
+                  phase == 'f' ? ",\"bp\":\"e\"" : "");
 }
 
 static void marker(struct timeline_writer *writer, const struct timeline_lane *lane, uint64_t ns,
@@ -226,14 +223,14 @@ static void marker(struct timeline_writer *writer, const struct timeline_lane *l
     else if (payload_is_flow(payload))
         write_flow(chrome, title, ns, payload);
     else
-        append_text(begin_instant(chrome, marker_kind(payload), title, ns), "}");
+        buffer_text(begin_instant(chrome, marker_kind(payload), title, ns), "}");
 }
 
 static void loss(struct timeline_writer *writer, const struct timeline_lane *lane, uint64_t ns,
                  const char *what, uint64_t count)
 {
-    append_formatted(begin_instant(use_lane(writer, lane), "loss", what, ns),
-                     string_format(",\"args\":{\"count\":%" PRIu64 "}}", count));
+    buffer_format(begin_instant(use_lane(writer, lane), "loss", what, ns),
+                  ",\"args\":{\"count\":%" PRIu64 "}}", count);
 }
 
 /* Beside the calls and not among them, so that B and E are calls alone. */
@@ -246,8 +243,8 @@ static void off_cpu(struct timeline_writer *writer, const struct timeline_lane *
                                          "\"},\"args\":{\"tid\":%" PRIu32 "}}",
                                          stretch->thread->tid, stretch->thread->tid);
     use_ids(chrome, stretch->thread->pid, stretch->thread->tid);
-    append_text(begin_named_event(chrome, 'b', name, stretch->start_ns), rest);
-    append_text(begin_named_event(chrome, 'e', name, stretch->end_ns), rest);
+    buffer_text(begin_named_event(chrome, 'b', name, stretch->start_ns), rest);
+    buffer_text(begin_named_event(chrome, 'e', name, stretch->end_ns), rest);
 }
 
 static void sample(struct timeline_writer *writer, const struct timeline_lane *lane,
@@ -270,11 +267,11 @@ static void sample(struct timeline_writer *writer, const struct timeline_lane *l
 static void write_opening(struct chrome *chrome)
 {
     const struct trace_thread *first = chrome->trace->described.threads.items;
-    append_formatted(&chrome->writer.sink.pending,
-                     string_format("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-                                   "{\"ph\":\"M\",\"name\":\"process_sort_index\",\"pid\":%" PRIu32
-                                   ",\"tid\":%" PRIu32 ",\"args\":{\"sort_index\":0}}",
-                                   first->pid, first->tid));
+    buffer_format(&chrome->writer.sink.pending,
+                  "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
+                  "{\"ph\":\"M\",\"name\":\"process_sort_index\",\"pid\":%" PRIu32
+                  ",\"tid\":%" PRIu32 ",\"args\":{\"sort_index\":0}}",
+                  first->pid, first->tid);
 }
 
 struct error *export_chrome(struct export_job *job)

@@ -82,7 +82,7 @@ static void write_call(struct timeline_writer *writer, const struct timeline_lan
         add_values(out, slice);
     else
         add_number(out, slice->has_argument, slice->argument);
-    append_text(out, frame_end_name(frame->end));
+    buffer_text(out, frame_end_name(frame->end));
     vector_push(out, '\n');
     csv->rows++;
 }
@@ -105,7 +105,7 @@ static void write_marker(struct timeline_writer *writer, const struct timeline_l
     if (payload->type == PAYLOAD_COUNTER) {
         char value[REAL_TEXT_SIZE];
         real_as_text(payload->value, value);
-        append_text(out, value);
+        buffer_text(out, value);
         content = counter_name(payload);
     }
     add_number(out,
@@ -113,7 +113,7 @@ static void write_marker(struct timeline_writer *writer, const struct timeline_l
                    payload->type != PAYLOAD_COUNTER,
                payload->number);
     add_text(out, content && is_text ? content : "");
-    append_text(out, is_text ? "" : content);
+    buffer_text(out, is_text ? "" : content);
     vector_push(out, '\n');
     csv->rows++;
 }
@@ -131,7 +131,7 @@ struct error *export_csv(struct export_job *job)
         .has_switches = trace_has_switches(job->trace),
         .names = names,
     };
-    append_text(&csv.writer.sink.pending, job->only_markers ? MARKER_HEADER : CALL_HEADER);
+    buffer_text(&csv.writer.sink.pending, job->only_markers ? MARKER_HEADER : CALL_HEADER);
     struct error *error = timeline_write(job, &csv.writer);
     job->items = csv.rows;
     for (size_t i = 0; i < function_count; i++)

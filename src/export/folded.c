@@ -51,7 +51,7 @@ static struct error *write_paths(struct export_job *job, const struct tree *tree
         path.count = path_sizes.items[depth - 1];
         if (path.count)
             vector_push(&path, ';');
-        buffer_bytes(&path, texts[node->function], strlen(texts[node->function]));
+        buffer_text(&path, texts[node->function]);
         if (node->is_kernel)
             append_literal(&path, "_[k]");
         path_sizes.items[depth] = path.count;

@@ -23,7 +23,7 @@ void proto_text(buffer *out, unsigned field, const char *text)
 {
     size_t start = proto_begin(out, field);
     if (text_is_plain(text))
-        buffer_bytes(out, text, strlen(text));
+        buffer_text(out, text);
     else
         text_append_printable(out, text);
     proto_end(out, start);

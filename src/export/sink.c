@@ -33,14 +33,3 @@ void append_decimal(buffer *out, uint64_t number)
     memcpy(out->items + out->count, first, MOST_DIGITS);
     out->count += digits + MOST_DIGITS - first;
 }
-
-void append_text(buffer *out, const char *text)
-{
-    buffer_bytes(out, text, strlen(text));
-}
-
-void append_formatted(buffer *out, char *text)
-{
-    append_text(out, text);
-    free(text);
-}

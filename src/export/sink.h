@@ -32,8 +32,5 @@ static inline bool sink_drain(struct sink *sink)
 must_check struct error *sink_close(struct sink *sink, struct error *earlier, uint64_t *written);
 
 void append_decimal(buffer *out, uint64_t number);
-void append_text(buffer *out, const char *text);
-/* Frees the text. */
-void append_formatted(buffer *out, char *text);
 
 #define append_literal(out, text) vector_append(out, "" text, sizeof(text) - 1)

@@ -48,7 +48,7 @@ static buffer *begin_profile(struct speedscope *speedscope, const struct timelin
         string_format("%s%s%s(%s %" PRIu32 ")", is_samples ? "kernel samples of " : "", name,
                       *name ? " " : "", lane->is_coroutine ? "process" : "thread",
                       lane->is_coroutine ? lane->thread->pid : lane->thread->tid);
-    append_text(out, profile->part > 1 ? ",\n" : "\n");
+    buffer_text(out, profile->part > 1 ? ",\n" : "\n");
     append_literal(out, "{\"type\":\"evented\",\"unit\":\"nanoseconds\",\"name\":");
     text_append_json(out, title);
     append_literal(out, ",\"startValue\":");
@@ -132,8 +132,8 @@ static void sample(struct timeline_writer *writer, const struct timeline_lane *l
 static void end_profile(struct speedscope *speedscope, const struct profile *profile)
 {
     if (profile->part)
-        append_formatted(spool_part(&speedscope->spool, profile->part - 1),
-                         string_format("\n],\"endValue\":%" PRIu64 "}", profile->last_ns));
+        buffer_format(spool_part(&speedscope->spool, profile->part - 1),
+                      "\n],\"endValue\":%" PRIu64 "}", profile->last_ns);
 }
 
 static void write_frame(buffer *out, const struct trace *trace, uint32_t frame)
@@ -151,7 +151,7 @@ static void write_frame(buffer *out, const struct trace *trace, uint32_t frame)
         append_literal(out, ",\"file\":");
         text_append_json(out, *function->file ? function->file : trace_module_name(trace, frame));
         if (function->line)
-            append_formatted(out, string_format(",\"line\":%" PRIu32, function->line));
+            buffer_format(out, ",\"line\":%" PRIu32, function->line);
     }
     vector_push(out, '}');
 }
@@ -185,7 +185,7 @@ struct error *export_speedscope(struct export_job *job)
 
     append_literal(&sink->pending, "\n],\"shared\":{\"frames\":[");
     vector_each (frame, &speedscope.frames) {
-        append_text(&sink->pending, frame > speedscope.frames.items ? "," : "");
+        buffer_text(&sink->pending, frame > speedscope.frames.items ? "," : "");
         write_frame(&sink->pending, job->trace, *frame);
         sink_drain(sink);
     }

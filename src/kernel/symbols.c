@@ -1,14 +1,10 @@
 #include "kernel/symbols.h"
+#include "base/text.h"
 
 /* Where no symbol of the same module follows, we only know that code is mapped by the page. */
 #define LAST_FUNCTION_BYTES 4096
 /* A line is seldom shorter. */
 #define USUAL_LINE_BYTES 36
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
 
 static char *read_address(char *at, uint64_t *address)
 {
@@ -36,7 +32,7 @@ static bool read_line(char *line, struct kernel_symbol *symbol)
         symbol->module = module;
     }
     bool is_code = type == 't' || type == 'T' || type == 'w' || type == 'W';
-    bool is_padding = starts_with(name, "__pfx_") || starts_with(name, "__cfi_");
+    bool is_padding = text_starts_with(name, "__pfx_") || text_starts_with(name, "__cfi_");
     bool is_end = strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0;
     symbol->name = is_code && !is_padding && !is_end && *name ? name : NULL;
     symbol->is_global = type == 'T';
@@ -46,7 +42,7 @@ static bool read_line(char *line, struct kernel_symbol *symbol)
 static bool is_generated(const struct kernel_symbol *symbol)
 {
     return *symbol->module &&
-           (strcmp(symbol->module, "bpf") == 0 || starts_with(symbol->module, "__builtin__"));
+           (strcmp(symbol->module, "bpf") == 0 || text_starts_with(symbol->module, "__builtin__"));
 }
 
 /* Among the names of one address, a programmer knows the plainest. The linker's marks come last. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "names/debuginfod.h"
 #include "names/names.h"
 
@@ -34,7 +35,7 @@ static const struct distribution *this_distribution(void)
     const struct distribution *found = &any_distribution;
     while (getline(&line, &capacity, release) > 0)
         for (size_t i = 0; i < COUNT_OF(distributions); i++)
-            if (strncmp(line, "ID=", strlen("ID=")) == 0 && strstr(line, distributions[i].id))
+            if (text_starts_with(line, "ID=") && strstr(line, distributions[i].id))
                 found = &distributions[i];
     fclose(release);
     return found;
@@ -45,7 +46,7 @@ static bool is_from_a_package(const char *path)
     static const char *const folders[] = {"/usr/bin/", "/usr/sbin/", "/usr/lib", "/usr/games/",
                                           "/bin/",     "/sbin/",     "/lib/",    "/lib64/"};
     for (size_t i = 0; i < COUNT_OF(folders); i++)
-        if (strncmp(path, folders[i], strlen(folders[i])) == 0)
+        if (text_starts_with(path, folders[i]))
             return true;
     return false;
 }

@@ -54,7 +54,7 @@ static void skip_spaces(struct parser *parser)
 static bool accept(struct parser *parser, const char *token)
 {
     skip_spaces(parser);
-    bool is_there = strncmp(parser->at, token, strlen(token)) == 0;
+    bool is_there = text_starts_with(parser->at, token);
     parser->at += is_there ? strlen(token) : 0;
     return is_there;
 }
@@ -189,10 +189,9 @@ static const char *start_of_types(const char *text)
     while (*at) {
         size_t skipped = 0;
         for (size_t i = 0; i < COUNT_OF(parts_of_names); i++)
-            if (strncmp(at, parts_of_names[i], strlen(parts_of_names[i])) == 0)
+            if (text_starts_with(at, parts_of_names[i]))
                 skipped = strlen(parts_of_names[i]);
-        if (!skipped &&
-            (*at == '(' || (!start && (*at == ')' || strncmp(at, ARROW, strlen(ARROW)) == 0))))
+        if (!skipped && (*at == '(' || (!start && (*at == ')' || text_starts_with(at, ARROW)))))
             start = at;
         at += skipped ? skipped : 1;
     }

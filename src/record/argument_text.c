@@ -1,7 +1,6 @@
 /* Values as a C programmer would write them. */
 #include <float.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -17,21 +16,6 @@ struct sent_value {
     bool is_known;
 };
 
-static void add_text(buffer *text, const char *more)
-{
-    buffer_bytes(text, more, strlen(more));
-}
-
-__attribute__((format(printf, 2, 3))) static void add_number(buffer *text, const char *format, ...)
-{
-    char digits[NUMBER_TEXT_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(digits, sizeof digits, format, arguments);
-    va_end(arguments);
-    add_text(text, digits);
-}
-
 /* With the fewest digits that read back as the same number. */
 static void add_real(buffer *text, uint64_t word, bool is_float)
 {
@@ -46,7 +30,7 @@ static void add_real(buffer *text, uint64_t word, bool is_float)
         if (is_float ? strtof(digits, NULL) == narrow : strtod(digits, NULL) == value)
             break;
     }
-    add_text(text, digits);
+    buffer_text(text, digits);
 }
 
 /* `may_be_utf8` leaves it to text_append_printable to judge the bytes above ASCII. */
@@ -59,9 +43,9 @@ static void add_quoted(buffer *text, const uint8_t *bytes, size_t count, uint8_t
     for (size_t i = 0; i < count; i++) {
         const char *found = bytes[i] ? strchr(special, bytes[i]) : NULL;
         if (found || bytes[i] == quote)
-            add_number(&escaped, "\\%c", found ? letters[found - special] : quote);
+            buffer_format(&escaped, "\\%c", found ? letters[found - special] : quote);
         else if (bytes[i] < ' ' || (bytes[i] > '~' && !may_be_utf8))
-            add_number(&escaped, "\\x%02x", bytes[i]);
+            buffer_format(&escaped, "\\x%02x", bytes[i]);
         else
             vector_push(&escaped, bytes[i]);
     }
@@ -75,8 +59,8 @@ static void add_pointee(buffer *text, const struct shown_value *value,
                         const struct sent_value *sent, uint64_t length)
 {
     if (sent->count < 0) {
-        add_number(text, "0x%" PRIx64, sent->word);
-        add_text(text, sent->count == UNFETCHED_BAD ? " [unreadable]" : " [not read]");
+        buffer_format(text, "0x%" PRIx64, sent->word);
+        buffer_text(text, sent->count == UNFETCHED_BAD ? " [unreadable]" : " [not read]");
         return;
     }
     bool is_string = value->kind == VALUE_STRING;
@@ -84,7 +68,7 @@ static void add_pointee(buffer *text, const struct shown_value *value,
     bool is_whole = is_string ? count && !sent->bytes[count - 1] : count >= length;
     add_quoted(text, sent->bytes, MIN(count - (is_string && is_whole), value->extent), '"',
                is_string);
-    add_text(text, is_whole ? "" : "...");
+    buffer_text(text, is_whole ? "" : "...");
 }
 
 static void add_value(buffer *text, const struct shown_value *value, const struct sent_value *sent,
@@ -93,21 +77,21 @@ static void add_value(buffer *text, const struct shown_value *value, const struc
     unsigned spare_bits = 64 - 8 * value->size;
     uint8_t byte = sent->word;
     if (value->kind == VALUE_SIGNED)
-        add_number(text, "%" PRId64, (int64_t)(sent->word << spare_bits) >> spare_bits);
+        buffer_format(text, "%" PRId64, (int64_t)(sent->word << spare_bits) >> spare_bits);
     else if (value->kind == VALUE_UNSIGNED)
-        add_number(text, "%" PRIu64, sent->word);
+        buffer_format(text, "%" PRIu64, sent->word);
     else if (value->kind == VALUE_BOOL)
-        add_text(text, sent->word ? "true" : "false");
+        buffer_text(text, sent->word ? "true" : "false");
     else if (value->kind == VALUE_CHAR)
         add_quoted(text, &byte, 1, '\'', false);
     else if (value->kind == VALUE_REAL)
         add_real(text, sent->word, value->size == sizeof(float));
     else if (value->kind != VALUE_HEX && !sent->word)
-        add_text(text, "NULL");
+        buffer_text(text, "NULL");
     else if (value->fetch.most)
         add_pointee(text, value, sent, length);
     else
-        add_number(text, "0x%" PRIx64, sent->word);
+        buffer_format(text, "0x%" PRIx64, sent->word);
 }
 
 static struct sent_value read_value(const struct shown_value *value, struct cursor *bytes)
@@ -132,18 +116,18 @@ bool arguments_render(const value_list *values, struct cursor *bytes, buffer *te
         return false;
     for (size_t i = 0; i < values->count; i++) {
         const struct shown_value *value = &values->items[i];
-        add_text(text, i ? ", " : "");
+        buffer_text(text, i ? ", " : "");
         if (value->name) {
             text_append_printable(text, value->name);
-            add_text(text, "=");
+            buffer_text(text, "=");
         }
         if (sent[i].is_known)
             add_value(text, value, &sent[i],
                       value->length_from ? sent[value->length_from - 1].word : value->extent);
         else
-            add_text(text, value->kind == VALUE_OPAQUE    ? "{...}"
-                           : value->kind == VALUE_SKIPPED ? "_"
-                                                          : "?");
+            buffer_text(text, value->kind == VALUE_OPAQUE    ? "{...}"
+                              : value->kind == VALUE_SKIPPED ? "_"
+                                                             : "?");
     }
     return true;
 }

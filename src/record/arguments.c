@@ -163,7 +163,7 @@ static bool render(const struct shown_call *call, enum moment moment, struct cur
     const char *rest = moment == MOMENT_TAIL_CALL                 ? "? [tail call]"
                        : moment == MOMENT_ENTRY && call->has_more ? text->count ? ", ..." : "..."
                                                                   : "";
-    buffer_bytes(text, rest, strlen(rest));
+    buffer_text(text, rest);
     return true;
 }
 

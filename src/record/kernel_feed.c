@@ -83,8 +83,8 @@ static bool note_missing(struct kernel_feed *feed, const char *what, struct erro
 {
     if (!err)
         return false;
-    modules_note(feed->names.modules, "%s: %s%s%s", what, err->message, err->hint ? "; " : "",
-                 err->hint ? err->hint : "");
+    auto_free char *line = error_line(err);
+    modules_note(feed->names.modules, "%s: %s", what, line);
     error_free(err);
     return true;
 }

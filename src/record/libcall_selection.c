@@ -2,6 +2,7 @@
 #include <xxhash.h>
 
 #include "arch/decode.h"
+#include "base/text.h"
 #include "names/demangle.h"
 #include "names/elf_file.h"
 #include "record/libcalls.h"
@@ -17,18 +18,13 @@ struct dynamic_symbol {
 
 typedef VECTOR(struct dynamic_symbol) symbol_list;
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 enum libcall_side libcalls_side_of(const struct filter *filter, const struct module *module,
                                    bool is_wanted)
 {
     if (!filter->has_libcalls)
         return SIDE_NONE;
     return !is_wanted && module->is_runtime && !module->is_program &&
-                   !starts_with(basename(module->path), "libfluoro")
+                   !text_starts_with(basename(module->path), "libfluoro")
                ? SIDE_RUNTIME
                : SIDE_CALLER;
 }
@@ -137,7 +133,7 @@ void libcalls_select(struct modules *modules, struct module *module)
     module->libcalls = allocate(count, sizeof *module->libcalls);
     add_exports(modules, module);
     /* Compilers call glibc's loader, for thread-local variables; programs don't. */
-    bool is_loader = starts_with(module->image.soname, "ld-linux");
+    bool is_loader = text_starts_with(module->image.soname, "ld-linux");
     for (uint32_t i = 0; i < count; i++) {
         if (!module->libcalls[i])
             continue;

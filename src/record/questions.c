@@ -20,9 +20,9 @@ bool questions_take(struct shared *shared, struct asked *asked)
 void answer_set_error(struct answer *answer, struct error *error)
 {
     answer->error = !error ? 0 : error->number ? error->number : ENOTSUP;
-    if (error)
-        snprintf(answer->message, sizeof answer->message, "%s%s%s", error->message,
-                 error->hint ? "; " : "", error->hint ? error->hint : "");
+    auto_free char *line = error ? error_line(error) : NULL;
+    if (line)
+        snprintf(answer->message, sizeof answer->message, "%s", line);
     error_free(error);
 }
 

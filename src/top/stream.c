@@ -61,7 +61,7 @@ static snapshot_text add_joined(struct draft *draft, const char *const *words, s
 {
     auto_vector buffer text = {0};
     for (size_t i = 0; i < count; i++) {
-        buffer_bytes(&text, words[i], strlen(words[i]));
+        buffer_text(&text, words[i]);
         vector_push(&text, i + 1 < count ? separator : 0);
     }
     return draft_add_text(draft, (char *)text.items);

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <xxhash.h>
 
+#include "analysis/wording.h"
 #include "base/text.h"
 
 enum {
@@ -30,37 +31,22 @@ static void send_message(struct tracy_markers *markers, const struct tracy_stack
 
 static char *event_text(const struct payload *payload)
 {
-    static const char digits[] = "0123456789abcdef";
     char *text = payload_text(payload);
     if (text)
         return text;
-    char hex[2 * MOST_HEX_BYTES + 1] = "";
-    for (size_t i = 0; i < MIN(payload->size, MOST_HEX_BYTES); i++) {
-        hex[2 * i] = digits[payload->bytes[i] >> 4];
-        hex[2 * i + 1] = digits[payload->bytes[i] & 0xf];
-    }
+    auto_free char *hex = text_hex(payload->bytes, MIN(payload->size, MOST_HEX_BYTES));
     return string_format("%s%s (%zu byte%s)", hex, payload->size > MOST_HEX_BYTES ? "…" : "",
                          payload->size, payload->size == 1 ? "" : "s");
 }
 
-static char *message_text(const struct payload *payload)
+static char *message_text(const struct trace *trace, const struct payload *payload)
 {
-    switch (payload->type) {
-    case PAYLOAD_EVENT:
-        return event_text(payload);
-    case PAYLOAD_TYPED_EVENT: {
-        auto_free char *text = event_text(payload);
-        return string_format("type %" PRIu64 ": %s", payload->number, text);
-    }
-    case PAYLOAD_FLOW_BEGIN:
-        return string_format("flow %" PRIu64 " begins", payload->number);
-    case PAYLOAD_FLOW_STEP:
-        return string_format("flow %" PRIu64 " passes", payload->number);
-    case PAYLOAD_FLOW_END:
-        return string_format("flow %" PRIu64 " ends", payload->number);
-    default:
-        return NULL;
-    }
+    if (!payload_is_event(payload))
+        return payload_is_flow(payload) ? payload_describe(trace, payload) : NULL;
+    auto_free char *text = event_text(payload);
+    return payload->type == PAYLOAD_EVENT
+               ? take(text)
+               : string_format("type %" PRIu64 ": %s", payload->number, text);
 }
 
 /* 0 if there is no room for another plot. */
@@ -94,7 +80,7 @@ static void take_counter(struct tracy_markers *markers, const struct tracy_stack
 void tracy_take_marker(struct tracy_markers *markers, const struct tracy_stack *stack,
                        const struct payload *payload)
 {
-    char *text = message_text(payload);
+    char *text = message_text(markers->zones->lanes->source->trace, payload);
     if (text)
         send_message(markers, stack, SEVERITY_INFO, text);
     else if (payload->type == PAYLOAD_COUNTER)

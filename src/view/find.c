@@ -100,7 +100,7 @@ void timeline_find(const struct overview *overview, const struct search *search,
         reply_member(out, "row", finder.best.row);
         reply_open(out, "\"items\":[");
         buffer_bytes(out, finder.written.items, finder.written.count);
-        reply_put(out, "]}");
+        buffer_text(out, "]}");
     }
     vector_free(&finder.written);
 }

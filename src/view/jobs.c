@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "os/shared_memory.h"
 #include "view/reply.h"
 
 #define NS_PER_SECOND 1000000000L
@@ -18,19 +19,12 @@ struct job {
     job_work *work;
     void *context;
     pthread_t thread;
-    _Atomic int64_t asked_ns;
+    _Atomic uint64_t asked_ns;
     _Atomic double share;
     enum job_state state; /* under the lock */
     size_t waiters;
     buffer answer;
 };
-
-static int64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
 
 static void note_progress(struct progress *progress, const char *task, uint64_t done,
                           uint64_t total)
@@ -38,7 +32,7 @@ static void note_progress(struct progress *progress, const char *task, uint64_t 
     struct job *job = (struct job *)progress;
     if (task && total)
         job->share = (double)done / (double)total;
-    if (task && now_ns() - job->asked_ns > ABANDONED_NS)
+    if (task && monotonic_ns() > job->asked_ns + ABANDONED_NS)
         progress->is_cancelled = true;
 }
 
@@ -48,8 +42,7 @@ static void *run(void *argument)
     auto_error struct error *error =
         job->work(job->context, job->question, &job->progress, &job->answer);
     if (error) {
-        auto_free char *text = string_format("%s%s%s", error->message, error->hint ? "; " : "",
-                                             error->hint ? error->hint : "");
+        auto_free char *text = error_line(error);
         job->answer.count = 0;
         reply_text(&job->answer, text);
     }
@@ -100,7 +93,7 @@ static struct job *find_or_start(struct jobs *jobs, const char *question, job_wo
                         .question = string_copy(question),
                         .work = work,
                         .context = context,
-                        .asked_ns = now_ns(),
+                        .asked_ns = monotonic_ns(),
                         .state = JOB_RUNNING};
     if (pthread_create(&job->thread, NULL, run, job) == 0)
         return vector_push(&jobs->all, job);
@@ -111,12 +104,12 @@ static struct job *find_or_start(struct jobs *jobs, const char *question, job_wo
 enum job_state jobs_ask(struct jobs *jobs, const char *question, job_work *work, void *context,
                         buffer *out)
 {
-    int64_t until_ns = now_ns() + WAIT_NS;
+    int64_t until_ns = (int64_t)monotonic_ns() + WAIT_NS;
     struct timespec until = {until_ns / NS_PER_SECOND, until_ns % NS_PER_SECOND};
     pthread_mutex_lock(&jobs->lock);
     struct job *job = find_or_start(jobs, question, work, context);
     if (job) {
-        job->asked_ns = now_ns();
+        job->asked_ns = monotonic_ns();
         job->waiters++;
     }
     while ((!job || job->state == JOB_RUNNING) &&

@@ -1,9 +1,8 @@
 #include "view/page.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <sys/random.h>
 
+#include "base/text.h"
 #include "view/reply.h"
 #include "view/timeline.h"
 
@@ -18,10 +17,10 @@ extern const char web_html[], web_style[], web_scripts[];
 struct error *secret_make(char secret[static SECRET_SIZE])
 {
     uint8_t bytes[SECRET_SIZE / 2];
-    if (getrandom(bytes, sizeof bytes, 0) != sizeof bytes)
+    if (getentropy(bytes, sizeof bytes) != 0)
         return error_from_errno("cannot get random bytes");
-    for (size_t i = 0; i < sizeof bytes; i++)
-        snprintf(secret + 2 * i, sizeof "ff", "%02x", bytes[i]);
+    auto_free char *hex = text_hex(bytes, sizeof bytes);
+    memcpy(secret, hex, SECRET_SIZE);
     return NULL;
 }
 
@@ -29,7 +28,7 @@ struct error *secret_make(char secret[static SECRET_SIZE])
 static void write_scripts(buffer *out)
 {
     for (const char *line = web_scripts; *line;) {
-        bool is_import = strncmp(line, "import ", strlen("import ")) == 0;
+        bool is_import = text_starts_with(line, "import ");
         const char *end = strchrnul(line, is_import ? ';' : '\n');
         end += *end != 0;
         if (!is_import)
@@ -43,7 +42,7 @@ static void write_data(const buffer *data, buffer *out)
 {
     vector_each (byte, data) {
         if (*byte == '<')
-            reply_put(out, "\\u003c");
+            buffer_text(out, "\\u003c");
         else
             vector_push(out, *byte);
     }
@@ -58,16 +57,16 @@ struct error *page_write(const buffer *data, buffer *out)
     const char *rest = web_html;
     for (const char *hole; (hole = strstr(rest, "{{")); rest = strstr(hole, "}}") + strlen("}}")) {
         buffer_bytes(out, rest, hole - rest);
-        if (strncmp(hole, "{{nonce}}", strlen("{{nonce}}")) == 0)
-            reply_put(out, nonce);
-        else if (strncmp(hole, "{{style}}", strlen("{{style}}")) == 0)
-            reply_put(out, web_style);
-        else if (strncmp(hole, "{{scripts}}", strlen("{{scripts}}")) == 0)
+        if (text_starts_with(hole, "{{nonce}}"))
+            buffer_text(out, nonce);
+        else if (text_starts_with(hole, "{{style}}"))
+            buffer_text(out, web_style);
+        else if (text_starts_with(hole, "{{scripts}}"))
             write_scripts(out);
         else if (data)
             write_data(data, out);
     }
-    reply_put(out, rest);
+    buffer_text(out, rest);
     return NULL;
 }
 
@@ -148,7 +147,7 @@ static size_t write_all_code(const struct viewer *viewer, const struct selection
         reply_open(out, key);
         buffer_bytes(out, code.items, code.count);
     }
-    reply_put(out, "}");
+    buffer_text(out, "}");
     return left_out;
 }
 
@@ -166,7 +165,7 @@ static struct error *write_answers(struct viewer *viewer, const struct selection
     struct error *error = NULL;
     for (const struct panel *panel = viewer_panels; panel->name && !error; panel++) {
         reply_text(out, panel->name);
-        reply_put(out, ":");
+        buffer_text(out, ":");
         error = viewer_write_panel(viewer, panel, selection, progress, out);
     }
     return error;
@@ -198,7 +197,7 @@ struct error *page_save(struct viewer *viewer, const struct selection *selection
         page->merged_ns = (uint64_t)MIN(ceil(ldexp(trace_step_ns(viewer->trace), (int)level - 1)),
                                         (double)INT64_MAX);
     buffer_bytes(&data, timeline.items, timeline.count);
-    reply_put(&data, "}");
+    buffer_text(&data, "}");
     page->html.count = 0;
     return page_write(&data, &page->html);
 }

@@ -23,9 +23,9 @@ struct error *panel_functions(struct trace *trace, const struct selection *selec
         reply_numbers(out, row->function, row->calls, row->self_ns, row->total_ns, row->min_ns,
                       row->p50_ns, row->p99_ns, row->max_ns, off_cpu_sum(row->off_cpu_ns),
                       row->is_timed, row->mostly_probes);
-        reply_put(out, "]");
+        buffer_text(out, "]");
     }
-    reply_put(out, "]");
+    buffer_text(out, "]");
     profile_free(&profile);
     return error;
 }
@@ -63,7 +63,7 @@ static void write_pairs(const struct trace *trace, const struct tree *tree, buff
     reply_open(out, "\"pairs\":[");
     vector_each (pair, &pairs)
         reply_numbers(out, (int32_t)pair->caller, pair->callee, pair->calls, pair->total_ns);
-    reply_put(out, "]");
+    buffer_text(out, "]");
 }
 
 struct error *panel_tree(struct trace *trace, const struct selection *selection,
@@ -83,7 +83,7 @@ struct error *panel_tree(struct trace *trace, const struct selection *selection,
             reply_numbers(out, depth, (int32_t)node->function, node->calls, node->self_ns,
                           node->total_ns, off_cpu_sum(tree_off_cpu(&tree, node)->total_ns));
         } while ((at = tree_next(&tree, at, &depth)));
-        reply_put(out, "]}");
+        buffer_text(out, "]}");
     }
     tree_free(&tree);
     return error;
@@ -147,9 +147,9 @@ struct error *panel_histograms(struct trace *trace, const struct selection *sele
             if (bar->count)
                 reply_numbers(out, bar - bars[function].items, bar->count, bar->longest_ns,
                               bar->end, bar->steps, bar->thread);
-        reply_put(out, "]");
+        buffer_text(out, "]");
         vector_free(&bars[function]);
     }
-    reply_put(out, "]");
+    buffer_text(out, "]");
     return error;
 }

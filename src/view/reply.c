@@ -5,11 +5,6 @@
 #include "analysis/wording.h"
 #include "base/text.h"
 
-void reply_put(buffer *out, const char *json)
-{
-    buffer_bytes(out, json, strlen(json));
-}
-
 static void separate(buffer *out)
 {
     uint8_t last = out->count ? *vector_last(out) : '[';
@@ -20,7 +15,7 @@ static void separate(buffer *out)
 void reply_open(buffer *out, const char *json)
 {
     separate(out);
-    reply_put(out, json);
+    buffer_text(out, json);
 }
 
 void reply_number(buffer *out, int64_t number)
@@ -59,13 +54,13 @@ void reply_text(buffer *out, const char *text)
 void reply_member(buffer *out, const char *key, int64_t number)
 {
     reply_text(out, key);
-    reply_put(out, ":");
+    buffer_text(out, ":");
     reply_number(out, number);
 }
 
 void reply_text_member(buffer *out, const char *key, const char *text)
 {
     reply_text(out, key);
-    reply_put(out, ":");
+    buffer_text(out, ":");
     reply_text(out, text);
 }

@@ -1,10 +1,8 @@
-/* The JSON that the page reads: mostly long, flat arrays, written into memory. */
+/* The JSON that the page reads: mostly long, flat arrays, written into memory. Punctuation
+ * and keys go in with buffer_text. */
 #pragma once
 
 #include "base/buffer.h"
-
-/* Punctuation and keys, as they are. */
-void reply_put(buffer *out, const char *json);
 
 /* Each of these adds a value, and a comma before it where one is due. */
 void reply_number(buffer *out, int64_t number);

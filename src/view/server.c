@@ -101,7 +101,7 @@ static enum MHD_Result refuse(const struct http *http, struct MHD_Connection *co
                               unsigned status, const char *reason)
 {
     buffer body = {0};
-    reply_put(&body, reason);
+    buffer_text(&body, reason);
     return respond(http, connection, status, "text/plain; charset=utf-8", &body);
 }
 
@@ -109,8 +109,7 @@ static enum MHD_Result add_argument(void *question, enum MHD_ValueKind kind, con
                                     const char *value)
 {
     (void)kind;
-    auto_free char *line = string_format("\n%s=%s", key, value ? value : "");
-    reply_put(question, line);
+    buffer_format(question, "\n%s=%s", key, value ? value : "");
     return MHD_YES;
 }
 
@@ -125,7 +124,7 @@ static enum MHD_Result answer(struct web_server *server, struct MHD_Connection *
                      : respond(http, connection, MHD_HTTP_OK, "text/html; charset=utf-8", &body);
     }
     auto_vector buffer question = {0};
-    reply_put(&question, name);
+    buffer_text(&question, name);
     http->get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_argument, &question);
     vector_push(&question, 0);
     enum api_status status = api_answer(&server->api, (const char *)question.items, &body);

@@ -189,7 +189,7 @@ static void write_counter(buffer *out, const struct item *item)
     reply_open(out, "[");
     reply_real(out, item->low);
     reply_real(out, item->high);
-    reply_put(out, "]");
+    buffer_text(out, "]");
 }
 
 /* A 64-bit number goes as text, since JavaScript would round it. */
@@ -218,7 +218,7 @@ void timeline_write_item(buffer *out, const struct item *item, uint64_t before)
         reply_number(out, item->merged);
         write_value(out, item->value);
         reply_text(out, item->text);
-        reply_put(out, "]");
+        buffer_text(out, "]");
     }
 }
 
@@ -253,10 +253,10 @@ static void write_rows(const struct gathering *gathering, buffer *out)
         reply_member(out, "row", row->row);
         reply_open(out, "\"items\":[");
         buffer_bytes(out, row->items.items, row->items.count);
-        reply_put(out, "]}");
+        buffer_text(out, "]}");
         vector_free(&row->items);
     }
-    reply_put(out, "]}");
+    buffer_text(out, "]}");
 }
 
 bool timeline_answer(struct overview *overview, const struct timeline_query *query, buffer *out)

@@ -38,9 +38,9 @@ static void write_functions(const struct viewer *viewer, buffer *out)
         reply_text(out, trace_module_name(trace, id));
         reply_text(out, function->file);
         reply_numbers(out, function->line, function->flags, has_code[id]);
-        reply_put(out, "]");
+        buffer_text(out, "]");
     }
-    reply_put(out, "]");
+    buffer_text(out, "]");
 }
 
 /* From the index alone: each block's calls are spread evenly over its time. */
@@ -60,7 +60,7 @@ static void write_activity(const struct trace *trace, buffer *out)
         calls += rises[i];
         reply_number(out, (int64_t)MIN(calls + 0.999, 0x1p62));
     }
-    reply_put(out, "]");
+    buffer_text(out, "]");
 }
 
 void viewer_write_facts(const struct viewer *viewer, buffer *out)
@@ -81,17 +81,17 @@ void viewer_write_facts(const struct viewer *viewer, buffer *out)
     reply_open(out, "\"notes\":[");
     vector_each (note, &trace->described.notes)
         reply_text(out, *note);
-    reply_put(out, "],\"threads\":[");
+    buffer_text(out, "],\"threads\":[");
     vector_each (thread, &trace->described.threads) {
         reply_open(out, "[");
         reply_text(out, thread->name);
         reply_numbers(out, thread->pid, thread->tid);
-        reply_put(out, "]");
+        buffer_text(out, "]");
     }
-    reply_put(out, "]");
+    buffer_text(out, "]");
     write_functions(viewer, out);
     write_activity(trace, out);
-    reply_put(out, "}");
+    buffer_text(out, "}");
 }
 
 void viewer_write_lanes(struct viewer *viewer, buffer *out)
@@ -107,9 +107,9 @@ void viewer_write_lanes(struct viewer *viewer, buffer *out)
         reply_open(out, "[");
         reply_numbers(out, lane->kind, lane->thread, lane->stack, lane->depth, lane->marks);
         reply_text(out, lane->name);
-        reply_put(out, "]");
+        buffer_text(out, "]");
     }
-    reply_put(out, "]}");
+    buffer_text(out, "]}");
     pthread_mutex_unlock(&overview->lock);
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include "base/text.h"
 #include "os/program.h"
 #include "wasm/javascript.h"
 
@@ -37,7 +38,7 @@ static struct error *find_as(const struct engine_kind *kind, const char *name,
 struct error *wasm_engine_find(const char *name, struct wasm_engine *engine)
 {
     for (const struct engine_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
-        if (name && strncmp(basename(name), kind->name, strlen(kind->name)) != 0)
+        if (name && !text_starts_with(basename(name), kind->name))
             continue;
         struct error *err = find_as(kind, name ? name : kind->name, engine);
         if (!err)

@@ -1,6 +1,5 @@
 #include "wasm/module.h"
-
-#include <stdio.h>
+#include "base/text.h"
 
 #define CORE_VERSION 1
 /* The upper half of a component's version. */
@@ -307,10 +306,7 @@ static char *read_build_id(const struct wasm_module *module)
     struct wasm_fault ignored = {0};
     struct wasm_reader reader = wasm_reader_over(section->contents, &ignored);
     struct wasm_span id = wasm_read_sized(&reader);
-    char *text = allocate(2 * id.size + 1, 1);
-    for (size_t i = 0; i < id.size; i++)
-        sprintf(text + 2 * i, "%02x", id.bytes[i]);
-    return text;
+    return text_hex(id.bytes, id.size);
 }
 
 struct error *wasm_module_read(const char *path, struct wasm_span file, struct wasm_module *module)

@@ -18,12 +18,11 @@ static bool ends_in_rust_hash(const char *name)
 static char *finish_rust_name(const char *name)
 {
     auto_vector buffer symbol = {0};
-    buffer_bytes(&symbol, "_ZN", 3);
+    buffer_text(&symbol, "_ZN");
     for (const char *part = name, *end; part; part = end ? end + 2 : NULL) {
         end = strstr(part, "::");
         int size = end ? end - part : (int)strlen(part);
-        auto_free char *sized = string_format("%d%.*s", size, size, part);
-        buffer_bytes(&symbol, sized, strlen(sized));
+        buffer_format(&symbol, "%d%.*s", size, size, part);
     }
     buffer_string(&symbol, "E");
     auto_free char *demangled = demangle((const char *)symbol.items);

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "wasm/format.h"
 
 /* A type's index is signed, which tells it from the codes of types, and holds any u32. */
@@ -89,30 +90,11 @@ struct wasm_span wasm_read_sized(struct wasm_reader *reader)
     return wasm_read_bytes(reader, wasm_read_u32(reader));
 }
 
-static bool skip_character(struct cursor *text)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000}; /* by its size */
-    uint32_t code = cursor_unsigned(text, 1);
-    unsigned size = __builtin_clz(~(code << 24));
-    if (size == 0 || size == 1 || size >= COUNT_OF(least))
-        return size == 0;
-    code &= 0x7f >> size;
-    for (unsigned i = 1; i < size; i++) {
-        uint8_t byte = cursor_unsigned(text, 1);
-        if ((byte & 0xc0) != 0x80)
-            return false;
-        code = code << 6 | (byte & 0x3f);
-    }
-    return code >= least[size] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
-}
-
 struct wasm_span wasm_read_name(struct wasm_reader *reader)
 {
     struct wasm_span name = wasm_read_sized(reader);
-    struct cursor text = cursor_over(name.bytes, name.size);
-    while (cursor_left(&text) && wasm_is_sound(reader))
-        if (!skip_character(&text))
-            wasm_fail(reader, name.bytes, "a name is not UTF-8");
+    if (!text_is_utf8(name.bytes, name.size))
+        wasm_fail(reader, name.bytes, "a name is not UTF-8");
     return name;
 }
 

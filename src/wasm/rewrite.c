@@ -51,7 +51,7 @@ static void emit_custom(struct assembly *assembly, const struct wasm_section *se
         return;
     }
     if (assembly->dropped.count)
-        buffer_bytes(&assembly->dropped, ", ", 2);
+        buffer_text(&assembly->dropped, ", ");
     buffer_bytes(&assembly->dropped, section->name.bytes, section->name.size);
 }
 
@@ -98,20 +98,14 @@ static void emit_sections(struct assembly *assembly)
         emit_missing(assembly, 0, SECTION_IDS);
 }
 
-static void append_and_free(buffer *out, char *text)
-{
-    buffer_bytes(out, text, strlen(text));
-    free(text);
-}
-
 static void describe_function(buffer *json, const struct wasm_function *function)
 {
     if (!function->is_selected) {
-        buffer_bytes(json, "null", strlen("null"));
+        buffer_text(json, "null");
         return;
     }
-    append_and_free(json, string_format("[%" PRIu64 ",%zu,%u,", function->offset,
-                                        function->body.size, function->line));
+    buffer_format(json, "[%" PRIu64 ",%zu,%u,", function->offset, function->body.size,
+                  function->line);
     text_append_json(json, function->name ? function->name : "");
     vector_push(json, ',');
     text_append_json(json, function->file ? function->file : "");
@@ -129,7 +123,7 @@ static void describe_direct_exports(const struct assembly *assembly, buffer *jso
     vector_each (export, &module->exports) {
         if (export->kind != KIND_FUNCTION || assembly->rewriter.is_referenced[export->index])
             continue;
-        append_and_free(json, string_format("%s%u", comma, export->index));
+        buffer_format(json, "%s%u", comma, export->index);
         comma = ",";
     }
 }
@@ -140,22 +134,21 @@ static void emit_description(struct assembly *assembly)
     const struct wasm_module *module = assembly->rewriter.module;
     buffer *json = &assembly->scratch;
     wasm_emit_name(json, WASM_OWN_SECTION);
-    append_and_free(json, string_format("{\"version\":%d,\"clock\":\"%s\",\"buildId\":\"%s\","
-                                        "\"imports\":%u,\"refused\":%u,\"path\":",
-                                        DESCRIPTION_VERSION,
-                                        assembly->rewriter.options->counts_only ? "none" : "exact",
-                                        module->build_id, module->imported_functions,
-                                        assembly->result->refused));
+    buffer_format(json,
+                  "{\"version\":%d,\"clock\":\"%s\",\"buildId\":\"%s\","
+                  "\"imports\":%u,\"refused\":%u,\"path\":",
+                  DESCRIPTION_VERSION, assembly->rewriter.options->counts_only ? "none" : "exact",
+                  module->build_id, module->imported_functions, assembly->result->refused);
     text_append_json(json, module->path);
-    append_and_free(json, string_copy(",\"directExports\":["));
+    buffer_text(json, ",\"directExports\":[");
     describe_direct_exports(assembly, json);
-    append_and_free(json, string_copy("],\"functions\":["));
+    buffer_text(json, "],\"functions\":[");
     vector_each (function, &module->functions) {
         if (function != module->functions.items)
             vector_push(json, ',');
         describe_function(json, function);
     }
-    buffer_bytes(json, "]}", 2);
+    buffer_text(json, "]}");
     emit_section(assembly, SECTION_CUSTOM, json);
 }
 

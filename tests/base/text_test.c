@@ -27,6 +27,25 @@ TEST(cut_overlong_and_surrogate_sequences_are_invalid)
     assert_escapes(text_append_printable, "\xf4\x90\x80\x80", "\\xf4\\x90\\x80\\x80");
 }
 
+TEST(utf8_is_judged_within_its_size_and_past_a_nul)
+{
+    assert_true(text_is_utf8("a\0é", 4));
+    assert_false(text_is_utf8("é", 1));
+    assert_false(text_is_utf8("a\0\xff", 3));
+}
+
+TEST(formatted_text_of_any_length_is_appended_without_a_nul)
+{
+    auto_vector buffer out = {0};
+    for (int width = 1; width < 300; width++) {
+        out.count = 0;
+        buffer_text(&out, "x");
+        buffer_format(&out, "%*d", width, 7);
+        assert_int_equal(out.count, 1 + width);
+        assert_int_equal(*vector_last(&out), '7');
+    }
+}
+
 TEST(json_strings_are_valid_whatever_the_bytes)
 {
     assert_escapes(text_append_json, "\"\\\n\xff é", "\"\\\"\\\\\\u000a\\ufffd é\"");
@@ -73,6 +92,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_terminal_gets_no_control_characters),
         cmocka_unit_test(cut_overlong_and_surrogate_sequences_are_invalid),
+        cmocka_unit_test(utf8_is_judged_within_its_size_and_past_a_nul),
+        cmocka_unit_test(formatted_text_of_any_length_is_appended_without_a_nul),
         cmocka_unit_test(json_strings_are_valid_whatever_the_bytes),
         cmocka_unit_test(csv_fields_are_quoted_and_never_formulas),
         cmocka_unit_test(width_counts_columns_and_cuts_between_characters),
