@@ -1,4 +1,4 @@
-# Compiler settings, and the functions that declare a stage, a unit test and a fuzz target.
+# Compiler settings, and the functions that declare a stage, tests and a fuzz target.
 
 option(FLUORO_WERROR "Treat warnings as errors" OFF)
 set(FLUORO_SANITIZE "" CACHE STRING "Sanitizers for all but the agent, such as address,undefined")
@@ -38,6 +38,16 @@ function(fluoro_unit_test name)
   target_link_libraries(test_${name} PRIVATE PkgConfig::cmocka ${ARG_USES})
   add_test(NAME ${name} COMMAND test_${name})
   set_tests_properties(${name} PROPERTIES LABELS unit)
+endfunction()
+
+# fluoro_python_tests(PREFIX NAME...) runs each test_NAME.py, with the end-to-end tests' harness.
+function(fluoro_python_tests prefix)
+  foreach(name ${ARGN})
+    add_test(NAME ${prefix}_${name}
+      COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+    set_tests_properties(${prefix}_${name} PROPERTIES LABELS e2e
+      ENVIRONMENT "FLUORO=$<TARGET_FILE:fluoro>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/e2e")
+  endforeach()
 endfunction()
 
 # fluoro_fuzz_target(NAME SOURCES file... USES library...). Without libFuzzer it is only compiled.

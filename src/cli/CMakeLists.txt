@@ -1,6 +1,6 @@
 # What the commands share, as a library so that tests can reach it.
 fluoro_stage(cli
-  SOURCES command.c help.c json.c message.c pager.c progress_bar.c rows.c shorten.c
+  SOURCES command.c help.c json.c message.c pager.c progress_bar.c quantity.c rows.c shorten.c
           table.c terminal.c units.c
   USES fluoro_base m)
 # Or cmocka would take this print_error for its own.
@@ -12,6 +12,7 @@ add_executable(fluoro
   annotate_code.c
   annotate_model.c
   annotate_summary.c
+  commands.c
   diff.c
   diff_matching.c
   diff_output.c
@@ -22,6 +23,15 @@ add_executable(fluoro
   list.c
   list_wasm.c
   main.c
+  manual/bash.c
+  manual/completion.c
+  manual/fish.c
+  manual/help_command.c
+  manual/man.c
+  manual/markdown.c
+  manual/overview.c
+  manual/pages.c
+  manual/zsh.c
   reading.c
   record.c
   record_summary.c

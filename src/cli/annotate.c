@@ -151,7 +151,8 @@ static int run(char **words)
 
 static const struct command_option options[] = {
     {"format", 0, OPTION_CHOICE, offsetof(struct settings, format), "FORMAT",
-     "for people (default) or for scripts", (const char *const[]){"table", "json", NULL}},
+     .help = "for people (default) or for scripts",
+     .choices = (const char *const[]){"table", "json", NULL}},
     {"all", 'a', OPTION_FLAG, offsetof(struct settings, shows_all),
      .help = "fold nothing, and list more paths"},
     {"no-pager", 0, OPTION_FLAG, offsetof(struct settings, no_pager),

@@ -1,13 +1,10 @@
 #include "cli/command.h"
 
-#include <ctype.h>
-#include <errno.h>
-
 #include "base/buffer.h"
 #include "base/nearest.h"
 #include "cli/help.h"
 #include "cli/message.h"
-#include "cli/units.h"
+#include "cli/quantity.h"
 
 struct parser {
     const struct command *command;
@@ -16,21 +13,11 @@ struct parser {
     bool wants_help;
 };
 
-static struct error *parse_number(const char *text, uint64_t *number)
-{
-    char *end;
-    errno = 0;
-    *number = strtoull(text, &end, 10);
-    if (!isdigit((unsigned char)*text) || *end || errno || !*number)
-        return error_new("'%s' is not a whole number above 0", text);
-    return NULL;
-}
-
 static struct error *parse_choice(const char *text, const char *const *choices, int *choice)
 {
     struct nearest nearest = {.typed = text};
     for (int i = 0; choices[i]; i++) {
-        if (strcmp(choices[i], text) == 0) {
+        if (strcasecmp(choices[i], text) == 0) {
             *choice = i;
             return NULL;
         }
@@ -41,15 +28,12 @@ static struct error *parse_choice(const char *text, const char *const *choices, 
     return nearest.count ? error_hint(error, "did you mean %s?", nearest.words[0]) : error;
 }
 
-static struct error *parse_share(const char *text, double *share)
+static struct error *parse_positive_share(const char *text, double *share)
 {
-    char *end;
-    *share = strtod(text, &end) / 100;
-    if ((!isdigit((unsigned char)*text) && *text != '.') || strcmp(end + (*end == ' '), "%") != 0 ||
-        !(*share > 0))
-        return error_hint(error_new("'%s' is not a percentage above 0", text),
-                          "give one such as 10%%");
-    return NULL;
+    struct error *error = parse_share(text, share);
+    if (!error && *share == 0)
+        return error_hint(error_new("'%s' is not above 0", text), "give one such as 10%%");
+    return error;
 }
 
 static struct error *store(const struct command_option *option, const char *value, void *field)
@@ -66,11 +50,13 @@ static struct error *store(const struct command_option *option, const char *valu
         vector_push((word_list *)field, value);
         break;
     case OPTION_NUMBER:
-        return parse_number(value, field);
+        return parse_count(value, field);
     case OPTION_DURATION:
         return parse_duration(value, field);
     case OPTION_SHARE:
-        return parse_share(value, field);
+        return parse_positive_share(value, field);
+    case OPTION_QUANTITY:
+        return option->parse(value, field);
     case OPTION_CHOICE:
         return parse_choice(value, option->choices, field);
     }
@@ -90,10 +76,11 @@ static struct error *apply(struct parser *parser, const struct command_option *o
             return error_new("--%s needs a value: %s", option->name, option->value);
         value = *parser->next++;
     }
-    /* The shell has split `--from 5 ms` in two. */
+    bool has_unit = option->kind == OPTION_DURATION || option->kind == OPTION_SHARE ||
+                    option->kind == OPTION_QUANTITY;
     auto_free char *joined = NULL;
-    if (option->kind == OPTION_DURATION && *parser->next && is_duration_unit(*parser->next))
-        value = joined = string_format("%s%s", value, *parser->next++);
+    if (has_unit && *parser->next && is_split_quantity(value, *parser->next))
+        value = joined = string_format("%s %s", value, *parser->next++);
 
     struct error *error = store(option, value, parser->settings + option->field);
     return error ? error_wrap(error, "--%s", option->name) : NULL;

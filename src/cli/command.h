@@ -1,4 +1,4 @@
-/* A subcommand, described once: both the parsing of its arguments and its --help come from here. */
+/* A subcommand, described once: its parsing, --help, man page and completions come from here. */
 #pragma once
 
 #include <stdbool.h>
@@ -23,8 +23,12 @@ enum option_kind {
     OPTION_NUMBER,   /* uint64_t, above 0 */
     OPTION_DURATION, /* uint64_t, in nanoseconds */
     OPTION_SHARE,    /* double, above 0: a percentage as a fraction */
+    OPTION_QUANTITY, /* what `parse` makes of a text that ends with a number and its unit */
     OPTION_CHOICE,   /* int or an enum: the index in `choices` */
 };
+
+/* The text lasts only for the call. */
+typedef struct error *option_parser(const char *text, void *field);
 
 struct command_option {
     const char *name; /* without its dashes */
@@ -34,6 +38,7 @@ struct command_option {
     const char *value; /* what help calls the value, such as "FILE" */
     const char *help;
     const char *const *choices; /* ends with NULL */
+    option_parser *parse;
 };
 
 struct command_example {
@@ -44,7 +49,7 @@ struct command {
     const char *name;
     const char *summary;                    /* a few words, for the list of commands */
     const char *usage;                      /* what follows `fluoro NAME` */
-    const char *description;                /* help wraps it; a newline starts a new line */
+    const char *description;                /* a paragraph a line; indented lines are code */
     const struct command_option *options;   /* ends with a zeroed one */
     const struct command_example *examples; /* ends with a zeroed one */
     size_t most_operands;

@@ -14,3 +14,10 @@ extern const struct command record_command;
 extern const struct command top_command;
 extern const struct command wasm_command;
 extern const struct command view_command;
+extern const struct command help_command; /* in manual/ */
+
+/* In the order of --help. Ends with NULL. */
+extern const struct command *const commands[];
+
+/* The error suggests what may have been meant. */
+must_check struct error *find_command(const char *name, const struct command **command);

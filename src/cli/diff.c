@@ -4,19 +4,16 @@
 #include "cli/commands.h"
 #include "cli/diff_matching.h"
 #include "cli/message.h"
+#include "cli/quantity.h"
 
-static struct error *parse_percentage(const char *text, double *share)
+static struct error *parse_most_growth(const char *text, void *field)
 {
-    char *end;
-    *share = strtod(text, &end) / 100;
-    bool is_decimal = end > text && end == text + strspn(text, "0123456789.");
-    if (is_decimal && strcmp(end, "%") == 0)
-        return NULL;
-    return error_hint(error_new("'%s' is not a percentage", text), "give one such as 5%%");
+    struct growth_limit *limit = field;
+    limit->is_given = true;
+    return parse_share(text, &limit->share);
 }
 
-static struct error *check_options(const struct diff *diff, const struct arguments *arguments,
-                                   double *most_growth)
+static struct error *check_options(const struct diff *diff, const struct arguments *arguments)
 {
     if (arguments->operand_count != SIDES)
         return error_hint(
@@ -25,7 +22,7 @@ static struct error *check_options(const struct diff *diff, const struct argumen
             ".old " DEFAULT_TRACE "`");
     if (diff->top && diff->all)
         return error_new("--top and --all contradict each other: choose one");
-    return diff->fail_above ? parse_percentage(diff->fail_above, most_growth) : NULL;
+    return NULL;
 }
 
 static struct error *compare(struct diff *diff, struct progress *progress)
@@ -54,13 +51,13 @@ static struct error *compare(struct diff *diff, struct progress *progress)
 }
 
 /* A check must not pass because part of the run is missing. */
-static struct error *check_growth(const struct diff *diff, double most_growth)
+static struct error *check_growth(const struct diff *diff)
 {
     const struct comparison *comparison = &diff->comparison;
-    if (comparison->growth > most_growth)
-        return error_new("%s grew by %.1f%%, which is above %s",
+    if (comparison->growth > diff->fail_above.share)
+        return error_new("%s grew by %.1f%%, which is above %g%%",
                          comparison->whole.is_timed ? "the time" : "the number of calls",
-                         100 * comparison->growth, diff->fail_above);
+                         100 * comparison->growth, 100 * diff->fail_above.share);
     for (enum side side = 0; side < SIDES; side++) {
         const struct trace *trace = diff->traces[side];
         if (trace->cut || trace->damaged || trace->lost_events || count_muted_functions(trace))
@@ -77,8 +74,7 @@ static int run(char **words)
     struct arguments arguments;
     if (!command_parse(&diff_command, words, &diff, &arguments))
         return arguments.status;
-    double most_growth = 0;
-    struct error *error = check_options(&diff, &arguments, &most_growth);
+    struct error *error = check_options(&diff, &arguments);
     if (error)
         return command_misused(&diff_command, error);
     struct reading readings[SIDES];
@@ -94,7 +90,7 @@ static int run(char **words)
 
     error = compare(&diff, readings[AFTER].progress);
     if (!error) {
-        error = diff.fail_above ? check_growth(&diff, most_growth) : NULL;
+        error = diff.fail_above.is_given ? check_growth(&diff) : NULL;
         if (diff.format == REPORT_TABLE)
             diff_print_table(&diff);
         else
@@ -108,8 +104,8 @@ static int run(char **words)
 }
 
 static const struct command_option options[] = {
-    {"fail-above", 0, OPTION_TEXT, offsetof(struct diff, fail_above), "N%",
-     .help = "exit with 1 if the time surely grew by more than this"},
+    {"fail-above", 0, OPTION_QUANTITY, offsetof(struct diff, fail_above), "N%",
+     .parse = parse_most_growth, .help = "exit with 1 if the time surely grew by more than this"},
     {"top", 'n', OPTION_NUMBER, offsetof(struct diff, top), "N",
      .help = "show this many functions"},
     {"all", 'a', OPTION_FLAG, offsetof(struct diff, all),

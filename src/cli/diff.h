@@ -4,12 +4,17 @@
 #include "analysis/comparison.h"
 #include "cli/report.h"
 
+struct growth_limit {
+    bool is_given;
+    double share;
+};
+
 struct diff {
     struct selection selection;
     enum report_format format;
     uint64_t top; /* 0 where the user gave none */
     bool all;
-    const char *fail_above;
+    struct growth_limit fail_above;
 
     struct trace *traces[SIDES];
     struct comparison comparison;

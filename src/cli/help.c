@@ -9,6 +9,8 @@ enum {
     INDENT = 2,
 };
 
+const struct command_option help_option = {"help", 'h', .help = "show this help"};
+
 static void print_heading(FILE *out, const char *heading)
 {
     struct terminal terminal = terminal_of(out);
@@ -34,7 +36,7 @@ char *help_list_choices(const char *const *choices)
     return (char *)list.items;
 }
 
-static char *option_label(const struct command_option *option)
+char *help_option_label(const struct command_option *option)
 {
     const char short_form[] = {'-', option->letter, ',', 0};
     if (option->kind == OPTION_OPTIONAL)
@@ -43,27 +45,34 @@ static char *option_label(const struct command_option *option)
                          option->value ? " " : "", option->value ? option->value : "");
 }
 
+char *help_option_text(const struct command_option *option)
+{
+    if (!option->choices)
+        return string_format("%s%s", option->help,
+                             option->kind == OPTION_LIST ? "; repeatable" : "");
+    auto_free char *choices = help_list_choices(option->choices);
+    return string_format("%s: %s", option->help, choices);
+}
+
 static void print_option(FILE *out, const struct command_option *option, size_t label_width)
 {
-    auto_free char *label = option_label(option);
-    auto_free char *choices = option->choices ? help_list_choices(option->choices) : NULL;
-    auto_free char *help = choices ? string_format("%s: %s", option->help, choices) : NULL;
+    auto_free char *label = help_option_label(option);
+    auto_free char *text = help_option_text(option);
     fprintf(out, "%*s%-*s%*s", INDENT, "", (int)label_width, label, INDENT, "");
-    print_wrapped(out, help ? help : option->help, INDENT + label_width + INDENT, help_width(out));
+    print_wrapped(out, text, INDENT + label_width + INDENT, help_width(out));
 }
 
 static void print_options(FILE *out, const struct command_option *options)
 {
-    static const struct command_option help = {"help", 'h', .help = "show this help"};
     size_t label_width = strlen("-h, --help");
     for (const struct command_option *option = options; option->name; option++) {
-        auto_free char *label = option_label(option);
+        auto_free char *label = help_option_label(option);
         label_width = MAX(label_width, text_width(label));
     }
     print_heading(out, "Options:");
     for (const struct command_option *option = options; option->name; option++)
         print_option(out, option, label_width);
-    print_option(out, &help, label_width);
+    print_option(out, &help_option, label_width);
 }
 
 static void print_examples(FILE *out, const struct command_example *examples)
@@ -84,24 +93,19 @@ void help_print_command(FILE *out, const struct command *command)
         print_examples(out, command->examples);
 }
 
-void help_print_overview(FILE *out, const struct command *const *commands, size_t count)
+void help_print_overview(FILE *out, const struct command *overview,
+                         const struct command *const *commands)
 {
-    static const struct command_example examples[] = {
-        {"fluoro record -- sqlite3 :memory: 'select 1'", "trace a program into trace.fluoro"},
-        {"fluoro report", "see where its time went"},
-        {0},
-    };
-    fputs("Usage: fluoro COMMAND [OPTION…] [ARGUMENT…]\n\n"
-          "Traces every function call of a program as it is: no recompiling, no symbols.\n",
-          out);
+    fprintf(out, "Usage: fluoro %s\n\n", overview->usage);
+    print_wrapped(out, overview->description, 0, help_width(out));
     size_t name_width = 0;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; commands[i]; i++)
         name_width = MAX(name_width, strlen(commands[i]->name));
     print_heading(out, "Commands:");
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; commands[i]; i++)
         fprintf(out, "%*s%-*s%s\n", INDENT, "", (int)name_width + INDENT, commands[i]->name,
                 commands[i]->summary);
-    print_examples(out, examples);
+    print_examples(out, overview->examples);
     fputs("\n`fluoro COMMAND --help` describes a command; `fluoro --version` gives the version.\n",
           out);
 }

@@ -227,7 +227,7 @@ static int run(char **words)
 const struct command list_command = {
     .name = "list",
     .summary = "show what would be traced in a binary, and why not",
-    .usage = "BINARY [OPTION...]",
+    .usage = "BINARY [OPTION…]",
     .description =
         "Lists the functions of a program or library. A `full` one gets exact entries and "
         "exits. The ends of an `entry-only` one may have to be inferred. A `refused` one "
@@ -235,11 +235,11 @@ const struct command list_command = {
     .options =
         (const struct command_option[]){
             {"format", 0, OPTION_CHOICE, offsetof(struct settings, format), "FORMAT",
-             "how to print the list", (const char *const[]){"table", "json", NULL}},
-            {"problems", 0, OPTION_FLAG, offsetof(struct settings, problems_only), NULL,
-             "leave out the functions that are traced in full", NULL},
-            {"blocks", 0, OPTION_FLAG, offsetof(struct settings, with_blocks), NULL,
-             "show each function's basic blocks, or why `record --blocks` gets none", NULL},
+             .help = "how to print the list", (const char *const[]){"table", "json"}},
+            {"problems", 0, OPTION_FLAG, offsetof(struct settings, problems_only),
+             .help = "leave out the functions that are traced in full"},
+            {"blocks", 0, OPTION_FLAG, offsetof(struct settings, with_blocks),
+             .help = "show each function's basic blocks, or why `record --blocks` gets none"},
             {0}},
     .examples =
         (const struct command_example[]){

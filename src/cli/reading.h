@@ -10,26 +10,15 @@
 #define DEFAULT_TRACE "trace.fluoro"
 
 /* For a command whose settings, of this type, have a member `struct selection selection`. */
+// clang-format off
 #define SELECTION_OPTIONS(type)                                                                    \
-    {"from",                                                                                       \
-     0,                                                                                            \
-     OPTION_DURATION,                                                                              \
-     offsetof(type, selection.from_ns),                                                            \
-     "T",                                                                                          \
+    {"from", 0, OPTION_DURATION, offsetof(type, selection.from_ns), "T",                           \
      .help = "start at this time of the recording, such as 5ms"},                                  \
-        {"to",                                                                                     \
-         0,                                                                                        \
-         OPTION_DURATION,                                                                          \
-         offsetof(type, selection.to_ns),                                                          \
-         "T",                                                                                      \
-         .help = "end at this time"},                                                              \
-        {"thread",      0,                                                                         \
-         OPTION_NUMBER, offsetof(type, selection.tid),                                             \
-         "TID",         .help = "only this thread"},                                               \
-    {                                                                                              \
-        "raw", 0, OPTION_FLAG, offsetof(type, selection.raw),                                      \
-            .help = "leave the cost of tracing in the times"                                       \
-    }
+    {"to", 0, OPTION_DURATION, offsetof(type, selection.to_ns), "T", .help = "end at this time"},  \
+    {"thread", 0, OPTION_NUMBER, offsetof(type, selection.tid), "TID", .help = "only this thread"}, \
+    {"raw", 0, OPTION_FLAG, offsetof(type, selection.raw),                                         \
+     .help = "leave the cost of tracing in the times"}
+// clang-format on
 
 struct reading {
     struct trace *trace;

@@ -10,7 +10,7 @@
 #include "cli/record_summary.h"
 #include "cli/record_wasm.h"
 #include "cli/tracy_option.h"
-#include "cli/units.h"
+#include "cli/wasm_input.h"
 #include "view/summariser.h"
 
 enum clock_choice {
@@ -124,9 +124,8 @@ static struct error *check_combination(const struct settings *settings, bool is_
         (settings->blocks.count ? HAS_BLOCKS : 0) | (settings->stepped.count ? HAS_STEPS : 0) |
         (settings->kernel ? HAS_KERNEL : 0) | (settings->tracy.address ? HAS_TRACY : 0) |
         (settings->arguments.count ? HAS_ARGUMENTS : 0) | (settings->libcalls ? HAS_LIBCALLS : 0) |
-        (settings->budget > 0 ? HAS_BUDGET : 0) |
-        (flight->last || flight->triggers.count ? HAS_FLIGHT : 0) |
-        (flight->most_size ? HAS_MAX_SIZE : 0) | (settings->pid ? IS_ATTACHED : 0) |
+        (settings->budget > 0 ? HAS_BUDGET : 0) | (flight_option_is_on(flight) ? HAS_FLIGHT : 0) |
+        (flight->most_bytes ? HAS_MAX_SIZE : 0) | (settings->pid ? IS_ATTACHED : 0) |
         (settings->clock == CLOCK_CHOICE_COARSE ? IS_COARSE : 0) |
         (settings->clock == CLOCK_CHOICE_NONE ? ONLY_COUNTS : 0) | (is_wasm ? IS_WASM : 0);
     for (size_t i = 0; i < COUNT_OF(conflicts); i++)
@@ -148,7 +147,9 @@ static int record(struct settings *settings, struct filter *filter, char **comma
     struct error *err = check_target(settings, command);
     if (!err)
         err = build_filter(settings, filter);
-    bool is_wasm = !err && *command && record_wasm_is_meant(&settings->wasm, *command);
+    bool is_wasm = *command && wasm_input_is_meant(*command);
+    if (!err && !is_wasm)
+        err = wasm_option_refuse(&settings->wasm, *command);
     if (!err)
         err = check_combination(settings, is_wasm);
     struct progress_bar bar;
@@ -168,8 +169,7 @@ static int record(struct settings *settings, struct filter *filter, char **comma
         .trusts_seccomp = settings->trusts_seccomp,
         .on_attached = settings->quiet ? say_nothing : say_attached,
     };
-    if (!err)
-        err = flight_option_read(&settings->flight, &options);
+    flight_option_apply(&settings->flight, &options);
     if (!err)
         err = tracy_option_listen(&settings->tracy, settings->output);
     if (err)
@@ -201,7 +201,7 @@ static int run(char **words)
     filter_free(&filter);
     filter_free(&stepped);
     vector_free(&settings.stepped);
-    vector_free(&settings.flight.triggers);
+    flight_option_free(&settings.flight);
     vector_free(&settings.arguments);
     vector_free(&settings.only);
     vector_free(&settings.except);
@@ -215,52 +215,53 @@ static int run(char **words)
 const struct command record_command = {
     .name = "record",
     .summary = "run a program and record every call",
-    .usage = "[OPTION...] (-p PID | [--] PROGRAM [ARG...])",
+    .usage = "[OPTION…] (-p PID | [--] PROGRAM [ARG…])",
     .description = "Runs a program, unmodified, and records the calls of its executable, its "
                    "libraries and its "
                    "child processes. Exits as the program did; with 125 if fluoro itself failed.",
     .options =
         (const struct command_option[]){
             {"output", 'o', OPTION_TEXT, offsetof(struct settings, output), "FILE",
-             "where to write (default: trace.fluoro); an older file is kept as FILE.old", NULL},
+             .help = "where to write (default: trace.fluoro); an older file is kept as FILE.old"},
             {"pid", 'p', OPTION_NUMBER, offsetof(struct settings, pid), "PID",
-             "attach to this process, and leave it as it was", NULL},
+             .help = "attach to this process, and leave it as it was"},
             {"duration", 0, OPTION_DURATION, offsetof(struct settings, duration_ns), "T",
-             "detach after this long (default: at Ctrl-C)", NULL},
-            {"trust-seccomp", 0, OPTION_FLAG, offsetof(struct settings, trusts_seccomp), NULL,
-             "attach though it has a seccomp filter", NULL},
+             .help = "detach after this long (default: at Ctrl-C)"},
+            {"trust-seccomp", 0, OPTION_FLAG, offsetof(struct settings, trusts_seccomp),
+             .help = "attach though it has a seccomp filter"},
             {"budget", 0, OPTION_SHARE, offsetof(struct settings, budget), "N%",
-             "hold the slowdown to this, by muting the hottest small functions", NULL},
+             .help = "hold the slowdown to this, by muting the hottest small functions"},
             {"function", 'f', OPTION_LIST, offsetof(struct settings, only), "GLOB",
-             "trace only these functions, by demangled name", NULL},
+             .help = "trace only these functions, by demangled name"},
             {"exclude", 'x', OPTION_LIST, offsetof(struct settings, except), "GLOB",
-             "don't trace these functions", NULL},
+             .help = "don't trace these functions"},
             {"module", 'm', OPTION_LIST, offsetof(struct settings, modules), "GLOB",
-             "trace only these modules (default: all but the C and C++ runtime)", NULL},
+             .help = "trace only these modules (default: all but the C and C++ runtime)"},
             {"at", 0, OPTION_LIST, offsetof(struct settings, picks), "[MODULE+]ADDR[=NAME]",
-             "also trace the function at this address, under this name", NULL},
+             .help = "also trace the function at this address, under this name"},
             {"args", 0, OPTION_LIST, offsetof(struct settings, arguments), "SPEC",
-             "record values: 'GLOB(int,str)->int', or GLOB for the types in DWARF", NULL},
-            {"libcalls", 0, OPTION_FLAG, offsetof(struct settings, libcalls), NULL,
-             "also record the calls into the C and C++ runtime, as leaves", NULL},
+             .help = "record values: 'GLOB(int,str)->int', or GLOB for the types in DWARF"},
+            {"libcalls", 0, OPTION_FLAG, offsetof(struct settings, libcalls),
+             .help = "also record the calls into the C and C++ runtime, as leaves"},
             {"step", 0, OPTION_LIST, offsetof(struct settings, stepped), "GLOB",
-             "record every basic block that their calls run, anywhere, by slow steps", NULL},
+             .help = "record every basic block that their calls run, anywhere, by slow steps"},
             {"blocks", 0, OPTION_LIST, offsetof(struct settings, blocks), "GLOB",
-             "also record the basic blocks that these functions run", NULL},
+             .help = "also record the basic blocks that these functions run"},
             {"clock", 0, OPTION_CHOICE, offsetof(struct settings, clock), "CLOCK",
-             "the cycle counter (default); a cheaper clock in memory; or only counts", clock_names},
+             .help = "the cycle counter (default); a cheaper clock in memory; or only counts",
+             .choices = clock_names},
             {"leaves", 0, OPTION_CHOICE, offsetof(struct settings, leaves), "HOW",
-             "for functions too short to measure: a place in time (default), or both ends",
-             leaf_names},
-            {"kernel", 0, OPTION_FLAG, offsetof(struct settings, kernel), NULL,
-             "also record system calls, and samples of the kernel's stack", NULL},
-            {"no-switches", 0, OPTION_FLAG, offsetof(struct settings, no_switches), NULL,
-             "don't record when threads are off the processor, unless with --kernel", NULL},
+             .help = "for functions too short to measure: a place in time (default), or both ends",
+             .choices = leaf_names},
+            {"kernel", 0, OPTION_FLAG, offsetof(struct settings, kernel),
+             .help = "also record system calls, and samples of the kernel's stack"},
+            {"no-switches", 0, OPTION_FLAG, offsetof(struct settings, no_switches),
+             .help = "don't record when threads are off the processor, unless with --kernel"},
             FLIGHT_OPTIONS(struct settings),
             WASM_OPTIONS(struct settings),
             TRACY_OPTIONS(struct settings),
-            {"quiet", 'q', OPTION_FLAG, offsetof(struct settings, quiet), NULL, "print no summary",
-             NULL},
+            {"quiet", 'q', OPTION_FLAG, offsetof(struct settings, quiet),
+             .help = "print no summary"},
             {0}},
     .examples =
         (const struct command_example[]){

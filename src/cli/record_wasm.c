@@ -30,10 +30,22 @@ struct guest {
     uint64_t started_ns; /* when the guest said that it had started, or 0 */
 };
 
-bool record_wasm_is_meant(const struct wasm_option *option, const char *program)
+struct error *wasm_option_refuse(const struct wasm_option *option, const char *program)
 {
-    return option->engine || option->engine_options.count || option->folders.count ||
-           option->variables.count || wasm_input_is_meant(program);
+    const char *given = option->engine                 ? "--engine"
+                        : option->engine_options.count ? "--engine-option"
+                        : option->folders.count        ? "--dir"
+                        : option->variables.count      ? "--env"
+                                                       : NULL;
+    if (!given)
+        return NULL;
+    if (!program)
+        return error_hint(
+            error_new("%s is for starting a .wasm file, and -p attaches to a process", given),
+            "leave it out: a running process keeps its own folders and variables");
+    return error_hint(
+        error_new("%s is for WebAssembly, and %s is not a .wasm file", given, program),
+        "leave it out: a native program gets fluoro's own folders and variables");
 }
 
 void wasm_option_free(struct wasm_option *option)
@@ -48,11 +60,6 @@ static struct error *check_request(const struct record_options *options)
     const char *name = options->command[0];
     auto_free char *real_output = realpath(options->output, NULL);
     auto_free char *real_program = realpath(name, NULL);
-    if (!wasm_input_is_meant(name))
-        return error_hint(error_new("--engine, --dir and --env are for WebAssembly, and %s is not "
-                                    "a .wasm file",
-                                    name),
-                          "leave them out: a native program has our folders and variables");
     if (strcmp(options->output, "-") == 0)
         return error_hint(error_new("the standard output is the guest's, and can't take the trace"),
                           "name a file or a pipe with -o");

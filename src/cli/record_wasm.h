@@ -23,8 +23,8 @@ struct wasm_option {
      .help = "give a .wasm file this variable"}
 // clang-format on
 
-/* Whether the program is a module, or the options say that it should be. */
-bool record_wasm_is_meant(const struct wasm_option *option, const char *program);
+/* An error if any is given. For a native `program`, or NULL for a process that is running. */
+must_check struct error *wasm_option_refuse(const struct wasm_option *option, const char *program);
 
 /* As record_program. */
 must_check struct error *record_wasm(const struct record_options *options,

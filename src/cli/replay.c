@@ -1,6 +1,8 @@
 /* fluoro replay: the calls in the order that they happened. */
+#include "base/nearest.h"
 #include "cli/commands.h"
 #include "cli/pager.h"
+#include "cli/quantity.h"
 #include "cli/replay_lines.h"
 #include "cli/replay_slowest.h"
 #include "cli/units.h"
@@ -34,7 +36,19 @@ static struct error *page_replay(const struct reading *reading, const struct set
 /* 0 unless the text is a number. */
 static uint64_t call_number(const char *text)
 {
-    return text[strspn(text, "0123456789")] ? 0 : strtoull(text, NULL, 10);
+    uint64_t number;
+    auto_error struct error *error = parse_count(text, &number);
+    return error ? 0 : number;
+}
+
+static struct error *bad_call(const char *text)
+{
+    struct nearest nearest = {.typed = text};
+    nearest_offer(&nearest, "slowest");
+    nearest_offer(&nearest, "all");
+    struct error *error = error_new("--call cannot be '%s'", text);
+    return nearest.count ? error_hint(error, "did you mean %s?", nearest.words[0])
+                         : error_hint(error, "give a number from 1, slowest or all");
 }
 
 static struct error *choose_call(const struct reading *reading, const struct settings *settings,
@@ -91,8 +105,7 @@ static struct error *check_options(const struct settings *settings)
     if (call && !settings->blocks)
         return error_new("--call chooses among the calls of --blocks GLOB, which is missing");
     if (call && !call_number(call) && strcmp(call, "slowest") != 0 && strcmp(call, "all") != 0)
-        return error_hint(error_new("--call cannot be '%s'", call),
-                          "give a number from 1, slowest or all");
+        return bad_call(call);
     return NULL;
 }
 

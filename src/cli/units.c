@@ -2,20 +2,13 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
+
+#include "base/memory.h"
 
 enum {
     THOUSAND = 1000,
     /* As short as any rounded count. */
     LARGEST_EXACT_SHORT_COUNT = 9999,
-};
-
-static const struct duration_unit {
-    const char *name;
-    double ns;
-} duration_units[] = {
-    {"ns", 1},  {"us", 1e3}, {"µs", 1e3},   {"μs", 1e3},   {"ms", 1e6},
-    {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9},
 };
 
 /* Three significant digits, in the largest of the units that keeps the number at 1 or above. Each
@@ -78,34 +71,4 @@ struct figure format_share(uint64_t part, uint64_t whole)
     double percent = whole ? 100 * (double)part / (double)whole : 0;
     snprintf(figure.text, sizeof figure.text, "%.*f%%", percent < 99.95, percent);
     return figure;
-}
-
-static const struct duration_unit *find_duration_unit(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(duration_units); i++)
-        if (strcmp(duration_units[i].name, name) == 0)
-            return &duration_units[i];
-    return NULL;
-}
-
-bool is_duration_unit(const char *text)
-{
-    return find_duration_unit(text) != NULL;
-}
-
-struct error *parse_duration(const char *text, uint64_t *ns)
-{
-    char *end;
-    double number = strtod(text, &end);
-    /* strtod also takes signs, exponents, hexadecimal and "inf". */
-    bool is_decimal = end > text && end == text + strspn(text, "0123456789.");
-    const struct duration_unit *unit = find_duration_unit(end + strspn(end, " "));
-    if (!is_decimal || (!unit && (*end || number != 0)))
-        return error_hint(error_new("'%s' is not a time", text),
-                          "give a number and a unit (ns, us, ms, s, min or h), such as 5ms");
-    double rounded = unit ? number * unit->ns + 0.5 : 0;
-    if (rounded >= (double)INT64_MAX)
-        return error_new("'%s' is too long a time", text);
-    *ns = (uint64_t)rounded;
-    return NULL;
 }

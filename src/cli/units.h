@@ -1,10 +1,7 @@
-/* Durations, counts and sizes as people read and write them. */
+/* Durations, counts and sizes as people read them. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
-
-#include "base/error.h"
 
 /* Returned by value, so that `format_count(n).text` can be an argument of printf. It lasts to the
  * end of that statement. */
@@ -23,7 +20,3 @@ static inline const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
 }
-
-/* Reads `5ms`, `5 ms` or `0.005s`. Only 0 needs no unit. */
-must_check struct error *parse_duration(const char *text, uint64_t *ns);
-bool is_duration_unit(const char *text);

@@ -9,6 +9,7 @@
 
 #include "cli/annotate.h"
 #include "cli/message.h"
+#include "cli/quantity.h"
 #include "cli/units.h"
 #include "os/output_file.h"
 #include "view/page.h"
@@ -20,19 +21,32 @@
 #define MOST_SIZE_MB 200
 #define BYTES_PER_MB 1000000
 
+struct error *web_parse_size(const char *text, void *field)
+{
+    uint64_t *bytes = field;
+    auto_free char *in_megabytes = string_format("%s MB", text);
+    auto_error struct error *has_own_unit = parse_size(in_megabytes, bytes);
+    struct error *error = has_own_unit ? parse_size(text, bytes) : NULL;
+    if (error)
+        return error;
+    if (!*bytes)
+        return error_hint(error_new("no page fits in '%s'", text), "give a size such as 5MB");
+    if (*bytes > MOST_SIZE_MB * BYTES_PER_MB)
+        return error_hint(error_new("a browser cannot open a page of over %d MB", MOST_SIZE_MB),
+                          "for more detail, choose a part with --from, --to or --thread");
+    return NULL;
+}
+
 struct error *web_option_check(const struct web_option *option, bool has_tracy)
 {
-    if (has_tracy && (option->output || option->size_mb || option->port || option->no_browser))
+    if (has_tracy && (option->output || option->most_bytes || option->port || option->no_browser))
         return error_hint(error_new("-o, --size, --port and --no-browser are for the web page"),
                           "leave them out, or leave out --tracy");
-    if (option->size_mb && !option->output)
+    if (option->most_bytes && !option->output)
         return error_hint(error_new("--size limits a saved page"), "name one with -o page.html");
     if (option->output && option->port)
         return error_hint(error_new("-o writes a file, and listens on no port"),
                           "leave out --port");
-    if (option->size_mb > MOST_SIZE_MB)
-        return error_hint(error_new("a browser cannot open a page of over %d MB", MOST_SIZE_MB),
-                          "for more detail, choose a part with --from, --to or --thread");
     if (option->port > UINT16_MAX)
         return error_new("--port %" PRIu64 " is above %d", option->port, UINT16_MAX);
     return NULL;
@@ -99,7 +113,7 @@ static struct error *save(const struct web_option *option, struct viewer *viewer
         return error;
     overview_build(&viewer->overview, progress);
     struct saved_page page;
-    size_t most_bytes = (option->size_mb ? option->size_mb : USUAL_SIZE_MB) * BYTES_PER_MB;
+    size_t most_bytes = option->most_bytes ? option->most_bytes : USUAL_SIZE_MB * BYTES_PER_MB;
     error = page_save(viewer, selection, most_bytes, progress, &page);
     if (!error && (error = write_all(file.fd, page.html.items, page.html.count)))
         error = error_wrap(error, "%s", option->output);

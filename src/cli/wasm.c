@@ -119,30 +119,30 @@ static int run(char **words)
 const struct command wasm_command = {
     .name = "wasm",
     .summary = "instrument a WebAssembly module for your own host",
-    .usage = "IN.wasm -o OUT.wasm [OPTION...]",
+    .usage = "IN.wasm -o OUT.wasm [OPTION…]",
     .description =
         "Adds probes to every function of a module. In node or a browser, load the result with "
         "fluoro's JavaScript, which gives a trace file:\n"
-        "import { Tracer } from './fluoro/fluoro.mjs';\n"
-        "const tracer = new Tracer();\n"
-        "tracer.install(); /* then load and use the module as always */\n"
-        "writeFileSync('trace.fluoro', tracer.trace());\n"
+        "  import { Tracer } from './fluoro/fluoro.mjs';\n"
+        "  const tracer = new Tracer();\n"
+        "  tracer.install(); /* then load and use the module as always */\n"
+        "  writeFileSync('trace.fluoro', tracer.trace());\n"
         "A WASI command needs none of this: `fluoro record prog.wasm` runs it.",
     .options =
         (const struct command_option[]){
             {"output", 'o', OPTION_TEXT, offsetof(struct settings, output), "FILE",
-             "where to write the new module; - is the standard output", NULL},
+             .help = "where to write the new module; - is the standard output"},
             {"javascript", 0, OPTION_TEXT, offsetof(struct settings, javascript), "DIR",
-             "write fluoro.mjs, its types and what it imports into this folder", NULL},
+             .help = "write fluoro.mjs, its types and what it imports into this folder"},
             {"function", 'f', OPTION_LIST, offsetof(struct settings, only), "GLOB",
-             "trace only these functions, by demangled name", NULL},
+             .help = "trace only these functions, by demangled name"},
             {"exclude", 'x', OPTION_LIST, offsetof(struct settings, except), "GLOB",
-             "don't trace these functions", NULL},
+             .help = "don't trace these functions"},
             {"clock", 0, OPTION_CHOICE, offsetof(struct settings, clock), "CLOCK",
-             "time each call (default), or only count",
-             (const char *const[]){"exact", "none", NULL}},
-            {"quiet", 'q', OPTION_FLAG, offsetof(struct settings, quiet), NULL, "print no summary",
-             NULL},
+             .help = "time each call (default), or only count",
+             .choices = (const char *const[]){"exact", "none", NULL}},
+            {"quiet", 'q', OPTION_FLAG, offsetof(struct settings, quiet),
+             .help = "print no summary"},
             {0}},
     .examples =
         (const struct command_example[]){

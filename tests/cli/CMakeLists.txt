@@ -1,4 +1,8 @@
 fluoro_unit_test(command SOURCES command_test.c USES fluoro_cli)
+fluoro_unit_test(quantity SOURCES quantity_test.c USES fluoro_cli)
+fluoro_fuzz_target(quantity SOURCES quantity_fuzz.c USES fluoro_cli)
+fluoro_fuzz_target(command_line
+  SOURCES command_line_fuzz.c ${PROJECT_SOURCE_DIR}/src/cli/flight_option.c USES fluoro_cli fluoro_record)
 fluoro_unit_test(layout SOURCES layout_test.c USES fluoro_cli)
 
 add_library(test_running STATIC running.c sources.c)
@@ -9,3 +13,6 @@ foreach(name answers diff readers replay_blocks sources)
   fluoro_unit_test(${name} SOURCES ${name}_test.c USES test_running)
   add_dependencies(test_${name} fluoro)
 endforeach()
+
+fluoro_python_tests(cli completions manual options)
+set_property(TEST cli_manual cli_options APPEND PROPERTY LABELS sanitize)

@@ -1,6 +1,5 @@
 #include "cli/command.h"
 
-#include "cli/units.h"
 #include "support/test.h"
 
 struct settings {
@@ -8,6 +7,7 @@ struct settings {
     const char *output;
     word_list filters;
     uint64_t count, ns;
+    double share;
     int colour;
 };
 
@@ -19,7 +19,8 @@ static const struct command_option options[] = {
     {"filter", 'f', OPTION_LIST, offsetof(struct settings, filters), "GLOB", .help = ""},
     {"count", 0, OPTION_NUMBER, offsetof(struct settings, count), "N", .help = ""},
     {"time", 0, OPTION_DURATION, offsetof(struct settings, ns), "T", .help = ""},
-    {"colour", 0, OPTION_CHOICE, offsetof(struct settings, colour), "C", "", colours},
+    {"colour", 0, OPTION_CHOICE, offsetof(struct settings, colour), "C", .choices = colours},
+    {"share", 0, OPTION_SHARE, offsetof(struct settings, share), "N%", .help = ""},
     {0},
 };
 
@@ -82,24 +83,16 @@ TEST(misuse_gives_the_status_that_the_command_chose)
     assert_int_equal(status_of(&reader, WORDS("--", "--count")), -1);
 }
 
-TEST(times_are_read_in_any_unit)
+TEST(a_unit_is_taken_from_the_next_word_only_where_it_is_missing)
 {
-    const char *const five_ms[] = {"5ms", "5 ms", "0.005s", "5000us", "5000µs", "5000000ns"};
-    for (size_t i = 0; i < COUNT_OF(five_ms); i++) {
-        uint64_t ns = 0;
-        assert_succeeds(parse_duration(five_ms[i], &ns));
-        assert_int_equal(ns, 5000000);
-    }
-}
-
-TEST(what_is_no_time_is_refused)
-{
-    const char *const texts[] = {"", "5", "ms", "-5ms", "5 days", "infs", "0x5s", "9999999999h"};
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        uint64_t ns;
-        auto_error struct error *error = parse_duration(texts[i], &ns);
-        assert_non_null(error);
-    }
+    struct settings settings = {0};
+    struct arguments arguments;
+    char **words = WORDS("--share", "10", "%", "--colour", "Green", "--time", "5ms", "s");
+    assert_true(command_parse(&runner, words, &settings, &arguments));
+    assert_float_equal(settings.share, 0.1, 1e-9);
+    assert_int_equal(settings.colour, 1);
+    assert_int_equal(settings.ns, 5000000);
+    assert_string_equal(arguments.operands[0], "s");
 }
 
 int main(void)
@@ -108,8 +101,7 @@ int main(void)
         cmocka_unit_test(options_take_values_in_every_form_around_an_operand),
         cmocka_unit_test(a_program_keeps_the_options_that_follow_it),
         cmocka_unit_test(misuse_gives_the_status_that_the_command_chose),
-        cmocka_unit_test(times_are_read_in_any_unit),
-        cmocka_unit_test(what_is_no_time_is_refused),
+        cmocka_unit_test(a_unit_is_taken_from_the_next_word_only_where_it_is_missing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
