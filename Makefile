@@ -2,6 +2,9 @@
 #
 #   make              build/fluoro
 #   make demo         trace Debian's sqlite3 and show the report
+#   make install      into PREFIX                       PREFIX=~/.local needs no root
+#   make deb          build/fluoro_VERSION_amd64.deb
+#   make reference    write docs/reference.md anew
 #   make test         every test                        ARGS='-L unit' goes to ctest
 #   make sanitize     tests under ASan and UBSan
 #   make lint         every linter                      ARGS='format tidy' picks some
@@ -14,9 +17,11 @@
 #   make faults       each kind of kill KILLS times
 #   make limits       the most threads, frames and functions
 #   make survey       plan all of /usr/bin and /usr/lib ARGS='/opt' picks other folders
+#   make clean-room   the README and the package, in a bare Debian root
 #   make clean
 
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 60
 SEEDS ?= 0-319
 KILLS ?= 200
@@ -27,7 +32,7 @@ build_preset = cmake --preset $(1) --log-level=NOTICE && cmake --build --preset 
 # Runs the Python tests of a folder, with the harness of the end-to-end tests.
 python_tests = PYTHONPATH=tests/e2e python3 -B -m unittest discover --verbose $(ARGS) -s
 
-.PHONY: all demo test sanitize lint fuzz bench crosscheck survey soak random faults limits clean
+.PHONY: all demo install deb reference clean-room test sanitize lint fuzz bench crosscheck survey soak random faults limits clean
 .NOTPARALLEL:
 
 all:
@@ -38,6 +43,24 @@ demo:
 	@$(call build_preset,default) --target fluoro
 	build/fluoro record -- sqlite3 :memory: '.read bench/workloads/orders.sql' >/dev/null
 	build/fluoro report
+
+install:
+	@tools/packages build
+	@$(call build_preset,default)
+	cmake --install build --prefix "$(PREFIX)"
+
+deb:
+	@tools/packages build deb
+	@$(call build_preset,default)
+	cd build && cpack
+
+reference:
+	@$(call build_preset,default) --target fluoro
+	build/fluoro help --format markdown >docs/reference.md
+
+clean-room:
+	@tools/packages clean-room
+	@tools/clean-room $(ARGS)
 
 test:
 	@tools/packages build test

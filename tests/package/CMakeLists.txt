@@ -1,0 +1,1 @@
+fluoro_python_tests(package install)
