@@ -1,4 +1,6 @@
-/* All that a file says about its code, short of decoding it. */
+/* All that a file says about its code, short of decoding it. A port to another binary format may
+ * leave lists empty, but `pointers` and `landing_pads` must miss no address: a probe could cover
+ * it. */
 #pragma once
 
 #include "binary/image.h"

@@ -1,7 +1,7 @@
-/* A function's parameters and result: from DWARF, or as a user gave them. */
+/* A function's parameters and result: from debug information, or as a user gave them. It says
+ * what the types are; arch/calling.h says where their values are. */
 #pragma once
 
-#include <elfutils/libdw.h>
 #include <stdbool.h>
 
 #include "base/vector.h"
@@ -18,15 +18,20 @@ enum value_kind {
     VALUE_STRING,
     VALUE_BUFFER,
     VALUE_SKIPPED, /* takes an integer's place, and is not wanted */
-    VALUE_OPAQUE,  /* such as a structure: `passing` says what room it takes */
+    VALUE_OPAQUE,  /* such as a structure: its `layout` says what room it takes */
 };
 
-enum passing {
-    PASSED_IN_REGISTERS, /* while there are enough */
-    PASSED_IN_MEMORY,
-    PASSED_BY_REFERENCE,
-    PASSED_AS_LONG_DOUBLE, /* in memory, but returned in a register */
-    PASSED_SOMEHOW,
+/* No calling convention passes a larger aggregate in registers. */
+#define LAYOUT_BYTES 64
+
+/* What calling conventions ask about an aggregate. */
+struct layout {
+    /* A bit for each of the first LAYOUT_BYTES. In a union, they may overlap. */
+    uint64_t integer_bytes, real_bytes, long_double_bytes;
+    uint32_t alignment;
+    bool is_unaligned;    /* one of its members is */
+    bool is_by_reference; /* C++ forbids copying its bytes */
+    bool is_unknown;      /* it has a part that we can't describe */
 };
 
 struct parameter {
@@ -35,10 +40,8 @@ struct parameter {
     uint32_t size;
     uint32_t extent;      /* of a string or a buffer: the bytes to show, or 0 for the default */
     uint32_t length_from; /* of a buffer: the parameter that has its length, from 1; or 0 */
-    enum passing passing; /* this and the next three only of an opaque value */
-    uint32_t alignment;
-    uint8_t integer_words, real_words;
-    bool has_register; /* DWARF says that it is in this one at the entry */
+    struct layout layout; /* of an opaque value */
+    bool has_register;    /* DWARF says that it is in this one at the entry */
     uint8_t dwarf_register;
 };
 
@@ -49,6 +52,9 @@ struct prototype {
     bool has_own_convention; /* the compiler was free to pass values as it liked */
 };
 
-/* For the function whose code starts at `address`. False if DWARF doesn't give its types. */
-bool prototype_read(Dwarf_Die *function, uint64_t address, struct prototype *prototype);
-void prototype_free(struct prototype *prototype);
+static inline void prototype_free(struct prototype *prototype)
+{
+    vector_each (parameter, &prototype->parameters)
+        free(parameter->name);
+    vector_free(&prototype->parameters);
+}

@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "base/vector.h"
 #include "names/debug_file.h"
-#include "names/prototype.h"
+#include "names/dwarf_prototype.h"
 
 struct unit {
     Dwarf_Die root;

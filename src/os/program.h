@@ -14,3 +14,6 @@ char *program_interpreter(const char *path);
 
 /* Whether running the file grants privileges, which being traced would take away. */
 bool program_is_privileged(const char *path);
+
+/* Whether the library of this name is the system's loader, and not the C library as well. */
+bool program_is_only_loader(const char *soname);

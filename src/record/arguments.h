@@ -35,7 +35,6 @@ void arguments_free(struct module_arguments *arguments);
 /* For the function with this number in events. */
 bool arguments_are_wanted(struct modules *modules, uint32_t number);
 
-/* Lays out a call by the System V ABI for x86-64. */
 void arguments_place(const struct prototype *prototype, struct shown_call *call);
 
 /* Appends the values, with commas between. False if the bytes are not what their recipe sends. */

@@ -4,19 +4,15 @@
 #include "arch/decode.h"
 #include "base/text.h"
 #include "names/demangle.h"
-#include "names/elf_file.h"
+#include "names/linkage.h"
+#include "os/program.h"
 #include "record/libcalls.h"
 #include "record/selection.h"
 
-#define OLD_VERSION_BIT 0x8000
-
-struct dynamic_symbol {
-    const char *name; /* in the image */
-    GElf_Sym entry;
-    bool is_old, is_imported;
+struct offer {
+    struct linked_name name;
+    bool is_imported;
 };
-
-typedef VECTOR(struct dynamic_symbol) symbol_list;
 
 enum libcall_side libcalls_side_of(const struct filter *filter, const struct module *module,
                                    bool is_wanted)
@@ -29,24 +25,6 @@ enum libcall_side libcalls_side_of(const struct filter *filter, const struct mod
                : SIDE_CALLER;
 }
 
-static struct elf_file read_symbols(const struct module *module, symbol_list *symbols)
-{
-    struct elf_file file = elf_file_borrow(module->path, module->image.bytes, module->image.size);
-    Elf_Scn *table = elf_file_section_of_type(&file, SHT_DYNSYM);
-    Elf_Data *entries = elf_getdata(table, NULL);
-    Elf_Data *versions = elf_getdata(elf_file_section_of_type(&file, SHT_GNU_versym), NULL);
-    GElf_Shdr header;
-    struct dynamic_symbol symbol = {0};
-    for (int i = 0; gelf_getshdr(table, &header) && gelf_getsym(entries, i, &symbol.entry); i++) {
-        GElf_Versym version;
-        symbol.name = elf_strptr(file.elf, header.sh_link, symbol.entry.st_name);
-        symbol.is_old = gelf_getversym(versions, i, &version) && version & OLD_VERSION_BIT;
-        if (symbol.name)
-            vector_push(symbols, symbol);
-    }
-    return file;
-}
-
 static uint64_t key_of(const char *name)
 {
     return XXH3_64bits(name, strlen(name)) >> 1;
@@ -54,29 +32,21 @@ static uint64_t key_of(const char *name)
 
 static void add_imports(const struct module *module, struct map *imports)
 {
-    auto_vector symbol_list symbols = {0};
-    struct elf_file file = read_symbols(module, &symbols);
-    vector_each (symbol, &symbols)
-        if (symbol->entry.st_shndx == SHN_UNDEF)
-            map_insert(imports, key_of(symbol->name));
-    elf_file_close(&file);
+    struct linkage *linkage = linkage_open(module->image.bytes, module->image.size);
+    auto_vector linked_name_list names = {0};
+    linkage_list(linkage, &names);
+    vector_each (name, &names)
+        if (name->kind == LINK_IMPORT)
+            map_insert(imports, key_of(name->symbol));
+    linkage_close(linkage);
 }
 
 /* Of a function's names: one that the program uses, and then the plainest. */
 static int best_first(const void *left, const void *right)
 {
-    const struct dynamic_symbol *a = left, *b = right;
-    int order[] = {
-        COMPARE(b->is_imported, a->is_imported),
-        COMPARE(a->is_old, b->is_old),
-        COMPARE(strspn(a->name, "_"), strspn(b->name, "_")),
-        COMPARE(GELF_ST_BIND(a->entry.st_info), GELF_ST_BIND(b->entry.st_info)),
-        COMPARE(strlen(a->name), strlen(b->name)),
-    };
-    for (size_t i = 0; i < COUNT_OF(order); i++)
-        if (order[i])
-            return order[i];
-    return strcmp(a->name, b->name);
+    const struct offer *first = left, *second = right;
+    const struct linked_name *a = &first->name, *b = &second->name;
+    return COMPARE(second->is_imported, first->is_imported) ?: COMPARE(a->is_old, b->is_old) ?: COMPARE(strspn(a->symbol, "_"), strspn(b->symbol, "_")) ?: COMPARE(a->is_weak, b->is_weak) ?: COMPARE(strlen(a->symbol), strlen(b->symbol)) ?: strcmp(a->symbol, b->symbol);
 }
 
 static void add_function(struct module *module, uint64_t address, const char *symbol)
@@ -89,18 +59,17 @@ static void add_function(struct module *module, uint64_t address, const char *sy
     *map_insert(&module->hooked, function) = (uint64_t)demangle(symbol);
 }
 
-/* The symbol of an IFUNC is a resolver, which returns one of the functions whose address it takes.
- */
-static void add_implementations(struct module *module, const struct dynamic_symbol *symbol)
+/* A resolver returns one of the functions whose address it takes. */
+static void add_implementations(struct module *module, const struct linked_name *resolver)
 {
-    struct cursor code = image_at(&module->image, symbol->entry.st_value);
-    uint64_t size = MIN(symbol->entry.st_size, cursor_left(&code));
+    struct cursor code = image_at(&module->image, resolver->address);
+    uint64_t size = MIN(resolver->size, cursor_left(&code));
     struct insn insn;
     for (uint64_t at = 0;
-         at < size && insn_decode(code.at + at, size - at, symbol->entry.st_value + at, &insn);
+         at < size && insn_decode(code.at + at, size - at, resolver->address + at, &insn);
          at += insn.length)
         if (insn.relative_at && !insn.accesses_target)
-            add_function(module, insn.target, symbol->name);
+            add_function(module, insn.target, resolver->symbol);
 }
 
 static void add_exports(const struct modules *modules, struct module *module)
@@ -109,19 +78,21 @@ static void add_exports(const struct modules *modules, struct module *module)
     vector_each (other, &modules->all)
         if ((*other)->is_traced && !(*other)->is_runtime)
             add_imports(*other, &imports);
-    auto_vector symbol_list symbols = {0};
-    struct elf_file file = read_symbols(module, &symbols);
-    vector_each (symbol, &symbols)
-        symbol->is_imported = map_find(&imports, key_of(symbol->name));
-    vector_sort(&symbols, best_first);
-    vector_each (symbol, &symbols) {
-        unsigned type = symbol->entry.st_shndx ? GELF_ST_TYPE(symbol->entry.st_info) : STT_NOTYPE;
-        if (type == STT_FUNC)
-            add_function(module, symbol->entry.st_value, symbol->name);
-        else if (type == STT_GNU_IFUNC)
-            add_implementations(module, symbol);
+    struct linkage *linkage = linkage_open(module->image.bytes, module->image.size);
+    auto_vector linked_name_list names = {0};
+    linkage_list(linkage, &names);
+    auto_vector VECTOR(struct offer) offers = {0};
+    vector_each (name, &names)
+        if (name->kind != LINK_IMPORT)
+            vector_push(&offers, (struct offer){*name, map_find(&imports, key_of(name->symbol))});
+    vector_sort(&offers, best_first);
+    vector_each (offer, &offers) {
+        if (offer->name.kind == LINK_RESOLVER)
+            add_implementations(module, &offer->name);
+        else
+            add_function(module, offer->name.address, offer->name.symbol);
     }
-    elf_file_close(&file);
+    linkage_close(linkage);
     map_free(&imports);
 }
 
@@ -132,8 +103,8 @@ void libcalls_select(struct modules *modules, struct module *module)
         return;
     module->libcalls = allocate(count, sizeof *module->libcalls);
     add_exports(modules, module);
-    /* Compilers call glibc's loader, for thread-local variables; programs don't. */
-    bool is_loader = text_starts_with(module->image.soname, "ld-linux");
+    /* Compilers call the loader, for thread-local variables; programs don't. */
+    bool is_loader = program_is_only_loader(module->image.soname);
     for (uint32_t i = 0; i < count; i++) {
         if (!module->libcalls[i])
             continue;

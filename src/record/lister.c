@@ -29,8 +29,7 @@ void lister_free(struct lister *lister)
         free(source->path);
     }
     vector_free(&lister->sources);
-    vector_free(&lister->data_names);
-    elf_file_close(&lister->file);
+    linkage_close(take(lister->linkage));
 }
 
 static void attach(struct trace_writer *writer, uint32_t type, uint32_t function, uint64_t number,
@@ -96,11 +95,9 @@ static struct source_line line_at(struct lister *lister, uint64_t address)
 static char *data_name(struct lister *lister, uint64_t address)
 {
     const struct module *module = lister->module;
-    if (!lister->file.elf) {
-        lister->file = elf_file_borrow(module->path, module->image.bytes, module->image.size);
-        data_names_read(&lister->file, &lister->data_names);
-    }
-    const struct data_name *found = data_name_at(&lister->data_names, address);
+    if (!lister->linkage)
+        lister->linkage = linkage_open(module->image.bytes, module->image.size);
+    const struct data_name *found = linkage_data_at(lister->linkage, address);
     auto_free char *name = found ? demangle(found->symbol) : NULL;
     if (!found || found->address == address)
         return take(name);
@@ -121,7 +118,7 @@ char *lister_import_name(struct lister *lister, uint64_t address)
     if (!decode_at(lister, address, &insn) || insn.kind != INSN_JUMP_INDIRECT || !insn.relative_at)
         return NULL;
     auto_free char *name = data_name(lister, insn.target);
-    return name ? string_format("%s@plt", name) : NULL;
+    return name ? linkage_thunk_name(name) : NULL;
 }
 
 char *lister_quoted_string(const struct image *image, uint64_t address)

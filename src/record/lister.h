@@ -3,7 +3,7 @@
  * modules_finish. */
 #pragma once
 
-#include "names/data_names.h"
+#include "names/linkage.h"
 #include "record/modules.h"
 #include "trace/listing.h"
 
@@ -16,8 +16,7 @@ struct source_file {
 struct lister {
     struct trace_writer *writer;
     struct module *module;
-    struct elf_file file;
-    data_name_list data_names;
+    struct linkage *linkage; /* NULL until it is needed */
     VECTOR(struct source_file) sources;
 };
 

@@ -65,6 +65,8 @@ class ArgumentsTest(FluoroTest):
                         "h=18446744073709551615) -> 4000065538",
                         "reals(a=0.1, n=7, b=0.25, c=3, d=4, e=5, f=6, g=7, h=8, i=-1.5) -> 38.85",
                         "aggregates(pair={...}, large={...}, wide={...}, n=5, x=6.5) -> {...}",
+                        "overlaid(n=11) -> {...}",
+                        "straddled(bits={...}, n=12) -> 4620",
                         'variadic(format="%d", ...) -> 37',
                         "twice(n=21) -> 42",
                     },

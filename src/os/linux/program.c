@@ -7,6 +7,8 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
+#include "base/text.h"
+
 /* How much of a script's first line the kernel reads. */
 #define SCRIPT_LINE_SIZE 256
 
@@ -78,4 +80,9 @@ bool program_is_privileged(const char *path)
            ((status.st_mode & S_ISGID) && (status.st_mode & S_IXGRP) &&
             status.st_gid != getgid()) ||
            (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0);
+}
+
+bool program_is_only_loader(const char *soname)
+{
+    return text_starts_with(soname, "ld-linux");
 }

@@ -29,6 +29,18 @@ struct large {
     long words[5];
 };
 
+/* Half of it has the class of an integer, so it is returned in memory. */
+union overlay {
+    long double wide;
+    int whole;
+};
+
+/* The field reaches into the second word, which is then an integer's too. */
+struct __attribute__((packed)) straddling {
+    char before[7];
+    unsigned field : 16;
+};
+
 KEPT long integers(int8_t a, uint16_t b, int c, unsigned d, long e, bool f, char g, uint64_t h)
 {
     return a + b + c + (long)d + e + f + g + (long)(h & 1);
@@ -59,6 +71,16 @@ KEPT struct large aggregates(struct pair pair, struct large large, long double w
     return large;
 }
 
+KEPT union overlay overlaid(int n)
+{
+    return (union overlay){.whole = n};
+}
+
+KEPT int straddled(struct straddling bits, int n)
+{
+    return bits.field + n;
+}
+
 KEPT int twice(int n)
 {
     USE(n);
@@ -80,6 +102,7 @@ static void call_each(void)
     printf("%ld\n", integers(-1, 65535, -3, 4000000000U, -5, true, '\n', UINT64_MAX));
     printf("%g\n", reals(0.1F, 7, 0.25, 3, 4, 5, 6, 7, 8, -1.5));
     printf("%ld\n", aggregates((struct pair){1, 2}, (struct large){{3}}, 4, 5, 6.5).words[0]);
+    printf("%d %d\n", overlaid(11).whole, straddled((struct straddling){.field = 0x1200}, 12));
     printf("%d %d\n", forward(20), variadic("%d", 1));
     text("a \"b\"\n\x1b[0m é \xff");
     bytes("ab\0\xff-", 4);

@@ -1,10 +1,9 @@
-/* Aggregates are classified as the System V ABI for x86-64 and the Itanium C++ ABI pass them. */
-#include "names/prototype.h"
+#include "names/dwarf_prototype.h"
 
 #include <dwarf.h>
+#include <limits.h>
 
 #define WORD_BYTES 8
-#define MOST_BYTES_IN_REGISTERS 16
 /* These bound the work on a type that contains itself, in a damaged file. */
 #define MOST_DEPTH 32
 #define MOST_PARTS 4096
@@ -89,7 +88,8 @@ static enum value_kind kind_of(Dwarf_Die *type, uint32_t *size)
     return tag == DW_TAG_base_type ? kind_of_base(type, *size) : VALUE_OPAQUE;
 }
 
-/* A destructor, or a copy or move constructor, of the program's own; or a virtual function. */
+/* By the Itanium C++ ABI: a destructor, or a copy or move constructor, of the program's own; or a
+ * virtual function. */
 static bool forbids_copying_bytes(Dwarf_Die *method, Dwarf_Die *class)
 {
     const char *name = dwarf_diename(method), *class_name = dwarf_diename(class);
@@ -113,51 +113,66 @@ static bool forbids_copying_bytes(Dwarf_Die *method, Dwarf_Die *class)
 }
 
 struct survey {
-    unsigned integer_words, real_words; /* a bit for each of the first two */
-    uint32_t alignment, parts;
-    bool is_by_reference, is_unknown, is_unaligned, has_long_double;
+    struct layout layout;
+    uint32_t parts;
 };
 
-static void mark_words(unsigned *words, uint64_t offset, uint64_t size)
+static void mark_bytes(uint64_t *bytes, uint64_t offset, uint64_t size)
 {
-    for (uint64_t at = offset; at < MIN(offset + size, MOST_BYTES_IN_REGISTERS); at++)
-        *words |= 1U << at / WORD_BYTES;
+    for (uint64_t at = offset; at < MIN(offset + size, LAYOUT_BYTES); at++)
+        *bytes |= UINT64_C(1) << at;
 }
 
-static void survey_scalar(struct survey *survey, Dwarf_Die *type, uint64_t offset, uint32_t size)
+static void survey_scalar(struct layout *layout, Dwarf_Die *type, uint64_t offset, uint32_t size)
 {
     uint64_t encoding = number_of(type, DW_AT_encoding);
     bool is_real = encoding == DW_ATE_float || encoding == DW_ATE_complex_float;
     uint32_t unit = MAX(encoding == DW_ATE_complex_float ? size / 2 : size, 1);
     bool is_long_double = is_named(type, "long double");
-    survey->has_long_double |= is_long_double;
-    survey->is_unknown |= !size || (is_real && unit > WORD_BYTES && !is_long_double);
-    survey->is_unaligned |= offset % unit != 0;
-    survey->alignment = MAX(survey->alignment, unit);
-    mark_words(is_real ? &survey->real_words : &survey->integer_words, offset, size);
+    layout->is_unknown |= !size || (is_real && unit > WORD_BYTES && !is_long_double);
+    layout->is_unaligned |= offset % unit != 0;
+    layout->alignment = MAX(layout->alignment, unit);
+    mark_bytes(is_long_double ? &layout->long_double_bytes
+               : is_real      ? &layout->real_bytes
+                              : &layout->integer_bytes,
+               offset, size);
+}
+
+/* In a packed structure it may reach into the next word. */
+static void survey_bit_field(struct layout *layout, Dwarf_Die *member, uint64_t offset)
+{
+    uint64_t bits = number_of(member, DW_AT_bit_size);
+    uint64_t first = number_of(member, DW_AT_data_bit_offset);
+    /* The older form counts down from the top of a unit of storage, and may be negative. */
+    if (dwarf_hasattr(member, DW_AT_bit_offset))
+        first = number_of(member, DW_AT_byte_size) * CHAR_BIT -
+                number_of(member, DW_AT_bit_offset) - bits;
+    mark_bytes(&layout->integer_bytes, offset + first / CHAR_BIT,
+               ALIGN_UP(first % CHAR_BIT + bits, CHAR_BIT) / CHAR_BIT);
 }
 
 static void survey_type(struct survey *survey, Dwarf_Die *type, uint64_t offset, unsigned depth);
 
 static void survey_members(struct survey *survey, Dwarf_Die *type, uint64_t offset, unsigned depth)
 {
+    struct layout *layout = &survey->layout;
     uint64_t convention = number_of(type, DW_AT_calling_convention);
-    survey->is_by_reference |= convention == DW_CC_pass_by_reference;
-    survey->is_unknown |= dwarf_hasattr(type, DW_AT_declaration);
-    survey->alignment = MAX(survey->alignment, number_of(type, DW_AT_alignment));
+    layout->is_by_reference |= convention == DW_CC_pass_by_reference;
+    layout->is_unknown |= dwarf_hasattr(type, DW_AT_declaration);
+    layout->alignment = MAX(layout->alignment, number_of(type, DW_AT_alignment));
     each_child (child, type) {
         int tag = dwarf_tag(&child);
         Dwarf_Die inner;
         if (tag == DW_TAG_subprogram && !convention)
-            survey->is_by_reference |= forbids_copying_bytes(&child, type);
+            layout->is_by_reference |= forbids_copying_bytes(&child, type);
         if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
             dwarf_hasattr(&child, DW_AT_declaration) || !type_of(&child, &inner))
             continue;
-        survey->is_by_reference |= number_of(&child, DW_AT_virtuality) != 0;
+        layout->is_by_reference |= number_of(&child, DW_AT_virtuality) != 0;
+        layout->alignment = MAX(layout->alignment, number_of(&child, DW_AT_alignment));
         uint64_t at = offset + number_of(&child, DW_AT_data_member_location);
         if (dwarf_hasattr(&child, DW_AT_bit_size))
-            mark_words(&survey->integer_words, at + number_of(&child, DW_AT_data_bit_offset) / 8,
-                       1);
+            survey_bit_field(layout, &child, at);
         else
             survey_type(survey, &inner, at, depth + 1);
     }
@@ -170,29 +185,19 @@ static void survey_type(struct survey *survey, Dwarf_Die *type, uint64_t offset,
     Dwarf_Die element;
     if (depth > MOST_DEPTH || ++survey->parts > MOST_PARTS ||
         dwarf_hasattr(type, DW_AT_GNU_vector)) {
-        survey->is_unknown = true;
+        survey->layout.is_unknown = true;
     } else if (kind_of(type, &size) != VALUE_OPAQUE || tag == DW_TAG_base_type) {
-        survey_scalar(survey, type, offset, size);
+        survey_scalar(&survey->layout, type, offset, size);
     } else if (tag == DW_TAG_array_type && type_of(type, &element)) {
-        for (uint32_t at = 0; at < MIN(size, MOST_BYTES_IN_REGISTERS);
+        /* The first element counts wherever it lies, for its alignment and its methods. */
+        for (uint64_t at = 0; at < size && (!at || offset + at < LAYOUT_BYTES);
              at += MAX(size_of(&element), 1))
             survey_type(survey, &element, offset + at, depth + 1);
     } else {
-        survey->is_unknown |=
+        survey->layout.is_unknown |=
             tag != DW_TAG_structure_type && tag != DW_TAG_class_type && tag != DW_TAG_union_type;
         survey_members(survey, type, offset, depth);
     }
-}
-
-static enum passing passing_of(const struct survey *survey, uint32_t size)
-{
-    if (survey->is_by_reference)
-        return PASSED_BY_REFERENCE;
-    if (survey->is_unknown)
-        return PASSED_SOMEHOW;
-    if (size > MOST_BYTES_IN_REGISTERS || survey->is_unaligned)
-        return PASSED_IN_MEMORY;
-    return survey->has_long_double ? PASSED_AS_LONG_DOUBLE : PASSED_IN_REGISTERS;
 }
 
 static struct parameter value_of(Dwarf_Die *die)
@@ -206,10 +211,7 @@ static struct parameter value_of(Dwarf_Die *die)
         return value;
     struct survey survey = {0};
     survey_type(&survey, &type, 0, 0);
-    value.passing = passing_of(&survey, value.size);
-    value.alignment = survey.alignment;
-    value.integer_words = __builtin_popcount(survey.integer_words);
-    value.real_words = __builtin_popcount(survey.real_words & ~survey.integer_words);
+    value.layout = survey.layout;
     return value;
 }
 
@@ -249,7 +251,7 @@ static void add_parameter(struct prototype *prototype, Dwarf_Die *function, Dwar
         return;
     struct parameter parameter = value_of(declared);
     if (parameter.kind == VALUE_VOID)
-        parameter = (struct parameter){.kind = VALUE_OPAQUE, .passing = PASSED_SOMEHOW};
+        parameter = (struct parameter){.kind = VALUE_OPAQUE, .layout.is_unknown = true};
     parameter.name = dwarf_diename(declared) ? string_copy(dwarf_diename(declared)) : NULL;
     if (has_instance)
         find_register(&instance, address, &parameter);
@@ -310,11 +312,4 @@ bool prototype_read(Dwarf_Die *function, uint64_t address, struct prototype *pro
             add_parameter(prototype, function, &packed, address);
     }
     return true;
-}
-
-void prototype_free(struct prototype *prototype)
-{
-    vector_each (parameter, &prototype->parameters)
-        free(parameter->name);
-    vector_free(&prototype->parameters);
 }
