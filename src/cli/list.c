@@ -235,7 +235,8 @@ const struct command list_command = {
     .options =
         (const struct command_option[]){
             {"format", 0, OPTION_CHOICE, offsetof(struct settings, format), "FORMAT",
-             .help = "how to print the list", (const char *const[]){"table", "json"}},
+             .help = "how to print the list",
+             .choices = (const char *const[]){"table", "json", NULL}},
             {"problems", 0, OPTION_FLAG, offsetof(struct settings, problems_only),
              .help = "leave out the functions that are traced in full"},
             {"blocks", 0, OPTION_FLAG, offsetof(struct settings, with_blocks),
