@@ -10,7 +10,10 @@ find_package(Threads REQUIRED)
 add_library(fluoro_settings INTERFACE)
 target_include_directories(fluoro_settings INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(fluoro_settings INTERFACE _GNU_SOURCE FLUORO_VERSION="${PROJECT_VERSION}")
+# gcc checks for missing initialisers. clang would also flag the members that a designated
+# initialiser leaves zero on purpose.
 set(FLUORO_WARNINGS -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+    $<$<C_COMPILER_ID:Clang>:-Wno-missing-field-initializers>
     $<$<BOOL:${FLUORO_WERROR}>:-Werror>)
 target_compile_options(fluoro_settings INTERFACE ${FLUORO_WARNINGS})
 if(FLUORO_SANITIZE)
