@@ -7,6 +7,6 @@ list(JOIN definitions "" table)
 file(CONFIGURE OUTPUT system_calls.inc CONTENT "${table}")
 
 fluoro_stage(kernel
-  SOURCES kcore.c records.c symbols.c system_calls.c
-  USES fluoro_base)
+  SOURCES linux/kcore.c linux/records.c linux/symbols.c linux/system_calls.c
+  USES fluoro_os)
 target_include_directories(fluoro_kernel PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,4 +1,5 @@
-/* Reads the records in a ring of perf events. Pure. */
+/* Reads the records in a ring of os/perf.h. Pure. A port to another system turns its own into these
+ * kinds, and may leave any out. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,5 @@
-/* The kernel's functions, from the text of /proc/kallsyms. Pure. */
+/* The kernel's functions, from the text that os/kernel_files.h gives, which a port may write in
+ * any form. Pure. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+/* The names of system calls, by the numbers in kernel/records.h. A port supplies its own. */
 #pragma once
 
 #include <stdint.h>

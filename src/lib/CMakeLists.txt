@@ -1,10 +1,14 @@
 # libfluoro runs in users' programs, so it takes none of our dependencies, and no sanitizer.
 add_library(fluoro_library OBJECT
   agent.c
+  counter.c
   errors.c
   handlers.c
   hooks.c
-  launch.c
+  linux/definition.c
+  linux/launch.c
+  linux/link.c
+  linux/x86_64/thread_register.c
   markers.c
   recording.c
   registry.c

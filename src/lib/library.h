@@ -29,11 +29,6 @@ int agent_ask_this(struct question *question, const char *name, const char *modu
 /* In a forked child, where the thread that held the lock is no more. */
 void agent_unlock(void);
 
-/* launch.c */
-
-/* Gives a socket to a new host, which is no child of ours. */
-int host_launch(int *socket);
-
 /* errors.c */
 
 /* Sets this thread's last error, and returns -number. */
@@ -61,3 +56,6 @@ void end_own_stepping(void);
 
 /* Sends the calling thread's name, if it was given one before the recording. */
 void send_thread_name(void);
+
+/* Any marker but a zone. Does nothing between recordings. */
+void send_marker(enum cargo_type type, uint64_t number, struct piece bytes);

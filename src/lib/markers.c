@@ -39,7 +39,7 @@ void fluoro_thread_name(const char *name)
         send_thread_name();
 }
 
-static void send(enum cargo_type type, uint64_t number, struct piece bytes)
+void send_marker(enum cargo_type type, uint64_t number, struct piece bytes)
 {
     if (!recording)
         return;
@@ -111,18 +111,18 @@ void(fluoro_zone_end)(struct fluoro_site *site)
 
 void(fluoro_argument)(uint64_t value)
 {
-    send(CARGO_ARGUMENT, value, (struct piece){0});
+    send_marker(CARGO_ARGUMENT, value, (struct piece){0});
 }
 
 void(fluoro_event)(const void *data, size_t size)
 {
-    send(CARGO_EVENT, 0, (struct piece){data, data ? size : 0});
+    send_marker(CARGO_EVENT, 0, (struct piece){data, data ? size : 0});
     handle_event(data, size);
 }
 
 void(fluoro_typed_event)(uint64_t type, const void *data, size_t size)
 {
-    send(CARGO_TYPED_EVENT, type, (struct piece){data, data ? size : 0});
+    send_marker(CARGO_TYPED_EVENT, type, (struct piece){data, data ? size : 0});
     handle_event(data, size);
 }
 
@@ -131,42 +131,34 @@ void fluoro_checked_event(const uint64_t *type, const void *data, size_t size)
     if (!recording)
         return;
     if (!agent.may_read((uint64_t)data, size))
-        send(CARGO_LOST, 0, (struct piece){0});
+        send_marker(CARGO_LOST, 0, (struct piece){0});
     else if (type)
         fluoro_typed_event(*type, data, size);
     else
         fluoro_event(data, size);
 }
 
-/* The rest of this file is compiled without vector registers. */
-__attribute__((target("sse2"))) void(fluoro_counter)(const char *name, double value)
-{
-    uint64_t bits;
-    __builtin_memcpy(&bits, &value, sizeof bits);
-    send(CARGO_COUNTER, bits, text_piece(name));
-}
-
 void(fluoro_frame)(void)
 {
-    send(CARGO_FRAME, 0, (struct piece){0});
+    send_marker(CARGO_FRAME, 0, (struct piece){0});
 }
 
 void fluoro_snapshot(void)
 {
-    send(CARGO_SNAPSHOT, 0, (struct piece){0});
+    send_marker(CARGO_SNAPSHOT, 0, (struct piece){0});
 }
 
 void(fluoro_flow_begin)(uint64_t id)
 {
-    send(CARGO_FLOW_BEGIN, id, (struct piece){0});
+    send_marker(CARGO_FLOW_BEGIN, id, (struct piece){0});
 }
 
 void(fluoro_flow_step)(uint64_t id)
 {
-    send(CARGO_FLOW_STEP, id, (struct piece){0});
+    send_marker(CARGO_FLOW_STEP, id, (struct piece){0});
 }
 
 void(fluoro_flow_end)(uint64_t id)
 {
-    send(CARGO_FLOW_END, id, (struct piece){0});
+    send_marker(CARGO_FLOW_END, id, (struct piece){0});
 }

@@ -1,12 +1,10 @@
 fluoro_stage(os
-  SOURCES linux/children.c linux/debugger.c linux/output_file.c linux/proc.c linux/process.c linux/program.c linux/shared_memory.c
-          linux/kernel_files.c linux/perf.c linux/step_mask.c linux/step_support.c linux/stepper.c linux/tracee.c
+  SOURCES
     linux/census.c
     linux/children.c
-    linux/held.c
-    linux/rooms.c
     linux/debugger.c
     linux/guest_link.c
+    linux/held.c
     linux/kernel_files.c
     linux/mapping.c
     linux/output_file.c
@@ -14,8 +12,14 @@ fluoro_stage(os
     linux/proc.c
     linux/process.c
     linux/program.c
+    linux/rooms.c
     linux/shared_memory.c
-    linux/signal_frames.c
+    linux/step_mask.c
+    linux/step_support.c
+    linux/stepper.c
     linux/tracee.c
     linux/witness.c
+    linux/x86_64/machine.c
+    linux/x86_64/signal_frames.c
+    linux/x86_64/step_abilities.c
   USES fluoro_arch)

@@ -11,6 +11,7 @@ typedef VECTOR(int) id_list;
 /* In rising order. */
 void census_processes(id_list *pids);
 
+void census_threads(int pid, id_list *tids);
 /* Those of its first thread. */
 void census_children(int pid, id_list *children);
 

@@ -1,5 +1,8 @@
 /* Has the kernel report on chosen threads, into one ring of records for each processor. The threads
- * hold no descriptor or mapping for it. */
+ * hold no descriptor or mapping for it.
+ *
+ * On Linux these are perf events. A port whose perf_follow fails records all but off-CPU time and
+ * --kernel, with a note. */
 #pragma once
 
 #include <stdbool.h>
@@ -27,9 +30,6 @@ void perf_close(struct perf *perf);
 /* Reports on the thread from now on, and on all that it starts. A thread that is gone is no error.
  * An error's hint names the setting that would allow it. For one thread at a time. */
 must_check struct error *perf_follow(struct perf *perf, enum perf_source source, int tid);
-
-typedef VECTOR(int) perf_thread_list;
-void perf_list_threads(int pid, perf_thread_list *threads);
 
 /* The rest may run beside perf_follow, on one other thread. */
 

@@ -1,6 +1,7 @@
-/* What can be learnt of another process without stopping it. */
+/* What can be learnt of another process without stopping it, and of our own. */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -32,6 +33,17 @@ void process_code_mappings(int tid, code_mapping_list *out);
 void code_mappings_free(code_mapping_list *mappings);
 int process_open_mapping(int tid, const struct code_mapping *mapping);
 
+/* Any memory that may be run. */
+struct found_mapping {
+    uint64_t start, end, offset;
+    int fd; /* of its file, for the caller to close; or -1 */
+    bool is_program;
+    const char *system_name; /* of code that the system puts into every process, or NULL */
+};
+
+/* False if nothing is mapped there. */
+bool process_mapping_at(int tid, uint64_t address, struct found_mapping *found);
+
 /* The words of its command, each ending with a NUL, for the caller to free; or NULL. */
 char *process_command(int pid, size_t *size);
 
@@ -40,6 +52,13 @@ int process_open_descriptor(int tid, int fd);
 
 /* The path of one of our own descriptors, for the caller to free. */
 char *descriptor_path(int fd);
+/* A name by which we can open it again, even if it has no path. The caller frees it. */
+char *descriptor_alias(int fd);
+/* False if the pipe stays as it was. */
+bool pipe_enlarge(int fd, int bytes);
+
+/* Opens the file of the running fluoro, for reading. */
+int own_program_open(void);
 
 /* The file that a thread means by `path` (an address there) from its directory `folder_fd`, as a
  * path that works for us. The caller frees it. */
@@ -54,6 +73,8 @@ bool process_is_dying(int tid);
 /* Leaves `name` alone if the thread is gone. */
 void process_thread_name(int tid, char name[THREAD_NAME_SIZE]);
 
+/* Starts a thread that takes no signal, but for its own faults. */
+bool own_thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument);
 /* Makes the calling thread give way to others. */
 void own_thread_give_way(void);
 /* For good: it runs only where a processor has nothing else to do, or very nearly so. */

@@ -1,6 +1,8 @@
 /* Runs one thread an instruction, or a branch, at a time, without its being able to tell: system
  * calls, signals, the signal mask and the flags are as they would be. Like tracees, all steppers
- * belong to one thread. */
+ * belong to one thread.
+ *
+ * A port whose stepper_open fails has all but --step and fluoro_step_begin. */
 #pragma once
 
 #include "arch/stepping.h"
@@ -74,11 +76,3 @@ int stepper_wait(void);
 bool stepper_collect(int tid, int *status);
 /* Whether the thread has ended, or is no longer ours. Collects it if so. */
 bool stepper_reap(int tid);
-
-struct step_mapping {
-    uint64_t start, end, offset;
-    int fd; /* of its file, for the caller to close; or -1 */
-    bool is_program, is_vdso;
-};
-
-bool process_mapping_at(int tid, uint64_t address, struct step_mapping *mapping);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "arch/clock.h"
+#include "os/census.h"
 
 #define PAIR_TRIES 5
 /* Over less than this, the error of a pair would matter for the rate. */
@@ -48,7 +49,7 @@ static void *load_names(void *argument)
 {
     struct kernel_feed *feed = argument;
     feed->unnamed = kernel_names_load_symbols(&feed->names);
-    feed->codeless = kernel_names_open_code(&feed->names);
+    feed->codeless = kcore_open_running(&feed->names.memory);
     return NULL;
 }
 
@@ -119,8 +120,8 @@ void kernel_follow_thread(struct kernel_feed *feed, int tid)
 
 void kernel_follow_process(struct kernel_feed *feed, int pid)
 {
-    auto_vector perf_thread_list threads = {0};
-    perf_list_threads(pid, &threads);
+    auto_vector id_list threads = {0};
+    census_threads(pid, &threads);
     vector_each (tid, &threads)
         kernel_follow_thread(feed, *tid);
 }

@@ -61,18 +61,6 @@ struct error *kernel_names_load_symbols(struct kernel_names *names)
     return names->symbols.functions.count ? NULL : kernel_symbols_obstacle();
 }
 
-struct error *kernel_names_open_code(struct kernel_names *names)
-{
-    int fd;
-    struct error *err = kernel_memory_open(&fd);
-    if (err)
-        return err;
-    err = kcore_open(fd, &names->memory);
-    return err ? error_hint(error_wrap(err, "cannot read /proc/kcore"),
-                            "a container hides it, unless it is privileged")
-               : NULL;
-}
-
 void kernel_names_free(struct kernel_names *names)
 {
     kernel_symbols_free(&names->symbols);

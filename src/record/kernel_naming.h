@@ -19,9 +19,8 @@ struct kernel_names {
     VECTOR(struct kernel_module) described;
 };
 
-/* Gets ready for samples. Each says what will be missing from them. */
+/* Gets ready for samples. The error says why they will have no names. */
 must_check struct error *kernel_names_load_symbols(struct kernel_names *names);
-must_check struct error *kernel_names_open_code(struct kernel_names *names);
 void kernel_names_free(struct kernel_names *names);
 
 /* The rest is for the thread that has the writer. */

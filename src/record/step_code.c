@@ -26,14 +26,14 @@ static void find_blocks(struct step_module *home, const struct filter *filter)
     vector_sort(&home->extents, by_start);
 }
 
-struct step_module *step_module_of(struct step_code *code, const struct step_mapping *mapping)
+struct step_module *step_module_of(struct step_code *code, const struct found_mapping *mapping)
 {
     struct module *module = NULL;
     auto_error struct error *err =
         mapping->fd < 0 ? NULL
                         : modules_get(code->modules, mapping->fd, mapping->is_program, &module);
     module = err ? NULL : module;
-    const char *name = mapping->is_vdso ? "[vdso]" : "[generated]";
+    const char *name = mapping->system_name ? mapping->system_name : "[generated]";
     vector_each (known, &code->homes)
         if ((*known)->module == module && (module || strcmp((*known)->name, name) == 0))
             return *known;

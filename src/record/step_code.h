@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "os/process.h"
 #include "os/stepper.h"
 #include "record/modules.h"
 #include "trace/blocks.h"
@@ -42,7 +43,7 @@ struct step_code {
     VECTOR(struct step_function *) functions;
 };
 
-struct step_module *step_module_of(struct step_code *code, const struct step_mapping *mapping);
+struct step_module *step_module_of(struct step_code *code, const struct found_mapping *mapping);
 
 /* The function that the plan has at an address of the file, or NULL. */
 struct step_function *step_function_at(struct step_code *code, struct step_module *home,

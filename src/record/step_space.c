@@ -48,7 +48,8 @@ static const struct step_region *known_region(const struct step_space *space, ui
 }
 
 /* False if the mapping holds none of the image's code. */
-static bool find_bias(const struct image *image, const struct step_mapping *mapping, uint64_t *bias)
+static bool find_bias(const struct image *image, const struct found_mapping *mapping,
+                      uint64_t *bias)
 {
     vector_each (segment, &image->segments) {
         if (!segment->executable || mapping->offset >= segment->file_offset + segment->file_size ||
@@ -63,15 +64,15 @@ static bool find_bias(const struct image *image, const struct step_mapping *mapp
 const struct step_region *step_space_region(struct step_space *space, uint64_t address)
 {
     const struct step_region *known = known_region(space, address);
-    struct step_mapping mapping;
+    struct found_mapping mapping;
     if (known || !process_mapping_at(space->tid, address, &mapping))
         return known;
     auto_close int fd = mapping.fd;
     struct step_region region = {
         .start = mapping.start, .end = mapping.end, .home = step_module_of(space->code, &mapping)};
     if (region.home->module && !find_bias(&region.home->module->image, &mapping, &region.bias))
-        region.home = step_module_of(space->code, &(struct step_mapping){.fd = -1});
-    if (mapping.is_vdso)
+        region.home = step_module_of(space->code, &(struct found_mapping){.fd = -1});
+    if (mapping.system_name)
         region.bias = mapping.start;
     vector_push(&space->regions, region);
     return vector_last(&space->regions);

@@ -179,17 +179,6 @@ static struct error *leave_terminal(struct monitor *monitor)
     return NULL;
 }
 
-/* Signals are the recorder's, so the thread takes none. */
-static bool start_following(struct monitor *monitor, pthread_t *thread)
-{
-    sigset_t all, mask;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &mask);
-    bool has_started = !pthread_create(thread, NULL, follow, monitor);
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    return has_started;
-}
-
 static void ignore_start(struct trace_follower *self, int fd)
 {
     (void)self, (void)fd;
@@ -211,8 +200,8 @@ static struct error *record(struct monitor *monitor, struct record_result *resul
     if (pipe2(ends, O_CLOEXEC))
         return error_from_errno("cannot make a pipe");
     auto_close int trace_fd = monitor->trace_fd = ends[0];
-    fcntl(trace_fd, F_SETPIPE_SZ, PIPE_BYTES);
-    auto_free char *path = string_format("/proc/self/fd/%d", ends[1]);
+    pipe_enlarge(trace_fd, PIPE_BYTES);
+    auto_free char *path = descriptor_alias(ends[1]);
     struct trace_follower follower = {.start = ignore_start};
     struct record_options options = monitor->options->record;
     options.output = path;
@@ -222,7 +211,7 @@ static struct error *record(struct monitor *monitor, struct record_result *resul
     options.on_outliving = ignore_outliving;
 
     pthread_t thread;
-    bool is_followed = start_following(monitor, &thread);
+    bool is_followed = own_thread_start(&thread, follow, monitor); /* signals are the recorder's */
     struct error *err = !is_followed  ? error_new("cannot start a thread")
                         : options.pid ? record_attached(&options, result)
                                       : record_program(&options, result);

@@ -2,18 +2,15 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <poll.h>
 #include <stdio.h>
-#include <sys/un.h>
 
 #include "base/buffer.h"
+#include "tracy/handover.h"
 
 #define DIGITS "0123456789"
 #define ADDRESS_FORMS "write it as 127.0.0.1:8086, [::1]:8086, 8086, or 0.0.0.0 for every network"
 #define LOOPBACK_BROADCAST 0x7fffffff
 #define ANNOUNCEMENT_VERSION 3
-/* The last run's recorder may still be naming its functions. */
-#define HANDOVER_MS 3000
 #define SOCKET_FLAGS (SOCK_CLOEXEC | SOCK_NONBLOCK)
 
 static socklen_t size_of(const struct tracy_address *address)
@@ -95,51 +92,13 @@ static int bound_socket(const struct tracy_address *address, int type, int optio
     return -1;
 }
 
-static struct sockaddr_un handover_name(const struct tracy_address *address)
-{
-    auto_free char *text = tracy_address_text(address);
-    struct sockaddr_un name = {.sun_family = AF_UNIX};
-    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "fluoro-tracy-%s", text);
-    return name;
-}
-
-int tracy_handover_open(const struct tracy_address *address)
-{
-    struct sockaddr_un name = handover_name(address);
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
-    if (fd < 0 ||
-        (bind(fd, (struct sockaddr *)&name, sizeof name) == 0 && listen(fd, SOMAXCONN) == 0))
-        return fd;
-    close(fd);
-    return -1;
-}
-
-int tracy_handover_asker(int fd)
-{
-    int asker = fd < 0 ? -1 : accept4(fd, NULL, NULL, SOCKET_FLAGS);
-    /* One that asked while the recording ran may have given up since. */
-    if (asker < 0 || poll(&(struct pollfd){.fd = asker}, 1, 0) == 0)
-        return asker;
-    close(asker);
-    return -1;
-}
-
-/* Returns when the other has let go, or won't. */
-static void ask_for_handover(const struct tracy_address *address)
-{
-    struct sockaddr_un name = handover_name(address);
-    auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
-    if (fd >= 0 && connect(fd, (struct sockaddr *)&name, sizeof name) == 0)
-        poll(&(struct pollfd){.fd = fd}, 1, HANDOVER_MS);
-}
-
 struct error *tracy_listen(struct tracy_address *address, int *fd)
 {
     auto_free char *text = tracy_address_text(address);
     socklen_t size = size_of(address);
     *fd = bound_socket(address, SOCK_STREAM, SO_REUSEADDR);
     if (*fd < 0 && errno == EADDRINUSE) {
-        ask_for_handover(address);
+        tracy_handover_ask(address);
         *fd = bound_socket(address, SOCK_STREAM, SO_REUSEADDR);
     }
     if (*fd >= 0 && listen(*fd, SOMAXCONN) == 0 && getsockname(*fd, &address->any, &size) == 0)

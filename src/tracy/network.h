@@ -23,14 +23,8 @@ must_check struct error *tracy_address_parse(const char *text, struct tracy_addr
 char *tracy_address_text(const struct tracy_address *address);
 bool tracy_address_is_loopback(const struct tracy_address *address);
 
-/* A port of 0 becomes the one that was free. One that is in use is asked for: see below. */
+/* A port of 0 becomes the one that was free. One that is in use is asked for: see handover.h. */
 must_check struct error *tracy_listen(struct tracy_address *address, int *fd);
-
-/* A server that outlives its program must not keep the program's next run from listening. It opens
- * this socket, which has no file and takes no data. -1 if there can be none. */
-int tracy_handover_open(const struct tracy_address *address);
-/* The connection of one who wants the address, or -1. Close it after the listener. */
-int tracy_handover_asker(int fd);
 
 /* Opens a socket that broadcasts from the address: on this machine alone, if that is loopback. */
 must_check struct error *tracy_broadcast_open(const struct tracy_address *address, int *fd);

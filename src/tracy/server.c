@@ -1,16 +1,16 @@
 #include "tracy/server.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <sys/eventfd.h>
 
 #include "analysis/cost.h"
 #include "base/text.h"
 #include "os/process.h"
 #include "os/shared_memory.h"
+#include "tracy/handover.h"
 #include "tracy/peer.h"
 
 #define NS_PER_SECOND UINT64_C(1000000000)
@@ -38,7 +38,7 @@ struct tracy_server {
     uint64_t started_ns, announced_ns, accept_ns;
     bool is_recording, has_thread;
     pthread_t thread;
-    int stop_fd;
+    int stop_pipe[2]; /* a byte in it ends the thread */
     atomic_bool is_written, is_over;
     _Atomic uint64_t closing_ns; /* when to stop listening, or 0 */
     bool one_has_all, one_has_left;
@@ -54,7 +54,7 @@ struct error *tracy_server_open(const struct tracy_options *options, struct trac
         .source = {.selection = options->selection, .least_ns = options->least_ns},
         .broadcaster = -1,
         .handover = -1,
-        .stop_fd = -1,
+        .stop_pipe = {-1, -1},
         .refused_version = tracy_protocol_at(0)->version,
     };
     struct error *error = tracy_listen(&server->options.address, &server->listener);
@@ -280,7 +280,7 @@ static void *follow(void *argument)
 {
     struct tracy_server *server = argument;
     own_thread_give_way();
-    if (tracy_server_run(server, server->stop_fd))
+    if (tracy_server_run(server, server->stop_pipe[0]))
         stop_listening(server);
     server->is_over = true;
     return NULL;
@@ -294,23 +294,14 @@ struct error *tracy_server_follow(struct tracy_server *server, int fd)
         return error;
     tracy_server_use(server, trace);
     server->is_recording = server->source.is_growing = true;
-    server->stop_fd = eventfd(0, EFD_CLOEXEC);
-
-    /* A fault in a mapped file is still the process's to handle. */
-    sigset_t blocked, original;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGSEGV);
-    pthread_sigmask(SIG_SETMASK, &blocked, &original);
-    server->has_thread =
-        server->stop_fd >= 0 && pthread_create(&server->thread, NULL, follow, server) == 0;
-    pthread_sigmask(SIG_SETMASK, &original, NULL);
+    server->has_thread = pipe2(server->stop_pipe, O_CLOEXEC) == 0 &&
+                         own_thread_start(&server->thread, follow, server);
     return server->has_thread ? NULL : error_new("cannot start a thread");
 }
 
 static void join_thread(struct tracy_server *server)
 {
-    if (server->has_thread && eventfd_write(server->stop_fd, 1) == 0)
+    if (server->has_thread && write(server->stop_pipe[1], "", 1) == 1)
         pthread_join(server->thread, NULL);
     server->has_thread = false;
 }
@@ -350,6 +341,7 @@ void tracy_server_close(struct tracy_server *server)
     tracy_source_free(&server->source);
     if (server->is_recording)
         trace_close(server->source.trace);
-    close_indirect(&server->stop_fd);
+    close_indirect(&server->stop_pipe[0]);
+    close_indirect(&server->stop_pipe[1]);
     free(server);
 }

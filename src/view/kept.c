@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "os/process.h"
 #include "patch/plan_cache.h"
 #include "view/stored.h"
 
@@ -24,9 +25,10 @@ static uint64_t hash_of_file(const struct stat *status, uint64_t seed)
 static uint64_t key_of(const struct trace *trace, const char *subject)
 {
     struct stat file, self;
+    auto_close int program = own_program_open();
     if (trace->damaged || trace->index.blocks.count < LEAST_BLOCKS ||
         fstat(trace->file.fd, &file) != 0 || (uint64_t)file.st_size != trace->file.size ||
-        stat("/proc/self/exe", &self) != 0)
+        fstat(program, &self) != 0)
         return 0;
     uint64_t seed = XXH3_64bits_withSeed(subject, strlen(subject), trace->described.unix_ns);
     return hash_of_file(&file, hash_of_file(&self, seed));

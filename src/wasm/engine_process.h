@@ -1,7 +1,9 @@
 /* An engine's process, and the channel through which its guest's words arrive.
  *
  * It gets our descriptors, environment and signal state. A guest has no signal handlers, so a
- * signal that would end us ends it, and we go on to finish the trace. */
+ * signal that would end us ends it, and we go on to finish the trace.
+ *
+ * A port to another system implements this header. It is all that WebAssembly needs of one. */
 #pragma once
 
 #include <signal.h>

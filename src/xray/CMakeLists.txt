@@ -2,6 +2,7 @@
 add_library(fluoro_xray_library OBJECT
   dispatch.c
   interface.c
+  linux/system.c
   options.c
   patch.c
   table.c

@@ -15,24 +15,20 @@ static bool is_recorded(enum handler_slot slot)
     return !xray_handlers[slot] || xray_stands_in;
 }
 
-static void record_entry(const struct sled_frame *frame, uint32_t id)
-{
-    fluoro_call_begin(&xray_table.functions[id].site, xray_stack_of(frame, SLED_ENTRY));
-}
-
-void xray_on_entry(const struct sled_frame *frame, uint32_t id, int kind)
+void xray_on_entry(const struct sled_frame *frame __attribute__((unused)), uint32_t id, int kind,
+                   const void *stack)
 {
     if (is_recorded(HANDLER_OF_CALLS))
-        record_entry(frame, id);
+        fluoro_call_begin(&xray_table.functions[id].site, stack);
     void *handler = handler_for(id, HANDLER_OF_CALLS);
     if (handler)
         xray_call_out(id, kind, 0, handler, kind);
 }
 
-void xray_on_logged_entry(const struct sled_frame *frame, uint32_t id, int kind)
+void xray_on_logged_entry(const struct sled_frame *frame, uint32_t id, int kind, const void *stack)
 {
     if (is_recorded(HANDLER_OF_CALLS)) {
-        record_entry(frame, id);
+        fluoro_call_begin(&xray_table.functions[id].site, stack);
         fluoro_argument(frame->arguments[0]);
     }
     void *handler = handler_for(id, HANDLER_OF_ARGUMENTS);
@@ -42,21 +38,22 @@ void xray_on_logged_entry(const struct sled_frame *frame, uint32_t id, int kind)
         xray_call_out(id, kind, frame->arguments[0], handler, kind);
 }
 
-void xray_on_exit(const struct sled_frame *frame, uint32_t id, int kind)
+void xray_on_exit(const struct sled_frame *frame, uint32_t id, int kind, const void *stack)
 {
     void *handler = handler_for(id, HANDLER_OF_CALLS);
     if (handler)
         xray_call_out(id, kind, 0, handler, kind);
     if (is_recorded(HANDLER_OF_CALLS) && (kind == SLED_EXIT || xray_tail_is_taken(frame)))
-        fluoro_call_end(xray_stack_of(frame, kind));
+        fluoro_call_end(stack);
 }
 
 static uint32_t id_of_event(const struct sled_frame *frame)
 {
+    uintptr_t after = xray_return_address(frame);
     struct event_sled nearest = {0};
     for (size_t i = 0; i < xray_table.event_count; i++) {
         struct event_sled event = xray_table.events[i];
-        if (event.address < (uintptr_t)frame->returns_to && event.address > nearest.address)
+        if (event.address < after && event.address > nearest.address)
             nearest = event;
     }
     return nearest.id;

@@ -22,8 +22,9 @@ static inline bool is_active(void)
     return __atomic_load_n(&fluoro_is_active, __ATOMIC_RELAXED);
 }
 
-/* The trampolines call these, with vector registers unsaved. `id` is not set for events. */
-void xray_on_entry(const struct sled_frame *frame, uint32_t id, int kind);
-void xray_on_logged_entry(const struct sled_frame *frame, uint32_t id, int kind);
-void xray_on_exit(const struct sled_frame *frame, uint32_t id, int kind);
+/* The trampolines call these, with vector registers unsaved. `id` is not set for events.
+ * `stack` is as for fluoro_call_begin. */
+void xray_on_entry(const struct sled_frame *frame, uint32_t id, int kind, const void *stack);
+void xray_on_logged_entry(const struct sled_frame *frame, uint32_t id, int kind, const void *stack);
+void xray_on_exit(const struct sled_frame *frame, uint32_t id, int kind, const void *stack);
 void xray_on_event(const struct sled_frame *frame, uint32_t id, int kind);

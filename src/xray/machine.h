@@ -1,4 +1,5 @@
-/* What depends on the processor: the bytes of a sled, and the registers around one. */
+/* What depends on the processor: the bytes of a sled, and the registers around one. A port
+ * implements this header, and trampolines that call the functions of dispatch.h. */
 #pragma once
 
 #include "xray/table.h"
@@ -19,20 +20,13 @@ bool xray_sled_fill(const struct sled *sled, uint32_t id);
 /* Turns a filled sled on, or any off, with one store. */
 void xray_sled_switch(const struct sled *sled, uint32_t id, bool is_on);
 
-/* What a trampoline has saved. */
+/* The start of what a trampoline has saved. */
 struct sled_frame {
     uint64_t arguments[3];
-    uint64_t others[6];
-    uint64_t flags; /* at tail calls and events only */
-    uint64_t frame_pointer;
-    const uint8_t *returns_to;
 };
 
-/* The place of the return address of the function that the sled is in. Not for events. */
-static inline const void *xray_stack_of(const struct sled_frame *frame, int kind)
-{
-    return &frame->returns_to + (kind != SLED_EXIT);
-}
+/* An address in the sled that called the trampoline, or just after it. Not for exits. */
+uintptr_t xray_return_address(const struct sled_frame *frame);
 
 /* False if the jump after a tail sled has a condition, and won't be taken. */
 bool xray_tail_is_taken(const struct sled_frame *frame);

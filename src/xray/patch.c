@@ -1,11 +1,10 @@
 #include "xray/patch.h"
 
-#include <linux/membarrier.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "xray/machine.h"
+#include "xray/system.h"
 
 struct pages {
     void *start;
@@ -25,13 +24,6 @@ static struct pages pages_of(uint32_t first, uint32_t last)
     size_t page = getpagesize();
     lowest -= lowest % page;
     return (struct pages){(void *)lowest, (highest - lowest + page - 1) / page * page};
-}
-
-/* Makes other processors drop the instructions that they have fetched ahead. */
-static void synchronise_processors(void)
-{
-    if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE, 0, 0) == 0)
-        syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE, 0, 0);
 }
 
 static bool is_intact(uint32_t id)
@@ -73,7 +65,7 @@ bool xray_switch_functions(uint32_t first, uint32_t last, bool is_on)
     for (uint32_t id = first; is_on && id <= last; id++)
         has_written |= is_intact(id) && fill(id);
     if (has_written)
-        synchronise_processors();
+        xray_synchronise_processors();
     for (uint32_t id = first; id <= last; id++) {
         if (is_intact(id))
             switch_sleds(id, is_on);

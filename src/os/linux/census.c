@@ -18,7 +18,7 @@ static void list_ids(const char *folder, id_list *ids)
         closedir(entries);
 }
 
-static void list_threads(int pid, id_list *tids)
+void census_threads(int pid, id_list *tids)
 {
     auto_free char *folder = string_format("/proc/%d/task", pid);
     list_ids(folder, tids);
@@ -43,7 +43,7 @@ int census_live_thread(int pid)
     if (!process_is_dying(pid))
         return pid;
     auto_vector id_list tids = {0};
-    list_threads(pid, &tids);
+    census_threads(pid, &tids);
     vector_each (tid, &tids)
         if (!process_is_dying(*tid))
             return *tid;
@@ -77,7 +77,7 @@ static int inner_id(int tid)
 static int find_in(int pid, int inner)
 {
     auto_vector id_list tids = {0};
-    list_threads(pid, &tids);
+    census_threads(pid, &tids);
     /* It is most likely the newest. */
     for (size_t i = tids.count; i--;)
         if (inner_id(tids.items[i]) == inner)

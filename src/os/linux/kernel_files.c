@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "os/linux/kernel_settings.h"
 #include "os/linux/proc.h"
 
 /* Enough lines to hold an address, unless they are hidden. */

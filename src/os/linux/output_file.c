@@ -7,6 +7,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "os/process.h"
+
 /* Before the umask, as a shell would create it. */
 #define USUAL_MODE 0666
 #define PRIVATE_MODE 0600
@@ -53,7 +55,7 @@ struct error *output_file_open(const char *path, bool is_private, struct output_
 
 static bool link_as(const struct output_file *file, const char *name)
 {
-    auto_free char *source = string_format("/proc/self/fd/%d", file->fd);
+    auto_free char *source = descriptor_alias(file->fd);
     return linkat(AT_FDCWD, source, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
 }
 

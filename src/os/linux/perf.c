@@ -1,12 +1,10 @@
 /* Events are inherited, so that a new thread is covered from its first instruction. The kernel
  * allows a ring for such an event only if it is bound to one processor; so each thread that we
- * follow has one event for each processor and source. kernel/records.c reads what they write. */
+ * follow has one event for each processor and source. kernel/linux/records.c reads what they
+ * write. */
 #include "os/perf.h"
 
-#include <asm/perf_regs.h>
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/io_uring.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
@@ -17,15 +15,14 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "os/kernel_files.h"
+#include "os/linux/kernel_settings.h"
+#include "os/linux/machine.h"
 #include "os/linux/proc.h"
 #include "os/process.h"
 
 #define RECORD_CLOCK CLOCK_MONOTONIC_RAW
 #define SPARE_DESCRIPTORS 64
 #define NS_IN_S 1000000000
-/* The register that agent/own_calls.h speaks of. */
-#define MARK_REGISTER PERF_REG_X86_BX
 /* Since Linux 6.0, whose headers may be newer than ours. */
 #define READ_FORMAT_LOST (1U << 4)
 
@@ -49,7 +46,7 @@ typedef VECTOR(int) descriptor_list;
 struct perf {
     VECTOR(struct processor) processors;
     bool is_detailed;
-    size_t ring_bytes;
+    size_t page_bytes, ring_bytes;
     atomic_size_t ring_count;
     int64_t clock_offset_ns;
     uint64_t read_format, most_descriptors;
@@ -156,6 +153,7 @@ struct perf *perf_open(bool is_detailed)
     find_processors(perf);
     perf->clock_offset_ns = clock_offset_ns();
     perf->is_detailed = is_detailed;
+    perf->page_bytes = sysconf(_SC_PAGESIZE);
     perf->most_descriptors = allow_descriptors();
     perf->read_format = READ_FORMAT_LOST;
     perf->ring_bytes = is_detailed ? DETAILED_RING_BYTES : SWITCHES_RING_BYTES;
@@ -169,7 +167,7 @@ static void unmap_rings(struct perf *perf)
 {
     vector_each (processor, &perf->processors) {
         if (processor->ring)
-            munmap(processor->ring, PAGE_BYTES + perf->ring_bytes);
+            munmap(processor->ring, perf->page_bytes + perf->ring_bytes);
         processor->ring = NULL;
     }
 }
@@ -240,8 +238,8 @@ static struct error *map_rings(struct perf *perf)
 {
     for (size_t i = 0; i < perf->processors.count;) {
         struct processor *processor = &perf->processors.items[i];
-        void *ring = mmap(NULL, PAGE_BYTES + perf->ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
-                          processor->owner, 0);
+        void *ring = mmap(NULL, perf->page_bytes + perf->ring_bytes, PROT_READ | PROT_WRITE,
+                          MAP_SHARED, processor->owner, 0);
         if (ring != MAP_FAILED) {
             processor->ring = ring;
             i++;
@@ -249,7 +247,7 @@ static struct error *map_rings(struct perf *perf)
         }
         struct error *err = error_from_errno("cannot map the kernel's buffers");
         unmap_rings(perf);
-        if (perf->ring_bytes == PAGE_BYTES)
+        if (perf->ring_bytes == perf->page_bytes)
             return error_hint(err, "raise kernel.perf_event_mlock_kb, or `ulimit -l`");
         error_free(err);
         perf->ring_bytes /= 2;
@@ -298,7 +296,7 @@ static struct error *follow_system_calls(struct perf *perf, int tid, descriptor_
     entry.sample_period = exit.sample_period = 1;
     entry.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER;
     entry.exclude_callchain_kernel = true;
-    entry.sample_regs_user = 1ULL << MARK_REGISTER;
+    entry.sample_regs_user = 1ULL << own_call_register;
     /* In this order, a thread that is running has no entry without its exit. */
     if (!err)
         err = follow_with(perf, exit, tid, opened);
@@ -334,16 +332,6 @@ struct error *perf_follow(struct perf *perf, enum perf_source source, int tid)
     return err;
 }
 
-void perf_list_threads(int pid, perf_thread_list *threads)
-{
-    DIR *tasks = fdopendir(proc_open(pid, "task", O_RDONLY | O_DIRECTORY));
-    for (const struct dirent *entry; tasks && (entry = readdir(tasks));)
-        if (entry->d_name[0] != '.')
-            vector_push(threads, (int)strtol(entry->d_name, NULL, 10));
-    if (tasks)
-        closedir(tasks);
-}
-
 size_t perf_ring_count(const struct perf *perf)
 {
     return perf->ring_count;
@@ -352,7 +340,7 @@ size_t perf_ring_count(const struct perf *perf)
 struct perf_ring perf_ring_look(const struct perf *perf, size_t index)
 {
     const struct processor *processor = &perf->processors.items[index];
-    return (struct perf_ring){.bytes = (const uint8_t *)processor->ring + PAGE_BYTES,
+    return (struct perf_ring){.bytes = (const uint8_t *)processor->ring + perf->page_bytes,
                               .size = perf->ring_bytes,
                               .tail = processor->ring->data_tail,
                               .head =

@@ -73,6 +73,39 @@ int process_open_mapping(int tid, const struct code_mapping *mapping)
     return fd >= 0 ? fd : open_as_seen_by(tid, mapping->path);
 }
 
+static bool find_file(int tid, uint64_t address, struct found_mapping *found)
+{
+    code_mapping_list files = {0};
+    process_code_mappings(tid, &files);
+    vector_each (file, &files)
+        if (address >= file->start && address < file->end)
+            *found = (struct found_mapping){.start = file->start,
+                                            .end = file->end,
+                                            .offset = file->file_offset,
+                                            .fd = process_open_mapping(tid, file),
+                                            .is_program = file->is_program};
+    code_mappings_free(&files);
+    return found->end;
+}
+
+bool process_mapping_at(int tid, uint64_t address, struct found_mapping *found)
+{
+    static const char vdso[] = "[vdso]";
+    *found = (struct found_mapping){.fd = -1};
+    if (find_file(tid, address, found))
+        return true;
+    auto_vector mapping_list mappings = {0};
+    auto_free char *text = proc_mappings(tid, &mappings);
+    vector_each (mapping, &mappings)
+        if (address >= mapping->start && address < mapping->end)
+            *found = (struct found_mapping){.start = mapping->start,
+                                            .end = mapping->end,
+                                            .fd = -1,
+                                            .system_name =
+                                                strcmp(mapping->path, vdso) == 0 ? vdso : NULL};
+    return found->end;
+}
+
 char *process_command(int pid, size_t *size)
 {
     return proc_read(pid, "cmdline", size);
@@ -102,9 +135,24 @@ int process_open_descriptor(int tid, int fd)
     return proc_open(tid, name, O_RDONLY | O_NONBLOCK);
 }
 
+char *descriptor_alias(int fd)
+{
+    return string_format("/proc/self/fd/%d", fd);
+}
+
+bool pipe_enlarge(int fd, int bytes)
+{
+    return fcntl(fd, F_SETPIPE_SZ, bytes) >= 0;
+}
+
+int own_program_open(void)
+{
+    return open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+}
+
 char *descriptor_path(int fd)
 {
-    auto_free char *link = string_format("/proc/self/fd/%d", fd);
+    auto_free char *link = descriptor_alias(fd);
     char path[PATH_MAX];
     ssize_t length = readlink(link, path, sizeof path - 1);
     path[MAX(length, 0)] = 0;
@@ -168,6 +216,18 @@ void process_thread_name(int tid, char name[THREAD_NAME_SIZE])
         text[length - 1] = 0;
         memcpy(name, text, length);
     }
+}
+
+bool own_thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument)
+{
+    sigset_t blocked, original;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGSEGV);
+    pthread_sigmask(SIG_SETMASK, &blocked, &original);
+    bool has_started = pthread_create(thread, NULL, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &original, NULL);
+    return has_started;
 }
 
 void own_thread_give_way(void)

@@ -4,9 +4,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Stops the thread before it runs the instruction there. 0 takes the breakpoint away. */
-bool set_breakpoint(int tid, uint64_t address);
-
 /* Whether a set in /proc/TID/status, such as SigCgt, holds the signal. */
 bool signal_is_in(int tid, const char *set, int signal);
 

@@ -13,10 +13,10 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/ucontext.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #include "arch/stepping.h"
+#include "os/linux/machine.h"
 #include "os/linux/proc.h"
 #include "os/linux/step_mask.h"
 #include "os/linux/step_support.h"
@@ -24,7 +24,6 @@
 #include "os/tracee.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
-#define TRAP_FLAG 0x100
 /* The kernel's own results for a call that may be made again. */
 #define ERESTARTSYS 512
 #define ERESTARTNOHAND 514
@@ -70,21 +69,31 @@ static bool write_memory(const struct stepper *stepper, uint64_t address, const 
 static bool has_trap_flag_at(const struct stepper *stepper, uint64_t address)
 {
     uint16_t flags = 0;
-    return read_memory(stepper, address, &flags, sizeof flags) && flags & TRAP_FLAG;
+    return read_memory(stepper, address, &flags, sizeof flags) && flags & trap_flag;
 }
 
 static void clear_trap_flag_at(const struct stepper *stepper, uint64_t address)
 {
     uint16_t flags;
-    if (read_memory(stepper, address, &flags, sizeof flags) && flags & TRAP_FLAG) {
-        flags &= ~TRAP_FLAG;
+    if (read_memory(stepper, address, &flags, sizeof flags) && flags & trap_flag) {
+        flags &= ~trap_flag;
         write_memory(stepper, address, &flags, sizeof flags);
     }
 }
 
 static void store_registers(const struct stepper *stepper)
 {
-    ptrace(PTRACE_SETREGS, stepper->tid, 0, &stepper->registers);
+    registers_store(stepper->tid, &stepper->registers);
+}
+
+static uint64_t pc_of(const struct stepper *stepper)
+{
+    return registers_pc(&stepper->registers);
+}
+
+static uint64_t stack_of(const struct stepper *stepper)
+{
+    return registers_stack_pointer(&stepper->registers);
 }
 
 /* Each step would start the sequence again. */
@@ -99,7 +108,7 @@ static void hide_sequence(struct stepper *stepper)
 
 static bool is_in_agent(const struct stepper *stepper)
 {
-    return stepper->registers.rip >= stepper->agent && stepper->registers.rip < stepper->agent_end;
+    return pc_of(stepper) >= stepper->agent && pc_of(stepper) < stepper->agent_end;
 }
 
 static void show_sequence(struct stepper *stepper)
@@ -138,8 +147,8 @@ static void look_ahead(struct stepper *stepper)
     uint8_t bytes[RUN_MOST_BYTES];
     ssize_t size = pread(stepper->memory, bytes,
                          stepper->abilities.branch_steps ? sizeof bytes : INSN_MOST_BYTES,
-                         (off_t)stepper->registers.rip);
-    straight_run_find(bytes, MAX(size, 0), stepper->registers.rip, stepper->abilities.branch_steps,
+                         (off_t)pc_of(stepper));
+    straight_run_find(bytes, MAX(size, 0), pc_of(stepper), stepper->abilities.branch_steps,
                       &stepper->run);
 }
 
@@ -152,16 +161,15 @@ static void end_for(struct step_report *report, const char *obstacle)
 /* Whether the instruction that is next can be stepped. */
 static void check_next(const struct stepper *stepper, struct step_report *report)
 {
-    const struct user_regs_struct *registers = &stepper->registers;
+    long call = registers_next_call(&stepper->registers);
     enum step_hazard hazard = stepper->run.hazard;
-    if (hazard == HAZARD_LOADS_FLAGS && has_trap_flag_at(stepper, registers->rsp))
+    if (hazard == HAZARD_LOADS_FLAGS && has_trap_flag_at(stepper, stack_of(stepper)))
         end_for(report, "the program sets the trap flag itself");
     if (stepper->run.places[0].insn.kind == INSN_BREAKPOINT &&
         step_mask_blocks_traps(&stepper->mask))
         end_for(report, "the program traps with SIGTRAP blocked");
     if (stepper->run.places[0].insn.kind == INSN_SYSCALL &&
-        (registers->rax == SYS_exit || registers->rax == SYS_exit_group ||
-         registers->rax == SYS_execve || registers->rax == SYS_execveat))
+        (call == SYS_exit || call == SYS_exit_group || call == SYS_execve || call == SYS_execveat))
         end_for(report, NULL);
 }
 
@@ -182,13 +190,13 @@ static void arrive(struct stepper *stepper, size_t done, enum step_event event,
 
 static bool is_restarting(const struct user_regs_struct *registers)
 {
-    return (int64_t)registers->orig_rax >= 0 && -registers->rax >= ERESTARTSYS &&
-           -registers->rax <= ERESTART_RESTARTBLOCK;
+    uint64_t error = registers_call_error(registers);
+    return error >= ERESTARTSYS && error <= ERESTART_RESTARTBLOCK;
 }
 
 static bool was_interrupted(const struct user_regs_struct *registers)
 {
-    return (int64_t)registers->orig_rax >= 0 && -registers->rax == EINTR;
+    return registers_call_error(registers) == EINTR;
 }
 
 static void take_call_stop(struct stepper *stepper, struct step_report *report)
@@ -214,11 +222,11 @@ static void take_call_stop(struct stepper *stepper, struct step_report *report)
     if (call == SYS_rt_sigreturn)
         step_mask_note_return(&stepper->mask);
     report->has_remapped = call == SYS_mmap || call == SYS_munmap || call == SYS_mremap;
-    report->signal_frame = stepper->call_stack - sizeof(uint64_t);
+    report->signal_frame = signal_frame_returned_from(stepper->call_stack);
     if (!stepper->is_repeating)
         arrive(stepper, 1, call == SYS_rt_sigreturn ? STEP_SIGNAL_RETURN : STEP_MOVED, report);
     stepper->is_repeating = false;
-    if (stepper->registers.eflags & TRAP_FLAG)
+    if (registers_have_trap_flag(&stepper->registers))
         end_for(report, "the program sets the trap flag itself");
     if (call == SYS_rt_sigaction && stepper->call_argument == SIGTRAP &&
         signal_is_in(stepper->tid, "SigIgn", SIGTRAP))
@@ -227,14 +235,15 @@ static void take_call_stop(struct stepper *stepper, struct step_report *report)
 
 static void take_handler(struct stepper *stepper, struct step_report *report)
 {
-    uint64_t context = stepper->registers.rsp + sizeof(uint64_t);
+    uint64_t frame = stack_of(stepper);
     stack_t alternate = {0};
-    clear_trap_flag_at(stepper, context + offsetof(ucontext_t, uc_mcontext.gregs[REG_EFL]));
-    read_memory(stepper, context + offsetof(ucontext_t, uc_stack), &alternate, sizeof alternate);
+    clear_trap_flag_at(stepper, signal_frame_flags(frame));
+    read_memory(stepper, signal_frame_context(frame) + offsetof(ucontext_t, uc_stack), &alternate,
+                sizeof alternate);
     step_mask_read(&stepper->mask);
     stepper->phase = PHASE_RUNNING;
     stepper->is_repeating = false;
-    report->signal_frame = stepper->registers.rsp;
+    report->signal_frame = frame;
     report->signal_stack = (uint64_t)alternate.ss_sp;
     report->signal_stack_size = alternate.ss_size;
     report->is_fault = stepper->is_fault;
@@ -244,11 +253,11 @@ static void take_handler(struct stepper *stepper, struct step_report *report)
 static void take_step(struct stepper *stepper, bool was_free, struct step_report *report)
 {
     const struct straight_run *run = &stepper->run;
-    uint64_t pc = stepper->registers.rip;
-    size_t done = stepper->request == PTRACE_SINGLEBLOCK ? straight_run_done(run, pc) : 1;
+    uint64_t pc = pc_of(stepper);
+    size_t done = stepper->request == branch_step_request ? straight_run_done(run, pc) : 1;
     const struct step_place *last = &run->places[done - 1];
     if (run->hazard == HAZARD_SAVES_FLAGS)
-        clear_trap_flag_at(stepper, stepper->registers.rsp);
+        clear_trap_flag_at(stepper, stack_of(stepper));
     stepper->is_repeating = run->hazard == HAZARD_REPEATS && pc == last->address;
     if (stepper->is_repeating)
         return;
@@ -266,11 +275,10 @@ static void take_signal(struct stepper *stepper, const siginfo_t *info, struct s
         step_mask_note_handler(&stepper->mask, info);
     stepper->is_fault = info->si_code > 0 && (signal == SIGSEGV || signal == SIGBUS ||
                                               signal == SIGILL || signal == SIGFPE);
-    if (stepper->phase == PHASE_RUNNING && stepper->registers.rip != stepper->run.places[0].address)
-        arrive(stepper, straight_run_before(&stepper->run, stepper->registers.rip), STEP_MOVED,
-               report);
+    if (stepper->phase == PHASE_RUNNING && pc_of(stepper) != stepper->run.places[0].address)
+        arrive(stepper, straight_run_before(&stepper->run, pc_of(stepper)), STEP_MOVED, report);
     if (!stepper->enters_handler && was_interrupted(&stepper->registers)) {
-        stepper->registers.rax = -ERESTARTNOHAND;
+        registers_set_call_error(&stepper->registers, ERESTARTNOHAND);
         store_registers(stepper);
         stepper->phase = PHASE_IN_CALL;
         stepper->is_repeating = true;
@@ -286,9 +294,9 @@ struct step_report stepper_take(struct stepper *stepper, int status)
     stepper->is_stopped = true;
     stepper->repeats_request = status >> 8;
     stepper->is_group_stopped = stepper->repeats_request && (uint8_t)status != SIGTRAP;
-    if (stepper->repeats_request || ptrace(PTRACE_GETREGS, stepper->tid, 0, &stepper->registers))
+    if (stepper->repeats_request || !registers_load(stepper->tid, &stepper->registers))
         return report;
-    report.stack_pointer = stepper->registers.rsp;
+    report.stack_pointer = stack_of(stepper);
     bool was_free = stepper->has_breakpoint, awaited_handler = stepper->enters_handler;
     if (was_free)
         set_breakpoint(stepper->tid, 0);
@@ -299,8 +307,8 @@ struct step_report stepper_take(struct stepper *stepper, int status)
         return report;
     }
     /* Before a popf, the kernel takes the flag for the program's own. */
-    if (stepper->registers.eflags & TRAP_FLAG) {
-        stepper->registers.eflags &= ~TRAP_FLAG;
+    if (registers_have_trap_flag(&stepper->registers)) {
+        registers_clear_trap_flag(&stepper->registers);
         store_registers(stepper);
     }
     ptrace(PTRACE_GETSIGINFO, stepper->tid, 0, &info);
@@ -337,13 +345,13 @@ static int request_for(struct stepper *stepper, enum step_length length)
                               set_breakpoint(stepper->tid, next->address + next->insn.length);
     if (stepper->has_breakpoint)
         return PTRACE_SYSCALL;
-    return length == STEP_RUN && stepper->run.count > 1 ? PTRACE_SINGLEBLOCK : PTRACE_SINGLESTEP;
+    return length == STEP_RUN && stepper->run.count > 1 ? branch_step_request : PTRACE_SINGLESTEP;
 }
 
 void stepper_resume(struct stepper *stepper, enum step_length length)
 {
     if (length == STEP_PAST) {
-        stepper->registers.rip += stepper->run.places[0].insn.length;
+        registers_set_pc(&stepper->registers, pc_of(stepper) + stepper->run.places[0].insn.length);
         store_registers(stepper);
         look_ahead(stepper);
     }
@@ -395,9 +403,9 @@ bool stepper_halt(struct stepper *stepper)
     while (stepper->repeats_request && awaits_trap(stepper))
         if (ptrace(stepper->request, stepper->tid, 0, 0) || !await_stop(stepper))
             return false;
-    ptrace(PTRACE_GETREGS, stepper->tid, 0, &stepper->registers);
+    registers_load(stepper->tid, &stepper->registers);
     if (was_interrupted(&stepper->registers)) {
-        stepper->registers.rax = -ERESTARTNOHAND;
+        registers_set_call_error(&stepper->registers, ERESTARTNOHAND);
         store_registers(stepper);
     }
     return true;

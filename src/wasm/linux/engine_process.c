@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "os/children.h"
+#include "os/process.h"
 #include "os/shared_memory.h"
 
 enum {
@@ -56,7 +57,7 @@ struct error *engine_process_open(struct engine_process *process, const char *na
         process->stream_fd = ends[0];
         process->guest_fd = above_standard(ends[1]);
         fcntl(ends[0], F_SETFL, O_NONBLOCK);
-        process->is_roomy = fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES) >= 0;
+        process->is_roomy = pipe_enlarge(ends[0], PIPE_BYTES);
     }
     return process->stream_fd < 0 ? error_from_errno("cannot make a channel for the events") : NULL;
 }

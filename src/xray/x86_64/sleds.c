@@ -45,6 +45,15 @@ struct __attribute__((packed)) gate {
     uintptr_t target;
 };
 
+/* As trampolines.S pushes them. */
+struct saved_registers {
+    struct sled_frame frame;
+    uint64_t others[6];
+    uint64_t flags; /* at tail calls and events only */
+    uint64_t frame_pointer;
+    const uint8_t *returns_to;
+};
+
 void xray_entry_trampoline(void), xray_exit_trampoline(void), xray_tail_trampoline(void),
     xray_logged_entry_trampoline(void), xray_event_trampoline(void),
     xray_typed_event_trampoline(void);
@@ -189,6 +198,11 @@ void xray_sled_switch(const struct sled *sled, uint32_t id, bool is_on)
         __atomic_store_n((uint16_t *)code, jump_over(shape), __ATOMIC_RELEASE);
 }
 
+uintptr_t xray_return_address(const struct sled_frame *frame)
+{
+    return (uintptr_t)((const struct saved_registers *)frame)->returns_to;
+}
+
 static bool holds(unsigned condition, uint64_t flags)
 {
     bool carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1, sign = flags >> 7 & 1,
@@ -202,10 +216,11 @@ static bool holds(unsigned condition, uint64_t flags)
  */
 bool xray_tail_is_taken(const struct sled_frame *frame)
 {
-    const uint8_t *code = frame->returns_to;
+    const struct saved_registers *saved = (const struct saved_registers *)frame;
+    const uint8_t *code = saved->returns_to;
     if ((code[0] & 0xf0) == SHORT_BRANCH)
-        return holds(code[0] & 0xf, frame->flags);
+        return holds(code[0] & 0xf, saved->flags);
     if (code[0] == ESCAPE && (code[1] & 0xf0) == ESCAPED_BRANCH)
-        return holds(code[1] & 0xf, frame->flags);
+        return holds(code[1] & 0xf, saved->flags);
     return true;
 }

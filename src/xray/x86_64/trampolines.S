@@ -72,7 +72,7 @@
     .endr
 .endm
 
-/* Builds a struct sled_frame, and calls action(frame, id, kind). */
+/* Builds a struct saved_registers, and calls action(frame, id, kind, stack). An exit jumps here. */
 .macro trampoline name, action, kind, keeps_flags=0, slots=0
     begin \name, \slots
     .if \keeps_flags
@@ -86,6 +86,11 @@
     mov %rsp, %rdi
     mov %r10d, %esi
     mov $(\kind), %edx
+    .if \kind == SLED_EXIT
+    lea 8(%rbp), %rcx
+    .else
+    lea 16(%rbp), %rcx
+    .endif
     and $-16, %rsp
     call \action
     lea -80(%rbp), %rsp

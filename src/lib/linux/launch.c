@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "lib/library.h"
+#include "lib/linux/link.h"
 
 #define STACK_SIZE 65536
 #define HIGH_DESCRIPTOR 200

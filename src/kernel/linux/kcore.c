@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include "base/cursor.h"
+#include "os/kernel_files.h"
 
 /* Real kernels have a few dozen. */
 #define MOST_HEADER_BYTES (16 << 20)
@@ -91,6 +92,18 @@ struct error *kcore_open(int fd, struct kcore *kcore)
     for (struct cursor entries = cursor_over(bytes, size); cursor_left(&entries);)
         add_segment(kcore, cursor_slice(&entries, table.entry_size), table.word);
     return kcore->segments.count ? NULL : error_new("it has no segments");
+}
+
+struct error *kcore_open_running(struct kcore *kcore)
+{
+    *kcore = (struct kcore){.fd = -1};
+    struct error *err = kernel_memory_open(&kcore->fd);
+    if (err)
+        return err;
+    err = kcore_open(kcore->fd, kcore);
+    return err ? error_hint(error_wrap(err, "cannot read /proc/kcore"),
+                            "a container hides it, unless it is privileged")
+               : NULL;
 }
 
 void kcore_close(struct kcore *kcore)
