@@ -136,13 +136,16 @@ class Endings(SteppingTest):
         return process
 
     def await_steps(self, pid):
-        deadline = time.monotonic() + self.time_limit
-        while time.monotonic() < deadline:
+        def stops():
             status = Path(f"/proc/{pid}/status").read_text()
-            if int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", status)[1]) > 500:
+            return int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", status)[1])
+
+        enough, deadline = stops() + 500, time.monotonic() + self.time_limit
+        while time.monotonic() < deadline:
+            if stops() > enough:
                 return
             time.sleep(0.01)
-        self.fail("the program was never stepped")
+        self.fail("the program is not being stepped")
 
     def start(self, **options):
         """Returns the recorder and the program's id, once that is being stepped."""
@@ -152,11 +155,14 @@ class Endings(SteppingTest):
         self.await_steps(pid)
         return recorder, pid
 
-    def test_recorder_stops_with_its_job(self):
-        recorder, _ = self.start(process_group=0)
-        os.killpg(recorder.pid, signal.SIGTSTP)
-        self.assertEqual(os.WSTOPSIG(os.waitpid(recorder.pid, os.WUNTRACED)[1]), signal.SIGTSTP)
-        os.killpg(recorder.pid, signal.SIGCONT)
+    def test_recorder_stops_and_goes_on_with_its_job(self):
+        recorder, pid = self.start(process_group=0)
+        for _ in range(30):
+            os.killpg(recorder.pid, signal.SIGTSTP)
+            status = os.waitpid(recorder.pid, os.WUNTRACED)[1]
+            self.assertEqual(os.WSTOPSIG(status), signal.SIGTSTP)
+            os.killpg(recorder.pid, signal.SIGCONT)
+            self.await_steps(pid)
         self.assertEqual(recorder.communicate(timeout=self.time_limit)[0], "0\n")
 
     def test_attached_recorder_leaves_in_the_middle_of_a_call(self):

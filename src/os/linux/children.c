@@ -34,6 +34,14 @@ struct children {
     bool was_told_to_end;
 };
 
+/* A signal to stop discards a pending SIGCONT, so one that is pending has come since. It has also
+ * made the witness forget. */
+static bool was_continued(void)
+{
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGCONT);
+}
+
 static void on_signal(struct children *children, const siginfo_t *info)
 {
     int number = info->si_signo, program = children->program;
@@ -46,6 +54,8 @@ static void on_signal(struct children *children, const siginfo_t *info)
     bool from_family = info->si_code == SI_USER && info->si_pid == program;
     bool has_it =
         witness_saw(&children->witness, number) && program && getpgid(program) == getpgrp();
+    if (number == SIGTSTP && was_continued())
+        return;
     if (number == SIGUSR1 && children->keeps_user_signal && !has_it)
         children->has_user_signal = true;
     else if (program && !from_terminal && !from_family && !has_it)
@@ -78,7 +88,9 @@ struct children *children_open(_Atomic uint32_t *doorbell)
     sigemptyset(&children->taken);
     for (size_t i = 0; i < COUNT_OF(taken_signals); i++)
         sigaddset(&children->taken, taken_signals[i]);
-    sigprocmask(SIG_BLOCK, &children->taken, &children->original_mask);
+    sigset_t blocked = children->taken;
+    sigaddset(&blocked, SIGCONT); /* it continues us all the same, and then stays pending */
+    sigprocmask(SIG_BLOCK, &blocked, &children->original_mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL},
               &children->original_child_action);
     /* Orphans come to us, so that we can wait for them, and Yama still lets us attach. */
