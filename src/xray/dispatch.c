@@ -2,17 +2,17 @@
 #include "xray/dispatch.h"
 
 _Atomic(void *) xray_handlers[HANDLER_SLOTS];
-atomic_bool xray_stands_in;
+atomic_bool xray_all_are_on;
 
 static inline void *handler_for(uint32_t id, enum handler_slot slot)
 {
     void *handler = xray_handlers[slot];
-    return handler && (!xray_stands_in || xray_table.functions[id].is_on) ? handler : NULL;
+    return handler && (!xray_all_are_on || xray_table.functions[id].is_on) ? handler : NULL;
 }
 
 static bool is_recorded(enum handler_slot slot)
 {
-    return !xray_handlers[slot] || xray_stands_in;
+    return !xray_handlers[slot] && !xray_all_are_on;
 }
 
 void xray_on_entry(const struct sled_frame *frame __attribute__((unused)), uint32_t id, int kind,
@@ -76,7 +76,7 @@ void xray_on_event(const struct sled_frame *frame, uint32_t id, int kind)
     enum handler_slot slot = kind == SLED_EVENT ? HANDLER_OF_EVENTS : HANDLER_OF_TYPED_EVENTS;
     if (is_recorded(slot) && is_active())
         record_event(arguments, kind);
-    id = xray_stands_in ? id_of_event(frame) : 0;
+    id = xray_all_are_on ? id_of_event(frame) : 0;
     void *handler = handler_for(id, slot);
     if (handler)
         xray_call_out(arguments[0], arguments[1], arguments[2], handler, kind);

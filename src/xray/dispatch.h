@@ -13,9 +13,9 @@ enum handler_slot {
 
 extern _Atomic(void *) xray_handlers[HANDLER_SLOTS];
 
-/* Under `fluoro record`, once the sleds have taken the place of its probes. They are then all on
- * and all recorded, and a function's `is_on` alone decides whether handlers hear of it. */
-extern atomic_bool xray_stands_in;
+/* Under `fluoro record`, once a handler has been due. Its probes go on recording, and a function's
+ * `is_on` alone decides whether handlers hear of it. */
+extern atomic_bool xray_all_are_on;
 
 static inline bool is_active(void)
 {

@@ -16,7 +16,7 @@
 #define EVENT_TYPES (UINT16_MAX + 1)
 
 static atomic_flag is_patching = ATOMIC_FLAG_INIT;
-static atomic_bool has_own_trace, could_not_stand_in;
+static atomic_bool has_own_trace, could_not_turn_all_on;
 
 void __xray_init(void)
 {
@@ -53,22 +53,22 @@ static bool is_any_handler_due(void)
     return false;
 }
 
-static void stand_in(void)
+static void turn_all_on(void)
 {
     int saved_errno = errno;
-    xray_stands_in = true;
-    could_not_stand_in = !xray_switch_functions(1, xray_table.count, true);
+    xray_all_are_on = true;
+    could_not_turn_all_on = !xray_switch_functions(1, xray_table.count, true);
     errno = saved_errno;
 }
 
-/* `fluoro record` takes its probes out of a module that rewrites itself. So under it nothing is
- * written until a handler has to be called, and from then on every sled records in their place. */
-static bool stand_in_if_due(void)
+/* `fluoro record` lends a program its sleds while it writes to them, which is slow, and hides the
+ * calls of other threads. So under it they are written once, when a handler has to be called. */
+static bool turn_all_on_if_due(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (xray_stands_in || is_any_handler_due())
-        pthread_once(&once, stand_in);
-    return !could_not_stand_in;
+    if (xray_all_are_on || is_any_handler_due())
+        pthread_once(&once, turn_all_on);
+    return !could_not_turn_all_on;
 }
 
 static enum xray_status switch_functions(uint32_t first, uint32_t last, bool is_on)
@@ -79,7 +79,7 @@ static enum xray_status switch_functions(uint32_t first, uint32_t last, bool is_
     for (uint32_t id = first; id <= last; id++)
         xray_table.functions[id].is_on = is_on;
     bool is_done =
-        is_under_record() ? stand_in_if_due() : xray_switch_functions(first, last, is_on);
+        is_under_record() ? turn_all_on_if_due() : xray_switch_functions(first, last, is_on);
     errno = saved_errno;
     atomic_flag_clear(&is_patching);
     return is_done ? XRAY_SUCCESS : XRAY_FAILED;
@@ -119,7 +119,7 @@ static int set_handler(enum handler_slot slot, void *handler)
         has_own_trace)
         fluoro_event(notice, sizeof notice - 1);
     if (handler && is_under_record())
-        stand_in_if_due();
+        turn_all_on_if_due();
     return 1;
 }
 

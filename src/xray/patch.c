@@ -6,6 +6,10 @@
 #include "xray/machine.h"
 #include "xray/system.h"
 
+/* LLVM's runtime names the range up to this far past the start of its last sled, and so does this
+ * one: by that, `fluoro record` knows that only sleds will change. See patch/sleds.h. */
+#define BYTES_OF_LAST_SLED 12
+
 struct pages {
     void *start;
     size_t size;
@@ -13,17 +17,21 @@ struct pages {
 
 static struct pages pages_of(uint32_t first, uint32_t last)
 {
-    uintptr_t lowest = UINTPTR_MAX, highest = 0;
+    uintptr_t lowest = UINTPTR_MAX, named_end = 0, true_end = 0;
     const struct function *functions = xray_table.functions;
     const struct sled *end = functions[last].sleds + functions[last].sled_count;
     for (const struct sled *sled = functions[first].sleds; sled < end; sled++) {
-        uintptr_t start = xray_sled_address(sled), stop = start + xray_sled_bytes(sled);
+        uintptr_t start = xray_sled_address(sled);
         lowest = start < lowest ? start : lowest;
-        highest = stop > highest ? stop : highest;
+        if (start + BYTES_OF_LAST_SLED > named_end) {
+            named_end = start + BYTES_OF_LAST_SLED;
+            true_end = start + xray_sled_bytes(sled);
+        }
     }
     size_t page = getpagesize();
     lowest -= lowest % page;
-    return (struct pages){(void *)lowest, (highest - lowest + page - 1) / page * page};
+    bool reaches_further = (true_end - 1) / page > (named_end - 1) / page;
+    return (struct pages){(void *)lowest, (reaches_further ? true_end : named_end) - lowest};
 }
 
 static bool is_intact(uint32_t id)
@@ -56,7 +64,7 @@ bool xray_switch_functions(uint32_t first, uint32_t last, bool is_on)
 {
     if (!xray_prepare_trampolines(xray_table.lowest, xray_table.highest))
         return false;
-    /* This comes before any look at the bytes: it makes `fluoro record` take its probes out. */
+    /* This comes before any look at the bytes: it makes `fluoro record` lend us the sleds. */
     struct pages pages = pages_of(first, last);
     if (mprotect(pages.start, pages.size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
         return false;

@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """`fluoro record` on programs with XRay sleds, with either runtime in them."""
 
+import csv
 import unittest
 
 from xray_harness import EVENTS, ONLY_MARKED, OURS, PROGRAMS, RecordsSleds, XRayTest
@@ -45,9 +46,14 @@ class Record(XRayTest, RecordsSleds):
                 names = [row["name"] for row in self.query("report")["functions"]]
                 self.assertEqual(names.count("leaf(int)"), 1)
                 self.assertEqual(self.query("info")["totals"]["events"], 2 * steps)
+                self.assert_calls({"main": 1, "show(char const*, int)": steps})
+                self.assertEqual(self.query("report")["notes"], [])
+                calls = self.fluoro("export", "--format", "csv", "-o", "-").stdout
+                ends = {row["name"]: row["end"] for row in csv.DictReader(calls.splitlines())}
+                self.assertEqual(ends["main"], "returned")
 
     def test_sleds_stay_on_when_the_rest_of_the_code_is_given_back(self):
-        for case, _ in self.each("then_writable.cpp", ["llvm"]):
+        for case, _ in self.each("then_writable.cpp", self.runtimes):
             with case:
                 self.assertEqual(self.trace_program().stdout, "204\n")
                 self.assert_calls({"leaf(int)": 1})
