@@ -49,9 +49,9 @@ const CALL_IS_INHERITED = 8;
  * @typedef {ReturnType<typeof readTrace>} Trace
  * @typedef {ReturnType<typeof readLanes>[number]} Lane
  *
- * A call's argument; a counter's least and greatest value; or for a mark, how many more it stands
- * for, its number and its text. 0 for none.
- * @typedef {0 | string | [number, number] | [number, string, string]} Detail
+ * A call's argument, or that and the text of --args; a counter's least and greatest value; or for a
+ * mark, how many more it stands for, its number and its text. 0 for none.
+ * @typedef {0 | string | [0 | string, string] | [number, number] | [number, string, string]} Detail
  * @typedef {{lane: number, row: number, items: (number | null | Detail)[]}} RowReply
  * @typedef {{level: number, rows: RowReply[]}} TimelineReply
  * @typedef {{lane: number, row: number, start: number, end: number, what: number, detail: Detail}} Item
@@ -154,6 +154,12 @@ export function endOfCall(call) {
 /** @param {Item} call */
 export function isInherited(call) {
   return call.what % CALL_FLAGS >= CALL_IS_INHERITED;
+}
+
+/** Each is "" where the call has none. @param {Item} call */
+export function valuesOf({ detail }) {
+  const [argument, values] = Array.isArray(detail) ? detail : [detail, ""];
+  return { argument: String(argument || ""), values: String(values) };
 }
 
 /** @param {Item} item */

@@ -1,7 +1,7 @@
 // An item of the timeline in words, the same in its tip and in the side panel.
 
 import { counted, formatDuration, formatValue, printable } from "./format.js";
-import { endOfCall, functionOf, isInherited, markOf, PAYLOAD, ROW } from "./model.js";
+import { endOfCall, functionOf, isInherited, markOf, PAYLOAD, ROW, valuesOf } from "./model.js";
 
 /** @import { Item } from "./model.js" */
 /** @import { Store } from "./store.js" */
@@ -62,8 +62,9 @@ export function notesOn(item) {
     return [`The last of several values, from ${low} to ${high}.`];
   }
   if (item.row < ROW.callsEnd) {
-    const argument = typeof item.detail === "string" ? item.detail : "";
+    const { argument, values } = valuesOf(item);
     const notes = [
+      printable(values),
       argument && `Argument ${argument} (0x${BigInt(argument).toString(16)})`,
       isInherited(item) ? "Already running at the attach or fork, so it counts as no call." : "",
       END_NOTES[endOfCall(item)],

@@ -11,6 +11,11 @@ enum {
     ROW_SHIFT = 2,
 };
 
+char *call_text(const char *first, const char *second)
+{
+    return first && second ? string_format("%s %s", first, second) : string_copy(first ?: second ?: "");
+}
+
 static void merge_into(struct item *kept, const struct item *item)
 {
     if (row_is_calls(item->row))

@@ -32,6 +32,7 @@ enum {
     CALL_END_MASK = 7,
     CALL_IS_INHERITED = 8,
     CALL_HAS_ARGUMENT = 16,
+    CALL_HAS_VALUES = 32, /* of --args, in its `text` */
 };
 
 struct item {
@@ -63,6 +64,9 @@ static inline uint64_t item_key(const struct item *item)
 {
     return (uint64_t)item->thread << 41 | (uint64_t)item->row << 32 | item->stack;
 }
+
+/* Joins two parts of what --args says of a call, for the caller to free. Either may be NULL. */
+char *call_text(const char *first, const char *second);
 
 /* The items of each key must be in the order of time. Returns the number of keys, or 0 for
  * LEVEL_EVERYTHING. */

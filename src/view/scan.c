@@ -25,8 +25,14 @@ struct slot {
     uint32_t symbol; /* EVENT_ENTER + the function, and flags */
 };
 
+/* What --args says of a call. The type is 0 of a part that has not come. */
+struct call_values {
+    struct payload arguments, result;
+};
+
 struct local_stack {
-    VECTOR(struct slot) slots; /* the first is no frame */
+    VECTOR(struct slot) slots; /* the first stands for the innermost frame of earlier blocks */
+    VECTOR(struct call_values) values; /* for the slots that have CALL_HAS_VALUES */
     size_t top;
     uint64_t base; /* frames of earlier blocks that are still open */
     uint64_t salt; /* rises when the cells in the slots no longer apply */
@@ -48,7 +54,31 @@ struct scanner {
     uint64_t now;
 };
 
-static struct item call_of(const struct scanner *scanner, const struct slot *slot, uint64_t depth)
+/* Keeps the start of a long text, or else its end. */
+static const char *keep_text(struct scanner *scanner, char *text, bool keeps_end)
+{
+    size_t length = strlen(text);
+    if (length > MOST_TEXT_BYTES) {
+        auto_free char *whole = text;
+        text = keeps_end ? string_format("…%s", whole + length - MOST_TEXT_BYTES)
+                         : string_format("%.*s…", MOST_TEXT_BYTES, whole);
+    }
+    return vector_push(&scanner->scan->texts, text);
+}
+
+static const char *keep_values(struct scanner *scanner, const struct slot *slot)
+{
+    const struct local_stack *local = scanner->local;
+    const struct call_values *values = &local->values.items[slot - local->slots.items];
+    char *arguments = payload_describe(scanner->trace, &values->arguments);
+    char *result = payload_describe(scanner->trace, &values->result);
+    /* Each is cut by itself, so that long arguments don't hide the result. */
+    char *both = call_text(arguments ? keep_text(scanner, arguments, false) : NULL,
+                           result ? keep_text(scanner, result, false) : NULL);
+    return vector_push(&scanner->scan->texts, both);
+}
+
+static struct item call_of(struct scanner *scanner, const struct slot *slot, uint64_t depth)
 {
     uint32_t function = slot->symbol % (1U << FLAGS_SHIFT) - EVENT_ENTER;
     unsigned flags = slot->symbol >> FLAGS_SHIFT;
@@ -59,7 +89,8 @@ static struct item call_of(const struct scanner *scanner, const struct slot *slo
                          .stack = scanner->edge->stack,
                          .what = MIN(function, trace_unknown_function(scanner->trace)),
                          .row = MIN(depth, ROW_CALLS_END - 1),
-                         .flags = flags};
+                         .flags = flags,
+                         .text = flags & CALL_HAS_VALUES ? keep_values(scanner, slot) : NULL};
 }
 
 static __attribute__((noinline)) void keep_call(struct scanner *scanner, const struct slot *slot,
@@ -95,18 +126,6 @@ static struct item *keep_mark(struct scanner *scanner, enum row row, uint64_t st
     vector_push(items, mark);
     *last = items->count;
     return vector_last(items);
-}
-
-/* Keeps the start of a long text, or else its end. */
-static const char *keep_text(struct scanner *scanner, char *text, bool keeps_end)
-{
-    size_t length = strlen(text);
-    if (length > MOST_TEXT_BYTES) {
-        auto_free char *whole = text;
-        text = keeps_end ? string_format("…%s", whole + length - MOST_TEXT_BYTES)
-                         : string_format("%.*s…", MOST_TEXT_BYTES, whole);
-    }
-    return vector_push(&scanner->scan->texts, text);
 }
 
 /* Those before the window too, since the last of them holds at its start. */
@@ -145,6 +164,18 @@ static void keep_payload(struct scanner *scanner, const struct payload *payload,
         mark->text = keep_text(scanner, sample_path(scanner->trace, payload), true);
 }
 
+static void take_values(struct local_stack *local, const struct payload *payload)
+{
+    struct slot *top = &local->slots.items[local->top];
+    vector_resize(&local->values, MAX(local->values.count, local->top + 1));
+    struct call_values *values = &local->values.items[local->top];
+    if (!(top->symbol >> FLAGS_SHIFT & CALL_HAS_VALUES))
+        *values = (struct call_values){0};
+    top->symbol |= CALL_HAS_VALUES << FLAGS_SHIFT;
+    struct payload *part = payload->type == PAYLOAD_VALUES ? &values->arguments : &values->result;
+    *part = *payload;
+}
+
 static void take_payload(struct scanner *scanner)
 {
     struct payload payload;
@@ -177,6 +208,10 @@ static void take_payload(struct scanner *scanner)
         top->symbol |= CALL_HAS_ARGUMENT << FLAGS_SHIFT;
         top->argument = payload.number;
         break;
+    case PAYLOAD_VALUES:
+    case PAYLOAD_RESULT:
+        take_values(scanner->local, &payload);
+        break;
     case PAYLOAD_BLOCKED:
     case PAYLOAD_PREEMPTED:
         scanner->edge->away = payload.type;
@@ -200,7 +235,11 @@ static void close_frame(struct scanner *scanner, unsigned how)
 {
     struct local_stack *local = scanner->local;
     if (!local->top) {
-        vector_push(&scanner->edge->closed, (struct item){.end = scanner->now, .flags = how});
+        struct item end = call_of(scanner, local->slots.items, 0);
+        end.end = scanner->now;
+        end.flags |= how;
+        vector_push(&scanner->edge->closed, end);
+        local->slots.items[0].symbol = 0;
         local->base -= local->base > 0;
         local->salt++;
         return;
@@ -343,11 +382,12 @@ static void forget_block(struct scan *scan)
 static void finish(struct scanner *scanner)
 {
     for (size_t i = 0; i < scanner->locals.count; i++) {
-        struct local_stack *local = &scanner->locals.items[i];
+        struct local_stack *local = scanner->local = &scanner->locals.items[i];
         scanner->edge = &scanner->scan->stacks.items[i];
         for (size_t k = 1; k <= local->top; k++)
             vector_push(&scanner->edge->opened, call_of(scanner, &local->slots.items[k], 0));
         vector_free(&local->slots);
+        vector_free(&local->values);
     }
     vector_free(&scanner->locals);
     map_free(&scanner->stack_places);

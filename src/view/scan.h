@@ -13,7 +13,7 @@ struct stack_edge {
     uint64_t reached;
     uint32_t away; /* PAYLOAD_BLOCKED or PAYLOAD_PREEMPTED if it ends so, since `away_since` */
     uint64_t away_since;
-    item_list closed; /* frames of earlier blocks: their `end` and `flags` */
+    item_list closed; /* frames of earlier blocks: their `end`, and what this one adds */
     item_list opened; /* frames that it leaves open, the outermost first */
 };
 

@@ -80,7 +80,7 @@ static void add_spanning(struct stitch *stitch, struct item item)
     vector_push(&stitch->rows.items[*place - 1].items, item);
 }
 
-static void close_frame(struct stitch *stitch, struct open_stack *stack, uint64_t end, unsigned how)
+static void close_frame(struct stitch *stitch, struct open_stack *stack, const struct item *end)
 {
     if (!stack->frames.count) {
         stack->missing -= stack->missing > 0;
@@ -88,8 +88,13 @@ static void close_frame(struct stitch *stitch, struct open_stack *stack, uint64_
     }
     struct item call = vector_pop(&stack->frames);
     stitch->open_frames--;
-    call.end = end;
-    call.flags |= how & CALL_END_MASK;
+    if (end->flags & CALL_HAS_ARGUMENT)
+        call.value = end->value;
+    if (end->flags & CALL_HAS_VALUES)
+        call.text = vector_push(
+            &stitch->texts, call_text(call.flags & CALL_HAS_VALUES ? call.text : NULL, end->text));
+    call.end = end->end;
+    call.flags |= end->flags & (CALL_END_MASK | CALL_HAS_ARGUMENT | CALL_HAS_VALUES);
     if (row_is_calls(call.row))
         add_spanning(stitch, call);
 }
@@ -109,7 +114,7 @@ static void close_stack(struct stitch *stitch, struct open_stack *stack)
 {
     end_absence(stitch, stack, stack->reached);
     while (stack->frames.count)
-        close_frame(stitch, stack, stack->reached, END_MISSING);
+        close_frame(stitch, stack, &(struct item){.end = stack->reached, .flags = END_MISSING});
     stack->missing = 0;
 }
 
@@ -138,7 +143,7 @@ static void take_stack(struct stitch *stitch, const struct stack_edge *edge)
         stack->away_since = edge->away_since;
     }
     vector_each (end, &edge->closed)
-        close_frame(stitch, stack, end->end, end->flags);
+        close_frame(stitch, stack, end);
     vector_each (call, &edge->opened) {
         call->row = MIN(stack->missing + stack->frames.count, ROW_CALLS_END);
         if (row_is_calls(call->row))
@@ -250,6 +255,9 @@ void stitch_free(struct stitch *stitch)
         vector_free(&bookmark->deltas);
         vector_free(&bookmark->operands);
     }
+    vector_each (text, &stitch->texts)
+        free(*text);
+    vector_free(&stitch->texts);
     vector_free(&stitch->lanes);
     vector_free(&stitch->rows);
     vector_free(&stitch->bookmarks);

@@ -62,6 +62,7 @@ struct stitch {
 
     VECTOR(struct open_stack) stacks;
     struct stitched_thread *threads;
+    VECTOR(char *) texts; /* of calls whose values are in two blocks */
     size_t open_frames;
     struct map lane_places, row_places, stack_places; /* each to 1 + a place */
 };

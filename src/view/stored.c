@@ -125,5 +125,5 @@ bool stored_profile_load(struct trace *trace, struct progress *progress, struct 
     trace_check_records(trace, progress);
     return !trace->damaged &&
            stored_profile_read(cursor_over(stored->bytes, stored->size), &trace->described.clock,
-                               trace_unknown_function(trace), profile);
+                               trace->described.functions.count, profile);
 }

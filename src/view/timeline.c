@@ -200,6 +200,20 @@ static void write_value(buffer *out, uint64_t value)
     reply_text(out, text);
 }
 
+static void write_call_detail(buffer *out, const struct item *call)
+{
+    if (call->flags & CALL_HAS_VALUES)
+        reply_open(out, "[");
+    if (call->flags & CALL_HAS_ARGUMENT)
+        write_value(out, call->value);
+    else
+        reply_number(out, 0);
+    if (call->flags & CALL_HAS_VALUES) {
+        reply_text(out, call->text);
+        buffer_text(out, "]");
+    }
+}
+
 void timeline_write_item(buffer *out, const struct item *item, uint64_t before)
 {
     reply_numbers(out, item->start - before, item->end - item->start);
@@ -208,10 +222,7 @@ void timeline_write_item(buffer *out, const struct item *item, uint64_t before)
     } else if (row_is_calls(item->row)) {
         reply_numbers(out,
                       (uint64_t)item->what * CALL_HAS_ARGUMENT + item->flags % CALL_HAS_ARGUMENT);
-        if (item->flags & CALL_HAS_ARGUMENT)
-            write_value(out, item->value);
-        else
-            reply_number(out, 0);
+        write_call_detail(out, item);
     } else {
         reply_number(out, item->what);
         reply_open(out, "[");

@@ -7,13 +7,6 @@ enum {
     LOST_RECORDS = 4,
 };
 
-void recording_payload(struct recording *recording, struct payload payload)
-{
-    recording_event(recording, EVENT_PAUSE, 0);
-    *vector_last(&recording->symbols) = EVENT_PAYLOAD;
-    payload_write(&recording->operands, &payload);
-}
-
 static uint32_t function_with(struct recording *recording, const char *name, uint32_t flags)
 {
     for (uint32_t id = 0; id < recording->names.count; id++)

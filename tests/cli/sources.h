@@ -2,9 +2,6 @@
 #pragma once
 
 #include "support/recording.h"
-#include "trace/payload.h"
-
-void recording_payload(struct recording *recording, struct payload payload);
 
 /* As recording_play, with more words:
  *

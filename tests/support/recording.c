@@ -144,6 +144,13 @@ void recording_event(struct recording *recording, enum event_symbol symbol, uint
         vector_resize(&recording->operands, recording->operands.count + operand);
 }
 
+void recording_payload(struct recording *recording, struct payload payload)
+{
+    recording_event(recording, EVENT_PAUSE, 0);
+    *vector_last(&recording->symbols) = EVENT_PAYLOAD;
+    payload_write(&recording->operands, &payload);
+}
+
 static uint32_t function_named(struct recording *recording, const char *name)
 {
     for (uint32_t id = 0; id < recording->names.count; id++)

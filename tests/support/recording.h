@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "trace/payload.h"
 #include "trace/reader.h"
 #include "trace/writer.h"
 
@@ -41,6 +42,7 @@ void recording_switch(struct recording *recording, uint32_t thread, uint32_t sta
 void recording_call(struct recording *recording, uint32_t function);
 /* Any symbol below EVENT_ENTER. A payload is `operand` bytes long. */
 void recording_event(struct recording *recording, enum event_symbol symbol, uint64_t operand);
+void recording_payload(struct recording *recording, struct payload payload);
 void recording_end_block(struct recording *recording);
 
 /* Records a script of words with spaces between them:

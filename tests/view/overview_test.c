@@ -247,12 +247,50 @@ static void a_damaged_block_ends_its_frames_and_spares_the_rest(void **state)
     overview_free(&overview);
 }
 
+static void add_text(struct recording *recording, enum payload_type type, const char *text)
+{
+    recording_payload(recording,
+                      (struct payload){type, .bytes = (const uint8_t *)text, strlen(text)});
+}
+
+TEST(values_stay_with_their_calls_across_blocks)
+{
+    auto_recording struct recording recording = recording_start();
+    recording_play(&recording, "spanning(");
+    add_text(&recording, PAYLOAD_VALUES, "1");
+    recording_play(&recording, "5 inner(");
+    add_text(&recording, PAYLOAD_VALUES, "2");
+    add_text(&recording, PAYLOAD_RESULT, "3");
+    recording_play(&recording, "5 ) plain( 5 ) late( |");
+    recording_payload(&recording, (struct payload){PAYLOAD_ARGUMENT, .number = 7});
+    add_text(&recording, PAYLOAD_VALUES, "4");
+    recording_play(&recording, "5 ) |");
+    add_text(&recording, PAYLOAD_RESULT, "5");
+    recording_play(&recording, "5 )");
+    recording_finish(&recording);
+
+    auto_trace struct trace *trace = recording_open(&recording);
+    struct overview overview;
+    overview_init(&overview, trace);
+    overview_build(&overview, NULL);
+    struct timeline_query query = {
+        {0, trace->steps, LEVEL_EVERYTHING}, (uint16_t[]){ROW_CALLS_END}, 1, SIZE_MAX, SIZE_MAX};
+    auto_vector buffer json = {0};
+    assert_true(timeline_answer(&overview, &query, &json));
+    vector_push(&json, 0);
+    assert_non_null(strstr((char *)json.items, "[0,\"(1) -> 5\"]"));
+    assert_non_null(strstr((char *)json.items, "[0,\"(2) -> 3\"],5,5,32,0,"));
+    assert_non_null(strstr((char *)json.items, "[\"7\",\"(4)\"]"));
+    overview_free(&overview);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_level_shows_only_true_calls_and_all_that_cross_a_cell),
         cmocka_unit_test(a_walk_from_a_bookmark_gives_the_figures_of_one_from_the_start),
         cmocka_unit_test(a_damaged_block_ends_its_frames_and_spares_the_rest),
+        cmocka_unit_test(values_stay_with_their_calls_across_blocks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -106,6 +106,23 @@ TEST(sums_and_the_longest_call_go_by_the_last_cost)
     profile_free(&profile);
 }
 
+TEST(a_sample_of_no_known_function_is_stored_too)
+{
+    struct summariser summariser;
+    auto_recording struct recording recording = summarised(&summariser, 1);
+    recording_play(&recording, "main( 4");
+    recording_payload(&recording, (struct payload){PAYLOAD_SAMPLE, .number = 1000});
+    recording_play(&recording, "4 )");
+    recording_finish(&recording);
+
+    auto_trace struct trace *trace = recording_open(&recording);
+    struct profile profile;
+    assert_true(stored_profile_load(trace, NULL, &profile));
+    assert_int_equal(profile.kernel.count, 1);
+    assert_int_equal(profile.kernel.items[0].function, trace_unknown_function(trace));
+    profile_free(&profile);
+}
+
 TEST(a_small_trace_has_none)
 {
     struct summariser summariser;
@@ -136,6 +153,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(functions_and_threads_that_come_later_are_summed_up_as_by_a_walk),
         cmocka_unit_test(sums_and_the_longest_call_go_by_the_last_cost),
+        cmocka_unit_test(a_sample_of_no_known_function_is_stored_too),
         cmocka_unit_test(a_small_trace_has_none),
         cmocka_unit_test(a_stored_profile_hides_no_damage),
     };

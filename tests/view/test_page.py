@@ -111,6 +111,14 @@ class PageTest(ViewTest):
         self.page.press(".")
         self.selected("Argument 14 ")
 
+    def test_a_call_shows_its_arguments_and_result(self):
+        self.record_scene("1", options=["--args", "main(int,ptr)->int"])
+        self.fluoro("view", "-o", "page.html")
+        for url in (self.serve(), (self.folder / "page.html").as_uri()):
+            self.page.open(url + "#from=0")
+            self.search("main")
+            self.assertRegex(self.selected("mainTook"), r"\(2, 0x\w+\) -> 0")
+
     def test_keys_and_mouse_move_the_view_and_choose_a_range(self):
         self.record_scene()
         self.page.open(self.serve("--from", "100ms", "--to", "200ms"))
