@@ -15,12 +15,13 @@ struct clock_spot {
 
 /* The agent's first bytes. Each field is an offset from its start. */
 struct agent_header {
-    uint32_t record;           /* the routine that probes call */
-    uint32_t record_committed; /* where its pops start */
-    uint32_t syscall;          /* the routine that system-call probes jump to */
-    uint32_t started;          /* the routine that the entry point's probe calls */
-    uint32_t switched;         /* the routine that probes of stack switches call */
-    uint32_t payload;          /* the routine that records arguments; see agent_on_payload */
+    uint32_t record;                     /* the routine that probes call */
+    uint32_t record_committed;           /* where its pops start */
+    uint32_t untimed, untimed_committed; /* the same for one that reads no clock */
+    uint32_t syscall;                    /* the routine that system-call probes jump to */
+    uint32_t started;                    /* the routine that the entry point's probe calls */
+    uint32_t switched;                   /* the routine that probes of stack switches call */
+    uint32_t payload; /* the routine that records arguments; see agent_on_payload */
     uint32_t trail, count, count_slowly; /* the routines of blocks.h */
     uint32_t hook, guest_hook;           /* record, and tell the library's listener */
     uint32_t ignore;                     /* a routine for probes that does nothing */

@@ -23,7 +23,8 @@
 #include "agent/services.h"
 
 /* The whole stack pointer makes nesting exact, and 48 bits of the clock last for hours. The extra
- * bytes are written while the processor waits for the clock. */
+ * bytes are written while the processor waits for the clock. An exit whose clock is 0 has the time
+ * of the event before it. */
 struct raw_event {
     uint64_t stack : 48;
     uint64_t clock_low : 16;

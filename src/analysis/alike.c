@@ -9,15 +9,16 @@ enum {
     /* Searched for a long delta at a time. */
     BATCH_EVENTS = 1024,
     /* A kind of call is one word: from the top, a bit for the outermost and then these. */
-    DESCENDANT_BITS = 11,
+    READ_BITS = 11,
     STEP_BITS = 20,
     SYMBOL_BITS = 16,
 };
 
-/* A moment is the calls so far above the steps, which one block can't make overflow. */
-#define ONE_CALL (1ULL << 32)
+/* A moment is the reads of the clock so far above the steps, which one block can't make overflow.
+ */
+#define ONE_READ (1ULL << 32)
 /* The bits that the difference of two moments may have, to fit in a kind. */
-#define SHORT_SPAN (((1ULL << DESCENDANT_BITS) - 1) * ONE_CALL + (1ULL << STEP_BITS) - 1)
+#define SHORT_SPAN (((1ULL << READ_BITS) - 1) * ONE_READ + (1ULL << STEP_BITS) - 1)
 
 struct entry {
     uint64_t kind, count;
@@ -50,8 +51,8 @@ static __attribute__((noinline)) void hand_on(const struct alike *alike, uint32_
                &(struct alike_calls){.function = (uint16_t)symbols - EVENT_ENTER,
                                      .caller = (symbols >> SYMBOL_BITS) - EVENT_ENTER,
                                      .count = count,
-                                     .steps = span % ONE_CALL,
-                                     .descendants = span / ONE_CALL,
+                                     .steps = span % ONE_READ,
+                                     .reads_within = span / ONE_READ,
                                      .is_outermost = is_outermost});
 }
 
@@ -61,16 +62,16 @@ static __attribute__((noinline)) void replace(const struct alike *alike, struct 
     uint64_t span = entry->kind >> 2 * SYMBOL_BITS;
     if (entry->count)
         hand_on(alike, entry->kind,
-                (span % (1 << STEP_BITS) + (span >> STEP_BITS) * ONE_CALL) & SHORT_SPAN,
+                (span % (1 << STEP_BITS) + (span >> STEP_BITS) * ONE_READ) & SHORT_SPAN,
                 entry->kind >> 63, entry->count);
     *entry = (struct entry){kind, 0};
 }
 
 static ALWAYS_INLINE void count_short(struct alike *alike, uint32_t symbols, uint64_t steps,
-                                      uint64_t descendants, bool is_outermost)
+                                      uint64_t reads_within, bool is_outermost)
 {
     uint64_t kind = (uint64_t)is_outermost << 63 |
-                    (descendants << STEP_BITS | steps) << 2 * SYMBOL_BITS | symbols;
+                    (reads_within << STEP_BITS | steps) << 2 * SYMBOL_BITS | symbols;
     struct entry *entry = &alike->table[kind * HASH_SPREAD >> (64 - TABLE_BITS)];
     if (unlikely(entry->kind != kind))
         replace(alike, entry, kind);
@@ -89,7 +90,7 @@ static size_t take_batch(struct alike *alike, struct position *position,
                          struct open_frames *open_frames)
 {
     const uint16_t *symbols = sprint->symbols;
-    const uint8_t *deltas = sprint->deltas;
+    const uint8_t *deltas = sprint->deltas, *reads = sprint->function_reads;
     struct slot *top = position->top;
     uint64_t now = position->now;
     size_t at = sprint->at;
@@ -103,7 +104,7 @@ static size_t take_batch(struct alike *alike, struct position *position,
             if (unlikely(span & ~SHORT_SPAN))
                 hand_on(alike, top->symbols, span, is_outermost, 1);
             else
-                count_short(alike, top->symbols, span % ONE_CALL, span / ONE_CALL, is_outermost);
+                count_short(alike, top->symbols, span % ONE_READ, span / ONE_READ, is_outermost);
             top--;
             continue;
         }
@@ -111,14 +112,15 @@ static size_t take_batch(struct alike *alike, struct position *position,
         if (unlikely(function >= sprint->function_count || open_frames[function].stack != stack))
             break;
         uint32_t both = top->symbols << SYMBOL_BITS | symbols[at];
+        uint64_t entered = reads[function] * ONE_READ + deltas[at];
         if (at + 1 < end && symbols[at + 1] == EVENT_RETURN) {
-            now += ONE_CALL + deltas[at] + deltas[at + 1];
+            now += entered + deltas[at + 1];
             count_short(alike, both, deltas[++at], 0, !open_frames[function].count);
             continue;
         }
         if (unlikely(top == position->ceiling))
             break;
-        now += ONE_CALL + deltas[at];
+        now += entered;
         open_frames[function].count++;
         *++top = (struct slot){now, both};
     }
@@ -148,12 +150,13 @@ void alike_sprint(struct alike *alike, struct sprint *sprint, struct track *trac
     for (const struct slot *slot = floor + 1; slot <= position.top; slot++) {
         struct frame *frame = ++sprint->top;
         frame->function = (uint16_t)slot->symbols - EVENT_ENTER;
-        frame->is_call = frame->has_probes = true;
-        frame_start(frame, track->now - sprint->idle + slot->start % ONE_CALL,
-                    sprint->calls + slot->start / ONE_CALL);
+        frame->is_call = true;
+        frame->reads = sprint->function_reads[frame->function];
+        frame_start(frame, track->now - sprint->idle + slot->start % ONE_READ,
+                    sprint->reads + slot->start / ONE_READ);
     }
-    track->now += position.now % ONE_CALL;
-    sprint->calls += position.now / ONE_CALL;
+    track->now += position.now % ONE_READ;
+    sprint->reads += position.now / ONE_READ;
 }
 
 void alike_close(struct alike *alike)

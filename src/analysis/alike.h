@@ -10,8 +10,8 @@
 struct alike_calls {
     uint32_t function, caller; /* the caller may be NO_FUNCTION */
     uint64_t count;
-    uint64_t steps, descendants; /* of each */
-    bool is_outermost;           /* see analysis/recursion.h */
+    uint64_t steps, reads_within; /* of each */
+    bool is_outermost;            /* see analysis/recursion.h */
 };
 
 struct alike;

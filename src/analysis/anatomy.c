@@ -79,10 +79,9 @@ static void ascend(struct dissector *dissector, enum subject subject, const stru
     if (node == NO_NODE)
         return;
     struct anatomy_sums *sums = &dissector->anatomy->nodes.items[node].sums[subject];
-    struct frame_sum self = {frame->steps - frame->child_steps, frame->has_probes, frame->children};
     sums->calls++;
     sums->total_ns += cost_duration_ns(&dissector->cost, frame);
-    sums->self_ns += cost_self_ns(&dissector->cost, self);
+    sums->self_ns += cost_own_ns(&dissector->cost, frame);
     off_cpu_add(&sums->off_cpu, track->off_cpu);
     if (node != ANATOMY_ROOT)
         return;

@@ -17,7 +17,8 @@ struct cost {
 /* With `raw`, probes cost nothing. */
 struct cost cost_of_trace(const struct trace *trace, bool raw);
 
-/* Frames added up. `others` are their children for self time, and descendants for total time. */
+/* Frames added up. `others` are their children for self time, and for total time the reads of the
+ * clock within them. */
 struct frame_sum {
     uint64_t steps, calls, others;
 };
@@ -33,14 +34,15 @@ static inline void sum_add_total(struct frame_sum *sum, const struct frame *fram
 {
     sum->steps += frame->steps;
     sum->calls += frame->is_call;
-    sum->others += frame->descendants;
+    sum->others += frame->reads_within;
 }
 
-/* A sum of one function's frames as the functions below want it: system calls have no probes. */
+/* A sum of one function's frames as the functions below want it: with only the calls that have a
+ * probe's cost inside them. */
 static inline struct frame_sum sum_with_probes(const struct trace *trace, uint32_t function,
                                                struct frame_sum sum)
 {
-    sum.calls = function_has_flag(trace, function, FUNCTION_SYSTEM_CALL) ? 0 : sum.calls;
+    sum.calls = function_reads(trace, function) == READS_OF_TIMED ? sum.calls : 0;
     return sum;
 }
 
@@ -60,16 +62,27 @@ static inline double cost_self_ns(const struct cost *cost, struct frame_sum self
     return as_real(self.steps) * cost->step_ns - cost_of_own_probes(cost, self);
 }
 
+static inline double cost_of_reads(const struct cost *cost, uint64_t reads)
+{
+    return as_real(reads) * (cost->inner_ns + cost->outer_ns) / READS_OF_TIMED;
+}
+
 static inline double cost_total_ns(const struct cost *cost, struct frame_sum total)
 {
     return as_real(total.steps) * cost->step_ns - as_real(total.calls) * cost->inner_ns -
-           as_real(total.others) * (cost->inner_ns + cost->outer_ns);
+           cost_of_reads(cost, total.others);
 }
 
 static inline double cost_duration_ns(const struct cost *cost, const struct frame *frame)
 {
-    return cost_total_ns(cost,
-                         (struct frame_sum){frame->steps, frame->has_probes, frame->descendants});
+    return cost_total_ns(cost, (struct frame_sum){frame->steps, frame->reads == READS_OF_TIMED,
+                                                  frame->reads_within});
+}
+
+static inline double cost_own_ns(const struct cost *cost, const struct frame *frame)
+{
+    return cost_self_ns(cost, (struct frame_sum){frame->steps - frame->child_steps,
+                                                 frame->reads == READS_OF_TIMED, frame->children});
 }
 
 /* Rounds, and clamps to between 0 and 146 years. */

@@ -13,7 +13,7 @@ struct tally {
     struct histogram durations;
     struct frame_sum longest;
     uint64_t inferred_ends;
-    bool had_frame, has_probes;
+    bool had_frame, is_timed;
 };
 
 /* Apart from the tally, which must stay small for the cache. */
@@ -35,7 +35,7 @@ struct spread {
 
 struct pending_call {
     uint32_t function;
-    uint64_t steps, descendants, count;
+    uint64_t steps, reads_within, count;
 };
 
 struct profiler {
@@ -62,7 +62,7 @@ static __attribute__((noinline)) void count_pending(struct profiler *profiler)
     const struct pending_call *end = profiler->pending + profiler->pending_count;
     for (const struct pending_call *call = profiler->pending; call < end; call++) {
         struct tally *tally = &profiler->tallies.items[call->function];
-        struct frame_sum total = {call->steps, tally->has_probes, call->descendants};
+        struct frame_sum total = {call->steps, tally->is_timed, call->reads_within};
         uint64_t ns = whole_ns(cost_total_ns(&cost, total));
         if (unlikely(ns >= tally->durations.greatest))
             tally->longest = total;
@@ -88,7 +88,7 @@ static ALWAYS_INLINE void leave(struct visitor *visitor, const struct track *tra
     if (recursion_leave(&profiler->parked, &profiler->open.items[frame->function], track, frame))
         sum_add_total(&tally->total, frame);
     profiler->pending[profiler->pending_count] =
-        (struct pending_call){frame->function, frame->steps, frame->descendants, 1};
+        (struct pending_call){frame->function, frame->steps, frame->reads_within, 1};
     profiler->pending_count += frame->is_call;
     if (profiler->pending_count == PENDING_CALLS)
         count_pending(profiler);
@@ -110,10 +110,10 @@ static void add_alike(void *context, const struct alike_calls *calls)
     if (calls->is_outermost) {
         tally->total.steps += steps;
         tally->total.calls += count;
-        tally->total.others += count * calls->descendants;
+        tally->total.others += count * calls->reads_within;
     }
     profiler->pending[profiler->pending_count++] =
-        (struct pending_call){calls->function, calls->steps, calls->descendants, count};
+        (struct pending_call){calls->function, calls->steps, calls->reads_within, count};
     if (profiler->pending_count == PENDING_CALLS)
         count_pending(profiler);
 }
@@ -267,8 +267,8 @@ static void fit_to_functions(struct profiler *profiler)
         vector_resize(&profiler->spreads, count);
     /* What was the unknown function is now a known one. */
     for (uint32_t function = old ? old - 1 : 0; function < count; function++)
-        profiler->tallies.items[function].has_probes =
-            !function_has_flag(profiler->trace, function, FUNCTION_SYSTEM_CALL);
+        profiler->tallies.items[function].is_timed =
+            function_reads(profiler->trace, function) == READS_OF_TIMED;
 }
 
 static bool await_blocks(struct visitor *visitor)

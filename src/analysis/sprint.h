@@ -17,26 +17,27 @@ struct sprint {
     struct frame *floor;   /* the one that it must not end, */
     struct frame *ceiling; /* and the last that there is room for */
     uint32_t function_count;
+    const uint8_t *function_reads;
     uint64_t idle;  /* of the steps up to the track's `now`, those that do not count */
-    uint64_t calls; /* with probes, on this stack so far */
+    uint64_t reads; /* of the clock, on this stack so far */
 };
 
-/* While a frame is open, `steps` and `descendants` hold its stack's counters at its start. */
-static ALWAYS_INLINE void frame_start(struct frame *frame, uint64_t steps, uint64_t calls)
+/* While a frame is open, `steps` and `reads_within` hold its stack's counters at its start. */
+static ALWAYS_INLINE void frame_start(struct frame *frame, uint64_t steps, uint64_t reads)
 {
     frame->steps = steps;
-    frame->descendants = calls;
+    frame->reads_within = reads;
     frame->child_steps = frame->children = 0;
 }
 
 static ALWAYS_INLINE void frame_finish(struct frame *frame, enum frame_end end, uint64_t steps,
-                                       uint64_t calls)
+                                       uint64_t reads)
 {
     frame->end = end;
     frame->steps = steps - frame->steps;
-    frame->descendants = calls - frame->descendants;
+    frame->reads_within = reads - frame->reads_within;
     frame[-1].child_steps += frame->steps;
-    frame[-1].children += frame->has_probes;
+    frame[-1].children += frame->reads > 0;
 }
 
 static ALWAYS_INLINE void sprint_with(struct sprint *sprint, struct track *track,
@@ -53,7 +54,7 @@ static ALWAYS_INLINE void sprint_with(struct sprint *sprint, struct track *track
                 break;
             steps += s.deltas[s.at];
             track->now = steps + s.idle;
-            frame_finish(s.top, END_RETURNED, steps, s.calls);
+            frame_finish(s.top, END_RETURNED, steps, s.reads);
             leave(visitor, track, s.top--);
         } else {
             /* A symbol below EVENT_ENTER wraps around, and fails this test too. */
@@ -64,12 +65,13 @@ static ALWAYS_INLINE void sprint_with(struct sprint *sprint, struct track *track
             track->now = steps + s.idle;
             s.top++;
             s.top->function = function;
-            s.top->is_call = s.top->has_probes = true;
-            frame_start(s.top, steps, ++s.calls);
+            s.top->is_call = true;
+            s.reads += s.top->reads = s.function_reads[function];
+            frame_start(s.top, steps, s.reads);
             enter(visitor, track, s.top);
         }
     }
     sprint->at = s.at;
     sprint->top = s.top;
-    sprint->calls = s.calls;
+    sprint->reads = s.reads;
 }

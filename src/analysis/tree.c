@@ -33,7 +33,7 @@ struct growing_node {
 /* What few trees need. */
 struct rare_sums {
     struct off_cpu off_cpu; /* within its self time */
-    uint64_t short_calls;   /* with probes, that are part of its self time */
+    uint64_t short_reads;   /* of the clock, by calls that are part of its self time */
     bool has_long_call;
     uint32_t depth;
 };
@@ -140,8 +140,8 @@ static void leave_if_long(struct visitor *visitor, const struct track *track,
     builder->nodes.items[frame->mark].self_steps += frame->steps;
     builder->nodes.items[frame[-1].mark].self_steps -= frame->steps;
     rare_sums_of(builder, frame->mark)->has_long_call = true;
-    rare_sums_of(builder, frame->mark)->short_calls += frame->descendants;
-    rare_sums_of(builder, frame[-1].mark)->short_calls -= frame->descendants + frame->has_probes;
+    rare_sums_of(builder, frame->mark)->short_reads += frame->reads_within;
+    rare_sums_of(builder, frame[-1].mark)->short_reads -= frame->reads_within + frame->reads;
 }
 
 static void add_absence(struct visitor *visitor, const struct track *track,
@@ -197,25 +197,25 @@ static void drop_short_paths(struct builder *builder)
     builder->nodes.count = builder->rare.count = kept;
 }
 
-/* In `beneath`, `calls` are those of a node's children and `others` of all further down. */
+/* In `beneath`, `calls` are those of a node's children and `others` the reads of the clock within
+ * it. */
 static void add_up_calls(const struct builder *builder, uint32_t place, struct frame_sum *beneath,
                          struct tree_node *node)
 {
     const struct cost *cost = &builder->cost;
     const struct growing_node *grown = &builder->nodes.items[place];
-    uint64_t short_calls = place < builder->rare.count ? builder->rare.items[place].short_calls : 0;
+    uint64_t short_reads = place < builder->rare.count ? builder->rare.items[place].short_reads : 0;
     struct frame_sum self =
         sum_with_probes(builder->trace, grown->function,
                         (struct frame_sum){grown->self_steps, grown->calls, beneath[place].calls});
     struct frame_sum total = {self.steps + beneath[place].steps, self.calls,
-                              self.others + beneath[place].others + short_calls};
+                              beneath[place].others + short_reads};
+    unsigned reads = function_reads(builder->trace, grown->function);
     beneath[grown->parent].steps += total.steps;
-    beneath[grown->parent].calls += total.calls;
-    beneath[grown->parent].others += total.others;
+    beneath[grown->parent].calls += reads ? grown->calls : 0;
+    beneath[grown->parent].others += total.others + reads * grown->calls;
 
-    self.calls += short_calls;
-    self.others += short_calls;
-    node->self_ns = whole_ns(cost_self_ns(cost, self));
+    node->self_ns = whole_ns(cost_self_ns(cost, self) - cost_of_reads(cost, short_reads));
     uint64_t total_ns = whole_ns(cost_total_ns(cost, total));
     node->total_ns = MAX(total_ns, MAX(node->self_ns, node->total_ns));
 }

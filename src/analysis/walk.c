@@ -20,7 +20,7 @@ struct stack {
     uint64_t missing;            /* unknown frames, for all of which the second stands */
     uint64_t reached;            /* the step of its last event, selected or not */
     uint64_t idle;               /* of the steps up to `track.now`, those that do not count */
-    uint64_t calls;              /* with probes, so far */
+    uint64_t reads;              /* of the clock, so far */
     off_cpu_ledger ledger;
     /* While its thread is off the processor: PAYLOAD_BLOCKED or PAYLOAD_PREEMPTED, and since when,
      * by the clock and in steps that count. */
@@ -39,6 +39,7 @@ struct walk {
     uint64_t from, until; /* the selected steps; `until` is not one of them */
     bool raw, has_system_calls;
     uint32_t unknown_function;
+    VECTOR(uint8_t) function_reads;
     VECTOR(struct thread) threads;
     struct map stack_places; /* from a stack's number to 1 + its place in `stacks` */
     VECTOR(struct stack *) stacks;
@@ -78,10 +79,9 @@ static void show_frames(struct walk *walk, struct stack *stack)
 {
     while (stack->shown < stack->frames.count) {
         struct frame *frame = &stack->frames.items[stack->shown++];
-        frame->has_probes = frame->is_call &&
-                            !function_has_flag(walk->trace, frame->function, FUNCTION_SYSTEM_CALL);
-        stack->calls += frame->has_probes;
-        frame_start(frame, stack->track.now - stack->idle, stack->calls);
+        frame->reads = frame->is_call ? function_reads(walk->trace, frame->function) : 0;
+        stack->reads += frame->reads;
+        frame_start(frame, stack->track.now - stack->idle, stack->reads);
         walk->visitor->enter(walk->visitor, &stack->track, frame);
     }
 }
@@ -102,7 +102,7 @@ static void pop_frame(struct walk *walk, struct stack *stack, enum frame_end end
         return;
     stack->shown = depth;
     struct frame *frame = &stack->frames.items[depth];
-    frame_finish(frame, end, stack->track.now - stack->idle, stack->calls);
+    frame_finish(frame, end, stack->track.now - stack->idle, stack->reads);
     stack->track.off_cpu = ledger_close(&stack->ledger, depth);
     walk->visitor->leave(walk->visitor, &stack->track, frame);
     stack->track.off_cpu = (struct off_cpu){0};
@@ -235,13 +235,13 @@ static void sprint(struct walk *walk, struct stack *stack, struct sprint *run)
     run->floor = frames + MAX(stack->missing > 0, ledger_depth(&stack->ledger));
     run->ceiling = frames + stack->frames.capacity - 1;
     run->idle = stack->idle;
-    run->calls = stack->calls;
+    run->reads = stack->reads;
     if (visitor->sprint)
         visitor->sprint(visitor, &stack->track, run);
     else
         sprint_with(run, &stack->track, visitor, visitor->enter, visitor->leave);
     stack->shown = stack->frames.count = run->top + 1 - frames;
-    stack->calls = run->calls;
+    stack->reads = run->reads;
     stack->reached = stack->track.now;
 }
 
@@ -324,6 +324,7 @@ static void take_run(struct walk *walk, const struct event_block *block,
         .deltas = block->deltas,
         .at = first_event,
         .function_count = walk->unknown_function,
+        .function_reads = walk->function_reads.items,
     };
     for (size_t end = first_event + run->events; events.at < end; events.at++) {
         if (events.count <= events.at)
@@ -391,8 +392,11 @@ static void take_descriptions(struct walk *walk, const struct selection *selecti
     vector_resize(&walk->threads, described->threads.count);
     vector_each (thread, &described->threads)
         walk->threads.items[thread->id].selected = !selection->tid || thread->tid == selection->tid;
-    vector_each (function, &described->functions)
-        walk->has_system_calls |= (function->flags & FUNCTION_SYSTEM_CALL) != 0;
+    vector_resize(&walk->function_reads, described->functions.count);
+    for (uint32_t function = 0; function < described->functions.count; function++) {
+        walk->function_reads.items[function] = function_reads(walk->trace, function);
+        walk->has_system_calls |= !walk->function_reads.items[function];
+    }
     walk->unknown_function = trace_unknown_function(walk->trace);
 }
 
@@ -421,6 +425,7 @@ struct error *walk_trace(struct trace *trace, const struct selection *selection,
     }
     vector_free(&walk.stacks);
     vector_free(&walk.threads);
+    vector_free(&walk.function_reads);
     map_free(&walk.stack_places);
     if (walk.frame_room > MOST_FRAMES)
         return error_hint(error_new("%s has too many frames open at once: there is room for %u",

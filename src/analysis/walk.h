@@ -32,6 +32,17 @@ static inline bool function_has_flag(const struct trace *trace, uint32_t functio
     return trace->described.functions.items[function].flags & flags;
 }
 
+/* A call that is timed reads the clock at both ends. */
+#define READS_OF_TIMED 2
+
+/* For each of its calls. */
+static inline unsigned function_reads(const struct trace *trace, uint32_t function)
+{
+    return function_has_flag(trace, function, FUNCTION_SYSTEM_CALL) ? 0
+           : function_has_flag(trace, function, FUNCTION_BRIEF)     ? 1
+                                                                    : READS_OF_TIMED;
+}
+
 enum frame_end {
     END_RETURNED = EVENT_RETURN,
     END_UNWOUND = EVENT_UNWOUND,
@@ -47,13 +58,14 @@ const char *frame_end_name(enum frame_end end);
 /* `frame[-1]` is the caller; that of an outermost frame has the function NO_FUNCTION and mark 0. */
 struct frame {
     uint32_t function;
-    uint32_t mark;   /* the visitor's to set on entering */
-    bool is_call;    /* false if it was inherited, or entered before the selection */
-    bool has_probes; /* it is a call, and no system call */
+    uint32_t mark; /* the visitor's to set on entering */
+    bool is_call;  /* false if it was inherited, or entered before the selection */
+    uint8_t reads; /* of the clock, by its probes: 0 if it is no call */
     /* The rest is known on leaving. Steps do not count while the stack is suspended. */
     uint8_t end;
     uint64_t steps, child_steps;
-    uint64_t children, descendants; /* the calls with probes: its own, and all beneath it */
+    uint64_t children;     /* the calls with probes that it made */
+    uint64_t reads_within; /* by all beneath it */
 };
 
 #define NO_FUNCTION UINT32_MAX

@@ -88,6 +88,9 @@ enum flag_use {
 
 enum flag_use idiom_flag_use(struct insn_bytes insn);
 
+/* Whether it takes a few cycles at most, unless it misses the cache. */
+bool idiom_is_quick(struct insn_bytes insn);
+
 enum stack_use {
     STACK_UNUSED,
     STACK_COPIED,   /* the stack pointer goes to a register other than the frame pointer */

@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 
 #define PAGE_SIZE 4096
-#define HUGE_PAGE_SIZE (2 << 20)
 
 static void *checked(void *memory)
 {
@@ -22,9 +21,19 @@ static void *checked(void *memory)
 static void *with_huge_pages(void *memory, size_t size)
 {
     uintptr_t start = ALIGN_DOWN((uintptr_t)memory, PAGE_SIZE);
-    if (size >= HUGE_PAGE_SIZE)
+    if (size >= HUGE_PAGE_BYTES)
         madvise((void *)start, (uintptr_t)memory + size - start, MADV_HUGEPAGE);
     return memory;
+}
+
+void *allocate_dense(size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes < HUGE_PAGE_WORTH ||
+        bytes > SIZE_MAX / 2)
+        return reallocate(NULL, count, size);
+    bytes = ALIGN_UP(bytes, HUGE_PAGE_BYTES);
+    return with_huge_pages(checked(aligned_alloc(HUGE_PAGE_BYTES, bytes)), bytes);
 }
 
 void *allocate(size_t count, size_t size)

@@ -17,8 +17,14 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
+#define HUGE_PAGE_BYTES (2 << 20)
+/* Faulting in this much by small pages takes longer than clearing a huge one. */
+#define HUGE_PAGE_WORTH (256 << 10)
+
 /* Zeroed. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
+/* Not zeroed, and quick to fill from its start. It may take up to a huge page more. */
+void *allocate_dense(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
 void *reallocate(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *string_copy(const char *text) __attribute__((returns_nonnull, malloc));
 char *string_format(const char *format, ...) __attribute__((returns_nonnull, format(printf, 1, 2)));

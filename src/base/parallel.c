@@ -24,11 +24,16 @@ static void *work_until_done(void *argument)
     return NULL;
 }
 
-void parallel_for(size_t count, void (*job)(void *context, size_t index), void *context)
+size_t parallel_workers(void)
 {
     cpu_set_t allowed;
-    size_t processors = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
-    size_t workers = MIN(MIN(processors, count), MOST_WORKERS);
+    return sched_getaffinity(0, sizeof allowed, &allowed) ? 1
+                                                          : MIN(CPU_COUNT(&allowed), MOST_WORKERS);
+}
+
+void parallel_for(size_t count, void (*job)(void *context, size_t index), void *context)
+{
+    size_t workers = count > 1 ? MIN(parallel_workers(), count) : 1;
 
     struct work work = {.job = job, .context = context, .count = count};
     pthread_t helpers[MOST_WORKERS];

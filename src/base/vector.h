@@ -22,6 +22,11 @@
     ((vector)->items =                                                                             \
          vector_grown((vector)->items, &(vector)->capacity, (wanted), vector_item_size(vector)))
 
+/* The same for an empty vector that is about to be filled; see allocate_dense. */
+#define vector_reserve_dense(vector, wanted)                                                       \
+    ((vector)->capacity = (wanted),                                                                \
+     (vector)->items = allocate_dense((vector)->capacity, vector_item_size(vector)))
+
 /* The value is given as an expression or a compound literal. */
 #define vector_push(vector, ...)                                                                   \
     ({                                                                                             \

@@ -1,7 +1,9 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 
+#include "base/map.h"
 #include "binary/elf_tables.h"
 
 /* No address space is larger, and sums of smaller numbers cannot overflow. */
@@ -146,6 +148,21 @@ struct error *image_parse(const void *bytes, size_t size, struct image *image)
     return NULL;
 }
 
+static uint64_t stamp_of(const struct stat *status)
+{
+    /* A second change within the file system's tick would leave the same times. */
+    const time_t coarsest_tick = 2;
+    if (time(NULL) - status->st_ctime <= coarsest_tick)
+        return 0;
+    const uint64_t parts[] = {status->st_dev,         status->st_ino,          status->st_size,
+                              status->st_mtime,       status->st_mtim.tv_nsec, status->st_ctime,
+                              status->st_ctim.tv_nsec};
+    uint64_t stamp = 0;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        stamp = ((stamp ^ stamp >> 32) + parts[i]) * HASH_SPREAD;
+    return stamp;
+}
+
 struct error *image_open(int fd, struct image *image)
 {
     *image = (struct image){0};
@@ -162,6 +179,7 @@ struct error *image_open(int fd, struct image *image)
     if (err)
         munmap(bytes, status.st_size);
     image->owns_mapping = !err;
+    image->stamp = stamp_of(&status);
     return err;
 }
 

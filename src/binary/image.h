@@ -21,6 +21,7 @@ struct segment {
 struct image {
     const uint8_t *bytes;
     size_t size;
+    uint64_t stamp; /* changes whenever the file does; 0 if that can't be told */
     bool owns_mapping;
     bool fixed_address;      /* not position-independent */
     bool may_run_more;       /* it may load a library, or start a program */

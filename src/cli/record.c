@@ -20,8 +20,7 @@ enum clock_choice {
 };
 
 static const char *const clock_names[] = {"exact", "coarse", "none", NULL};
-static const char *const leaf_names[] = {
-    [LEAVES_COUNTED] = "counted", [LEAVES_TIMED] = "timed", NULL};
+static const char *const leaf_names[] = {"timed", "counted", NULL};
 
 struct settings {
     const char *output;
@@ -52,7 +51,9 @@ static struct error *build_filter(const struct settings *settings, struct filter
         filter_add_pattern(filter, PATTERN_BLOCKS, *glob);
     filter->only_counts = settings->clock == CLOCK_CHOICE_NONE;
     filter->has_libcalls = settings->libcalls;
-    filter->leaves = settings->leaves;
+    /* A sample must find the call that it hit, and a coarse clock costs nothing to read. */
+    filter->leaves =
+        settings->kernel || settings->clock != CLOCK_CHOICE_EXACT ? LEAVES_TIMED : settings->leaves;
     struct error *err = NULL;
     vector_each (text, &settings->arguments)
         err = err ? err : filter_add_arguments(filter, *text);
@@ -192,7 +193,7 @@ static int record(struct settings *settings, struct filter *filter, char **comma
 
 static int run(char **words)
 {
-    struct settings settings = {.output = DEFAULT_OUTPUT};
+    struct settings settings = {.output = DEFAULT_OUTPUT, .leaves = LEAVES_COUNTED};
     struct arguments arguments;
     struct filter stepped = {0}, filter = {.stepped = &stepped};
     int status = command_parse(&record_command, words, &settings, &arguments)
@@ -251,7 +252,7 @@ const struct command record_command = {
              .help = "the cycle counter (default); a cheaper clock in memory; or only counts",
              .choices = clock_names},
             {"leaves", 0, OPTION_CHOICE, offsetof(struct settings, leaves), "HOW",
-             .help = "for functions too short to measure: a place in time (default), or both ends",
+             .help = "read the clock at both ends of calls too short to measure; or once (default)",
              .choices = leaf_names},
             {"kernel", 0, OPTION_FLAG, offsetof(struct settings, kernel),
              .help = "also record system calls, and samples of the kernel's stack"},

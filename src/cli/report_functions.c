@@ -17,6 +17,7 @@ enum mark {
     MARK_INEXACT,
     MARK_UNTIMED,
     MARK_MUTED,
+    MARK_BRIEF,
     MARK_COUNT,
 };
 
@@ -29,6 +30,7 @@ static const struct {
     [MARK_INEXACT] = {'+', "may have had more calls, through a pointer"},
     [MARK_UNTIMED] = {'#', "has calls that were only counted, and are not in its times"},
     [MARK_MUTED] = {'!', "was muted: its later calls are missing, and their time is its callers'"},
+    [MARK_BRIEF] = {'<', "is too short to measure, so its time is its callers'"},
 };
 
 enum column {
@@ -158,6 +160,7 @@ static void write_fields(struct rows *rows, const struct report *report, const c
     rows_number(rows, "untimed_calls", row->untimed_calls);
     rows_text(rows, "kind", function_kind(trace, row->function));
     rows_number(rows, "kernel_samples", row->kernel_samples);
+    rows_bool(rows, "too_short", function_has_flag(trace, row->function, FUNCTION_BRIEF));
     rows_bool(rows, "muted", function_has_flag(trace, row->function, FUNCTION_MUTED));
     rows_text(rows, "hint", hint ? hint : "");
     rows_end_row(rows);
@@ -206,6 +209,7 @@ static void add_name(struct table *table, const struct trace *trace,
         [MARK_INFERRED] = row->inferred_ends > 0,
         [MARK_INEXACT] = has_inexact_count(trace, row),
         [MARK_UNTIMED] = row->untimed_calls && trace->calls,
+        [MARK_BRIEF] = function_has_flag(trace, row->function, FUNCTION_BRIEF),
         [MARK_MUTED] = function_has_flag(trace, row->function, FUNCTION_MUTED),
     };
     char signs[MARK_COUNT + 2] = " ";

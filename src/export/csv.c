@@ -65,7 +65,6 @@ static void write_call(struct timeline_writer *writer, const struct timeline_lan
         add_text(name, trace_module_name(csv->trace, slice->function));
         add_text(name, function_kind(csv->trace, slice->function));
     }
-    struct frame_sum self = {frame->steps - frame->child_steps, frame->has_probes, frame->children};
     uint64_t total_ns = whole_ns(cost_duration_ns(&csv->cost, frame));
     buffer *out = &writer->sink.pending;
     add_number(out, true, slice->number);
@@ -75,7 +74,7 @@ static void write_call(struct timeline_writer *writer, const struct timeline_lan
     add_number(out, true, slice->start_ns);
     add_number(out, true, end->ns - slice->start_ns);
     add_number(out, true, total_ns);
-    add_number(out, true, MIN(whole_ns(cost_self_ns(&csv->cost, self)), total_ns));
+    add_number(out, true, MIN(whole_ns(cost_own_ns(&csv->cost, frame)), total_ns));
     add_number(out, csv->has_switches, end->off_cpu_ns.blocked);
     add_number(out, csv->has_switches, end->off_cpu_ns.preempted);
     if (slice->values || slice->result)

@@ -101,6 +101,11 @@ static struct sources *sources_of(struct names *names)
     return names->sources;
 }
 
+bool names_have_sources(struct names *names)
+{
+    return sources_of(names);
+}
+
 bool names_source(struct names *names, uint64_t address, const char **file, uint32_t *line)
 {
     return sources_of(names) && sources_find(names->sources, address, file, line);

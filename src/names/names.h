@@ -29,6 +29,9 @@ const struct name *names_all(const struct names *names, size_t *count);
 /* The best symbol that starts exactly at `address`, or NULL. */
 const char *names_symbol(const struct names *names, uint64_t address);
 
+/* Whether there is DWARF. It reads that, as the next function does. */
+bool names_have_sources(struct names *names);
+
 /* Where the function at `address` is defined. The first call reads DWARF, which takes time. `file`
  * is valid until the next call. */
 bool names_source(struct names *names, uint64_t address, const char **file, uint32_t *line);

@@ -2,7 +2,7 @@
  * only for that long, so signals, debuggers and leak checkers work as they do untraced.
  *
  * A port to another system supplies the headers of this folder, and the agent's part. All calls on
- * tracees must come from one thread. */
+ * tracees must come from one thread, but for reads and writes after the first write. */
 #pragma once
 
 #include <stdbool.h>
@@ -59,6 +59,9 @@ must_check struct error *tracee_read(struct tracee *tracee, uint64_t address, vo
 /* Writes even where the program can't. */
 must_check struct error *tracee_write(struct tracee *tracee, uint64_t address, const void *bytes,
                                       size_t size);
+
+/* False if each page of the range is still its file's. */
+bool tracee_has_own_pages(const struct tracee *tracee, uint64_t start, uint64_t end);
 
 /* Should we die between these two, the thread goes back to the file's bytes for that range, which
  * must be a file's, newly mapped. */

@@ -7,6 +7,10 @@
 #include "patch/bystanders.h"
 #include "patch/edits.h"
 
+/* Such a module's file is the very one that was mapped, and its pages are known to be the file's
+ * sooner than they are compared. Only the loader, which is smaller, is opened by its path. */
+#define UNCOMPARED_LEAST_BYTES (1 << 20)
+
 const struct agent_header *agent_header(void)
 {
     return (const struct agent_header *)agent_bytes;
@@ -79,8 +83,7 @@ struct error *install_agent(struct tracee *tracee, const struct shared_memory *m
     if (err)
         return err;
     install_slot(tracee, memory->shared, options.shared, slot);
-    debugger_describe_agent(tracee, settings + offsetof(struct agent_settings, areas),
-                            *agent + header->record, *agent + header->record_committed);
+    debugger_describe_agent(tracee, *agent);
     return NULL;
 }
 
@@ -163,7 +166,7 @@ struct error *install_write_undo(struct tracee *tracee, const struct image *imag
                                  const struct plan *plan, const struct stubs *stubs,
                                  const struct stub_area *area)
 {
-    auto_free struct undo *table = allocate(area->undo_count, sizeof *table);
+    auto_free struct undo *table = allocate_dense(area->undo_count, sizeof *table);
     for (size_t i = 0; i < area->undo_count; i++) {
         const struct edit *edit = &stubs->edits.items[i];
         table[i] =
@@ -204,7 +207,10 @@ static struct error *write_stubs(struct tracee *tracee, uint64_t agent,
     struct stub_area area = install_area_of(stubs, what->image, bias, what->module);
     if (what->keeps_undo)
         install_make_room_for_undo(&area, stubs);
-    struct error *err = edits_check(tracee, what->image, bias, stubs);
+    bool is_as_in_file = area.code_end - area.code_start >= UNCOMPARED_LEAST_BYTES &&
+                         !tracee_has_own_pages(tracee, area.code_start, area.code_end);
+    struct error *err =
+        is_as_in_file ? NULL : edits_check(tracee, what->image, bias, stubs, ON_MANY_THREADS);
     if (!err)
         err = install_map_area(tracee, stubs, &area);
     if (!err && what->keeps_undo)
@@ -214,7 +220,7 @@ static struct error *write_stubs(struct tracee *tracee, uint64_t agent,
     if (!err)
         err = tracee_begin_edits(tracee, area.code_start, area.code_end);
     if (!err)
-        err = edits_write(tracee, what->image, bias, stubs);
+        err = edits_write(tracee, what->image, bias, stubs, ON_MANY_THREADS);
     return err ? err : tracee_commit_edits(tracee);
 }
 
@@ -224,11 +230,12 @@ struct routines agent_routines(uint64_t agent, bool is_guest)
     uint64_t ignore = agent + header->ignore;
     if (is_guest)
         return (struct routines){
-            ignore, agent + header->ignore_syscall, ignore, ignore, ignore, ignore, ignore, ignore};
-    return (struct routines){agent + header->record,  agent + header->syscall,
-                             agent + header->started, agent + header->switched,
-                             agent + header->payload, agent + header->trail,
-                             agent + header->count,   agent + header->count_slowly};
+            ignore, agent + header->ignore_syscall, ignore, ignore, ignore, ignore, ignore, ignore,
+            ignore};
+    return (struct routines){
+        agent + header->record,   agent + header->syscall,      agent + header->started,
+        agent + header->switched, agent + header->payload,      agent + header->trail,
+        agent + header->count,    agent + header->count_slowly, agent + header->untimed};
 }
 
 struct error *install_take_room(struct rooms *rooms, const struct image *image, uint64_t bias,

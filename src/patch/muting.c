@@ -2,35 +2,36 @@
 
 #include "agent/x86_64/probe.h"
 #include "patch/bystanders.h"
-#include "patch/install.h"
-#include "patch/pages.h"
 
-/* Edits are in order of address, but for islands, which are within a short jump of their doors. */
-#define UNDO_DISORDER (4 * SHORT_JUMP_BACK)
-
-struct muting *muting_new(const struct plan *plan, uint32_t module, uint32_t first_function,
-                          const bool *traced)
+struct muting *muting_new(const struct installation *module)
 {
+    const struct plan *plan = module->plan;
+    size_t moves = plan->moves.count, groups = plan->totals.groups;
+    size_t words = plan->functions.count + 3 * groups + 2 * moves;
     struct muting *muting = allocate(1, sizeof *muting);
-    *muting =
-        (struct muting){.plan = plan,
-                        .module = module,
-                        .first_function = first_function,
-                        .first_of_function = allocate(plan->functions.count, sizeof(uint32_t)),
-                        .first_of_group = allocate(plan->totals.groups, sizeof(uint32_t)),
-                        .next_of_function = allocate(plan->moves.count, sizeof(uint32_t)),
-                        .next_of_group = allocate(plan->moves.count, sizeof(uint32_t)),
-                        .needs = allocate(plan->totals.groups, sizeof(uint32_t))};
+    *muting = (struct muting){.image = module->image,
+                              .plan = plan,
+                              .module = module->module,
+                              .first_function = module->request.first_function,
+                              .first_of_function = allocate_dense(words, sizeof(uint32_t))};
+    memset(muting->first_of_function, 0, words * sizeof(uint32_t));
+    muting->first_of_group = muting->first_of_function + plan->functions.count;
+    muting->needs = muting->first_of_group + groups;
+    muting->is_linked = muting->needs + groups;
+    muting->next_of_function = muting->is_linked + groups;
+    muting->next_of_group = muting->next_of_function + moves;
     for (size_t i = plan->moves.count; i--;) {
         const struct move *move = &plan->moves.items[i];
         if (move->door != DOOR_NONE) {
             muting->next_of_group[i] = muting->first_of_group[move->group];
             muting->first_of_group[move->group] = i + 1;
         }
+        if (move->target != NO_INDEX && plan->moves.items[move->target].group != move->group)
+            muting->is_linked[plan->moves.items[move->target].group] = true;
         muting->needs[move->group] += !!(move->probes & PROBES_OF_SYSTEM);
         if (!move->probes || move->function == NO_INDEX)
             continue;
-        muting->needs[move->group] += traced[move->function];
+        muting->needs[move->group] += module->request.selected[move->function];
         muting->next_of_function[i] = muting->first_of_function[move->function];
         muting->first_of_function[move->function] = i + 1;
     }
@@ -42,10 +43,6 @@ void muting_free(struct muting *muting)
     if (!muting)
         return;
     free(muting->first_of_function);
-    free(muting->first_of_group);
-    free(muting->next_of_function);
-    free(muting->next_of_group);
-    free(muting->needs);
     vector_free(&muting->probed);
     vector_free(&muting->closing);
     free(muting);
@@ -87,7 +84,6 @@ static uint32_t stub_from(struct pages *pages, const struct stub_area *area, uin
     return found;
 }
 
-/* Other stubs may lead straight into these, and the doors may have to stay for another function. */
 static void jump_over_probes(const struct muting *muting, struct pages *pages,
                              const struct stub_area *area, const struct move *move)
 {
@@ -108,49 +104,41 @@ static void jump_over_probes(const struct muting *muting, struct pages *pages,
     vector_free(&jump.bytes);
 }
 
-static struct undo undo_at(struct pages *pages, const struct stub_area *area, uint32_t index)
+static void close_door(const struct muting *muting, struct pages *pages,
+                       const struct stub_area *area, const struct move *move)
 {
-    struct undo undo;
-    pages_read(pages, area->start + area->undo + index * sizeof undo, &undo, sizeof undo);
-    return undo;
+    struct range spans[DOOR_MOST_SPANS];
+    for (size_t i = door_spans(move, spans); i--;)
+        pages_write(pages, area->code_start + spans[i].start,
+                    image_at(muting->image, muting->image->code_span.start + spans[i].start).at,
+                    spans[i].end - spans[i].start);
 }
 
-static void close_door(struct pages *pages, const struct stub_area *area, const struct move *move)
+static bool is_affected(const struct muting *muting, const struct stub_area *area)
 {
-    uint32_t next = 0;
-    for (uint32_t high = area->undo_count; next < high;) {
-        uint32_t middle = next + (high - next) / 2;
-        if (undo_at(pages, area, middle).address + UNDO_DISORDER < move->address)
-            next = middle + 1;
-        else
-            high = middle;
-    }
-    for (struct undo undo; next < area->undo_count && (undo = undo_at(pages, area, next)).address <
-                                                          move->address + UNDO_DISORDER;
-         next++)
-        if (undo.group == move->group)
-            pages_write(pages, area->code_start + undo.address, undo.bytes,
-                        MIN(undo.size, sizeof undo.bytes));
+    return muting->probed.count && area->code_end && area->module == muting->module &&
+           !area->is_restored && !area->is_superseded && !area->hooks;
 }
 
-struct error *muting_apply(const struct muting *muting, const tracee_list *threads, uint64_t agent)
+void muting_gather(const struct muting *muting, const area_list *areas, struct pages *pages)
 {
-    auto_vector area_list areas = {0};
-    struct pages pages = {.tracee = threads->items[0]};
-    struct error *err = install_read_areas(pages.tracee, agent, &areas);
-    vector_each (area, &areas) {
-        if (err || !area->code_end || area->module != muting->module || !area->undo ||
-            area->is_restored || area->is_superseded)
+    vector_each (area, areas) {
+        if (!is_affected(muting, area))
             continue;
+        /* Most stubs are out of reach once their doors are closed. */
         vector_each (move, &muting->probed)
-            jump_over_probes(muting, &pages, area, *move);
+            if (muting->needs[(*move)->group] || muting->is_linked[(*move)->group])
+                jump_over_probes(muting, pages, area, *move);
         vector_each (move, &muting->closing)
-            close_door(&pages, area, *move);
-        vector_each (thread, threads)
-            bystander_leave_island(*thread,
-                                   (struct range){area->start, area->start + area->points});
+            close_door(muting, pages, area, *move);
     }
-    err = err ? err : pages_commit(&pages);
-    pages_free(&pages);
-    return err;
+}
+
+void muting_clear_islands(const struct muting *muting, const area_list *areas,
+                          const tracee_list *threads)
+{
+    vector_each (area, areas)
+        for (size_t i = 0; is_affected(muting, area) && i < threads->count; i++)
+            bystander_leave_island(threads->items[i],
+                                   (struct range){area->start, area->start + area->points});
 }

@@ -1,25 +1,27 @@
 /* Takes the probes out of some functions of a running process, for good. */
 #pragma once
 
-#include "os/held.h"
-#include "plan/plan.h"
+#include "patch/install.h"
+#include "patch/pages.h"
 
 typedef VECTOR(const struct move *) move_list;
 
 /* What it takes to mute in one module, at a cost that doesn't grow with the module. */
 struct muting {
+    const struct image *image;
     const struct plan *plan;
     uint32_t module, first_function;
     /* Chains through the moves, plus one: from each function and group, and then from each move. */
     uint32_t *first_of_function, *first_of_group, *next_of_function, *next_of_group;
-    uint32_t *needs;   /* by group: its moves whose probes must stay */
+    /* By group: its moves whose probes must stay; and whether another group's stubs lead into it.
+     */
+    uint32_t *needs, *is_linked;
     move_list probed;  /* of the functions that were added */
     move_list closing; /* with doors that nothing needs any more */
 };
 
-/* `traced` is by function. */
-struct muting *muting_new(const struct plan *plan, uint32_t module, uint32_t first_function,
-                          const bool *traced);
+/* Of `module`, it reads what was selected and where it is. */
+struct muting *muting_new(const struct installation *module);
 /* Accepts NULL. */
 void muting_free(struct muting *muting);
 
@@ -28,6 +30,8 @@ void muting_add(struct muting *muting, uint32_t function, bool was_traced);
 /* Forgets what was added. */
 void muting_clear(struct muting *muting);
 
-/* Every thread of the process is held. */
-must_check struct error *muting_apply(const struct muting *muting, const tracee_list *threads,
-                                      uint64_t agent);
+/* Gathers the changes to a process with these areas. It may be running. */
+void muting_gather(const struct muting *muting, const area_list *areas, struct pages *pages);
+/* Readies its threads, which are all held, for those changes. */
+void muting_clear_islands(const struct muting *muting, const area_list *areas,
+                          const tracee_list *threads);

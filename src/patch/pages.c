@@ -4,6 +4,7 @@
 
 struct page {
     uint64_t address;
+    size_t changed_start, changed_end;
     uint8_t before[PAGE_BYTES], after[PAGE_BYTES];
 };
 
@@ -12,11 +13,17 @@ static struct page *page_at(struct pages *pages, uint64_t address)
     uint64_t *known = map_insert(&pages->by_number, address / PAGE_BYTES);
     if (*known)
         return (struct page *)*known;
-    struct page *page = allocate(1, sizeof *page);
+    if (pages->used == pages->all.count)
+        vector_push(&pages->all, reallocate(NULL, 1, sizeof(struct page)));
+    struct page *page = pages->all.items[pages->used++];
     *known = (uint64_t)page;
     page->address = ALIGN_DOWN(address, PAGE_BYTES);
+    page->changed_start = PAGE_BYTES;
+    page->changed_end = 0;
     if (!pages->error)
         pages->error = tracee_read(pages->tracee, page->address, page->before, PAGE_BYTES);
+    if (pages->error)
+        memset(page->before, 0, PAGE_BYTES);
     memcpy(page->after, page->before, PAGE_BYTES);
     return page;
 }
@@ -48,35 +55,48 @@ void pages_read(struct pages *pages, uint64_t address, void *bytes, size_t size)
 void pages_write(struct pages *pages, uint64_t address, const void *bytes, size_t size)
 {
     for (size_t done = 0, step; done < size; done += step, address += step) {
+        struct page *page = page_at(pages, address);
+        size_t at = address % PAGE_BYTES;
         step = in_page(address, size - done);
-        memcpy(page_at(pages, address)->after + address % PAGE_BYTES, (const char *)bytes + done,
-               step);
+        memcpy(page->after + at, (const char *)bytes + done, step);
+        page->changed_start = MIN(page->changed_start, at);
+        page->changed_end = MAX(page->changed_end, at + step);
     }
 }
 
-static struct page *changed_page(const struct pages *pages, size_t index)
+/* `bytes` are the page's, from before or after. */
+static struct error *write_changed(const struct pages *pages, const struct page *page,
+                                   const uint8_t *bytes)
 {
-    struct page *page = (struct page *)pages->by_number.entries[index].value;
-    return page && memcmp(page->before, page->after, PAGE_BYTES) != 0 ? page : NULL;
+    size_t at = page->changed_start, size = page->changed_end - at;
+    return page->changed_end && memcmp(page->before + at, page->after + at, size) != 0
+               ? tracee_write(pages->tracee, page->address + at, bytes + at, size)
+               : NULL;
 }
 
 struct error *pages_commit(struct pages *pages)
 {
     struct error *err = take(pages->error);
+    struct page **all = pages->all.items;
     size_t done = 0;
-    for (const struct page *page; !err && done < pages->by_number.capacity; done++)
-        if ((page = changed_page(pages, done)))
-            err = tracee_write(pages->tracee, page->address, page->after, PAGE_BYTES);
-    for (const struct page *page; err && done--;)
-        if ((page = changed_page(pages, done)))
-            error_free(tracee_write(pages->tracee, page->address, page->before, PAGE_BYTES));
+    for (; !err && done < pages->used; done++)
+        err = write_changed(pages, all[done], all[done]->after);
+    while (err && done--)
+        error_free(write_changed(pages, all[done], all[done]->before));
     return err;
+}
+
+void pages_forget(struct pages *pages)
+{
+    pages->used = 0;
+    map_free(&pages->by_number);
+    error_free(take(pages->error));
 }
 
 void pages_free(struct pages *pages)
 {
-    for (size_t i = 0; i < pages->by_number.capacity; i++)
-        free((void *)pages->by_number.entries[i].value);
-    map_free(&pages->by_number);
-    error_free(take(pages->error));
+    pages_forget(pages);
+    vector_each (page, &pages->all)
+        free(*page);
+    vector_free(&pages->all);
 }

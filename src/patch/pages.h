@@ -5,10 +5,12 @@
 #include "base/map.h"
 #include "os/tracee.h"
 
-/* Start with `{.tracee = tracee}`. Its process must stay still until the end. */
+/* Start with `{.tracee = tracee}`. What is read or written must not change until the end. */
 struct pages {
     struct tracee *tracee;
     struct map by_number;
+    VECTOR(struct page *) all;
+    size_t used;
     struct error *error; /* the first; what can't be read is zeroes */
 };
 
@@ -18,4 +20,6 @@ void pages_read(struct pages *pages, uint64_t address, void *bytes, size_t size)
 void pages_write(struct pages *pages, uint64_t address, const void *bytes, size_t size);
 
 must_check struct error *pages_commit(struct pages *pages);
+/* Starts over, and keeps its own memory. */
+void pages_forget(struct pages *pages);
 void pages_free(struct pages *pages);

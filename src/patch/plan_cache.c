@@ -14,6 +14,9 @@
 #define UNUSED_SECONDS (14L * 24 * 60 * 60)
 /* Looking for such plans at one store in so many is enough. */
 #define CLEANING_ODDS 16
+/* A smaller file is hashed in less time than it takes to look its hash up. */
+#define MEMO_LEAST_BYTES (256 << 10)
+#define HASH_DIGITS 16
 
 struct header {
     uint64_t checksum; /* of all that follows it */
@@ -63,6 +66,8 @@ bool plan_decode(struct cursor file, uint64_t key, const struct image *image, st
     const uint8_t *blocks = cursor_bytes(&file, header.blocks * sizeof(struct plan_block));
     if (!functions || !fragments || !moves || !blocks || cursor_left(&file))
         return false;
+    vector_reserve_dense(&plan->functions, header.functions);
+    vector_reserve_dense(&plan->moves, header.moves);
     vector_append(&plan->functions, functions, header.functions);
     vector_append(&plan->fragments, fragments, header.fragments);
     vector_append(&plan->moves, moves, header.moves);
@@ -74,12 +79,29 @@ bool plan_decode(struct cursor file, uint64_t key, const struct image *image, st
     return false;
 }
 
-/* A build id doesn't tell a stripped file from its original, nor from a copy that was edited. */
-static uint64_t hash_of_input(const struct image *image, const struct plan_options *options)
+/* A build id doesn't tell a stripped file from its original, nor from a copy that was edited. The
+ * hash of a file that hasn't changed is kept as the target of a link. */
+static uint64_t hash_of_bytes(int folder, const struct image *image)
 {
-    uint64_t hash = XXH3_64bits_withSeed(image->bytes, image->size,
-                                         options->system_only + 2U * options->only_counts +
-                                             4U * options->is_for_hooks);
+    if (!image->stamp || !image->build_id[0] || image->size < MEMO_LEAST_BYTES)
+        return XXH3_64bits(image->bytes, image->size);
+    auto_free char *name =
+        string_format("%s-%016" PRIx64 ".plan-hash", image->build_id, image->stamp);
+    char digits[HASH_DIGITS + 1] = "";
+    if (readlinkat(folder, name, digits, HASH_DIGITS) == HASH_DIGITS)
+        return strtoull(digits, NULL, 16);
+    uint64_t hash = XXH3_64bits(image->bytes, image->size);
+    snprintf(digits, sizeof digits, "%016" PRIx64, hash);
+    if (symlinkat(digits, folder, name))
+        unlinkat(folder, name, 0);
+    return hash;
+}
+
+static uint64_t hash_of_input(int folder, const struct image *image,
+                              const struct plan_options *options)
+{
+    const bool choices[] = {options->system_only, options->only_counts, options->is_for_hooks};
+    uint64_t hash = XXH3_64bits_withSeed(choices, sizeof choices, hash_of_bytes(folder, image));
     hash = XXH3_64bits_withSeed(options->wants_blocks, options->wants_blocks_count, hash);
     return XXH3_64bits_withSeed(options->entries, options->entry_count * sizeof *options->entries,
                                 hash);
@@ -207,7 +229,7 @@ void plan_cache_get(const struct image *image, const struct plan_options *option
         plan_make(image, options, plan);
         return;
     }
-    uint64_t input = hash_of_input(image, options);
+    uint64_t input = hash_of_input(folder, image, options);
     auto_free char *name = string_format("%s-%016" PRIx64 ".plan",
                                          image->build_id[0] ? image->build_id : "anonymous", input);
     if (load(folder, name, input ^ planner, image, plan))

@@ -1,7 +1,7 @@
 /* What the planner knows of each byte of a module's code. For this folder only.
  *
- * The passes run in this order: sweep, sleds, flow, regions, blocks, probes, windows, collect,
- * verify. */
+ * The passes run in this order: sweep, sleds, flow, regions, blocks, probes, brevity, windows,
+ * collect, verify. */
 #pragma once
 
 #include "arch/decode.h"
@@ -104,6 +104,8 @@ void find_functions(struct code_map *map, struct plan *plan);
 /* Appends a function's blocks. */
 void find_blocks(const struct code_map *map, struct plan *plan, uint32_t function);
 void choose_probes(struct code_map *map, struct plan *plan, bool system_only);
+/* Marks the functions whose every way to an exit is a few quick instructions. */
+void find_brief_functions(const struct code_map *map, struct plan *plan);
 void choose_windows(struct code_map *map, struct plan *plan);
 void collect_moves(struct code_map *map, struct plan *plan);
 /* Keeps the blocks of the functions that were moved whole. */

@@ -120,6 +120,7 @@ static void make_once(const struct image *image, const struct plan_options *opti
         if (options->wants_blocks[i])
             find_blocks(&map, plan, i);
     choose_probes(&map, plan, options->system_only);
+    find_brief_functions(&map, plan);
     choose_windows(&map, plan);
     collect_moves(&map, plan);
     progress_update(options->progress, "planning", 6, 8);

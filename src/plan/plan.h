@@ -44,8 +44,8 @@ struct plan_function {
     uint32_t address, size;
     uint32_t name; /* for image_string */
     uint32_t group;
-    uint16_t reason;
-    uint16_t block_refusal;
+    uint8_t reason, block_refusal;
+    uint16_t is_brief; /* each of its calls ends sooner than the clock can step */
 };
 
 /* A part of a function that lies elsewhere. */
@@ -177,6 +177,14 @@ enum function_status reason_status(enum reason reason);
 const char *reason_text(enum reason reason);
 const char *refusal_text(enum block_refusal refusal);
 const char *status_text(enum function_status status);
+
+/* For a pass over the moves, each of which is in another line of the image than the last few. */
+static inline void plan_prefetch_code(const struct plan *plan, const uint8_t *code, size_t move)
+{
+    const size_t ahead = 24;
+    if (move + ahead < plan->moves.count)
+        __builtin_prefetch(code + plan->moves.items[move + ahead].address);
+}
 
 static inline bool move_has_stub(const struct move *move)
 {

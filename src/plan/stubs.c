@@ -5,7 +5,7 @@
 #include "plan/builder.h"
 
 /* Upper bounds, each with the points that go with it. */
-#define THUNKS_SIZE 128
+#define THUNKS_SIZE 144
 #define BLOCK_SIZE_BOUND 448
 #define MOVE_SIZE_BOUND 72
 #define PROBE_SIZE_BOUND 56
@@ -13,6 +13,9 @@
 #define SLED_SIZE_BOUND 48
 #define CHECK_SIZE_BOUND 112
 #define RANGE_SIZE_BOUND 32
+
+#define USUAL_MOVE_BYTES 32
+#define USUAL_MOVE_POINTS 3
 
 static unsigned probes_of(const struct stub_request *request, const struct move *move)
 {
@@ -56,15 +59,15 @@ size_t stubs_size_bound(const struct plan *plan, const struct stub_request *requ
             continue;
         size += insn_is_call(move->kind) || move->door ? MOVE_SIZE_BOUND
                                                        : move->length + 4 * sizeof(struct point);
-        for (unsigned probes = move->probes; probes; probes &= probes - 1)
-            size += plan->totals.only_counts ? COUNT_SIZE_BOUND : PROBE_SIZE_BOUND;
-        if (move->probes & PROBE_ENTER && request->stepped)
-            size += PROBE_SIZE_BOUND;
         if (move->door == DOOR_SLED)
             size += SLED_SIZE_BOUND;
-        size += PROBE_SIZE_BOUND * __builtin_popcount(move->probes) *
-                (!!recipe_of(request, move, MOMENT_ENTRY) +
-                 !!recipe_of(request, move, MOMENT_RETURN) + (request->side == SIDE_CALLER));
+        for (unsigned probes = move->probes; probes; probes &= probes - 1)
+            size += (plan->totals.only_counts ? COUNT_SIZE_BOUND : PROBE_SIZE_BOUND) +
+                    PROBE_SIZE_BOUND * (!!recipe_of(request, move, MOMENT_ENTRY) +
+                                        !!recipe_of(request, move, MOMENT_RETURN) +
+                                        (request->side == SIDE_CALLER));
+        if (move->probes & PROBE_ENTER && request->stepped)
+            size += PROBE_SIZE_BOUND;
         if (move->probes & PROBE_EVENT)
             size += CHECK_SIZE_BOUND;
         if (move->probes & PROBE_EXIT_IF_OUTSIDE)
@@ -125,7 +128,8 @@ void add_exit_probes(const struct builder *builder, const struct move *move, uin
     if (!returns)
         mark_tail_call(builder, original);
     add_point(builder, original, true);
-    emit_probe(builder->code, builder->routines.record,
+    bool is_brief = builder->request->brief && builder->request->brief[move->function];
+    emit_probe(builder->code, is_brief ? builder->routines.untimed : builder->routines.record,
                returns ? site_of(builder, move, SITE_EXIT) : site_of_tail_call(builder, move));
 }
 
@@ -331,6 +335,28 @@ static uint64_t stub_of_target(const struct builder *builder, const struct move 
     return builder->code->address + (move->loops ? labels->after_entry : labels->start);
 }
 
+size_t door_spans(const struct move *move, struct range spans[DOOR_MOST_SPANS])
+{
+    uint64_t at = move->address, island = at + move->island;
+    spans[1] = (struct range){island, island + NEAR_JUMP_SIZE};
+    switch (move->door) {
+    case DOOR_NEAR:
+    case DOOR_SLED:
+        spans[0] = (struct range){at, at + NEAR_JUMP_SIZE + !!move->detail};
+        return 1;
+    case DOOR_SHORT:
+    case DOOR_OVERLAP:
+        spans[0] = (struct range){at, at + (move->door == DOOR_SHORT ? SHORT_JUMP_SIZE : 1)};
+        return 2;
+    case DOOR_CALL:
+    case DOOR_RETARGET:
+        spans[0] = (struct range){at, at + (move->door == DOOR_CALL ? move->detail : move->length)};
+        return 1;
+    default:
+        return 0;
+    }
+}
+
 /* Moves the first `size` bytes of `scratch` into an edit. */
 static void add_edit(const struct builder *builder, const struct move *move, struct code *scratch,
                      size_t size)
@@ -375,12 +401,23 @@ static void add_door(const struct builder *builder, const struct move *move, str
     add_edit(builder, move, scratch, scratch->bytes.count);
 }
 
+/* Enough for most plans, since growing would copy and fault in small pages. */
+static void make_room(const struct plan *plan, struct stubs *stubs)
+{
+    size_t moves = plan->moves.count;
+    vector_reserve_dense(&stubs->code.bytes, moves * USUAL_MOVE_BYTES);
+    vector_reserve_dense(&stubs->points, moves * USUAL_MOVE_POINTS);
+    vector_reserve_dense(&stubs->edits, moves);
+    stubs->labels = allocate_dense(moves, sizeof *stubs->labels);
+    memset(stubs->labels, 0, moves * sizeof *stubs->labels);
+}
+
 void stubs_draft(const struct plan *plan, const struct image *image,
                  const struct stub_request *request, struct stubs *stubs)
 {
     *stubs = (struct stubs){.code.address = request->address};
     auto_free bool *applied = groups_to_apply(plan, request);
-    stubs->labels = allocate(plan->moves.count, sizeof *stubs->labels);
+    make_room(plan, stubs);
     struct builder builder = {.plan = plan,
                               .image = image,
                               .request = request,
@@ -391,6 +428,8 @@ void stubs_draft(const struct plan *plan, const struct image *image,
                               .labels = stubs->labels};
     builder.has_blocks = plan->blocks.count && !request->is_plain;
     builder.routines.record = within_reach(builder.code, request->routines.record);
+    if (request->brief)
+        builder.routines.untimed = within_reach(builder.code, request->routines.untimed);
     if (plan->totals.only_counts) {
         builder.routines.count = within_reach(builder.code, request->routines.count);
         builder.routines.count_slowly = within_reach(builder.code, request->routines.count_slowly);
@@ -408,7 +447,9 @@ void stubs_draft(const struct plan *plan, const struct image *image,
                      request->recipes->bytes.count);
     }
 
+    const uint8_t *original = image_at(image, image->code_span.start).at;
     vector_each (move, &plan->moves) {
+        plan_prefetch_code(plan, original, move - plan->moves.items);
         if (applied[move->group] && move_has_stub(move))
             add_stub(&builder, move);
         note_reach(&builder, move, builder.code);

@@ -9,6 +9,7 @@
 struct routines {
     uint64_t record, syscall, started, switched, payload;
     uint64_t trail, count, count_slowly;
+    uint64_t untimed;
 };
 
 /* What a module's blocks and counters are called among those of all modules. */
@@ -47,6 +48,7 @@ struct stub_request {
     struct routines routines;
     const bool *selected;          /* by function; NULL for all */
     const bool *stepped;           /* the same; NULL for none */
+    const bool *brief;             /* the same: its exits read no clock */
     const struct recipes *recipes; /* or NULL */
     enum libcall_side side;
     uint32_t first_function; /* the number that the plan's first function has in events */
@@ -75,6 +77,11 @@ struct stubs {
     struct labels *labels;     /* by move */
     VECTOR(uint32_t) groups_out_of_reach;
 };
+
+#define DOOR_MOST_SPANS 2
+
+/* The bytes of the code that a move's edits cover. Returns how many spans those are. */
+size_t door_spans(const struct move *move, struct range spans[DOOR_MOST_SPANS]);
 
 /* At least the size of the code and the points, wherever they go. 0 if there is nothing to patch.
  */

@@ -1,14 +1,18 @@
 /* Checks a plan from elsewhere against the image, in a small part of the time that planning takes:
  * each move is the instruction that it claims to be, each branch is linked to its own target, and
  * each door fits. Only the flow could tell whether a hidden target was overlooked. */
+#include <stdatomic.h>
+
 #include "arch/emit.h"
 #include "arch/sleds.h"
 #include "base/map.h"
+#include "base/parallel.h"
 #include "plan/plan.h"
 
 #define ALL_PROBES (2 * PROBE_EXIT_IF_PASSED - 1)
 /* Most moves are the same few hundred instructions of prologues and epilogues. */
 #define KNOWN_BITS 12
+#define MOVES_PER_SHARE 16384 /* a millisecond's work */
 
 /* An instruction of up to 8 bytes that has been decoded before. */
 struct known {
@@ -182,19 +186,37 @@ static bool blocks_are_possible(const struct plan *plan, const struct image *ima
     return true;
 }
 
+struct check {
+    const struct plan *plan;
+    const struct image *image;
+    size_t share_size;
+    atomic_bool has_failed;
+};
+
+static void check_share(void *context, size_t share)
+{
+    struct check *check = context;
+    const struct move *moves = check->plan->moves.items;
+    auto_free struct checker *checker = allocate(1, sizeof *checker);
+    checker->plan = check->plan;
+    checker->image = check->image;
+    const uint8_t *code = image_at(check->image, check->image->code_span.start).at;
+    size_t end = MIN((share + 1) * check->share_size, check->plan->moves.count);
+    for (size_t i = share * check->share_size; i < end; i++) {
+        plan_prefetch_code(check->plan, code, i);
+        if ((i && moves[i].address < (uint64_t)moves[i - 1].address + moves[i - 1].length) ||
+            !move_is_possible(checker, &moves[i]))
+            check->has_failed = true;
+    }
+}
+
 bool plan_is_well_formed(const struct plan *plan, const struct image *image)
 {
     if (plan->totals.groups > image->code_span.end - image->code_span.start ||
         !functions_are_possible(plan, image))
         return false;
-    auto_free struct checker *checker = allocate(1, sizeof *checker);
-    checker->plan = plan;
-    checker->image = image;
-    uint64_t end = 0;
-    vector_each (move, &plan->moves) {
-        if (move->address < end || !move_is_possible(checker, move))
-            return false;
-        end = move->address + move->length;
-    }
-    return blocks_are_possible(plan, image);
+    size_t shares = MIN(plan->moves.count / MOVES_PER_SHARE + 1, parallel_workers());
+    struct check check = {plan, image, plan->moves.count / shares + 1, false};
+    parallel_for(shares, check_share, &check);
+    return !check.has_failed && blocks_are_possible(plan, image);
 }

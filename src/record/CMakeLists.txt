@@ -28,6 +28,7 @@ fluoro_stage(record
     likeness.c
     lister.c
     modules.c
+    namer.c
     naming.c
     nesting.c
     questions.c

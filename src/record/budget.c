@@ -1,6 +1,7 @@
 #include "record/budget.h"
 
 #include "os/census.h"
+#include "os/held.h"
 #include "patch/muting.h"
 #include "patch/resident.h"
 #include "record/arguments.h"
@@ -39,8 +40,14 @@ struct budget {
     atomic_bool has_chosen;
     VECTOR(uint32_t) chosen; /* numbers */
     id_list processes;
-    uint64_t paused_ns;
+
+    _Atomic uint64_t held_ns; /* for patching and muting, since the drain last looked */
+
+    /* The supervisor's. */
     VECTOR(struct muting *) mutings; /* by module, or NULL */
+    struct pages pages;
+    struct resident last_resident;
+    uint64_t patching_ns;
 };
 
 struct budget *budget_open(double share, struct shared *shared)
@@ -59,6 +66,7 @@ void budget_close(struct budget *budget)
     vector_each (muting, &budget->mutings)
         muting_free(*muting);
     vector_free(&budget->mutings);
+    pages_free(&budget->pages);
     vector_free(&budget->is_muted);
     vector_free(&budget->chosen);
     vector_free(&budget->processes);
@@ -141,16 +149,17 @@ void budget_watch(struct budget *budget, struct tasks *tasks)
         of_the_living += (*task)->strand.calls - (*task)->calls_budgeted;
     busiest = MAX(busiest, calls - MIN(calls, of_the_living));
 
-    double elapsed = (double)(now - budget->since_ns),
+    uint64_t held_ns = budget->held_ns;
+    double elapsed = (double)(now - budget->since_ns - MIN(held_ns, now - budget->since_ns)),
            added = (double)busiest * cost_of_a_call(&tasks->nesting);
     double allowed = budget->share * MAX(elapsed - added, elapsed / MOST_SLOWDOWN);
     double credit = MIN(budget->credit_ns + EARNED_PART * allowed, budget->share * MOST_SAVED_NS) -
-                    added - (double)budget->paused_ns;
+                    added - (double)held_ns;
     if (credit < 0 && added > TOLERATED_PART * allowed &&
         !choose(budget, tasks, calls, AIMED_PART * allowed / added))
         return;
     budget->credit_ns = credit;
-    budget->paused_ns = 0;
+    budget->held_ns -= held_ns;
     budget->since_ns = now;
     budget->calls_before += calls;
     vector_each (task, &tasks->live)
@@ -165,11 +174,46 @@ void budget_watch(struct budget *budget, struct tasks *tasks)
 }
 
 struct round {
-    const struct budget *budget;
+    struct budget *budget;
     int pid;
     struct resident resident;
+    area_list areas; /* for which the changes were gathered */
     uint64_t paused_ns;
 };
+
+static void gather(struct round *round)
+{
+    pages_forget(&round->budget->pages);
+    vector_each (muting, &round->budget->mutings)
+        if (*muting)
+            muting_gather(*muting, &round->areas, &round->budget->pages);
+}
+
+/* A program writes to its own code only where it was lent sleds. */
+static bool are_as_before(const area_list *before, const area_list *now)
+{
+    bool are_same = before->count == now->count &&
+                    memcmp(before->items, now->items, now->count * sizeof *now->items) == 0;
+    vector_each (area, now)
+        are_same &= !area->has_lent_sleds;
+    return are_same;
+}
+
+static struct error *mute_held(struct round *round, const tracee_list *threads)
+{
+    struct budget *budget = round->budget;
+    auto_vector area_list before = round->areas;
+    round->areas = (area_list){0};
+    struct error *err = install_read_areas(threads->items[0], round->resident.agent, &round->areas);
+    if (err)
+        return err;
+    if (budget->pages.error || !are_as_before(&before, &round->areas))
+        gather(round);
+    vector_each (muting, &budget->mutings)
+        if (*muting)
+            muting_clear_islands(*muting, &round->areas, threads);
+    return pages_commit(&budget->pages);
+}
 
 static struct error *hold_and_mute(void *context)
 {
@@ -177,51 +221,73 @@ static struct error *hold_and_mute(void *context)
     tracee_list threads = {0};
     uint64_t start = monotonic_ns();
     struct error *err = held_stop(round->pid, SIZE_MAX, &threads);
-    vector_each (muting, &round->budget->mutings)
-        if (!err && *muting && (*muting)->probed.count &&
-            resident_is_there(tracee_id(threads.items[0]), &round->resident))
-            err = muting_apply(*muting, &threads, round->resident.agent);
+    if (!err && resident_is_there(tracee_id(threads.items[0]), &round->resident))
+        err = mute_held(round, &threads);
     held_release(&threads);
-    round->paused_ns = MAX(round->paused_ns, monotonic_ns() - start);
+    round->paused_ns = monotonic_ns() - start;
     return err;
 }
 
-static void prepare(struct budget *budget, struct modules *modules, struct module *module)
+/* All that can be is done before the process is held. */
+static struct error *mute_process(struct round *round, uint64_t cookie)
+{
+    struct budget *budget = round->budget;
+    int tid = census_live_thread(round->pid);
+    round->resident = budget->last_resident;
+    bool is_known = round->resident.agent && resident_is_there(tid, &round->resident);
+    if (!is_known && !resident_with_cookie(tid, cookie, &round->resident))
+        return NULL;
+    budget->last_resident = round->resident;
+    struct error *err = held_memory_only(tid, &budget->pages.tracee);
+    if (!err)
+        err = install_read_areas(budget->pages.tracee, round->resident.agent, &round->areas);
+    if (!err) {
+        gather(round);
+        err = held_shielded(hold_and_mute, round);
+    }
+    tracee_release(take(budget->pages.tracee));
+    vector_free(&round->areas);
+    return err;
+}
+
+static void prepare(struct budget *budget, struct supervisor *supervisor, struct module *module)
 {
     struct muting **muting = &budget->mutings.items[module->index];
     vector_each (number, &budget->chosen) {
         uint32_t function = *number - module->first_function;
         if (function >= module->plan.functions.count)
             continue;
-        if (!*muting)
-            *muting =
-                muting_new(&module->plan, module->index, module->first_function, module->selected);
+        if (!*muting) {
+            struct installation installation = supervisor_installation(supervisor, module, 0);
+            *muting = muting_new(&installation);
+        }
         muting_add(*muting, function, module->selected[function]);
-        modules_mark_muted(modules, module, function);
+        modules_mark_muted(supervisor->modules, module, function);
     }
 }
 
 void budget_enforce(struct budget *budget, struct supervisor *supervisor)
 {
+    budget->held_ns += supervisor->patching_ns - budget->patching_ns;
+    budget->patching_ns = supervisor->patching_ns;
     if (!budget->has_chosen)
         return;
-    struct round round = {.budget = budget};
     vector_resize(&budget->mutings, supervisor->modules->all.count);
     vector_each (module, &supervisor->modules->all)
-        prepare(budget, supervisor->modules, *module);
+        prepare(budget, supervisor, *module);
+    uint64_t paused_ns = 0;
     vector_each (pid, &budget->processes) {
-        round.pid = *pid;
-        if (!resident_with_cookie(census_live_thread(*pid), supervisor->cookie, &round.resident))
-            continue;
-        auto_error struct error *err = held_shielded(hold_and_mute, &round);
+        struct round round = {.budget = budget, .pid = *pid};
+        auto_error struct error *err = mute_process(&round, supervisor->cookie);
         if (err && census_live_thread(*pid))
             modules_note(supervisor->modules, "a process went over the budget: %s", err->message);
+        paused_ns = MAX(paused_ns, round.paused_ns);
     }
     vector_each (muting, &budget->mutings)
         if (*muting)
             muting_clear(*muting);
     budget->chosen.count = budget->processes.count = 0;
-    budget->paused_ns = round.paused_ns;
+    budget->held_ns += paused_ns;
     budget->tried_ns = monotonic_ns();
     budget->has_chosen = false;
 }

@@ -319,7 +319,7 @@ void drain_stop(struct drain *drain, struct drain_totals *totals, struct trace_e
         .threads = tasks->thread_count,
         .processes = tasks->process_count,
         .duration_ns = (unsigned __int128)clock->steps * clock->step_fs / FS_IN_NS,
-        .overhead_ns = tasks->busiest_calls * (clock->inner_ps + clock->outer_ps) / PS_IN_NS +
+        .overhead_ns = tasks->busiest_reads * clock->outer_ps / PS_IN_NS +
                        (unsigned __int128)tasks->busiest_paused_steps * clock->step_fs / FS_IN_NS,
     };
     tasks_free(&drain->tasks);

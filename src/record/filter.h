@@ -42,8 +42,8 @@ struct trigger {
 
 /* What is recorded of a call that ends sooner than the clock can step. */
 enum leaf_choice {
-    LEAVES_COUNTED,
     LEAVES_TIMED,
+    LEAVES_COUNTED, /* with one read of the clock */
 };
 
 /* Zeroed, it is the default: everything but the C and C++ runtime. The strings that it is given

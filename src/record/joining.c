@@ -213,7 +213,7 @@ static struct error *write_stubs(struct joining *joining, struct tracee *memory,
     what.request.routines = agent_routines(joining->ours.agent, false);
     struct error *err = stubs_build(what.plan, what.image, &what.request, &joined->stubs);
     if (!err)
-        err = edits_check(memory, what.image, what.request.bias, &joined->stubs);
+        err = edits_check(memory, what.image, what.request.bias, &joined->stubs, ON_MANY_THREADS);
     if (err)
         return err;
     joined->area = install_area_of(&joined->stubs, what.image, what.request.bias, what.module);
@@ -265,7 +265,9 @@ static struct error *open_doors(struct joining *joining, struct tracee *thread)
             continue;
         err = tracee_write(thread, install_area_at(joining->ours.agent, entry - 1), &joined->area,
                            sizeof joined->area);
-        err = err ? err : edits_write(thread, &placed->module->image, placed->bias, &joined->stubs);
+        err = err ? err
+                  : edits_write(thread, &placed->module->image, placed->bias, &joined->stubs,
+                                ON_THIS_THREAD);
         placed->is_patched = !err;
     }
     return err;
@@ -279,8 +281,9 @@ static struct error *patch_all(struct joining *joining, const tracee_list *threa
     /* A library may have gone since. */
     for (size_t i = 0; !err && i < joining->modules.count; i++) {
         const struct running_module *placed = &joining->modules.items[i];
-        if (joining->stubs[i].room && (err = edits_check(first, &placed->module->image,
-                                                         placed->bias, &joining->stubs[i].stubs)))
+        if (joining->stubs[i].room &&
+            (err = edits_check(first, &placed->module->image, placed->bias,
+                               &joining->stubs[i].stubs, ON_THIS_THREAD)))
             err = give_up_on(joining, i, err);
     }
     err = err ? err : resident_wrap_handlers(first, joining->ours.agent);

@@ -8,6 +8,7 @@
 #include "record/arguments.h"
 #include "record/blocks.h"
 #include "record/libcalls.h"
+#include "record/namer.h"
 #include "record/selection.h"
 #include "record/step_selection.h"
 #include "record/triggers.h"
@@ -24,8 +25,7 @@ void modules_init(struct modules *modules, struct filter *filter, struct progres
 
 static void module_free(struct module *module)
 {
-    if (module->is_naming)
-        pthread_join(module->namer, NULL);
+    namer_stop(module, NULL);
     if (module->names)
         names_close(module->names);
     plan_free(&module->plan);
@@ -36,6 +36,7 @@ static void module_free(struct module *module)
     map_free(&module->hooked);
     free(module->selected);
     free(module->muted);
+    free(module->brief);
     free(module->triggers);
     free(module->stepped);
     free(module->libcalls);
@@ -111,6 +112,10 @@ struct error *modules_get(struct modules *modules, int fd, bool is_program, stru
     step_select(modules, module);
     arguments_select(modules, module);
     triggers_select(modules, module);
+    module_select_brief(module, modules->filter);
+    /* It is sure to run, and a core is idle while it is patched. */
+    if (is_program && module->description.traced)
+        namer_start(module);
     pthread_mutex_lock(&modules->lock);
     module->index = modules->all.count;
     module->first_function = modules->function_count;

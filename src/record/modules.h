@@ -34,6 +34,7 @@ struct module {
     enum libcall_side side;             /* in --libcalls */
     bool *selected;                     /* by function */
     bool *stepped;                      /* the same, or NULL */
+    bool *brief;                        /* the same, or NULL: see struct stub_request */
     bool *muted;                        /* the same, or NULL */
     const struct trigger **triggers;    /* the same, or NULL */
     uint8_t *libcalls;                  /* the same: an enum libcall */
@@ -47,13 +48,12 @@ struct module {
     bool is_described, has_new_counts, has_new_muted;
     struct trace_module description;
     VECTOR(struct function_seen) seen;
-    /* While `is_naming`, that thread uses `names`, and others take the lock to. */
+    uint64_t intact_at_ns; /* the drain's */
+    /* While there is a namer, others take the lock to use `names`. */
+    struct namer *namer;
     pthread_mutex_t names_lock;
-    bool is_naming;
     atomic_bool has_symbols; /* from then on, names_symbol needs no lock */
     bool shows_symbols;      /* the drain has described its functions by them */
-    pthread_t namer;
-    uint64_t first_seen_address;
     struct progress naming_progress;
     struct progress *_Atomic awaited_with;
 };

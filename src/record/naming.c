@@ -2,9 +2,12 @@
 
 #include "names/demangle.h"
 #include "names/names.h"
-#include "os/process.h"
+#include "os/shared_memory.h"
 #include "record/hints.h"
+#include "record/namer.h"
 #include "record/selection.h"
+
+#define INTACT_FOR_NS 100000
 
 static void describe_module(struct modules *modules, struct trace_writer *writer,
                             struct module *module)
@@ -28,7 +31,8 @@ static struct trace_function description_of(const struct module *module, struct 
         .size = function->size,
         .flags = (function->reason != REASON_NONE ? FUNCTION_ENTRY_ONLY : 0) |
                  (function->reason == REASON_COUNT_INEXACT ? FUNCTION_COUNT_INEXACT : 0) |
-                 (seen.is_muted ? FUNCTION_MUTED : 0),
+                 (seen.is_muted ? FUNCTION_MUTED : 0) |
+                 (module->brief && module->brief[seen.index] ? FUNCTION_BRIEF : 0),
         .file = ""};
 }
 
@@ -45,58 +49,28 @@ static void write_function(struct modules *modules, struct trace_writer *writer,
     description->name = NULL;
 }
 
+/* Functions come in bursts, and looking at the file takes longer than describing one. */
+static bool was_just_intact(struct module *module)
+{
+    uint64_t now = monotonic_ns();
+    if (now - module->intact_at_ns < INTACT_FOR_NS)
+        return true;
+    module->intact_at_ns = module_is_intact(module) ? now : 0;
+    return module->intact_at_ns;
+}
+
 static void write_under_own_name(struct modules *modules, struct trace_writer *writer,
-                                 const struct module *module, struct function_seen seen)
+                                 struct module *module, struct function_seen seen)
 {
     struct trace_function description = description_of(module, seen);
     uint32_t name = module->plan.functions.items[seen.index].name;
-    bool is_intact = (name || module->shows_symbols) && module_is_intact(module);
+    bool is_intact = (name || module->shows_symbols) && was_just_intact(module);
     const char *symbol = is_intact && module->shows_symbols
                              ? names_symbol(module->names, description.address)
                              : NULL;
     if (!symbol && name && is_intact)
         symbol = image_string(&module->image, name);
     write_function(modules, writer, module, seen.index, &description, symbol);
-}
-
-/* Unpacking a debug file, or fetching one, takes long enough to be worth doing while the program
- * runs. */
-static void *open_debug_files(void *argument)
-{
-    struct module *module = argument;
-    const char *file;
-    uint32_t line;
-    own_thread_give_way();
-    pthread_mutex_lock(&module->names_lock);
-    struct names *names = module_names(module, &module->naming_progress);
-    module->has_symbols = true;
-    names_source(names, module->first_seen_address, &file, &line);
-    pthread_mutex_unlock(&module->names_lock);
-    return NULL;
-}
-
-/* Nothing is drawn over the program's output. */
-static void show_once_awaited(struct progress *self, const char *task, uint64_t done,
-                              uint64_t total)
-{
-    const struct module *module = CONTAINER_OF(self, struct module, naming_progress);
-    progress_update(module->awaited_with, task, done, total);
-}
-
-static void start_naming(struct module *module, uint64_t address)
-{
-    module->first_seen_address = address;
-    module->naming_progress.update = show_once_awaited;
-    module->is_naming =
-        module_is_intact(module) && !pthread_create(&module->namer, NULL, open_debug_files, module);
-}
-
-static void await_naming(struct module *module, struct progress *progress)
-{
-    module->awaited_with = progress;
-    if (module->is_naming)
-        pthread_join(module->namer, NULL);
-    module->is_naming = false;
 }
 
 bool modules_introduce(struct modules *modules, struct trace_writer *writer, uint32_t number,
@@ -115,7 +89,8 @@ bool modules_introduce(struct modules *modules, struct trace_writer *writer, uin
 
     struct function_seen seen = {number - module->first_function, id, false};
     if (!module->seen.count)
-        start_naming(module, module_address_of(module, seen.index));
+        namer_start(module);
+    namer_add(module, module_address_of(module, seen.index));
     vector_push(&module->seen, seen);
     write_under_own_name(modules, writer, module, seen);
     return true;
@@ -170,7 +145,6 @@ static size_t name_functions(struct modules *modules, struct trace_writer *write
                              struct module *module)
 {
     size_t unnamed = 0;
-    await_naming(module, modules->progress);
     if (!module->seen.count || !module_is_intact(module))
         return 0;
     struct names *names = module_names(module, modules->progress);
@@ -205,6 +179,7 @@ void modules_finish(struct modules *modules, struct trace_writer *writer,
     vector_each (item, &modules->all) {
         struct module *module = *item;
         const struct trace_module *counts = &module->description;
+        namer_stop(module, modules->progress);
         if (!module->is_described)
             continue;
         size_t unnamed = name_functions(modules, writer, module);

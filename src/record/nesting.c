@@ -22,6 +22,8 @@ void nesting_free(struct nesting *nesting)
 uint64_t nesting_step_of(const struct nesting *nesting, const struct strand *strand,
                          const struct raw_event *event)
 {
+    if (!event->clock_low && !event->clock_high)
+        return strand->now;
     return MAX(timebase_step(&nesting->timebase, event_clock(event)), strand->now);
 }
 
@@ -233,7 +235,7 @@ struct plain_run {
     uint16_t *symbols;
     uint8_t *deltas;
     struct frame *top;
-    uint64_t elapsed;
+    uint64_t elapsed, untimed;
 };
 
 /* Takes plain calls and returns. Which of the two comes next can't be predicted, so no branch asks:
@@ -243,7 +245,7 @@ __attribute__((noinline)) static size_t run_plain(struct plain_run *run,
 {
     const struct plain_run fixed = *run;
     struct frame *top = run->top;
-    uint64_t elapsed = 0;
+    uint64_t elapsed = 0, minus_timed = 0;
     size_t taken = 0;
     for (; taken < count; taken++, event++) {
         __builtin_prefetch(event + EVENTS_AHEAD);
@@ -253,7 +255,9 @@ __attribute__((noinline)) static size_t run_plain(struct plain_run *run,
         memcpy(&clock, (const char *)event + offsetof(struct raw_event, site) - sizeof clock,
                sizeof clock);
         uint64_t step = (unsigned __int128)(clock - fixed.edge) * fixed.reciprocal >> 64;
-        uint64_t delta = step - elapsed, below_top = top->stack_pointer - stack_pointer;
+        uint64_t is_timed = -(uint64_t)(clock >> (64 - EVENT_CLOCK_BITS) != 0);
+        uint64_t delta = (step - elapsed) & is_timed,
+                 below_top = top->stack_pointer - stack_pointer;
         int32_t symbol = fixed.known[site] - 1;
         if (unlikely(symbol < 0) || unlikely(delta >= DELTA_LONG) ||
             unlikely(below_top + (exits - 1) > ((exits - 1) & FRAME_MOST_BYTES)))
@@ -263,10 +267,12 @@ __attribute__((noinline)) static size_t run_plain(struct plain_run *run,
         top += 1 - 2 * (ptrdiff_t)exits;
         fixed.symbols[taken] = symbol;
         fixed.deltas[taken] = delta;
-        elapsed = step;
+        elapsed += delta;
+        minus_timed += is_timed;
     }
     run->top = top;
     run->elapsed = elapsed;
+    run->untimed = taken + minus_timed;
     return taken;
 }
 
@@ -298,6 +304,7 @@ static size_t take_plain(struct nesting *nesting, struct strand *strand,
     encoder->calls += calls;
     encoder->now = strand->now += run.elapsed;
     strand->calls += calls;
+    strand->untimed_exits += run.untimed;
     return taken;
 }
 

@@ -63,7 +63,7 @@ struct strand {
     struct idle_stacks *idle;
     struct likeness seen; /* for the mark that comes next */
     uint64_t now;
-    uint64_t calls, paused_steps;
+    uint64_t calls, untimed_exits, paused_steps;
     struct cargo_hold hold;
     char *given_name; /* by the program, or NULL */
     bool is_renamed;
@@ -113,7 +113,8 @@ static inline bool event_is_mark(const struct raw_event *event, enum mark mark)
 /* The kernel's records are put among the events by their times. */
 static inline bool event_is_timed(const struct raw_event *event)
 {
-    return !event_is_mark(event, MARK_CARGO_DATA) && !event_is_trail(event);
+    return (event->clock_low || event->clock_high) && !event_is_mark(event, MARK_CARGO_DATA) &&
+           !event_is_trail(event);
 }
 
 static inline uint32_t event_detail(const struct raw_event *event)

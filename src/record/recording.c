@@ -39,7 +39,6 @@ struct error *recording_begin(struct recording *recording, char *const *command)
     supervisor->memory = &recording->memory;
     supervisor->modules = supervisor->hooks.modules = &recording->modules;
     supervisor->stepping = stepping_for(shared, &recording->modules, &supervisor->kernel);
-    supervisor->keeps_undo |= options->budget > 0;
     if (getrandom(&supervisor->cookie, sizeof supervisor->cookie, GRND_NONBLOCK) < 0)
         supervisor->cookie = unix_ns();
     supervisor->kernel = kernel_feed_open(options->kernel, &recording->modules);

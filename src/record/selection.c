@@ -8,6 +8,7 @@
 #include "names/demangle.h"
 #include "names/names.h"
 #include "patch/plan_cache.h"
+#include "record/arguments.h"
 #include "record/blocks.h"
 #include "record/libcalls.h"
 
@@ -164,4 +165,22 @@ void module_select(struct module *module, struct filter *filter, struct progress
         if (holds_pick(module, pick))
             select_pick(module, pick);
     count_selected(module);
+}
+
+void module_select_brief(struct module *module, const struct filter *filter)
+{
+    /* With these, more happens inside a call than its own instructions. */
+    if (filter->leaves == LEAVES_TIMED || module->side != SIDE_NONE || module->plan.blocks.count ||
+        module->plan.totals.sleds)
+        return;
+    module->brief = allocate(module->plan.functions.count, sizeof *module->brief);
+    for (uint32_t i = 0; i < module->plan.functions.count; i++) {
+        const struct plan_function *function = &module->plan.functions.items[i];
+        module->brief[i] =
+            function->is_brief && function->reason == REASON_NONE &&
+            !(module->stepped && module->stepped[i]) &&
+            !(module->triggers && module->triggers[i]) &&
+            !(module->arguments && module->arguments->recipes.places[i][MOMENT_ENTRY]) &&
+            !(module->arguments && module->arguments->recipes.places[i][MOMENT_RETURN]);
+    }
 }

@@ -33,3 +33,6 @@ uint64_t module_address_of(const struct module *module, uint32_t function);
 /* The name that the user gave the function, with --at or a hook; or NULL. */
 const char *module_picked_name(const struct module *module, const struct filter *filter,
                                uint32_t function);
+
+/* Chooses the functions whose exits need no clock, once all else is chosen. */
+void module_select_brief(struct module *module, const struct filter *filter);

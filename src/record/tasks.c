@@ -336,8 +336,9 @@ static void retire(struct tasks *tasks, struct task *task, uint64_t now)
     if (task->has_ended && !tasks->shared->slots[task->slot].pid)
         take_own_name(tasks, task);
     describe(tasks, task);
-    if (task->strand.calls >= tasks->busiest_calls) {
-        tasks->busiest_calls = task->strand.calls;
+    uint64_t reads = 2 * task->strand.calls - MIN(task->strand.untimed_exits, task->strand.calls);
+    if (reads >= tasks->busiest_reads) {
+        tasks->busiest_reads = reads;
         tasks->busiest_paused_steps = task->strand.paused_steps;
     }
     /* A program that we let go still writes to them. */

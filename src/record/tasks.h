@@ -48,7 +48,7 @@ struct tasks {
     size_t next_to_check;    /* of `live` */
     uint32_t returned_bytes; /* since a thread was last woken */
     uint32_t thread_count, process_count;
-    uint64_t busiest_calls, busiest_paused_steps;
+    uint64_t busiest_reads, busiest_paused_steps;
 };
 
 /* Adds the first thread of a new program. */

@@ -77,8 +77,9 @@ static void leave(struct tally *tally, struct live_stack *stack, bool is_timed,
     struct live_frame frame = vector_pop(&stack->frames);
     if (!function || !frame.is_call || !is_timed)
         return;
-    double ns = cost_total_ns(cost, (struct frame_sum){stack->counted - frame.start, 1,
-                                                       stack->calls - frame.calls_before});
+    double ns = cost_total_ns(
+        cost, (struct frame_sum){stack->counted - frame.start, 1,
+                                 READS_OF_TIMED * (stack->calls - frame.calls_before)});
     function->ended++;
     function->ended_ns += ns;
     histogram_add(&function->durations, whole_ns(ns));

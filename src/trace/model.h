@@ -42,6 +42,7 @@ enum trace_function_flag {
     FUNCTION_KERNEL = 8,        /* it is only seen in samples */
     FUNCTION_IMPORT = 16,       /* a guest's call to its host */
     FUNCTION_MUTED = 32,        /* its probes were taken out, so later calls are missing */
+    FUNCTION_BRIEF = 64,        /* too short to measure: one read of the clock serves both ends */
 };
 
 /* Only functions that ran are described. */

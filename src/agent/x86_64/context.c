@@ -4,6 +4,7 @@
 
 #pragma GCC visibility push(hidden)
 extern const char agent_record[], agent_record_restart[], agent_record_committed[];
+extern const char agent_untimed[], agent_untimed_restart[], agent_untimed_committed[];
 extern const char agent_mark_restart[], agent_mark_committed[];
 extern const char agent_data_restart[], agent_data_committed[];
 extern const char agent_trail[], agent_trail_restart[], agent_trail_sent[], agent_trail_committed[];
@@ -120,6 +121,7 @@ bool context_present(ucontext_t *context, bool is_fault)
     else if (area && !point_before_stub(area, pc) && *(const uint16_t *)pc == 0x25ff)
         __builtin_memcpy(&registers[REG_RIP], (const void *)(pc + FAR_JUMP_SIZE), sizeof pc);
     leave_routine(registers, agent_record, agent_record_restart, agent_record_committed);
+    leave_routine(registers, agent_untimed, agent_untimed_restart, agent_untimed_committed);
     leave_routine(registers, agent_trail, agent_trail_restart, agent_trail_committed);
     leave_routine(registers, agent_count, agent_count_restart, agent_count_committed);
 

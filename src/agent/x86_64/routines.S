@@ -24,6 +24,8 @@
 label agent_header
         .long agent_record - agent_header
         .long agent_record_committed - agent_header
+        .long agent_untimed - agent_header
+        .long agent_untimed_committed - agent_header
         .long agent_syscall - agent_header
         .long agent_started - agent_header
         .long agent_switched - agent_header
@@ -99,6 +101,12 @@ label \name\()_committed
         write_time rsp
 .endm
 
+/* The top of a stack pointer is clear, so this leaves the whole clock 0. */
+.macro write_stack_alone
+        mov [rsi + rcx], rsp
+        mov dword ptr [rsi + rcx + 8], 0
+.endm
+
 .macro write_value
         write_time rdi
 .endm
@@ -135,6 +143,7 @@ label \name\()_write
 
         .text
         record agent_record, write_stack
+        record agent_untimed, write_stack_alone
         record agent_mark, write_value
         record agent_data, write_data
 

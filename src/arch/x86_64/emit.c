@@ -38,7 +38,7 @@ void emit_set_target(struct code *code, size_t after, uint64_t target)
 /* The offset that ends an instruction. */
 static size_t emit_offset(struct code *code, uint64_t target)
 {
-    buffer_unsigned(&code->bytes, 0, sizeof(int32_t));
+    EMIT(code, 0, 0, 0, 0);
     emit_set_target(code, code->bytes.count, target);
     return code->bytes.count;
 }
@@ -76,7 +76,7 @@ void emit_move_stack(struct code *code, int32_t distance)
         EMIT(code, REX_W, 0x8d, 0x64, 0x24, distance);
     } else {
         EMIT(code, REX_W, 0x8d, 0xa4, 0x24);
-        buffer_unsigned(&code->bytes, distance, sizeof distance);
+        EMIT(code, distance, distance >> 8, distance >> 16, distance >> 24);
     }
 }
 

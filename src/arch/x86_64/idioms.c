@@ -1,5 +1,6 @@
 #include "arch/decode.h"
 #include "arch/x86_64/zydis.h"
+#include "base/vector.h"
 
 static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister whole)
 {
@@ -144,5 +145,46 @@ enum flag_use idiom_flag_use(struct insn_bytes insn)
                               (flags->undefined & ZYDIS_CPUFLAG_AF))
                    ? FLAGS_PASSED_ON
                    : FLAGS_REPLACED;
+    }
+}
+
+bool idiom_is_quick(struct insn_bytes insn)
+{
+    struct decoded decoded;
+    if (!decode_fully(insn.bytes, insn.length, &decoded) ||
+        decoded.insn.attributes & ZYDIS_ATTRIB_HAS_LOCK)
+        return false;
+    const char *name = ZydisMnemonicGetString(decoded.insn.mnemonic);
+    static const char *const slow_parts[] = {"div",   "sqrt",  "xchg",     "gather",
+                                             "fence", "mxcsr", "maskmovd", "pdep"};
+    for (size_t i = 0; i < COUNT_OF(slow_parts); i++)
+        if (strstr(name, slow_parts[i]))
+            return false;
+    switch (decoded.insn.meta.category) {
+    case ZYDIS_CATEGORY_AVX:
+    case ZYDIS_CATEGORY_AVX2:
+    case ZYDIS_CATEGORY_BINARY:
+    case ZYDIS_CATEGORY_BITBYTE:
+    case ZYDIS_CATEGORY_BMI1:
+    case ZYDIS_CATEGORY_BMI2:
+    case ZYDIS_CATEGORY_BROADCAST:
+    case ZYDIS_CATEGORY_CMOV:
+    case ZYDIS_CATEGORY_CONVERT:
+    case ZYDIS_CATEGORY_DATAXFER:
+    case ZYDIS_CATEGORY_LOGICAL:
+    case ZYDIS_CATEGORY_LOGICAL_FP:
+    case ZYDIS_CATEGORY_LZCNT:
+    case ZYDIS_CATEGORY_POP:
+    case ZYDIS_CATEGORY_PREFETCH:
+    case ZYDIS_CATEGORY_PUSH:
+    case ZYDIS_CATEGORY_ROTATE:
+    case ZYDIS_CATEGORY_SETCC:
+    case ZYDIS_CATEGORY_SHIFT:
+    case ZYDIS_CATEGORY_SSE:
+    case ZYDIS_CATEGORY_VFMA:
+        return true;
+    default:
+        return decoded.insn.mnemonic == ZYDIS_MNEMONIC_LEA ||
+               decoded.insn.mnemonic == ZYDIS_MNEMONIC_LEAVE;
     }
 }

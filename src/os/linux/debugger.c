@@ -9,6 +9,7 @@
 
 #include <elf.h>
 
+#include "agent/layout.h"
 #include "arch/unwind_rules.h"
 #include "os/linux/proc.h"
 
@@ -96,12 +97,16 @@ static void add_entries(struct tracee *tracee, const buffer *entries, bool are_f
     vector_free(&vdso.image);
 }
 
-void debugger_describe_agent(struct tracee *tracee, uint64_t areas, uint64_t record,
-                             uint64_t record_committed)
+void debugger_describe_agent(struct tracee *tracee, uint64_t agent)
 {
     auto_vector buffer entries = {0};
-    unwind_rules_for_stubs(&entries, areas);
-    unwind_rules_add_record_routine(&entries, record, record_committed);
+    const struct agent_header *header = (const struct agent_header *)agent_bytes;
+    unwind_rules_for_stubs(&entries,
+                           agent + header->settings + offsetof(struct agent_settings, areas));
+    unwind_rules_add_record_routine(&entries, agent + header->record,
+                                    agent + header->record_committed);
+    unwind_rules_add_record_routine(&entries, agent + header->untimed,
+                                    agent + header->untimed_committed);
     add_entries(tracee, &entries, true);
 }
 

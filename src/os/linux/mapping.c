@@ -8,9 +8,13 @@
 
 #include "os/linux/injection.h"
 #include "os/linux/proc.h"
+#include "os/process.h"
 
 #define SCRATCH_SIZE 64
-#define HUGE_PAGE_SIZE (2 << 20)
+/* Bits of an entry in /proc/PID/pagemap. */
+#define PAGE_IS_PRESENT (1ULL << 63)
+#define PAGE_IS_SWAPPED (1ULL << 62)
+#define PAGE_IS_FILE (1ULL << 61)
 
 static uint64_t protection_bits(enum protection protection)
 {
@@ -26,10 +30,24 @@ struct error *tracee_map(struct tracee *tracee, uint64_t *address, size_t size,
         address);
     /* Large stubs are then quicker to write, and take fewer entries of the TLB. */
     uint64_t result;
-    if (!err && size >= HUGE_PAGE_SIZE)
+    if (!err && size >= HUGE_PAGE_BYTES)
         error_free(tracee_call(tracee, SYS_madvise, (uint64_t[6]){*address, size, MADV_HUGEPAGE},
                                &result));
     return err;
+}
+
+bool tracee_has_own_pages(const struct tracee *tracee, uint64_t start, uint64_t end)
+{
+    size_t count = ALIGN_UP(end, PAGE_BYTES) / PAGE_BYTES - start / PAGE_BYTES;
+    auto_free uint64_t *entries = reallocate(NULL, count, sizeof *entries);
+    auto_close int fd = proc_open(tracee_id(tracee), "pagemap", O_RDONLY);
+    if (pread(fd, entries, count * sizeof *entries,
+              (off_t)(start / PAGE_BYTES * sizeof *entries)) != (ssize_t)(count * sizeof *entries))
+        return true;
+    for (size_t i = 0; i < count; i++)
+        if (entries[i] & (PAGE_IS_PRESENT | PAGE_IS_SWAPPED) && !(entries[i] & PAGE_IS_FILE))
+            return true;
+    return false;
 }
 
 struct error *tracee_protect(struct tracee *tracee, uint64_t address, size_t size,

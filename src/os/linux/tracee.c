@@ -3,10 +3,10 @@
 #include <asm/hwcap2.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -16,12 +16,16 @@
 #include "os/linux/injection.h"
 #include "os/linux/proc.h"
 #include "os/process.h"
+#include "os/shared_memory.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define LAST_ERROR 4095
 
-/* A stop takes microseconds, unless the thread must wait for a processor. */
-#define EAGER_TRIES 1000
+/* A stop takes microseconds, unless the thread must wait for a processor, which may be ours. To
+ * yield that would give a busy neighbour a whole time slice, so we nap instead. */
+#define SPINNING_NS 15000
+#define EAGER_NS 1000000
+#define EAGER_NAP_US 5
 #define PATIENT_NAP_US 100
 
 /* We may be killed at any moment, and the thread then goes on from where we left it. So the calls
@@ -79,17 +83,28 @@ struct error *tracee_watch(int tid)
     return explain_denial(error_from_errno("ptrace is denied"), tid);
 }
 
+static void nap_exactly(unsigned microseconds)
+{
+    int slack = prctl(PR_GET_TIMERSLACK);
+    prctl(PR_SET_TIMERSLACK, 1);
+    usleep(microseconds);
+    prctl(PR_SET_TIMERSLACK, slack);
+}
+
 /* Gives the thread's next stop without taking it, or none if it is dying. It polls, as the kernel
  * says nothing of a dead leader while we are attached to another of its dead threads. */
 static siginfo_t peek_at_stop(int tid)
 {
-    for (unsigned tries = 0;; tries++) {
+    for (uint64_t start = monotonic_ns();;) {
         siginfo_t info = {0};
         if (waitid(P_PID, tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) ||
             info.si_pid)
             return info;
-        if (tries < EAGER_TRIES)
-            sched_yield();
+        uint64_t waited = monotonic_ns() - start;
+        if (waited < SPINNING_NS)
+            continue;
+        if (waited < EAGER_NS)
+            nap_exactly(EAGER_NAP_US);
         else if (process_is_dying(tid))
             return info;
         else
