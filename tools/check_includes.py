@@ -1,9 +1,11 @@
 #!/usr/bin/env python3
-"""Check that each folder under src/ includes only the stages before it."""
+"""Check that each folder under src/ includes only the stages before it, and that only the ports
+know of a processor, a system or ELF. See docs/porting.md."""
 
 import re
 import sys
 from collections.abc import Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 
 # Besides its own headers. A subfolder, such as arch/x86_64, belongs to its stage.
@@ -13,7 +15,7 @@ MAY_INCLUDE = {
     "binary": "base",
     "names": "base",
     "trace": "base",
-    "arch": "base binary agent",
+    "arch": "base binary names agent",
     "plan": "base binary agent arch",
     "os": "base agent arch",
     "patch": "base binary agent arch plan os",
@@ -31,31 +33,112 @@ MAY_INCLUDE = {
     "top tracy view wasm",
 }
 
-INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+# The files that belong to each platform. One may belong to several, as in os/linux/x86_64.
+PORTS = {
+    "x86-64": "*/x86_64/*",
+    "Linux": "*/linux/*",
+    "ELF": "*/linux/* binary/elf_* names/elf_* names/dwarf_* names/debug* names/names.c "
+    "names/sources.* names/symbols.*",
+}
+
+# Every header from outside is in one of these two lists.
+PORTABLE_HEADERS = (
+    # C
+    "ctype.h errno.h float.h inttypes.h limits.h locale.h math.h setjmp.h signal.h std*.h string.h "
+    "time.h "
+    # POSIX
+    "arpa/inet.h dirent.h dlfcn.h fcntl.h fnmatch.h ftw.h libgen.h netinet/* poll.h pthread.h "
+    "sched.h spawn.h sys/ioctl.h sys/mman.h sys/resource.h sys/socket.h sys/stat.h sys/statvfs.h "
+    "sys/types.h sys/uio.h sys/un.h sys/wait.h unistd.h "
+    # libraries
+    "curses.h dwarf.h libiberty/* lz4.h lzma.h microhttpd.h xxhash.h zlib.h zstd.h"
+)
+PLATFORM_HEADERS = {
+    "x86-64": "Zydis/* asm/hwcap2.h asm/perf_regs.h asm/prctl.h cet.h cpuid.h *intrin.h",
+    "Linux": "asm/* linux/* sys/auxv.h sys/file.h sys/prctl.h sys/ptrace.h "
+    "sys/random.h sys/signalfd.h sys/syscall.h sys/ucontext.h sys/user.h sys/xattr.h ucontext.h",
+    "ELF": "elf.h elfutils/* gelf.h link.h",
+}
+
+# What gives a platform away without a header.
+PLATFORM_WORDS = {
+    "x86-64": re.compile(r'__builtin_ia32_|target\("'),
+    "Linux": re.compile(r'"/(proc|sys)/'),
+}
+
+# Files that know of a platform all the same, and why. A port has to change these.
+EXCEPTIONS = {
+    ("agent/agent.h", "x86-64"): "the agent's C inlines the processor's instructions",
+    ("agent/linux/syscalls.c os/linux/tracee.c", "x86-64"): "they use x86-64's registers",
+    ("agent/x86_64/*", "Linux"): "its routines make Linux's calls, and read its signal frames",
+    ("patch/muting.c patch/switchboard.c", "x86-64"): "they find probes by their shape",
+    ("plan/probes.c plan/whole.c", "Linux"): "they probe the system calls that the agent watches",
+    ("patch/plan_cache.c trace/reader.c", "Linux"): "they open a file of ours through /proc",
+    ("record/recording.c", "Linux"): "getrandom",
+    ("cli/top_display.c cli/tracy_option.c", "Linux"): "they poll for signals with signalfd",
+}
+
+INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')
 SUFFIXES = {".c", ".h", ".S", ".inc", ".def"}
 
 
-def faults(source: Path, root: Path) -> Iterator[str]:
-    stage = source.relative_to(root).parts[0]
-    if stage not in MAY_INCLUDE:
-        yield f"{source}: {stage} has no row in {Path(__file__).name}"
-        return
-    allowed = {stage, *MAY_INCLUDE[stage].split()}
-    for number, line in enumerate(source.read_text().splitlines(), 1):
-        match = INCLUDE.match(line)
-        if not match:
-            continue
-        header = Path(match[1])
-        if ".." in header.parts:
-            yield f"{source}:{number}: name {header} from src/, without .."
-        elif (root / header).is_file() and header.parts[0] not in allowed:
-            yield f"{source}:{number}: {stage} may not include {header}"
+def matches(name: str, patterns: str) -> bool:
+    return any(fnmatch(name, pattern) for pattern in patterns.split())
+
+
+def platforms_of(name: str, table: dict[str, str]) -> set[str]:
+    return {platform for platform, patterns in table.items() if matches(name, patterns)}
+
+
+class Checker:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.unused_exceptions = set(EXCEPTIONS)
+
+    def check_include(self, name: str, header: str, is_outside: bool) -> Iterator[str]:
+        stage, owner = name.split("/")[0], header.split("/")[0]
+        if ".." in header.split("/"):
+            yield f"name {header} from src/, without .."
+        elif (self.root / header).is_file():
+            if owner not in {stage, *MAY_INCLUDE[stage].split()}:
+                yield f"{stage} may not include {header}"
+            needed = platforms_of(header, PORTS)
+            # Linux's folders may read ELF, but need not.
+            yield from self.check_port(name, header, needed - {"ELF"} or needed)
+        elif is_outside and not matches(header, PORTABLE_HEADERS):
+            needed = platforms_of(header, PLATFORM_HEADERS)
+            if not needed:
+                yield f"list {header} in {Path(__file__).name}, as portable or as a platform's"
+            yield from self.check_port(name, header, needed)
+
+    def check_port(self, name: str, what: str, needed: set[str]) -> Iterator[str]:
+        for platform in sorted(needed - platforms_of(name, PORTS)):
+            excuses = {key for key in EXCEPTIONS if key[1] == platform and matches(name, key[0])}
+            self.unused_exceptions -= excuses
+            if not excuses:
+                yield f"only the port to {platform} may use {what}"
+
+    def check_line(self, name: str, line: str) -> Iterator[str]:
+        if match := INCLUDE.match(line):
+            yield from self.check_include(name, match[2], match[1] == "<")
+        for platform, words in PLATFORM_WORDS.items():
+            if match := words.search(line):
+                yield from self.check_port(name, match[0], {platform})
+
+    def faults(self) -> Iterator[str]:
+        for source in sorted(path for path in self.root.rglob("*") if path.suffix in SUFFIXES):
+            name = source.relative_to(self.root).as_posix()
+            if name.split("/")[0] not in MAY_INCLUDE:
+                yield f"{source}: its folder has no row in {Path(__file__).name}"
+                continue
+            for number, line in enumerate(source.read_text().splitlines(), 1):
+                yield from (f"{source}:{number}: {fault}" for fault in self.check_line(name, line))
+        for names, platform in sorted(self.unused_exceptions):
+            yield f"{__file__}: the exception for {platform} in {names} is no longer needed"
 
 
 def main() -> int:
-    root = Path(__file__).resolve().parents[1] / "src"
-    sources = sorted(path for path in root.rglob("*") if path.suffix in SUFFIXES)
-    found = [fault for source in sources for fault in faults(source, root)]
+    found = list(Checker(Path(__file__).resolve().parents[1] / "src").faults())
     for fault in found:
         print(fault, file=sys.stderr)
     return 1 if found else 0

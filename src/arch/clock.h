@@ -1,4 +1,6 @@
-/* The cycle counter that probes read. */
+/* The cycle counter that probes read.
+ *
+ * A port needs one that runs at a fixed rate, and reads the same on every processor. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,7 @@
 /* Instructions as the verifier sees them: fully decoded, by other means than the planner's, and in
- * a form that doesn't depend on their address. */
+ * a form that doesn't depend on their address.
+ *
+ * A port must decode here with other code than in decode.h, or a fault would pass both. */
 #pragma once
 
 #include "arch/decode.h"

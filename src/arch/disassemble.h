@@ -1,4 +1,6 @@
-/* An instruction as people read it. */
+/* An instruction as people read it.
+ *
+ * A port supplies the syntax that its processor's own manuals use. */
 #pragma once
 
 #include "arch/decode.h"

@@ -1,4 +1,6 @@
-/* Guesses quickly at what code refers to, by the looks of its bytes. Some guesses are wrong. */
+/* Guesses quickly at what code refers to, by the looks of its bytes. Some guesses are wrong.
+ *
+ * Only the hints for nameless functions use it, so a port may find none. */
 #pragma once
 
 #include "base/cursor.h"

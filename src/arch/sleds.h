@@ -1,4 +1,7 @@
-/* The bytes of XRay's sleds. */
+/* The bytes of XRay's sleds.
+ *
+ * A port whose sled_is_idle is always false treats sleds as any other code, and never needs the
+ * rest. */
 #pragma once
 
 #include "arch/emit.h"

@@ -1,4 +1,7 @@
-/* What a stepper must know of the instructions ahead. */
+/* What a stepper must know of the instructions ahead.
+ *
+ * A port without branch steps gives runs of one. In stubs, a call must be a probe's, with its site
+ * on top of the stack. */
 #pragma once
 
 #include "arch/decode.h"

@@ -1,4 +1,6 @@
-/* DWARF call-frame information for our own code, as entries of a .debug_frame section. */
+/* DWARF call-frame information for our own code, as entries of a .debug_frame section.
+ *
+ * A port that leaves it out loses only the backtraces of debuggers through stubs. */
 #pragma once
 
 #include "base/buffer.h"

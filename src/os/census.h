@@ -1,4 +1,6 @@
-/* Looks among all processes, and at those that we did not start. */
+/* Looks among all processes, and at those that we did not start.
+ *
+ * A port to a system without namespaces gives 0 for every one. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,7 +1,8 @@
 /* Starts the program, and learns what becomes of it and of the threads that we watch.
  *
  * The program gets the descriptors, environment, limits and signal state that we were started with.
- */
+ *
+ * A port must hold the program before its first instruction, and report each end once. */
 #pragma once
 
 #include <stdatomic.h>

@@ -1,5 +1,7 @@
 /* Lets debuggers unwind through the stubs, in a live process or a core dump. Where that can't be
- * arranged, nothing else changes. */
+ * arranged, nothing else changes.
+ *
+ * A port may do nothing in both. */
 #pragma once
 
 #include "os/tracee.h"

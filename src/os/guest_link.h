@@ -1,4 +1,6 @@
-/* A host's tie to the program whose library started it. */
+/* A host's tie to the program whose library started it.
+ *
+ * A port supplies it together with the other end, lib/system.h. */
 #pragma once
 
 #include <stdbool.h>

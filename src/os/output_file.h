@@ -1,4 +1,6 @@
-/* A file that appears whole or not at all, so that a failure never costs the one it replaces. */
+/* A file that appears whole or not at all, so that a failure never costs the one it replaces.
+ *
+ * A port must keep the descriptor usable across the commit. */
 #pragma once
 
 #include <stdbool.h>

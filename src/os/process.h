@@ -1,4 +1,6 @@
-/* What can be learnt of another process without stopping it, and of our own. */
+/* What can be learnt of another process without stopping it, and of our own.
+ *
+ * A port supplies all of it. Ids are the system's own, and a descriptor is -1 on failure. */
 #pragma once
 
 #include <pthread.h>

@@ -1,4 +1,6 @@
-/* Finds the file that a command names, as a shell would. */
+/* Finds the file that a command names, as a shell would.
+ *
+ * A port follows its own system's rules for paths, scripts and privileges. */
 #pragma once
 
 #include <stdbool.h>

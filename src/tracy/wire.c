@@ -9,7 +9,7 @@ enum {
     MOST_TEXT_BYTES = UINT16_MAX - 1,
     MOST_PLACE_TEXT_BYTES = 16 << 10,
     CAN_SEND_CODE = 4,
-    ARCHITECTURE_X86_64 = 2,
+    ARCHITECTURE_X86_64 = 2, /* a trace names no processor, so its code is always this one's */
     PROCESSOR_MODEL_SIZE = 16,
     SWITCH_REASON_LINUX = 100,
     SEVERITY_SHIFT = 4,
