@@ -2,7 +2,7 @@
 fluoro_stage(cli
   SOURCES command.c help.c json.c message.c pager.c progress_bar.c quantity.c rows.c shorten.c
           table.c terminal.c units.c
-  USES fluoro_base m)
+  USES fluoro_base fluoro_os m)
 # Or cmocka would take this print_error for its own.
 set_target_properties(fluoro_cli PROPERTIES C_VISIBILITY_PRESET hidden)
 
@@ -12,11 +12,13 @@ add_executable(fluoro
   annotate_code.c
   annotate_model.c
   annotate_summary.c
+  attach_option.c
   commands.c
   diff.c
   diff_matching.c
   diff_output.c
   export.c
+  filter_option.c
   flight_option.c
   host.c
   info.c

@@ -1,7 +1,6 @@
 /* fluoro annotate: a function's code, with what ran of it. */
 #include "cli/annotate.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "base/nearest.h"
@@ -9,7 +8,6 @@
 #include "cli/message.h"
 #include "cli/pager.h"
 #include "cli/units.h"
-#include "names/demangle.h"
 
 /* Each takes a pass over the trace. */
 #define USUAL_FUNCTIONS 20
@@ -35,11 +33,8 @@ static char *place_of(const struct trace *trace, uint32_t function)
 
 static bool is_named(const struct trace *trace, uint32_t function, const char *glob)
 {
-    const char *name = trace_function_name(trace, function);
-    auto_free char *bare = name_without_signature(name);
     auto_free char *place = place_of(trace, function);
-    return strcmp(glob, name) == 0 || strcmp(glob, bare) == 0 || strcmp(glob, place) == 0 ||
-           fnmatch(glob, name, 0) == 0 || fnmatch(glob, bare, 0) == 0;
+    return strcmp(glob, place) == 0 || name_matches(glob, trace_function_name(trace, function));
 }
 
 static struct error *explain_no_code(const struct trace *trace, uint32_t function)

@@ -214,16 +214,14 @@ static void print_spaces(struct printer *printer, int count)
 
 static void print_heat(struct printer *printer, uint64_t count, uint64_t heat)
 {
-    static const char *const eighths[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
-    const size_t full = COUNT_OF(eighths) - 1;
     enum style style = heat_style(heat, printer->all_heat);
-    size_t length =
-        (size_t)((double)heat / (double)MAX(printer->most_heat, 1) * BAR_WIDTH * 8 + 0.5);
+    double share = MIN((double)heat / (double)MAX(printer->most_heat, 1), 1);
+    auto_free char *bar = format_bar((size_t)(share * BAR_WIDTH * BAR_STEPS_PER_CELL + 0.5));
     print(printer, style, printer->count_width, format_count(count).text);
     print(printer, style, strlen("  100.%"), format_share(heat, printer->all_heat).text);
     print_spaces(printer, 1);
-    for (size_t i = 0; i < BAR_WIDTH; i++, length -= MIN(length, full))
-        print(printer, style, 0, eighths[MIN(length, full)]);
+    print(printer, style, 0, bar);
+    print_spaces(printer, BAR_WIDTH - (int)text_width(bar));
 }
 
 static void print_margin(struct printer *printer, const struct row *row)

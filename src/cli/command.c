@@ -175,6 +175,13 @@ bool command_parse(const struct command *command, char **words, void *settings,
     return !parser.wants_help;
 }
 
+void command_free_lists(const struct command *command, void *settings)
+{
+    for (const struct command_option *option = command->options; option->name; option++)
+        if (option->kind == OPTION_LIST)
+            vector_free((word_list *)((char *)settings + option->field));
+}
+
 int command_misused(const struct command *command, struct error *error)
 {
     if (!error->hint)

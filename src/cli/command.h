@@ -19,7 +19,7 @@ enum option_kind {
     OPTION_FLAG,     /* bool */
     OPTION_TEXT,     /* const char * */
     OPTION_OPTIONAL, /* const char *: what follows `=`, or "" */
-    OPTION_LIST,     /* word_list: the option can be repeated, and the command frees the vector */
+    OPTION_LIST,     /* word_list: the option can be repeated */
     OPTION_NUMBER,   /* uint64_t, above 0 */
     OPTION_DURATION, /* uint64_t, in nanoseconds */
     OPTION_SHARE,    /* double, above 0: a percentage as a fraction */
@@ -69,6 +69,9 @@ struct arguments {
  * of `words`. False if it printed help or a usage error: the command then returns `status`. */
 bool command_parse(const struct command *command, char **words, void *settings,
                    struct arguments *arguments);
+
+/* Frees the lists that parsing has put in `settings`. */
+void command_free_lists(const struct command *command, void *settings);
 
 /* Prints and frees an error in the use of a command. Returns the status to exit with. */
 int command_misused(const struct command *command, struct error *error);

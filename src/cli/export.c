@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "analysis/contents.h"
 #include "analysis/cost.h"
@@ -82,17 +81,6 @@ static char *default_output(const char *trace_path, const struct format *format)
     const char *dot = strrchr(name, '.');
     size_t stem = dot && strcmp(dot, TRACE_EXTENSION) == 0 ? (size_t)(dot - name) : strlen(name);
     return string_format("%.*s%s", (int)stem, name, format->extension);
-}
-
-/* This one or another: `-o run.fluoro` is an easy slip, and a recording may not be repeatable. */
-static bool is_a_trace(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    auto_trace struct trace *trace = NULL;
-    auto_error struct error *error = trace_open(path, NULL, &trace);
-    return !error;
 }
 
 static struct error *write_file(struct export_job *job, const struct format *format,

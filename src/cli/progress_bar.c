@@ -1,10 +1,9 @@
 #include "cli/progress_bar.h"
 
-#include <time.h>
-
 #include "base/text.h"
 #include "cli/shorten.h"
 #include "cli/terminal.h"
+#include "os/shared_memory.h"
 
 #define WIPE_LINE "\r\033[K"
 
@@ -15,13 +14,6 @@ enum {
     REDRAW_NS = NS_PER_SECOND / 10,
     BAR_CELLS = 20,
 };
-
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
 
 static void draw(const char *task, uint64_t done, uint64_t total)
 {
@@ -51,7 +43,7 @@ static void update(struct progress *self, const char *task, uint64_t done, uint6
 {
     struct progress_bar *bar = (struct progress_bar *)self;
     pthread_mutex_lock(&bar->lock);
-    uint64_t now = now_ns();
+    uint64_t now = monotonic_ns();
     if (!task) {
         if (bar->drawn)
             fputs(WIPE_LINE, stderr);

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "analysis/contents.h"
 #include "analysis/cost.h"
@@ -51,12 +52,21 @@ struct error *require_switches(const struct trace *trace)
         "record again without --no-switches; where they are not permitted, `record` says why");
 }
 
-/* A C++ name matches with or without its signature. It may hold `[` and `*` itself. */
-static bool matches(const char *glob, const char *name)
+bool name_matches(const char *glob, const char *name)
 {
     auto_free char *bare = name_without_signature(name);
     return strcmp(glob, name) == 0 || strcmp(glob, bare) == 0 || fnmatch(glob, name, 0) == 0 ||
            fnmatch(glob, bare, 0) == 0;
+}
+
+bool is_a_trace(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    auto_trace struct trace *trace = NULL;
+    auto_error struct error *error = trace_open(path, NULL, &trace);
+    return !error;
 }
 
 static struct error *no_match(const struct trace *trace, const char *glob)
@@ -76,7 +86,7 @@ struct error *match_functions(const struct trace *trace, const char *glob, bool 
     auto_free bool *flags = allocate(trace->names.count, sizeof *flags);
     bool any = false;
     for (uint32_t function = 0; function < trace_unknown_function(trace); function++) {
-        flags[function] = matches(glob, trace_function_name(trace, function));
+        flags[function] = name_matches(glob, trace_function_name(trace, function));
         any |= flags[function];
     }
     if (!any)

@@ -42,6 +42,13 @@ must_check struct error *require_timed_calls(const struct trace *trace, const ch
 /* For a view of the time off the processor. */
 must_check struct error *require_switches(const struct trace *trace);
 
+/* A C++ name matches with or without its signature. It may hold `[` and `*` itself. */
+bool name_matches(const char *glob, const char *name);
+
+/* For a command that would write over it: `-o run.fluoro` is an easy slip, and a recording may not
+ * be repeatable. */
+bool is_a_trace(const char *path);
+
 /* Gives a flag for each function of the trace, for the caller to free: whether it matches. A glob
  * that matches none is an error. */
 must_check struct error *match_functions(const struct trace *trace, const char *glob,

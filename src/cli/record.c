@@ -1,9 +1,9 @@
 /* fluoro record: runs a program, and writes every call that it makes to a file. */
 #include "record/record.h"
 
-#include <limits.h>
-
+#include "cli/attach_option.h"
 #include "cli/commands.h"
+#include "cli/filter_option.h"
 #include "cli/flight_option.h"
 #include "cli/message.h"
 #include "cli/progress_bar.h"
@@ -24,25 +24,22 @@ static const char *const leaf_names[] = {"timed", "counted", NULL};
 
 struct settings {
     const char *output;
-    word_list only, except, modules, picks, stepped, blocks, arguments;
+    struct filter_option filter;
+    word_list picks, stepped, blocks, arguments;
     enum clock_choice clock;
     enum leaf_choice leaves;
     struct flight_option flight;
     struct tracy_option tracy;
     struct wasm_option wasm;
-    uint64_t pid, duration_ns;
+    struct attach_option attach;
+    uint64_t duration_ns;
     double budget;
-    bool libcalls, quiet, kernel, no_switches, trusts_seccomp;
+    bool libcalls, quiet, kernel, no_switches;
 };
 
 static struct error *build_filter(const struct settings *settings, struct filter *filter)
 {
-    vector_each (glob, &settings->only)
-        filter_add_pattern(filter, PATTERN_ONLY, *glob);
-    vector_each (glob, &settings->except)
-        filter_add_pattern(filter, PATTERN_EXCEPT, *glob);
-    vector_each (glob, &settings->modules)
-        filter_add_pattern(filter, PATTERN_MODULE, *glob);
+    filter_option_apply(&settings->filter, filter);
     vector_each (glob, &settings->stepped)
         filter_add_pattern(filter->stepped, PATTERN_ONLY, *glob);
     if (!settings->stepped.count)
@@ -64,16 +61,8 @@ static struct error *build_filter(const struct settings *settings, struct filter
 
 static struct error *check_target(const struct settings *settings, char **command)
 {
-    if (!*command == !settings->pid)
-        return *command ? error_new("give a program or -p, not both")
-                        : error_new("name a program to trace, or a process with -p");
-    if (settings->pid > INT_MAX)
-        return error_new("-p: that is no process id");
-    if (!settings->pid && (settings->duration_ns || settings->trusts_seccomp))
-        return error_hint(error_new("%s is for a process that is running already",
-                                    settings->duration_ns ? "--duration" : "--trust-seccomp"),
-                          "name one with -p");
-    return NULL;
+    struct error *err = attach_option_check(&settings->attach, *command);
+    return !err && *command && settings->duration_ns ? attach_option_is_missing("--duration") : err;
 }
 
 enum trait {
@@ -126,7 +115,7 @@ static struct error *check_combination(const struct settings *settings, bool is_
         (settings->kernel ? HAS_KERNEL : 0) | (settings->tracy.address ? HAS_TRACY : 0) |
         (settings->arguments.count ? HAS_ARGUMENTS : 0) | (settings->libcalls ? HAS_LIBCALLS : 0) |
         (settings->budget > 0 ? HAS_BUDGET : 0) | (flight_option_is_on(flight) ? HAS_FLIGHT : 0) |
-        (flight->most_bytes ? HAS_MAX_SIZE : 0) | (settings->pid ? IS_ATTACHED : 0) |
+        (flight->most_bytes ? HAS_MAX_SIZE : 0) | (settings->attach.pid ? IS_ATTACHED : 0) |
         (settings->clock == CLOCK_CHOICE_COARSE ? IS_COARSE : 0) |
         (settings->clock == CLOCK_CHOICE_NONE ? ONLY_COUNTS : 0) | (is_wasm ? IS_WASM : 0);
     for (size_t i = 0; i < COUNT_OF(conflicts); i++)
@@ -165,9 +154,9 @@ static int record(struct settings *settings, struct filter *filter, char **comma
         .has_coarse_clock = settings->clock == CLOCK_CHOICE_COARSE,
         .epilogue = summariser_init(&summariser),
         .budget = settings->budget,
-        .pid = (int)settings->pid,
+        .pid = (int)settings->attach.pid,
         .duration_ns = settings->duration_ns,
-        .trusts_seccomp = settings->trusts_seccomp,
+        .trusts_seccomp = settings->attach.trusts_seccomp,
         .on_attached = settings->quiet ? say_nothing : say_attached,
     };
     flight_option_apply(&settings->flight, &options);
@@ -201,15 +190,8 @@ static int run(char **words)
                      : arguments.status;
     filter_free(&filter);
     filter_free(&stepped);
-    vector_free(&settings.stepped);
     flight_option_free(&settings.flight);
-    vector_free(&settings.arguments);
-    vector_free(&settings.only);
-    vector_free(&settings.except);
-    vector_free(&settings.modules);
-    vector_free(&settings.picks);
-    wasm_option_free(&settings.wasm);
-    vector_free(&settings.blocks);
+    command_free_lists(&record_command, &settings);
     return status;
 }
 
@@ -224,20 +206,13 @@ const struct command record_command = {
         (const struct command_option[]){
             {"output", 'o', OPTION_TEXT, offsetof(struct settings, output), "FILE",
              .help = "where to write (default: trace.fluoro); an older file is kept as FILE.old"},
-            {"pid", 'p', OPTION_NUMBER, offsetof(struct settings, pid), "PID",
-             .help = "attach to this process, and leave it as it was"},
+            ATTACH_OPTIONS(struct settings),
             {"duration", 0, OPTION_DURATION, offsetof(struct settings, duration_ns), "T",
              .help = "detach after this long (default: at Ctrl-C)"},
-            {"trust-seccomp", 0, OPTION_FLAG, offsetof(struct settings, trusts_seccomp),
-             .help = "attach though it has a seccomp filter"},
             {"budget", 0, OPTION_SHARE, offsetof(struct settings, budget), "N%",
              .help = "hold the slowdown to this, by muting the hottest small functions"},
-            {"function", 'f', OPTION_LIST, offsetof(struct settings, only), "GLOB",
-             .help = "trace only these functions, by demangled name"},
-            {"exclude", 'x', OPTION_LIST, offsetof(struct settings, except), "GLOB",
-             .help = "don't trace these functions"},
-            {"module", 'm', OPTION_LIST, offsetof(struct settings, modules), "GLOB",
-             .help = "trace only these modules (default: all but the C and C++ runtime)"},
+            FUNCTION_OPTIONS(struct settings),
+            MODULE_OPTION(struct settings),
             {"at", 0, OPTION_LIST, offsetof(struct settings, picks), "[MODULE+]ADDR[=NAME]",
              .help = "also trace the function at this address, under this name"},
             {"args", 0, OPTION_LIST, offsetof(struct settings, arguments), "SPEC",

@@ -48,13 +48,6 @@ struct error *wasm_option_refuse(const struct wasm_option *option, const char *p
         "leave it out: a native program gets fluoro's own folders and variables");
 }
 
-void wasm_option_free(struct wasm_option *option)
-{
-    vector_free(&option->engine_options);
-    vector_free(&option->folders);
-    vector_free(&option->variables);
-}
-
 static struct error *check_request(const struct record_options *options)
 {
     const char *name = options->command[0];

@@ -30,4 +30,3 @@ must_check struct error *wasm_option_refuse(const struct wasm_option *option, co
 must_check struct error *record_wasm(const struct record_options *options,
                                      struct wasm_option *option, bool counts_only,
                                      struct record_result *result);
-void wasm_option_free(struct wasm_option *option);

@@ -91,14 +91,6 @@ static void append_name(struct printer *printer, uint32_t function, size_t colum
     append_styled(printer, STYLE_CYAN, shortened ? shortened : *name);
 }
 
-static struct figure format_repeats(const struct outline_line *line)
-{
-    struct figure repeats = {""};
-    if (line->repeats > 1)
-        snprintf(repeats.text, sizeof repeats.text, " ×%" PRIu64, line->repeats);
-    return repeats;
-}
-
 static struct figure format_off_cpu(const char *how, uint64_t ns)
 {
     struct figure figure = {""};
@@ -153,7 +145,7 @@ static void append_payload(struct printer *printer, const struct outline_line *l
                                     ? describe_block(printer, payload->number)
                                     : payload_describe(printer->trace, payload);
     auto_free char *text = text_printable(described);
-    struct figure repeats = format_repeats(line);
+    struct figure repeats = format_repeats(line->repeats);
     size_t used = column + text_width(repeats.text);
     size_t room = MAX(printer->terminal.width, used + LEAST_NAME_WIDTH) - used;
     bool is_sample = payload->type == PAYLOAD_SAMPLE;
@@ -164,7 +156,7 @@ static void append_payload(struct printer *printer, const struct outline_line *l
 
 static void append_call(struct printer *printer, const struct outline_line *line, size_t column)
 {
-    struct figure repeats = format_repeats(line);
+    struct figure repeats = format_repeats(line->repeats);
     const char *kind = function_kind_mark(printer->trace, line->function);
     auto_free char *argument =
         line->payload ? payload_describe(printer->trace, line->payload) : NULL;

@@ -163,15 +163,6 @@ static void print_circumstances(struct screen *screen)
             format_duration(cost_steps_ns(&screen->cost, marker->steps)).text, marker->description);
 }
 
-static struct figure format_repeats(const struct digest_line *line, enum subject subject)
-{
-    struct figure figure = {""};
-    uint64_t calls = line->node.sums[subject].calls;
-    if (calls > 1)
-        snprintf(figure.text, sizeof figure.text, " ×%" PRIu64, calls);
-    return figure;
-}
-
 static void add_name(struct table *table, const struct screen *screen,
                      const struct digest_line *line)
 {
@@ -179,7 +170,7 @@ static void add_name(struct table *table, const struct screen *screen,
     /* Half the usual indentation keeps a deep tree on a narrow screen. */
     size_t level_width = room < WIDTH_WITHOUT_LEVELS + SCREEN_LINES ? 1 : LEVEL_WIDTH;
     auto_free char *lead = string_format("%*s", (int)(line->depth * level_width), "");
-    struct figure repeats = format_repeats(line, SUBJECT_SLOWEST);
+    struct figure repeats = format_repeats(line->node.sums[SUBJECT_SLOWEST].calls);
     if (line->kind == DIGEST_OTHERS) {
         auto_free char *text = string_format("(%s other function%s)",
                                              format_count(line->count).text, plural(line->count));
@@ -210,8 +201,9 @@ static void add_row(struct table *table, const struct screen *screen,
     table_add(table, share_style(self_ns, all_ns),
               slowest->calls ? format_duration(self_ns).text : "");
     table_add(table, STYLE_YELLOW, off_cpu_ns ? format_duration(off_cpu_ns).text : "");
-    auto_free char *usual = string_format("%s%s", format_duration(whole_ns(typical->total_ns)).text,
-                                          format_repeats(line, SUBJECT_TYPICAL).text);
+    auto_free char *usual =
+        string_format("%s%s", format_duration(whole_ns(typical->total_ns)).text,
+                      format_repeats(line->node.sums[SUBJECT_TYPICAL].calls).text);
     table_add(table, STYLE_DIM, typical->calls ? usual : "-");
     add_name(table, screen, line);
 }

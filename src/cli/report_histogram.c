@@ -11,7 +11,6 @@ enum {
     MOST_BAR_WIDTH = 40,
     LEAST_BAR_WIDTH = 8,
     WIDTH_WITHOUT_BAR = 60,
-    EIGHTHS = 8,
 };
 
 static const struct table_column columns[] = {
@@ -63,13 +62,8 @@ static void write_rows(struct report *report, const struct durations *durations,
 /* One call among millions still shows, since the outliers are what people look for. */
 static char *draw_bar(uint64_t count, uint64_t most, size_t width)
 {
-    static const char *const blocks[] = {"▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
-    size_t eighths = (size_t)ceil(as_real(count) / as_real(most) * as_real(width * EIGHTHS));
-    buffer bar = {0};
-    for (; eighths; eighths -= MIN(eighths, EIGHTHS))
-        buffer_bytes(&bar, blocks[MIN(eighths, EIGHTHS) - 1], strlen(blocks[0]));
-    vector_push(&bar, 0);
-    return (char *)bar.items;
+    double steps = as_real(count) / as_real(most) * as_real(width * BAR_STEPS_PER_CELL);
+    return format_bar((size_t)ceil(steps));
 }
 
 static bool holds(const struct bin *bin, uint64_t ns)

@@ -1,7 +1,7 @@
 /* fluoro top: a live table of a process's hottest functions. */
-#include <limits.h>
-
+#include "cli/attach_option.h"
 #include "cli/commands.h"
+#include "cli/filter_option.h"
 #include "cli/top_display.h"
 
 #define DEFAULT_BUDGET 0.1
@@ -11,23 +11,19 @@
 #define LEAST_INTERVAL_NS 100000000
 
 struct settings {
-    word_list only, except, modules;
-    uint64_t pid, interval_ns, count, rows;
+    struct filter_option filter;
+    struct attach_option attach;
+    uint64_t interval_ns, count, rows;
     double budget;
     enum top_key key;
-    bool has_no_budget, is_plain, trusts_seccomp;
+    bool has_no_budget, is_plain;
 };
 
 static struct error *check_settings(const struct settings *settings, char **command)
 {
-    if (!*command == !settings->pid)
-        return *command ? error_new("give a program or -p, not both")
-                        : error_new("name a program to watch, or a process with -p");
-    if (settings->pid > INT_MAX)
-        return error_new("-p: that is no process id");
-    if (!settings->pid && settings->trusts_seccomp)
-        return error_hint(error_new("--trust-seccomp is for a process that is running already"),
-                          "name one with -p");
+    struct error *err = attach_option_check(&settings->attach, *command);
+    if (err)
+        return err;
     if (settings->has_no_budget && settings->budget > 0)
         return error_new("give --budget or --no-budget, not both");
     if (settings->interval_ns < LEAST_INTERVAL_NS)
@@ -42,12 +38,7 @@ static int top(const struct settings *settings, char **command)
     if (err)
         return command_misused(&top_command, err);
     struct filter filter = {0};
-    vector_each (glob, &settings->only)
-        filter_add_pattern(&filter, PATTERN_ONLY, *glob);
-    vector_each (glob, &settings->except)
-        filter_add_pattern(&filter, PATTERN_EXCEPT, *glob);
-    vector_each (glob, &settings->modules)
-        filter_add_pattern(&filter, PATTERN_MODULE, *glob);
+    filter_option_apply(&settings->filter, &filter);
     double budget =
         settings->budget > 0 || settings->has_no_budget ? settings->budget : DEFAULT_BUDGET;
     int status = top_display(&(struct top_options){
@@ -55,8 +46,8 @@ static int top(const struct settings *settings, char **command)
                                .filter = &filter,
                                .kernel = KERNEL_LEVEL_SWITCHES,
                                .budget = budget,
-                               .pid = (int)settings->pid,
-                               .trusts_seccomp = settings->trusts_seccomp},
+                               .pid = (int)settings->attach.pid,
+                               .trusts_seccomp = settings->attach.trusts_seccomp},
                     .interval_ns = settings->interval_ns},
         .view = {.key = settings->key, .budget = budget},
         .count = settings->count,
@@ -74,9 +65,7 @@ static int run(char **words)
     int status = command_parse(&top_command, words, &settings, &arguments)
                      ? top(&settings, arguments.operands)
                      : arguments.status;
-    vector_free(&settings.only);
-    vector_free(&settings.except);
-    vector_free(&settings.modules);
+    command_free_lists(&top_command, &settings);
     return status;
 }
 
@@ -89,20 +78,13 @@ const struct command top_command = {
                    "launched program. Without a terminal, it prints a plain table each interval.",
     .options =
         (const struct command_option[]){
-            {"pid", 'p', OPTION_NUMBER, offsetof(struct settings, pid), "PID",
-             .help = "attach to this process, and leave it as it was"},
-            {"trust-seccomp", 0, OPTION_FLAG, offsetof(struct settings, trusts_seccomp),
-             .help = "attach though it has a seccomp filter"},
+            ATTACH_OPTIONS(struct settings),
             {"budget", 0, OPTION_SHARE, offsetof(struct settings, budget), "N%",
              .help = "hold the slowdown to this, by muting functions (default: 10%)"},
             {"no-budget", 0, OPTION_FLAG, offsetof(struct settings, has_no_budget),
              .help = "mute nothing, whatever it costs"},
-            {"function", 'f', OPTION_LIST, offsetof(struct settings, only), "GLOB",
-             .help = "trace only these functions, by demangled name"},
-            {"exclude", 'x', OPTION_LIST, offsetof(struct settings, except), "GLOB",
-             .help = "don't trace these functions"},
-            {"module", 'm', OPTION_LIST, offsetof(struct settings, modules), "GLOB",
-             .help = "trace only these modules (default: all but the C and C++ runtime)"},
+            FUNCTION_OPTIONS(struct settings),
+            MODULE_OPTION(struct settings),
             {"sort", 0, OPTION_CHOICE, offsetof(struct settings, key), "COLUMN",
              .help = "the order at the start (default: self)", .choices = top_key_names},
             {"interval", 'i', OPTION_DURATION, offsetof(struct settings, interval_ns), "T",

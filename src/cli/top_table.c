@@ -10,7 +10,6 @@
 
 #define NS_PER_SECOND 1000000000
 #define BAR_CELLS 8
-#define EIGHTHS 8
 /* Of the first line, what is not the command. */
 #define TITLE_WIDTH 36
 #define LEAST_COMMAND_WIDTH 12
@@ -166,16 +165,9 @@ void top_print_summary(const struct terminal *terminal, const struct snapshot *s
 
 static void add_bar(struct table *table, uint64_t part, uint64_t whole)
 {
-    static const char *const cells[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
-    uint64_t left = (uint64_t)((double)part / (double)MAX(whole, 1) * BAR_CELLS * EIGHTHS + 0.5);
-    auto_vector buffer bar = {0};
-    for (int i = 0; i < BAR_CELLS && left; i++) {
-        const char *cell = cells[MIN(left, EIGHTHS)];
-        buffer_bytes(&bar, cell, strlen(cell));
-        left -= MIN(left, EIGHTHS);
-    }
-    vector_push(&bar, 0);
-    table_add(table, STYLE_GREEN, (char *)bar.items);
+    double share = MIN((double)part / (double)MAX(whole, 1), 1);
+    auto_free char *bar = format_bar((size_t)(share * BAR_CELLS * BAR_STEPS_PER_CELL + 0.5));
+    table_add(table, STYLE_GREEN, bar);
 }
 
 static void add_figure(struct table *table, enum style style, bool is_known, struct figure figure)

@@ -137,19 +137,15 @@ struct error *tracy_option_listen(struct tracy_option *option, const char *outpu
     return error;
 }
 
-void tracy_option_follow(struct tracy_option *option, int fd)
+static void start_following(struct trace_follower *follower, int fd)
 {
+    struct tracy_option *option = CONTAINER_OF(follower, struct tracy_option, follower);
     if (!option->server)
         return;
     auto_error struct error *error = tracy_server_follow(option->server, fd);
     option->has_trace = !error;
     if (error)
         print_warning("cannot serve Tracy: %s", error->message);
-}
-
-static void start_following(struct trace_follower *follower, int fd)
-{
-    tracy_option_follow((struct tracy_option *)follower, fd);
 }
 
 struct trace_follower *tracy_option_follower(struct tracy_option *option)

@@ -1,5 +1,5 @@
 /* --tracy and its companions, for any command that writes or reads a trace. Without --tracy, the
- * functions do nothing. A recorder calls listen, follow and finish. */
+ * functions do nothing. A recorder calls listen, follower and finish. */
 #pragma once
 
 #include "cli/command.h"
@@ -36,9 +36,8 @@ must_check struct error *tracy_option_check(const struct tracy_option *option);
 /* Before the program starts, which does not inherit the socket. `output` is the trace's path. */
 must_check struct error *tracy_option_listen(struct tracy_option *option, const char *output);
 
-/* Once the trace's header is written to `fd`, and after any fork, since it starts a thread. */
-void tracy_option_follow(struct tracy_option *option, int fd);
-/* The same for a recorder to call; NULL without --tracy. */
+/* For a recorder to start once the trace's header is written, and after any fork, since that starts
+ * a thread. NULL without --tracy. */
 struct trace_follower *tracy_option_follower(struct tracy_option *option);
 
 /* Once the trace is closed: if it `is_recorded`, serves until a viewer has all, or Ctrl-C. Frees.

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/memory.h"
+#include "base/buffer.h"
 
 enum {
     THOUSAND = 1000,
@@ -71,4 +71,22 @@ struct figure format_share(uint64_t part, uint64_t whole)
     double percent = whole ? 100 * (double)part / (double)whole : 0;
     snprintf(figure.text, sizeof figure.text, "%.*f%%", percent < 99.95, percent);
     return figure;
+}
+
+struct figure format_repeats(uint64_t count)
+{
+    struct figure figure = {""};
+    if (count > 1)
+        snprintf(figure.text, sizeof figure.text, " ×%" PRIu64, count);
+    return figure;
+}
+
+char *format_bar(size_t steps)
+{
+    static const char *const cells[BAR_STEPS_PER_CELL] = {"▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
+    buffer bar = {0};
+    for (; steps; steps -= MIN(steps, BAR_STEPS_PER_CELL))
+        buffer_text(&bar, cells[MIN(steps, BAR_STEPS_PER_CELL) - 1]);
+    vector_push(&bar, 0);
+    return (char *)bar.items;
 }

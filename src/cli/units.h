@@ -1,6 +1,7 @@
 /* Durations, counts and sizes as people read them. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 /* Returned by value, so that `format_count(n).text` can be an argument of printf. It lasts to the
@@ -14,6 +15,14 @@ struct figure format_count(uint64_t count);                /* 1,234,567 */
 struct figure format_short_count(uint64_t count);          /* 9999, 12.3k, 1.23M */
 struct figure format_size(uint64_t bytes);                 /* 512 B, 1.23 MB, in powers of 1000 */
 struct figure format_share(uint64_t part, uint64_t whole); /* 12.3% */
+struct figure format_repeats(uint64_t count);              /* " ×12", or "" for one */
+
+enum {
+    BAR_STEPS_PER_CELL = 8
+};
+
+/* A bar of block characters, this many steps long. The caller frees it. */
+char *format_bar(size_t steps);
 
 /* The ending of a regular noun after this count. */
 static inline const char *plural(uint64_t count)

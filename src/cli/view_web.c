@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <spawn.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "cli/annotate.h"
@@ -93,18 +92,12 @@ static void say_what_was_saved(const char *path, const struct saved_page *page)
                 format_count(page->without_code).text, plural(page->without_code));
 }
 
-static bool is_the_trace(const char *path, const struct trace *trace)
-{
-    struct stat output, input;
-    return stat(path, &output) == 0 && fstat(trace->file.fd, &input) == 0 &&
-           output.st_dev == input.st_dev && output.st_ino == input.st_ino;
-}
-
 static struct error *save(const struct web_option *option, struct viewer *viewer,
                           const struct selection *selection, struct progress *progress)
 {
-    if (is_the_trace(option->output, viewer->trace))
-        return error_hint(error_new("%s is the trace itself", option->output),
+    if (is_a_trace(option->output))
+        return error_hint(error_new("%s is the trace itself or another, which a page would destroy",
+                                    option->output),
                           "name another file, such as page.html");
     bool is_stdout = strcmp(option->output, "-") == 0;
     struct output_file file = {.fd = STDOUT_FILENO};

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "cli/commands.h"
+#include "cli/filter_option.h"
 #include "cli/message.h"
 #include "cli/terminal.h"
 #include "cli/units.h"
@@ -20,7 +21,7 @@ enum clock {
 
 struct settings {
     const char *output, *javascript;
-    word_list only, except;
+    struct filter_option filter;
     enum clock clock;
     bool quiet;
 };
@@ -63,10 +64,7 @@ static struct error *write_module(const char *path, const buffer *bytes)
 static struct error *instrument(const struct settings *settings, const char *name)
 {
     struct filter filter = {0};
-    vector_each (glob, &settings->only)
-        filter_add_pattern(&filter, PATTERN_ONLY, *glob);
-    vector_each (glob, &settings->except)
-        filter_add_pattern(&filter, PATTERN_EXCEPT, *glob);
+    filter_option_apply(&settings->filter, &filter);
     struct wasm_rewrite_options options = {.host = HOST_EMBEDDER,
                                            .counts_only = settings->clock == CLOCK_NONE};
     struct wasm_input input;
@@ -111,8 +109,7 @@ static int run(char **words)
     int status = command_parse(&wasm_command, words, &settings, &arguments)
                      ? run_with(&settings, arguments.operands[0])
                      : arguments.status;
-    vector_free(&settings.only);
-    vector_free(&settings.except);
+    command_free_lists(&wasm_command, &settings);
     return status;
 }
 
@@ -134,10 +131,7 @@ const struct command wasm_command = {
              .help = "where to write the new module; - is the standard output"},
             {"javascript", 0, OPTION_TEXT, offsetof(struct settings, javascript), "DIR",
              .help = "write fluoro.mjs, its types and what it imports into this folder"},
-            {"function", 'f', OPTION_LIST, offsetof(struct settings, only), "GLOB",
-             .help = "trace only these functions, by demangled name"},
-            {"exclude", 'x', OPTION_LIST, offsetof(struct settings, except), "GLOB",
-             .help = "don't trace these functions"},
+            FUNCTION_OPTIONS(struct settings),
             {"clock", 0, OPTION_CHOICE, offsetof(struct settings, clock), "CLOCK",
              .help = "time each call (default), or only count",
              .choices = (const char *const[]){"exact", "none", NULL}},

@@ -40,6 +40,12 @@ class Options(FluoroTest):
         self.fluoro("export", "--format", "FOLDED", trace)
         self.assertIn("main;branch;leaf", (self.folder / "été 1.folded").read_text())
 
+    def test_a_page_replaces_no_trace(self):
+        self.record("./prog")
+        self.record("-o", "other.fluoro", "./prog")
+        self.assert_explains(self.fluoro("view", "-o", "other.fluoro", status=1), "destroy")
+        self.assert_calls(TREE_CALLS, "other.fluoro")
+
     def test_a_slip_gets_what_was_meant(self):
         for line, meant in (
             ("reprot", "`fluoro report`"),

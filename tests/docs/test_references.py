@@ -7,7 +7,9 @@ from harness import FluoroTest
 from pages import PAGES, blocks, prose
 
 # Up to the traced program, a pipe, a comment or a remark in a column of its own.
-INVOCATION = re.compile(r"(?:^|\$ |sudo )fluoro ([a-z]+)(?: |$)(.*?)(?=(?:^| )(?:-- |\\?[|#] | )|$)")
+INVOCATION = re.compile(
+    r"(?:^|\$ |sudo )fluoro ([a-z]+)(?: |$)(.*?)(?=(?:^| )(?:-- |\\?[|#] | )|$)"
+)
 
 
 def anchors(page):
