@@ -48,7 +48,7 @@ class Manual(FluoroTest):
     def test_the_reference_is_up_to_date(self):
         reference = (REPOSITORY / "docs" / "reference.md").read_text()
         made = self.fluoro("help", "--format", "markdown").stdout
-        self.assertEqual(reference, made, "run `make reference`")
+        self.assertTrue(reference == made, "it is out of date: run `make reference`")
 
 
 if __name__ == "__main__":
