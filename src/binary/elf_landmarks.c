@@ -160,15 +160,19 @@ static uint64_t word_at(const struct image *image, uint64_t address)
     return cursor_unsigned(&word, sizeof(uint64_t));
 }
 
+/* A table of the kind DT_REL leaves each addend at its place. */
 static void read_explicit_relocations(struct search *search, const struct range slots[2],
-                                      struct cursor table)
+                                      struct cursor table, uint64_t kind)
 {
     uint64_t symbols = elf_dynamic(search->image, DT_SYMTAB);
-    for (Elf64_Rela entry; table_next(&table, &entry, sizeof entry);) {
+    size_t size = kind == DT_REL ? sizeof(Elf64_Rel) : sizeof(Elf64_Rela);
+    for (Elf64_Rela entry; table_next(&table, &entry, size);) {
+        uint64_t addend =
+            kind == DT_REL ? word_at(search->image, entry.r_offset) : (uint64_t)entry.r_addend;
         uint64_t index = ELF64_R_SYM(entry.r_info);
         uint64_t value_at = symbols + index * sizeof(Elf64_Sym) + offsetof(Elf64_Sym, st_value);
         uint64_t base = index ? word_at(search->image, value_at) : 0;
-        add_relocation(search, slots, entry.r_offset, index && !base ? 0 : base + entry.r_addend);
+        add_relocation(search, slots, entry.r_offset, index && !base ? 0 : base + addend);
     }
 }
 
@@ -216,8 +220,10 @@ static void find_pointers(struct search *search)
     const struct image *image = search->image;
     struct range slots[] = {slots_of(image, ".init_array", DT_INIT_ARRAY, DT_INIT_ARRAYSZ),
                             slots_of(image, ".fini_array", DT_FINI_ARRAY, DT_FINI_ARRAYSZ)};
-    read_explicit_relocations(search, slots, elf_dynamic_table(image, DT_RELA, DT_RELASZ));
-    read_explicit_relocations(search, slots, elf_dynamic_table(image, DT_JMPREL, DT_PLTRELSZ));
+    read_explicit_relocations(search, slots, elf_dynamic_table(image, DT_RELA, DT_RELASZ), DT_RELA);
+    read_explicit_relocations(search, slots, elf_dynamic_table(image, DT_REL, DT_RELSZ), DT_REL);
+    read_explicit_relocations(search, slots, elf_dynamic_table(image, DT_JMPREL, DT_PLTRELSZ),
+                              elf_dynamic(image, DT_PLTREL));
     read_packed_relocations(search, slots, elf_dynamic_table(image, DT_RELR, DT_RELRSZ));
     if (image->fixed_address)
         scan_for_pointers(search, slots);

@@ -20,10 +20,22 @@ struct cursor elf_program_headers(const struct image *image)
     return elf_file_range(image, header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
 }
 
+/* It holds the numbers that are too large for the file's header. Zeroed if there is none. */
+static Elf64_Shdr first_section(const struct image *image)
+{
+    Elf64_Shdr first = {0};
+    uint64_t offset = file_header(image).e_shoff;
+    struct cursor bytes = elf_file_range(image, offset, offset ? sizeof first : 0);
+    table_next(&bytes, &first, sizeof first);
+    return first;
+}
+
 struct cursor elf_section_headers(const struct image *image)
 {
     Elf64_Ehdr header = file_header(image);
-    size_t count = header.e_shentsize == sizeof(Elf64_Shdr) ? header.e_shnum : 0;
+    uint64_t count = header.e_shnum ? header.e_shnum : first_section(image).sh_size;
+    if (header.e_shentsize != sizeof(Elf64_Shdr) || count > UINT32_MAX)
+        count = 0;
     return elf_file_range(image, header.e_shoff, count * sizeof(Elf64_Shdr));
 }
 
@@ -45,7 +57,8 @@ bool elf_section_at(const struct image *image, size_t index, Elf64_Shdr *section
 const char *elf_section_name(const struct image *image, const Elf64_Shdr *section)
 {
     Elf64_Shdr names;
-    if (!elf_section_at(image, file_header(image).e_shstrndx, &names))
+    size_t index = file_header(image).e_shstrndx;
+    if (!elf_section_at(image, index == SHN_XINDEX ? first_section(image).sh_link : index, &names))
         return "";
     return image_string(image, names.sh_offset + section->sh_name);
 }

@@ -10,6 +10,8 @@
 /* Compilers nest DW_CFA_remember_state one deep. */
 #define MOST_REMEMBERED 16
 #define LENGTH_SIZE 4
+/* From this version on, a common entry gives the sizes of an address and of a segment selector. */
+#define VERSION_WITH_SIZES 4
 /* Each question runs an entry's program from its start. This is enough for hundreds of epilogues.
  */
 #define MOST_STEPS 4096
@@ -104,6 +106,8 @@ static bool read_common_entry(struct reader record, struct common_entry *common)
     uint64_t id = cursor_unsigned(bytes, 4);
     uint64_t version = cursor_unsigned(bytes, 1);
     const char *letters = cursor_string(bytes);
+    if (version >= VERSION_WITH_SIZES)
+        cursor_bytes(bytes, 2);
     common->code_alignment = cursor_varint(bytes);
     common->data_alignment = cursor_signed_varint(bytes);
     if (version == 1)
@@ -147,6 +151,7 @@ static void skip_operands(struct cursor *program, uint8_t opcode)
 {
     switch (opcode) {
     case DW_CFA_nop:
+    case DW_CFA_AARCH64_negate_ra_state:
         return;
     case DW_CFA_restore_extended:
     case DW_CFA_undefined:
@@ -159,9 +164,17 @@ static void skip_operands(struct cursor *program, uint8_t opcode)
         cursor_varint(program);
         cursor_bytes(program, cursor_varint(program));
         return;
-    default:
+    case DW_CFA_offset_extended:
+    case DW_CFA_offset_extended_sf:
+    case DW_CFA_GNU_negative_offset_extended:
+    case DW_CFA_register:
+    case DW_CFA_val_offset:
+    case DW_CFA_val_offset_sf:
         cursor_varint(program);
         cursor_varint(program);
+        return;
+    default: /* the rest would be read out of step */
+        cursor_fail(program);
     }
 }
 

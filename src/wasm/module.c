@@ -135,7 +135,7 @@ static void read_import(struct wasm_module *module, struct wasm_reader *reader)
 {
     uint64_t offset = reader->in.at - module->file.bytes;
     if (module->imports.count == WASM_MOST_IMPORTS)
-        wasm_fail(reader, reader->in.at, "it has more than 100,000 imports");
+        wasm_fail(reader, reader->in.at, "it has more than a million imports");
     struct wasm_import import;
     import.module = wasm_read_name(reader);
     import.name = wasm_read_name(reader);

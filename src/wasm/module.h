@@ -11,7 +11,7 @@
 /* What engines accept, by the JavaScript interface's limits. */
 #define WASM_MOST_BYTES (1U << 30)
 #define WASM_MOST_FUNCTIONS 1000000
-#define WASM_MOST_IMPORTS 100000
+#define WASM_MOST_IMPORTS 1000000
 #define WASM_MOST_PARAMETERS 1000
 
 struct wasm_section {

@@ -53,6 +53,26 @@ TEST(malformed_sections_are_refused_with_their_offset)
     assert_refused(SPAN(DECLARED), "at offset 0x12: it ends early: its functions have no code");
 }
 
+TEST(as_many_imports_as_engines_accept_are_read)
+{
+    static const char global[] =
+        "\0\0\3\x7f"; /* two empty names, an i32, and by the NUL constant */
+    const uint32_t count = 1000000;
+    auto_vector buffer imports = {0};
+    buffer_varint(&imports, count);
+    for (uint32_t i = 0; i < count; i++)
+        buffer_bytes(&imports, global, sizeof global);
+    auto_vector buffer file = {0};
+    buffer_bytes(&file, HEADER "\2", sizeof HEADER);
+    buffer_varint(&file, imports.count);
+    buffer_bytes(&file, imports.items, imports.count);
+    struct wasm_module module;
+    assert_succeeds(
+        wasm_module_read("test.wasm", (struct wasm_span){file.items, file.count}, &module));
+    assert_int_equal(module.global_count, count);
+    wasm_module_free(&module);
+}
+
 TEST(unknown_opcodes_are_refused_with_their_offset)
 {
     assert_refused(SPAN(DECLARED "\x0a\5\1\3\0\x27\x0b"), "at offset 0x17: unknown opcode 0x27");
@@ -110,6 +130,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_is_no_core_module_is_refused),
         cmocka_unit_test(malformed_sections_are_refused_with_their_offset),
+        cmocka_unit_test(as_many_imports_as_engines_accept_are_read),
         cmocka_unit_test(unknown_opcodes_are_refused_with_their_offset),
         cmocka_unit_test(an_index_that_would_name_what_we_add_is_refused),
         cmocka_unit_test(the_names_of_labels_move_past_the_added_block),
