@@ -160,9 +160,9 @@ static void write_fields(struct rows *rows, const struct report *report, const c
     rows_number(rows, "untimed_calls", row->untimed_calls);
     rows_text(rows, "kind", function_kind(trace, row->function));
     rows_number(rows, "kernel_samples", row->kernel_samples);
-    rows_bool(rows, "too_short", function_has_flag(trace, row->function, FUNCTION_BRIEF));
     rows_bool(rows, "muted", function_has_flag(trace, row->function, FUNCTION_MUTED));
     rows_text(rows, "hint", hint ? hint : "");
+    rows_bool(rows, "too_short", function_has_flag(trace, row->function, FUNCTION_BRIEF));
     rows_end_row(rows);
 }
 

@@ -11,6 +11,7 @@ fluoro_stage(record
     calibration.c
     cargo.c
     counts.c
+    crew.c
     drain.c
     filter.c
     flight.c
@@ -32,6 +33,7 @@ fluoro_stage(record
     naming.c
     nesting.c
     questions.c
+    reading.c
     record.c
     recording.c
     running.c

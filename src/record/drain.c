@@ -6,7 +6,9 @@
 #include "os/shared_memory.h"
 #include "record/budget.h"
 #include "record/counts.h"
+#include "record/crew.h"
 #include "record/flight.h"
+#include "record/reading.h"
 
 /* Short naps keep a busy thread's few chunks in the cache. The longest is a tenth of what the pool
  * holds. */
@@ -14,6 +16,8 @@
 #define LONGEST_NAP_NS 1000000
 /* A round this large means that more is waiting. */
 #define BACKLOG_EVENTS 65536
+/* And one of half the pool, that threads wait or soon will. */
+#define OVERLOAD_EVENTS (LARGE_CHUNK_COUNT * BUSY_EVENTS / 2)
 /* How often to look for dead processes; and, counted in those, to write out
  * what a killed recorder would lose, and to read the threads' names. */
 #define CHECK_NS 10000000
@@ -169,6 +173,7 @@ static void *run(void *argument)
 {
     struct drain *drain = argument;
     struct tasks *tasks = &drain->tasks;
+    struct crew *crew = crew_new();
     uint64_t nap_ns = SHORTEST_NAP_NS, next_check_ns = 0, checks = 0;
     for (bool is_stopping = false; !is_stopping;) {
         uint32_t bell = tasks->shared->hungry;
@@ -201,12 +206,13 @@ static void *run(void *argument)
             next_check_ns = monotonic_ns() + CHECK_NS;
         }
         nap_ns = events ? SHORTEST_NAP_NS : MIN(2 * nap_ns, LONGEST_NAP_NS);
-        if (events >= BACKLOG_EVENTS || is_stopping)
-            continue;
-        if (atomic_exchange(&tasks->shared->sleepers, 0))
-            bell_wake(&tasks->shared->sleepers);
-        bell_wait(&tasks->shared->hungry, bell, nap_ns);
+        /* A budget chooses from the one encoder's events, and keeps them few. */
+        if (events >= OVERLOAD_EVENTS && !drain->budget && !is_stopping)
+            crew_help(crew, tasks);
+        if (events < BACKLOG_EVENTS && !is_stopping)
+            reading_rest(tasks->shared, bell, nap_ns);
     }
+    crew_free(crew);
     finish(drain);
     return NULL;
 }

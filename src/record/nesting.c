@@ -4,14 +4,21 @@
 #include "record/switching.h"
 #include "record/zones.h"
 
-/* The fast loop takes no more events than there is room for frames, so keep some. */
+/* The fast loop takes no more events than there is room for frames, so keep some; and for a thread
+ * that is busy, enough for a chunk. */
 #define FRAME_HEADROOM 256
+#define BUSY_CALLS (1 << 20)
+/* So many take longer than passing the turn does. */
+#define LONG_RUN_EVENTS 128
 
 void nesting_free(struct nesting *nesting)
 {
     encoder_free(&nesting->encoder);
     vector_free(&nesting->stack_ids.unused);
     vector_free(&nesting->symbols);
+    vector_each (table, &nesting->old_symbols)
+        free(*table);
+    vector_free(&nesting->old_symbols);
     map_free(&nesting->functions);
     vector_free(&nesting->libcalls);
     map_free(&nesting->libcall_symbols);
@@ -78,6 +85,17 @@ void strand_pop_to(struct nesting *nesting, struct strand *strand, size_t kept, 
     }
 }
 
+static void grow_symbols(struct nesting *nesting, size_t least)
+{
+    size_t count = MAX(least, 2 * nesting->symbols.count);
+    uint16_t *old = nesting->symbols.items, *grown = allocate(count, sizeof *grown);
+    if (old)
+        memcpy(grown, old, nesting->symbols.count * sizeof *old);
+    vector_push(&nesting->old_symbols, old);
+    nesting->symbols.items = grown;
+    nesting->symbols.count = nesting->symbols.capacity = count;
+}
+
 uint32_t nesting_symbol_of(struct nesting *nesting, uint32_t number)
 {
     const uint64_t *known = map_find(&nesting->functions, number);
@@ -86,7 +104,7 @@ uint32_t nesting_symbol_of(struct nesting *nesting, uint32_t number)
         return 0;
     *map_insert(&nesting->functions, number) = id;
     if (nesting->symbols.count <= SITE(SITE_MARK, number))
-        vector_resize(&nesting->symbols, SITE(SITE_ENTER, number + 1));
+        grow_symbols(nesting, SITE(SITE_ENTER, number + 1));
     if (nesting->triggers && triggers_introduce(nesting->triggers, number, id))
         return EVENT_ENTER + id;
     if (EVENT_ENTER + id <= WIDEST_SYMBOL && !libcall_of(nesting, number))
@@ -276,6 +294,15 @@ __attribute__((noinline)) static size_t run_plain(struct plain_run *run,
     return taken;
 }
 
+static size_t run_out_of_turn(struct nesting *nesting, struct plain_run *run,
+                              const struct raw_event *events, size_t count)
+{
+    struct encoder own = nesting_pass_turn(nesting);
+    size_t taken = run_plain(run, events, count);
+    nesting_await_turn(nesting, &own);
+    return taken;
+}
+
 static size_t take_plain(struct nesting *nesting, struct strand *strand,
                          const struct raw_event *events, size_t count)
 {
@@ -284,7 +311,9 @@ static size_t take_plain(struct nesting *nesting, struct strand *strand,
     struct encoder *encoder = &nesting->encoder;
     struct stack *stack = strand->stack;
     strand_enter_lane(nesting, strand);
-    vector_reserve(&stack->frames, stack->frames.count + MIN(count, FRAME_HEADROOM));
+    vector_reserve(&stack->frames,
+                   stack->frames.count +
+                       (strand->calls < BUSY_CALLS ? MIN(count, FRAME_HEADROOM) : count));
     count = MIN(MIN(count, stack->frames.capacity - stack->frames.count),
                 BLOCK_MOST_EVENTS - encoder->count);
     struct plain_run run = {
@@ -296,7 +325,10 @@ static size_t take_plain(struct nesting *nesting, struct strand *strand,
         .deltas = encoder->deltas + encoder->count,
         .top = vector_last(&stack->frames),
     };
-    size_t taken = run_plain(&run, events, count);
+    size_t taken = nesting->turn && strand->runs_plain
+                       ? run_out_of_turn(nesting, &run, events, count)
+                       : run_plain(&run, events, count);
+    strand->runs_plain = taken >= LONG_RUN_EVENTS || (strand->runs_plain && taken == count);
     ptrdiff_t deeper = run.top - vector_last(&stack->frames);
     size_t calls = (taken + deeper) / 2;
     stack->frames.count += deeper;

@@ -26,13 +26,17 @@ struct zone_names {
 };
 
 struct nesting {
+    /* While a crew drains, its threads take turns with all that the drain has, and `encoder` is
+     * that of the one whose turn it is. Else NULL. */
+    pthread_mutex_t *turn;
     struct encoder encoder;
     struct timebase timebase;
     struct calibration calibration;
     struct stack_ids stack_ids;
     /* By site: its symbol plus one, or 0 if it is new or needs care. */
     VECTOR(uint16_t) symbols;
-    struct map functions; /* number in events -> number in the trace */
+    VECTOR(uint16_t *) old_symbols; /* which a thread may still read out of turn */
+    struct map functions;           /* number in events -> number in the trace */
     /* Describes a function at its first call, as number `id` of the trace. False if there is none
      * such. */
     bool (*introduce)(void *context, uint32_t number, uint32_t id);
@@ -67,7 +71,24 @@ struct strand {
     struct cargo_hold hold;
     char *given_name; /* by the program, or NULL */
     bool is_renamed;
+    bool runs_plain; /* of late, for long stretches */
 };
+
+/* For work that touches only the thread's own strand and encoder, which this gives it to keep. */
+static inline struct encoder nesting_pass_turn(const struct nesting *nesting)
+{
+    struct encoder own = nesting->encoder;
+    if (nesting->turn)
+        pthread_mutex_unlock(nesting->turn);
+    return own;
+}
+
+static inline void nesting_await_turn(struct nesting *nesting, const struct encoder *own)
+{
+    if (nesting->turn)
+        pthread_mutex_lock(nesting->turn);
+    nesting->encoder = *own;
+}
 
 void nesting_free(struct nesting *nesting);
 

@@ -1,19 +1,15 @@
 #include "record/tasks.h"
 
-#include "arch/clock.h"
 #include "os/census.h"
 #include "os/shared_memory.h"
 #include "record/kernel_merge.h"
-#include "record/zones.h"
+#include "record/reading.h"
 
 /* A process whose id neither it nor its parent has stored by then died at birth. A step is at most
  * a few tens of nanoseconds. */
 #define NAMELESS_MOST_STEPS 1000000000
-#define CACHE_LINE_BYTES 64
 /* Nothing tells of the end of a guest's threads. Each check asks after so many that are alive. */
 #define THREADS_PER_CHECK 256
-/* A waiting thread is woken for this much room, which lasts it a while. */
-#define WAKING_BYTES (8 * LARGE_CHUNK_SIZE)
 
 static struct process *add_process(struct tasks *tasks, int pid, uint64_t step)
 {
@@ -24,7 +20,7 @@ static struct process *add_process(struct tasks *tasks, int pid, uint64_t step)
     return process;
 }
 
-static void describe(struct tasks *tasks, const struct task *task)
+void tasks_describe(struct tasks *tasks, const struct task *task)
 {
     const char *name = task->strand.given_name ? task->strand.given_name : task->name;
     trace_write_thread(tasks->nesting.encoder.writer,
@@ -41,7 +37,7 @@ static void look_at_slot(struct tasks *tasks, struct task *task)
     if (task->leads_process && task->tid > 0)
         task->process->pid = task->tid;
     if (task->tid && task->is_described)
-        describe(tasks, task);
+        tasks_describe(tasks, task);
 }
 
 static struct task *add_task(struct tasks *tasks, struct process *process, uint32_t slot,
@@ -54,7 +50,7 @@ static struct task *add_task(struct tasks *tasks, struct process *process, uint3
     task->strand = (struct strand){.thread = tasks->thread_count++, .idle = &process->idle};
     memcpy(task->name, name, sizeof task->name - 1);
     look_at_slot(tasks, task);
-    describe(tasks, task);
+    tasks_describe(tasks, task);
     task->is_described = true;
     tasks->slot_is_live[slot] = true;
     vector_push(&tasks->live, task);
@@ -126,7 +122,7 @@ static void take_newcomers(struct tasks *tasks)
         }
 }
 
-static void take_spawn(struct tasks *tasks, struct task *parent, uint64_t value, uint64_t step)
+void tasks_take_spawn(struct tasks *tasks, struct task *parent, uint64_t value, uint64_t step)
 {
     uint32_t slot = value & SPAWN_SLOT_MASK;
     if (!slot || slot > SLOT_COUNT || tasks->slot_is_live[slot]) {
@@ -143,177 +139,6 @@ static void take_spawn(struct tasks *tasks, struct task *parent, uint64_t value,
     struct task *child = add_task(tasks, process, slot, parent->name);
     nesting_begin(&tasks->nesting, &child->strand,
                   value & SPAWN_SAME_STACK ? &parent->strand : NULL, step);
-}
-
-/* Finds the chunks that the thread has taken since we last looked. Each names the one before it. */
-static void find_new_chunks(struct tasks *tasks, struct task *task)
-{
-    struct shared *shared = tasks->shared;
-    task->has_ended = shared->slots[task->slot].ended;
-    uint64_t position = shared->slots[task->slot].position;
-    uint32_t newest = position_chunk(position), room = position_room(position);
-    if (!newest || newest > CHUNK_COUNT || room > chunk_size(newest))
-        return;
-    size_t old_count = task->chunks.count;
-    auto_vector VECTOR(uint32_t) chunks = {0};
-    for (uint32_t chunk = newest; chunk != task->newest_chunk; chunk = shared->chunk_links[chunk]) {
-        if (!chunk || chunk > CHUNK_COUNT || chunks.count == CHUNK_COUNT) {
-            nesting_note_lost(&tasks->nesting, &task->strand,
-                              1); /* the program wrote over our memory */
-            break;
-        }
-        vector_push(&chunks, chunk);
-    }
-    if (chunks.count) {
-        vector_append(&chunks, task->chunks.items, old_count);
-        task->chunks.count = 0;
-        vector_append(&task->chunks, chunks.items, chunks.count);
-    }
-    task->newest_chunk = newest;
-    task->newest_size = chunk_size(newest) - room;
-}
-
-static void park(struct tasks *tasks, struct task *task, const struct raw_event *event)
-{
-    task->is_parked = true;
-    task->parked = *event;
-    task->parked_step = nesting_step_of(&tasks->nesting, &task->strand, event);
-}
-
-static void take_special(struct tasks *tasks, struct task *task, struct raw_event event)
-{
-    uint64_t step = nesting_step_of(&tasks->nesting, &task->strand, &event);
-    if (event_is_mark(&event, MARK_SPAWN))
-        take_spawn(tasks, task, event.stack, step);
-    else if (event_is_mark(&event, MARK_THREAD_EXIT))
-        task->exit_step = step;
-    else if (event_is_mark(&event, MARK_PROCESS_EXIT))
-        task->process->end_step = step;
-    else if (task->process->threads == 1 && !event_is_zone(&event))
-        nesting_switch(&tasks->nesting, &task->strand, &event);
-    else
-        park(tasks, task, &event);
-}
-
-static void tick(struct shared *shared)
-{
-    if (shared->has_coarse_clock)
-        atomic_store_explicit(&shared->coarse_cycles, cycles_now(), memory_order_relaxed);
-}
-
-/* A line that the writer's core still shared with ours would escape its prefetch, and stall its
- * next store there for a round trip between the two. Where they have no cache in common, that
- * triples the cost of a call. Only a real store takes the line away; a prefetch for writing
- * doesn't. */
-static void give_back(struct tasks *tasks, uint32_t chunk)
-{
-    struct shared *shared = tasks->shared;
-    volatile char *end = (char *)shared + chunk_end(chunk);
-    for (volatile char *line = end - chunk_size(chunk); line < end; line += CACHE_LINE_BYTES)
-        *line = 0;
-    chunk_give_back(shared, chunk);
-    tick(shared);
-    tasks->returned_bytes += chunk_size(chunk);
-    if (tasks->returned_bytes < WAKING_BYTES)
-        return;
-    tasks->returned_bytes = 0;
-    if (atomic_exchange(&shared->sleepers, 0) && bell_wake_one(&shared->sleepers))
-        shared->sleepers = 1;
-}
-
-/* Reads until the thread has no more, or parks. Returns how many events that was. */
-static uint64_t read_task(struct tasks *tasks, struct task *task)
-{
-    struct shared *shared = tasks->shared;
-    uint64_t total = 0;
-    while (task->chunks.count && !task->is_parked) {
-        uint32_t chunk = *vector_last(&task->chunks);
-        bool is_newest = task->chunks.count == 1;
-        uint32_t count =
-            (is_newest ? task->newest_size : chunk_size(chunk)) / sizeof(struct raw_event);
-        const struct raw_event *events =
-            (const void *)((char *)shared + chunk_end(chunk) - chunk_size(chunk));
-        if (task->read < count) {
-            count = task->read + kernel_merge(tasks, task, events + task->read, count - task->read);
-            size_t taken = nesting_take(&tasks->nesting, &task->strand, events + task->read,
-                                        count - task->read);
-            task->read += taken;
-            total += taken + 1;
-            if (task->read < count)
-                take_special(tasks, task, events[task->read++]);
-        } else if (is_newest) {
-            break;
-        } else {
-            task->chunks.count--;
-            task->read = 0;
-            give_back(tasks, chunk);
-        }
-    }
-    if (task->strand.is_renamed)
-        describe(tasks, task);
-    task->strand.is_renamed = false;
-    kernel_merge_idle(tasks, task);
-    return total;
-}
-
-static void unpark(struct tasks *tasks, struct task *task)
-{
-    task->is_parked = false;
-    if (!event_is_zone(&task->parked))
-        nesting_switch(&tasks->nesting, &task->strand, &task->parked);
-    else if (!nesting_take(&tasks->nesting, &task->strand, &task->parked, 1))
-        nesting_note_lost(&tasks->nesting, &task->strand, 1);
-}
-
-/* A binary heap of the parked threads, the earliest first. */
-typedef VECTOR(struct task *) task_heap;
-
-static void heap_add(task_heap *heap, struct task *task)
-{
-    size_t at = heap->count;
-    vector_push(heap, task);
-    for (; at && heap->items[(at - 1) / 2]->parked_step > task->parked_step; at = (at - 1) / 2)
-        heap->items[at] = heap->items[(at - 1) / 2];
-    heap->items[at] = task;
-}
-
-static struct task *heap_take(task_heap *heap)
-{
-    struct task *first = heap->items[0], *last = vector_pop(heap);
-    size_t at = 0;
-    for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
-        child += child + 1 < heap->count &&
-                 heap->items[child + 1]->parked_step < heap->items[child]->parked_step;
-        if (heap->items[child]->parked_step >= last->parked_step)
-            break;
-        heap->items[at] = heap->items[child];
-    }
-    heap->items[at] = last;
-    return first;
-}
-
-/* A stack is left before it is resumed, perhaps by another thread. So switches are taken in the
- * order of time, and only those from before this round looked at any thread. */
-static uint64_t read_in_order(struct tasks *tasks, uint64_t round_step)
-{
-    auto_vector task_heap parked = {0};
-    uint64_t total = 0;
-    for (size_t seen = 0;;) {
-        struct task *task;
-        if (seen < tasks->live.count) {
-            task = tasks->live.items[seen++];
-            find_new_chunks(tasks, task);
-            total += kernel_merge_prepare(tasks, task);
-        } else if (parked.count && parked.items[0]->parked_step < round_step) {
-            task = heap_take(&parked);
-            unpark(tasks, task);
-        } else {
-            return total;
-        }
-        total += read_task(tasks, task);
-        if (task->is_parked)
-            heap_add(&parked, task);
-    }
 }
 
 static void take_own_name(struct tasks *tasks, struct task *task)
@@ -335,7 +160,7 @@ static void retire(struct tasks *tasks, struct task *task, uint64_t now)
                 process->threads == 1, step);
     if (task->has_ended && !tasks->shared->slots[task->slot].pid)
         take_own_name(tasks, task);
-    describe(tasks, task);
+    tasks_describe(tasks, task);
     uint64_t reads = 2 * task->strand.calls - MIN(task->strand.untimed_exits, task->strand.calls);
     if (reads >= tasks->busiest_reads) {
         tasks->busiest_reads = reads;
@@ -390,10 +215,10 @@ uint64_t tasks_read(struct tasks *tasks)
     vector_each (process, &tasks->processes)
         (*process)->is_drained = (*process)->is_over;
     uint64_t now = timebase_now(&tasks->nesting.timebase);
-    tick(tasks->shared);
+    reading_tick(tasks->shared);
     take_newcomers(tasks);
     uint64_t total = kernel_feed_begin_round(tasks->kernel, &tasks->nesting);
-    total += read_in_order(tasks, tasks->shared->closed ? UINT64_MAX : now);
+    total += reading_take_all(tasks, tasks->shared->closed ? UINT64_MAX : now);
     uint64_t dropped = tasks->live.count ? atomic_exchange(&tasks->shared->dropped, 0) : 0;
     if (dropped)
         nesting_note_lost(&tasks->nesting, &tasks->live.items[0]->strand, dropped);
@@ -434,7 +259,7 @@ void tasks_check_alive(struct tasks *tasks, bool refresh_names)
         if (task->tid > 0 && !task->process->is_over)
             process_thread_name(task->tid, task->name);
         if (strcmp(before, task->name) != 0)
-            describe(tasks, task);
+            tasks_describe(tasks, task);
     }
 }
 

@@ -47,6 +47,10 @@ struct tasks {
     bool *slot_is_live;
     size_t next_to_check;    /* of `live` */
     uint32_t returned_bytes; /* since a thread was last woken */
+    /* Of the last round: the threads that had a large chunk's worth; and whether one made a task,
+     * ended or switched stacks. */
+    size_t busy_count;
+    bool has_met_special;
     uint32_t thread_count, process_count;
     uint64_t busiest_reads, busiest_paused_steps;
 };
@@ -56,6 +60,11 @@ void tasks_add_program(struct tasks *tasks, int pid, uint32_t slot, uint64_t ste
 
 /* Adds a process that we have attached to. */
 void tasks_add_running(struct tasks *tasks, int pid, const running_list *threads, uint64_t step);
+
+void tasks_describe(struct tasks *tasks, const struct task *task);
+
+/* Takes a MARK_SPAWN with this value. */
+void tasks_take_spawn(struct tasks *tasks, struct task *parent, uint64_t value, uint64_t step);
 
 /* Ends, as inferred, the open calls of these functions in a process. */
 void tasks_end_calls(struct tasks *tasks, int pid, const uint32_t *numbers, size_t count,

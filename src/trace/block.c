@@ -31,7 +31,7 @@ struct block_summary block_summary_read(struct cursor *in)
     return summary;
 }
 
-bool block_fits(const struct event_block *block)
+static bool block_fits(const struct event_block *block)
 {
     return block->run_count <= BLOCK_MOST_RUNS && block->event_count <= BLOCK_MOST_EVENTS &&
            block->long_deltas_size <= MOST_LONG_DELTA_BYTES &&
@@ -50,8 +50,8 @@ static uint64_t unzigzag(uint64_t coded)
     return (coded >> 1) ^ -(coded & 1);
 }
 
-void block_write_columns(struct column_packer *packer, struct packed_deltas *scratch, buffer *out,
-                         const struct event_block *block)
+static void write_columns(struct column_packer *packer, struct packed_deltas *scratch, buffer *out,
+                          const struct event_block *block)
 {
     auto_vector buffer table = {0};
     uint64_t start = 0;
@@ -72,6 +72,26 @@ void block_write_columns(struct column_packer *packer, struct packed_deltas *scr
     column_write(packer, out, scratch->large.items, scratch->large.count, PACK_NOISE);
     column_write(packer, out, block->long_deltas, block->long_deltas_size, PACK_NOISE);
     column_write(packer, out, block->operands, block->operands_size, PACK_REPEATS);
+}
+
+struct block_packer block_packer_new(void)
+{
+    return (struct block_packer){.columns = column_packer_new()};
+}
+
+void block_packer_free(struct block_packer *packer)
+{
+    column_packer_free(&packer->columns);
+    packed_deltas_free(&packer->deltas);
+}
+
+struct packed_block block_pack(struct block_packer *packer, const struct event_block *block)
+{
+    struct packed_block packed = {
+        {0}, block->first_step, block->last_step, block->calls, block->lost_events};
+    if (block_fits(block))
+        write_columns(&packer->columns, &packer->deltas, &packed.columns, block);
+    return packed;
 }
 
 static bool decode_runs(struct decoded_block *block)

@@ -19,12 +19,22 @@ struct block_summary {
 void block_summary_write(buffer *out, const struct block_summary *summary);
 struct block_summary block_summary_read(struct cursor *in);
 
-/* Whether a reader would accept a block of these sizes. */
-bool block_fits(const struct event_block *block);
+/* Keeps its memory from block to block. */
+struct block_packer {
+    struct column_packer columns;
+    struct packed_deltas deltas;
+};
 
-/* Appends what follows the summary. `scratch` keeps its memory for the next block. */
-void block_write_columns(struct column_packer *packer, struct packed_deltas *scratch, buffer *out,
-                         const struct event_block *block);
+struct block_packer block_packer_new(void);
+void block_packer_free(struct block_packer *packer);
+
+/* A block that is compressed, and waits in memory. */
+struct packed_block {
+    buffer columns; /* what follows the summary; empty if a reader would refuse so large a block */
+    uint64_t first_step, last_step, calls, lost_events;
+};
+
+struct packed_block block_pack(struct block_packer *packer, const struct event_block *block);
 
 /* Zeroed memory is ready for use, and one can be used for block after block. */
 struct decoded_block {

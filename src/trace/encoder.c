@@ -3,6 +3,7 @@
 void encoder_init(struct encoder *encoder, struct trace_writer *writer)
 {
     *encoder = (struct encoder){.writer = writer,
+                                .packer = block_packer_new(),
                                 .symbols = allocate(BLOCK_MOST_EVENTS, sizeof *encoder->symbols),
                                 .deltas = allocate(BLOCK_MOST_EVENTS, sizeof *encoder->deltas),
                                 .first_step = UINT64_MAX};
@@ -10,6 +11,7 @@ void encoder_init(struct encoder *encoder, struct trace_writer *writer)
 
 void encoder_free(struct encoder *encoder)
 {
+    block_packer_free(&encoder->packer);
     free(encoder->symbols);
     free(encoder->deltas);
     vector_free(&encoder->runs);
@@ -25,10 +27,8 @@ static void end_run(struct encoder *encoder)
     encoder->last_step = MAX(encoder->last_step, encoder->now);
 }
 
-void encoder_flush(struct encoder *encoder)
+struct packed_block encoder_pack(struct encoder *encoder)
 {
-    if (!encoder->runs.count)
-        return;
     end_run(encoder);
     struct event_block block = {
         .runs = encoder->runs.items,
@@ -45,15 +45,29 @@ void encoder_flush(struct encoder *encoder)
         .first_step = encoder->first_step,
         .last_step = encoder->last_step,
     };
-    if (encoder->keeps_in)
-        vector_push(encoder->keeps_in, trace_pack_block(encoder->writer, &block));
-    else
-        trace_write_block(encoder->writer, &block);
+    struct packed_block packed = block_pack(&encoder->packer, &block);
     encoder->all_calls += encoder->calls;
     encoder->all_lost_events += encoder->lost_events;
     encoder->count = encoder->runs.count = encoder->long_deltas.count = encoder->operands.count = 0;
     encoder->calls = encoder->lost_events = encoder->last_step = 0;
     encoder->first_step = UINT64_MAX;
+    return packed;
+}
+
+void encoder_hand_on(struct encoder *encoder, struct packed_block block)
+{
+    if (encoder->keeps_in) {
+        vector_push(encoder->keeps_in, block);
+        return;
+    }
+    trace_write_packed(encoder->writer, &block);
+    vector_free(&block.columns);
+}
+
+void encoder_flush(struct encoder *encoder)
+{
+    if (encoder->runs.count)
+        encoder_hand_on(encoder, encoder_pack(encoder));
 }
 
 void encoder_enter_lane(struct encoder *encoder, struct lane lane, uint64_t now)

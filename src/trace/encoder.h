@@ -1,4 +1,4 @@
-/* Gathers the events of all threads into blocks, in the order in which they are given. One encoder
+/* Gathers the events of threads into blocks, in the order in which they are given. One encoder
  * serves any number of threads, so memory doesn't grow with them. */
 #pragma once
 
@@ -18,6 +18,7 @@ typedef VECTOR(struct packed_block) packed_list;
 struct encoder {
     struct trace_writer *writer;
     packed_list *keeps_in; /* where blocks go in place of the file, or NULL */
+    struct block_packer packer;
     uint16_t *symbols;
     uint8_t *deltas;
     size_t count;
@@ -41,6 +42,10 @@ void encoder_add(struct encoder *encoder, unsigned symbol, uint64_t step);
 
 /* The same for a payload, of at most ENCODER_MOST_PAYLOAD_BYTES. */
 void encoder_add_payload(struct encoder *encoder, const struct payload *payload, uint64_t step);
+
+/* The two halves of a flush, of which the first touches only the encoder. It must have a run. */
+struct packed_block encoder_pack(struct encoder *encoder);
+void encoder_hand_on(struct encoder *encoder, struct packed_block block);
 
 /* Writes the block so far, if there is one. */
 void encoder_flush(struct encoder *encoder);

@@ -19,8 +19,7 @@ struct trace_writer {
     int fd;
     uint64_t size; /* of all that was written whole */
     struct error *failure;
-    struct column_packer packer;
-    struct packed_deltas deltas;
+    struct block_packer packer;
     buffer record, descriptions, index_entries;
     uint64_t last_index_piece, blocks, calls;
     uint64_t most_bytes; /* or 0 */
@@ -84,7 +83,7 @@ void trace_writer_flush(struct trace_writer *writer)
 {
     if (writer->descriptions.count && !writer->failure) {
         record_begin(&writer->record);
-        column_write(&writer->packer, &writer->record, writer->descriptions.items,
+        column_write(&writer->packer.columns, &writer->record, writer->descriptions.items,
                      writer->descriptions.count, PACK_BOUNDED);
         /* Numbers have no gaps, so after one record that doesn't fit, no other may follow. */
         writer->lacks_descriptions |= !has_room(writer, writer->record.count);
@@ -105,7 +104,7 @@ struct trace_writer *trace_writer_open(int fd, const struct trace_start *start)
 {
     struct trace_writer *writer = allocate(1, sizeof *writer);
     writer->fd = fd;
-    writer->packer = column_packer_new();
+    writer->packer = block_packer_new();
 
     buffer_bytes(&writer->record, TRACE_MAGIC, TRACE_MAGIC_SIZE);
     buffer_unsigned(&writer->record, TRACE_FORMAT_VERSION, sizeof(uint32_t));
@@ -189,37 +188,18 @@ static void end_block(struct trace_writer *writer, const struct block_summary *s
     }
 }
 
-static struct packed_block unpacked(struct trace_writer *writer, const struct event_block *block)
-{
-    if (!writer->failure && !block_fits(block))
-        writer->failure = error_new("a block of events is larger than the file format allows");
-    return (struct packed_block){
-        {0}, block->first_step, block->last_step, block->calls, block->lost_events};
-}
-
 void trace_write_block(struct trace_writer *writer, const struct event_block *block)
 {
-    struct packed_block figures = unpacked(writer, block);
-    struct block_summary summary;
-    if (!begin_block(writer, &figures, &summary))
-        return;
-    block_write_columns(&writer->packer, &writer->deltas, &writer->record, block);
-    end_block(writer, &summary);
-}
-
-struct packed_block trace_pack_block(struct trace_writer *writer, const struct event_block *block)
-{
-    struct packed_block packed = unpacked(writer, block);
-    writer->record.count = 0;
-    if (!writer->failure)
-        block_write_columns(&writer->packer, &writer->deltas, &writer->record, block);
-    buffer_bytes(&packed.columns, writer->record.items, writer->record.count);
-    return packed;
+    struct packed_block packed = block_pack(&writer->packer, block);
+    trace_write_packed(writer, &packed);
+    vector_free(&packed.columns);
 }
 
 void trace_write_packed(struct trace_writer *writer, const struct packed_block *block)
 {
     struct block_summary summary;
+    if (!writer->failure && !block->columns.count)
+        writer->failure = error_new("a block of events is larger than the file format allows");
     if (!begin_block(writer, block, &summary))
         return;
     buffer_bytes(&writer->record, block->columns.items, block->columns.count);
@@ -272,8 +252,7 @@ struct error *trace_writer_close(struct trace_writer *writer, const struct trace
 
     struct error *failure = writer->failure;
     *size = writer->size;
-    column_packer_free(&writer->packer);
-    packed_deltas_free(&writer->deltas);
+    block_packer_free(&writer->packer);
     vector_free(&writer->record);
     vector_free(&writer->descriptions);
     vector_free(&writer->index_entries);

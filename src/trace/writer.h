@@ -7,7 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "trace/model.h"
+#include "trace/block.h"
 
 struct trace_writer;
 
@@ -22,16 +22,8 @@ void trace_write_thread(struct trace_writer *writer, const struct trace_thread *
 void trace_write_note(struct trace_writer *writer, const char *text);
 void trace_write_attachment(struct trace_writer *writer, const struct trace_attachment *attachment);
 void trace_write_block(struct trace_writer *writer, const struct event_block *block);
-void trace_writer_flush(struct trace_writer *writer);
-
-/* A block that is compressed, and waits in memory. */
-struct packed_block {
-    buffer columns;
-    uint64_t first_step, last_step, calls, lost_events;
-};
-
-struct packed_block trace_pack_block(struct trace_writer *writer, const struct event_block *block);
 void trace_write_packed(struct trace_writer *writer, const struct packed_block *block);
+void trace_writer_flush(struct trace_writer *writer);
 
 /* The file stays within this size, and is whole: from the first block that would leave no room for
  * the names and the index, blocks are left out. */

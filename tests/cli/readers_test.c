@@ -29,8 +29,9 @@ TEST(report_gives_scripts_every_field)
         &recording, "report --format csv --thread 101",
         "name,module,address,file,line,calls,total_ns,self_ns,min_ns,p50_ns,p99_ns,max_ns,"
         "off_cpu_ns,blocked_ns,preempted_ns,self_off_cpu_ns,probe_ns,mostly_probe_cost,"
-        "inferred_ends,count_inexact,untimed_calls,kind,kernel_samples,muted,hint\n"
-        "work,prog,4144,prog.c,4,1,70,70,70,70,70,70,,,,,0,false,0,false,0,function,0,false,\n");
+        "inferred_ends,count_inexact,untimed_calls,kind,kernel_samples,muted,hint,too_short\n"
+        "work,prog,4144,prog.c,4,1,70,70,70,70,70,70,,,,,0,false,0,false,0,function,0,false,,"
+        "false\n");
     assert_says(&recording, "report --format json --from 300ns --to 330ns", 0,
                 "\"line\": 3, \"calls\": 2, \"total_ns\": 30, \"self_ns\": 30, \"min_ns\": 10, "
                 "\"p50_ns\": 10, \"p99_ns\": 20, \"max_ns\": 20, \"off_cpu_ns\": null",

@@ -88,7 +88,7 @@ class Footprint(VictimTest):
 
     def test_traces_and_plans_are_private_whatever_the_umask(self):
         self.execute("sh", "-c", 'umask 0; "$0" record true && "$0" record true', self.program)
-        plans = list(self.cache.rglob("*"))
+        plans = [path for path in self.cache.rglob("*") if not path.is_symlink()]
         self.assertTrue(any(path.is_file() for path in plans))
         for path in [self.trace, self.folder / "trace.fluoro.old", *plans]:
             self.assertEqual(path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO), 0, path)
