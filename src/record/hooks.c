@@ -15,6 +15,7 @@ struct change {
 /* What one question changes. */
 struct transaction {
     struct hooks *hooks;
+    struct drain *drain;
     const struct question *question;
     struct tracee *asker;
     uint64_t agent;
@@ -183,8 +184,8 @@ static void end_open_calls(const struct transaction *transaction)
                 !(board->module.traced && board->module.traced[i]))
                 vector_push(&functions, board->module.first_function + i);
     }
-    if (functions.count && transaction->hooks->drain)
-        drain_unhooked(transaction->hooks->drain, process_of_thread(tracee_id(transaction->asker)),
+    if (functions.count && transaction->drain)
+        drain_unhooked(transaction->drain, process_of_thread(tracee_id(transaction->asker)),
                        &functions);
 }
 
@@ -214,11 +215,12 @@ static struct error *switch_all(const struct transaction *transaction)
     return err;
 }
 
-struct error *hooks_answer(struct hooks *hooks, int tid, uint64_t agent,
+struct error *hooks_answer(struct hooks *hooks, struct drain *drain, int tid, uint64_t agent,
                            const struct question *question, uint64_t *count)
 {
     bool by_address = question->kind == QUESTION_HOOK || question->kind == QUESTION_UNHOOK;
     struct transaction transaction = {.hooks = hooks,
+                                      .drain = drain,
                                       .question = question,
                                       .agent = agent,
                                       .switches_on = question->kind == QUESTION_HOOK ||

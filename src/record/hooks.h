@@ -8,12 +8,12 @@
 struct hooks {
     struct modules *modules;
     bool has_guests;                     /* and not programs that `record` launched */
-    struct drain *drain;                 /* NULL between recordings */
     VECTOR(struct switchboard *) boards; /* by module */
 };
 
 /* `agent` is the agent's address in the process of thread `tid`, which waits for the answer. After
- * an error, nothing has changed. */
-must_check struct error *hooks_answer(struct hooks *hooks, int tid, uint64_t agent,
-                                      const struct question *question, uint64_t *count);
+ * an error, nothing has changed. `drain` is NULL between recordings. */
+must_check struct error *hooks_answer(struct hooks *hooks, struct drain *drain, int tid,
+                                      uint64_t agent, const struct question *question,
+                                      uint64_t *count);
 void hooks_free(struct hooks *hooks);

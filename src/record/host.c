@@ -168,8 +168,7 @@ static void answer(struct host *host, const struct asked *asked)
     else if (asked->question.kind == QUESTION_STOP || asked->question.kind == QUESTION_EXIT)
         err = host->drain && ends_recording(host, asked) ? stop(host, true) : NULL;
     else
-        err = stepping_answer(&host->stepping, &host->hooks, asked, &count);
-    host->hooks.drain = host->drain;
+        err = stepping_answer(&host->stepping, &host->hooks, host->drain, asked, &count);
     questions_answer(host->memory.shared, err, count);
 }
 

@@ -44,7 +44,6 @@ struct error *recording_begin(struct recording *recording, char *const *command)
     supervisor->kernel = kernel_feed_open(options->kernel, &recording->modules);
     supervisor->drain = drain_start(shared, recording->writer, &recording->modules,
                                     supervisor->kernel, options->last);
-    supervisor->hooks.drain = supervisor->drain;
     if (!supervisor->drain)
         return error_new("cannot start a thread");
     if (options->last.ns || options->last.bytes)

@@ -94,7 +94,7 @@ void stepping_begin_call(struct stepping *stepping, int tid, uint64_t agent, uin
 }
 
 /* Within a call that is stepped anyway, both questions only succeed. */
-struct error *stepping_answer(struct stepping *stepping, struct hooks *hooks,
+struct error *stepping_answer(struct stepping *stepping, struct hooks *hooks, struct drain *drain,
                               const struct asked *asked, uint64_t *count)
 {
     int tid = asked->tid;
@@ -111,7 +111,7 @@ struct error *stepping_answer(struct stepping *stepping, struct hooks *hooks,
                          "a forked child never is; for others, `fluoro info` says why");
     }
     stepping_pause(stepping, tid, true);
-    struct error *err = hooks_answer(hooks, tid, asked->agent, &asked->question, count);
+    struct error *err = hooks_answer(hooks, drain, tid, asked->agent, &asked->question, count);
     stepping_resume(stepping, tid);
     return err;
 }

@@ -38,7 +38,8 @@ void stepping_begin_call(struct stepping *stepping, int tid, uint64_t agent, uin
 
 /* Takes the library's questions about stepping, and passes on those about hooks. */
 must_check struct error *stepping_answer(struct stepping *stepping, struct hooks *hooks,
-                                         const struct asked *asked, uint64_t *count);
+                                         struct drain *drain, const struct asked *asked,
+                                         uint64_t *count);
 
 /* Takes a thread's stop, and goes on stepping for a moment. False if it is none of ours. */
 bool stepping_take_stop(struct stepping *stepping, int tid, int status);

@@ -328,10 +328,10 @@ static void serve(struct supervisor *supervisor, uint32_t slot)
 static void serve_question(struct supervisor *supervisor, const struct asked *asked)
 {
     uint64_t count = 0;
-    struct error *err =
-        is_ours(supervisor, asked->tid, asked->agent + agent_header()->settings)
-            ? stepping_answer(&supervisor->stepping, &supervisor->hooks, asked, &count)
-            : error_numbered(EPERM, "the recorder may not inspect this process");
+    struct error *err = is_ours(supervisor, asked->tid, asked->agent + agent_header()->settings)
+                            ? stepping_answer(&supervisor->stepping, &supervisor->hooks,
+                                              supervisor->drain, asked, &count)
+                            : error_numbered(EPERM, "the recorder may not inspect this process");
     questions_answer(supervisor->memory->shared, err, count);
 }
 
