@@ -44,10 +44,11 @@ demo:
 	build/fluoro record -- sqlite3 :memory: '.read bench/workloads/orders.sql' >/dev/null
 	build/fluoro report
 
+# Only bash expands the ~ of PREFIX=~/.local.
 install:
 	@tools/packages build
 	@$(call build_preset,default)
-	cmake --install build --prefix "$(PREFIX)"
+	cmake --install build --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
 
 deb:
 	@tools/packages build deb

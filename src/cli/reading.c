@@ -102,6 +102,17 @@ const char *function_kind_mark(const struct trace *trace, uint32_t function)
     return function_has_flag(trace, function, FUNCTION_IMPORT) ? " [import]" : "";
 }
 
+void print_if_too_short(const struct terminal *terminal, const struct trace *trace,
+                        uint32_t function)
+{
+    if (!function_has_flag(trace, function, FUNCTION_BRIEF))
+        return;
+    auto_free char *line = string_format("%s is too short to measure, so its time is its callers'; "
+                                         "`record --leaves timed` times it.",
+                                         trace_function_name(trace, function));
+    terminal_print_line(terminal, STYLE_DIM, line);
+}
+
 size_t count_muted_functions(const struct trace *trace)
 {
     size_t count = 0;

@@ -57,6 +57,10 @@ must_check struct error *match_functions(const struct trace *trace, const char *
 /* What follows the name of a system call or an import, or "". */
 const char *function_kind_mark(const struct trace *trace, uint32_t function);
 
+/* Below the times of a function: says so if they are not its own. */
+void print_if_too_short(const struct terminal *terminal, const struct trace *trace,
+                        uint32_t function);
+
 /* How many functions had their probes taken out along the way. */
 size_t count_muted_functions(const struct trace *trace);
 

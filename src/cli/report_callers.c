@@ -107,6 +107,9 @@ static void print_table(const struct report *report, const edge_list *edges,
     table_print(&table, &report->terminal);
 
     fputc('\n', report->terminal.stream);
+    vector_each (edge, edges)
+        if (edge == edges->items || edge[-1].callee != edge->callee)
+            print_if_too_short(&report->terminal, report->reading.trace, edge->callee);
     report_print_remark(report,
                         "A caller's row gives the function's time in the calls from there.");
     size_t most = report_most_rows(report, USUAL_CALLEES);

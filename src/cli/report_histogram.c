@@ -90,6 +90,7 @@ static void print_histogram(const struct report *report, uint32_t function,
                       format_duration(p99_ns).text, format_duration(histogram->greatest).text);
     terminal_print_line(&report->terminal, STYLE_BOLD, title);
     terminal_print_line(&report->terminal, STYLE_PLAIN, figures);
+    print_if_too_short(&report->terminal, trace, function);
 
     auto_vector bin_list bins = choose_bins(histogram, trace_step_ns(trace));
     uint64_t most = 0;

@@ -46,6 +46,15 @@ class Options(FluoroTest):
         self.assert_explains(self.fluoro("view", "-o", "other.fluoro", status=1), "destroy")
         self.assert_calls(TREE_CALLS, "other.fluoro")
 
+    def test_views_of_one_function_say_when_it_was_not_timed(self):
+        for leaves in "counted", "timed":
+            self.record("--leaves", leaves, "sqlite3", ":memory:", "select 1")
+            rows = self.query("report")["functions"]
+            name = max(rows, key=lambda row: (row["too_short"], row["calls"]))["name"]
+            for view in "--callers", "--hist":
+                shown = self.fluoro("report", view, name).stdout
+                self.assertEqual("too short to measure" in shown, leaves == "counted", shown)
+
     def test_a_slip_gets_what_was_meant(self):
         for line, meant in (
             ("reprot", "`fluoro report`"),
