@@ -1,5 +1,6 @@
 /* A program or library as a file: where its bytes go in memory, and what it is. Addresses are the
- * file's own. A port to another binary format supplies this header and landmarks.h. */
+ * file's own. A port to another binary format implements this header, landmarks.h and own_code.h.
+ */
 #pragma once
 
 #include "base/cursor.h"

@@ -103,7 +103,9 @@ void unwinder_run(struct unwinder *unwinder, const struct thread_copy *thread,
     /* libdw wants ids, but only hands them back to us. */
     const pid_t any = getpid();
     Dwfl *dwfl = unwinder->dwfl;
-    if (dwfl && !unwinder->is_attached)
+    if (!dwfl)
+        return;
+    if (!unwinder->is_attached)
         unwinder->is_attached = !dwfl_report_end(dwfl, NULL, NULL) &&
                                 dwfl_attach_state(dwfl, NULL, any, &copies, unwinder);
     unwinder->thread = thread;

@@ -1,5 +1,6 @@
 /* Names and source positions for the addresses of one module, from its own symbols, its debug file
- * (by build id, debuglink or debuginfod) and its .gnu_debugdata. For one thread at a time. */
+ * (by build id, debuglink or debuginfod) and its .gnu_debugdata. For one thread at a time.
+ * A port to another binary format implements this header, linkage.h and unwinder.h. */
 #pragma once
 
 #include <stdbool.h>
