@@ -3,6 +3,7 @@
 #include "os/process.h"
 #include "os/stepper.h"
 #include "patch/install.h"
+#include "record/selection.h"
 
 void step_space_clear(struct step_space *space)
 {
@@ -47,20 +48,6 @@ static const struct step_region *known_region(const struct step_space *space, ui
     return NULL;
 }
 
-/* False if the mapping holds none of the image's code. */
-static bool find_bias(const struct image *image, const struct found_mapping *mapping,
-                      uint64_t *bias)
-{
-    vector_each (segment, &image->segments) {
-        if (!segment->executable || mapping->offset >= segment->file_offset + segment->file_size ||
-            mapping->offset + (mapping->end - mapping->start) <= segment->file_offset)
-            continue;
-        *bias = mapping->start - mapping->offset + segment->file_offset - segment->address;
-        return true;
-    }
-    return false;
-}
-
 const struct step_region *step_space_region(struct step_space *space, uint64_t address)
 {
     const struct step_region *known = known_region(space, address);
@@ -70,8 +57,12 @@ const struct step_region *step_space_region(struct step_space *space, uint64_t a
     auto_close int fd = mapping.fd;
     struct step_region region = {
         .start = mapping.start, .end = mapping.end, .home = step_module_of(space->code, &mapping)};
-    if (region.home->module && !find_bias(&region.home->module->image, &mapping, &region.bias))
+    struct code_mapping code = {
+        .start = mapping.start, .end = mapping.end, .file_offset = mapping.offset};
+    if (region.home->module && !module_bias_in(region.home->module, &code, &region.bias)) {
         region.home = step_module_of(space->code, &(struct found_mapping){.fd = -1});
+        region.bias = 0;
+    }
     if (mapping.system_name)
         region.bias = mapping.start;
     vector_push(&space->regions, region);
