@@ -22,6 +22,7 @@ const FLAG_NOTES = [
   [FLAG.import, "An import of the guest."],
   [FLAG.inexact, "Calls through a pointer may be missing."],
   [FLAG.muted, "It was muted: later calls are missing, and their time is in its callers."],
+  [FLAG.brief, "It is too short to measure, so its time is in its callers."],
 ];
 
 /** @param {Store} store @param {Guide} guide */

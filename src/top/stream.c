@@ -22,8 +22,7 @@ static void take_block(struct stream *stream, struct cursor payload)
     if (!block_decode(stream->unpacker, payload, &stream->block))
         return;
     struct cost cost = cost_of_trace(&stream->trace, false);
-    tally_block(&stream->tally, &stream->block.events, stream->trace.described.functions.count,
-                &cost);
+    tally_block(&stream->tally, &stream->block.events, &stream->trace, &cost);
     stream->now = MAX(stream->now, stream->block.events.last_step);
 }
 

@@ -7,7 +7,7 @@
 struct live_frame {
     uint32_t function;
     bool is_call;
-    uint64_t start, calls_before; /* its stack's `counted` and `calls` as it began */
+    uint64_t start, reads_before; /* its stack's `counted` and `reads` as it began */
 };
 
 struct live_stack {
@@ -18,7 +18,7 @@ struct live_stack {
     uint64_t reached; /* the step of its last event */
     uint64_t charged; /* the step up to which its time is in the tally */
     uint64_t counted; /* its steps so far, less pauses and suspensions */
-    uint64_t calls;
+    uint64_t reads;   /* of the clock */
 };
 
 static struct function_tally *innermost(struct tally *tally, const struct live_stack *stack)
@@ -56,14 +56,15 @@ static void enter(struct tally *tally, struct live_stack *stack, uint64_t id, bo
     struct function_tally *caller = innermost(tally, stack);
     if (caller)
         caller->children += is_call;
-    if (id < tally->functions.count)
-        tally->functions.items[id].calls += is_call;
-    stack->calls += is_call;
+    if (is_call && id < tally->functions.count) {
+        tally->functions.items[id].calls++;
+        stack->reads += tally->functions.items[id].reads;
+    }
     if (stack->frames.count == MOST_FRAMES)
         stack->excess++;
     else
         vector_push(&stack->frames, (struct live_frame){MIN(id, NO_FUNCTION), is_call,
-                                                        stack->counted, stack->calls});
+                                                        stack->counted, stack->reads});
 }
 
 static void leave(struct tally *tally, struct live_stack *stack, bool is_timed,
@@ -77,9 +78,9 @@ static void leave(struct tally *tally, struct live_stack *stack, bool is_timed,
     struct live_frame frame = vector_pop(&stack->frames);
     if (!function || !frame.is_call || !is_timed)
         return;
-    double ns = cost_total_ns(
-        cost, (struct frame_sum){stack->counted - frame.start, 1,
-                                 READS_OF_TIMED * (stack->calls - frame.calls_before)});
+    double ns = cost_total_ns(cost, (struct frame_sum){stack->counted - frame.start,
+                                                       function->reads == READS_OF_TIMED,
+                                                       stack->reads - frame.reads_before});
     function->ended++;
     function->ended_ns += ns;
     histogram_add(&function->durations, whole_ns(ns));
@@ -136,10 +137,11 @@ static struct live_stack *switch_stack(struct tally *tally, const struct event_r
     return stack;
 }
 
-void tally_block(struct tally *tally, const struct event_block *block, uint32_t function_count,
+void tally_block(struct tally *tally, const struct event_block *block, const struct trace *trace,
                  const struct cost *cost)
 {
-    vector_resize(&tally->functions, MAX(tally->functions.count, function_count));
+    for (uint32_t id = tally->functions.count; id < trace->described.functions.count; id++)
+        vector_push(&tally->functions, (struct function_tally){.reads = function_reads(trace, id)});
     struct cursor long_deltas = cursor_over(block->long_deltas, block->long_deltas_size);
     struct cursor operands = cursor_over(block->operands, block->operands_size);
     size_t at = 0;
@@ -170,8 +172,9 @@ static void close_function(struct function_tally *function, bool is_muted, const
     row.is_muted = is_muted;
     row.calls = function->calls;
     row.all_calls += function->calls;
+    uint64_t timed_calls = function->reads == READS_OF_TIMED ? function->calls : 0;
     row.self_ns = whole_ns(cost_self_ns(
-        cost, (struct frame_sum){function->self_steps, function->calls, function->children}));
+        cost, (struct frame_sum){function->self_steps, timed_calls, function->children}));
     row.off_cpu_ns = cost_steps_ns(cost, function->off_cpu_steps);
     if (function->ended || !is_muted) {
         row.has_durations = function->ended;
@@ -182,6 +185,7 @@ static void close_function(struct function_tally *function, bool is_muted, const
     histogram_free(&function->durations);
     *function = (struct function_tally){.self_steps = MIN(function->self_steps, 0),
                                         .off_cpu_steps = MIN(function->off_cpu_steps, 0),
+                                        .reads = function->reads,
                                         .row = row};
 }
 

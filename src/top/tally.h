@@ -13,6 +13,7 @@ struct function_tally {
     /* Signed: what was charged to a silent thread is taken back if its events were only late. */
     int64_t self_steps, off_cpu_steps;
     uint64_t calls, children, ended;
+    unsigned reads; /* of the clock, by each call */
     double ended_ns;
     struct histogram durations;
     struct snapshot_row row; /* of the interval before */
@@ -28,8 +29,8 @@ struct tally {
     bool knows_switches;
 };
 
-/* Events of functions from `function_count` on are charged to nothing. */
-void tally_block(struct tally *tally, const struct event_block *block, uint32_t function_count,
+/* Events of functions that the trace has not described are charged to nothing. */
+void tally_block(struct tally *tally, const struct event_block *block, const struct trace *trace,
                  const struct cost *cost);
 
 /* Ends the interval at step `now`, and sets the figures in each function's `row`. Events from after

@@ -5,6 +5,7 @@
 enum {
     OUTER,
     INNER,
+    BRIEF,
     FUNCTIONS
 };
 
@@ -12,18 +13,22 @@ enum {
 #define MS 1000000
 static const struct cost free_probes = {.step_ns = MS};
 
+static struct trace_function known[FUNCTIONS] = {[BRIEF].flags = FUNCTION_BRIEF};
+static const struct trace trace = {.described.functions = {.items = known, .count = FUNCTIONS}};
+
 struct event {
     uint16_t symbol;
     uint8_t delta;
 };
 
-#define FEED(tally, thread, stack, start, ...)                                                     \
-    feed(tally, (struct event_run){thread, stack, 0, 0, start}, (struct event[]){__VA_ARGS__},     \
-         COUNT_OF(((struct event[]){__VA_ARGS__})))
+#define FEED(...) FEED_AT_COST(&free_probes, __VA_ARGS__)
+#define FEED_AT_COST(cost, tally, thread, stack, start, ...)                                       \
+    feed(tally, cost, (struct event_run){thread, stack, 0, 0, start},                              \
+         (struct event[]){__VA_ARGS__}, COUNT_OF(((struct event[]){__VA_ARGS__})))
 
 /* Each payload says that the thread has blocked. */
-static void feed(struct tally *tally, struct event_run run, const struct event *events,
-                 size_t count)
+static void feed(struct tally *tally, const struct cost *cost, struct event_run run,
+                 const struct event *events, size_t count)
 {
     uint16_t symbols[8];
     uint8_t deltas[8];
@@ -42,7 +47,7 @@ static void feed(struct tally *tally, struct event_run run, const struct event *
                                       .event_count = count,
                                       .operands = operands.items,
                                       .operands_size = operands.count},
-                FUNCTIONS, &free_probes);
+                &trace, cost);
 }
 
 static void close_at(struct tally *tally, uint64_t now, const struct cost *cost, uint32_t flags)
@@ -66,6 +71,21 @@ TEST(self_time_leaves_out_children_pauses_and_probes)
     assert_int_equal(row(&tally, OUTER).self_ns, 15 * MS - 3);
     assert_int_equal(row(&tally, INNER).self_ns, 20 * MS - 1);
     assert_int_equal(row(&tally, OUTER).p99_ns, 35 * MS);
+    tally_free(&tally);
+}
+
+TEST(a_brief_call_costs_its_caller_one_read_of_the_clock)
+{
+    struct tally tally = {0};
+    const struct cost cost = {MS, .inner_ns = 10, .outer_ns = 30};
+    for (uint64_t start = 0; start < 200; start += 100) {
+        FEED_AT_COST(&cost, &tally, 0, 0, start, {EVENT_ENTER + OUTER, 0}, {EVENT_ENTER + BRIEF, 1},
+                     {EVENT_RETURN, 0}, {EVENT_ENTER + INNER, 1}, {EVENT_RETURN, 1},
+                     {EVENT_RETURN, 1});
+        close_at(&tally, start + 100, &cost, 0);
+        assert_int_equal(row(&tally, OUTER).max_ns, 4 * MS - 10 - 20 - 40);
+        assert_int_equal(row(&tally, BRIEF).calls, 1);
+    }
     tally_free(&tally);
 }
 
@@ -146,6 +166,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(self_time_leaves_out_children_pauses_and_probes),
+        cmocka_unit_test(a_brief_call_costs_its_caller_one_read_of_the_clock),
         cmocka_unit_test(an_open_call_is_charged_in_each_interval_and_only_once),
         cmocka_unit_test(what_late_events_disprove_is_taken_back),
         cmocka_unit_test(a_suspended_coroutine_takes_no_time),

@@ -119,6 +119,14 @@ class PageTest(ViewTest):
             self.search("main")
             self.assertRegex(self.selected("mainTook"), r"\(2, 0x\w+\) -> 0")
 
+    def test_a_brief_function_is_said_to_have_no_time_of_its_own(self):
+        self.record_scene()
+        self.page.open(self.serve())
+        self.choose("tiny")
+        self.assertIn("too short to measure", self.page.texts("#function")[0])
+        self.choose("main")
+        self.assertNotIn("too short to measure", self.page.texts("#function")[0])
+
     def test_keys_and_mouse_move_the_view_and_choose_a_range(self):
         self.record_scene()
         self.page.open(self.serve("--from", "100ms", "--to", "200ms"))
