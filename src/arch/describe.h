@@ -17,7 +17,8 @@ enum passage {
 struct description {
     uint8_t length;
     enum passage passage;
-    bool is_direct; /* it has a `target` */
+    bool is_direct;   /* it has a `target` */
+    bool is_relative; /* it would do something else at another address */
     uint64_t target;
     /* Equal for instructions that do the same, but for where a direct branch goes. */
     uint64_t meaning;

@@ -1,3 +1,4 @@
+#include "base/sort.h"
 #include "binary/elf_tables.h"
 
 #ifndef DT_RELR
@@ -12,11 +13,6 @@ struct search {
     const struct image *image;
     struct landmarks *found;
 };
-
-static int by_start(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
 
 /* The order among aliases must not depend on qsort: a plan is a function of the file alone. */
 static int by_address_then_name(const void *left, const void *right)
@@ -55,7 +51,7 @@ static void find_code(struct search *search)
         else if (search->found->thunks.count < MOST_THUNK_SECTIONS)
             vector_push(&search->found->thunks, range);
     }
-    vector_sort(&sections, by_start);
+    vector_sort_by(&sections, start);
     vector_each (section, &sections)
         add_code(search, section->start, section->end - section->start);
     if (!search->found->code.count)
@@ -239,8 +235,8 @@ void landmarks_find(const struct image *image, struct landmarks *landmarks)
     unwind_read(image, landmarks);
     sleds_read(image, &landmarks->sleds);
     vector_sort(&landmarks->symbols, by_address_then_name);
-    vector_sort(&landmarks->unwinds, by_start);
-    vector_sort(&landmarks->pointers, by_start);
+    vector_sort_by(&landmarks->unwinds, start);
+    vector_sort_numbers(&landmarks->pointers);
     runtimes_find_foreign(image, landmarks);
 }
 

@@ -2,6 +2,8 @@
 
 #include <limits.h>
 
+#include "base/sort.h"
+
 /* In .gnu.version, marks a symbol that only programs linked long ago can see. */
 enum {
     VERSION_IS_HIDDEN = 0x8000
@@ -86,11 +88,10 @@ static void read_table(struct symbols *symbols, const struct elf_file *file, GEl
     }
 }
 
-static int by_address_then_text(const void *left, const void *right)
+static int by_text(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
-    return COMPARE(a->name.address, b->name.address)
-               ?: strcmp(a->name.symbol, b->name.symbol) ?: COMPARE(a->penalty, b->penalty);
+    return strcmp(a->name.symbol, b->name.symbol) ?: COMPARE(a->penalty, b->penalty);
 }
 
 static int by_merit(const void *left, const void *right)
@@ -101,10 +102,11 @@ static int by_merit(const void *left, const void *right)
                       ?: strcmp(a->name.symbol, b->name.symbol);
 }
 
-/* `aliases` share an address and are sorted by text, so a name from two tables repeats at once. */
+/* `aliases` share an address. A name may be in two tables. */
 static void add_aliases(struct symbols *symbols, struct candidate *aliases, size_t count)
 {
     size_t distinct = 1;
+    qsort(aliases, count, sizeof *aliases, by_text);
     for (size_t i = 1; i < count; i++)
         if (strcmp(aliases[i].name.symbol, aliases[distinct - 1].name.symbol) != 0)
             aliases[distinct++] = aliases[i];
@@ -120,7 +122,7 @@ void symbols_read(struct symbols *symbols, const struct elf_file *const *files, 
         read_table(symbols, files[i], SHT_SYMTAB, &candidates);
         read_table(symbols, files[i], SHT_DYNSYM, &candidates);
     }
-    vector_sort(&candidates, by_address_then_text);
+    vector_sort_by(&candidates, name.address);
 
     for (size_t first = 0, end = 0; first < candidates.count; first = end) {
         uint64_t address = candidates.items[first].name.address;

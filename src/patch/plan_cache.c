@@ -10,6 +10,8 @@
 #include <time.h>
 #include <xxhash.h>
 
+#include "base/parallel.h"
+
 /* A plan that no run has used for this long is most likely of a build that is gone. */
 #define UNUSED_SECONDS (14L * 24 * 60 * 60)
 /* Looking for such plans at one store in so many is enough. */
@@ -17,12 +19,14 @@
 /* A smaller file is hashed in less time than it takes to look its hash up. */
 #define MEMO_LEAST_BYTES (256 << 10)
 #define HASH_DIGITS 16
+#define PIECE_BYTES (4 << 20)
 
 struct header {
     uint64_t checksum; /* of all that follows it */
     uint64_t key;
     uint64_t functions, fragments, moves, blocks;
     struct plan_totals totals;
+    uint32_t padding;
 };
 
 static uint64_t checksum_of(const uint8_t *file, size_t size)
@@ -38,7 +42,8 @@ void plan_encode(const struct plan *plan, uint64_t key, buffer *out)
                             plan->fragments.count,
                             plan->moves.count,
                             plan->blocks.count,
-                            plan->totals};
+                            plan->totals,
+                            0};
     buffer_bytes(out, &header, sizeof header);
     buffer_bytes(out, plan->functions.items, header.functions * sizeof(struct plan_function));
     buffer_bytes(out, plan->fragments.items, header.fragments * sizeof(struct plan_fragment));
@@ -79,18 +84,39 @@ bool plan_decode(struct cursor file, uint64_t key, const struct image *image, st
     return false;
 }
 
+struct hashing {
+    const struct image *image;
+    uint64_t *hashes;
+};
+
+static void hash_piece(void *context, size_t piece)
+{
+    const struct hashing *hashing = context;
+    size_t at = piece * PIECE_BYTES;
+    hashing->hashes[piece] =
+        XXH3_64bits(hashing->image->bytes + at, MIN(hashing->image->size - at, PIECE_BYTES));
+}
+
+static uint64_t hash_in_pieces(const struct image *image)
+{
+    size_t count = image->size / PIECE_BYTES + 1;
+    auto_free uint64_t *hashes = allocate(count, sizeof *hashes);
+    parallel_for(count, hash_piece, &(struct hashing){image, hashes});
+    return XXH3_64bits(hashes, count * sizeof *hashes);
+}
+
 /* A build id doesn't tell a stripped file from its original, nor from a copy that was edited. The
  * hash of a file that hasn't changed is kept as the target of a link. */
 static uint64_t hash_of_bytes(int folder, const struct image *image)
 {
     if (!image->stamp || !image->build_id[0] || image->size < MEMO_LEAST_BYTES)
-        return XXH3_64bits(image->bytes, image->size);
+        return hash_in_pieces(image);
     auto_free char *name =
         string_format("%s-%016" PRIx64 ".plan-hash", image->build_id, image->stamp);
     char digits[HASH_DIGITS + 1] = "";
     if (readlinkat(folder, name, digits, HASH_DIGITS) == HASH_DIGITS)
         return strtoull(digits, NULL, 16);
-    uint64_t hash = XXH3_64bits(image->bytes, image->size);
+    uint64_t hash = hash_in_pieces(image);
     snprintf(digits, sizeof digits, "%016" PRIx64, hash);
     if (symlinkat(digits, folder, name))
         unlinkat(folder, name, 0);

@@ -42,7 +42,7 @@ static unsigned longest_path_to(struct way_back *way, uint32_t at, unsigned behi
     uint32_t before = is_entry ? NO_INDEX : predecessor(map, at);
     unsigned longest = before == NO_INDEX ? 0 : longest_path_to(way, before, behind + 1);
     for (const struct edge *edge = NULL;
-         longest < MOST_ON_A_PATH && has(map, at, TARGET) && (edge = edge_next(map, at, edge));) {
+         longest < MOST_ON_A_PATH && (edge = edge_next_jump(map, at, edge));) {
         bool is_arrival = is_entry && !edge_is_loop(map, edge, function_at(map, at));
         unsigned length = is_arrival ? 0 : longest_path_to(way, edge->from, behind + 1);
         longest = MAX(longest, length);

@@ -78,6 +78,7 @@ void code_map_init(struct code_map *map, const struct image *image)
     map->edge_buckets = allocate(map->size / BUCKET_BYTES + 1, sizeof *map->edge_buckets);
     landmarks_find(image, &map->landmarks);
     cut_into_scopes(map);
+    map->scope_stretches = stretches_of(&map->scopes, end, map->size);
     pair_scopes(map);
 }
 
@@ -87,6 +88,9 @@ void code_map_free(struct code_map *map)
     free(map->shapes);
     free(map->flags);
     free(map->edge_buckets);
+    free(map->scope_stretches);
+    free(map->region_stretches);
+    insn_memo_free(&map->memo);
     vector_free(&map->scopes);
     vector_free(&map->references);
     vector_free(&map->edges);
@@ -97,10 +101,11 @@ void code_map_free(struct code_map *map)
     vector_free(&map->doors);
 }
 
-bool map_decode(struct code_map *map, uint32_t at, uint32_t end, struct insn *insn)
+bool map_decode(struct code_map *map, struct insn_memo *memo, uint32_t at, uint32_t end,
+                struct insn *insn)
 {
     struct cursor bytes = map_bytes(map, at);
-    if (!insn_decode(bytes.at, MIN(cursor_left(&bytes), end - at), map->base + at, insn))
+    if (!insn_recall(memo, bytes.at, MIN(cursor_left(&bytes), end - at), map->base + at, insn))
         return false;
     map->shapes[at] = insn->kind << 4 | insn->length;
     return true;
@@ -110,6 +115,46 @@ uint32_t target_at(const struct code_map *map, uint32_t at)
 {
     uint64_t target = insn_target(map_bytes(map, at).at, length_at(map, at), at);
     return target < map->size ? target : NO_INDEX;
+}
+
+/* The first item from `at` on in which `flip` leaves a bit of `mask`, a word at a time. */
+static inline uint32_t scan(const void *items, unsigned item_size, uint32_t at, uint32_t end,
+                            uint64_t flip, uint64_t mask)
+{
+    for (uint64_t word; at < end; at += sizeof word / item_size) {
+        memcpy(&word, (const char *)items + (size_t)at * item_size, sizeof word);
+        if ((word ^ flip) & mask)
+            return MIN(at + __builtin_ctzll((word ^ flip) & mask) / (8 * item_size), end);
+    }
+    return end;
+}
+
+#define IN_EACH_FLAGS 0x0001000100010001U
+#define EACH_KIND 0xf0f0f0f0f0f0f0f0U
+
+uint32_t next_with(const struct code_map *map, uint32_t at, uint32_t end, unsigned flags)
+{
+    return scan(map->flags, sizeof *map->flags, at, end, 0, flags * IN_EACH_FLAGS);
+}
+
+uint32_t next_without(const struct code_map *map, uint32_t at, uint32_t end, unsigned flag)
+{
+    return scan(map->flags, sizeof *map->flags, at, end, UINT64_MAX, flag * IN_EACH_FLAGS);
+}
+
+uint32_t next_unusual(const struct code_map *map, uint32_t at, uint32_t end)
+{
+    return scan(map->shapes, sizeof *map->shapes, at, end, 0, EACH_KIND);
+}
+
+struct move *move_in_stretch(const struct code_map *map, const struct plan *plan,
+                             const uint32_t *stretches, uint32_t at)
+{
+    size_t index = at < map->size ? stretch_lower_bound(&plan->moves, address, at, stretches)
+                                  : plan->moves.count;
+    return index < plan->moves.count && plan->moves.items[index].address == at
+               ? &plan->moves.items[index]
+               : NULL;
 }
 
 uint32_t predecessor(const struct code_map *map, uint32_t at)
@@ -132,7 +177,9 @@ size_t run_before(const struct code_map *map, uint32_t at, struct insn_bytes run
 
 struct scope *scope_at(const struct code_map *map, uint32_t at)
 {
-    size_t index = vector_lower_bound(&map->scopes, end, (uint64_t)at + 1);
+    if (at >= map->size)
+        return NULL;
+    size_t index = stretch_lower_bound(&map->scopes, end, at + 1, map->scope_stretches);
     return index < map->scopes.count && map->scopes.items[index].start <= at
                ? &map->scopes.items[index]
                : NULL;
@@ -140,7 +187,9 @@ struct scope *scope_at(const struct code_map *map, uint32_t at)
 
 struct region *region_at(const struct code_map *map, uint32_t at)
 {
-    size_t index = vector_lower_bound(&map->regions, end, (uint64_t)at + 1);
+    if (at >= map->size)
+        return NULL;
+    size_t index = stretch_lower_bound(&map->regions, end, at + 1, map->region_stretches);
     return index < map->regions.count && map->regions.items[index].start <= at
                ? &map->regions.items[index]
                : NULL;
@@ -154,19 +203,34 @@ uint32_t function_at(const struct code_map *map, uint32_t at)
 
 void edge_add(struct code_map *map, uint32_t from, uint32_t to)
 {
-    uint32_t *bucket = &map->edge_buckets[to / BUCKET_BYTES];
-    vector_push(&map->edges, (struct edge){from, to, *bucket});
+    bool is_call = kind_at(map, from) == INSN_CALL;
+    uint32_t *bucket = &map->edge_buckets[to / BUCKET_BYTES][is_call];
+    vector_push(&map->edges, (struct edge){from, to, *bucket, is_call});
     *bucket = map->edges.count;
+}
+
+static const struct edge *next_in_bucket(const struct code_map *map, uint32_t to,
+                                         const struct edge *edge, bool is_call)
+{
+    if (!has(map, to, is_call ? CALLED : TARGET))
+        return NULL;
+    uint32_t next = edge ? edge->next : map->edge_buckets[to / BUCKET_BYTES][is_call];
+    while (next && map->edges.items[next - 1].to != to)
+        next = map->edges.items[next - 1].next;
+    return next ? &map->edges.items[next - 1] : NULL;
+}
+
+const struct edge *edge_next_jump(const struct code_map *map, uint32_t to, const struct edge *edge)
+{
+    return next_in_bucket(map, to, edge, false);
 }
 
 const struct edge *edge_next(const struct code_map *map, uint32_t to, const struct edge *edge)
 {
-    if (!has(map, to, TARGET))
-        return NULL;
-    uint32_t next = edge ? edge->next : map->edge_buckets[to / BUCKET_BYTES];
-    while (next && map->edges.items[next - 1].to != to)
-        next = map->edges.items[next - 1].next;
-    return next ? &map->edges.items[next - 1] : NULL;
+    if (edge && edge->is_call)
+        return next_in_bucket(map, to, edge, true);
+    const struct edge *jump = edge_next_jump(map, to, edge);
+    return jump ? jump : next_in_bucket(map, to, NULL, true);
 }
 
 uint32_t group_of(struct code_map *map, uint32_t region)
@@ -192,5 +256,5 @@ uint32_t entry_probe_place(const struct code_map *map, uint32_t entry)
 
 bool edge_is_loop(const struct code_map *map, const struct edge *edge, uint32_t function)
 {
-    return kind_at(map, edge->from) != INSN_CALL && function_at(map, edge->from) == function;
+    return !edge->is_call && function_at(map, edge->from) == function;
 }

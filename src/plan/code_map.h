@@ -47,7 +47,8 @@ struct reference {
 /* A direct jump, branch or call that can run. */
 struct edge {
     uint32_t from, to;
-    uint32_t next; /* in its bucket, plus one */
+    uint32_t next : 31; /* in its bucket, plus one */
+    uint32_t is_call : 1;
 };
 
 /* A scope, or the part of one from an entry to the next. */
@@ -73,6 +74,29 @@ struct door_choice {
 typedef VECTOR(uint32_t) offset_list;
 typedef VECTOR(struct reference) reference_list;
 
+/* Narrows a search in a vector that is sorted by an offset in the code: for each stretch, the index
+ * of the first item at or after its start. */
+#define STRETCH_BYTES 256
+
+#define stretches_of(vector, member, code_size)                                                    \
+    ({                                                                                             \
+        size_t count_ = (code_size) / STRETCH_BYTES + 2, item_ = 0;                                \
+        uint32_t *firsts_ = allocate_dense(count_, sizeof *firsts_);                               \
+        for (size_t i_ = 0; i_ < count_; firsts_[i_++] = item_)                                    \
+            while (item_ < (vector)->count && (vector)->items[item_].member < i_ * STRETCH_BYTES)  \
+                item_++;                                                                           \
+        firsts_;                                                                                   \
+    })
+
+/* As vector_lower_bound, for a key up to the code's size. */
+#define stretch_lower_bound(vector, member, key, stretches)                                        \
+    ({                                                                                             \
+        size_t at_ = (stretches)[(key) / STRETCH_BYTES];                                           \
+        while (at_ < (vector)->count && (vector)->items[at_].member < (key))                       \
+            at_++;                                                                                 \
+        at_;                                                                                       \
+    })
+
 struct code_map {
     const struct image *image;
     struct landmarks landmarks;
@@ -83,7 +107,9 @@ struct code_map {
     VECTOR(struct scope) scopes;
     reference_list references; /* by `from` */
     VECTOR(struct edge) edges;
-    uint32_t *edge_buckets;
+    uint32_t (*edge_buckets)[2]; /* of jumps and of calls, which are most and matter least */
+    uint32_t *scope_stretches, *region_stretches;
+    struct insn_memo memo; /* for the passes that run on one thread */
     offset_list undecodable;
     offset_list doubtful; /* pointed at and decodable, but with no proof of being code */
     VECTOR(struct region) regions;
@@ -152,7 +178,8 @@ static inline struct insn_bytes insn_at(const struct code_map *map, uint32_t at)
 }
 
 /* Decodes at `at`, not past `end`, and notes the shape. */
-bool map_decode(struct code_map *map, uint32_t at, uint32_t end, struct insn *insn);
+bool map_decode(struct code_map *map, struct insn_memo *memo, uint32_t at, uint32_t end,
+                struct insn *insn);
 
 /* Where a direct branch leads, or NO_INDEX if that is outside the map. */
 uint32_t target_at(const struct code_map *map, uint32_t at);
@@ -160,13 +187,20 @@ uint32_t target_at(const struct code_map *map, uint32_t at);
 /* The live instruction that falls through to `at`, or NO_INDEX. */
 uint32_t predecessor(const struct code_map *map, uint32_t at);
 
-/* The first live instruction from `at` on, or `end`. */
+/* Each gives the first such byte from `at` on, or `end`. `next_without` takes one flag. */
+uint32_t next_with(const struct code_map *map, uint32_t at, uint32_t end, unsigned flags);
+uint32_t next_without(const struct code_map *map, uint32_t at, uint32_t end, unsigned flag);
+/* An instruction that is not plain, live or not. */
+uint32_t next_unusual(const struct code_map *map, uint32_t at, uint32_t end);
+
 static inline uint32_t next_live(const struct code_map *map, uint32_t at, uint32_t end)
 {
-    while (at < end && !has(map, at, LIVE))
-        at++;
-    return at;
+    return next_with(map, at, end, LIVE);
 }
+
+/* As plan_move_at, with the stretches of the plan's moves. */
+struct move *move_in_stretch(const struct code_map *map, const struct plan *plan,
+                             const uint32_t *stretches, uint32_t at);
 
 /* The instruction at `at` and those that always run just before it. Returns how many. */
 #define RUN_MOST 12
@@ -180,6 +214,9 @@ uint32_t function_at(const struct code_map *map, uint32_t at);
 void edge_add(struct code_map *map, uint32_t from, uint32_t to);
 /* The edges that lead to `to`, one after another. Start with NULL. */
 const struct edge *edge_next(const struct code_map *map, uint32_t to, const struct edge *edge);
+
+/* The same without the calls. */
+const struct edge *edge_next_jump(const struct code_map *map, uint32_t to, const struct edge *edge);
 
 uint32_t group_of(struct code_map *map, uint32_t region);
 void group_join(struct code_map *map, uint32_t region, uint32_t other);

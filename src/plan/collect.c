@@ -1,10 +1,8 @@
 /* Turns the flags that the windows left into the plan's list of moves. */
+#include "base/sort.h"
 #include "plan/code_map.h"
 
-static int by_address(const void *a, const void *b)
-{
-    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
+#define USUAL_MOVES_PER_DOOR 4
 
 static struct move move_at(struct code_map *map, const struct region *region, uint32_t at)
 {
@@ -15,19 +13,19 @@ static struct move move_at(struct code_map *map, const struct region *region, ui
                         .length = length_at(map, at),
                         .kind = kind_at(map, at)};
     struct insn insn;
-    if (insn_decode(map_bytes(map, at).at, move.length, 0, &insn))
+    if (insn_recall(&map->memo, map_bytes(map, at).at, move.length, 0, &insn))
         move.relative_at = insn.relative_at;
     return move;
 }
 
 static void list_moved(struct code_map *map, struct plan *plan)
 {
-    vector_sort(&map->doors, by_address);
+    vector_sort_by(&map->doors, address);
+    vector_reserve_dense(&plan->moves, USUAL_MOVES_PER_DOOR * map->doors.count);
     const struct door_choice *door = map->doors.items;
     vector_each (region, &map->regions) {
-        for (uint32_t at = region->start; at < region->end; at++) {
-            if (!has(map, at, MOVED))
-                continue;
+        for (uint32_t at = region->start;
+             (at = next_with(map, at, region->end, MOVED)) < region->end; at++) {
             struct move move = move_at(map, region, at);
             if (has(map, at, DOOR)) {
                 move.door = door->kind;
@@ -58,9 +56,23 @@ static bool is_traced(const struct plan *plan, uint32_t function)
            reason_status(plan->functions.items[function].reason) != STATUS_REFUSED;
 }
 
+/* The first `sorted` moves are in order, and are nearly all. */
+static void merge_in_tail(struct plan *plan, size_t sorted)
+{
+    struct move *moves = plan->moves.items;
+    auto_vector VECTOR(struct move) tail = {0};
+    vector_append(&tail, moves + sorted, plan->moves.count - sorted);
+    vector_sort_by(&tail, address);
+    for (size_t to = plan->moves.count; tail.count;)
+        moves[--to] = sorted && moves[sorted - 1].address > vector_last(&tail)->address
+                          ? moves[--sorted]
+                          : vector_pop(&tail);
+}
+
 static void list_unmoved(struct code_map *map, struct plan *plan)
 {
-    for (size_t i = 0, moved = plan->moves.count; i < moved; i++) {
+    size_t moved = plan->moves.count;
+    for (size_t i = 0; i < moved; i++) {
         struct move move = plan->moves.items[i];
         if (move.door == DOOR_NONE || move.door == DOOR_KEPT)
             for (const struct edge *edge = NULL; (edge = edge_next(map, move.address, edge));)
@@ -74,17 +86,18 @@ static void list_unmoved(struct code_map *map, struct plan *plan)
             continue;
         uint32_t starts[] = {plan->functions.items[function].address, wanted->address};
         for (size_t i = starts[0] == starts[1]; i < COUNT_OF(starts); i++)
-            for (const struct edge *edge = NULL; (edge = edge_next(map, starts[i], edge));)
+            for (const struct edge *edge = NULL; (edge = edge_next_jump(map, starts[i], edge));)
                 if (edge_is_loop(map, edge, function))
                     add_unmoved(map, plan, edge->from, DOOR_RETARGET);
     }
-    vector_sort(&plan->moves, by_address);
+    merge_in_tail(plan, moved);
 }
 
-static void attach_probes(const struct code_map *map, struct plan *plan)
+static void attach_probes(const struct code_map *map, struct plan *plan, const uint32_t *stretches)
 {
     vector_each (wanted, &map->wanted) {
-        struct move *move = wanted->failed ? NULL : plan_move_at(plan, wanted->address);
+        struct move *move =
+            wanted->failed ? NULL : move_in_stretch(map, plan, stretches, wanted->address);
         if (!move)
             continue;
         move->probes = is_traced(plan, move->function)
@@ -95,7 +108,8 @@ static void attach_probes(const struct code_map *map, struct plan *plan)
     }
 }
 
-static void link_branch(const struct code_map *map, struct plan *plan, struct move *move)
+static void link_branch(const struct code_map *map, struct plan *plan, const uint32_t *stretches,
+                        struct move *move)
 {
     uint32_t to = target_at(map, move->address);
     if (to == NO_INDEX)
@@ -103,7 +117,8 @@ static void link_branch(const struct code_map *map, struct plan *plan, struct mo
     if (move->kind != INSN_CALL && is_traced(plan, move->function) &&
         to == plan->functions.items[move->function].address)
         to = entry_probe_place(map, to);
-    const struct move *target = has(map, to, MOVED) ? plan_move_at(plan, to) : NULL;
+    const struct move *target =
+        has(map, to, MOVED) ? move_in_stretch(map, plan, stretches, to) : NULL;
     if (!target)
         return;
     /* A call that stayed would miss an entry that has no door. */
@@ -119,10 +134,11 @@ void collect_moves(struct code_map *map, struct plan *plan)
 {
     list_moved(map, plan);
     list_unmoved(map, plan);
-    attach_probes(map, plan);
+    auto_free uint32_t *stretches = stretches_of(&plan->moves, address, map->size);
+    attach_probes(map, plan, stretches);
     vector_each (move, &plan->moves)
         if (insn_has_target(move->kind))
-            link_branch(map, plan, move);
+            link_branch(map, plan, stretches, move);
     vector_each (function, &plan->functions)
         function->group = group_of(map, region_at(map, function->address) - map->regions.items);
     plan->totals.groups = map->regions.count;

@@ -3,6 +3,7 @@
  * The two questions err in opposite directions. Bytes are code only on proof, since patching data
  * would change the program. An address is pinned on mere suspicion, since that only costs room. */
 #include "base/map.h"
+#include "base/sort.h"
 #include "plan/code_map.h"
 
 /* How far to read in search of a proof that bytes are code. */
@@ -27,6 +28,17 @@ struct flow {
     reference_list data_starts; /* where one table may end, by `to` */
     uint64_t entries_left;      /* of all tables */
 };
+
+/* Some linkers put read-only data in the code's segment. Marks far out in that would only take
+ * memory. */
+static void mark_if_near_code(struct code_map *map, uint64_t at, unsigned flags)
+{
+    const uint64_t near = 4096, address = map->base + at;
+    if (at <= map->size && map->landmarks.code.count &&
+        address + near > map->landmarks.code.items[0].start &&
+        address < vector_last(&map->landmarks.code)->end + near)
+        map->flags[at] |= flags;
+}
 
 static void reach(struct flow *flow, uint32_t at, unsigned flags)
 {
@@ -80,7 +92,7 @@ static bool decode_off_sweep(struct flow *flow, struct scope *scope, uint32_t at
     struct code_map *map = flow->map;
     struct insn insn;
     scope->irregular = true;
-    if (!map_decode(map, at, scope->end, &insn)) {
+    if (!map_decode(map, &map->memo, at, scope->end, &insn)) {
         vector_push(&map->undecodable, at);
         return false;
     }
@@ -189,7 +201,8 @@ static void read_table(struct flow *flow, struct scope *scope, uint64_t table, u
         if (in_family(map, scope, at) && map->shapes[at])
             reach(flow, at, PINNED | IN_TABLE);
         else if (place < end)
-            map->flags[at] |= PINNED; /* such as a case that can't occur, aimed at the end */
+            mark_if_near_code(map, at,
+                              PINNED); /* such as a case that can't occur, aimed at the end */
         else
             return;
     }
@@ -340,35 +353,23 @@ static void judge_pointers(struct flow *flow)
     }
 }
 
-static int by_address(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
-static int by_target(const void *left, const void *right)
-{
-    const struct reference *a = left, *b = right;
-    return a->to != b->to ? COMPARE(a->to, b->to) : COMPARE(a->from, b->from);
-}
-
 static void mark_pointers(struct flow *flow)
 {
     struct code_map *map = flow->map;
     vector_each (pointer, &map->landmarks.pointers)
-        map->flags[*pointer - map->base] |= PINNED | ESCAPES;
+        mark_if_near_code(map, *pointer - map->base, PINNED | ESCAPES);
     vector_each (reference, &map->references) {
         if (map_holds(map, reference->to) && !reference->accesses)
-            map->flags[reference->to - map->base] |= PINNED | ESCAPES;
+            mark_if_near_code(map, reference->to - map->base, PINNED | ESCAPES);
         if (!reference->accesses && !is_in_code(map, reference->to))
             vector_push(&flow->data_starts, *reference);
     }
-    vector_sort(&flow->data_starts, by_target);
-    for (uint32_t at = 0; at < map->size; at++)
-        if (has(map, at, ESCAPES))
-            vector_push(&flow->escaped, at);
+    vector_sort_by(&flow->data_starts, to);
+    for (uint32_t at = 0; (at = next_with(map, at, map->size, ESCAPES)) < map->size; at++)
+        vector_push(&flow->escaped, at);
 
     uint64_t done = 0; /* so that overlapping ranges don't take quadratic time */
-    vector_sort(&map->landmarks.foreign, by_address);
+    vector_sort_by(&map->landmarks.foreign, start);
     vector_each (range, &map->landmarks.foreign)
         for (done = MAX(done, range->start); done < range->end && map_holds(map, done); done++)
             map->flags[done - map->base] |= FROZEN | FOREIGN;
@@ -439,14 +440,11 @@ static void settle(struct code_map *map)
     vector_each (reference, &map->references)
         if (reference->accesses && has(map, reference->from, LIVE))
             for (unsigned i = 0; i < ACCESS_BYTES; i++)
-                map->flags[reference->to - map->base + i] |= FROZEN;
+                mark_if_near_code(map, reference->to - map->base + i, FROZEN);
     vector_each (scope, &map->scopes) {
         for (uint32_t at = scope->start; at < scope->end;) {
-            while (at < scope->end && has(map, at, COVERED))
-                at++;
-            uint32_t start = at;
-            while (at < scope->end && !has(map, at, COVERED))
-                at++;
+            uint32_t start = next_without(map, at, scope->end, COVERED);
+            at = next_with(map, start, scope->end, COVERED);
             if (start < at)
                 settle_unreached(map, start, at);
         }

@@ -1,7 +1,6 @@
 /* The transactions in which instructions are moved and doors are made. For this folder only. */
 #pragma once
 
-#include "base/map.h"
 #include "plan/code_map.h"
 
 struct flag_change {
@@ -14,7 +13,9 @@ struct ladder {
     VECTOR(struct flag_change) changes;
     offset_list touched;  /* code that now depends on the probe's own window */
     offset_list prefixed; /* the doors that were given a prefix, by their index */
-    struct map door_index;
+    /* Chains of the doors in each stretch of the code: indexes, plus one. */
+    uint32_t *last_door_in;
+    offset_list door_before;
     unsigned attempts;
 };
 
@@ -54,7 +55,9 @@ static inline bool roll_back(struct ladder *ladder, struct checkpoint to)
     while (ladder->prefixed.count > to.prefixed)
         ladder->map->doors.items[vector_pop(&ladder->prefixed)].detail = 0;
     ladder->touched.count = to.touched;
-    ladder->map->doors.count = to.doors;
+    while (ladder->map->doors.count > to.doors)
+        ladder->last_door_in[vector_pop(&ladder->map->doors).address / STRETCH_BYTES] =
+            vector_pop(&ladder->door_before);
     return false;
 }
 
@@ -115,14 +118,19 @@ static inline bool take_bytes(struct ladder *ladder, uint32_t at, unsigned size)
 static inline void add_door(struct ladder *ladder, struct door_choice door)
 {
     change(ladder, door.address, DOOR, 0);
-    *map_insert(&ladder->door_index, door.address) = ladder->map->doors.count;
+    uint32_t *last = &ladder->last_door_in[door.address / STRETCH_BYTES];
     vector_push(&ladder->map->doors, door);
+    vector_push(&ladder->door_before, *last);
+    *last = ladder->map->doors.count;
 }
 
 static inline struct door_choice *door_at(const struct ladder *ladder, uint32_t at)
 {
-    const uint64_t *index = has(ladder->map, at, DOOR) ? map_find(&ladder->door_index, at) : NULL;
-    return index ? &ladder->map->doors.items[*index] : NULL;
+    struct door_choice *doors = ladder->map->doors.items;
+    uint32_t number = has(ladder->map, at, DOOR) ? ladder->last_door_in[at / STRETCH_BYTES] : 0;
+    while (number && doors[number - 1].address != at)
+        number = ladder->door_before.items[number - 1];
+    return number ? &doors[number - 1] : NULL;
 }
 
 static inline void commit(struct ladder *ladder, uint32_t at)

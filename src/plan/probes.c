@@ -3,6 +3,7 @@
  */
 #include "agent/linux/watched.h"
 #include "arch/sleds.h"
+#include "base/sort.h"
 #include "plan/code_map.h"
 
 /* Code that switches stacks restores some registers and goes. */
@@ -94,18 +95,12 @@ static void survey_region(const struct chooser *chooser, const struct region *re
 
 static bool has_table(const struct code_map *map, const struct region *region)
 {
-    for (uint32_t at = region->start; at < region->end; at++)
-        if (has(map, at, IN_TABLE))
-            return true;
-    return false;
+    return next_with(map, region->start, region->end, IN_TABLE) < region->end;
 }
 
 static bool has_escaping_label(const struct code_map *map, const struct region *region)
 {
-    for (uint32_t at = region->start + 1; at < region->end; at++)
-        if (has(map, at, ESCAPES))
-            return true;
-    return false;
+    return next_with(map, region->start + 1, region->end, ESCAPES) < region->end;
 }
 
 /* Where an indirect jump may lead to places that we haven't found, it may lead anywhere. */
@@ -328,9 +323,10 @@ static void choose_in_region(const struct chooser *chooser, const struct region 
     unsigned uses = 0;
     size_t block_count; /* a tail jump is in a block of its own, which must come before the exit */
     plan_blocks_of(chooser->plan, region->function, &block_count);
-    for (uint32_t at = region->start; (at = next_live(map, at, region->end)) < region->end; at++) {
+    for (uint32_t at = region->start; (at = next_unusual(map, at, region->end)) < region->end;
+         at++) {
         enum insn_kind kind = kind_at(map, at);
-        if (kind == INSN_PLAIN || has(map, at, FOREIGN))
+        if (!has(map, at, LIVE) || has(map, at, FOREIGN))
             continue;
         unsigned exits = function ? exit_at(chooser, region, at) : 0;
         want(chooser, block_count ? at : exit_probe_place(map, at, exits), exits);
@@ -343,15 +339,9 @@ static void choose_in_region(const struct chooser *chooser, const struct region 
     }
 }
 
-static int by_address(const void *a, const void *b)
-{
-    return COMPARE(((const struct wanted_probe *)a)->address,
-                   ((const struct wanted_probe *)b)->address);
-}
-
 static void merge_by_address(struct code_map *map)
 {
-    vector_sort(&map->wanted, by_address);
+    vector_sort_by(&map->wanted, address);
     size_t count = 0;
     vector_each (wanted, &map->wanted) {
         if (!count || map->wanted.items[count - 1].address != wanted->address)

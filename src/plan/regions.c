@@ -5,8 +5,9 @@ static void cut_into_regions(struct code_map *map)
 {
     vector_each (scope, &map->scopes) {
         uint32_t start = scope->start;
-        for (uint32_t at = start + 1; at <= scope->end; at++) {
-            if (at < scope->end && !(has(map, at, ENTRY) && has(map, at, LIVE)))
+        for (uint32_t at = start; at < scope->end;) {
+            at = next_with(map, at + 1, scope->end, ENTRY);
+            if (at < scope->end && !has(map, at, LIVE))
                 continue;
             vector_push(&map->regions, (struct region){.start = start,
                                                        .end = at,
@@ -16,6 +17,7 @@ static void cut_into_regions(struct code_map *map)
             start = at;
         }
     }
+    map->region_stretches = stretches_of(&map->regions, end, map->size);
 }
 
 static const struct symbol *symbol_at(const struct code_map *map, uint32_t at)
@@ -174,10 +176,11 @@ static void adopt_fragments(struct code_map *map, struct plan *plan)
 static void note_unreached_code(struct code_map *map)
 {
     vector_each (region, &map->regions) {
-        for (uint32_t at = region->start; at < region->end; at += MAX(length_at(map, at), 1)) {
+        for (uint32_t at = region->start;
+             (at = next_without(map, at, region->end, COVERED)) < region->end;
+             at += MAX(length_at(map, at), 1)) {
             enum insn_kind kind = kind_at(map, at);
-            if (!has(map, at, COVERED) && kind != INSN_NOP && kind != INSN_BREAKPOINT &&
-                kind != INSN_STOP)
+            if (kind != INSN_NOP && kind != INSN_BREAKPOINT && kind != INSN_STOP)
                 region->has_unreached_code = true;
         }
     }

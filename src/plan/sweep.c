@@ -15,7 +15,7 @@ struct sweeper {
     struct code_map *map;
     struct progress *progress;
     VECTOR(struct batch) batches;
-    atomic_size_t done;
+    atomic_size_t next, done;
 };
 
 static void note_references(const struct code_map *map, uint32_t at, const struct insn *insn,
@@ -40,7 +40,8 @@ static uint32_t after_zero_padding(const struct code_map *map, uint32_t start, u
     return is_aligned(map, at) ? at : start;
 }
 
-static void sweep_scope(struct code_map *map, const struct scope *scope, reference_list *references)
+static void sweep_scope(struct code_map *map, struct insn_memo *memo, const struct scope *scope,
+                        reference_list *references)
 {
     size_t symbol = vector_lower_bound(&map->landmarks.symbols, address, map->base + scope->start);
     for (uint32_t at = scope->start; at < scope->end;) {
@@ -54,7 +55,7 @@ static void sweep_scope(struct code_map *map, const struct scope *scope, referen
 
         while (at < end) {
             struct insn insn;
-            if (map_decode(map, at, end, &insn)) {
+            if (map_decode(map, memo, at, end, &insn)) {
                 note_references(map, at, &insn, references);
                 at += insn.length;
                 if (scope->is_gap && !insn_falls_through(insn.kind))
@@ -66,14 +67,23 @@ static void sweep_scope(struct code_map *map, const struct scope *scope, referen
     }
 }
 
-static void sweep_batch(void *context, size_t index)
+/* A thread keeps its memo from batch to batch. */
+static void sweep_batches(void *context, size_t unused)
 {
+    (void)unused;
     struct sweeper *sweeper = context;
-    struct batch *batch = &sweeper->batches.items[index];
-    for (size_t i = batch->first_scope; i < batch->end_scope; i++)
-        sweep_scope(sweeper->map, &sweeper->map->scopes.items[i], &batch->references);
-    /* The later passes take about as long again. */
-    progress_update(sweeper->progress, "planning", ++sweeper->done, 2 * sweeper->batches.count);
+    struct code_map *map = sweeper->map;
+    struct insn_memo memo = {0};
+    for (size_t index; (index = sweeper->next++) < sweeper->batches.count;) {
+        struct batch *batch = &sweeper->batches.items[index];
+        for (size_t i = batch->first_scope; i < batch->end_scope; i++) {
+            /* Faults the flags in, while there are many threads to do so. */
+            map->flags[map->scopes.items[i].start] = 0;
+            sweep_scope(map, &memo, &map->scopes.items[i], &batch->references);
+        }
+        progress_update(sweeper->progress, "planning", ++sweeper->done, 4 * sweeper->batches.count);
+    }
+    insn_memo_free(&memo);
 }
 
 void sweep(struct code_map *map, struct progress *progress)
@@ -85,7 +95,7 @@ void sweep(struct code_map *map, struct progress *progress)
             end++;
         vector_push(&sweeper.batches, (struct batch){.first_scope = first, .end_scope = end});
     }
-    parallel_for(sweeper.batches.count, sweep_batch, &sweeper);
+    parallel_for(sweeper.batches.count, sweep_batches, &sweeper);
     vector_each (batch, &sweeper.batches) {
         vector_append(&map->references, batch->references.items, batch->references.count);
         vector_free(&batch->references);

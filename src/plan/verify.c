@@ -5,13 +5,18 @@
  * own group's. */
 #include "plan/verify.h"
 
+#include <limits.h>
 #include <stdatomic.h>
 
 #include "arch/describe.h"
+#include "base/map.h"
 #include "base/parallel.h"
+#include "base/sort.h"
 #include "plan/stubs.h"
 
-#define BATCH_MOVES 4096
+#define BATCH_MOVES 16384
+/* Most moves are the same few hundred instructions of prologues and epilogues. */
+#define KNOWN_BITS 10
 /* More than the probes of one instruction and the jumps of one door. */
 #define MOST_HOPS 16
 /* Any addresses will do that are near the stubs and outside them. */
@@ -19,15 +24,30 @@
 #define PROBES_OF_ENTRY (PROBE_STARTED | PROBE_ENTER | PROBE_ARGUMENT)
 #define PROBES_AFTER (PROBE_EXIT_IF_TAKEN | PROBE_EXIT_IF_PASSED)
 
+/* An instruction of up to 8 bytes that means the same anywhere. */
+struct known {
+    uint64_t bytes;
+    struct description description;
+};
+
 struct verifier {
     const struct code_map *map;
     const struct plan *plan;
     struct stubs stubs;
     struct routines routines;
-    uint8_t *patched;    /* the code */
-    uint8_t *edited;     /* for each of its bytes */
+    uint8_t *edited;     /* a bit for each byte of the code */
     atomic_bool *failed; /* by group */
+    uint32_t *stretches; /* of the moves */
+    uint32_t *edit_stretches;
+    /* Each batch has its own. */
+    struct known *known;
+    uint8_t *window;
 };
+
+static const struct move *move_at_offset(const struct verifier *verifier, uint32_t at)
+{
+    return move_in_stretch(verifier->map, verifier->plan, verifier->stretches, at);
+}
 
 static uint64_t address_of(const struct verifier *verifier, const struct move *move)
 {
@@ -37,7 +57,7 @@ static uint64_t address_of(const struct verifier *verifier, const struct move *m
 static const struct move *move_at(const struct verifier *verifier, uint64_t address)
 {
     uint64_t at = address - verifier->map->base;
-    return at < verifier->map->size ? plan_move_at(verifier->plan, at) : NULL;
+    return at < verifier->map->size ? move_at_offset(verifier, at) : NULL;
 }
 
 static uint64_t stub_of(const struct verifier *verifier, const struct move *move, bool after_entry)
@@ -51,6 +71,25 @@ static bool in_stubs(const struct verifier *verifier, uint64_t address)
     return address - verifier->stubs.code.address < verifier->stubs.code.bytes.count;
 }
 
+/* One instruction's worth, until the next call. A copy of all the code would take far longer. */
+static struct cursor edited_code_at(const struct verifier *verifier, uint32_t at)
+{
+    const struct stubs *stubs = &verifier->stubs;
+    struct cursor original = map_bytes(verifier->map, at);
+    size_t size = MIN(cursor_left(&original), INSN_MOST_BYTES);
+    if (size)
+        memcpy(verifier->window, original.at, size);
+    for (size_t i = stretch_lower_bound(&stubs->edits, address, at - MIN(at, INSN_MOST_BYTES),
+                                        verifier->edit_stretches);
+         i < stubs->edits.count && stubs->edits.items[i].address < at + size; i++) {
+        const struct edit *edit = &stubs->edits.items[i];
+        for (uint32_t k = MAX(edit->address, at); k < MIN(edit->address + edit->size, at + size);
+             k++)
+            verifier->window[k - at] = edit->bytes[k - edit->address];
+    }
+    return cursor_over(verifier->window, size);
+}
+
 static struct cursor patched_at(const struct verifier *verifier, uint64_t address)
 {
     const struct code *code = &verifier->stubs.code;
@@ -58,8 +97,7 @@ static struct cursor patched_at(const struct verifier *verifier, uint64_t addres
     if (in_stubs(verifier, address))
         return cursor_over(code->bytes.items + (address - code->address),
                            code_here(code) - address);
-    return at < verifier->map->size ? cursor_over(verifier->patched + at, verifier->map->size - at)
-                                    : cursor_over(NULL, 0);
+    return at < verifier->map->size ? edited_code_at(verifier, at) : cursor_over(NULL, 0);
 }
 
 static bool describe_at(struct cursor bytes, uint64_t address, struct description *out)
@@ -67,11 +105,34 @@ static bool describe_at(struct cursor bytes, uint64_t address, struct descriptio
     return bytes.at && describe(bytes.at, cursor_left(&bytes), address, out);
 }
 
+/* The same, for one that is likely to be of this length. */
+static bool describe_likely(const struct verifier *verifier, struct cursor bytes, uint64_t address,
+                            size_t length, struct description *out)
+{
+    uint64_t word;
+    if (length > sizeof word || cursor_left(&bytes) < sizeof word)
+        return describe_at(bytes, address, out);
+    memcpy(&word, bytes.at, sizeof word);
+    word <<= 8 * (sizeof word - length);
+    struct known *known = &verifier->known[word * HASH_SPREAD >> (64 - KNOWN_BITS)];
+    if (known->bytes == word && known->description.length == length) {
+        *out = known->description;
+        return true;
+    }
+    if (!describe_at(bytes, address, out))
+        return false;
+    if (out->length == length && !out->is_relative)
+        *known = (struct known){word, *out};
+    return true;
+}
+
 static bool is_edited(const struct verifier *verifier, uint64_t address, unsigned length)
 {
     uint64_t at = address - verifier->map->base;
-    return at < verifier->map->size &&
-           memchr(verifier->edited + at, 1, MIN(length, verifier->map->size - at));
+    for (; length-- && at < verifier->map->size; at++)
+        if (verifier->edited[at / CHAR_BIT] >> at % CHAR_BIT & 1)
+            return true;
+    return false;
 }
 
 static bool has_door(const struct move *move)
@@ -138,8 +199,7 @@ static const struct move *entry_looped_to(const struct verifier *verifier, const
     uint32_t start = verifier->plan->functions.items[move->function].address;
     uint32_t place = entry_probe_place(verifier->map, start);
     uint64_t to = branch->target - verifier->map->base;
-    const struct move *entry =
-        to == start || to == place ? plan_move_at(verifier->plan, place) : NULL;
+    const struct move *entry = to == start || to == place ? move_at_offset(verifier, place) : NULL;
     return entry && (entry->probes & PROBE_ENTER) ? entry : NULL;
 }
 
@@ -174,8 +234,9 @@ static bool check_instruction(const struct verifier *verifier, const struct move
     uint64_t original = address_of(verifier, move);
     struct cursor bytes = patched_at(verifier, pc);
     struct description was, is;
-    if (!describe_at(image_at(verifier->map->image, original), original, &was) ||
-        was.length != move->length || !describe_at(bytes, pc, &is))
+    if (!describe_likely(verifier, image_at(verifier->map->image, original), original, move->length,
+                         &was) ||
+        was.length != move->length || !describe_likely(verifier, bytes, pc, move->length, &is))
         return false;
     uint64_t next = pc + is.length;
     if (was.passage == PASSAGE_CALL && pc != original &&
@@ -220,7 +281,7 @@ static bool check_door(const struct verifier *verifier, const struct move *move)
 static const struct move *fellow_at(const struct verifier *verifier, const struct move *move,
                                     uint32_t at)
 {
-    const struct move *other = plan_move_at(verifier->plan, at);
+    const struct move *other = move_at_offset(verifier, at);
     return other && other->group == move->group ? other : NULL;
 }
 
@@ -256,8 +317,11 @@ static bool check_move(const struct verifier *verifier, const struct move *move)
 
 static void check_batch(void *context, size_t batch)
 {
-    const struct verifier *verifier = context;
+    struct known known[1 << KNOWN_BITS] = {0};
+    struct verifier own = *(const struct verifier *)context, *verifier = &own;
     const struct plan *plan = verifier->plan;
+    own.known = known;
+    own.window = (uint8_t[INSN_MOST_BYTES]){0};
     for (size_t i = batch * BATCH_MOVES; i < MIN(plan->moves.count, (batch + 1) * BATCH_MOVES); i++)
         if (!check_move(verifier, &plan->moves.items[i]))
             verifier->failed[plan->moves.items[i].group] = true;
@@ -267,7 +331,7 @@ static void check_batch(void *context, size_t batch)
 static bool may_edit(const struct verifier *verifier, const struct move *editor, uint32_t at)
 {
     const struct code_map *map = verifier->map;
-    if (at >= map->size || verifier->edited[at] || has(map, at, FOREIGN))
+    if (at >= map->size || is_edited(verifier, map->base + at, 1) || has(map, at, FOREIGN))
         return false;
     if (at - editor->address < editor->length)
         return true;
@@ -285,22 +349,19 @@ static bool may_edit(const struct verifier *verifier, const struct move *editor,
 
 static void apply_edits(struct verifier *verifier)
 {
-    const struct code_map *map = verifier->map;
-    vector_each (segment, &map->image->segments)
-        if (segment->executable && segment->file_size)
-            memcpy(verifier->patched + (segment->address - map->base),
-                   map->image->bytes + segment->file_offset, segment->file_size);
     vector_each (edit, &verifier->stubs.edits) {
         const struct move *editor = &verifier->plan->moves.items[edit->move];
-        for (unsigned i = 0; i < edit->size; i++) {
-            if (!may_edit(verifier, editor, edit->address + i)) {
+        for (uint32_t at = edit->address; at < edit->address + edit->size; at++) {
+            if (!may_edit(verifier, editor, at)) {
                 verifier->failed[editor->group] = true;
+                edit->size = at - edit->address;
                 break;
             }
-            verifier->patched[edit->address + i] = edit->bytes[i];
-            verifier->edited[edit->address + i] = 1;
+            verifier->edited[at / CHAR_BIT] |= 1 << at % CHAR_BIT;
         }
     }
+    vector_sort_by(&verifier->stubs.edits, address);
+    verifier->edit_stretches = stretches_of(&verifier->stubs.edits, address, verifier->map->size);
 }
 
 /* A function that is called full has every probe that it needs. */
@@ -309,7 +370,7 @@ static void check_completeness(const struct verifier *verifier)
     const struct plan *plan = verifier->plan;
     vector_each (wanted, &verifier->map->wanted) {
         unsigned needed = wanted->probes & ~(PROBES_OF_SYSTEM | PROBE_STARTED);
-        const struct move *move = plan_move_at(plan, wanted->address);
+        const struct move *move = move_at_offset(verifier, wanted->address);
         if (!needed || (move && (move->probes & needed) == needed))
             continue;
         const struct plan_function *function =
@@ -363,10 +424,10 @@ void verify_plan(const struct code_map *map, struct plan *plan)
         .routines = {routines, routines + 1, routines + 2, routines + 3, routines + 4},
         .reports_start = true,
         .is_plain = true};
-    auto_free uint8_t *patched = allocate(map->size, 1);
-    auto_free uint8_t *edited = allocate(map->size, 1);
+    auto_free uint8_t *edited = allocate(map->size / CHAR_BIT + 1, 1);
     auto_free atomic_bool *failed = allocate(plan->totals.groups, sizeof *failed);
-    struct verifier verifier = {map, plan, .routines = request.routines, patched, edited, failed};
+    auto_free uint32_t *stretches = stretches_of(&plan->moves, address, map->size);
+    struct verifier verifier = {map, plan, .routines = request.routines, edited, failed, stretches};
 
     stubs_draft(plan, map->image, &request, &verifier.stubs);
     vector_each (group, &verifier.stubs.groups_out_of_reach)
@@ -375,6 +436,7 @@ void verify_plan(const struct code_map *map, struct plan *plan)
     check_completeness(&verifier);
     parallel_for(ALIGN_UP(plan->moves.count, BATCH_MOVES) / BATCH_MOVES, check_batch, &verifier);
     stubs_free(&verifier.stubs);
+    free(verifier.edit_stretches);
     refuse_failed(plan, failed);
     drop_idle_groups(plan);
 }

@@ -5,25 +5,16 @@
 
 #include "arch/emit.h"
 #include "arch/sleds.h"
-#include "base/map.h"
 #include "base/parallel.h"
 #include "plan/plan.h"
 
 #define ALL_PROBES (2 * PROBE_EXIT_IF_PASSED - 1)
-/* Most moves are the same few hundred instructions of prologues and epilogues. */
-#define KNOWN_BITS 12
 #define MOVES_PER_SHARE 16384 /* a millisecond's work */
-
-/* An instruction of up to 8 bytes that has been decoded before. */
-struct known {
-    uint64_t bytes;
-    uint8_t length, kind, relative_at;
-};
 
 struct checker {
     const struct plan *plan;
     const struct image *image;
-    struct known known[1 << KNOWN_BITS];
+    struct insn_memo memo;
 };
 
 /* The bytes, if they all lie in one executable segment. */
@@ -40,17 +31,10 @@ static const uint8_t *code_at(const struct image *image, int64_t at, size_t size
 
 static bool is_as_decoded(struct checker *checker, const struct move *move, const uint8_t *bytes)
 {
-    uint64_t word = 0;
-    for (unsigned i = 0; i < MIN(move->length, sizeof word); i++)
-        word = word << 8 | bytes[i];
-    struct known *known = &checker->known[word * HASH_SPREAD >> (64 - KNOWN_BITS)];
-    if (known->bytes != word || known->length != move->length || move->length > sizeof word) {
-        struct insn insn;
-        if (!insn_decode(bytes, move->length, 0, &insn) || insn.length != move->length)
-            return false;
-        *known = (struct known){word, insn.length, insn.kind, insn.relative_at};
-    }
-    return known->kind == move->kind && known->relative_at == move->relative_at;
+    struct insn insn;
+    return insn_recall(&checker->memo, bytes, move->length, 0, &insn) &&
+           insn.length == move->length && insn.kind == move->kind &&
+           insn.relative_at == move->relative_at;
 }
 
 static bool probes_are_possible(const struct plan *plan, const struct move *move)
@@ -197,17 +181,16 @@ static void check_share(void *context, size_t share)
 {
     struct check *check = context;
     const struct move *moves = check->plan->moves.items;
-    auto_free struct checker *checker = allocate(1, sizeof *checker);
-    checker->plan = check->plan;
-    checker->image = check->image;
+    struct checker checker = {.plan = check->plan, .image = check->image};
     const uint8_t *code = image_at(check->image, check->image->code_span.start).at;
     size_t end = MIN((share + 1) * check->share_size, check->plan->moves.count);
     for (size_t i = share * check->share_size; i < end; i++) {
         plan_prefetch_code(check->plan, code, i);
         if ((i && moves[i].address < (uint64_t)moves[i - 1].address + moves[i - 1].length) ||
-            !move_is_possible(checker, &moves[i]))
+            !move_is_possible(&checker, &moves[i]))
             check->has_failed = true;
     }
+    insn_memo_free(&checker.memo);
 }
 
 bool plan_is_well_formed(const struct plan *plan, const struct image *image)

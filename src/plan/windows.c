@@ -326,7 +326,7 @@ static bool place_before_syscall(struct ladder *ladder, uint32_t at, enum rung r
 static bool redirect_loops(struct ladder *ladder, uint32_t entry, uint32_t function)
 {
     const struct licence evicting = {.redirects = MOST_REDIRECTS, .evicts = true};
-    for (const struct edge *edge = NULL; (edge = edge_next(ladder->map, entry, edge));)
+    for (const struct edge *edge = NULL; (edge = edge_next_jump(ladder->map, entry, edge));)
         if (edge_is_loop(ladder->map, edge, function) && !redirect_edge(ladder, edge, evicting))
             return false;
     return true;
@@ -396,7 +396,8 @@ static void claim_sled(struct ladder *ladder, const struct sled *sled)
 
 void choose_windows(struct code_map *map, struct plan *plan)
 {
-    struct ladder ladder = {.map = map};
+    struct ladder ladder = {
+        .map = map, .last_door_in = allocate(map->size / STRETCH_BYTES + 1, sizeof(uint32_t))};
     move_whole_functions(&ladder, plan);
     vector_each (sled, &map->landmarks.sleds)
         claim_sled(&ladder, sled);
@@ -409,5 +410,6 @@ void choose_windows(struct code_map *map, struct plan *plan)
     vector_free(&ladder.changes);
     vector_free(&ladder.touched);
     vector_free(&ladder.prefixed);
-    map_free(&ladder.door_index);
+    free(ladder.last_door_in);
+    vector_free(&ladder.door_before);
 }

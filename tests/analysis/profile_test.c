@@ -153,6 +153,28 @@ TEST(percentiles_are_within_one_64th_and_extremes_exact)
     }
 }
 
+TEST(a_brief_call_costs_its_callers_one_read_of_the_clock)
+{
+    auto_recording struct recording recording = recording_start();
+    recording_set_probe_cost(&recording, 10, 10);
+    recording_play(&recording, "main( 5 mid( 3 brief( ) 4 brief( ) 300 timed( 2 ) 6 ) 7 )");
+    trace_write_function(recording.writer, &(struct trace_function){2, .flags = FUNCTION_BRIEF,
+                                                                    .name = "brief", .file = ""});
+    recording_finish(&recording);
+
+    struct function_profile brief = row_of(&recording, "brief");
+    assert_true(brief.calls == 2 && !brief.probe_ns && !brief.mostly_probes);
+    assert_int_equal(row_of(&recording, "mid").self_ns, 3130 - 4 * 10);
+    assert_int_equal(row_of(&recording, "mid").total_ns, 3150 - 5 * 10);
+    assert_int_equal(row_of(&recording, "main").total_ns, 3270 - 7 * 10);
+
+    auto_trace struct trace *trace = recording_open(&recording);
+    struct tree tree;
+    assert_succeeds(tree_build(trace, &SELECT_ALL, NULL, NULL, &tree));
+    assert_int_equal(tree.nodes.items[TREE_ROOT + 1].total_ns, 3270 - 7 * 10);
+    tree_free(&tree);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -165,6 +187,7 @@ int main(void)
         cmocka_unit_test(calls_of_any_length_and_with_any_number_beneath_them_keep_both),
         cmocka_unit_test(a_million_frames_deep_need_no_recursion),
         cmocka_unit_test(percentiles_are_within_one_64th_and_extremes_exact),
+        cmocka_unit_test(a_brief_call_costs_its_callers_one_read_of_the_clock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

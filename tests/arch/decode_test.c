@@ -93,6 +93,35 @@ TEST(indirect_jumps_are_told_apart_by_how_their_target_is_made)
     assert_int_equal(jump_style(ASSEMBLE("shl ecx, 6; add rcx, rdx; jmp rcx")), JUMP_BY_SUM);
 }
 
+TEST(a_memo_gives_what_decoding_does)
+{
+    /* Prefixes and escapes are made likely, and so are repeats of whole beginnings. */
+    static const uint8_t likely_bytes[] = {0x0f, 0x0f, 0x48, 0x66, 0x67, 0xc4, 0xc5, 0x62,
+                                           0x05, 0x04, 0x25, 0x8d, 0xc7, 0xa1, 0xe8, 0xb8};
+    struct insn_memo memo = {0};
+    uint64_t seed = 1;
+    for (int i = 0; i < 400000; i++) {
+        uint8_t bytes[INSN_MOST_BYTES];
+        for (size_t k = 0; k < sizeof bytes; k++)
+            bytes[k] = k < 4 && random_below(&seed, 4)
+                           ? likely_bytes[random_below(&seed, sizeof likely_bytes)]
+                           : random_below(&seed, 256);
+        size_t available =
+            random_below(&seed, 4) ? sizeof bytes : random_below(&seed, sizeof bytes);
+        struct insn decoded, recalled;
+        bool decodes = insn_decode(bytes, available, i, &decoded);
+        assert_int_equal(insn_recall(&memo, bytes, available, i, &recalled), decodes);
+        if (!decodes)
+            continue;
+        assert_true(recalled.length == decoded.length && recalled.kind == decoded.kind &&
+                    recalled.relative_at == decoded.relative_at &&
+                    recalled.accesses_target == decoded.accesses_target);
+        assert_int_equal(recalled.target, decoded.target);
+        assert_memory_equal(recalled.constants, decoded.constants, sizeof decoded.constants);
+    }
+    insn_memo_free(&memo);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -101,6 +130,7 @@ int main(void)
         cmocka_unit_test(system_call_number_is_followed_through_registers),
         cmocka_unit_test(system_call_number_is_unknown_after_any_other_write),
         cmocka_unit_test(indirect_jumps_are_told_apart_by_how_their_target_is_made),
+        cmocka_unit_test(a_memo_gives_what_decoding_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

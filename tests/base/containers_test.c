@@ -5,6 +5,7 @@
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/parallel.h"
+#include "base/sort.h"
 #include "support/test.h"
 
 struct keyed {
@@ -126,6 +127,32 @@ TEST(parallel_jobs_run_once_each)
         assert_int_equal(visits[i], 1);
 }
 
+struct placed {
+    uint64_t place, key;
+};
+
+TEST(sorting_by_a_key_keeps_equal_items_in_order)
+{
+    uint64_t seed = 1;
+    for (unsigned shift = 0; shift <= 52; shift += 13) {
+        auto_vector VECTOR(struct placed) items = {0};
+        uint64_t sum = 0;
+        vector_resize(&items, 5000);
+        vector_each (item, &items) {
+            item->place = item - items.items;
+            item->key = (uint64_t)random_below(&seed, 2000) << shift | 1;
+            sum += item->place * item->key;
+        }
+        vector_sort_by(&items, key);
+        vector_each (item, &items) {
+            sum -= item->place * item->key;
+            assert_true(item == items.items || item[-1].key < item->key ||
+                        (item[-1].key == item->key && item[-1].place < item->place));
+        }
+        assert_int_equal(sum, 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -138,6 +165,7 @@ int main(void)
         cmocka_unit_test(cursor_fails_for_good_at_the_end_of_its_bytes),
         cmocka_unit_test(an_error_gains_context_and_keeps_its_cause),
         cmocka_unit_test(parallel_jobs_run_once_each),
+        cmocka_unit_test(sorting_by_a_key_keeps_equal_items_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -226,6 +226,24 @@ TEST(plan_that_does_not_fit_the_code_is_refused_despite_its_checksum)
     assert_refused_if(subject, 2, address++);
 }
 
+TEST(a_large_file_is_hashed_again_only_when_its_stamp_changes)
+{
+    struct cache *cache = *state;
+    struct subject *subject = &cache->subject;
+    vector_resize(&subject->file, 5 << 20);
+    image_close(&subject->image);
+    assert_succeeds(image_parse(subject->file.items, subject->file.count, &subject->image));
+    strcpy(subject->image.build_id, "ab");
+    subject->image.stamp = 1;
+    assert_false(comes_from_cache(cache));
+    ++*vector_last(&subject->file);
+    assert_true(comes_from_cache(cache));
+    subject->image.stamp = 2;
+    assert_false(comes_from_cache(cache));
+    subject->image.stamp = 3;
+    assert_true(comes_from_cache(cache));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -252,6 +270,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(
             plan_that_does_not_fit_the_code_is_refused_despite_its_checksum, make_cache,
             remove_cache),
+        cmocka_unit_test_setup_teardown(a_large_file_is_hashed_again_only_when_its_stamp_changes, make_cache,
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

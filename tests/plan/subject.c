@@ -112,8 +112,14 @@ static void patch(const struct subject *subject, const bool *selected, uint8_t *
         assert_true(point[-1].stub <= point->stub && point[-1].is_aside <= point->is_aside);
         assert_true(point->is_aside || point[-1].original <= point->original);
     }
-    vector_each (edit, &stubs.edits)
+    vector_each (edit, &stubs.edits) {
         memcpy(memory + SAMPLE_START + edit->address, edit->bytes, edit->size);
+        struct range spans[DOOR_MOST_SPANS];
+        size_t count = door_spans(&subject->plan.moves.items[edit->move], spans);
+        size_t nth = edit > stubs.edits.items && edit[-1].move == edit->move;
+        assert_true(nth < count && spans[nth].start == edit->address &&
+                    spans[nth].end == edit->address + edit->size);
+    }
     stubs_free(&stubs);
 }
 

@@ -125,7 +125,31 @@ static enum insn_kind kind_of(const ZydisDecodedInstruction *raw)
     }
 }
 
-bool insn_decode(const uint8_t *bytes, size_t available, uint64_t address, struct insn *insn)
+/* What a displacement or an immediate is to us. */
+enum field_use {
+    FIELD_IGNORED,
+    FIELD_SIGNED_32,
+    FIELD_UNSIGNED_32,
+    FIELD_64,
+    FIELD_BRANCH_8,
+    FIELD_BRANCH_32,
+    FIELD_RELATIVE,
+    FIELD_RELATIVE_ACCESS,
+};
+
+/* All that follows from an instruction's bytes before those two fields. */
+union form {
+    struct {
+        uint32_t is_form : 1; /* else the word is the place of a node in a memo, or 0 */
+        uint32_t length : 4, kind : 4;
+        uint32_t displacement_at : 4, displacement : 3, immediate_at : 4, immediate : 3;
+    };
+    uint32_t word;
+};
+
+/* `telling_bytes` is how many the form follows from. */
+static bool decode_form(const uint8_t *bytes, size_t available, union form *form,
+                        size_t *telling_bytes)
 {
     static _Thread_local ZydisDecoder decoder;
     static _Thread_local bool ready;
@@ -137,24 +161,115 @@ bool insn_decode(const uint8_t *bytes, size_t available, uint64_t address, struc
     ZydisDecodedInstruction raw;
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, available, &raw)))
         return false;
-
-    *insn = (struct insn){.length = raw.length, .kind = kind_of(&raw)};
-    if (raw.raw.imm[0].is_relative) {
-        insn->target = address + raw.length + raw.raw.imm[0].value.s;
+    const struct ZydisDecodedInstructionRawImm_ *immediate = &raw.raw.imm[0];
+    *telling_bytes = raw.encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW ? raw.length
+                     : raw.raw.disp.size                              ? raw.raw.disp.offset
+                     : immediate->size                                ? immediate->offset
+                                                                      : raw.length;
+    *form = (union form){.is_form = true,
+                         .length = raw.length,
+                         .kind = kind_of(&raw),
+                         .displacement_at = raw.raw.disp.offset,
+                         .immediate_at = immediate->offset};
+    if (immediate->is_relative) {
+        form->immediate = immediate->size == 8 ? FIELD_BRANCH_8 : FIELD_BRANCH_32;
         /* Processors disagree on 16-bit offsets. */
-        return raw.raw.imm[0].size != 16;
+        return immediate->size != 16;
     }
+    if (immediate->size >= 32)
+        form->immediate = immediate->size == 64  ? FIELD_64
+                          : immediate->is_signed ? FIELD_SIGNED_32
+                                                 : FIELD_UNSIGNED_32;
     if (raw.raw.disp.size == 32 && raw.raw.modrm.offset && raw.raw.modrm.mod == 0 &&
         raw.raw.modrm.rm == RM_RIP) {
-        if (raw.address_width != 64)
-            return false;
-        insn->relative_at = raw.raw.disp.offset;
-        insn->target = address + raw.length + raw.raw.disp.value;
-        insn->accesses_target = raw.mnemonic != ZYDIS_MNEMONIC_LEA && insn->kind != INSN_NOP;
-    } else if (raw.raw.disp.size >= 32) {
-        insn->constants[0] = raw.raw.disp.value;
+        bool accesses = raw.mnemonic != ZYDIS_MNEMONIC_LEA && form->kind != INSN_NOP;
+        form->displacement = accesses ? FIELD_RELATIVE_ACCESS : FIELD_RELATIVE;
+        return raw.address_width == 64;
     }
-    if (raw.raw.imm[0].size >= 32)
-        insn->constants[1] = raw.raw.imm[0].value.u;
+    if (raw.raw.disp.size >= 32)
+        form->displacement = raw.raw.disp.size == 64 ? FIELD_64 : FIELD_SIGNED_32;
+    return true;
+}
+
+static uint64_t field_value(const uint8_t *field, enum field_use use)
+{
+    int32_t narrow;
+    uint64_t wide;
+    if (use == FIELD_IGNORED || use == FIELD_BRANCH_8)
+        return use == FIELD_IGNORED ? 0 : (int8_t)*field;
+    if (use == FIELD_64) {
+        memcpy(&wide, field, sizeof wide);
+        return wide;
+    }
+    memcpy(&narrow, field, sizeof narrow);
+    return use == FIELD_UNSIGNED_32 ? (uint32_t)narrow : (uint64_t)narrow;
+}
+
+static void fill_in(union form form, const uint8_t *bytes, uint64_t address, struct insn *insn)
+{
+    uint64_t displacement = field_value(bytes + form.displacement_at, form.displacement);
+    uint64_t immediate = field_value(bytes + form.immediate_at, form.immediate);
+    bool is_branch = form.immediate >= FIELD_BRANCH_8;
+    bool is_relative = form.displacement >= FIELD_RELATIVE;
+    *insn = (struct insn){
+        .length = form.length,
+        .kind = form.kind,
+        .relative_at = is_relative ? form.displacement_at : 0,
+        .accesses_target = form.displacement == FIELD_RELATIVE_ACCESS,
+        .target = is_branch || is_relative
+                      ? address + form.length + (is_branch ? immediate : displacement)
+                      : 0,
+        .constants = {is_relative ? 0 : displacement, is_branch ? 0 : immediate},
+    };
+}
+
+bool insn_decode(const uint8_t *bytes, size_t available, uint64_t address, struct insn *insn)
+{
+    union form form;
+    size_t telling_bytes;
+    if (!decode_form(bytes, available, &form, &telling_bytes))
+        return false;
+    fill_in(form, bytes, address, insn);
+    return true;
+}
+
+/* A memo is a tree with a level for each telling byte. Compilers use a few thousand nodes. */
+#define NODE_WORDS 256
+#define MEMO_MOST_WORDS (8192 * NODE_WORDS)
+
+static void remember(struct insn_memo *memo, const uint8_t *bytes, size_t count, union form form)
+{
+    if (memo->nodes.count + INSN_MOST_BYTES * NODE_WORDS > MEMO_MOST_WORDS)
+        return;
+    vector_resize(&memo->nodes, MAX(memo->nodes.count, NODE_WORDS));
+    size_t at = bytes[0];
+    for (size_t i = 1; i < count; i++) {
+        if (!memo->nodes.items[at]) {
+            memo->nodes.items[at] = memo->nodes.count;
+            vector_resize(&memo->nodes, memo->nodes.count + NODE_WORDS);
+        }
+        at = memo->nodes.items[at] + bytes[i];
+    }
+    memo->nodes.items[at] = form.word;
+}
+
+bool insn_recall(struct insn_memo *memo, const uint8_t *bytes, size_t available, uint64_t address,
+                 struct insn *insn)
+{
+    union form form = {.word = 0};
+    size_t count = 0;
+    if (memo->nodes.count && available) {
+        do
+            form.word = memo->nodes.items[form.word + bytes[count++]];
+        while (form.word && !form.is_form && count < available);
+    }
+    if (!form.is_form) {
+        if (!decode_form(bytes, available, &form, &count))
+            return false;
+        remember(memo, bytes, count, form);
+    }
+    if (form.length > available)
+        return false;
+    fill_in(form, bytes, address, insn);
     return true;
 }

@@ -6,6 +6,20 @@
 #include "arch/x86_64/zydis.h"
 #include "base/map.h"
 
+/* Most of what is described is one of these, or a plain probe, and so is known by its bytes. */
+enum {
+    NEAR_CALL = 0xe8,
+    NEAR_JUMP = 0xe9,
+    NEAR_SIZE = 5,
+};
+
+static uint64_t near_target(const uint8_t *bytes, uint64_t address)
+{
+    int32_t offset;
+    memcpy(&offset, bytes + 1, sizeof offset);
+    return address + NEAR_SIZE + offset;
+}
+
 /* Instructions of a stub, read one after another. */
 struct walk {
     const uint8_t *bytes;
@@ -74,6 +88,17 @@ static enum passage passage_of(const ZydisDecodedInstruction *insn)
 
 bool describe(const uint8_t *bytes, size_t available, uint64_t address, struct description *out)
 {
+    if (available >= NEAR_SIZE && (bytes[0] == NEAR_CALL || bytes[0] == NEAR_JUMP)) {
+        bool is_call = bytes[0] == NEAR_CALL;
+        *out = (struct description){
+            .length = NEAR_SIZE,
+            .passage = is_call ? PASSAGE_CALL : PASSAGE_JUMP,
+            .is_direct = true,
+            .is_relative = true,
+            .target = near_target(bytes, address),
+            .meaning = mixed(0, is_call ? ZYDIS_MNEMONIC_CALL : ZYDIS_MNEMONIC_JMP)};
+        return true;
+    }
     struct decoded decoded;
     if (!decode_fully(bytes, available, &decoded))
         return false;
@@ -81,6 +106,7 @@ bool describe(const uint8_t *bytes, size_t available, uint64_t address, struct d
         .length = decoded.insn.length,
         .passage = passage_of(&decoded.insn),
         .is_direct = decoded.insn.raw.imm[0].is_relative,
+        .is_relative = decoded.insn.attributes & ZYDIS_ATTRIB_IS_RELATIVE,
         .target = decoded.insn.raw.imm[0].is_relative ? absolute(&decoded, 0, address) : 0,
         .meaning = mixed(meaning_of_operands(&decoded, address), decoded.insn.mnemonic),
     };
@@ -126,11 +152,18 @@ static bool accept_stack_move(struct walk *walk, int64_t distance)
 
 static bool accept_plain_probe(struct walk *walk, uint64_t *routine)
 {
-    if (!accept_stack_move(walk, -RED_ZONE) || !accept(walk, ZYDIS_MNEMONIC_PUSH) ||
-        !accept(walk, ZYDIS_MNEMONIC_CALL))
+    static const uint8_t opening[] = {0x48, 0x8d, 0x64, 0x24, 0x80, /* lea rsp, [rsp - 128] */
+                                      0x68};                        /* push */
+    static const uint8_t closing[] = {0x48, 0x8d, 0xa4, 0x24,
+                                      0x88, 0,    0,    0}; /* lea rsp, [rsp + 136] */
+    const uint8_t *bytes = walk->bytes + walk->at;
+    if (walk->available - walk->at < PROBE_SIZE || memcmp(bytes, opening, sizeof opening) != 0 ||
+        bytes[PROBE_CALL_AT] != NEAR_CALL ||
+        memcmp(bytes + PROBE_RETURN_AT, closing, sizeof closing) != 0)
         return false;
-    *routine = last_address(walk, 0);
-    return accept_stack_move(walk, RED_ZONE + 8);
+    *routine = near_target(bytes + PROBE_CALL_AT, walk->address + walk->at + PROBE_CALL_AT);
+    walk->at += PROBE_SIZE;
+    return true;
 }
 
 static bool accept_syscall_probe(struct walk *walk, uint64_t *routine)

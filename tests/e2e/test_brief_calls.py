@@ -1,0 +1,61 @@
+#!/usr/bin/env python3
+"""One read of the clock serves both ends of a call that is too short to measure."""
+
+import csv
+import io
+import signal
+import unittest
+
+from harness import FluoroTest
+
+
+class BriefCalls(FluoroTest):
+    def setUp(self):
+        super().setUp()
+        self.build("brief.c")
+
+    def rows(self):
+        return {row["name"]: row for row in self.query("report")["functions"]}
+
+    def loads(self):
+        exported = self.fluoro("export", "--format", "csv", "-o", "-").stdout
+        return [row for row in csv.DictReader(io.StringIO(exported)) if "load" in row.values()]
+
+    def test_they_are_counted_and_marked(self):
+        self.record("-x", "mend", "./prog")
+        load, twice = self.rows()["load"], self.rows()["twice"]
+        self.assertEqual((load["calls"], load["too_short"], load["min_ns"]), (2, True, 0))
+        self.assertFalse(twice["too_short"])
+        self.assertRegex(self.fluoro("report", "--all").stdout, r"(?s)load <\n.*< is too short")
+
+    def test_both_ends_are_timed_on_request_and_for_a_trigger(self):
+        for options in (["--leaves", "timed"], ["--last", "1s", "--trigger", "load>1s"]):
+            self.record(*options, "./prog")
+            load = self.rows()["load"]
+            self.assertEqual((load["calls"], load["too_short"]), (2, False))
+            self.assertGreater(load["max_ns"], 0)
+
+    def test_a_handler_nests_under_one(self):
+        self.record("./prog")
+        self.assert_tree("""
+            main
+              twice
+                load
+                  mend
+        """)
+
+    def test_a_crash_cuts_the_one_that_it_was_in(self):
+        self.record("./prog", "crash", status=128 + signal.SIGSEGV)
+        (load,) = self.loads()
+        self.assertIn("cut", load.values())
+
+    def test_many_busy_threads_lose_none(self):
+        for options in ([], ["--last", "1G"]):
+            self.record(*options, "./prog", "threads")
+            self.assert_calls({"spin": 32, "twice": 3_200_001, "load": 6_400_002})
+            self.assertEqual(self.fluoro("info", "--verify").stderr, "")
+            self.assertEqual([row for row in self.rows().values() if row["inferred_ends"]], [])
+
+
+if __name__ == "__main__":
+    unittest.main()
