@@ -14,7 +14,7 @@ from statistics import geometric_mean, median
 
 import jobs
 from commands import Command, output_of, scratch_folder, seconds_of
-from table import print_table
+from table import print_table, verdict
 
 FLUORO = jobs.HERE.parent / "build" / "fluoro"
 ROUNDS = 7
@@ -28,10 +28,6 @@ LEAST_THROUGHPUT = 0.90
 MOST_PAUSE_MS = 10
 REQUESTS = "200000"
 MILLISECONDS = {"ns": 1e-6, "µs": 1e-3, "ms": 1.0, "s": 1e3}
-
-
-def verdict(is_met: bool) -> str:
-    return "pass" if is_met else "MISS"
 
 
 def functions_in(trace: Path) -> int:

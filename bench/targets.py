@@ -7,9 +7,10 @@ from statistics import geometric_mean
 from jobs import LONG_RUN_FACTOR, SINGLE_THREADED, TINY, WORKLOADS
 from measure import Figures, Results
 
-MAX_FLOORS_PER_CALL = 1.15
-MIN_EXACT_PERCENT = 99
-MAX_BYTES_PER_CALL = 1
+MAX_FLOORS_PER_TINY_CALL = 1.15
+MAX_FLOORS_PER_CALL = 0.85
+MIN_EXACT_PERCENT = 99.9
+MAX_BYTES_PER_CALL = 0.6
 MIN_MILLION_CALLS_READ_PER_SECOND = 50
 MIN_READING_SPEEDUP = 20
 MAX_SHARE_ERROR = 15
@@ -54,16 +55,19 @@ def mean_over(results: Results, names: Sequence[str]) -> str:
 
 
 def cost(results: Results) -> Iterator[Verdict]:
-    groups = {"tiny-call loop": (TINY,), mean_over(results, SINGLE_THREADED): SINGLE_THREADED}
-    for label, names in groups.items():
+    groups: list[tuple[str, Sequence[str], float]] = [
+        ("tiny-call loop", (TINY,), MAX_FLOORS_PER_TINY_CALL),
+        (mean_over(results, SINGLE_THREADED), SINGLE_THREADED, MAX_FLOORS_PER_CALL),
+    ]
+    for label, names, most in groups:
         ours, peer = means(results, names, lambda figures: figures.floors_per_call)
         if ours is not None:
             yield Verdict(
                 f"floors a call, {label}",
-                f"<= {MAX_FLOORS_PER_CALL}",
+                f"<= {most}",
                 f"{ours:.2f}",
                 shown(peer, "{:.2f}"),
-                ours <= MAX_FLOORS_PER_CALL,
+                ours <= most,
             )
 
 

@@ -10,7 +10,7 @@ static long turns;
 __attribute__((noipa)) unsigned mix(unsigned x)
 {
     do
-        x = x * 33 + 7;
+        x = x * x + 7;
     while (x == 1);
     return x;
 }

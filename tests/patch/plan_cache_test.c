@@ -270,7 +270,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(
             plan_that_does_not_fit_the_code_is_refused_despite_its_checksum, make_cache,
             remove_cache),
-        cmocka_unit_test_setup_teardown(a_large_file_is_hashed_again_only_when_its_stamp_changes, make_cache,
+        cmocka_unit_test_setup_teardown(a_large_file_is_hashed_again_only_when_its_stamp_changes,
+                                        make_cache, remove_cache),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
