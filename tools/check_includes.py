@@ -25,7 +25,7 @@ MAY_INCLUDE = {
     "export": "base trace analysis",
     "tracy": "base binary names os trace analysis",
     "top": "base os trace record analysis",
-    "view": "base os trace analysis patch",
+    "view": "base os trace analysis",
     "wasm": "base names trace os",
     "lib": "agent",
     "xray": "",
@@ -71,10 +71,7 @@ EXCEPTIONS = {
     ("agent/agent.h", "x86-64"): "the agent's C inlines the processor's instructions",
     ("agent/linux/syscalls.c os/linux/tracee.c", "x86-64"): "they use x86-64's registers",
     ("agent/x86_64/*", "Linux"): "its routines make Linux's calls, and read its signal frames",
-    ("patch/muting.c patch/switchboard.c", "x86-64"): "they find probes by their shape",
-    ("plan/probes.c plan/whole.c", "Linux"): "they probe the system calls that the agent watches",
-    ("patch/plan_cache.c trace/reader.c", "Linux"): "they open a file of ours through /proc",
-    ("record/recording.c", "Linux"): "getrandom",
+    ("trace/reader.c", "Linux"): "it opens a growing file again through /proc",
     ("cli/top_display.c cli/tracy_option.c", "Linux"): "they poll for signals with signalfd",
 }
 

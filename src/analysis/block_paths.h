@@ -2,7 +2,7 @@
  * is entered, or from the head of a loop, to an exit or to the head of a loop. */
 #pragma once
 
-#include "trace/blocks.h"
+#include "trace/basic_blocks.h"
 
 struct block_path {
     VECTOR(uint32_t) blocks;

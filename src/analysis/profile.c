@@ -266,6 +266,10 @@ static void fit_to_functions(struct profiler *profiler)
     if (profiler->lump_steps)
         vector_resize(&profiler->spreads, count);
     /* What was the unknown function is now a known one. */
+    if (old && count > old) {
+        profiler->kernel_tallies.items[count - 1] = profiler->kernel_tallies.items[old - 1];
+        profiler->kernel_tallies.items[old - 1] = (struct kernel_tally){0};
+    }
     for (uint32_t function = old ? old - 1 : 0; function < count; function++)
         profiler->tallies.items[function].is_timed =
             function_reads(profiler->trace, function) == READS_OF_TIMED;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/outline.h"
-#include "trace/blocks.h"
+#include "trace/basic_blocks.h"
 
 /* A line for a basic block has a PAYLOAD_BLOCKS without bytes. Its number is the function in the
  * high half and the block's index in the low one, or else this. */

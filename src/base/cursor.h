@@ -98,3 +98,14 @@ static inline const char *cursor_string(struct cursor *cursor)
     }
     return (const char *)cursor_bytes(cursor, nul + 1 - cursor->at);
 }
+
+/* Keeps a small negative number short as a varint: 0, -1, 1, -2 become 0, 1, 2, 3. */
+static inline uint64_t zigzag(uint64_t number)
+{
+    return (number << 1) ^ -(number >> 63);
+}
+
+static inline uint64_t unzigzag(uint64_t coded)
+{
+    return (coded >> 1) ^ -(coded & 1);
+}

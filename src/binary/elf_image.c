@@ -32,6 +32,11 @@ const char *image_string(const struct image *image, uint64_t offset)
     return cursor_string(&rest);
 }
 
+bool image_has_magic(const void *bytes, size_t size)
+{
+    return size >= SELFMAG && memcmp(bytes, ELFMAG, SELFMAG) == 0;
+}
+
 static struct error *damaged(const char *how)
 {
     return error_hint(error_new("the ELF file is damaged: %s", how), "rebuild or reinstall it");
@@ -41,7 +46,7 @@ static struct error *check_header(const struct image *image, Elf64_Ehdr *header)
 {
     static const char only_x86_64[] = "fluoro traces x86-64 Linux programs only";
     struct cursor file = cursor_over(image->bytes, image->size);
-    if (image->size < SELFMAG || memcmp(image->bytes, ELFMAG, SELFMAG) != 0)
+    if (!image_has_magic(image->bytes, image->size))
         return error_hint(error_new("it is not an ELF file"), "%s", only_x86_64);
     if (!table_next(&file, header, sizeof *header))
         return damaged("its header is cut short");

@@ -41,6 +41,9 @@ must_check struct error *image_open(int fd, struct image *image);
 /* The same for bytes that the caller keeps alive. */
 must_check struct error *image_parse(const void *bytes, size_t size, struct image *image);
 
+/* Whether a file that starts so means to be of our format. */
+bool image_has_magic(const void *bytes, size_t size);
+
 void image_close(struct image *image);
 
 /* The bytes from `address` to the end of its segment: none, if the file doesn't hold it. */

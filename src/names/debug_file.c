@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "names/debuginfod.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -18,12 +19,7 @@ enum {
 /* In hexadecimal, or NULL if it is absent or damaged. The caller frees it. */
 static char *spell_out(struct build_id id)
 {
-    if (id.size < 2 || id.size > BUILD_ID_LIMIT)
-        return NULL;
-    char *hex = allocate(2 * id.size + 1, 1);
-    for (size_t i = 0; i < id.size; i++)
-        snprintf(hex + 2 * i, sizeof "ff", "%02x", id.bytes[i]);
-    return hex;
+    return id.size < 2 || id.size > BUILD_ID_LIMIT ? NULL : text_hex(id.bytes, id.size);
 }
 
 static bool has_build_id(const struct elf_file *file, struct build_id id)

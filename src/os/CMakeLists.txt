@@ -1,5 +1,6 @@
 fluoro_stage(os
   SOURCES
+    linux/cache_folder.c
     linux/census.c
     linux/children.c
     linux/debugger.c

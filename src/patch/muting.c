@@ -1,6 +1,5 @@
 #include "patch/muting.h"
 
-#include "agent/x86_64/probe.h"
 #include "patch/bystanders.h"
 
 struct muting *muting_new(const struct installation *module)
@@ -91,16 +90,16 @@ static void jump_over_probes(const struct muting *muting, struct pages *pages,
     uint32_t size = stub_from(pages, area, move->address + move->length + 1) - start;
     auto_free uint8_t *bytes = allocate(size, 1);
     pages_read(pages, area->start + start, bytes, size);
-    struct code probe = {0}, jump = {0};
-    emit_short_jump(&jump, PROBE_SIZE);
-    for (enum site_kind kind = SITE_ENTER; kind <= SITE_EXIT; kind++, probe.bytes.count = 0) {
-        emit_probe(&probe, 0, SITE(kind, muting->first_function + move->function));
-        for (const uint8_t *at = bytes;
-             (at = memmem(at, bytes + size - at, probe.bytes.items, PROBE_CALL_AT + 1)); at++)
-            pages_write(pages, area->start + start + (at - bytes), jump.bytes.items,
+    struct code jump = {0};
+    for (enum site_kind kind = SITE_ENTER; kind <= SITE_EXIT; kind++) {
+        uint32_t site = SITE(kind, muting->first_function + move->function);
+        for (struct probe_place probe = {0}; probe_find(bytes, size, site, &probe);) {
+            jump.bytes.count = 0;
+            emit_short_jump(&jump, probe.end - probe.start);
+            pages_write(pages, area->start + start + probe.start, jump.bytes.items,
                         jump.bytes.count);
+        }
     }
-    vector_free(&probe.bytes);
     vector_free(&jump.bytes);
 }
 

@@ -1,21 +1,14 @@
 #include "patch/plan_cache.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <time.h>
 #include <xxhash.h>
 
 #include "base/parallel.h"
+#include "os/cache_folder.h"
+#include "os/process.h"
 
-/* A plan that no run has used for this long is most likely of a build that is gone. */
-#define UNUSED_SECONDS (14L * 24 * 60 * 60)
-/* Looking for such plans at one store in so many is enough. */
-#define CLEANING_ODDS 16
 /* A smaller file is hashed in less time than it takes to look its hash up. */
 #define MEMO_LEAST_BYTES (256 << 10)
 #define HASH_DIGITS 16
@@ -44,6 +37,10 @@ void plan_encode(const struct plan *plan, uint64_t key, buffer *out)
                             plan->blocks.count,
                             plan->totals,
                             0};
+    vector_reserve(out, sizeof header + header.functions * sizeof(struct plan_function) +
+                            header.fragments * sizeof(struct plan_fragment) +
+                            header.moves * sizeof(struct move) +
+                            header.blocks * sizeof(struct plan_block));
     buffer_bytes(out, &header, sizeof header);
     buffer_bytes(out, plan->functions.items, header.functions * sizeof(struct plan_function));
     buffer_bytes(out, plan->fragments.items, header.fragments * sizeof(struct plan_fragment));
@@ -136,7 +133,7 @@ static uint64_t hash_of_input(int folder, const struct image *image,
 /* Stands for this build of the planner. 0 if it is unknown. */
 static uint64_t hash_of_planner(void)
 {
-    auto_close int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    auto_close int fd = own_program_open();
     struct image self;
     auto_error struct error *err = image_open(fd, &self);
     if (err)
@@ -147,94 +144,17 @@ static uint64_t hash_of_planner(void)
     return hash;
 }
 
-/* A plan becomes code in the traced program, so nobody else may have written it. */
-static bool is_private(int fd, struct stat *status)
-{
-    return fstat(fd, status) == 0 && status->st_uid == geteuid() &&
-           !(status->st_mode & (S_IWGRP | S_IWOTH));
-}
-
-/* Under sudo, HOME may be another user's, who could not use a folder that we made there. */
-static void make_folders(char *path)
-{
-    struct stat parent = {0};
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = 0;
-        if (parent.st_uid == 0 || parent.st_uid == geteuid())
-            mkdir(path, S_IRWXU);
-        bool exists = stat(path, &parent) == 0;
-        *slash = '/';
-        if (!exists)
-            return;
-    }
-}
-
-int cache_open_folder(void)
-{
-    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    bool has_cache = cache && cache[0] == '/';
-    if (!has_cache && !home)
-        return -1;
-    auto_free char *path =
-        string_format(has_cache ? "%s/fluoro/" : "%s/.cache/fluoro/", has_cache ? cache : home);
-    if (access(path, F_OK))
-        make_folders(path);
-    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct stat status;
-    if (folder < 0 || is_private(folder, &status))
-        return folder;
-    close(folder);
-    return -1;
-}
-
 static bool load(int folder, const char *name, uint64_t key, const struct image *image,
                  struct plan *plan)
 {
-    auto_close int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    struct stat status;
-    if (fd < 0 || !is_private(fd, &status) || !S_ISREG(status.st_mode))
-        return false;
-    void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
+    size_t size;
+    auto_close int fd = cache_open_file(folder, name, &size);
+    void *bytes = fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (bytes == MAP_FAILED)
         return false;
-    bool loaded = plan_decode(cursor_over(bytes, status.st_size), key, image, plan);
-    munmap(bytes, status.st_size);
-    if (loaded && time(NULL) - status.st_mtime > UNUSED_SECONDS / 2)
-        futimens(fd, NULL);
+    bool loaded = plan_decode(cursor_over(bytes, size), key, image, plan);
+    munmap(bytes, size);
     return loaded;
-}
-
-static void remove_unused(int folder)
-{
-    DIR *entries = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (!entries)
-        return;
-    for (const struct dirent *entry; (entry = readdir(entries));) {
-        struct stat status;
-        if (strstr(entry->d_name, ".plan") &&
-            fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-            time(NULL) - status.st_mtime > UNUSED_SECONDS)
-            unlinkat(folder, entry->d_name, 0);
-    }
-    closedir(entries);
-}
-
-void cache_store(int folder, const char *name, const void *bytes, size_t size)
-{
-    /* Writing past the limit would raise SIGXFSZ. */
-    struct rlimit file_size;
-    if (getrlimit(RLIMIT_FSIZE, &file_size) || size > file_size.rlim_cur)
-        return;
-    auto_free char *draft = string_format("%s.%d", name, gettid());
-    auto_close int fd =
-        openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (fd < 0)
-        return;
-    auto_error struct error *err = write_all(fd, bytes, size);
-    if (err || renameat(folder, draft, folder, name))
-        unlinkat(folder, draft, 0);
-    if (err)
-        remove_unused(folder);
 }
 
 static void store(int folder, const char *name, uint64_t key, const struct plan *plan)
@@ -242,8 +162,6 @@ static void store(int folder, const char *name, uint64_t key, const struct plan 
     auto_vector buffer bytes = {0};
     plan_encode(plan, key, &bytes);
     cache_store(folder, name, bytes.items, bytes.count);
-    if (key % CLEANING_ODDS == 0)
-        remove_unused(folder);
 }
 
 void plan_cache_get(const struct image *image, const struct plan_options *options,

@@ -1,4 +1,4 @@
-/* Keeps plans under $XDG_CACHE_HOME/fluoro, named by build id. A plan is used again only if this
+/* Keeps plans in the cache folder, named by build id. A plan is used again only if this
  * very build of fluoro made it, for these very bytes, and it is whole. Any trouble only costs time.
  */
 #pragma once
@@ -13,7 +13,3 @@ void plan_cache_get(const struct image *image, const struct plan_options *option
 /* A cache file's bytes. `key` stands for all that the plan depends on. */
 void plan_encode(const struct plan *plan, uint64_t key, buffer *out);
 bool plan_decode(struct cursor file, uint64_t key, const struct image *image, struct plan *plan);
-
-/* For other files that are worth keeping there. The folder is -1 unless it is private. */
-int cache_open_folder(void);
-void cache_store(int folder, const char *name, const void *bytes, size_t size);

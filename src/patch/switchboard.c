@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "agent/protocol.h"
-#include "agent/x86_64/probe.h"
 #include "os/process.h"
 #include "patch/bystanders.h"
 #include "patch/install.h"
@@ -31,17 +30,12 @@ static struct stub_request request_for(const struct placed_module *module, uint6
 
 static void find_calls(struct switchboard *board, const struct move *move, size_t start, size_t end)
 {
-    const uint8_t *bytes = board->stubs.code.bytes.items;
-    struct code probe = {0};
-    for (enum site_kind kind = SITE_ENTER; kind <= SITE_EXIT; kind++, probe.bytes.count = 0) {
-        emit_probe(&probe, 0, SITE(kind, board->module.first_function + move->function));
-        for (const uint8_t *at = bytes + start;
-             (at = memmem(at, bytes + end - at, probe.bytes.items, PROBE_CALL_AT + 1));
-             at += PROBE_SIZE)
-            vector_push(&board->calls,
-                        (struct probe_call){at - bytes + PROBE_RETURN_AT, move->function});
+    for (enum site_kind kind = SITE_ENTER; kind <= SITE_EXIT; kind++) {
+        uint32_t site = SITE(kind, board->module.first_function + move->function);
+        for (struct probe_place probe = {.end = start};
+             probe_find(board->stubs.code.bytes.items, end, site, &probe);)
+            vector_push(&board->calls, (struct probe_call){probe.after_call, move->function});
     }
-    vector_free(&probe.bytes);
 }
 
 static uint64_t add_jump(struct code *code, uint64_t routine)

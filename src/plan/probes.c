@@ -1,8 +1,8 @@
 /* Decides which instructions need a probe. An exit probe says only that the frame on top of the
  * stack ends, and the recorder ignores one that matches no frame, so a doubtful exit gets one too.
  */
-#include "agent/linux/watched.h"
 #include "arch/sleds.h"
+#include "arch/system_calls.h"
 #include "base/sort.h"
 #include "plan/code_map.h"
 
@@ -206,7 +206,7 @@ static bool needs_syscall_probe(const struct code_map *map, const struct region 
 {
     struct insn_bytes run[RUN_MOST];
     int64_t number = idiom_syscall_number(run, run_before(map, at, run));
-    if (number == SYSCALL_SIGNAL_RETURN)
+    if (syscall_returns_from_signal(number))
         return map->scopes.items[region->scope].unwind;
     return number < 0 || syscall_is_watched(number);
 }

@@ -3,8 +3,8 @@
  * That frees all its bytes. What stays in them is a door wherever execution can still arrive, and
  * the calls: made from their own places, they push the right return address, and the processor
  * predicts the return. A call gives up its place only to a door that has no other room. */
-#include "agent/linux/watched.h"
 #include "arch/emit.h"
+#include "arch/system_calls.h"
 #include "plan/ladder.h"
 
 struct doorway {
@@ -28,7 +28,7 @@ static bool returns_from_signal(const struct code_map *map, uint32_t at)
 {
     struct insn_bytes run[RUN_MOST];
     return kind_at(map, at) == INSN_SYSCALL &&
-           idiom_syscall_number(run, run_before(map, at, run)) == SYSCALL_SIGNAL_RETURN;
+           syscall_returns_from_signal(idiom_syscall_number(run, run_before(map, at, run)));
 }
 
 /* Landing marks stay, and so does what aligns a sled after the entry. */

@@ -148,7 +148,7 @@ static size_t find_call(const struct nesting *nesting, const struct stack *stack
 {
     const uint64_t *id = map_find(&nesting->functions, number);
     size_t kept = id ? stack_frames_kept(stack, stack_pointer, false) : 0;
-    const struct frame *frame = kept ? &stack->frames.items[kept - 1] : NULL;
+    const struct stack_frame *frame = kept ? &stack->frames.items[kept - 1] : NULL;
     return frame && frame->stack_pointer == stack_pointer && frame->symbol == EVENT_ENTER + *id
                ? kept
                : 0;

@@ -69,7 +69,7 @@ static struct error *record_joined(struct recording *recording, struct joining *
     recording->has_run = !err;
     recording_stop(recording);
     struct error *unleft = leave_processes(recording, &older);
-    err = recording_finish(recording, err);
+    err = recording_close(recording, err);
     if (children_close(recording->children) && recording->options->follower)
         recording->options->follower->was_told_to_end = true;
     if (!err)

@@ -4,7 +4,7 @@
 
 #include "os/tracee.h"
 #include "record/modules.h"
-#include "trace/blocks.h"
+#include "trace/basic_blocks.h"
 
 /* Plans the module again if the filter wants blocks of it, and selects those functions. */
 void blocks_select(struct module *module, struct filter *filter, struct plan_options options);

@@ -189,14 +189,10 @@ static void gather(struct round *round)
             muting_gather(*muting, &round->areas, &round->budget->pages);
 }
 
-/* A program writes to its own code only where it was lent sleds. */
 static bool are_as_before(const area_list *before, const area_list *now)
 {
-    bool are_same = before->count == now->count &&
-                    memcmp(before->items, now->items, now->count * sizeof *now->items) == 0;
-    vector_each (area, now)
-        are_same &= !area->has_lent_sleds;
-    return are_same;
+    return before->count == now->count &&
+           memcmp(before->items, now->items, now->count * sizeof *now->items) == 0;
 }
 
 static struct error *mute_held(struct round *round, const tracee_list *threads)

@@ -80,7 +80,7 @@ static void begin_call(const struct merge *merge, uint32_t number, uint64_t step
     struct strand *strand = merge->strand;
     uint32_t function = kernel_names_system_call(&merge->feed->names, merge->nesting, number);
     /* No event of the thread's ever meets this frame, so it needs no stack pointer. */
-    strand_call(merge->nesting, strand, (struct frame){.symbol = EVENT_ENTER + function},
+    strand_call(merge->nesting, strand, (struct stack_frame){.symbol = EVENT_ENTER + function},
                 MAX(step, strand->now));
     strand->calls--; /* those are for the cost of the probes */
     merge->track->call = OPEN_CALL_SHOWN;

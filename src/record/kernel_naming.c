@@ -5,9 +5,9 @@
 
 #include "arch/decode.h"
 #include "kernel/system_calls.h"
+#include "os/cache_folder.h"
 #include "os/kernel_files.h"
 #include "os/shared_memory.h"
-#include "patch/plan_cache.h"
 #include "trace/listing.h"
 
 /* Keys among the trace's functions. A kernel function's is its address, which is above these. */

@@ -20,7 +20,7 @@ enum libcall libcall_of(struct nesting *nesting, uint32_t number)
     return number < nesting->libcalls.count ? nesting->libcalls.items[number] : LIBCALL_NONE;
 }
 
-static bool is_libcall(const struct nesting *nesting, const struct frame *frame)
+static bool is_libcall(const struct nesting *nesting, const struct stack_frame *frame)
 {
     return map_find(&nesting->libcall_symbols, frame->symbol);
 }
@@ -33,7 +33,7 @@ static bool is_called_by_traced_code(const struct nesting *nesting, struct stack
     kept = kept ? kept : stack->frames.count;
     while (stack->hidden.count && vector_last(&stack->hidden)->depth > kept)
         stack->hidden.count--;
-    const struct frame *caller = &stack->frames.items[kept - 1];
+    const struct stack_frame *caller = &stack->frames.items[kept - 1];
     return caller->symbol != FRAME_OF_NO_CALL && !is_libcall(nesting, caller) &&
            !(stack->hidden.count && vector_last(&stack->hidden)->depth == kept);
 }

@@ -168,7 +168,9 @@ void modules_start_over(struct modules *modules)
         (*module)->is_described = false;
         (*module)->seen.count = 0;
     }
-    modules->described_count = modules->notes_written = 0;
+    while (modules->notes.count)
+        free(vector_pop(&modules->notes));
+    modules->described_count = modules->notes_written = modules->notes_left_out = 0;
 }
 
 void modules_note(struct modules *modules, const char *format, ...)

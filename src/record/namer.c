@@ -1,7 +1,5 @@
 #include "record/namer.h"
 
-#include <signal.h>
-
 #include "names/names.h"
 #include "os/process.h"
 #include "record/selection.h"
@@ -64,13 +62,8 @@ void namer_start(struct module *module)
     module->namer = allocate(1, sizeof *module->namer);
     *module->namer =
         (struct namer){.lock = PTHREAD_MUTEX_INITIALIZER, .has_news = PTHREAD_COND_INITIALIZER};
-    /* The recorder may have yet to block the signals that it waits for. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&module->namer->thread, NULL, read_ahead, module))
+    if (!own_thread_start(&module->namer->thread, read_ahead, module))
         free(take(module->namer));
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 void namer_add(struct module *module, uint64_t address)

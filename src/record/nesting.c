@@ -48,7 +48,8 @@ void strand_emit(struct nesting *nesting, struct strand *strand, unsigned symbol
     strand->now = step;
 }
 
-void strand_call(struct nesting *nesting, struct strand *strand, struct frame frame, uint64_t step)
+void strand_call(struct nesting *nesting, struct strand *strand, struct stack_frame frame,
+                 uint64_t step)
 {
     bool is_wide = frame.symbol > WIDEST_SYMBOL;
     strand_emit(nesting, strand, is_wide ? EVENT_ENTER_WIDE : frame.symbol, step);
@@ -61,7 +62,7 @@ void strand_call(struct nesting *nesting, struct strand *strand, struct frame fr
         triggers_enter(nesting->triggers, strand->stack, step);
 }
 
-void strand_inherit(struct nesting *nesting, struct strand *strand, struct frame frame,
+void strand_inherit(struct nesting *nesting, struct strand *strand, struct stack_frame frame,
                     uint64_t step)
 {
     strand_emit(nesting, strand, EVENT_INHERIT, step);
@@ -132,7 +133,7 @@ void strand_enter(struct nesting *nesting, struct strand *strand, uint32_t symbo
     /* Calls made from untraced code then take the fast path too. */
     if (vector_last(&stack->frames)->symbol == FRAME_OF_NO_CALL)
         vector_last(&stack->frames)->stack_pointer = (stack_pointer + FRAME_MOST_BYTES / 2) | 1;
-    strand_call(nesting, strand, (struct frame){stack_pointer, symbol, false}, step);
+    strand_call(nesting, strand, (struct stack_frame){stack_pointer, symbol, false}, step);
 }
 
 static void take_entry(struct nesting *nesting, struct strand *strand,
@@ -197,7 +198,7 @@ static bool take_mark(struct nesting *nesting, struct strand *strand, const stru
         return switching_take_arrival(nesting, strand, event, step);
     case MARK_SIGNAL:
         vector_push(&stack->interruptions, (struct interruption){event->stack, stack->left_at});
-        vector_push(&stack->frames, (struct frame){.stack_pointer = 1});
+        vector_push(&stack->frames, (struct stack_frame){.stack_pointer = 1});
         return true;
     case MARK_SIGNAL_RETURN:
         return switching_take_signal_return(nesting, strand, event->stack, step);
@@ -252,7 +253,7 @@ struct plain_run {
     uint64_t edge, reciprocal;
     uint16_t *symbols;
     uint8_t *deltas;
-    struct frame *top;
+    struct stack_frame *top;
     uint64_t elapsed, untimed;
 };
 
@@ -262,7 +263,7 @@ __attribute__((noinline)) static size_t run_plain(struct plain_run *run,
                                                   const struct raw_event *event, size_t count)
 {
     const struct plain_run fixed = *run;
-    struct frame *top = run->top;
+    struct stack_frame *top = run->top;
     uint64_t elapsed = 0, minus_timed = 0;
     size_t taken = 0;
     for (; taken < count; taken++, event++) {
@@ -377,7 +378,7 @@ void nesting_begin(struct nesting *nesting, struct strand *strand, const struct 
     if (parent)
         vector_append(&stack->hidden, parent->stack->hidden.items, parent->stack->hidden.count);
     for (size_t i = 1; parent && i < parent->stack->frames.count; i++) {
-        struct frame frame = parent->stack->frames.items[i];
+        struct stack_frame frame = parent->stack->frames.items[i];
         if (frame.symbol == FRAME_OF_NO_CALL) {
             struct interruption same =
                 parent->stack->interruptions.items[stack->interruptions.count];
@@ -396,7 +397,8 @@ void nesting_inherit(struct nesting *nesting, struct strand *strand, uint32_t nu
         return;
     uint32_t symbol = nesting_symbol_of(nesting, number);
     if (symbol)
-        strand_inherit(nesting, strand, (struct frame){stack_pointer, symbol, false}, strand->now);
+        strand_inherit(nesting, strand, (struct stack_frame){stack_pointer, symbol, false},
+                       strand->now);
 }
 
 void nesting_end_calls(struct nesting *nesting, struct strand *strand, const struct map *symbols,
@@ -406,7 +408,7 @@ void nesting_end_calls(struct nesting *nesting, struct strand *strand, const str
     size_t kept = stack->frames.count;
     for (size_t i = kept - 1; stack->frames.items[i].symbol != FRAME_OF_NO_CALL; i--)
         kept = map_find(symbols, stack->frames.items[i].symbol) ? i : kept;
-    auto_vector VECTOR(struct frame) inside = {0};
+    auto_vector VECTOR(struct stack_frame) inside = {0};
     vector_append(&inside, stack->frames.items + kept, stack->frames.count - kept);
     step = MAX(step, strand->now);
     strand_pop_to(nesting, strand, kept, EVENT_INFERRED, step);

@@ -37,8 +37,7 @@ static struct error *check_program(const char *path, struct record_result *resul
     /* Text with no first line of its own goes to the shell. */
     char start[128];
     ssize_t length = read(fd, start, sizeof start);
-    if (length >= 0 && !memchr(start, 0, length) &&
-        (length < 4 || memcmp(start, "\177ELF", 4) != 0))
+    if (length >= 0 && !memchr(start, 0, length) && !image_has_magic(start, length))
         return NULL;
     struct image image;
     struct error *err = image_open(fd, &image);
@@ -91,7 +90,7 @@ static struct error *record_launched(struct recording *recording)
     if (err)
         children_abort(recording->children);
     recording_stop(recording);
-    err = recording_finish(recording, err);
+    err = recording_close(recording, err);
     modules_free(&recording->modules);
     return err;
 }

@@ -1,7 +1,5 @@
 #include "record/recording.h"
 
-#include <sys/random.h>
-
 #include "arch/clock.h"
 #include "record/blocks.h"
 #include "record/counts.h"
@@ -39,8 +37,8 @@ struct error *recording_begin(struct recording *recording, char *const *command)
     supervisor->memory = &recording->memory;
     supervisor->modules = supervisor->hooks.modules = &recording->modules;
     supervisor->stepping = stepping_for(shared, &recording->modules, &supervisor->kernel);
-    if (getrandom(&supervisor->cookie, sizeof supervisor->cookie, GRND_NONBLOCK) < 0)
-        supervisor->cookie = unix_ns();
+    supervisor->cookie = unix_ns() * HASH_SPREAD + getpid();
+    supervisor->mutes = options->budget > 0;
     supervisor->kernel = kernel_feed_open(options->kernel, &recording->modules);
     supervisor->drain = drain_start(shared, recording->writer, &recording->modules,
                                     supervisor->kernel, options->last);
@@ -179,12 +177,12 @@ void recording_stop(struct recording *recording)
         (struct trace_end){.complete = result->is_complete, .exit_status = result->status};
     result->steps = stepping_stop(&recording->supervisor.stepping);
     if (recording->supervisor.drain)
-        drain_stop(recording->supervisor.drain, &result->events, &recording->end);
+        drain_stop(take(recording->supervisor.drain), &result->events, &recording->end);
     supervisor_dismiss(&recording->supervisor);
     budget_close(recording->budget);
 }
 
-struct error *recording_finish(struct recording *recording, struct error *err)
+struct error *recording_close(struct recording *recording, struct error *err)
 {
     struct record_result *result = recording->result;
     kernel_feed_close(take(recording->supervisor.kernel), &result->kernel);

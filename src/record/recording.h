@@ -36,4 +36,4 @@ must_check struct error *recording_supervise(struct recording *recording);
 void recording_stop(struct recording *recording);
 
 /* Completes the file and the result. Returns `err`, or else an error of its own. */
-must_check struct error *recording_finish(struct recording *recording, struct error *err);
+must_check struct error *recording_close(struct recording *recording, struct error *err);

@@ -12,7 +12,7 @@ struct stack *stack_new(struct stack_ids *ids)
     struct stack *stack = allocate(1, sizeof *stack);
     if (ids)
         stack->id = ids->unused.count ? vector_pop(&ids->unused) : ids->count++;
-    vector_push(&stack->frames, (struct frame){.stack_pointer = 1});
+    vector_push(&stack->frames, (struct stack_frame){.stack_pointer = 1});
     return stack;
 }
 
@@ -29,12 +29,12 @@ void stack_free(struct stack_ids *ids, struct stack *stack)
 
 size_t stack_frames_kept(const struct stack *stack, uint64_t stack_pointer, bool crosses_signals)
 {
-    const struct frame *frames = stack->frames.items;
+    const struct stack_frame *frames = stack->frames.items;
     size_t signals = stack->interruptions.count;
     /* Below where a handler's frames end, they are of another stack, such as an alternate one. */
     uint64_t floor = crosses_signals ? stack->left_at : 0;
     for (size_t count = stack->frames.count; count; count--) {
-        const struct frame *frame = &frames[count - 1];
+        const struct stack_frame *frame = &frames[count - 1];
         if (frame->symbol != FRAME_OF_NO_CALL) {
             if (stack_pointer >= floor && frame->stack_pointer - stack_pointer <= FRAME_MOST_BYTES)
                 return count;
@@ -79,7 +79,7 @@ struct stack *suspended_add(suspended_stacks *suspended, struct stack *stack)
 /* A swap comes back to the innermost frame, and a longjmp to any. */
 static bool spans(const struct stack *stack, struct arrival arrival, uint64_t distance)
 {
-    const struct frame *frame =
+    const struct stack_frame *frame =
         arrival.swaps ? vector_last(&stack->frames) : &stack->frames.items[1];
     uint64_t above = arrival.stack_pointer - stack->left_at;
     bool is_here = frame->symbol != FRAME_OF_NO_CALL &&

@@ -15,7 +15,7 @@
  * handler. Their stack pointer is odd, so that no exit matches it. */
 #define FRAME_OF_NO_CALL 0
 
-struct frame {
+struct stack_frame {
     uint64_t stack_pointer; /* where its return address is */
     uint32_t symbol;
     bool has_ended; /* only for zones, which may have to wait for the calls inside them */
@@ -46,7 +46,7 @@ struct tail_call {
 
 struct stack {
     uint32_t id;
-    VECTOR(struct frame) frames;
+    VECTOR(struct stack_frame) frames;
     VECTOR(struct interruption) interruptions; /* one for each signal's frame */
     uint64_t left_at;         /* the stack pointer at which it is being left, or was; else 0 */
     struct likeness likeness; /* as it was then */

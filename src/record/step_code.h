@@ -7,7 +7,7 @@
 #include "os/process.h"
 #include "os/stepper.h"
 #include "record/modules.h"
-#include "trace/blocks.h"
+#include "trace/basic_blocks.h"
 
 /* Keys from here on are of functions that no event names. */
 #define STEP_FIRST_KEY (5ULL << 40)

@@ -20,8 +20,8 @@ void supervisor_forget_exec(struct supervisor *supervisor, int id)
     for (size_t i = supervisor->execs.count; i--;) {
         if (supervisor->execs.items[i].pid != id && supervisor->execs.items[i].tid != id)
             continue;
-        struct exec_in_flight last = vector_pop(&supervisor->execs);
-        supervisor->execs.items[i] = last;
+        supervisor->execs.items[i] = *vector_last(&supervisor->execs);
+        supervisor->execs.count--;
         supervisor->memory->shared->doorbell++;
     }
 }
@@ -310,8 +310,9 @@ static void serve(struct supervisor *supervisor, uint32_t slot)
     } else if (kind == REQUEST_LOCK) {
         shared->requests[slot].arguments[0] = !serve_lock(tid, arguments);
     } else if (kind == REQUEST_SLEDS) {
-        shared->requests[slot].arguments[0] = !sleds_serve(
-            supervisor->modules, shared, tid, settings - agent_header()->settings, arguments);
+        shared->requests[slot].arguments[0] =
+            supervisor->mutes || !sleds_serve(supervisor->modules, shared, tid,
+                                              settings - agent_header()->settings, arguments);
     } else if (kind == REQUEST_WITHDRAW) {
         serve_withdraw(supervisor, tid, settings - agent_header()->settings);
     } else if (kind == REQUEST_EXEC) {

@@ -23,6 +23,7 @@ struct supervisor {
     struct hooks hooks;
     struct stepping stepping;
     uint64_t cookie;
+    bool mutes; /* so it lends no sled, whose door it might close over the program's own bytes */
     uint64_t patching_ns; /* planning included */
     bool may_run_more;    /* some module so far may load a library, or start a program */
     /* Set when the first program reaches its entry point. It waits there for supervisor_resume. */

@@ -25,9 +25,10 @@ void strand_emit(struct nesting *nesting, struct strand *strand, unsigned symbol
 void strand_pop_to(struct nesting *nesting, struct strand *strand, size_t kept, unsigned symbol,
                    uint64_t step);
 /* Opens a frame that is no call. */
-void strand_call(struct nesting *nesting, struct strand *strand, struct frame frame, uint64_t step);
+void strand_call(struct nesting *nesting, struct strand *strand, struct stack_frame frame,
+                 uint64_t step);
 /* A call, after the end of those that its stack pointer proves over. */
 void strand_enter(struct nesting *nesting, struct strand *strand, uint32_t symbol,
                   uint64_t stack_pointer, uint64_t step);
-void strand_inherit(struct nesting *nesting, struct strand *strand, struct frame frame,
+void strand_inherit(struct nesting *nesting, struct strand *strand, struct stack_frame frame,
                     uint64_t step);

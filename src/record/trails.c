@@ -141,7 +141,7 @@ static inline void arrive(struct gatherer *gatherer, uint32_t number)
 /* For bits that come with no block at all, as between two signals. */
 static uint32_t innermost_function(const struct stack *stack)
 {
-    const struct frame *frame = vector_last(&stack->frames);
+    const struct stack_frame *frame = vector_last(&stack->frames);
     return frame->symbol == FRAME_OF_NO_CALL ? NO_FUNCTION : frame->symbol - EVENT_ENTER;
 }
 

@@ -75,24 +75,25 @@ bool zones_know(const struct nesting *nesting, const struct raw_event *event)
     return event_is_zone(event) && symbol_of(nesting, event);
 }
 
-static bool is_zone(const struct frame *frame)
+static bool is_zone(const struct stack_frame *frame)
 {
     return frame->stack_pointer & 1 && frame->symbol != FRAME_OF_NO_CALL;
 }
 
 /* A zone that begins at or above a call's frame proves it over, as after an exception that no probe
  * has seen. */
-static bool is_left(const struct frame *frame, uint64_t stack_pointer)
+static bool is_left(const struct stack_frame *frame, uint64_t stack_pointer)
 {
     return stack_pointer - frame->stack_pointer < SKIPPED_MOST_BYTES && !(frame->stack_pointer & 1);
 }
 
-static struct frame zone_on(const struct stack *stack, uint32_t symbol, uint64_t stack_pointer)
+static struct stack_frame zone_on(const struct stack *stack, uint32_t symbol,
+                                  uint64_t stack_pointer)
 {
-    const struct frame *parent = vector_last(&stack->frames);
+    const struct stack_frame *parent = vector_last(&stack->frames);
     uint64_t above = parent->symbol == FRAME_OF_NO_CALL ? stack_pointer + FRAME_MOST_BYTES / 2
                                                         : parent->stack_pointer - 1;
-    return (struct frame){above | 1, symbol, false};
+    return (struct stack_frame){above | 1, symbol, false};
 }
 
 static void take_begin(struct nesting *nesting, struct strand *strand, uint32_t symbol,
@@ -111,7 +112,7 @@ static void take_end(struct nesting *nesting, struct strand *strand, uint32_t sy
     struct stack *stack = strand->stack;
     size_t index = stack->frames.count;
     bool holds_call = false;
-    for (const struct frame *frame; --index; holds_call |= !is_zone(frame)) {
+    for (const struct stack_frame *frame; --index; holds_call |= !is_zone(frame)) {
         frame = &stack->frames.items[index];
         if (is_zone(frame) && frame->symbol == symbol && !frame->has_ended)
             break;
@@ -146,16 +147,16 @@ static size_t take_plain(struct nesting *nesting, struct strand *strand,
         bool ends_call = event_is_mark(&event, MARK_CALL_END);
         uint32_t symbol = symbol_of(nesting, &event);
         uint64_t step = timebase_step(&timebase, event_clock(&event));
-        const struct frame *top = vector_last(&stack->frames);
+        const struct stack_frame *top = vector_last(&stack->frames);
         if ((!symbol && !ends_call) || symbol > WIDEST_SYMBOL || step - now >= DELTA_LONG)
             break;
         if (event_is_mark(&event, MARK_ZONE_BEGIN) && !is_left(top, event.stack)) {
-            struct frame zone = zone_on(stack, symbol, event.stack);
+            struct stack_frame zone = zone_on(stack, symbol, event.stack);
             vector_push(&stack->frames, zone);
             calls++;
         } else if (event_is_mark(&event, MARK_CALL_BEGIN) &&
                    top->stack_pointer - event.stack - 1 < FRAME_MOST_BYTES) {
-            vector_push(&stack->frames, (struct frame){event.stack, symbol, false});
+            vector_push(&stack->frames, (struct stack_frame){event.stack, symbol, false});
             calls++;
         } else if (ends_call ? top->stack_pointer == event.stack
                              : event_is_mark(&event, MARK_ZONE_END) && top->symbol == symbol) {
@@ -198,7 +199,7 @@ static bool swap_with_return(struct nesting *nesting, struct strand *strand, uin
 {
     struct encoder *encoder = &nesting->encoder;
     struct stack *stack = strand->stack;
-    struct frame zone = *vector_last(&stack->frames);
+    struct stack_frame zone = *vector_last(&stack->frames);
     strand_enter_lane(nesting, strand);
     if (encoder->count == encoder->run_first || encoder->count == BLOCK_MOST_EVENTS ||
         encoder->symbols[encoder->count - 1] != zone.symbol || step - strand->now >= DELTA_LONG)
@@ -221,7 +222,7 @@ void zones_take_return(struct nesting *nesting, struct strand *strand, size_t ke
         open++;
     if (open == kept + 1 && open == stack->frames.count && swap_with_return(nesting, strand, step))
         return;
-    auto_vector VECTOR(struct frame) zones = {0};
+    auto_vector VECTOR(struct stack_frame) zones = {0};
     vector_append(&zones, stack->frames.items + kept, open - kept);
     strand_pop_to(nesting, strand, open, EVENT_INFERRED, step);
     strand_pop_to(nesting, strand, kept - 1, EVENT_RETURN, step);

@@ -38,18 +38,6 @@ static bool block_fits(const struct event_block *block)
            block->operands_size <= BLOCK_MOST_OPERAND_BYTES;
 }
 
-/* Runs of different threads are not in the order of time, so a difference may be negative. Zigzag
- * coding keeps it short: 0, -1, 1, -2 become 0, 1, 2, 3. */
-static uint64_t zigzag(uint64_t difference)
-{
-    return (difference << 1) ^ -(difference >> 63);
-}
-
-static uint64_t unzigzag(uint64_t coded)
-{
-    return (coded >> 1) ^ -(coded & 1);
-}
-
 static void write_columns(struct column_packer *packer, struct packed_deltas *scratch, buffer *out,
                           const struct event_block *block)
 {
@@ -61,6 +49,7 @@ static void write_columns(struct column_packer *packer, struct packed_deltas *sc
         buffer_varint(&table, run->stack);
         buffer_varint(&table, run->depth);
         buffer_varint(&table, run->events);
+        /* Runs of different threads are not in the order of time. */
         buffer_varint(&table, zigzag(run->start - start));
         start = run->start;
     }

@@ -2,7 +2,7 @@
  * what it refers to. Addresses are as in the module's file. docs/format.md gives the bytes. */
 #pragma once
 
-#include "trace/blocks.h"
+#include "trace/basic_blocks.h"
 
 struct code_piece {
     uint64_t address;

@@ -1,12 +1,11 @@
 #include "view/kept.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "os/cache_folder.h"
 #include "os/process.h"
-#include "patch/plan_cache.h"
 #include "view/stored.h"
 
 /* Fewer take under a third of a second to read. */
@@ -50,11 +49,11 @@ bool kept_load(const struct trace *trace, const char *subject, buffer *bytes)
     if (folder < 0)
         return false;
     auto_free char *name = name_of(trace, subject);
-    auto_close int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0 || (size_t)status.st_size < sizeof checksum)
+    size_t file_size = 0;
+    auto_close int fd = cache_open_file(folder, name, &file_size);
+    if (file_size < sizeof checksum)
         return false;
-    struct trace_file file = {fd, status.st_size};
+    struct trace_file file = {fd, file_size};
     size_t size = file.size - sizeof checksum;
     vector_reserve(bytes, size);
     if (!trace_file_read(&file, 0, bytes->items, size) ||

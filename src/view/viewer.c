@@ -1,7 +1,7 @@
 #include "view/viewer.h"
 
 #include "analysis/contents.h"
-#include "trace/blocks.h"
+#include "trace/basic_blocks.h"
 #include "view/kept.h"
 #include "view/reply.h"
 

@@ -1,5 +1,5 @@
 /* replay --blocks. */
-#include "trace/blocks.h"
+#include "trace/basic_blocks.h"
 
 #include "cli/running.h"
 #include "cli/sources.h"

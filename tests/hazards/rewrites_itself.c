@@ -1,9 +1,15 @@
 // The program makes its own code writable, looks at an instruction and changes its constant, as hot
 // patching does. It must find its own bytes there, and its change must take effect.
 // build: gcc -O2 {src} -o {out}
+// build: gcc -O2 -DWITH_KEY {src} -o {out}
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#ifdef WITH_KEY
+#define mprotect(...) syscall(SYS_pkey_mprotect, __VA_ARGS__, -1)
+#endif
 #define KEEP __attribute__((noipa))
 #define FN(name, body)                                                                             \
     asm(".pushsection .text\n.globl " #name "\n.type " #name ",@function\n" #name                  \

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "analysis/walk.h"
-#include "trace/blocks.h"
+#include "trace/basic_blocks.h"
 
 struct printer {
     struct visitor visitor;

@@ -1,4 +1,4 @@
-/* Sees the system calls in watched.h just before the program makes them. */
+/* Sees the system calls in arch/linux/system_calls.c just before the program makes them. */
 #include <asm/prctl.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -202,6 +202,7 @@ void agent_on_syscall(struct syscall_frame *frame)
         forget_unmapped(arguments[0], arguments[1]);
         break;
     case SYS_mprotect:
+    case SYS_pkey_mprotect:
         before_mprotect(arguments[0], arguments[1], arguments[2]);
         break;
     case SYS_madvise:

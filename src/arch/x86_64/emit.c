@@ -105,6 +105,20 @@ void emit_probe(struct code *code, uint64_t routine, uint32_t site)
     emit_move_stack(code, RED_ZONE + sizeof(uint64_t));
 }
 
+bool probe_find(const uint8_t *stubs, size_t limit, uint32_t site, struct probe_place *place)
+{
+    struct code probe = {0};
+    emit_probe(&probe, 0, site);
+    const uint8_t *found = place->end < limit ? memmem(stubs + place->end, limit - place->end,
+                                                       probe.bytes.items, PROBE_CALL_AT + 1)
+                                              : NULL;
+    vector_free(&probe.bytes);
+    if (found)
+        *place = (struct probe_place){found - stubs, found - stubs + PROBE_RETURN_AT,
+                                      found - stubs + PROBE_SIZE};
+    return found;
+}
+
 /* A system call overwrites rcx and r11, so they are free just before one.
  *
  *      lea r11, [after]

@@ -1,14 +1,9 @@
-/* The system calls that the agent must see. */
-#pragma once
+#include "arch/system_calls.h"
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <sys/syscall.h>
 
-/* Unwinders that find no table for this call recognise it by its bytes. */
-#define SYSCALL_SIGNAL_RETURN SYS_rt_sigreturn
-
-static inline bool syscall_is_watched(int64_t number)
+/* As in agent_on_syscall. */
+bool syscall_is_watched(int64_t number)
 {
     switch (number) {
     case SYS_clone:
@@ -24,6 +19,7 @@ static inline bool syscall_is_watched(int64_t number)
     case SYS_mmap:
     case SYS_munmap:
     case SYS_mprotect:
+    case SYS_pkey_mprotect:
     case SYS_madvise:
     case SYS_mlockall:
     case SYS_prctl:
@@ -33,4 +29,9 @@ static inline bool syscall_is_watched(int64_t number)
     default:
         return false;
     }
+}
+
+bool syscall_returns_from_signal(int64_t number)
+{
+    return number == SYS_rt_sigreturn;
 }

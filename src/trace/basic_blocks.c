@@ -1,4 +1,4 @@
-#include "trace/blocks.h"
+#include "trace/basic_blocks.h"
 
 #include "trace/descriptions.h"
 
@@ -174,7 +174,7 @@ void blocks_add_header(buffer *bytes, enum blocks_form form, uint32_t start)
 
 void blocks_add_range(buffer *bytes, int64_t offset, uint64_t size)
 {
-    buffer_varint(bytes, (uint64_t)offset << 1 ^ (uint64_t)(offset >> 63));
+    buffer_varint(bytes, zigzag(offset));
     buffer_varint(bytes, size);
 }
 
@@ -222,8 +222,7 @@ static size_t read_ranges(struct block_reader *reader, uint32_t *blocks, size_t 
                 blocks[count++] = index;
             reader->at = block->address + block->size;
         } else if (cursor_left(&reader->data)) {
-            uint64_t zigzag = cursor_varint(&reader->data);
-            reader->at = reader->graph->origin + (zigzag >> 1 ^ -(zigzag & 1));
+            reader->at = reader->graph->origin + unzigzag(cursor_varint(&reader->data));
             reader->end = reader->at + cursor_varint(&reader->data);
             if (reader->data.failed)
                 give_up(reader);
