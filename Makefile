@@ -53,7 +53,7 @@ install:
 deb:
 	@tools/packages build deb
 	@$(call build_preset,default)
-	cd build && cpack
+	cd build && cpack && rm -rf _CPack_Packages
 
 reference:
 	@$(call build_preset,default) --target fluoro
