@@ -86,6 +86,7 @@ bool recorder_is_dead(void);
 /* This process, and those that it forks, record nothing more. */
 void stop_recording(void);
 void wait_for_recorder(void);
+void nudge_recorder(void);
 /* The recorder wakes a waiting thread; this is for noticing its death. Shorter naps would let
  * hundreds of waiting threads keep it off the processors. */
 #define NAP_NS 200000000

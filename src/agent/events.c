@@ -109,6 +109,10 @@ bool agent_refill(void)
     uint64_t taken = slot->chunks_taken++;
     if (chunk_is_large(chunk) != holds_large)
         shared->large_holders += holds_large ? -1 : 1;
+    if (holds_large && shared->wants_nudge) {
+        waiting_since = waiting_since ? waiting_since : read_cycles();
+        nudge_recorder();
+    }
     if (waiting_since)
         mark(MARK_PAUSE, read_cycles() - waiting_since);
     if (chunk_is_large(chunk) && taken % CHUNKS_PER_COST_SAMPLE == SMALL_CHUNKS_FIRST)

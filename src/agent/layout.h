@@ -77,10 +77,16 @@ struct point {
     uint32_t is_aside : 1;  /* such points come last, in no order of `original` */
 };
 
+/* The kernel keeps far more than this free for the first thread's stack. */
+#define FIRST_STACK_BYTES (1 << 20)
+
 /* The part that the recorder writes as a whole, at the start. */
 struct agent_options {
     uint64_t shared; /* address of the struct shared */
     uint64_t cookie; /* tells the recorder that a tid really is of this program */
+    /* Where the first thread's stack started, or 0. Cleared if the program changes a mapping there.
+     */
+    uint64_t first_stack;
     bool has_loader; /* whose stubs are the first area */
     bool is_guest;
 };

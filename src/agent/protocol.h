@@ -23,7 +23,7 @@
 #include "agent/services.h"
 
 /* The whole stack pointer makes nesting exact, and 48 bits of the clock last for hours. The extra
- * bytes are written while the processor waits for the clock. An exit whose clock is 0 has the time
+ * bytes are written while the processor waits for the clock. An event whose clock is 0 has the time
  * of the event before it. */
 struct raw_event {
     uint64_t stack : 48;
@@ -198,6 +198,7 @@ struct shared {
     bool has_coarse_clock;
     _Alignas(64) _Atomic uint32_t hungry; /* a thread waits for a chunk or a slot */
     _Atomic uint32_t sleepers;     /* 1 while some may sleep on this word, to be woken one by one */
+    _Atomic uint32_t wants_nudge;  /* the recorder sleeps until a large chunk is full */
     _Atomic int32_t large_holders; /* threads whose chunk is large */
     _Atomic uint64_t dropped;      /* events of threads that have no slot */
     _Atomic uint32_t unseen_loads, unseen_execs, unseen_steps; /* by threads that could not ask */

@@ -18,8 +18,9 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 #define HUGE_PAGE_BYTES (2 << 20)
-/* Faulting in this much by small pages takes longer than clearing a huge one. */
-#define HUGE_PAGE_WORTH (256 << 10)
+/* Faulting in this much by small pages takes longer than clearing a huge one, even one that a
+ * virtual machine has to get from its host. */
+#define HUGE_PAGE_WORTH (1 << 20)
 
 /* Zeroed. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull, malloc));

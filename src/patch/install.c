@@ -69,7 +69,8 @@ struct error *install_agent(struct tracee *tracee, const struct shared_memory *m
                             uint32_t slot, uint64_t cookie, bool has_loader, uint64_t *agent)
 {
     const struct agent_header *header = agent_header();
-    struct agent_options options = {.cookie = cookie, .has_loader = has_loader};
+    struct agent_options options = {
+        .cookie = cookie, .first_stack = tracee_stack_pointer(tracee), .has_loader = has_loader};
     struct error *err = install_agent_code(tracee, agent);
     uint64_t settings = *agent + header->settings;
     if (!err)

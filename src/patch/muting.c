@@ -6,7 +6,7 @@ struct muting *muting_new(const struct installation *module)
 {
     const struct plan *plan = module->plan;
     size_t moves = plan->moves.count, groups = plan->totals.groups;
-    size_t words = plan->functions.count + 3 * groups + 2 * moves;
+    size_t words = plan->functions.count + 2 * groups + 2 * moves;
     struct muting *muting = allocate(1, sizeof *muting);
     *muting = (struct muting){.image = module->image,
                               .plan = plan,
@@ -16,8 +16,7 @@ struct muting *muting_new(const struct installation *module)
     memset(muting->first_of_function, 0, words * sizeof(uint32_t));
     muting->first_of_group = muting->first_of_function + plan->functions.count;
     muting->needs = muting->first_of_group + groups;
-    muting->is_linked = muting->needs + groups;
-    muting->next_of_function = muting->is_linked + groups;
+    muting->next_of_function = muting->needs + groups;
     muting->next_of_group = muting->next_of_function + moves;
     for (size_t i = plan->moves.count; i--;) {
         const struct move *move = &plan->moves.items[i];
@@ -25,8 +24,6 @@ struct muting *muting_new(const struct installation *module)
             muting->next_of_group[i] = muting->first_of_group[move->group];
             muting->first_of_group[move->group] = i + 1;
         }
-        if (move->target != NO_INDEX && plan->moves.items[move->target].group != move->group)
-            muting->is_linked[plan->moves.items[move->target].group] = true;
         muting->needs[move->group] += !!(move->probes & PROBES_OF_SYSTEM);
         if (!move->probes || move->function == NO_INDEX)
             continue;
@@ -124,9 +121,9 @@ void muting_gather(const struct muting *muting, const area_list *areas, struct p
     vector_each (area, areas) {
         if (!is_affected(muting, area))
             continue;
-        /* Most stubs are out of reach once their doors are closed. */
+        /* The doors may have to stay for another function. */
         vector_each (move, &muting->probed)
-            if (muting->needs[(*move)->group] || muting->is_linked[(*move)->group])
+            if (muting->needs[(*move)->group])
                 jump_over_probes(muting, pages, area, *move);
         vector_each (move, &muting->closing)
             close_door(muting, pages, area, *move);

@@ -13,14 +13,12 @@ struct muting {
     uint32_t module, first_function;
     /* Chains through the moves, plus one: from each function and group, and then from each move. */
     uint32_t *first_of_function, *first_of_group, *next_of_function, *next_of_group;
-    /* By group: its moves whose probes must stay; and whether another group's stubs lead into it.
-     */
-    uint32_t *needs, *is_linked;
+    uint32_t *needs;   /* by group: its moves whose probes must stay */
     move_list probed;  /* of the functions that were added */
     move_list closing; /* with doors that nothing needs any more */
 };
 
-/* Of `module`, it reads what was selected and where it is. */
+/* The module must have been installed with `keeps_groups_apart`. */
 struct muting *muting_new(const struct installation *module);
 /* Accepts NULL. */
 void muting_free(struct muting *muting);

@@ -2,42 +2,51 @@
 
 #include "os/process.h"
 
+#define SCATTERED_BYTES 512
+
 struct page {
     uint64_t address;
     size_t changed_start, changed_end;
-    uint8_t before[PAGE_BYTES], after[PAGE_BYTES];
+    uint8_t *after;
+    uint8_t before[];
 };
+
+static size_t page_size(const struct pages *pages)
+{
+    return pages->are_scattered ? SCATTERED_BYTES : PAGE_BYTES;
+}
 
 static struct page *page_at(struct pages *pages, uint64_t address)
 {
-    uint64_t *known = map_insert(&pages->by_number, address / PAGE_BYTES);
+    uint64_t *known = map_insert(&pages->by_number, address / page_size(pages));
     if (*known)
         return (struct page *)*known;
     if (pages->used == pages->all.count)
-        vector_push(&pages->all, reallocate(NULL, 1, sizeof(struct page)));
+        vector_push(&pages->all, reallocate(NULL, 1, sizeof(struct page) + 2 * page_size(pages)));
     struct page *page = pages->all.items[pages->used++];
     *known = (uint64_t)page;
-    page->address = ALIGN_DOWN(address, PAGE_BYTES);
-    page->changed_start = PAGE_BYTES;
+    page->address = ALIGN_DOWN(address, page_size(pages));
+    page->changed_start = page_size(pages);
     page->changed_end = 0;
+    page->after = page->before + page_size(pages);
     if (!pages->error)
-        pages->error = tracee_read(pages->tracee, page->address, page->before, PAGE_BYTES);
+        pages->error = tracee_read(pages->tracee, page->address, page->before, page_size(pages));
     if (pages->error)
-        memset(page->before, 0, PAGE_BYTES);
-    memcpy(page->after, page->before, PAGE_BYTES);
+        memset(page->before, 0, page_size(pages));
+    memcpy(page->after, page->before, page_size(pages));
     return page;
 }
 
-static size_t in_page(uint64_t address, size_t size)
+static size_t in_page(const struct pages *pages, uint64_t address, size_t size)
 {
-    return MIN(size, PAGE_BYTES - address % PAGE_BYTES);
+    return MIN(size, page_size(pages) - address % page_size(pages));
 }
 
 bool pages_held(struct pages *pages, uint64_t address, const void *bytes, size_t size)
 {
     for (size_t done = 0, step; done < size; done += step, address += step) {
-        step = in_page(address, size - done);
-        if (memcmp(page_at(pages, address)->before + address % PAGE_BYTES,
+        step = in_page(pages, address, size - done);
+        if (memcmp(page_at(pages, address)->before + address % page_size(pages),
                    (const char *)bytes + done, step) != 0)
             return false;
     }
@@ -47,8 +56,9 @@ bool pages_held(struct pages *pages, uint64_t address, const void *bytes, size_t
 void pages_read(struct pages *pages, uint64_t address, void *bytes, size_t size)
 {
     for (size_t done = 0, step; done < size; done += step, address += step) {
-        step = in_page(address, size - done);
-        memcpy((char *)bytes + done, page_at(pages, address)->before + address % PAGE_BYTES, step);
+        step = in_page(pages, address, size - done);
+        memcpy((char *)bytes + done, page_at(pages, address)->before + address % page_size(pages),
+               step);
     }
 }
 
@@ -56,8 +66,8 @@ void pages_write(struct pages *pages, uint64_t address, const void *bytes, size_
 {
     for (size_t done = 0, step; done < size; done += step, address += step) {
         struct page *page = page_at(pages, address);
-        size_t at = address % PAGE_BYTES;
-        step = in_page(address, size - done);
+        size_t at = address % page_size(pages);
+        step = in_page(pages, address, size - done);
         memcpy(page->after + at, (const char *)bytes + done, step);
         page->changed_start = MIN(page->changed_start, at);
         page->changed_end = MAX(page->changed_end, at + step);

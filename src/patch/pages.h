@@ -8,6 +8,7 @@
 /* Start with `{.tracee = tracee}`. What is read or written must not change until the end. */
 struct pages {
     struct tracee *tracee;
+    bool are_scattered; /* so it takes only a part of a page at a time */
     struct map by_number;
     VECTOR(struct page *) all;
     size_t used;

@@ -211,8 +211,10 @@ void add_other_probes(const struct builder *builder, const struct move *move, un
 
 void link_later(struct builder *builder, const struct move *move, size_t after)
 {
-    if (move->target != NO_INDEX &&
-        builder->applied[builder->plan->moves.items[move->target].group])
+    if (move->target == NO_INDEX)
+        return;
+    uint32_t group = builder->plan->moves.items[move->target].group;
+    if (group == move->group || (builder->applied[group] && !builder->request->keeps_groups_apart))
         vector_push(&builder->links, (struct link){after, move - builder->plan->moves.items});
 }
 

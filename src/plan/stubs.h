@@ -53,6 +53,8 @@ struct stub_request {
     enum libcall_side side;
     uint32_t first_function; /* the number that the plan's first function has in events */
     bool reports_start;      /* place PROBE_STARTED */
+    bool
+        keeps_groups_apart; /* so that a group's stubs are out of reach once its doors are closed */
     struct block_numbers numbers;
     bool is_plain; /* probe no block and count nothing, whatever the plan allows */
 };

@@ -39,6 +39,7 @@ fluoro_stage(record
     running.c
     selection.c
     sleds.c
+    source_cache.c
     stacks.c
     step_code.c
     step_feed.c

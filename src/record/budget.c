@@ -55,6 +55,7 @@ struct budget *budget_open(double share, struct shared *shared)
     struct budget *budget = allocate(1, sizeof *budget);
     budget->share = share;
     budget->shared = shared;
+    budget->pages.are_scattered = true;
     budget->since_ns = monotonic_ns();
     return budget;
 }

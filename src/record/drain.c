@@ -14,6 +14,9 @@
  * holds. */
 #define SHORTEST_NAP_NS 250000
 #define LONGEST_NAP_NS 1000000
+/* Under a budget, a busy thread wakes the drain at once. Each needless waking would take from a
+ * thread on the same core. */
+#define BUDGETED_NAP_NS 5000000
 /* A round this large means that more is waiting. */
 #define BACKLOG_EVENTS 65536
 /* And one of half the pool, that threads wait or soon will. */
@@ -209,8 +212,11 @@ static void *run(void *argument)
         /* A budget chooses from the one encoder's events, and keeps them few. */
         if (events >= OVERLOAD_EVENTS && !drain->budget && !is_stopping)
             crew_help(crew, tasks);
-        if (events < BACKLOG_EVENTS && !is_stopping)
-            reading_rest(tasks->shared, bell, nap_ns);
+        if (events >= BACKLOG_EVENTS || is_stopping)
+            continue;
+        if (drain->budget)
+            tasks->shared->wants_nudge = true;
+        reading_rest(tasks->shared, bell, drain->budget ? BUDGETED_NAP_NS : nap_ns);
     }
     crew_free(crew);
     finish(drain);

@@ -18,7 +18,7 @@ static void count_run(const struct encoder *encoder, size_t first, size_t end, h
                 vector_resize(by_id, id + 1);
             by_id->items[id].calls++;
             vector_push(&open, (struct open_call){id, step});
-        } else if (symbol <= EVENT_CUT && open.count) {
+        } else if ((symbol <= EVENT_CUT || symbol == EVENT_AT_ONCE) && open.count) {
             struct open_call call = vector_pop(&open);
             by_id->items[call.id].returns++;
             by_id->items[call.id].steps += step - call.step;

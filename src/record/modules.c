@@ -28,6 +28,7 @@ static void module_free(struct module *module)
     namer_stop(module, NULL);
     if (module->names)
         names_close(module->names);
+    source_cache_free(&module->sources);
     plan_free(&module->plan);
     image_close(&module->image);
     vector_free(&module->seen);

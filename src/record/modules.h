@@ -9,6 +9,7 @@
 #include "base/map.h"
 #include "plan/stubs.h"
 #include "record/filter.h"
+#include "record/source_cache.h"
 #include "trace/writer.h"
 
 /* A function that ran: its place in the plan, and its number in the trace. */
@@ -44,7 +45,8 @@ struct module {
     uint32_t first_function;
     struct block_numbers numbers;
     struct names *names;
-    bool is_installed; /* in some process */
+    struct source_cache sources; /* used as `names` is */
+    bool is_installed;           /* in some process */
     bool is_described, has_new_counts, has_new_muted;
     struct trace_module description;
     VECTOR(struct function_seen) seen;

@@ -41,14 +41,15 @@ static void *read_ahead(void *argument)
     pthread_mutex_lock(&module->names_lock);
     struct names *names = module_names(module, &module->naming_progress);
     module->has_symbols = true;
-    bool has_sources = names_have_sources(names);
+    source_cache_load(&module->sources, &module->image);
+    bool has_sources = module->sources.entries.count || names_have_sources(names);
     pthread_mutex_unlock(&module->names_lock);
     for (uint64_t address; await_address(module->namer, has_sources, &address);) {
         const char *file;
         uint32_t line;
         pthread_mutex_lock(&module->names_lock);
-        if (module_is_intact(module))
-            names_source(names, address, &file, &line);
+        if (!map_find(&module->sources.by_address, address) && module_is_intact(module))
+            source_cache_find(&module->sources, names, address, &file, &line);
         pthread_mutex_unlock(&module->names_lock);
     }
     return NULL;

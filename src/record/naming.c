@@ -156,8 +156,8 @@ static size_t name_functions(struct modules *modules, struct trace_writer *write
         const char *symbol = names_symbol(names, description.address);
         const char *own =
             image_string(&module->image, module->plan.functions.items[seen->index].name);
-        bool has_source =
-            names_source(names, description.address, &description.file, &description.line);
+        bool has_source = source_cache_find(&module->sources, names, description.address,
+                                            &description.file, &description.line);
         description.file = has_source ? description.file : "";
         bool is_picked = module_picked_name(module, modules->filter, seen->index);
         unnamed += !symbol && !is_picked;
@@ -167,6 +167,7 @@ static size_t name_functions(struct modules *modules, struct trace_writer *write
             write_function(modules, writer, module, seen->index, &description, symbol);
     }
     hinter_free(&hinter);
+    source_cache_store(&module->sources, &module->image);
     return unnamed;
 }
 

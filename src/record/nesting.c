@@ -284,7 +284,7 @@ __attribute__((noinline)) static size_t run_plain(struct plain_run *run,
         top[1].stack_pointer = stack_pointer;
         top[1].symbol = symbol;
         top += 1 - 2 * (ptrdiff_t)exits;
-        fixed.symbols[taken] = symbol;
+        fixed.symbols[taken] = symbol | (EVENT_AT_ONCE & ~is_timed & -exits);
         fixed.deltas[taken] = delta;
         elapsed += delta;
         minus_timed += is_timed;

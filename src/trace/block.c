@@ -56,7 +56,7 @@ static void write_columns(struct column_packer *packer, struct packed_deltas *sc
     column_write(packer, out, table.items, table.count, PACK_REPEATS);
     column_write(packer, out, block->symbols, block->event_count * sizeof *block->symbols,
                  PACK_REPEATS);
-    deltas_pack(block->deltas, block->event_count, scratch);
+    deltas_pack(block->symbols, block->deltas, block->event_count, scratch);
     column_write(packer, out, scratch->pairs.items, scratch->pairs.count, PACK_NOISE);
     column_write(packer, out, scratch->large.items, scratch->large.count, PACK_NOISE);
     column_write(packer, out, block->long_deltas, block->long_deltas_size, PACK_NOISE);
@@ -111,8 +111,8 @@ bool block_decode(ZSTD_DCtx *unpacker, struct cursor payload, struct decoded_blo
         !column_read(unpacker, &payload, MOST_LONG_DELTA_BYTES, &block->long_deltas) ||
         !column_read(unpacker, &payload, BLOCK_MOST_OPERAND_BYTES, &block->operands) ||
         !decode_runs(block) ||
-        !deltas_unpack(&block->packed_deltas, block->symbols.count / sizeof(uint16_t),
-                       &block->deltas))
+        !deltas_unpack(&block->packed_deltas, (uint16_t *)block->symbols.items,
+                       block->symbols.count / sizeof(uint16_t), &block->deltas))
         return false;
     block->events = (struct event_block){
         .runs = block->runs.items,

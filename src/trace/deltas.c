@@ -1,12 +1,14 @@
 #include "trace/deltas.h"
 
 #include "base/cursor.h"
+#include "trace/model.h"
 
 enum {
     HALF_BITS = 4,
     LARGE = 15,
     /* Deltas are taken in groups of this size: a loop of fixed length becomes vector code. */
     GROUP = 32,
+    COUNTED_GROUP = 256,
 };
 
 static void pack_group(const uint8_t *restrict deltas, uint8_t *restrict pairs)
@@ -40,7 +42,7 @@ static uint32_t large_in_group(const uint8_t *deltas)
     return found;
 }
 
-void deltas_pack(const uint8_t *deltas, size_t count, struct packed_deltas *packed)
+static void pack_all(const uint8_t *deltas, size_t count, struct packed_deltas *packed)
 {
     uint8_t *pairs = vector_reserve(&packed->pairs, ALIGN_UP(count, GROUP) / 2);
     uint8_t *large = vector_reserve(&packed->large, count);
@@ -57,7 +59,7 @@ void deltas_pack(const uint8_t *deltas, size_t count, struct packed_deltas *pack
     packed->large.count = large - packed->large.items;
 }
 
-bool deltas_unpack(const struct packed_deltas *packed, size_t count, buffer *deltas)
+static bool unpack_all(const struct packed_deltas *packed, size_t count, buffer *deltas)
 {
     if (packed->pairs.count != (count + 1) / 2)
         return false;
@@ -77,8 +79,71 @@ bool deltas_unpack(const struct packed_deltas *packed, size_t count, buffer *del
     return !large.failed && !cursor_left(&large);
 }
 
+static size_t count_at_once(const uint16_t *symbols, size_t count)
+{
+    size_t all = 0, at = 0;
+    for (; at + COUNTED_GROUP <= count; at += COUNTED_GROUP) {
+        uint16_t in_group = 0;
+        for (size_t i = 0; i < COUNTED_GROUP; i++)
+            in_group += symbols[at + i] == EVENT_AT_ONCE;
+        all += in_group;
+    }
+    for (; at < count; at++)
+        all += symbols[at] == EVENT_AT_ONCE;
+    return all;
+}
+
+void deltas_pack(const uint16_t *symbols, const uint8_t *deltas, size_t count,
+                 struct packed_deltas *packed)
+{
+    if (!count_at_once(symbols, count)) {
+        pack_all(deltas, count, packed);
+        return;
+    }
+    uint8_t *stored = vector_reserve(&packed->stored, count), *next = stored;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        *next = deltas[i];
+        next += symbols[i] != EVENT_AT_ONCE;
+    }
+    pack_all(stored, next - stored, packed);
+}
+
+static void restore_group(uint16_t *restrict symbols, uint8_t *restrict deltas, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        bool is_at_once = symbols[i] == EVENT_AT_ONCE;
+        deltas[i] &= is_at_once - 1;
+        symbols[i] = is_at_once ? EVENT_RETURN : symbols[i];
+    }
+}
+
+bool deltas_unpack(struct packed_deltas *packed, uint16_t *symbols, size_t count, buffer *deltas)
+{
+    size_t at_once = count_at_once(symbols, count);
+    if (!at_once)
+        return unpack_all(packed, count, deltas);
+    if (!unpack_all(packed, count - at_once, &packed->stored))
+        return false;
+    vector_push(&packed->stored, 0); /* for the last of them to read */
+    const uint8_t *next = packed->stored.items;
+    uint8_t *all = vector_reserve(deltas, count);
+    deltas->count = count;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        all[i] = *next;
+        next += symbols[i] != EVENT_AT_ONCE;
+    }
+    size_t at = 0;
+    for (; at + GROUP <= count; at += GROUP)
+        restore_group(symbols + at, all + at, GROUP);
+    restore_group(symbols + at, all + at, count - at);
+    return true;
+}
+
 void packed_deltas_free(struct packed_deltas *packed)
 {
+    vector_free(&packed->stored);
     vector_free(&packed->pairs);
     vector_free(&packed->large);
 }

@@ -98,6 +98,7 @@ enum event_symbol {
     EVENT_PAUSE,      /* the steps before this event were spent waiting for the tracer */
     EVENT_LOST,       /* operand: the number of events that were dropped here */
     EVENT_PAYLOAD,    /* operands: see payload.h; skip unknown types */
+    EVENT_AT_ONCE,    /* a return with the delta 0, which isn't stored. Readers get EVENT_RETURN. */
     EVENT_ENTER = 16, /* and above: a call of function `symbol - EVENT_ENTER` */
 };
 

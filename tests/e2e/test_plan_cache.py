@@ -74,6 +74,19 @@ class PlanCache(FluoroTest):
                 path.write_bytes(damage(plan))
             self.assert_records_exactly()
 
+    def test_source_lines_are_kept_and_survive_damage(self):
+        def lines():
+            self.record("/usr/bin/python3", "-I", "-S", "-c", "pass")
+            rows = self.query("report")["functions"]
+            return {row["name"]: (row["file"], row["line"]) for row in rows if "Py_" in row["name"]}
+
+        first = lines()
+        self.assertRegex(first["Py_BytesMain"][0], r"main\.c$")
+        kept = max(self.cache.rglob("*.sources"), key=lambda path: path.stat().st_size)
+        self.assertEqual(lines(), first)
+        kept.write_bytes(kept.read_bytes().replace(b"main.c", b"mean.c"))
+        self.assertEqual(lines(), first)
+
     def test_a_read_only_cache_is_done_without(self):
         self.cache.mkdir(mode=0o500)
         self.become_ordinary_user()

@@ -171,9 +171,22 @@ static void on_prctl(struct syscall_frame *frame)
     }
 }
 
+static void distrust_first_stack(const struct syscall_frame *frame)
+{
+    uint64_t start = frame->arguments[0], size = frame->arguments[1];
+    uint64_t *first_stack = &agent_settings.options.first_stack;
+    bool changes_mappings = frame->number == SYS_mmap || frame->number == SYS_munmap ||
+                            frame->number == SYS_mprotect || frame->number == SYS_pkey_mprotect ||
+                            frame->number == SYS_madvise;
+    if (changes_mappings && start <= *first_stack &&
+        start + size + FIRST_STACK_BYTES + PAGE_BYTES > *first_stack)
+        *first_stack = 0;
+}
+
 void agent_on_syscall(struct syscall_frame *frame)
 {
     const uint64_t *arguments = frame->arguments;
+    distrust_first_stack(frame);
     switch (frame->number) {
     case SYS_clone:
     case SYS_clone3:

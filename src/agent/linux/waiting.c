@@ -55,6 +55,12 @@ void wait_for_recorder(void)
     nap(&shared_memory()->sleepers, 1, NAP_NS);
 }
 
+void nudge_recorder(void)
+{
+    if (may_call_kernel() && atomic_exchange(&shared_memory()->wants_nudge, 0))
+        ring(&shared_memory()->hungry);
+}
+
 bool request(enum request_kind kind, const uint64_t arguments[4])
 {
     struct shared *shared = shared_memory();

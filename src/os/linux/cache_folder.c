@@ -68,6 +68,11 @@ int cache_open_file(int folder, const char *name, size_t *size)
     return fd;
 }
 
+static bool is_of_known_kind(const char *name)
+{
+    return strstr(name, ".plan") || strstr(name, ".sources") || strstr(name, ".summary");
+}
+
 static void remove_unused(int folder)
 {
     DIR *entries = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -75,7 +80,7 @@ static void remove_unused(int folder)
         return;
     for (const struct dirent *entry; (entry = readdir(entries));) {
         struct stat status;
-        if ((strstr(entry->d_name, ".plan") || strstr(entry->d_name, ".summary")) &&
+        if (is_of_known_kind(entry->d_name) &&
             fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
             time(NULL) - status.st_mtime > UNUSED_SECONDS)
             unlinkat(folder, entry->d_name, 0);
