@@ -20,7 +20,7 @@ MAY_INCLUDE = {
     "os": "base agent arch",
     "patch": "base binary agent arch plan os",
     "kernel": "base agent arch os trace",
-    "record": "base binary names agent arch plan os patch trace kernel",
+    "record": "base binary names agent arch plan os patch trace kernel wasm",
     "analysis": "base trace",
     "export": "base trace analysis",
     "tracy": "base binary names os trace analysis",

@@ -90,3 +90,5 @@ static inline __attribute__((returns_nonnull)) void *vector_grown(void *items, s
     *capacity = MAX(MAX(wanted, *capacity * 2), 4);
     return reallocate(items, *capacity, item_size);
 }
+
+typedef VECTOR(const char *) word_list;

@@ -37,7 +37,6 @@ add_executable(fluoro
   reading.c
   record.c
   record_summary.c
-  record_wasm.c
   replay.c
   replay_lines.c
   replay_slowest.c
@@ -56,7 +55,7 @@ add_executable(fluoro
   view.c
   view_web.c
   wasm.c
-  wasm_input.c)
+  wasm_option.c)
 target_link_libraries(fluoro PRIVATE fluoro_cli fluoro_export fluoro_record fluoro_tracy fluoro_view
   fluoro_top fluoro_wasm)
 # Only its header: top_curses.c loads the library.

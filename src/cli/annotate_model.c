@@ -1,6 +1,6 @@
 /* Puts a function's code together with its counts, and writes that as JSON. */
 #include "cli/annotate.h"
-#include "record/block_finder.h"
+#include "record/modules/block_finder.h"
 
 /* Enough to cover nearly all that ran, where a function has few paths that matter. */
 #define JSON_MOST_PATHS 100

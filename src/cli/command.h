@@ -12,8 +12,6 @@ enum {
     EXIT_USAGE = 2 /* beside EXIT_SUCCESS and EXIT_FAILURE */
 };
 
-typedef VECTOR(const char *) word_list;
-
 /* Each names the type of the field that takes the option's value. */
 enum option_kind {
     OPTION_FLAG,     /* bool */

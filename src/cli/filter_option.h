@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "record/filter.h"
+#include "record/modules/filter.h"
 
 struct filter_option {
     word_list only, except, modules;

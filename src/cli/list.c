@@ -10,11 +10,11 @@
 #include "cli/progress_bar.h"
 #include "cli/table.h"
 #include "cli/units.h"
-#include "cli/wasm_input.h"
 #include "names/demangle.h"
 #include "names/names.h"
 #include "os/program.h"
 #include "patch/plan_cache.h"
+#include "record/wasm/input.h"
 
 enum format {
     FORMAT_TABLE,

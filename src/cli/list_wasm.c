@@ -6,7 +6,7 @@
 #include "cli/pager.h"
 #include "cli/table.h"
 #include "cli/units.h"
-#include "cli/wasm_input.h"
+#include "record/wasm/input.h"
 #include "wasm/rewrite.h"
 
 static const char *status_of(const struct wasm_function *function)

@@ -108,7 +108,7 @@ void print_if_too_short(const struct terminal *terminal, const struct trace *tra
     if (!function_has_flag(trace, function, FUNCTION_BRIEF))
         return;
     auto_free char *line = string_format("%s is too short to measure, so its time is its callers'; "
-                                         "`record --leaves timed` times it.",
+                                         "record without --leaves counted to time it.",
                                          trace_function_name(trace, function));
     terminal_print_line(terminal, STYLE_DIM, line);
 }

@@ -8,9 +8,9 @@
 #include "cli/message.h"
 #include "cli/progress_bar.h"
 #include "cli/record_summary.h"
-#include "cli/record_wasm.h"
 #include "cli/tracy_option.h"
-#include "cli/wasm_input.h"
+#include "cli/wasm_option.h"
+#include "record/wasm/input.h"
 #include "view/summariser.h"
 
 enum clock_choice {
@@ -48,9 +48,7 @@ static struct error *build_filter(const struct settings *settings, struct filter
         filter_add_pattern(filter, PATTERN_BLOCKS, *glob);
     filter->only_counts = settings->clock == CLOCK_CHOICE_NONE;
     filter->has_libcalls = settings->libcalls;
-    /* A sample must find the call that it hit, and a coarse clock costs nothing to read. */
-    filter->leaves =
-        settings->kernel || settings->clock != CLOCK_CHOICE_EXACT ? LEAVES_TIMED : settings->leaves;
+    filter->leaves = settings->leaves;
     struct error *err = NULL;
     vector_each (text, &settings->arguments)
         err = err ? err : filter_add_arguments(filter, *text);
@@ -77,14 +75,15 @@ enum trait {
     IS_COARSE = 1 << 8,
     HAS_ARGUMENTS = 1 << 9,
     HAS_LIBCALLS = 1 << 10,
-    ONLY_COUNTS = 1 << 11,
-    IS_WASM = 1 << 12,
+    COUNTS_LEAVES = 1 << 11,
+    ONLY_COUNTS = 1 << 12,
+    IS_WASM = 1 << 13,
 };
 
 /* In the order of the traits. */
-static const char *const trait_options[] = {"--blocks",       "--step", "--kernel",   "--tracy",
-                                            "--budget",       "--last", "--max-size", "-p",
-                                            "--clock coarse", "--args", "--libcalls"};
+static const char *const trait_options[] = {
+    "--blocks",   "--step", "--kernel",       "--tracy", "--budget",   "--last",
+    "--max-size", "-p",     "--clock coarse", "--args",  "--libcalls", "--leaves counted"};
 
 static const struct {
     unsigned trait, excluded;
@@ -95,7 +94,7 @@ static const struct {
      "needs events, and --clock none only counts"},
     {IS_WASM,
      HAS_ARGUMENTS | HAS_LIBCALLS | HAS_BLOCKS | HAS_STEPS | HAS_KERNEL | HAS_BUDGET | HAS_FLIGHT |
-         HAS_MAX_SIZE | IS_COARSE,
+         HAS_MAX_SIZE | IS_COARSE | COUNTS_LEAVES,
      "is for machine code, and this is WebAssembly"},
     {HAS_BLOCKS, IS_ATTACHED | HAS_BUDGET,
      "changes a running program, which --blocks doesn't allow"},
@@ -103,6 +102,10 @@ static const struct {
     {HAS_LIBCALLS, HAS_BLOCKS | HAS_BUDGET, "changes the probes that --libcalls relies on"},
     {HAS_FLIGHT, HAS_BLOCKS | HAS_STEPS | HAS_TRACY,
      "needs every event, and --last drops the old ones"},
+    {COUNTS_LEAVES, HAS_KERNEL | HAS_LIBCALLS | HAS_BLOCKS,
+     "needs the end of every call, and --leaves counted doesn't time that"},
+    {ONLY_COUNTS | IS_COARSE, COUNTS_LEAVES,
+     "spares reads of the cycle counter, and this --clock makes none"},
     {IS_COARSE, HAS_KERNEL | HAS_BLOCKS | HAS_STEPS | HAS_BUDGET,
      "needs exact times, and --clock coarse has none"},
 };
@@ -116,6 +119,7 @@ static struct error *check_combination(const struct settings *settings, bool is_
         (settings->arguments.count ? HAS_ARGUMENTS : 0) | (settings->libcalls ? HAS_LIBCALLS : 0) |
         (settings->budget > 0 ? HAS_BUDGET : 0) | (flight_option_is_on(flight) ? HAS_FLIGHT : 0) |
         (flight->most_bytes ? HAS_MAX_SIZE : 0) | (settings->attach.pid ? IS_ATTACHED : 0) |
+        (settings->leaves == LEAVES_COUNTED ? COUNTS_LEAVES : 0) |
         (settings->clock == CLOCK_CHOICE_COARSE ? IS_COARSE : 0) |
         (settings->clock == CLOCK_CHOICE_NONE ? ONLY_COUNTS : 0) | (is_wasm ? IS_WASM : 0);
     for (size_t i = 0; i < COUNT_OF(conflicts); i++)
@@ -168,7 +172,7 @@ static int record(struct settings *settings, struct filter *filter, char **comma
     options.follower = tracy_option_follower(&settings->tracy);
     struct record_result result;
     if (is_wasm)
-        err = record_wasm(&options, &settings->wasm, filter->only_counts, &result);
+        err = record_wasm(&options, &settings->wasm, &result);
     else
         err = options.pid ? record_attached(&options, &result) : record_program(&options, &result);
     if (result.is_recorded && !settings->quiet)
@@ -182,7 +186,7 @@ static int record(struct settings *settings, struct filter *filter, char **comma
 
 static int run(char **words)
 {
-    struct settings settings = {.output = DEFAULT_OUTPUT, .leaves = LEAVES_COUNTED};
+    struct settings settings = {.output = DEFAULT_OUTPUT};
     struct arguments arguments;
     struct filter stepped = {0}, filter = {.stepped = &stepped};
     int status = command_parse(&record_command, words, &settings, &arguments)
@@ -227,7 +231,7 @@ const struct command record_command = {
              .help = "the cycle counter (default); a cheaper clock in memory; or only counts",
              .choices = clock_names},
             {"leaves", 0, OPTION_CHOICE, offsetof(struct settings, leaves), "HOW",
-             .help = "read the clock at both ends of calls too short to measure; or once (default)",
+             .help = "read the clock at both ends of calls too short to measure (default), or once",
              .choices = leaf_names},
             {"kernel", 0, OPTION_FLAG, offsetof(struct settings, kernel),
              .help = "also record system calls, and samples of the kernel's stack"},

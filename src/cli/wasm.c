@@ -7,7 +7,7 @@
 #include "cli/message.h"
 #include "cli/terminal.h"
 #include "cli/units.h"
-#include "cli/wasm_input.h"
+#include "record/wasm/input.h"
 #include "wasm/javascript.h"
 #include "wasm/rewrite.h"
 

@@ -2,8 +2,8 @@
 #include <errno.h>
 
 #include "os/census.h"
-#include "record/joining.h"
-#include "record/leaving.h"
+#include "record/supervisor/joining.h"
+#include "record/supervisor/leaving.h"
 
 static struct error *check_process(const struct record_options *options, int *tid)
 {

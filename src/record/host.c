@@ -7,10 +7,10 @@
 #include "os/output_file.h"
 #include "os/process.h"
 #include "patch/install.h"
-#include "record/drain.h"
-#include "record/hooks.h"
-#include "record/questions.h"
-#include "record/stepping.h"
+#include "record/drain/drain.h"
+#include "record/step/stepping.h"
+#include "record/supervisor/hooks.h"
+#include "record/supervisor/questions.h"
 
 /* How soon the file is complete after a crash. */
 #define POLL_NS 10000000

@@ -45,7 +45,7 @@ static struct error *check_program(const char *path, struct record_result *resul
     return err;
 }
 
-static struct error *check_output(const char *output, const char *program)
+struct error *record_check_output(const char *output, const char *program)
 {
     auto_free char *real_output = realpath(output, NULL);
     auto_free char *real_program = realpath(program, NULL);
@@ -101,7 +101,7 @@ static struct error *record_found(struct recording *recording, const char *path)
     struct error *err = check_program(path, recording->result);
     if (err)
         return error_wrap(err, "cannot trace %s", name);
-    err = check_output(recording->options->output, path);
+    err = record_check_output(recording->options->output, path);
     if (!err)
         err = thread_register_check();
     if (!err)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "os/children.h"
-#include "record/drain.h"
-#include "record/stepping.h"
+#include "record/drain/drain.h"
+#include "record/step/stepping.h"
 #include "trace/follower.h"
 
 struct record_options {

@@ -1,8 +1,8 @@
 #include "record/recording.h"
 
 #include "arch/clock.h"
-#include "record/blocks.h"
-#include "record/counts.h"
+#include "record/drain/counts.h"
+#include "record/modules/blocks.h"
 
 /* Orphans of a subreaper other than us end without a word to us. */
 #define OUTLIVING_POLL_NS 20000000
@@ -13,6 +13,22 @@ size_t recording_extra_memory(const struct recording *recording)
     return recording->options->filter->only_counts ? sizeof(struct counters) : 0;
 }
 
+struct trace_writer *recording_open_writer(const struct record_options *options,
+                                           char *const *command, int fd)
+{
+    struct trace_start start = {.command = (const char *const *)command,
+                                .unix_ns = unix_ns(),
+                                .clock = options->filter->only_counts ? "none"
+                                         : options->has_coarse_clock  ? "coarse"
+                                                                      : "exact"};
+    while (command[start.command_words])
+        start.command_words++;
+    struct trace_writer *writer = trace_writer_open(fd, &start);
+    trace_writer_limit(writer, options->most_bytes);
+    trace_writer_set_epilogue(writer, options->epilogue);
+    return writer;
+}
+
 struct error *recording_begin(struct recording *recording, char *const *command)
 {
     const struct record_options *options = recording->options;
@@ -21,16 +37,7 @@ struct error *recording_begin(struct recording *recording, char *const *command)
     shared->probes_blocks = filter_has_blocks(options->filter);
     if (options->filter->only_counts)
         counts_prepare(shared);
-    struct trace_start start = {.command = (const char *const *)command,
-                                .unix_ns = unix_ns(),
-                                .clock = options->filter->only_counts ? "none"
-                                         : options->has_coarse_clock  ? "coarse"
-                                                                      : "exact"};
-    while (command[start.command_words])
-        start.command_words++;
-    recording->writer = trace_writer_open(recording->output.fd, &start);
-    trace_writer_limit(recording->writer, options->most_bytes);
-    trace_writer_set_epilogue(recording->writer, options->epilogue);
+    recording->writer = recording_open_writer(options, command, recording->output.fd);
     shared->has_coarse_clock = options->has_coarse_clock;
     shared->coarse_cycles = cycles_now();
 

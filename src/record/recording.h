@@ -2,9 +2,9 @@
 #pragma once
 
 #include "os/output_file.h"
-#include "record/budget.h"
 #include "record/record.h"
-#include "record/supervisor.h"
+#include "record/supervisor/budget.h"
+#include "record/supervisor/supervisor.h"
 
 struct recording {
     const struct record_options *options;
@@ -21,6 +21,13 @@ struct recording {
     uint64_t deadline_ns; /* or 0 */
     struct trace_end end;
 };
+
+/* Whether the trace can go to `output`, as far as its name tells. */
+must_check struct error *record_check_output(const char *output, const char *program);
+
+/* `command` ends with NULL. */
+struct trace_writer *recording_open_writer(const struct record_options *options,
+                                           char *const *command, int fd);
 
 /* For shared_memory_open. */
 size_t recording_extra_memory(const struct recording *recording);

@@ -190,8 +190,8 @@ struct error *page_save(struct viewer *viewer, const struct selection *selection
     if (needed > most_bytes ||
         !write_finest(viewer, selection, most_bytes - needed, &timeline, &level))
         return error_hint(
-            error_new("the page does not fit in %zu MB: its tables alone take %.1f MB",
-                      most_bytes / 1000000, (double)needed / 1e6),
+            error_new("the page does not fit in %.1f MB: its tables alone take %.1f MB",
+                      (double)most_bytes / 1e6, (double)needed / 1e6),
             "raise --size, or choose a part with --from, --to or --thread");
     if (level != LEVEL_EVERYTHING)
         page->merged_ns = (uint64_t)MIN(ceil(ldexp(trace_step_ns(viewer->trace), (int)level - 1)),

@@ -1,18 +1,21 @@
 #!/usr/bin/env python3
-"""One read of the clock serves both ends of a call that is too short to measure."""
+"""With --leaves counted, one read of the clock serves both ends of a brief call."""
 
 import csv
 import io
 import signal
 import unittest
 
-from harness import FluoroTest
+from harness import OWN_FAILURE, FluoroTest
 
 
 class BriefCalls(FluoroTest):
     def setUp(self):
         super().setUp()
         self.build("brief.c")
+
+    def record(self, *arguments, **options):
+        return super().record("--leaves", "counted", *arguments, **options)
 
     def rows(self):
         return {row["name"]: row for row in self.query("report")["functions"]}
@@ -28,9 +31,13 @@ class BriefCalls(FluoroTest):
         self.assertFalse(twice["too_short"])
         self.assertRegex(self.fluoro("report", "--all").stdout, r"(?s)load <\n.*< is too short")
 
-    def test_both_ends_are_timed_on_request_and_for_a_trigger(self):
-        for options in (["--leaves", "timed"], ["--last", "1s", "--trigger", "load>1s"]):
-            self.record(*options, "./prog")
+    def test_options_that_need_both_ends_are_refused(self):
+        for option in ("--kernel", "--libcalls", "--clock=coarse"):
+            self.assert_explains(self.record(option, "./prog", status=OWN_FAILURE), "--leaves")
+
+    def test_both_ends_are_timed_by_default_and_for_a_trigger(self):
+        for options in ([], ["--leaves", "counted", "--last", "1s", "--trigger", "load>1s"]):
+            self.fluoro("record", *options, "./prog")
             load = self.rows()["load"]
             self.assertEqual((load["calls"], load["too_short"]), (2, False))
             self.assertGreater(load["max_ns"], 0)
@@ -50,7 +57,7 @@ class BriefCalls(FluoroTest):
         self.assertIn("cut", load.values())
 
     def test_many_busy_threads_lose_none(self):
-        for options in ([], ["--last", "1G"]):
+        for options in ([], ["--last", "1G"], ["--leaves", "timed"]):
             self.record(*options, "./prog", "threads")
             self.assert_calls({"spin": 32, "twice": 3_200_001, "load": 6_400_002})
             self.assertEqual(self.fluoro("info", "--verify").stderr, "")

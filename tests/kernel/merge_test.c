@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "record/kernel_merge.h"
+#include "record/kernel/merge.h"
 #include "support/test.h"
 
 #define US 1000

@@ -1,7 +1,7 @@
 #include "analysis/profile.h"
 #include "base/parallel.h"
-#include "record/crew.h"
-#include "record/reading.h"
+#include "record/drain/crew.h"
+#include "record/drain/reading.h"
 #include "support/recording.h"
 #include "support/test.h"
 

@@ -1,5 +1,5 @@
 /* Takes the input for an option's value, and what follows its first NUL for a function's name. */
-#include "record/filter.h"
+#include "record/modules/filter.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "record/nesting.h"
+#include "record/drain/nesting.h"
 #include "support/test.h"
 
 #define MAIN_STACK 0x7ffd00000000

@@ -1,5 +1,5 @@
 #include "analysis/block_profile.h"
-#include "record/block_finder.h"
+#include "record/modules/block_finder.h"
 #include "support/recording.h"
 #include "support/test.h"
 

@@ -75,7 +75,7 @@ class Interface(XRayTest):
         self.assertIn("before [hello] between", done.stdout)
 
     def test_only_the_interface_is_exported(self):
-        [library] = FLUORO.parent.rglob("libfluoro-xray.so")
+        library = FLUORO.parent / "libfluoro-xray.so"
         symbols = self.execute("nm", "-D", "--defined-only", "-j", library).stdout.split()
         self.assertIn("__xray_CustomEvent", symbols)
         self.assertEqual([name for name in symbols if not name.startswith("__xray_")], [])

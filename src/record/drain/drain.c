@@ -1,0 +1,343 @@
+#include "record/drain/drain.h"
+
+#include <pthread.h>
+
+#include "arch/clock.h"
+#include "os/shared_memory.h"
+#include "record/drain/counts.h"
+#include "record/drain/crew.h"
+#include "record/drain/flight.h"
+#include "record/drain/reading.h"
+#include "record/supervisor/budget.h"
+
+/* Short naps keep a busy thread's few chunks in the cache. The longest is a tenth of what the pool
+ * holds. */
+#define SHORTEST_NAP_NS 250000
+#define LONGEST_NAP_NS 1000000
+/* Under a budget, a busy thread wakes the drain at once. Each needless waking would take from a
+ * thread on the same core. */
+#define BUDGETED_NAP_NS 5000000
+/* A round this large means that more is waiting. */
+#define BACKLOG_EVENTS 65536
+/* And one of half the pool, that threads wait or soon will. */
+#define OVERLOAD_EVENTS (LARGE_CHUNK_COUNT * BUSY_EVENTS / 2)
+/* How often to look for dead processes; and, counted in those, to write out
+ * what a killed recorder would lose, and to read the threads' names. */
+#define CHECK_NS 10000000
+#define CHECKS_PER_FLUSH 20
+#define CHECKS_PER_LIVE_FLUSH 3
+#define CHECKS_PER_NAMING 100
+#define FS_IN_NS 1000000
+#define PS_IN_NS 1000
+
+struct notice {
+    int pid, signal;
+    bool is_exec;
+    uint32_t slot;
+    uint64_t cycles;
+    running_list running;
+    const number_list *unhooked;
+    const char *saves_for;
+};
+
+typedef VECTOR(struct notice) notice_list;
+
+struct drain {
+    struct tasks tasks;
+    struct modules *modules;
+    struct trace_writer *writer;
+    struct trace_clock clock;
+    pthread_t thread;
+    atomic_bool flushes_often;
+    struct flight *flight; /* or NULL */
+    struct budget *_Atomic budget;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t answered;
+    notice_list notices;
+    bool is_asked, is_stopping;
+    size_t live_processes;
+};
+
+static bool introduce(void *context, uint32_t number, uint32_t id)
+{
+    struct drain *drain = context;
+    return modules_introduce(drain->modules, drain->writer, number, id);
+}
+
+static void introduce_zone(void *context, const struct zone_name *name, uint32_t id)
+{
+    struct drain *drain = context;
+    modules_introduce_zone(drain->modules, drain->writer, name, id);
+}
+
+static bool find_probed(void *context, const struct zone_name *name, uint32_t *number)
+{
+    struct drain *drain = context;
+    return modules_find_probed(drain->modules, name, number);
+}
+
+static void write_clock(struct drain *drain)
+{
+    timebase_sample(&drain->tasks.nesting.timebase, &drain->clock);
+    calibration_result(&drain->tasks.nesting.calibration, &drain->tasks.nesting.timebase,
+                       &drain->clock);
+    trace_write_clock(drain->writer, &drain->clock);
+}
+
+static void take_notice(struct tasks *tasks, struct notice *notice)
+{
+    uint64_t step = timebase_step(&tasks->nesting.timebase, notice->cycles);
+    if (notice->unhooked) {
+        tasks_end_calls(tasks, notice->pid, notice->unhooked->items, notice->unhooked->count, step);
+        return;
+    }
+    vector_each (item, &tasks->processes) {
+        struct process *process = *item;
+        if (process->pid != notice->pid || process->was_replaced)
+            continue;
+        process->is_over = true;
+        process->was_replaced = notice->is_exec;
+        process->signal = notice->signal;
+        process->end_step = process->end_step ? process->end_step : step;
+    }
+    if (notice->slot)
+        tasks_add_program(tasks, notice->pid, notice->slot, step);
+    if (notice->running.count)
+        tasks_add_running(tasks, notice->pid, &notice->running, step);
+    running_free(&notice->running);
+}
+
+/* A process that is found gone may have a notice on its way, which tells how it died. */
+static void check_alive(struct drain *drain, bool refresh_names)
+{
+    tasks_check_alive(&drain->tasks, refresh_names);
+    pthread_mutex_lock(&drain->lock);
+    vector_each (notice, &drain->notices)
+        vector_each (process, &drain->tasks.processes)
+            if (notice->signal && (*process)->pid == notice->pid && (*process)->is_over)
+                (*process)->signal = notice->signal;
+    pthread_mutex_unlock(&drain->lock);
+}
+
+static void write_out(struct drain *drain)
+{
+    write_clock(drain);
+    modules_write_news(drain->modules, drain->writer);
+    if (drain->flushes_often)
+        modules_write_symbols(drain->modules, drain->writer);
+    encoder_flush(&drain->tasks.nesting.encoder);
+    trace_writer_flush(drain->writer);
+}
+
+static void keep_house(struct drain *drain, uint64_t checks)
+{
+    check_alive(drain, checks % CHECKS_PER_NAMING == 1);
+    if (checks % (drain->flushes_often ? CHECKS_PER_LIVE_FLUSH : CHECKS_PER_FLUSH))
+        return;
+    if (!drain->flight)
+        write_out(drain);
+    /* Nothing more can be kept, so the program may as well run at full speed. */
+    if (trace_writer_failed(drain->writer) || trace_writer_is_full(drain->writer))
+        drain->tasks.shared->closed = true;
+}
+
+static void answer(struct drain *drain)
+{
+    check_alive(drain, false);
+    tasks_check_zombies(&drain->tasks);
+    tasks_read(&drain->tasks);
+    size_t live = 0;
+    vector_each (process, &drain->tasks.processes)
+        live += !(*process)->is_over;
+    pthread_mutex_lock(&drain->lock);
+    drain->live_processes = live;
+    drain->is_asked = false;
+    pthread_cond_signal(&drain->answered);
+    pthread_mutex_unlock(&drain->lock);
+}
+
+static void finish(struct drain *drain)
+{
+    struct tasks *tasks = &drain->tasks;
+    tasks->shared->closed = true;
+    while (tasks->live.count) {
+        vector_each (process, &tasks->processes)
+            (*process)->is_over = true;
+        tasks_read(tasks);
+    }
+    write_clock(drain);
+    encoder_flush(&tasks->nesting.encoder);
+    if (drain->flight)
+        flight_close(drain->flight);
+}
+
+static void *run(void *argument)
+{
+    struct drain *drain = argument;
+    struct tasks *tasks = &drain->tasks;
+    struct crew *crew = crew_new();
+    uint64_t nap_ns = SHORTEST_NAP_NS, next_check_ns = 0, checks = 0;
+    for (bool is_stopping = false; !is_stopping;) {
+        uint32_t bell = tasks->shared->hungry;
+        pthread_mutex_lock(&drain->lock);
+        auto_vector notice_list notices = drain->notices;
+        drain->notices = (notice_list){0};
+        bool is_asked = drain->is_asked;
+        is_stopping = drain->is_stopping;
+        pthread_mutex_unlock(&drain->lock);
+
+        /* A notice can be about a process that only unread events tell of. */
+        uint64_t events = tasks_read(tasks);
+        const char *saves_for = NULL;
+        vector_each (notice, &notices) {
+            saves_for = notice->signal      ? "the death of a process"
+                        : notice->saves_for ? notice->saves_for
+                                            : saves_for;
+            if (notice->pid)
+                take_notice(tasks, notice);
+            events += tasks_read(tasks);
+        }
+        if (drain->flight && flight_advance(drain->flight, saves_for))
+            write_out(drain);
+        if (drain->budget)
+            budget_watch(drain->budget, tasks);
+        if (is_asked)
+            answer(drain);
+        if (monotonic_ns() >= next_check_ns) {
+            keep_house(drain, checks++);
+            next_check_ns = monotonic_ns() + CHECK_NS;
+        }
+        nap_ns = events ? SHORTEST_NAP_NS : MIN(2 * nap_ns, LONGEST_NAP_NS);
+        /* A budget chooses from the one encoder's events, and keeps them few. */
+        if (events >= OVERLOAD_EVENTS && !drain->budget && !is_stopping)
+            crew_help(crew, tasks);
+        if (events >= BACKLOG_EVENTS || is_stopping)
+            continue;
+        if (drain->budget)
+            tasks->shared->wants_nudge = true;
+        reading_rest(tasks->shared, bell, drain->budget ? BUDGETED_NAP_NS : nap_ns);
+    }
+    crew_free(crew);
+    finish(drain);
+    return NULL;
+}
+
+struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
+                          struct modules *modules, struct kernel_feed *kernel,
+                          struct flight_limits last)
+{
+    struct drain *drain = allocate(1, sizeof *drain);
+    drain->modules = modules;
+    drain->writer = writer;
+    drain->tasks.shared = shared;
+    drain->tasks.kernel = kernel;
+    drain->tasks.slot_is_live = allocate(SLOT_COUNT + 1, sizeof(bool));
+    drain->tasks.nesting.introduce = introduce;
+    drain->tasks.nesting.zones.introduce = introduce_zone;
+    drain->tasks.nesting.zones.find_probed = find_probed;
+    drain->tasks.nesting.context = drain;
+    drain->tasks.nesting.stepped_ids = &modules->stepped_ids;
+    drain->tasks.nesting.trails.modules = modules;
+    drain->tasks.nesting.has_libcalls = modules->filter->has_libcalls;
+    drain->tasks.nesting.has_brief_calls = modules->filter->leaves == LEAVES_COUNTED;
+    encoder_init(&drain->tasks.nesting.encoder, writer);
+    timebase_start(&drain->tasks.nesting.timebase);
+    if (last.ns || last.bytes)
+        drain->flight = flight_open(last, &drain->tasks, modules);
+    pthread_mutex_init(&drain->lock, NULL);
+    pthread_cond_init(&drain->answered, NULL);
+    if (pthread_create(&drain->thread, NULL, run, drain) == 0)
+        return drain;
+    tasks_free(&drain->tasks);
+    free(drain);
+    return NULL;
+}
+
+void drain_flush_often(struct drain *drain)
+{
+    drain->flushes_often = true;
+}
+
+static void post(struct drain *drain, struct notice notice)
+{
+    notice.cycles = notice.cycles ? notice.cycles : cycles_now();
+    pthread_mutex_lock(&drain->lock);
+    vector_push(&drain->notices, notice);
+    pthread_mutex_unlock(&drain->lock);
+    bell_ring(&drain->tasks.shared->hungry);
+}
+
+void drain_exec(struct drain *drain, int pid, uint32_t slot)
+{
+    post(drain, (struct notice){.pid = pid, .is_exec = true, .slot = slot});
+}
+
+void drain_attach(struct drain *drain, int pid, running_list threads, uint64_t cycles)
+{
+    post(drain, (struct notice){.pid = pid, .cycles = cycles, .running = threads});
+}
+
+void drain_keep_budget(struct drain *drain, struct budget *budget)
+{
+    drain->budget = budget;
+}
+
+void drain_save(struct drain *drain, const char *reason)
+{
+    post(drain, (struct notice){.saves_for = reason});
+}
+
+void drain_unhooked(struct drain *drain, int pid, const number_list *functions)
+{
+    post(drain, (struct notice){.pid = pid, .unhooked = functions});
+    drain_live_processes(drain);
+}
+
+void drain_death(struct drain *drain, int pid, int signal)
+{
+    post(drain, (struct notice){.pid = pid, .signal = signal});
+}
+
+size_t drain_live_processes(struct drain *drain)
+{
+    pthread_mutex_lock(&drain->lock);
+    drain->is_asked = true;
+    bell_ring(&drain->tasks.shared->hungry);
+    while (drain->is_asked)
+        pthread_cond_wait(&drain->answered, &drain->lock);
+    size_t live = drain->live_processes;
+    pthread_mutex_unlock(&drain->lock);
+    return live;
+}
+
+void drain_stop(struct drain *drain, struct drain_totals *totals, struct trace_end *end)
+{
+    pthread_mutex_lock(&drain->lock);
+    drain->is_stopping = true;
+    pthread_mutex_unlock(&drain->lock);
+    bell_ring(&drain->tasks.shared->hungry);
+    pthread_join(drain->thread, NULL);
+
+    struct tasks *tasks = &drain->tasks;
+    uint64_t counted = counts_write(&tasks->nesting, drain->modules, tasks->shared);
+    const struct trace_clock *clock = &drain->clock;
+    end->steps = clock->steps;
+    *totals = (struct drain_totals){
+        .calls = (trace_writer_failed(drain->writer) ? tasks->nesting.encoder.all_calls
+                                                     : trace_writer_calls(drain->writer)) +
+                 counted,
+        .lost_events = tasks->nesting.encoder.all_lost_events + tasks->shared->dropped,
+        .inferred_ends = tasks->nesting.inferred_ends,
+        .threads = tasks->thread_count,
+        .processes = tasks->process_count,
+        .duration_ns = (unsigned __int128)clock->steps * clock->step_fs / FS_IN_NS,
+        .overhead_ns = tasks->busiest_reads * clock->outer_ps / PS_IN_NS +
+                       (unsigned __int128)tasks->busiest_paused_steps * clock->step_fs / FS_IN_NS,
+    };
+    tasks_free(&drain->tasks);
+    vector_free(&drain->notices);
+    pthread_cond_destroy(&drain->answered);
+    pthread_mutex_destroy(&drain->lock);
+    free(drain);
+}

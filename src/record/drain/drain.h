@@ -1,0 +1,52 @@
+/* The thread that reads the traced threads' chunks, and writes the trace. It learns of every task
+ * but a new program's first from the events of the task that made it. */
+#pragma once
+
+#include "record/kernel/kernel.h"
+#include "record/modules/naming.h"
+#include "record/supervisor/running.h"
+
+struct budget;
+struct drain;
+
+struct drain_totals {
+    uint64_t calls, lost_events, inferred_ends;
+    uint32_t threads, processes;
+    uint64_t duration_ns;
+    uint64_t overhead_ns; /* what tracing added to the thread that it slowed most */
+};
+
+/* How much of the past a flight recorder keeps: one of the two. With neither, all is written. */
+struct flight_limits {
+    uint64_t ns, bytes;
+};
+
+/* The writer is the drain's alone until drain_stop. NULL if no thread can be started. */
+struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
+                          struct modules *modules, struct kernel_feed *kernel,
+                          struct flight_limits last);
+
+/* For a trace that is watched as it grows. */
+void drain_flush_often(struct drain *drain);
+
+/* Process `pid` has become a new program, whose thread has `slot`; or 0 if it isn't traced. */
+void drain_exec(struct drain *drain, int pid, uint32_t slot);
+/* The threads are the drain's to free. They have been recording since `cycles`. */
+void drain_attach(struct drain *drain, int pid, running_list threads, uint64_t cycles);
+/* From now on the drain tells it of the calls. */
+void drain_keep_budget(struct drain *drain, struct budget *budget);
+/* Has a flight recorder save what it holds. The reason is a constant. */
+void drain_save(struct drain *drain, const char *reason);
+typedef VECTOR(uint32_t) number_list;
+
+/* Ends the open calls of these functions, whose exits will not be seen. The process is held, and
+ * this waits until it is done. */
+void drain_unhooked(struct drain *drain, int pid, const number_list *functions);
+void drain_death(struct drain *drain, int pid, int signal);
+
+/* How many traced processes were alive when all that was said before had been taken in. Waits for
+ * that. */
+size_t drain_live_processes(struct drain *drain);
+
+/* Reads what is left, ends every open frame and frees the drain. `end` gets the time. */
+void drain_stop(struct drain *drain, struct drain_totals *totals, struct trace_end *end);

@@ -1,0 +1,84 @@
+#include "record/drain/libcalls.h"
+
+/* Only calls that never ended could pile up. */
+#define MOST_HIDDEN_CALLS 4096
+
+enum libcall libcall_of(struct nesting *nesting, uint32_t number)
+{
+    struct modules *modules = nesting->trails.modules;
+    if (!nesting->has_libcalls)
+        return LIBCALL_NONE;
+    if (number < nesting->libcalls.count)
+        return nesting->libcalls.items[number];
+    pthread_mutex_lock(&modules->lock);
+    vector_resize(&nesting->libcalls, modules->function_count);
+    vector_each (module, &modules->all)
+        if ((*module)->libcalls)
+            memcpy(nesting->libcalls.items + (*module)->first_function, (*module)->libcalls,
+                   (*module)->plan.functions.count);
+    pthread_mutex_unlock(&modules->lock);
+    return number < nesting->libcalls.count ? nesting->libcalls.items[number] : LIBCALL_NONE;
+}
+
+static bool is_libcall(const struct nesting *nesting, const struct stack_frame *frame)
+{
+    return map_find(&nesting->libcall_symbols, frame->symbol);
+}
+
+/* Whether the innermost of the frames that stay, or a hidden call above it, is of traced code. */
+static bool is_called_by_traced_code(const struct nesting *nesting, struct stack *stack,
+                                     uint64_t stack_pointer)
+{
+    size_t kept = stack_frames_kept(stack, stack_pointer + 1, false);
+    kept = kept ? kept : stack->frames.count;
+    while (stack->hidden.count && vector_last(&stack->hidden)->depth > kept)
+        stack->hidden.count--;
+    const struct stack_frame *caller = &stack->frames.items[kept - 1];
+    return caller->symbol != FRAME_OF_NO_CALL && !is_libcall(nesting, caller) &&
+           !(stack->hidden.count && vector_last(&stack->hidden)->depth == kept);
+}
+
+static bool innermost_call_is_at(const struct stack *stack, uint64_t stack_pointer)
+{
+    return vector_last(&stack->frames)->stack_pointer == stack_pointer ||
+           (stack->hidden.count && vector_last(&stack->hidden)->stack_pointer == stack_pointer);
+}
+
+bool libcalls_hide_entry(struct nesting *nesting, struct strand *strand, uint32_t number,
+                         uint64_t stack_pointer)
+{
+    enum libcall libcall = libcall_of(nesting, number);
+    if (libcall == LIBCALL_NONE)
+        return false;
+    struct stack *stack = strand->stack;
+    bool is_jumped_to = stack->tail_call.stack_pointer == stack_pointer &&
+                        stack->tail_call.calls_before == strand->calls &&
+                        (!stack->tail_call.is_inner || innermost_call_is_at(stack, stack_pointer));
+    if (is_jumped_to)
+        stack->tail_call.stack_pointer = 0;
+    if (is_jumped_to && stack->tail_call.is_inner)
+        return true;
+    libcalls_end_hidden(stack, stack_pointer);
+    if (!is_jumped_to && !is_called_by_traced_code(nesting, stack, stack_pointer))
+        return true;
+    if (libcall == LIBCALL_HIDDEN) {
+        size_t kept = stack_frames_kept(stack, stack_pointer + 1, false);
+        if (stack->hidden.count < MOST_HIDDEN_CALLS)
+            vector_push(&stack->hidden,
+                        (struct hidden_call){stack_pointer, kept ? kept : stack->frames.count});
+        return true;
+    }
+    uint32_t symbol = nesting_symbol_of(nesting, number);
+    if (symbol)
+        map_insert(&nesting->libcall_symbols, symbol);
+    return false;
+}
+
+void libcalls_take_tail_call(struct strand *strand, const struct raw_event *event)
+{
+    struct stack *stack = strand->stack;
+    bool is_inner = event_is_mark(event, MARK_INNER_TAIL_CALL);
+    /* Deeper jumps, as in the loader while it binds this one's target, change nothing. */
+    if (!is_inner || innermost_call_is_at(stack, event->stack))
+        stack->tail_call = (struct tail_call){event->stack, strand->calls, is_inner};
+}

@@ -1,0 +1,33 @@
+/* `--libcalls`: the calls that traced code makes into the C and C++ runtime, as leaves.
+ *
+ * The runtime's exported functions get entry probes. All of its functions get a probe at each
+ * return, since any may end a call that another began, and a mark at each tail jump. The drain then
+ * leaves out the entries that the runtime itself caused. */
+#pragma once
+
+#include "record/drain/nesting.h"
+#include "record/modules/modules.h"
+
+/* libcall_selection.c */
+
+/* A module that `is_wanted` is traced whole, even one of the runtime. */
+enum libcall_side libcalls_side_of(const struct filter *filter, const struct module *module,
+                                   bool is_wanted);
+/* Chooses and names the functions of a module on SIDE_RUNTIME, before it joins the others. */
+void libcalls_select(struct modules *modules, struct module *module);
+
+/* libcalls.c, for the drain */
+
+enum libcall libcall_of(struct nesting *nesting, uint32_t number);
+/* Whether the entry of function `number` is to be left out. */
+bool libcalls_hide_entry(struct nesting *nesting, struct strand *strand, uint32_t number,
+                         uint64_t stack_pointer);
+/* Takes a MARK_TAIL_CALL or a MARK_INNER_TAIL_CALL. */
+void libcalls_take_tail_call(struct strand *strand, const struct raw_event *event);
+
+/* Every call at or below the stack pointer is over. */
+static inline void libcalls_end_hidden(struct stack *stack, uint64_t stack_pointer)
+{
+    while (stack->hidden.count && vector_last(&stack->hidden)->stack_pointer <= stack_pointer)
+        stack->hidden.count--;
+}

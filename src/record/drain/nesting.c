@@ -1,0 +1,380 @@
+#include "record/drain/nesting.h"
+
+#include "record/drain/libcalls.h"
+#include "record/drain/switching.h"
+#include "record/drain/zones.h"
+
+/* The fast loop takes no more events than there is room for frames, so keep some; and for a thread
+ * that is busy, enough for a chunk. */
+#define FRAME_HEADROOM 256
+#define BUSY_CALLS (1 << 20)
+/* So many take longer than passing the turn does. */
+#define LONG_RUN_EVENTS 128
+
+void nesting_free(struct nesting *nesting)
+{
+    encoder_free(&nesting->encoder);
+    vector_free(&nesting->stack_ids.unused);
+    vector_free(&nesting->symbols);
+    vector_each (table, &nesting->old_symbols)
+        free(*table);
+    vector_free(&nesting->old_symbols);
+    map_free(&nesting->functions);
+    vector_free(&nesting->libcalls);
+    map_free(&nesting->libcall_symbols);
+    zones_free(&nesting->zones);
+    trails_free(&nesting->trails);
+}
+
+uint64_t nesting_step_of(const struct nesting *nesting, const struct strand *strand,
+                         const struct raw_event *event)
+{
+    if (!event->clock_low && !event->clock_high)
+        return strand->now;
+    return MAX(timebase_step(&nesting->timebase, event_clock(event)), strand->now);
+}
+
+void strand_enter_lane(struct nesting *nesting, const struct strand *strand)
+{
+    encoder_enter_lane(&nesting->encoder,
+                       (struct lane){strand->thread, strand->stack->id, stack_depth(strand->stack)},
+                       strand->now);
+}
+
+void strand_emit(struct nesting *nesting, struct strand *strand, unsigned symbol, uint64_t step)
+{
+    strand_enter_lane(nesting, strand);
+    encoder_add(&nesting->encoder, symbol, step);
+    strand->now = step;
+}
+
+void strand_call(struct nesting *nesting, struct strand *strand, struct stack_frame frame,
+                 uint64_t step)
+{
+    bool is_wide = frame.symbol > WIDEST_SYMBOL;
+    strand_emit(nesting, strand, is_wide ? EVENT_ENTER_WIDE : frame.symbol, step);
+    if (is_wide)
+        buffer_varint(&nesting->encoder.operands, frame.symbol - EVENT_ENTER);
+    vector_push(&strand->stack->frames, frame);
+    nesting->encoder.calls++;
+    strand->calls++;
+    if (nesting->triggers)
+        triggers_enter(nesting->triggers, strand->stack, step);
+}
+
+void strand_inherit(struct nesting *nesting, struct strand *strand, struct stack_frame frame,
+                    uint64_t step)
+{
+    strand_emit(nesting, strand, EVENT_INHERIT, step);
+    buffer_varint(&nesting->encoder.operands, frame.symbol - EVENT_ENTER);
+    vector_push(&strand->stack->frames, frame);
+}
+
+void strand_pop_to(struct nesting *nesting, struct strand *strand, size_t kept, unsigned symbol,
+                   uint64_t step)
+{
+    struct stack *stack = strand->stack;
+    for (; stack->frames.count > kept; stack->frames.count--) {
+        if (vector_last(&stack->frames)->symbol == FRAME_OF_NO_CALL) {
+            stack->left_at = vector_pop(&stack->interruptions).left_at;
+            continue;
+        }
+        strand_emit(nesting, strand, symbol, step);
+        if (stack->timed.count)
+            triggers_leave(nesting->triggers, stack, step);
+        nesting->inferred_ends += symbol == EVENT_INFERRED;
+    }
+}
+
+static void grow_symbols(struct nesting *nesting, size_t least)
+{
+    size_t count = MAX(least, 2 * nesting->symbols.count);
+    uint16_t *old = nesting->symbols.items, *grown = allocate(count, sizeof *grown);
+    if (old)
+        memcpy(grown, old, nesting->symbols.count * sizeof *old);
+    vector_push(&nesting->old_symbols, old);
+    nesting->symbols.items = grown;
+    nesting->symbols.count = nesting->symbols.capacity = count;
+}
+
+uint32_t nesting_symbol_of(struct nesting *nesting, uint32_t number)
+{
+    const uint64_t *known = map_find(&nesting->functions, number);
+    uint32_t id = known ? *known : nesting->functions.count;
+    if (!known && !nesting->introduce(nesting->context, number, id))
+        return 0;
+    *map_insert(&nesting->functions, number) = id;
+    if (nesting->symbols.count <= SITE(SITE_MARK, number))
+        grow_symbols(nesting, SITE(SITE_ENTER, number + 1));
+    if (nesting->triggers && triggers_introduce(nesting->triggers, number, id))
+        return EVENT_ENTER + id;
+    if (EVENT_ENTER + id <= WIDEST_SYMBOL && !libcall_of(nesting, number))
+        nesting->symbols.items[SITE(SITE_ENTER, number)] = EVENT_ENTER + id + 1;
+    nesting->symbols.items[SITE(SITE_EXIT, number)] = EVENT_RETURN + 1;
+    return EVENT_ENTER + id;
+}
+
+void nesting_note_lost(struct nesting *nesting, struct strand *strand, uint64_t events)
+{
+    strand_emit(nesting, strand, EVENT_LOST, strand->now);
+    buffer_varint(&nesting->encoder.operands, events);
+    nesting->encoder.lost_events += events;
+}
+
+void strand_enter(struct nesting *nesting, struct strand *strand, uint32_t symbol,
+                  uint64_t stack_pointer, uint64_t step)
+{
+    /* A frame at or below this one is over. One that is nowhere near is on a stack that was called
+     * onto. */
+    struct stack *stack = strand->stack;
+    size_t kept = stack_frames_kept(stack, stack_pointer + 1, false);
+    if (kept)
+        strand_pop_to(nesting, strand, kept, EVENT_INFERRED, step);
+    /* Calls made from untraced code then take the fast path too. */
+    if (vector_last(&stack->frames)->symbol == FRAME_OF_NO_CALL)
+        vector_last(&stack->frames)->stack_pointer = (stack_pointer + FRAME_MOST_BYTES / 2) | 1;
+    strand_call(nesting, strand, (struct stack_frame){stack_pointer, symbol, false}, step);
+}
+
+static void take_entry(struct nesting *nesting, struct strand *strand,
+                       const struct raw_event *event, uint64_t step)
+{
+    if (libcalls_hide_entry(nesting, strand, event->site >> SITE_KIND_BITS, event->stack))
+        return;
+    uint32_t symbol = nesting_symbol_of(nesting, event->site >> SITE_KIND_BITS);
+    if (!symbol) {
+        nesting_note_lost(nesting, strand, 1);
+        return;
+    }
+    strand_enter(nesting, strand, symbol, event->stack, step);
+}
+
+/* An exit that matches no frame is a jump in disguise, or ends a call that was not seen to start.
+ */
+static void take_exit(struct nesting *nesting, struct strand *strand, uint64_t stack_pointer,
+                      uint64_t step)
+{
+    struct stack *stack = strand->stack;
+    libcalls_end_hidden(stack, stack_pointer);
+    size_t kept = stack_frames_kept(stack, stack_pointer, false);
+    if (!kept || stack->frames.items[kept - 1].stack_pointer != stack_pointer)
+        return;
+    if (kept < stack->frames.count)
+        zones_take_return(nesting, strand, kept, step);
+    else
+        strand_pop_to(nesting, strand, kept - 1, EVENT_RETURN, step);
+}
+
+static void take_pause(struct nesting *nesting, struct strand *strand, uint64_t cycles,
+                       uint64_t step)
+{
+    uint64_t steps = MIN(cycles / nesting->timebase.cycles_per_step, step - strand->now);
+    strand->now = step - steps;
+    strand->paused_steps += steps;
+    strand_emit(nesting, strand, EVENT_PAUSE, step);
+}
+
+/* False for an event that the caller must take. */
+static bool take_mark(struct nesting *nesting, struct strand *strand, const struct raw_event *event,
+                      uint64_t step)
+{
+    struct stack *stack = strand->stack;
+    switch ((event->site >> SITE_KIND_BITS) % (1 << MARK_KIND_BITS)) {
+    case MARK_LEAVE:
+        switching_take_leave(strand, event->stack);
+        return true;
+    case MARK_SIGHTINGS:
+        likeness_add(&strand->seen, event->stack);
+        return true;
+    case MARK_TAIL_CALL:
+    case MARK_INNER_TAIL_CALL:
+        libcalls_take_tail_call(strand, event);
+        return true;
+    case MARK_SWAP_RETURN:
+    case MARK_SWAP_JUMP:
+    case MARK_UNWIND_RETURN:
+    case MARK_UNWIND_JUMP:
+        libcalls_end_hidden(stack, event->stack);
+        return switching_take_arrival(nesting, strand, event, step);
+    case MARK_SIGNAL:
+        vector_push(&stack->interruptions, (struct interruption){event->stack, stack->left_at});
+        vector_push(&stack->frames, (struct stack_frame){.stack_pointer = 1});
+        return true;
+    case MARK_SIGNAL_RETURN:
+        return switching_take_signal_return(nesting, strand, event->stack, step);
+    case MARK_PAUSE:
+        take_pause(nesting, strand, event->stack, step);
+        return true;
+    case MARK_FILLER:
+        return true;
+    case MARK_COST:
+        calibration_add(&nesting->calibration, event->stack);
+        return true;
+    case MARK_CALL_END:
+        take_exit(nesting, strand, event->stack, step);
+        return true;
+    case MARK_CARGO:
+        cargo_begin(nesting, strand, event, step);
+        return true;
+    case MARK_SPAWN:
+    case MARK_THREAD_EXIT:
+    case MARK_PROCESS_EXIT:
+        return false;
+    default:
+        nesting_note_lost(nesting, strand, 1);
+        return true;
+    }
+}
+
+static bool take_with_care(struct nesting *nesting, struct strand *strand,
+                           const struct raw_event *event)
+{
+    uint64_t step = nesting_step_of(nesting, strand, event);
+    switch (event->site & ((1 << SITE_KIND_BITS) - 1)) {
+    case SITE_ENTER:
+        take_entry(nesting, strand, event, step);
+        return true;
+    case SITE_EXIT:
+        take_exit(nesting, strand, event->stack, step);
+        return true;
+    case SITE_MARK:
+        return take_mark(nesting, strand, event, step);
+    default:
+        nesting_note_lost(nesting, strand, 1);
+        return true;
+    }
+}
+
+static size_t run_out_of_turn(struct nesting *nesting, struct plain_run *run,
+                              const struct raw_event *events, size_t count)
+{
+    struct encoder own = nesting_pass_turn(nesting);
+    size_t taken = plain_run_take(run, events, count);
+    nesting_await_turn(nesting, &own);
+    return taken;
+}
+
+static size_t take_plain(struct nesting *nesting, struct strand *strand,
+                         const struct raw_event *events, size_t count)
+{
+    const struct timebase *timebase = &nesting->timebase;
+    const unsigned spare_bits = 64 - EVENT_CLOCK_BITS;
+    struct encoder *encoder = &nesting->encoder;
+    struct stack *stack = strand->stack;
+    strand_enter_lane(nesting, strand);
+    vector_reserve(&stack->frames,
+                   stack->frames.count +
+                       (strand->calls < BUSY_CALLS ? MIN(count, FRAME_HEADROOM) : count));
+    count = MIN(MIN(count, stack->frames.capacity - stack->frames.count),
+                BLOCK_MOST_EVENTS - encoder->count);
+    struct plain_run run = {
+        .known = nesting->symbols.items,
+        .known_count = nesting->symbols.count,
+        .edge = (timebase->origin + strand->now * timebase->cycles_per_step) << spare_bits,
+        .reciprocal = (timebase->reciprocal >> spare_bits) + 1,
+        .symbols = encoder->symbols + encoder->count,
+        .deltas = encoder->deltas + encoder->count,
+        .top = vector_last(&stack->frames),
+        .has_brief_calls = nesting->has_brief_calls,
+    };
+    size_t taken = nesting->turn && strand->runs_plain
+                       ? run_out_of_turn(nesting, &run, events, count)
+                       : plain_run_take(&run, events, count);
+    strand->runs_plain = taken >= LONG_RUN_EVENTS || (strand->runs_plain && taken == count);
+    ptrdiff_t deeper = run.top - vector_last(&stack->frames);
+    size_t calls = (taken + deeper) / 2;
+    stack->frames.count += deeper;
+    encoder->count += taken;
+    encoder->calls += calls;
+    encoder->now = strand->now += run.elapsed;
+    strand->calls += calls;
+    strand->untimed_exits += run.untimed;
+    return taken;
+}
+
+static size_t take_some(struct nesting *nesting, struct strand *strand,
+                        const struct raw_event *events, size_t count)
+{
+    struct raw_event event = *events;
+    if (event_is_trail(&event))
+        return trails_take(nesting, strand, events, count);
+    if (event_is_zone(&event))
+        return zones_take(nesting, strand, events, count);
+    if (event_is_mark(&event, MARK_CARGO_DATA))
+        return cargo_take_data(nesting, strand, events, count);
+    bool may_be_plain =
+        event.site % (1 << SITE_KIND_BITS) <= SITE_EXIT && !strand->stack->ended_zone;
+    size_t taken = may_be_plain ? take_plain(nesting, strand, events, count) : 0;
+    return taken ? taken : take_with_care(nesting, strand, &event);
+}
+
+size_t nesting_take(struct nesting *nesting, struct strand *strand, const struct raw_event *events,
+                    size_t count)
+{
+    size_t taken = 0;
+    for (size_t more = 1; more && taken < count; taken += more) {
+        more = take_some(nesting, strand, events + taken, count - taken);
+        if (strand->stack->ended_zone)
+            zones_settle(nesting, strand);
+    }
+    return taken;
+}
+
+void nesting_begin(struct nesting *nesting, struct strand *strand, const struct strand *parent,
+                   uint64_t step)
+{
+    struct stack *stack = strand->stack = stack_new(&nesting->stack_ids);
+    strand->now = step;
+    strand_enter_lane(nesting, strand);
+    if (parent)
+        vector_append(&stack->hidden, parent->stack->hidden.items, parent->stack->hidden.count);
+    for (size_t i = 1; parent && i < parent->stack->frames.count; i++) {
+        struct stack_frame frame = parent->stack->frames.items[i];
+        if (frame.symbol == FRAME_OF_NO_CALL) {
+            struct interruption same =
+                parent->stack->interruptions.items[stack->interruptions.count];
+            vector_push(&stack->interruptions, same);
+            vector_push(&stack->frames, frame);
+        } else {
+            strand_inherit(nesting, strand, frame, step);
+        }
+    }
+}
+
+void nesting_inherit(struct nesting *nesting, struct strand *strand, uint32_t number,
+                     uint64_t stack_pointer)
+{
+    if (libcalls_hide_entry(nesting, strand, number, stack_pointer))
+        return;
+    uint32_t symbol = nesting_symbol_of(nesting, number);
+    if (symbol)
+        strand_inherit(nesting, strand, (struct stack_frame){stack_pointer, symbol, false},
+                       strand->now);
+}
+
+void nesting_end_calls(struct nesting *nesting, struct strand *strand, const struct map *symbols,
+                       uint64_t step)
+{
+    const struct stack *stack = strand->stack;
+    size_t kept = stack->frames.count;
+    for (size_t i = kept - 1; stack->frames.items[i].symbol != FRAME_OF_NO_CALL; i--)
+        kept = map_find(symbols, stack->frames.items[i].symbol) ? i : kept;
+    auto_vector VECTOR(struct stack_frame) inside = {0};
+    vector_append(&inside, stack->frames.items + kept, stack->frames.count - kept);
+    step = MAX(step, strand->now);
+    strand_pop_to(nesting, strand, kept, EVENT_INFERRED, step);
+    vector_each (frame, &inside)
+        if (!map_find(symbols, frame->symbol))
+            strand_inherit(nesting, strand, *frame, step);
+}
+
+void nesting_end(struct nesting *nesting, struct strand *strand, enum event_symbol symbol,
+                 bool with_suspended, uint64_t step)
+{
+    cargo_abandon(nesting, strand);
+    strand_pop_to(nesting, strand, 1, symbol, MAX(step, strand->now));
+    if (with_suspended)
+        switching_end_process(nesting, strand, symbol);
+    stack_free(&nesting->stack_ids, strand->stack);
+    strand->stack = NULL;
+}

@@ -1,0 +1,151 @@
+/* Turns a thread's raw events into balanced ones: finds by the stack pointer which frame each exit
+ * ends, which frames were skipped, and which stack the thread is on. Readers then need no stack
+ * pointer. */
+#pragma once
+
+#include "agent/protocol.h"
+#include "record/drain/calibration.h"
+#include "record/drain/cargo.h"
+#include "record/drain/plain_run.h"
+#include "record/drain/stacks.h"
+#include "record/drain/timebase.h"
+#include "record/drain/trails.h"
+#include "record/modules/naming.h"
+#include "record/modules/triggers.h"
+#include "trace/encoder.h"
+
+#define WIDEST_SYMBOL (UINT16_MAX - 1)
+
+struct zone_names {
+    VECTOR(uint32_t) symbols; /* by the number in marks; 0 until its name is read */
+    struct map by_hash;       /* of a name and its place -> its symbol */
+    void (*introduce)(void *context, const struct zone_name *name, uint32_t id);
+    /* As modules_find_probed. */
+    bool (*find_probed)(void *context, const struct zone_name *name, uint32_t *number);
+};
+
+struct nesting {
+    /* While a crew drains, its threads take turns with all that the drain has, and `encoder` is
+     * that of the one whose turn it is. Else NULL. */
+    pthread_mutex_t *turn;
+    struct encoder encoder;
+    struct timebase timebase;
+    struct calibration calibration;
+    struct stack_ids stack_ids;
+    /* By site: its symbol plus one, or 0 if it is new or needs care. */
+    VECTOR(uint16_t) symbols;
+    VECTOR(uint16_t *) old_symbols; /* which a thread may still read out of turn */
+    struct map functions;           /* number in events -> number in the trace */
+    /* Describes a function at its first call, as number `id` of the trace. False if there is none
+     * such. */
+    bool (*introduce)(void *context, uint32_t number, uint32_t id);
+    void *context;
+    struct zone_names zones;
+    struct map *stepped_ids; /* see struct modules */
+    struct trails trails;
+    struct triggers *triggers; /* or NULL */
+    bool wants_snapshot;       /* the program does */
+    bool has_libcalls, has_brief_calls;
+    VECTOR(uint8_t) libcalls;   /* by number in events: an enum libcall */
+    struct map libcall_symbols; /* a set */
+    uint64_t inferred_ends;
+};
+
+/* The stacks of a process that no thread is on. */
+struct idle_stacks {
+    suspended_stacks suspended;
+    /* Frames that a longjmp skipped. They come back if the program has kept a copy, and jumps down
+     * into it. */
+    suspended_stacks ghosts;
+};
+
+/* A thread, as far as nesting goes. */
+struct strand {
+    uint32_t thread;
+    struct stack *stack;
+    struct idle_stacks *idle;
+    struct likeness seen; /* for the mark that comes next */
+    uint64_t now;
+    uint64_t calls, untimed_exits, paused_steps;
+    struct cargo_hold hold;
+    char *given_name; /* by the program, or NULL */
+    bool is_renamed;
+    bool runs_plain; /* of late, for long stretches */
+};
+
+/* For work that touches only the thread's own strand and encoder, which this gives it to keep. */
+static inline struct encoder nesting_pass_turn(const struct nesting *nesting)
+{
+    struct encoder own = nesting->encoder;
+    if (nesting->turn)
+        pthread_mutex_unlock(nesting->turn);
+    return own;
+}
+
+static inline void nesting_await_turn(struct nesting *nesting, const struct encoder *own)
+{
+    if (nesting->turn)
+        pthread_mutex_lock(nesting->turn);
+    nesting->encoder = *own;
+}
+
+void nesting_free(struct nesting *nesting);
+
+/* Takes events until one that switches stacks, makes a task or ends one, or is of a zone whose name
+ * is yet to be read. Returns how many it took. */
+size_t nesting_take(struct nesting *nesting, struct strand *strand, const struct raw_event *events,
+                    size_t count);
+
+/* Takes an event that switches stacks. The thread that left the new stack must have been read that
+ * far. */
+void nesting_switch(struct nesting *nesting, struct strand *strand, const struct raw_event *event);
+
+/* The symbol for a call of function `number`, or 0. */
+uint32_t nesting_symbol_of(struct nesting *nesting, uint32_t number);
+
+/* The time of an event, which is never before that of the one before it. */
+uint64_t nesting_step_of(const struct nesting *nesting, const struct strand *strand,
+                         const struct raw_event *event);
+
+/* Starts a strand at `step`. With a parent, it inherits that one's open frames. */
+void nesting_begin(struct nesting *nesting, struct strand *strand, const struct strand *parent,
+                   uint64_t step);
+
+/* Opens the frame of a call that began before the recording. */
+void nesting_inherit(struct nesting *nesting, struct strand *strand, uint32_t number,
+                     uint64_t stack_pointer);
+
+/* Ends the frames that have one of these symbols, as inferred. Those inside them go on. */
+void nesting_end_calls(struct nesting *nesting, struct strand *strand, const struct map *symbols,
+                       uint64_t step);
+
+/* Ends every open frame with `symbol`, and frees the strand's stack. */
+void nesting_end(struct nesting *nesting, struct strand *strand, enum event_symbol symbol,
+                 bool with_suspended, uint64_t step);
+
+void nesting_note_lost(struct nesting *nesting, struct strand *strand, uint64_t events);
+
+static inline bool event_is_mark(const struct raw_event *event, enum mark mark)
+{
+    return event->site % (1 << MARK_DETAIL_SHIFT) == SITE(SITE_MARK, mark);
+}
+
+/* The kernel's records are put among the events by their times. */
+static inline bool event_is_timed(const struct raw_event *event)
+{
+    return (event->clock_low || event->clock_high) && !event_is_mark(event, MARK_CARGO_DATA) &&
+           !event_is_trail(event);
+}
+
+static inline uint32_t event_detail(const struct raw_event *event)
+{
+    return event->site >> MARK_DETAIL_SHIFT;
+}
+
+/* With other bits above EVENT_CLOCK_BITS. */
+static inline uint64_t event_clock(const struct raw_event *event)
+{
+    uint64_t word;
+    memcpy(&word, (const char *)event + 6, sizeof word);
+    return word;
+}

@@ -1,0 +1,216 @@
+#include "record/drain/reading.h"
+
+#include "arch/clock.h"
+#include "os/shared_memory.h"
+#include "record/drain/zones.h"
+#include "record/kernel/merge.h"
+
+#define CACHE_LINE_BYTES 64
+/* A waiting thread is woken for this much room, which lasts it a while. */
+#define WAKING_BYTES (8 * LARGE_CHUNK_SIZE)
+
+/* Finds the chunks that the thread has taken since we last looked. Each names the one before it. */
+static void find_new_chunks(struct tasks *tasks, struct task *task)
+{
+    struct shared *shared = tasks->shared;
+    task->has_ended = shared->slots[task->slot].ended;
+    uint64_t position = shared->slots[task->slot].position;
+    uint32_t newest = position_chunk(position), room = position_room(position);
+    if (!newest || newest > CHUNK_COUNT || room > chunk_size(newest))
+        return;
+    size_t old_count = task->chunks.count;
+    auto_vector VECTOR(uint32_t) chunks = {0};
+    for (uint32_t chunk = newest; chunk != task->newest_chunk; chunk = shared->chunk_links[chunk]) {
+        if (!chunk || chunk > CHUNK_COUNT || chunks.count == CHUNK_COUNT) {
+            nesting_note_lost(&tasks->nesting, &task->strand,
+                              1); /* the program wrote over our memory */
+            break;
+        }
+        vector_push(&chunks, chunk);
+    }
+    if (chunks.count) {
+        vector_append(&chunks, task->chunks.items, old_count);
+        task->chunks.count = 0;
+        vector_append(&task->chunks, chunks.items, chunks.count);
+    }
+    task->newest_chunk = newest;
+    task->newest_size = chunk_size(newest) - room;
+}
+
+static void park(struct tasks *tasks, struct task *task, const struct raw_event *event)
+{
+    task->is_parked = true;
+    task->parked = *event;
+    task->parked_step = nesting_step_of(&tasks->nesting, &task->strand, event);
+}
+
+static void take_special(struct tasks *tasks, struct task *task, struct raw_event event)
+{
+    uint64_t step = nesting_step_of(&tasks->nesting, &task->strand, &event);
+    if (event_is_mark(&event, MARK_SPAWN))
+        tasks_take_spawn(tasks, task, event.stack, step);
+    else if (event_is_mark(&event, MARK_THREAD_EXIT))
+        task->exit_step = step;
+    else if (event_is_mark(&event, MARK_PROCESS_EXIT))
+        task->process->end_step = step;
+    else if (task->process->threads == 1 && !event_is_zone(&event))
+        nesting_switch(&tasks->nesting, &task->strand, &event);
+    else
+        park(tasks, task, &event);
+}
+
+void reading_tick(struct shared *shared)
+{
+    if (shared->has_coarse_clock)
+        atomic_store_explicit(&shared->coarse_cycles, cycles_now(), memory_order_relaxed);
+}
+
+/* A line that the writer's core still shared with ours would escape its prefetch, and stall its
+ * next store there for a round trip between the two. Where they have no cache in common, that
+ * triples the cost of a call. Only a real store takes the line away; a prefetch for writing
+ * doesn't. */
+static void give_back(struct tasks *tasks, uint32_t chunk)
+{
+    struct shared *shared = tasks->shared;
+    struct encoder own = nesting_pass_turn(&tasks->nesting);
+    volatile char *end = (char *)shared + chunk_end(chunk);
+    for (volatile char *line = end - chunk_size(chunk); line < end; line += CACHE_LINE_BYTES)
+        *line = 0;
+    chunk_give_back(shared, chunk);
+    reading_tick(shared);
+    nesting_await_turn(&tasks->nesting, &own);
+    tasks->returned_bytes += chunk_size(chunk);
+    if (tasks->returned_bytes < WAKING_BYTES)
+        return;
+    tasks->returned_bytes = 0;
+    if (atomic_exchange(&shared->sleepers, 0) && bell_wake_one(&shared->sleepers))
+        shared->sleepers = 1;
+}
+
+void reading_rest(struct shared *shared, uint32_t bell, uint64_t most_ns)
+{
+    if (atomic_exchange(&shared->sleepers, 0))
+        bell_wake(&shared->sleepers);
+    bell_wait(&shared->hungry, bell, most_ns);
+}
+
+void reading_flush(struct nesting *nesting)
+{
+    if (!nesting->encoder.runs.count)
+        return;
+    struct encoder own = nesting_pass_turn(nesting);
+    struct packed_block block = encoder_pack(&own);
+    nesting_await_turn(nesting, &own);
+    encoder_hand_on(&nesting->encoder, block);
+}
+
+/* Reads until the thread has no more, or parks. Returns how many events that was. */
+static uint64_t read_task(struct tasks *tasks, struct task *task)
+{
+    struct shared *shared = tasks->shared;
+    uint64_t total = 0;
+    while (task->chunks.count && !task->is_parked) {
+        uint32_t chunk = *vector_last(&task->chunks);
+        bool is_newest = task->chunks.count == 1;
+        uint32_t count =
+            (is_newest ? task->newest_size : chunk_size(chunk)) / sizeof(struct raw_event);
+        const struct raw_event *events =
+            (const void *)((char *)shared + chunk_end(chunk) - chunk_size(chunk));
+        if (task->read < count) {
+            if (tasks->nesting.encoder.count + count > BLOCK_MOST_EVENTS)
+                reading_flush(&tasks->nesting);
+            count = task->read + kernel_merge(tasks, task, events + task->read, count - task->read);
+            size_t taken = nesting_take(&tasks->nesting, &task->strand, events + task->read,
+                                        count - task->read);
+            task->read += taken;
+            total += taken + 1;
+            tasks->has_met_special |= task->read < count;
+            if (task->read < count && tasks->nesting.turn)
+                break;
+            if (task->read < count)
+                take_special(tasks, task, events[task->read++]);
+        } else if (is_newest) {
+            break;
+        } else {
+            task->chunks.count--;
+            task->read = 0;
+            give_back(tasks, chunk);
+        }
+    }
+    if (task->strand.is_renamed)
+        tasks_describe(tasks, task);
+    task->strand.is_renamed = false;
+    kernel_merge_idle(tasks, task);
+    return total;
+}
+
+uint64_t reading_take_task(struct tasks *tasks, struct task *task)
+{
+    find_new_chunks(tasks, task);
+    uint64_t total = kernel_merge_prepare(tasks, task);
+    return total + read_task(tasks, task);
+}
+
+static void unpark(struct tasks *tasks, struct task *task)
+{
+    task->is_parked = false;
+    if (!event_is_zone(&task->parked))
+        nesting_switch(&tasks->nesting, &task->strand, &task->parked);
+    else if (!nesting_take(&tasks->nesting, &task->strand, &task->parked, 1))
+        nesting_note_lost(&tasks->nesting, &task->strand, 1);
+}
+
+/* A binary heap of the parked threads, the earliest first. */
+typedef VECTOR(struct task *) task_heap;
+
+static void heap_add(task_heap *heap, struct task *task)
+{
+    size_t at = heap->count;
+    vector_push(heap, task);
+    for (; at && heap->items[(at - 1) / 2]->parked_step > task->parked_step; at = (at - 1) / 2)
+        heap->items[at] = heap->items[(at - 1) / 2];
+    heap->items[at] = task;
+}
+
+static struct task *heap_take(task_heap *heap)
+{
+    struct task *first = heap->items[0], *last = vector_pop(heap);
+    size_t at = 0;
+    for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
+        child += child + 1 < heap->count &&
+                 heap->items[child + 1]->parked_step < heap->items[child]->parked_step;
+        if (heap->items[child]->parked_step >= last->parked_step)
+            break;
+        heap->items[at] = heap->items[child];
+    }
+    heap->items[at] = last;
+    return first;
+}
+
+/* A stack is left before it is resumed, perhaps by another thread. So switches are taken in the
+ * order of time, and only those from before this round looked at any thread. */
+uint64_t reading_take_all(struct tasks *tasks, uint64_t round_step)
+{
+    auto_vector task_heap parked = {0};
+    uint64_t total = 0;
+    tasks->busy_count = 0;
+    tasks->has_met_special = false;
+    for (size_t seen = 0;;) {
+        struct task *task;
+        if (seen < tasks->live.count) {
+            task = tasks->live.items[seen++];
+            uint64_t events = reading_take_task(tasks, task);
+            tasks->busy_count += events >= BUSY_EVENTS;
+            total += events;
+        } else if (parked.count && parked.items[0]->parked_step < round_step) {
+            task = heap_take(&parked);
+            unpark(tasks, task);
+            total += read_task(tasks, task);
+        } else {
+            tasks->has_met_special |= parked.count > 0;
+            return total;
+        }
+        if (task->is_parked)
+            heap_add(&parked, task);
+    }
+}
