@@ -25,7 +25,13 @@ def start_row(name: str, command: Command, most_ms: int, folder: Path) -> list[s
     functions = sum(module["functions"] for module in info["modules"])
     added = 1e3 * median(seconds_of(traced) - seconds_of(command) for _ in range(ROUNDS))
     subject = f"added to {name}, with a cached plan"
-    return [subject, f"{functions:,}", f"{most_ms} ms", f"{added:.1f} ms", verdict(added <= most_ms)]
+    return [
+        subject,
+        f"{functions:,}",
+        f"{most_ms} ms",
+        f"{added:.1f} ms",
+        verdict(added <= most_ms),
+    ]
 
 
 def planning_row() -> list[str]:
@@ -35,7 +41,9 @@ def planning_row() -> list[str]:
     for _ in range(PLANNING_ROUNDS):
         shutil.rmtree(os.environ["XDG_CACHE_HOME"])
         times.append(seconds_of([FLUORO, "list", "--problems", library]))
-    functions = len(json.loads(output_of([FLUORO, "list", "--format", "json", library]))["functions"])
+    functions = len(
+        json.loads(output_of([FLUORO, "list", "--format", "json", library]))["functions"]
+    )
     seconds = median(times)
     return [
         f"first plan of {library.name}",

@@ -60,7 +60,12 @@ def main() -> None:
         ["a call, in each of two", "", f"{two * 1e9 / calls:.1f} ns", ""],
         ["two against one", f"{MOST_RATIO}x", f"{ratio:.2f}x", verdict(ratio <= MOST_RATIO)],
         [f"calls a second, {MANY} threads", "", f"{2 * calls / many / 1e6:.0f} M", ""],
-        ["calls that one recorder thread drains a second", "", f"{calls / draining / 1e6:.0f} M", ""],
+        [
+            "calls that one recorder thread drains a second",
+            "",
+            f"{calls / draining / 1e6:.0f} M",
+            "",
+        ],
     ]
     print_table(["on two processors", "target", "fluoro", ""], rows)
 

@@ -29,6 +29,8 @@
 #define PROBE_NOISE 0.75
 #define WHOLE_PROBE_NOISE 0.25
 #define BLOCKED_NOISE 0.5
+/* A call and a return take a few cycles. */
+#define LEAST_CALL_NS 0.5
 /* Less than this share of the whole is no finding, however sure. */
 #define LEAST_SHARE 0.005
 /* The median absolute deviation of a normal distribution is this much below its standard one. */
@@ -121,14 +123,24 @@ static void measure(struct change *change)
     change->self_ns = change->is_timed ? (int64_t)(after->self_ns - before->self_ns) : 0;
 }
 
+static double noise_of(const struct side_sums *one, const struct side_sums *other, double speed,
+                       double probes)
+{
+    return DEVIATIONS * sqrt(one->variance + other->variance) +
+           speed * MIN(running_ns(one), running_ns(other)) +
+           probes * as_real(MAX(one->probe_ns, other->probe_ns)) +
+           BLOCKED_NOISE * as_real(MIN(one->blocked_ns, other->blocked_ns));
+}
+
 static void judge(struct change *change, double speed, double probes, double least_ns)
 {
-    const struct side_sums *before = &change->sides[BEFORE], *after = &change->sides[AFTER];
-    double noise_ns = least_ns + DEVIATIONS * sqrt(before->variance + after->variance) +
-                      speed * MIN(running_ns(before), running_ns(after)) +
-                      probes * as_real(MAX(before->probe_ns, after->probe_ns)) +
-                      BLOCKED_NOISE * as_real(MIN(before->blocked_ns, after->blocked_ns));
-    change->noise_ns = whole_ns(noise_ns);
+    const struct side_sums *longer = &change->sides[change->self_ns > 0 ? AFTER : BEFORE];
+    const struct side_sums *shorter = &change->sides[change->self_ns > 0 ? BEFORE : AFTER];
+    /* However rough the longer time is, it can't be below what its calls must take. */
+    double doubtful_ns = MAX(as_real(longer->self_ns) - LEAST_CALL_NS * as_real(longer->calls), 0);
+    change->noise_ns =
+        whole_ns(least_ns + MIN(noise_of(longer, shorter, speed, probes),
+                                doubtful_ns + noise_of(shorter, shorter, speed, probes)));
     change->is_finding = change->is_timed && (uint64_t)llabs(change->self_ns) > change->noise_ns;
 }
 

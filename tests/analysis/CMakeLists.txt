@@ -1,3 +1,4 @@
 fluoro_unit_test(model SOURCES model_test.c USES test_support fluoro_analysis)
 fluoro_unit_test(profile SOURCES profile_test.c USES test_support fluoro_analysis)
 fluoro_unit_test(replay SOURCES replay_test.c USES test_support fluoro_analysis)
+fluoro_unit_test(comparison SOURCES comparison_test.c USES fluoro_analysis test_support)
