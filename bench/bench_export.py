@@ -8,7 +8,7 @@ from statistics import median
 import jobs
 from commands import Command, observe, output_of, scratch_folder, seconds_of
 from jobs import Job
-from table import print_table
+from table import print_table, verdict
 from tracers import Fluoro, Uftrace
 
 FLUORO = jobs.HERE.parent / "build" / "fluoro"
@@ -21,10 +21,6 @@ with recursive n(x) as (select 1 union all select x + 1 from n where x < 30000)
     insert into t select x, hex(x * 7919 % 10007) from n;
 create index by_b on t(b);
 select count(distinct b), sum(a) from t;"""
-
-
-def verdict(is_met: bool) -> str:
-    return "pass" if is_met else "MISS"
 
 
 def rate_of(command: Command, calls: int, rounds: int) -> float:

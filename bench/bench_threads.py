@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure a call's cost with one, two and many busy threads, and what one recorder thread drains."""
+"""Measure a call's cost with one, two and many busy threads, and the recorder's own rate."""
 
 import os
 import subprocess

@@ -10,9 +10,9 @@ from pathlib import Path
 from statistics import median
 
 import jobs
-from bench_live import FLUORO, LEAST_THROUGHPUT, redis, requests_a_second, verdict
+from bench_live import FLUORO, LEAST_THROUGHPUT, redis, requests_a_second
 from commands import Command, output_of, scratch_folder
-from table import print_table
+from table import print_table, verdict
 
 PROGRAM = jobs.HERE.parent / "tests" / "top" / "watched.c"
 ROUNDS = 3

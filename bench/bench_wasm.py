@@ -7,7 +7,7 @@ from statistics import median
 
 import jobs
 from commands import Command, output_of, scratch_folder, seconds_of
-from table import print_table
+from table import print_table, verdict
 
 BUILD = jobs.HERE.parent / "build"
 FLUORO = BUILD / "fluoro"
@@ -22,10 +22,6 @@ MOST_COUNTING_NS = 3
 LEAST_MB_A_SECOND = 50
 
 Row = list[str]
-
-
-def verdict(is_met: bool) -> str:
-    return "pass" if is_met else "MISS"
 
 
 def ns_of(command: Command) -> float:

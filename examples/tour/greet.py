@@ -4,7 +4,7 @@ import argparse
 import asyncio
 
 
-async def greet_later(name):
+async def greet_later(name: str) -> None:
     await asyncio.sleep(1)
     print("hello,", name)
 

@@ -5,15 +5,15 @@
 
 struct function_profile {
     uint32_t function;
+    bool is_timed;      /* false if all its calls were only counted */
+    bool mostly_probes; /* they are more than half of its self time as measured */
     uint64_t calls;
     uint64_t untimed_calls; /* those of them that were only counted */
-    bool is_timed;          /* false if it has no others, and so no times */
     uint64_t inferred_ends;
     uint64_t self_ns;
     uint64_t total_ns; /* counts recursion once; at least `self_ns` and `max_ns` */
     uint64_t min_ns, p50_ns, p99_ns, max_ns; /* of one call; 0 without calls */
     uint64_t probe_ns;                       /* what the probes added to its self time */
-    bool mostly_probes;                      /* more than half of its self time as measured */
     struct off_cpu off_cpu_ns;               /* within `total_ns` */
     struct off_cpu self_off_cpu_ns;
     uint64_t kernel_samples; /* that hit it as the innermost frame */

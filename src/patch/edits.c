@@ -121,11 +121,10 @@ struct error *edits_write(struct tracee *tracee, const struct image *image, uint
 {
     struct pass pass = {tracee, image, bias, stubs, .take_run = write_run};
     struct error *err = make_pass(&pass, threads);
-    for (size_t i = 0; err && i < MIN(pass.next, pass.runs.count); i++) {
-        struct range run = pass.runs.items[i];
-        error_free(tracee_write(tracee, run.start + bias, image_at(image, run.start).at,
-                                run.end - run.start));
-    }
+    pass.runs.count = err ? MIN(pass.next, pass.runs.count) : 0;
+    vector_each (run, &pass.runs)
+        error_free(tracee_write(tracee, run->start + bias, image_at(image, run->start).at,
+                                run->end - run->start));
     vector_free(&pass.runs);
     return err;
 }

@@ -21,7 +21,7 @@ struct installation {
     const struct plan *plan;
     struct stub_request request;
     uint32_t module; /* what the agent calls it in requests */
-    bool keeps_undo; /* so that it can be muted, or left as it was */
+    bool keeps_undo; /* so that it can be left as it was */
 };
 
 /* Patches a module that no thread is running yet. After a failure, its code is as it was. */

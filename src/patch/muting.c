@@ -49,8 +49,12 @@ void muting_add(struct muting *muting, uint32_t function, bool was_traced)
     const struct move *moves = muting->plan->moves.items;
     for (uint32_t i = muting->first_of_function[function]; i--; i = muting->next_of_function[i]) {
         uint32_t group = moves[i].group;
-        vector_push(&muting->probed, &moves[i]);
-        if ((muting->needs[group] -= was_traced))
+        muting->needs[group] -= was_traced;
+        /* The doors may have to stay for another function. And one that is still hot without them
+         * may have a thread that goes round inside the stubs. */
+        if (muting->needs[group] || !was_traced)
+            vector_push(&muting->probed, &moves[i]);
+        if (muting->needs[group])
             continue;
         for (uint32_t k = muting->first_of_group[group]; k--; k = muting->next_of_group[k])
             vector_push(&muting->closing, &moves[k]);
@@ -85,6 +89,9 @@ static void jump_over_probes(const struct muting *muting, struct pages *pages,
 {
     uint32_t start = stub_from(pages, area, move->address);
     uint32_t size = stub_from(pages, area, move->address + move->length + 1) - start;
+    /* The process may have put something else there meanwhile. */
+    if (start > area->points || size > area->points - start)
+        return;
     auto_free uint8_t *bytes = allocate(size, 1);
     pages_read(pages, area->start + start, bytes, size);
     struct code jump = {0};
@@ -112,8 +119,9 @@ static void close_door(const struct muting *muting, struct pages *pages,
 
 static bool is_affected(const struct muting *muting, const struct stub_area *area)
 {
-    return muting->probed.count && area->code_end && area->module == muting->module &&
-           !area->is_restored && !area->is_superseded && !area->hooks;
+    return (muting->probed.count || muting->closing.count) && area->code_end &&
+           area->module == muting->module && !area->is_restored && !area->is_superseded &&
+           !area->hooks;
 }
 
 void muting_gather(const struct muting *muting, const area_list *areas, struct pages *pages)
@@ -121,10 +129,8 @@ void muting_gather(const struct muting *muting, const area_list *areas, struct p
     vector_each (area, areas) {
         if (!is_affected(muting, area))
             continue;
-        /* The doors may have to stay for another function. */
         vector_each (move, &muting->probed)
-            if (muting->needs[(*move)->group])
-                jump_over_probes(muting, pages, area, *move);
+            jump_over_probes(muting, pages, area, *move);
         vector_each (move, &muting->closing)
             close_door(muting, pages, area, *move);
     }

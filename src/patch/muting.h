@@ -14,7 +14,7 @@ struct muting {
     /* Chains through the moves, plus one: from each function and group, and then from each move. */
     uint32_t *first_of_function, *first_of_group, *next_of_function, *next_of_group;
     uint32_t *needs;   /* by group: its moves whose probes must stay */
-    move_list probed;  /* of the functions that were added */
+    move_list probed;  /* whose probes are to be jumped over */
     move_list closing; /* with doors that nothing needs any more */
 };
 

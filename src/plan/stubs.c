@@ -209,12 +209,17 @@ void add_other_probes(const struct builder *builder, const struct move *move, un
         add_checked_exit(builder, move);
 }
 
+static bool may_lead_into(const struct builder *builder, const struct move *from,
+                          const struct move *to)
+{
+    return to->group == from->group ||
+           (builder->applied[to->group] && !builder->request->keeps_groups_apart);
+}
+
 void link_later(struct builder *builder, const struct move *move, size_t after)
 {
-    if (move->target == NO_INDEX)
-        return;
-    uint32_t group = builder->plan->moves.items[move->target].group;
-    if (group == move->group || (builder->applied[group] && !builder->request->keeps_groups_apart))
+    if (move->target != NO_INDEX &&
+        may_lead_into(builder, move, &builder->plan->moves.items[move->target]))
         vector_push(&builder->links, (struct link){after, move - builder->plan->moves.items});
 }
 
@@ -289,7 +294,7 @@ bool runs_into_next(const struct builder *builder, const struct move *move)
 {
     const struct move *next = move + 1;
     return next < builder->plan->moves.items + builder->plan->moves.count &&
-           next->address == move->address + move->length && builder->applied[next->group] &&
+           next->address == move->address + move->length && may_lead_into(builder, move, next) &&
            move_has_stub(next) && next->door != DOOR_CALL && next->door != DOOR_SLED;
 }
 

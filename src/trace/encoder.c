@@ -57,6 +57,8 @@ struct packed_block encoder_pack(struct encoder *encoder)
 void encoder_hand_on(struct encoder *encoder, struct packed_block block)
 {
     if (encoder->keeps_in) {
+        block.columns.capacity = block.columns.count;
+        block.columns.items = reallocate(block.columns.items, block.columns.count, 1);
         vector_push(encoder->keeps_in, block);
         return;
     }

@@ -208,6 +208,14 @@ class Budget(AttachTest):
         self.busy.communicate()
         self.assert_only_the_hot_function_is_muted()
 
+    def test_no_way_round_the_doors_keeps_a_muted_function_in_the_trace(self):
+        self.execute("gcc", "-O2", HERE / "shared_stubs.c", "-o", "shared")
+        self.record("--budget", "10%", "./shared")
+        rows = {row["name"]: row for row in self.query("report")["functions"]}
+        self.assertTrue(rows["rest"]["muted"] and rows["pong"]["muted"])
+        self.assertLess(rows["rest"]["inferred_ends"], 10)
+        self.assertLess(rows["pong"]["calls"], 200_000_000)
+
     def test_when_attached(self):
         pid = self.start()
         before = code_of(pid)

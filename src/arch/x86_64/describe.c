@@ -6,7 +6,8 @@
 #include "arch/x86_64/zydis.h"
 #include "base/map.h"
 
-/* Most of what is described is one of these, or a plain probe, and so is known by its bytes. */
+/* Most of what is described is one of these, or a plain probe, and so is known by its bytes. Those
+ * are spelled out again, so that a fault of the emitter's doesn't pass. */
 enum {
     NEAR_CALL = 0xe8,
     NEAR_JUMP = 0xe9,

@@ -21,6 +21,7 @@ KEEP int load(const volatile int *from)
 
 KEEP void mend(int signal)
 {
+    // NOLINTNEXTLINE(bugprone-signal-handler): on Linux it is a bare system call
     mprotect(page, PAGE, signal ? PROT_READ : PROT_NONE);
     WORK();
 }
