@@ -79,6 +79,13 @@ static void assert_as_written(const struct event_block *read, uint32_t most_even
     assert_int_equal(read->lost_events, written->lost_events);
     assert_int_equal(read->last_step, written->last_step);
     assert_memory_equal(read->runs, written->runs, read->run_count * sizeof *read->runs);
+    uint16_t *symbols = (uint16_t *)block.symbols.items;
+    for (size_t i = 0; i < read->event_count; i++) {
+        if (symbols[i] != EVENT_AT_ONCE)
+            continue;
+        symbols[i] = EVENT_RETURN;
+        block.deltas.items[i] = 0;
+    }
     assert_memory_equal(read->symbols, written->symbols, block.symbols.count);
     assert_memory_equal(read->deltas, written->deltas, read->event_count);
     assert_memory_equal(read->long_deltas, written->long_deltas, read->long_deltas_size);

@@ -41,15 +41,9 @@ static bool has_stored_profile(const struct recording *recording)
 static void assert_same_row(const struct function_profile *a, const struct function_profile *b)
 {
     assert_int_equal(a->function, b->function);
-    assert_int_equal(a->calls, b->calls);
-    assert_int_equal(a->untimed_calls, b->untimed_calls);
     assert_int_equal(a->is_timed, b->is_timed);
     assert_int_equal(a->mostly_probes, b->mostly_probes);
-    assert_memory_equal(&a->inferred_ends, &b->inferred_ends,
-                        offsetof(struct function_profile, mostly_probes) -
-                            offsetof(struct function_profile, inferred_ends));
-    assert_memory_equal(&a->off_cpu_ns, &b->off_cpu_ns,
-                        sizeof *a - offsetof(struct function_profile, off_cpu_ns));
+    assert_memory_equal(&a->calls, &b->calls, sizeof *a - offsetof(struct function_profile, calls));
 }
 
 static void assert_stored_as_walked(const struct recording *recording, size_t functions)

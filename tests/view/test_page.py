@@ -120,7 +120,7 @@ class PageTest(ViewTest):
             self.assertRegex(self.selected("mainTook"), r"\(2, 0x\w+\) -> 0")
 
     def test_a_brief_function_is_said_to_have_no_time_of_its_own(self):
-        self.record_scene()
+        self.record_scene(options=("--leaves", "counted"))
         self.page.open(self.serve())
         self.choose("tiny")
         self.assertIn("too short to measure", self.page.texts("#function")[0])
