@@ -13,6 +13,7 @@ from table import print_table, verdict
 
 FLUORO = jobs.HERE.parent / "build" / "fluoro"
 ROUNDS = 5
+# Within this on every workload, one read could be the default.
 MOST_POINTS = 5
 CHOICES = ("counted", "timed")
 

@@ -83,13 +83,16 @@ TEST(code_that_the_loader_relocates_is_foreign)
     landmarks_free(&found);
 }
 
-static Elf64_Dyn *tag_in(const buffer *file, int64_t tag)
+/* A sample's tables lie at any offset. */
+typedef Elf64_Dyn unaligned_tag __attribute__((aligned(1)));
+
+static unaligned_tag *tag_in(const buffer *file, int64_t tag)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)file->items;
     const Elf64_Phdr *segment = (const Elf64_Phdr *)(file->items + header->e_phoff);
     while (segment->p_type != PT_DYNAMIC)
         segment++;
-    Elf64_Dyn *entry = (Elf64_Dyn *)(file->items + segment->p_offset);
+    unaligned_tag *entry = (unaligned_tag *)(file->items + segment->p_offset);
     while (entry->d_tag != tag)
         entry++;
     return entry;

@@ -19,6 +19,14 @@ class StoredTraces(FluoroTest):
             self.assertIn(text, replay)
         self.assertEqual(self.query("annotate", "simulate")["blocks"][0]["count"], 5)
 
+    def test_version_1_with_returns_that_have_no_delta(self):
+        """Of programs/brief.c, with --leaves counted."""
+        shutil.copy(SAMPLES / "version-1-brief.fluoro", self.trace)
+        self.assertEqual(self.fluoro("info", "--verify").stderr, "")
+        self.assert_calls({"twice": 1, "load": 2, "mend": 1})
+        rows = self.query("report")["functions"]
+        self.assertIn("load", [row["name"] for row in rows if row["too_short"]])
+
 
 if __name__ == "__main__":
     unittest.main()
