@@ -1,6 +1,7 @@
 #include "analysis/cost.h"
 
 #define PS_PER_NS 1e3
+#define SWAMPING_RATIO 3
 
 struct cost cost_of_trace(const struct trace *trace, bool raw)
 {
@@ -10,4 +11,19 @@ struct cost cost_of_trace(const struct trace *trace, bool raw)
         .inner_ns = raw ? 0 : (double)clock->inner_ps / PS_PER_NS,
         .outer_ns = raw ? 0 : (double)clock->outer_ps / PS_PER_NS,
     };
+}
+
+bool cost_swamps(uint64_t probe_ns, uint64_t rest_ns)
+{
+    return as_real(probe_ns) > SWAMPING_RATIO * as_real(rest_ns);
+}
+
+struct slowdown cost_slowdown(uint64_t traced_ns, uint64_t probe_ns)
+{
+    if (!traced_ns)
+        return (struct slowdown){1, false};
+    probe_ns = MIN(probe_ns, traced_ns);
+    bool is_least = cost_swamps(probe_ns, traced_ns - probe_ns);
+    double added_ns = as_real(probe_ns) * (is_least ? 100 - COST_ERROR_PERCENT : 100) / 100;
+    return (struct slowdown){as_real(traced_ns) / (as_real(traced_ns) - added_ns), is_least};
 }

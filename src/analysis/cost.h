@@ -17,6 +17,20 @@ struct cost {
 /* With `raw`, probes cost nothing. */
 struct cost cost_of_trace(const struct trace *trace, bool raw);
 
+/* How far the probes' cost in a real program may be from the measured one: its own work runs while
+ * they wait for the clock, and they crowd its caches. */
+#define COST_ERROR_PERCENT 15
+
+/* Whether that error is large beside `rest_ns`, the time that is left without the probes. */
+bool cost_swamps(uint64_t probe_ns, uint64_t rest_ns);
+
+struct slowdown {
+    double factor;
+    bool is_least; /* the probes swamp the rest, so the true factor may be far greater */
+};
+
+struct slowdown cost_slowdown(uint64_t traced_ns, uint64_t probe_ns);
+
 /* Frames added up. `others` are their children for self time, and for total time the reads of the
  * clock within them. */
 struct frame_sum {

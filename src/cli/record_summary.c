@@ -2,12 +2,11 @@
 
 #include <stdarg.h>
 
+#include "analysis/cost.h"
 #include "cli/terminal.h"
 #include "cli/units.h"
 #include "names/names.h"
 
-/* That of a program which does nothing but call empty functions. */
-#define MOST_SLOWDOWN 20
 /* Above this, the summary tells of --budget. */
 #define NOTABLE_SLOWDOWN 2
 
@@ -93,21 +92,20 @@ static void print_slowdown(const struct record_options *options, const struct re
         result->events.duration_ns - MIN(result->patching_ns, result->events.duration_ns);
     uint64_t overhead = result->first_patching_ns + result->events.overhead_ns;
     overhead -= MIN(result->patching_ns, overhead);
-    /* The untraced time is a small difference of two large numbers, so it has a floor. */
-    uint64_t untraced = MAX(running - MIN(overhead, running), running / MOST_SLOWDOWN);
-    double slowdown = untraced ? (double)running / (double)untraced : 1;
+    struct slowdown slowdown = cost_slowdown(running, overhead);
+    const char *how = slowdown.is_least ? "over" : "about";
     if (filter_has_blocks(options->filter) || options->filter->only_counts)
         print_row(STYLE_PLAIN, "slowdown", "not estimated; %s to plan and patch",
                   format_duration(result->patching_ns).text);
     else if (options->pid)
         print_row(STYLE_PLAIN, "slowdown",
-                  "about %.1fx (estimated), and pauses of %s to attach and %s to detach", slowdown,
-                  format_duration(result->attach_pause_ns).text,
+                  "%s %.1fx (estimated), and pauses of %s to attach and %s to detach", how,
+                  slowdown.factor, format_duration(result->attach_pause_ns).text,
                   format_duration(result->detach_pause_ns).text);
     else
-        print_row(STYLE_PLAIN, "slowdown", "about %.1fx (estimated), and %s to plan and patch",
-                  slowdown, format_duration(result->patching_ns).text);
-    if (slowdown > NOTABLE_SLOWDOWN && result->can_mute && !(options->budget > 0))
+        print_row(STYLE_PLAIN, "slowdown", "%s %.1fx (estimated), and %s to plan and patch", how,
+                  slowdown.factor, format_duration(result->patching_ns).text);
+    if (slowdown.factor > NOTABLE_SLOWDOWN && result->can_mute && !(options->budget > 0))
         print_row(STYLE_PLAIN, "",
                   "--budget 10%% would hold that down, by muting the hottest small functions");
 }

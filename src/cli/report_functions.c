@@ -1,5 +1,6 @@
 /* fluoro report: a row for each function. */
 #include "analysis/contents.h"
+#include "analysis/cost.h"
 #include "analysis/profile.h"
 #include "cli/report.h"
 #include "cli/table.h"
@@ -297,6 +298,18 @@ static void print_kernel_table(const struct report *report, const struct profile
                         plural(profile->kernel_samples));
 }
 
+static void print_doubt_of_whole(const struct report *report, const struct profile *profile)
+{
+    uint64_t probe_ns = 0;
+    vector_each (row, &profile->functions)
+        probe_ns += row->probe_ns;
+    if (!report->selection.raw && cost_swamps(probe_ns, profile->self_ns))
+        report_print_remark(
+            report, "The probes took %s of the time, so what is left may be off by %s in all.",
+            format_share(probe_ns, probe_ns + profile->self_ns).text,
+            format_duration(probe_ns / 100 * COST_ERROR_PERCENT).text);
+}
+
 static void print_table(const struct report *report, const struct profile *profile, size_t count)
 {
     const struct trace *trace = report->reading.trace;
@@ -337,6 +350,7 @@ static void print_table(const struct report *report, const struct profile *profi
                             format_share(part, is_timed ? profile->self_ns : profile->calls).text,
                             is_timed ? "time" : "calls",
                             format_count(profile->functions.count).text);
+    print_doubt_of_whole(report, profile);
     report_print_footing(report, &shown);
 }
 

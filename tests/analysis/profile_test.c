@@ -1,3 +1,4 @@
+#include "analysis/cost.h"
 #include "analysis/histogram.h"
 #include "analysis/profile.h"
 #include "analysis/tree.h"
@@ -16,6 +17,23 @@ static struct function_profile row_of(const struct recording *recording, const c
     vector_free(&profile.functions);
     assert_int_not_equal(found.function, NO_FUNCTION);
     return found;
+}
+
+TEST(a_slowdown_is_only_bounded_where_probes_swamp_the_rest)
+{
+    const struct {
+        uint64_t traced_ns, probe_ns, hundredths;
+        bool is_least;
+    } cases[] = {{0, 0, 100, false},
+                 {1000, 0, 100, false},
+                 {1000, 750, 400, false},
+                 {1000, 900, 426, true},
+                 {1000, 5000, 667, true}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct slowdown slowdown = cost_slowdown(cases[i].traced_ns, cases[i].probe_ns);
+        assert_int_equal(lround(100 * slowdown.factor), cases[i].hundredths);
+        assert_int_equal(slowdown.is_least, cases[i].is_least);
+    }
 }
 
 TEST(calls_shorter_than_a_step_are_right_in_sum)
@@ -178,6 +196,7 @@ TEST(a_brief_call_costs_its_callers_one_read_of_the_clock)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_slowdown_is_only_bounded_where_probes_swamp_the_rest),
         cmocka_unit_test(calls_shorter_than_a_step_are_right_in_sum),
         cmocka_unit_test(probes_that_cost_more_than_was_measured_leave_zero),
         cmocka_unit_test(an_inherited_frame_holds_time_but_is_no_call),

@@ -66,6 +66,25 @@ TEST(a_lone_call_has_nothing_to_compare_with)
     assert_says(&recording, "replay --slowest main --depth 2", 2, "", "chooses its own lines");
 }
 
+static bool report_says(uint64_t inner_ns, const char *line, const char *words)
+{
+    auto_recording struct recording recording = recording_start();
+    recording_set_probe_cost(&recording, inner_ns, 0);
+    recording_play(&recording, "f( 100 )");
+    recording_finish(&recording);
+    auto_outcome struct outcome outcome = run(&recording, line);
+    assert_int_equal(outcome.status, 0);
+    return strstr(outcome.out, words);
+}
+
+TEST(a_report_doubts_the_whole_where_probes_took_most_of_it)
+{
+    assert_true(
+        report_says(900, "report", "took 90.0% of the time, so what is left may be off by 135ns"));
+    assert_false(report_says(700, "report", "may be off"));
+    assert_false(report_says(900, "report --raw", "may be off"));
+}
+
 TEST(any_call_fits_one_screen)
 {
     uint64_t seed = 1;
@@ -190,6 +209,7 @@ int main(void)
         cmocka_unit_test(the_slowest_call_stands_beside_the_median_one),
         cmocka_unit_test(a_typical_call_may_lie_within_the_slowest_or_in_another_thread),
         cmocka_unit_test(a_lone_call_has_nothing_to_compare_with),
+        cmocka_unit_test(a_report_doubts_the_whole_where_probes_took_most_of_it),
         cmocka_unit_test(any_call_fits_one_screen),
         cmocka_unit_test(the_work_at_the_bottom_of_a_deep_chain_is_shown),
         cmocka_unit_test(a_histogram_counts_each_call_once_and_keeps_the_outlier),
