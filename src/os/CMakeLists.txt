@@ -11,6 +11,7 @@ fluoro_stage(os
     linux/output_file.c
     linux/perf.c
     linux/proc.c
+    linux/proc_text.c
     linux/process.c
     linux/program.c
     linux/rooms.c

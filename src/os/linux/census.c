@@ -67,11 +67,7 @@ uint64_t census_foreign_namespace(int pid)
 static int inner_id(int tid)
 {
     auto_free char *status = proc_read(tid, "status", NULL);
-    char *line = status ? strstr(status, "\nNSpid:") : NULL;
-    if (!line)
-        return 0;
-    *strchrnul(line + 1, '\n') = 0;
-    return (int)strtol(strrchr(line, '\t'), NULL, 10);
+    return (int)status_last_number(status, "NSpid");
 }
 
 static int find_in(int pid, int inner)

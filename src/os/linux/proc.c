@@ -37,9 +37,8 @@ char *proc_read(int tid, const char *name, size_t *size)
 long proc_status_number(int tid, const char *field)
 {
     auto_free char *status = proc_read(tid, "status", NULL);
-    auto_free char *label = string_format("\n%s:", field);
-    const char *found = status ? strstr(status, label) : NULL;
-    return found ? strtol(found + strlen(label), NULL, 10) : -1;
+    const char *value = status_field(status, field);
+    return value ? strtol(value, NULL, 10) : -1;
 }
 
 uint64_t proc_pending_signals(int tid)
@@ -49,25 +48,15 @@ uint64_t proc_pending_signals(int tid)
 
 uint64_t proc_status_bits(int tid, const char *field)
 {
-    auto_free char *label = string_format("\n%s:", field);
     auto_free char *status = proc_read(tid, "status", NULL);
-    const char *found = status ? strstr(status, label) : NULL;
-    return found ? strtoull(found + strlen(label), NULL, 16) : 0;
+    const char *value = status_field(status, field);
+    return value ? strtoull(value, NULL, 16) : 0;
 }
 
 char *proc_mappings(int tid, mapping_list *mappings)
 {
     char *text = proc_read(tid, "maps", NULL);
-    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
-        struct mapping mapping = {.start = strtoull(line, &line, 16)};
-        mapping.end = strtoull(line + 1, &line, 16);
-        mapping.is_executable = line[strlen(" rw")] == 'x';
-        mapping.file_offset = strtoull(line + strlen(" rwxp"), &line, 16);
-        char *inode = strchr(line + 1, ' ');
-        mapping.inode = inode ? strtoull(inode, NULL, 10) : 0;
-        mapping.path = line + strcspn(line, "/[");
-        vector_push(mappings, mapping);
-    }
+    parse_mappings(text, mappings);
     return text;
 }
 

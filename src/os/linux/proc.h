@@ -1,20 +1,10 @@
 /* Files under /proc, for this folder only. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/vector.h"
-
-struct mapping {
-    uint64_t start, end;
-    const char *path;
-    uint64_t file_offset, inode;
-    bool is_executable;
-};
-
-typedef VECTOR(struct mapping) mapping_list;
+#include "os/linux/proc_text.h"
 
 /* The paths point into the returned text, which the caller frees. */
 char *proc_mappings(int tid, mapping_list *mappings);

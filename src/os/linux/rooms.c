@@ -19,10 +19,7 @@ struct rooms {
 static uint64_t first_break(int tid)
 {
     auto_free char *text = proc_read(tid, "stat", NULL);
-    const char *at = text ? strrchr(text, ')') : NULL;
-    for (int field = 0; at && field < BREAK_FIELD; field++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, 10) : 0;
+    return stat_number(text, BREAK_FIELD);
 }
 
 struct rooms *rooms_open(int tid)
