@@ -215,8 +215,7 @@ static void print_spaces(struct printer *printer, int count)
 static void print_heat(struct printer *printer, uint64_t count, uint64_t heat)
 {
     enum style style = heat_style(heat, printer->all_heat);
-    double share = MIN((double)heat / (double)MAX(printer->most_heat, 1), 1);
-    auto_free char *bar = format_bar((size_t)(share * BAR_WIDTH * BAR_STEPS_PER_CELL + 0.5));
+    auto_free char *bar = format_share_bar(heat, printer->most_heat, BAR_WIDTH);
     print(printer, style, printer->count_width, format_count(count).text);
     print(printer, style, strlen("  100.%"), format_share(heat, printer->all_heat).text);
     print_spaces(printer, 1);

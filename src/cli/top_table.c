@@ -165,8 +165,7 @@ void top_print_summary(const struct terminal *terminal, const struct snapshot *s
 
 static void add_bar(struct table *table, uint64_t part, uint64_t whole)
 {
-    double share = MIN((double)part / (double)MAX(whole, 1), 1);
-    auto_free char *bar = format_bar((size_t)(share * BAR_CELLS * BAR_STEPS_PER_CELL + 0.5));
+    auto_free char *bar = format_share_bar(part, whole, BAR_CELLS);
     table_add(table, STYLE_GREEN, bar);
 }
 

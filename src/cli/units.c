@@ -90,3 +90,9 @@ char *format_bar(size_t steps)
     vector_push(&bar, 0);
     return (char *)bar.items;
 }
+
+char *format_share_bar(uint64_t part, uint64_t whole, unsigned cells)
+{
+    double share = MIN((double)part / (double)MAX(whole, 1), 1);
+    return format_bar((size_t)(share * cells * BAR_STEPS_PER_CELL + 0.5));
+}

@@ -24,6 +24,9 @@ enum {
 /* A bar of block characters, this many steps long. The caller frees it. */
 char *format_bar(size_t steps);
 
+/* The same, to the nearest step, where the whole fills `cells`. */
+char *format_share_bar(uint64_t part, uint64_t whole, unsigned cells);
+
 /* The ending of a regular noun after this count. */
 static inline const char *plural(uint64_t count)
 {
