@@ -26,10 +26,12 @@ if(FLUORO_FUZZ)
   target_link_options(fluoro_settings INTERFACE -fsanitize=fuzzer-no-link)
 endif()
 
-# fluoro_stage(NAME SOURCES file... USES library...) makes the static library fluoro_NAME.
+# fluoro_stage(NAME USES library...) makes the static library fluoro_NAME, of the whole folder.
 function(fluoro_stage name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
-  add_library(fluoro_${name} STATIC ${ARG_SOURCES})
+  cmake_parse_arguments(ARG "" "" "USES" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c *.S)
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  add_library(fluoro_${name} STATIC ${sources})
   target_link_libraries(fluoro_${name} PUBLIC fluoro_settings ${ARG_USES})
 endfunction()
 

@@ -8,37 +8,37 @@ from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
-# Besides its own headers. A subfolder, such as arch/x86_64, belongs to its stage.
+# Besides its own headers. A subfolder, such as isa/x86_64, belongs to its stage.
 MAY_INCLUDE = {
     "base": "",
     "agent": "",
     "binary": "base",
     "names": "base",
     "trace": "base",
-    "arch": "base binary names agent",
-    "plan": "base binary agent arch",
-    "os": "base agent arch",
-    "patch": "base binary agent arch plan os",
-    "kernel": "base agent arch os trace",
-    "record": "base binary names agent arch plan os patch trace kernel wasm",
-    "analysis": "base trace",
+    "sys": "base",
+    "isa": "base binary names agent",
+    "plan": "base binary agent isa",
+    "target": "base sys agent isa",
+    "patch": "base sys binary agent isa plan target",
+    "wasm": "base sys names trace target",
+    "source": "base sys binary names agent isa plan target patch trace wasm record",
+    "record": "base sys binary names agent isa plan target patch trace wasm source",
+    "analysis": "base sys trace",
     "export": "base trace analysis",
-    "tracy": "base binary names os trace analysis",
-    "top": "base os trace record analysis",
-    "view": "base os trace analysis",
-    "wasm": "base names trace os",
+    "tracy": "base sys binary names trace analysis",
+    "top": "base sys target trace record analysis",
+    "view": "base sys trace analysis",
     "lib": "agent",
     "xray": "",
-    "cli": "base binary names agent arch plan os patch trace kernel record analysis export "
+    "cli": "base sys binary names agent isa plan target patch trace source record analysis export "
     "top tracy view wasm",
 }
 
-# The files that belong to each platform. One may belong to several, as in os/linux/x86_64.
+# The files that belong to each platform. One may belong to several, as in target/linux/x86_64.
 PORTS = {
-    "x86-64": "*/x86_64/*",
-    "Linux": "*/linux/*",
-    "ELF": "*/linux/* binary/elf_* names/elf_* names/dwarf_* names/debug* names/names.c "
-    "names/sources.* names/symbols.*",
+    "x86-64": "*x86_64/*",
+    "Linux": "*/linux/* */linux-*",
+    "ELF": "*/linux/* */linux-* */elf/* */dwarf/*",
 }
 
 # Every header from outside is in one of these two lists.
@@ -68,11 +68,13 @@ PLATFORM_WORDS = {
 
 # Files that know of a platform all the same, and why. A port has to change these.
 EXCEPTIONS = {
-    ("agent/agent.h", "x86-64"): "the agent's C inlines the processor's instructions",
-    ("agent/linux/syscalls.c os/linux/tracee.c", "x86-64"): "they use x86-64's registers",
-    ("agent/x86_64/*", "Linux"): "its routines make Linux's calls, and read its signal frames",
+    ("agent/core/agent.h", "x86-64"): "the agent's C inlines the processor's instructions",
+    ("agent/linux/syscalls.c target/linux/tracee.c", "x86-64"): "they use x86-64's registers",
     ("trace/reader.c", "Linux"): "it opens a growing file again through /proc",
-    ("cli/top_display.c cli/tracy_option.c", "Linux"): "they poll for signals with signalfd",
+    (
+        "cli/commands/top_display.c cli/options/tracy_option.c",
+        "Linux",
+    ): "they poll for signals with signalfd",
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')

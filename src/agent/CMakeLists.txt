@@ -1,9 +1,7 @@
 # The agent runs inside the traced program, on its stacks, with no libc and no vector register. It is
 # linked into one block of position-independent bytes, which fluoro embeds.
-add_executable(agent_image
-  x86_64/routines.S x86_64/context.c x86_64/step_guard.c x86_64/values.c
-  areas.c blocks.c cargo.c events.c
-  linux/guest.c linux/services.c linux/signals.c linux/switches.c linux/syscalls.c linux/tasks.c linux/waiting.c)
+file(GLOB sources CONFIGURE_DEPENDS core/*.c linux/*.c linux-x86_64/*.c)
+add_executable(agent_image linux-x86_64/routines.S ${sources})
 target_include_directories(agent_image PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(agent_image PRIVATE _GNU_SOURCE)
 target_compile_options(agent_image PRIVATE
@@ -19,6 +17,7 @@ set(agent_bytes ${CMAKE_CURRENT_BINARY_DIR}/agent.bin)
 add_custom_command(OUTPUT ${agent_bytes}
   COMMAND ${CMAKE_OBJCOPY} -O binary -j .text $<TARGET_FILE:agent_image> ${agent_bytes}
   DEPENDS agent_image)
-fluoro_stage(agent SOURCES embedded.S ${agent_bytes})
+add_library(fluoro_agent STATIC embedded.S ${agent_bytes})
+target_link_libraries(fluoro_agent PUBLIC fluoro_settings)
 set_source_files_properties(embedded.S PROPERTIES
   OBJECT_DEPENDS ${agent_bytes} COMPILE_DEFINITIONS AGENT_BYTES="${agent_bytes}")

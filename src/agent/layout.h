@@ -22,12 +22,12 @@ struct agent_header {
     uint32_t started;                    /* the routine that the entry point's probe calls */
     uint32_t switched;                   /* the routine that probes of stack switches call */
     uint32_t payload; /* the routine that records arguments; see agent_on_payload */
-    uint32_t trail, count, count_slowly; /* the routines of blocks.h */
-    uint32_t hook, guest_hook;           /* record, and tell the library's listener */
-    uint32_t ignore;                     /* a routine for probes that does nothing */
-    uint32_t ignore_syscall;             /* the same for system-call probes */
-    uint32_t join;                       /* a guest_join */
-    uint32_t thunks, handlers;           /* see handlers.h; the second is their table */
+    uint32_t block_log, count, count_slowly; /* the routines of blocks.h */
+    uint32_t hook, standalone_hook;          /* record, and tell the library's listener */
+    uint32_t ignore;                         /* a routine for probes that does nothing */
+    uint32_t ignore_syscall;                 /* the same for system-call probes */
+    uint32_t join;                           /* a standalone_join */
+    uint32_t thunks, handlers;               /* see handlers.h; the second is their table */
     struct clock_spot clock_spots[2];
     uint32_t settings; /* struct agent_settings, at the start of the data */
     uint32_t end;
@@ -88,13 +88,13 @@ struct agent_options {
      */
     uint64_t first_stack;
     bool has_loader; /* whose stubs are the first area */
-    bool is_guest;
+    bool is_standalone;
 };
 
 struct agent_settings {
     /* Cleared for good when the process must not be recorded any more: from then on the agent
-     * doesn't touch the thread register. In a guest, it is the recording's generation. First, for
-     * the assembly. */
+     * doesn't touch the thread register. In a standalone, it is the recording's generation. First,
+     * for the assembly. */
     _Atomic uint32_t is_recording;
     struct agent_options options;
     _Atomic uint32_t area_count;

@@ -1,15 +1,15 @@
 /* The memory that traced threads share with the recorder, and what they write into it.
  *
- * A thread owns one slot, and fills one chunk at a time with raw events. Everything here can be
+ * A thread owns one channel, and fills one chunk at a time with raw events. Everything here can be
  * overwritten by a faulty program, so the recorder checks every index that it reads. */
 #pragma once
 
 /* For the assembly routines. */
-#define SLOT_POSITION 0
-#define SLOT_SHARED 8
-#define SLOT_SELF 16
-#define SLOT_TRAIL 24
-#define SLOT_ORIGIN 32
+#define CHANNEL_POSITION 0
+#define CHANNEL_SHARED 8
+#define CHANNEL_SELF 16
+#define CHANNEL_BLOCK_LOG 24
+#define CHANNEL_ORIGIN 32
 #define RAW_EVENT_SIZE 16
 #define SHARED_COARSE_CYCLES 72
 
@@ -34,10 +34,10 @@ struct raw_event {
 
 /* A site is `number << SITE_KIND_BITS | kind`. */
 enum site_kind {
-    SITE_ENTER, /* number: the function */
-    SITE_EXIT,  /* the frame whose return address is on top of the stack ends */
-    SITE_MARK,  /* number: an enum mark */
-    SITE_TRAIL, /* of basic blocks; see blocks.h */
+    SITE_ENTER,     /* number: the function */
+    SITE_EXIT,      /* the frame whose return address is on top of the stack ends */
+    SITE_MARK,      /* number: an enum mark */
+    SITE_BLOCK_LOG, /* of basic blocks; see blocks.h */
 };
 #define SITE_KIND_BITS 2
 #define SITE_MOST_NUMBERS (1U << 29) /* a stub pushes its site as a signed number */
@@ -52,7 +52,7 @@ enum mark {
     MARK_SIGHTINGS, /* before each of those: one or two sightings, the lower in the higher bits */
     MARK_SIGNAL,    /* a handler starts; `stack` is the interrupted one */
     MARK_SIGNAL_RETURN, /* `stack`: where the thread goes on */
-    MARK_SPAWN,         /* `stack`: the slot of a new task, and enum spawn_flag */
+    MARK_SPAWN,         /* `stack`: the channel of a new task, and enum spawn_flag */
     MARK_PAUSE,         /* `stack`: the cycles that just went to waiting for the recorder */
     MARK_FILLER,        /* written only to be timed */
     MARK_COST,          /* `stack`: the cycles that COST_SAMPLE_EVENTS fillers took */
@@ -62,8 +62,8 @@ enum mark {
     MARK_ZONE_END,   /* the same */
     MARK_CALL_BEGIN, /* an entry, named like a zone */
     MARK_CALL_END,   /* an exit */
-    MARK_CARGO,      /* detail: a serial number; `stack`: a cargo_label */
-    MARK_CARGO_DATA, /* detail: the same; the 12 bytes before the site are the next of its data */
+    MARK_BLOB,       /* detail: a serial number; `stack`: a blob_label */
+    MARK_BLOB_DATA,  /* detail: the same; the 12 bytes before the site are the next of its data */
     MARK_TAIL_CALL,  /* for --libcalls: traced code is about to make one, */
     MARK_INNER_TAIL_CALL, /* or the runtime is, whose call goes on */
 };
@@ -74,12 +74,12 @@ enum mark {
 #define MARK_MOST_DETAILS (1U << (32 - MARK_DETAIL_SHIFT))
 #define MARK_SITE(kind, detail) (SITE(SITE_MARK, kind) | (uint32_t)(detail) << MARK_DETAIL_SHIFT)
 
-/* Cargo is data of any length in a run of marks: a 64-bit number, then bytes. A signal handler may
+/* Blob is data of any length in a run of marks: a 64-bit number, then bytes. A signal handler may
  * send its own in the middle, which the serial number tells apart. */
-#define CARGO_DATA_BYTES 12
-#define CARGO_MOST_BYTES (1U << 20)
+#define BLOB_DATA_BYTES 12
+#define BLOB_MOST_BYTES (1U << 20)
 
-static inline uint64_t cargo_label(enum cargo_type type, uint32_t size)
+static inline uint64_t blob_label(enum blob_type type, uint32_t size)
 {
     return (uint64_t)type << 32 | size;
 }
@@ -109,42 +109,42 @@ static inline uint16_t sighting_hash(uint32_t seen)
 }
 
 enum spawn_flag {
-    SPAWN_SLOT_MASK = 0xffffff,
+    SPAWN_CHANNEL_MASK = 0xffffff,
     SPAWN_PROCESS = 1 << 24,    /* and not a thread */
     SPAWN_SAME_STACK = 1 << 25, /* so it inherits the open frames */
 };
 
 /* A thread starts on small chunks, so that ten thousand idle ones fit in little address space.
- * There are more small chunks than slots, so some are always free or about to be. */
-#define SLOT_COUNT 16384
+ * There are more small chunks than channels, so some are always free or about to be. */
+#define CHANNEL_COUNT 16384
 #define SMALL_CHUNK_SIZE 1024
-#define SMALL_CHUNK_COUNT (SLOT_COUNT + 4096)
+#define SMALL_CHUNK_COUNT (CHANNEL_COUNT + 4096)
 #define SMALL_CHUNKS_FIRST 8
 /* 16 MiB holds 10 ms of the busiest thread, which rides out a late recorder. */
 #define LARGE_CHUNK_SIZE 65536
 #define LARGE_CHUNK_COUNT 256
 /* A thread gives up a chunk only by taking another, so the rest are always free or about to be. */
 #define MOST_LARGE_HOLDERS (LARGE_CHUNK_COUNT / 4)
-/* Chunks and slots are numbered from 1, small chunks first. 0 is none. */
+/* Chunks and channels are numbered from 1, small chunks first. 0 is none. */
 #define CHUNK_COUNT (SMALL_CHUNK_COUNT + LARGE_CHUNK_COUNT)
 
-/* A slot's position is `end << 32 | -room`: the offset of its chunk's end in the shared memory, and
- * minus the bytes left. Large chunks lie first, so that even halves of two positions make an
+/* A channel's position is `end << 32 | -room`: the offset of its chunk's end in the shared memory,
+ * and minus the bytes left. Large chunks lie first, so that even halves of two positions make an
  * address in some chunk. */
-struct slot {
+struct channel {
     _Alignas(64) _Atomic uint64_t position;
-    uint64_t shared; /* the shared memory's address in this thread's process */
-    uint64_t self;   /* the slot's own */
-    uint64_t trail;  /* see blocks.h */
+    uint64_t shared;    /* the shared memory's address in this thread's process */
+    uint64_t self;      /* the channel's own */
+    uint64_t block_log; /* see blocks.h */
     uint32_t origin;
     _Atomic int32_t tid; /* 0 until it is known, negative if the task could not be made */
     _Atomic bool held;   /* by its creator, which has yet to store the tid */
     uint64_t chunks_taken;
-    uint32_t cargoes_sent;
+    uint32_t blobs_sent;
     _Atomic bool confined; /* by seccomp: the agent may make no system call of its own */
     _Atomic bool ended;
     char name[16];
-    /* Only for the threads of a guest, which no other thread announces. */
+    /* Only for the threads of a standalone, which no other thread announces. */
     _Atomic int32_t pid;
     uint64_t born_cycles;
     _Atomic int32_t outer_tid; /* as the recorder knows it, once it does */
@@ -166,14 +166,14 @@ enum request_kind {
     REQUEST_WITHDRAW, /* the program is about to take the thread register */
 };
 
-/* Written by a slot's thread, which then waits for `kind` to be REQUEST_NONE again. */
+/* Written by a channel's thread, which then waits for `kind` to be REQUEST_NONE again. */
 struct request {
     _Atomic uint32_t kind;
     uint64_t arguments[4];
     uint64_t settings; /* the address of the thread's struct agent_settings */
 };
 
-/* For the library's questions, which need no slot. */
+/* For the library's questions, which need no channel. */
 struct mailbox {
     _Atomic int32_t asker; /* the thread that has it, or 0 */
     _Atomic uint32_t is_asked;
@@ -196,36 +196,37 @@ struct shared {
     _Atomic uint64_t
         coarse_cycles; /* `--clock coarse`: the counter, as the recorder last read it */
     bool has_coarse_clock;
-    _Alignas(64) _Atomic uint32_t hungry; /* a thread waits for a chunk or a slot */
+    _Alignas(64) _Atomic uint32_t hungry; /* a thread waits for a chunk or a channel */
     _Atomic uint32_t sleepers;     /* 1 while some may sleep on this word, to be woken one by one */
     _Atomic uint32_t wants_nudge;  /* the recorder sleeps until a large chunk is full */
     _Atomic int32_t large_holders; /* threads whose chunk is large */
-    _Atomic uint64_t dropped;      /* events of threads that have no slot */
+    _Atomic uint64_t dropped;      /* events of threads that have no channel */
     _Atomic uint32_t unseen_loads, unseen_execs, unseen_steps; /* by threads that could not ask */
     _Atomic uint32_t withdrawals;    /* processes that took away what probes need */
     bool probes_blocks, only_counts; /* see blocks.h */
-    struct free_list free_small, free_large, free_slots;
-    _Atomic uint64_t requesters[SLOT_COUNT / 64 + 1];
-    _Atomic uint64_t newcomers[SLOT_COUNT / 64 + 1]; /* slots that a guest's threads have taken */
-    _Atomic uint32_t generation;                     /* counts a host's recordings */
+    struct free_list free_small, free_large, free_channels;
+    _Atomic uint64_t requesters[CHANNEL_COUNT / 64 + 1];
+    _Atomic uint64_t
+        newcomers[CHANNEL_COUNT / 64 + 1]; /* channels that a standalone's threads have taken */
+    _Atomic uint32_t generation;           /* counts a host's recordings */
     _Atomic uint32_t zone_numbers;
     uint64_t namespace;    /* in which threads know their ids, or 0 if it is the recorder's */
     int32_t namespace_pid; /* a process in it */
     struct mailbox mailbox;
     /* In a free list, the next number. For a chunk in use, the one that its thread had before. */
     _Atomic uint32_t chunk_links[CHUNK_COUNT + 1];
-    _Atomic uint32_t slot_links[SLOT_COUNT + 1];
-    struct request requests[SLOT_COUNT + 1];
-    struct slot slots[SLOT_COUNT + 1];
+    _Atomic uint32_t channel_links[CHANNEL_COUNT + 1];
+    struct request requests[CHANNEL_COUNT + 1];
+    struct channel channels[CHANNEL_COUNT + 1];
     _Alignas(4096) uint8_t large_chunks[LARGE_CHUNK_COUNT][LARGE_CHUNK_SIZE];
     uint8_t small_chunks[SMALL_CHUNK_COUNT][SMALL_CHUNK_SIZE];
 };
 
 _Static_assert(sizeof(struct raw_event) == RAW_EVENT_SIZE, "the assembly relies on it");
-_Static_assert(offsetof(struct slot, shared) == SLOT_SHARED, "the assembly relies on it");
+_Static_assert(offsetof(struct channel, shared) == CHANNEL_SHARED, "the assembly relies on it");
 _Static_assert(offsetof(struct shared, coarse_cycles) == SHARED_COARSE_CYCLES,
                "the assembly relies on it");
-_Static_assert(offsetof(struct slot, self) == SLOT_SELF, "the assembly relies on it");
+_Static_assert(offsetof(struct channel, self) == CHANNEL_SELF, "the assembly relies on it");
 
 static inline bool chunk_is_large(uint32_t chunk)
 {
@@ -295,9 +296,9 @@ static inline void chunk_give_back(struct shared *shared, uint32_t chunk)
                    shared->chunk_links, chunk);
 }
 
-static inline uint32_t slot_take(struct shared *shared)
+static inline uint32_t channel_take(struct shared *shared)
 {
-    return free_list_take(&shared->free_slots, shared->slot_links, 1, SLOT_COUNT);
+    return free_list_take(&shared->free_channels, shared->channel_links, 1, CHANNEL_COUNT);
 }
 
 #endif

@@ -2,7 +2,7 @@
  * them. Such a probe calls the payload routine, and its site is the recipe's distance from the
  * probe, which is negative.
  *
- * It sends a CARGO_VALUES. The number is the recipe's label. The bytes are the stack pointer as
+ * It sends a BLOB_VALUES. The number is the recipe's label. The bytes are the stack pointer as
  * events hold it, and then for each fetch a byte that is 1 if its word was out of reach, and the
  * word. After the word of one that has `most` come a 16-bit count or an enum unfetched, and that
  * many bytes. */

@@ -2,8 +2,8 @@
  * records it, so nothing here changes: it only grows at its end.
  *
  * Under `fluoro record` the agent is there already. Otherwise the library starts a recorder of its
- * own, the host, which sends it the agent. That agent is a guest: it sees no system call and no
- * signal, and finds a thread's slot in thread-local storage. */
+ * own, the host, which sends it the agent. That agent is a standalone: it sees no system call and
+ * no signal, and finds a thread's channel in thread-local storage. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,21 +11,21 @@
 #include <stdint.h>
 
 /* Those that go into the trace as they are have the numbers of their payloads. */
-enum cargo_type {
-    CARGO_EVENT = 1,
-    CARGO_TYPED_EVENT,
-    CARGO_COUNTER,
-    CARGO_FRAME,
-    CARGO_FLOW_BEGIN,
-    CARGO_FLOW_STEP,
-    CARGO_FLOW_END,
-    CARGO_ARGUMENT,
-    CARGO_THREAD_NAME = 128,
-    CARGO_ZONE_NAME, /* number: the name's; bytes: a zone_place, then name, file and module */
-    CARGO_LOST,      /* an event was too long, or not readable */
-    CARGO_STEPS,     /* the recorder's own, for a stepped thread; as a probe, a REQUEST_STEP */
-    CARGO_SNAPSHOT,
-    CARGO_VALUES, /* see recipe.h */
+enum blob_type {
+    BLOB_EVENT = 1,
+    BLOB_TYPED_EVENT,
+    BLOB_COUNTER,
+    BLOB_FRAME,
+    BLOB_FLOW_BEGIN,
+    BLOB_FLOW_STEP,
+    BLOB_FLOW_END,
+    BLOB_ARGUMENT,
+    BLOB_THREAD_NAME = 128,
+    BLOB_ZONE_NAME, /* number: the name's; bytes: a zone_place, then name, file and module */
+    BLOB_LOST,      /* an event was too long, or not readable */
+    BLOB_STEPS,     /* the recorder's own, for a stepped thread; as a probe, a REQUEST_STEP */
+    BLOB_SNAPSHOT,
+    BLOB_VALUES, /* see recipe.h */
 };
 
 /* Each of the three strings after it ends with a NUL. */
@@ -33,7 +33,7 @@ struct zone_place {
     uint64_t address, line;
 };
 
-/* A part of a cargo's bytes. */
+/* A part of a blob's bytes. */
 struct piece {
     const void *bytes;
     size_t size;
@@ -73,16 +73,16 @@ typedef void hook_listener(bool is_exit, uint64_t function, uint64_t first_argum
 
 struct services {
     size_t size; /* set by the library; the agent fills in that much */
-    /* A number for a CARGO_ZONE_NAME, or 0 if they have run out. */
+    /* A number for a BLOB_ZONE_NAME, or 0 if they have run out. */
     uint32_t (*new_zone_number)(void);
     void (*zone_begin)(uint32_t number, uint64_t stack); /* as for call_begin */
     void (*zone_end)(uint32_t number);
-    void (*send_cargo)(enum cargo_type type, uint64_t number, const struct piece *pieces,
-                       size_t count);
+    void (*send_blob)(enum blob_type type, uint64_t number, const struct piece *pieces,
+                      size_t count);
     /* False if the recorder is gone, or can't be asked. */
     bool (*ask)(const struct question *question, struct answer *answer);
     void (*set_listener)(hook_listener *listener);
-    /* For a guest: after a start was answered, and before a stop is asked. */
+    /* For a standalone: after a start was answered, and before a stop is asked. */
     void (*set_recording)(bool is_recording);
     /* `stack` is where the return address is. */
     void (*call_begin)(uint32_t number, uint64_t stack);
@@ -107,10 +107,10 @@ struct greeting {
 #define HOST_SOCKET 3
 
 /* What the library keeps for the agent in static thread-local storage. */
-struct guest_storage {
+struct standalone_storage {
     uint64_t words[4];
 };
 
 /* `restart_area` is the calling thread's struct rseq, or NULL if the C library registers none. */
-typedef void guest_join(void *shared, struct guest_storage *storage, void *restart_area,
-                        struct services *services);
+typedef void standalone_join(void *shared, struct standalone_storage *storage, void *restart_area,
+                             struct services *services);

@@ -10,15 +10,15 @@ enum {
     BATCH_EVENTS = 1024,
     /* A kind of call is one word: from the top, a bit for the outermost and then these. */
     READ_BITS = 11,
-    STEP_BITS = 20,
+    TICK_BITS = 20,
     SYMBOL_BITS = 16,
 };
 
-/* A moment is the reads of the clock so far above the steps, which one block can't make overflow.
+/* A moment is the reads of the clock so far above the ticks, which one block can't make overflow.
  */
 #define ONE_READ (1ULL << 32)
 /* The bits that the difference of two moments may have, to fit in a kind. */
-#define SHORT_SPAN (((1ULL << READ_BITS) - 1) * ONE_READ + (1ULL << STEP_BITS) - 1)
+#define SHORT_SPAN (((1ULL << READ_BITS) - 1) * ONE_READ + (1ULL << TICK_BITS) - 1)
 
 struct entry {
     uint64_t kind, count;
@@ -51,7 +51,7 @@ static __attribute__((noinline)) void hand_on(const struct alike *alike, uint32_
                &(struct alike_calls){.function = (uint16_t)symbols - EVENT_ENTER,
                                      .caller = (symbols >> SYMBOL_BITS) - EVENT_ENTER,
                                      .count = count,
-                                     .steps = span % ONE_READ,
+                                     .ticks = span % ONE_READ,
                                      .reads_within = span / ONE_READ,
                                      .is_outermost = is_outermost});
 }
@@ -62,16 +62,16 @@ static __attribute__((noinline)) void replace(const struct alike *alike, struct 
     uint64_t span = entry->kind >> 2 * SYMBOL_BITS;
     if (entry->count)
         hand_on(alike, entry->kind,
-                (span % (1 << STEP_BITS) + (span >> STEP_BITS) * ONE_READ) & SHORT_SPAN,
+                (span % (1 << TICK_BITS) + (span >> TICK_BITS) * ONE_READ) & SHORT_SPAN,
                 entry->kind >> 63, entry->count);
     *entry = (struct entry){kind, 0};
 }
 
-static ALWAYS_INLINE void count_short(struct alike *alike, uint32_t symbols, uint64_t steps,
+static ALWAYS_INLINE void count_short(struct alike *alike, uint32_t symbols, uint64_t ticks,
                                       uint64_t reads_within, bool is_outermost)
 {
     uint64_t kind = (uint64_t)is_outermost << 63 |
-                    (reads_within << STEP_BITS | steps) << 2 * SYMBOL_BITS | symbols;
+                    (reads_within << TICK_BITS | ticks) << 2 * SYMBOL_BITS | symbols;
     struct entry *entry = &alike->table[kind * HASH_SPREAD >> (64 - TABLE_BITS)];
     if (unlikely(entry->kind != kind))
         replace(alike, entry, kind);

@@ -5,12 +5,12 @@
 #include "analysis/recursion.h"
 #include "analysis/sprint.h"
 
-/* They all returned. Their frames were never shown, and their caller's `child_steps` and `children`
+/* They all returned. Their frames were never shown, and their caller's `child_ticks` and `children`
  * leave them out. */
 struct alike_calls {
     uint32_t function, caller; /* the caller may be NO_FUNCTION */
     uint64_t count;
-    uint64_t steps, reads_within; /* of each */
+    uint64_t ticks, reads_within; /* of each */
     bool is_outermost;            /* see analysis/recursion.h */
 };
 

@@ -171,7 +171,7 @@ static void keep_parts_within_wholes(struct dissector *dissector, enum subject s
     vector_each (parent, &dissector->anatomy->nodes) {
         for (uint32_t at = parent->first_child; at; at = nodes[at].next_sibling) {
             struct anatomy_sums *sums = &nodes[at].sums[subject];
-            double off_cpu_ns = as_real(off_cpu_sum(sums->off_cpu)) * dissector->cost.step_ns;
+            double off_cpu_ns = as_real(off_cpu_sum(sums->off_cpu)) * dissector->cost.tick_ns;
             sums->total_ns = MIN(MAX(sums->total_ns, off_cpu_ns), parent->sums[subject].total_ns);
         }
     }

@@ -18,7 +18,7 @@ enum {
 struct anatomy_sums {
     uint64_t calls; /* or samples */
     double total_ns, self_ns;
-    struct off_cpu off_cpu; /* in steps */
+    struct off_cpu off_cpu; /* in ticks */
 };
 
 struct anatomy_node {
@@ -29,7 +29,7 @@ struct anatomy_node {
 };
 
 struct anatomy_marker {
-    uint64_t steps; /* since the start of the call */
+    uint64_t ticks; /* since the start of the call */
     char *description;
 };
 

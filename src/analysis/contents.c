@@ -82,7 +82,7 @@ static void count_absence(struct visitor *visitor, const struct track *track,
                           const struct frame *frame, const struct absence *absence)
 {
     (void)track, (void)frame;
-    off_cpu_add(&((struct counter *)visitor)->off_cpu, absence->steps);
+    off_cpu_add(&((struct counter *)visitor)->off_cpu, absence->ticks);
 }
 
 struct error *totals_count(struct trace *trace, struct progress *progress, struct totals *totals)

@@ -7,7 +7,7 @@ struct cost cost_of_trace(const struct trace *trace, bool raw)
 {
     const struct trace_clock *clock = &trace->described.clock;
     return (struct cost){
-        .step_ns = trace_step_ns(trace),
+        .tick_ns = trace_tick_ns(trace),
         .inner_ns = raw ? 0 : (double)clock->inner_ps / PS_PER_NS,
         .outer_ns = raw ? 0 : (double)clock->outer_ps / PS_PER_NS,
     };

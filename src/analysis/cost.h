@@ -1,6 +1,6 @@
-/* Turns steps into nanoseconds, and takes out what the probes added.
+/* Turns ticks into nanoseconds, and takes out what the probes added.
  *
- * A tiny function is shorter than a step of the clock, so one call of it is right only on average,
+ * A tiny function is shorter than a tick of the clock, so one call of it is right only on average,
  * and often comes out negative. Times are therefore summed first and clamped last. */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include "analysis/walk.h"
 
 struct cost {
-    double step_ns;
+    double tick_ns;
     double inner_ns; /* of a call's probes, the part that falls within the call */
     double outer_ns; /* and the part that falls to its caller */
 };
@@ -34,19 +34,19 @@ struct slowdown cost_slowdown(uint64_t traced_ns, uint64_t probe_ns);
 /* Frames added up. `others` are their children for self time, and for total time the reads of the
  * clock within them. */
 struct frame_sum {
-    uint64_t steps, calls, others;
+    uint64_t ticks, calls, others;
 };
 
 static inline void sum_add_self(struct frame_sum *sum, const struct frame *frame)
 {
-    sum->steps += frame->steps - frame->child_steps;
+    sum->ticks += frame->ticks - frame->child_ticks;
     sum->calls += frame->is_call;
     sum->others += frame->children;
 }
 
 static inline void sum_add_total(struct frame_sum *sum, const struct frame *frame)
 {
-    sum->steps += frame->steps;
+    sum->ticks += frame->ticks;
     sum->calls += frame->is_call;
     sum->others += frame->reads_within;
 }
@@ -73,7 +73,7 @@ static inline double cost_of_own_probes(const struct cost *cost, struct frame_su
 
 static inline double cost_self_ns(const struct cost *cost, struct frame_sum self)
 {
-    return as_real(self.steps) * cost->step_ns - cost_of_own_probes(cost, self);
+    return as_real(self.ticks) * cost->tick_ns - cost_of_own_probes(cost, self);
 }
 
 static inline double cost_of_reads(const struct cost *cost, uint64_t reads)
@@ -83,19 +83,19 @@ static inline double cost_of_reads(const struct cost *cost, uint64_t reads)
 
 static inline double cost_total_ns(const struct cost *cost, struct frame_sum total)
 {
-    return as_real(total.steps) * cost->step_ns - as_real(total.calls) * cost->inner_ns -
+    return as_real(total.ticks) * cost->tick_ns - as_real(total.calls) * cost->inner_ns -
            cost_of_reads(cost, total.others);
 }
 
 static inline double cost_duration_ns(const struct cost *cost, const struct frame *frame)
 {
-    return cost_total_ns(cost, (struct frame_sum){frame->steps, frame->reads == READS_OF_TIMED,
+    return cost_total_ns(cost, (struct frame_sum){frame->ticks, frame->reads == READS_OF_TIMED,
                                                   frame->reads_within});
 }
 
 static inline double cost_own_ns(const struct cost *cost, const struct frame *frame)
 {
-    return cost_self_ns(cost, (struct frame_sum){frame->steps - frame->child_steps,
+    return cost_self_ns(cost, (struct frame_sum){frame->ticks - frame->child_ticks,
                                                  frame->reads == READS_OF_TIMED, frame->children});
 }
 
@@ -109,13 +109,13 @@ static inline uint64_t whole_ns(double ns)
 }
 
 /* By the clock as it was. */
-static inline uint64_t cost_steps_ns(const struct cost *cost, uint64_t steps)
+static inline uint64_t cost_ticks_ns(const struct cost *cost, uint64_t ticks)
 {
-    return whole_ns(as_real(steps) * cost->step_ns);
+    return whole_ns(as_real(ticks) * cost->tick_ns);
 }
 
-static inline struct off_cpu cost_off_cpu_ns(const struct cost *cost, struct off_cpu steps)
+static inline struct off_cpu cost_off_cpu_ns(const struct cost *cost, struct off_cpu ticks)
 {
-    return (struct off_cpu){cost_steps_ns(cost, steps.blocked),
-                            cost_steps_ns(cost, steps.preempted)};
+    return (struct off_cpu){cost_ticks_ns(cost, ticks.blocked),
+                            cost_ticks_ns(cost, ticks.preempted)};
 }

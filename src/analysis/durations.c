@@ -109,10 +109,10 @@ void select_call(const struct trace *trace, const struct found_call *call,
 {
     /* Rounding may go either way, and both ends of the call must be within. */
     struct cost cost = cost_of_trace(trace, true);
-    uint64_t from_ns = cost_steps_ns(&cost, call->start);
-    uint64_t to_ns = cost_steps_ns(&cost, call->end);
-    from_ns -= from_ns && trace_step_at(trace, from_ns) > call->start;
-    to_ns += trace_step_at(trace, to_ns) <= call->end;
+    uint64_t from_ns = cost_ticks_ns(&cost, call->start);
+    uint64_t to_ns = cost_ticks_ns(&cost, call->end);
+    from_ns -= from_ns && trace_tick_at(trace, from_ns) > call->start;
+    to_ns += trace_tick_at(trace, to_ns) <= call->end;
     selection->from_ns = MAX(selection->from_ns, from_ns);
     selection->to_ns = MIN(selection->to_ns, to_ns);
     if (!call->changed_thread)

@@ -9,7 +9,7 @@ struct found_call {
     uint64_t number; /* 0 for none */
     uint32_t function;
     uint64_t ns;
-    uint64_t start, end; /* steps, by the clock as it was */
+    uint64_t start, end; /* ticks, by the clock as it was */
     uint32_t thread;     /* that entered it */
     bool changed_thread;
 };

@@ -7,7 +7,7 @@
 
 #include "base/vector.h"
 
-/* In steps or in nanoseconds, as its holder says. */
+/* In ticks or in nanoseconds, as its holder says. */
 struct off_cpu {
     uint64_t blocked;   /* the thread waited for something */
     uint64_t preempted; /* it could have run, but had no processor */
@@ -26,7 +26,7 @@ static inline void off_cpu_add(struct off_cpu *sum, struct off_cpu more)
 
 struct off_cpu_entry {
     size_t depth;
-    struct off_cpu steps;
+    struct off_cpu ticks;
 };
 
 /* Of the open frames of one stack that have been off the processor, the outermost first. */
@@ -39,7 +39,7 @@ static inline size_t ledger_depth(const off_cpu_ledger *ledger)
 }
 
 /* Charges the innermost frame, which is at `depth`. At depth 0 there is none. */
-void ledger_charge(off_cpu_ledger *ledger, size_t depth, struct off_cpu steps);
+void ledger_charge(off_cpu_ledger *ledger, size_t depth, struct off_cpu ticks);
 
 /* The innermost frame ends. Returns its time, and passes that on to its caller. */
 struct off_cpu ledger_close(off_cpu_ledger *ledger, size_t depth);

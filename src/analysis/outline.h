@@ -25,7 +25,7 @@ struct outline_line {
     uint64_t repeats;        /* in a row, each time that the line above it ran */
     uint64_t shape;          /* a hash of all but the times and its own repeats */
     double ns;               /* of all the calls that it stands for; noise can make it negative */
-    struct off_cpu off_cpu;  /* the steps of those calls */
+    struct off_cpu off_cpu;  /* the ticks of those calls */
     struct payload *payload; /* of a LINE_PAYLOAD, or a call's argument, or NULL; the outline's */
     struct payload *result;  /* of a call; the same */
 };

@@ -24,7 +24,7 @@ struct kernel_tally {
     uint64_t last_sample; /* the number of the last that it was in, from 1 */
 };
 
-/* Of the self steps of single frames. */
+/* Of the self ticks of single frames. */
 struct spread {
     double count, sum, squares;
 };
@@ -35,7 +35,7 @@ struct spread {
 
 struct pending_call {
     uint32_t function;
-    uint64_t steps, reads_within, count;
+    uint64_t ticks, reads_within, count;
 };
 
 struct profiler {
@@ -49,7 +49,7 @@ struct profiler {
     VECTOR(struct tally) tallies;
     VECTOR(struct kernel_tally) kernel_tallies;
     VECTOR(struct spread) spreads; /* empty unless variances are wanted */
-    uint64_t lump_steps;
+    uint64_t lump_ticks;
     sample_stack sample;
     struct map parked;
     size_t pending_count;
@@ -62,7 +62,7 @@ static __attribute__((noinline)) void count_pending(struct profiler *profiler)
     const struct pending_call *end = profiler->pending + profiler->pending_count;
     for (const struct pending_call *call = profiler->pending; call < end; call++) {
         struct tally *tally = &profiler->tallies.items[call->function];
-        struct frame_sum total = {call->steps, tally->is_timed, call->reads_within};
+        struct frame_sum total = {call->ticks, tally->is_timed, call->reads_within};
         uint64_t ns = whole_ns(cost_total_ns(&cost, total));
         if (unlikely(ns >= tally->durations.greatest))
             tally->longest = total;
@@ -88,7 +88,7 @@ static ALWAYS_INLINE void leave(struct visitor *visitor, const struct track *tra
     if (recursion_leave(&profiler->parked, &profiler->open.items[frame->function], track, frame))
         sum_add_total(&tally->total, frame);
     profiler->pending[profiler->pending_count] =
-        (struct pending_call){frame->function, frame->steps, frame->reads_within, 1};
+        (struct pending_call){frame->function, frame->ticks, frame->reads_within, 1};
     profiler->pending_count += frame->is_call;
     if (profiler->pending_count == PENDING_CALLS)
         count_pending(profiler);
@@ -98,22 +98,22 @@ static void add_alike(void *context, const struct alike_calls *calls)
 {
     struct profiler *profiler = context;
     struct tally *tally = &profiler->tallies.items[calls->function];
-    uint64_t count = calls->count, steps = count * calls->steps;
+    uint64_t count = calls->count, ticks = count * calls->ticks;
     tally->had_frame = true;
-    tally->self.steps += steps;
+    tally->self.ticks += ticks;
     tally->self.calls += count;
     if (calls->caller != NO_FUNCTION) {
         /* This may wrap around, until the caller's own frame is added. */
-        profiler->tallies.items[calls->caller].self.steps -= steps;
+        profiler->tallies.items[calls->caller].self.ticks -= ticks;
         profiler->tallies.items[calls->caller].self.others += count;
     }
     if (calls->is_outermost) {
-        tally->total.steps += steps;
+        tally->total.ticks += ticks;
         tally->total.calls += count;
         tally->total.others += count * calls->reads_within;
     }
     profiler->pending[profiler->pending_count++] =
-        (struct pending_call){calls->function, calls->steps, calls->reads_within, count};
+        (struct pending_call){calls->function, calls->ticks, calls->reads_within, count};
     if (profiler->pending_count == PENDING_CALLS)
         count_pending(profiler);
 }
@@ -136,10 +136,10 @@ static ALWAYS_INLINE void leave_with_spread(struct visitor *visitor, const struc
     struct profiler *profiler = (struct profiler *)visitor;
     leave(visitor, track, frame);
     struct spread *spread = &profiler->spreads.items[frame->function];
-    double steps = as_real(MIN(frame->steps - frame->child_steps, profiler->lump_steps));
+    double ticks = as_real(MIN(frame->ticks - frame->child_ticks, profiler->lump_ticks));
     spread->count++;
-    spread->sum += steps;
-    spread->squares += steps * steps;
+    spread->sum += ticks;
+    spread->squares += ticks * ticks;
 }
 
 static void sprint_with_spread(struct visitor *visitor, struct track *track, struct sprint *events)
@@ -166,7 +166,7 @@ static void count_absence(struct visitor *visitor, const struct track *track,
     (void)track;
     struct profiler *profiler = (struct profiler *)visitor;
     if (frame->function != NO_FUNCTION)
-        off_cpu_add(&profiler->kernel_tallies.items[frame->function].self, absence->steps);
+        off_cpu_add(&profiler->kernel_tallies.items[frame->function].self, absence->ticks);
 }
 
 static void count_sample(struct profiler *profiler, const struct payload *payload)
@@ -225,15 +225,15 @@ static struct function_profile summarise(const struct profiler *profiler, uint32
         .p99_ns = MIN(histogram_percentile(&tally->durations, 99), max_ns),
         .max_ns = max_ns,
         .probe_ns = whole_ns(probe_ns),
-        .mostly_probes = 2 * probe_ns > as_real(self.steps) * cost->step_ns,
+        .mostly_probes = 2 * probe_ns > as_real(self.ticks) * cost->tick_ns,
         .off_cpu_ns = cost_off_cpu_ns(cost, kernel->total),
         .self_off_cpu_ns = cost_off_cpu_ns(cost, kernel->self),
         .kernel_samples = kernel->hits,
     };
     if (profiler->spreads.count && profiler->spreads.items[function].count > 0) {
         const struct spread *spread = &profiler->spreads.items[function];
-        double in_steps = spread->squares - spread->sum * spread->sum / spread->count;
-        row.self_variance = MAX(in_steps, 0) * cost->step_ns * cost->step_ns;
+        double in_ticks = spread->squares - spread->sum * spread->sum / spread->count;
+        row.self_variance = MAX(in_ticks, 0) * cost->tick_ns * cost->tick_ns;
     }
     row.self_ns = MAX(row.self_ns, off_cpu_sum(row.self_off_cpu_ns));
     row.total_ns = MAX(row.total_ns, off_cpu_sum(row.off_cpu_ns));
@@ -263,7 +263,7 @@ static void fit_to_functions(struct profiler *profiler)
     vector_resize(&profiler->open, count);
     vector_resize(&profiler->tallies, count);
     vector_resize(&profiler->kernel_tallies, count);
-    if (profiler->lump_steps)
+    if (profiler->lump_ticks)
         vector_resize(&profiler->spreads, count);
     /* What was the unknown function is now a known one. */
     if (old && count > old) {
@@ -300,7 +300,7 @@ static struct error *build(struct trace *trace, const struct selection *selectio
         .trace = trace,
         .growth = growth,
         .profile = profile,
-        .lump_steps = trace_step_at(trace, lump_ns),
+        .lump_ticks = trace_tick_at(trace, lump_ns),
     };
     fit_to_functions(&profiler);
     profiler.alike = alike_open(add_alike, &profiler);

@@ -5,8 +5,8 @@ static uint64_t key_of(uint32_t function, uint32_t stack)
     return (uint64_t)function << 32 | stack;
 }
 
-void recursion_switch(struct map *parked, struct open_frames *open, uint32_t function,
-                      uint32_t stack)
+void recursion_change_stack(struct map *parked, struct open_frames *open, uint32_t function,
+                            uint32_t stack)
 {
     if (open->count)
         *map_insert(parked, key_of(function, open->stack)) = open->count;

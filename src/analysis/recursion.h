@@ -14,14 +14,14 @@ struct open_frames {
 };
 
 /* For the two below. */
-void recursion_switch(struct map *parked, struct open_frames *open, uint32_t function,
-                      uint32_t stack);
+void recursion_change_stack(struct map *parked, struct open_frames *open, uint32_t function,
+                            uint32_t stack);
 
 static inline void recursion_enter(struct map *parked, struct open_frames *open,
                                    const struct track *track, const struct frame *frame)
 {
     if (unlikely(open->stack != track->stack))
-        recursion_switch(parked, open, frame->function, track->stack);
+        recursion_change_stack(parked, open, frame->function, track->stack);
     open->count++;
 }
 
@@ -30,6 +30,6 @@ static inline bool recursion_leave(struct map *parked, struct open_frames *open,
                                    const struct track *track, const struct frame *frame)
 {
     if (unlikely(open->stack != track->stack))
-        recursion_switch(parked, open, frame->function, track->stack);
+        recursion_change_stack(parked, open, frame->function, track->stack);
     return --open->count == 0;
 }

@@ -18,25 +18,25 @@ struct sprint {
     struct frame *ceiling; /* and the last that there is room for */
     uint32_t function_count;
     const uint8_t *function_reads;
-    uint64_t idle;  /* of the steps up to the track's `now`, those that do not count */
+    uint64_t idle;  /* of the ticks up to the track's `now`, those that do not count */
     uint64_t reads; /* of the clock, on this stack so far */
 };
 
-/* While a frame is open, `steps` and `reads_within` hold its stack's counters at its start. */
-static ALWAYS_INLINE void frame_start(struct frame *frame, uint64_t steps, uint64_t reads)
+/* While a frame is open, `ticks` and `reads_within` hold its stack's counters at its start. */
+static ALWAYS_INLINE void frame_start(struct frame *frame, uint64_t ticks, uint64_t reads)
 {
-    frame->steps = steps;
+    frame->ticks = ticks;
     frame->reads_within = reads;
-    frame->child_steps = frame->children = 0;
+    frame->child_ticks = frame->children = 0;
 }
 
-static ALWAYS_INLINE void frame_finish(struct frame *frame, enum frame_end end, uint64_t steps,
+static ALWAYS_INLINE void frame_finish(struct frame *frame, enum frame_end end, uint64_t ticks,
                                        uint64_t reads)
 {
     frame->end = end;
-    frame->steps = steps - frame->steps;
+    frame->ticks = ticks - frame->ticks;
     frame->reads_within = reads - frame->reads_within;
-    frame[-1].child_steps += frame->steps;
+    frame[-1].child_ticks += frame->ticks;
     frame[-1].children += frame->reads > 0;
 }
 
@@ -46,28 +46,28 @@ static ALWAYS_INLINE void sprint_with(struct sprint *sprint, struct track *track
 {
     /* Copies, so that they can stay in registers. */
     struct sprint s = *sprint;
-    uint64_t steps = track->now - s.idle;
+    uint64_t ticks = track->now - s.idle;
     for (; s.at < s.count && likely(s.deltas[s.at] != DELTA_LONG); s.at++) {
         uint32_t symbol = s.symbols[s.at];
         if (symbol == EVENT_RETURN) {
             if (unlikely(s.top == s.floor))
                 break;
-            steps += s.deltas[s.at];
-            track->now = steps + s.idle;
-            frame_finish(s.top, END_RETURNED, steps, s.reads);
+            ticks += s.deltas[s.at];
+            track->now = ticks + s.idle;
+            frame_finish(s.top, END_RETURNED, ticks, s.reads);
             leave(visitor, track, s.top--);
         } else {
             /* A symbol below EVENT_ENTER wraps around, and fails this test too. */
             uint32_t function = symbol - EVENT_ENTER;
             if (unlikely(function >= s.function_count || s.top == s.ceiling))
                 break;
-            steps += s.deltas[s.at];
-            track->now = steps + s.idle;
+            ticks += s.deltas[s.at];
+            track->now = ticks + s.idle;
             s.top++;
             s.top->function = function;
             s.top->is_call = true;
             s.reads += s.top->reads = s.function_reads[function];
-            frame_start(s.top, steps, s.reads);
+            frame_start(s.top, ticks, s.reads);
             enter(visitor, track, s.top);
         }
     }

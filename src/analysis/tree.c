@@ -27,7 +27,7 @@ struct recent_node {
 struct growing_node {
     uint32_t function, parent;
     uint32_t listed_child, listed_sibling;
-    uint64_t calls, self_steps;
+    uint64_t calls, self_ticks;
 };
 
 /* What few trees need. */
@@ -102,7 +102,7 @@ static inline void leave(struct visitor *visitor, const struct track *track,
     (void)track;
     struct growing_node *node = &((struct builder *)visitor)->nodes.items[frame->mark];
     node->calls += frame->is_call;
-    node->self_steps += frame->steps - frame->child_steps;
+    node->self_ticks += frame->ticks - frame->child_ticks;
 }
 
 static void sprint(struct visitor *visitor, struct track *track, struct sprint *events)
@@ -133,12 +133,12 @@ static void leave_if_long(struct visitor *visitor, const struct track *track,
 {
     (void)track;
     struct builder *builder = (struct builder *)visitor;
-    if (cost_steps_ns(&builder->cost, frame->steps) < builder->least_ns ||
+    if (cost_ticks_ns(&builder->cost, frame->ticks) < builder->least_ns ||
         rare_sums_of(builder, frame->mark)->depth > builder->most_depth)
         return;
     builder->nodes.items[frame->mark].calls += frame->is_call;
-    builder->nodes.items[frame->mark].self_steps += frame->steps;
-    builder->nodes.items[frame[-1].mark].self_steps -= frame->steps;
+    builder->nodes.items[frame->mark].self_ticks += frame->ticks;
+    builder->nodes.items[frame[-1].mark].self_ticks -= frame->ticks;
     rare_sums_of(builder, frame->mark)->has_long_call = true;
     rare_sums_of(builder, frame->mark)->short_reads += frame->reads_within;
     rare_sums_of(builder, frame[-1].mark)->short_reads -= frame->reads_within + frame->reads;
@@ -148,7 +148,7 @@ static void add_absence(struct visitor *visitor, const struct track *track,
                         const struct frame *frame, const struct absence *absence)
 {
     (void)track;
-    off_cpu_add(&rare_sums_of((struct builder *)visitor, frame->mark)->off_cpu, absence->steps);
+    off_cpu_add(&rare_sums_of((struct builder *)visitor, frame->mark)->off_cpu, absence->ticks);
 }
 
 static void add_payload(struct visitor *visitor, const struct track *track, struct frame *frame,
@@ -169,7 +169,7 @@ static void add_payload(struct visitor *visitor, const struct track *track, stru
                           (builder->same_as ? builder->same_as[function] : function) | KERNEL_BIT);
         builder->nodes.items[node].calls++;
     }
-    builder->nodes.items[node].self_steps += payload->number;
+    builder->nodes.items[node].self_ticks += payload->number;
 }
 
 /* Leaves out the paths that had only short calls, and the samples that hit them. */
@@ -207,11 +207,11 @@ static void add_up_calls(const struct builder *builder, uint32_t place, struct f
     uint64_t short_reads = place < builder->rare.count ? builder->rare.items[place].short_reads : 0;
     struct frame_sum self =
         sum_with_probes(builder->trace, grown->function,
-                        (struct frame_sum){grown->self_steps, grown->calls, beneath[place].calls});
-    struct frame_sum total = {self.steps + beneath[place].steps, self.calls,
+                        (struct frame_sum){grown->self_ticks, grown->calls, beneath[place].calls});
+    struct frame_sum total = {self.ticks + beneath[place].ticks, self.calls,
                               beneath[place].others + short_reads};
     unsigned reads = function_reads(builder->trace, grown->function);
-    beneath[grown->parent].steps += total.steps;
+    beneath[grown->parent].ticks += total.ticks;
     beneath[grown->parent].calls += reads ? grown->calls : 0;
     beneath[grown->parent].others += total.others + reads * grown->calls;
 
@@ -265,7 +265,7 @@ static void add_up(const struct builder *builder, struct tree *tree)
         node->next_sibling = parent->first_child;
         parent->first_child = i;
         if (node->is_kernel) {
-            node->self_ns = grown->self_steps;
+            node->self_ns = grown->self_ticks;
             node->total_ns += node->self_ns;
             if (parent == root || builder->nodes.items[node->parent].function & KERNEL_BIT)
                 parent->total_ns += node->total_ns;

@@ -18,12 +18,12 @@ struct stack {
     VECTOR(struct frame) frames; /* the first is no frame, but the outermost one's caller */
     size_t shown;                /* how many of them the visitor has entered, with that first */
     uint64_t missing;            /* unknown frames, for all of which the second stands */
-    uint64_t reached;            /* the step of its last event, selected or not */
-    uint64_t idle;               /* of the steps up to `track.now`, those that do not count */
+    uint64_t reached;            /* the tick of its last event, selected or not */
+    uint64_t idle;               /* of the ticks up to `track.now`, those that do not count */
     uint64_t reads;              /* of the clock, so far */
     off_cpu_ledger ledger;
     /* While its thread is off the processor: PAYLOAD_BLOCKED or PAYLOAD_PREEMPTED, and since when,
-     * by the clock and in steps that count. */
+     * by the clock and in ticks that count. */
     uint32_t away;
     uint64_t away_since, away_counted;
 };
@@ -36,7 +36,7 @@ struct thread {
 struct walk {
     struct trace *trace;
     struct visitor *visitor;
-    uint64_t from, until; /* the selected steps; `until` is not one of them */
+    uint64_t from, until; /* the selected ticks; `until` is not one of them */
     bool raw, has_system_calls;
     uint32_t unknown_function;
     VECTOR(uint8_t) function_reads;
@@ -112,14 +112,14 @@ static void pop_frame(struct walk *walk, struct stack *stack, enum frame_end end
 static void end_absence(struct walk *walk, struct stack *stack)
 {
     uint32_t away = stack->away;
-    uint64_t steps = stack->track.now - stack->idle - stack->away_counted;
+    uint64_t ticks = stack->track.now - stack->idle - stack->away_counted;
     stack->away = 0;
-    if (!away || !steps)
+    if (!away || !ticks)
         return;
     struct absence absence = {MAX(stack->away_since, walk->from),
-                              {.blocked = away == PAYLOAD_BLOCKED ? steps : 0,
-                               .preempted = away == PAYLOAD_PREEMPTED ? steps : 0}};
-    ledger_charge(&stack->ledger, stack->shown - 1, absence.steps);
+                              {.blocked = away == PAYLOAD_BLOCKED ? ticks : 0,
+                               .preempted = away == PAYLOAD_PREEMPTED ? ticks : 0}};
+    ledger_charge(&stack->ledger, stack->shown - 1, absence.ticks);
     if (walk->visitor->absence)
         walk->visitor->absence(walk->visitor, &stack->track, &stack->frames.items[stack->shown - 1],
                                &absence);
@@ -142,18 +142,18 @@ static void close_all_frames(struct walk *walk, struct stack *stack, enum frame_
     stack->missing = 0;
 }
 
-/* Lets the stack's thread run on it up to `step`. Returns whether that moment is selected. */
-static bool advance(struct walk *walk, struct stack *stack, uint64_t step)
+/* Lets the stack's thread run on it up to `tick`. Returns whether that moment is selected. */
+static bool advance(struct walk *walk, struct stack *stack, uint64_t tick)
 {
     uint64_t first = MAX(stack->reached, walk->from);
-    step = stack->reached = MAX(step, stack->reached);
-    if (!walk->threads.items[stack->occupant].selected || step < first || first >= walk->until)
+    tick = stack->reached = MAX(tick, stack->reached);
+    if (!walk->threads.items[stack->occupant].selected || tick < first || first >= walk->until)
         return false;
     stack->idle += first - stack->track.now;
     stack->track.now = first;
     show_frames(walk, stack);
-    stack->track.now = MIN(step, walk->until);
-    return step < walk->until;
+    stack->track.now = MIN(tick, walk->until);
+    return tick < walk->until;
 }
 
 static void take_payload(struct walk *walk, struct stack *stack, bool selected)
@@ -268,7 +268,7 @@ static void finish_track_if_empty(struct walk *walk, struct stack *stack)
 }
 
 /* Moves the thread to the stack of its run. The time since a stack was left does not count. */
-static struct stack *switch_stack(struct walk *walk, uint32_t id, const struct event_run *run)
+static struct stack *change_stack(struct walk *walk, uint32_t id, const struct event_run *run)
 {
     struct thread *thread = &walk->threads.items[id];
     struct stack *left = thread->current;
@@ -314,10 +314,10 @@ static void take_run(struct walk *walk, const struct event_block *block,
 {
     uint32_t thread = MIN(run->thread, trace_unknown_thread(walk->trace));
     walk->trace->damaged |= thread == trace_unknown_thread(walk->trace);
-    struct stack *stack = switch_stack(walk, thread, run);
+    struct stack *stack = change_stack(walk, thread, run);
     advance(walk, stack, run->start);
     match_depth(walk, stack, run);
-    bool all_selected = advance(walk, stack, run->start) && block->last_step < walk->until;
+    bool all_selected = advance(walk, stack, run->start) && block->last_tick < walk->until;
 
     struct sprint events = {
         .symbols = block->symbols,
@@ -352,7 +352,7 @@ static void take_block(struct walk *walk, const struct event_block *block)
 /* Ends what the file leaves open: it stops there, or the selection does. */
 static void finish_stacks(struct walk *walk)
 {
-    bool stopped_early = walk->until <= walk->trace->steps;
+    bool stopped_early = walk->until <= walk->trace->ticks;
     vector_each (stack, &walk->stacks) {
         if (stopped_early && (*stack)->occupant != NO_THREAD)
             advance(walk, *stack, walk->until);
@@ -380,10 +380,10 @@ static void take_blocks(struct walk *walk, struct progress *progress)
     progress_finish(progress);
 }
 
-uint64_t trace_step_at(const struct trace *trace, uint64_t ns)
+uint64_t trace_tick_at(const struct trace *trace, uint64_t ns)
 {
-    double step = ceil((double)ns / trace_step_ns(trace));
-    return ns == SELECTION_NO_END || step >= (double)INT64_MAX ? UINT64_MAX : (uint64_t)step;
+    double tick = ceil((double)ns / trace_tick_ns(trace));
+    return ns == SELECTION_NO_END || tick >= (double)INT64_MAX ? UINT64_MAX : (uint64_t)tick;
 }
 
 static void take_descriptions(struct walk *walk, const struct selection *selection)
@@ -406,8 +406,8 @@ struct error *walk_trace(struct trace *trace, const struct selection *selection,
     struct walk walk = {
         .trace = trace,
         .visitor = visitor,
-        .from = trace_step_at(trace, selection->from_ns),
-        .until = trace_step_at(trace, selection->to_ns),
+        .from = trace_tick_at(trace, selection->from_ns),
+        .until = trace_tick_at(trace, selection->to_ns),
         .raw = selection->raw,
     };
     do {

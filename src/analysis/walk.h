@@ -24,8 +24,8 @@ static inline bool selection_is_whole(const struct selection *selection)
     return !selection->from_ns && selection->to_ns == SELECTION_NO_END && !selection->tid;
 }
 
-/* The first step that is not before `ns`. */
-uint64_t trace_step_at(const struct trace *trace, uint64_t ns);
+/* The first tick that is not before `ns`. */
+uint64_t trace_tick_at(const struct trace *trace, uint64_t ns);
 
 static inline bool function_has_flag(const struct trace *trace, uint32_t function, uint32_t flags)
 {
@@ -61,9 +61,9 @@ struct frame {
     uint32_t mark; /* the visitor's to set on entering */
     bool is_call;  /* false if it was inherited, or entered before the selection */
     uint8_t reads; /* of the clock, by its probes: 0 if it is no call */
-    /* The rest is known on leaving. Steps do not count while the stack is suspended. */
+    /* The rest is known on leaving. Ticks do not count while the stack is suspended. */
     uint8_t end;
-    uint64_t steps, child_steps;
+    uint64_t ticks, child_ticks;
     uint64_t children;     /* the calls with probes that it made */
     uint64_t reads_within; /* by all beneath it */
 };
@@ -76,9 +76,9 @@ struct track {
     uint32_t stack;  /* its number in the trace, which a later track may have again */
     uint32_t thread; /* the first to run on it */
     bool is_own;     /* the stack that its thread started on, not a coroutine's */
-    uint64_t now;    /* the step of the event at hand, by the clock as it was */
+    uint64_t now;    /* the tick of the event at hand, by the clock as it was */
     uint32_t runner; /* the thread that is on it, or was last */
-    /* On leaving a frame: its steps off the processor, with those of all beneath it. A sprint never
+    /* On leaving a frame: its ticks off the processor, with those of all beneath it. A sprint never
      * leaves a frame that has any. */
     struct off_cpu off_cpu;
 };
@@ -86,7 +86,7 @@ struct track {
 /* One stretch that a thread spent off the processor, as far as it is selected. */
 struct absence {
     uint64_t start;       /* by the clock as it was; it ends at the track's `now` */
-    struct off_cpu steps; /* one of the two is 0 */
+    struct off_cpu ticks; /* one of the two is 0 */
 };
 
 struct sprint;

@@ -1,3 +1,1 @@
-fluoro_stage(base
-  SOURCES buffer.c error.c map.c memory.c nearest.c parallel.c sort.c text.c
-  USES Threads::Threads)
+fluoro_stage(base USES Threads::Threads)

@@ -52,7 +52,7 @@ struct cursor image_at(const struct image *image, uint64_t address);
 /* The string at a file offset, or "". */
 const char *image_string(const struct image *image, uint64_t offset);
 
-static inline bool range_holds(struct range range, uint64_t address)
+static inline bool range_contains(struct range range, uint64_t address)
 {
     return address >= range.start && address < range.end;
 }

@@ -2,11 +2,11 @@
 #include <errno.h>
 
 #include "agent/services.h"
-#include "cli/commands.h"
-#include "cli/help.h"
-#include "cli/host.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/host.h"
 #include "cli/manual/overview.h"
-#include "cli/message.h"
+#include "cli/options/help.h"
+#include "cli/print/message.h"
 
 static int run(char **words)
 {

@@ -109,7 +109,7 @@ static void write_heading(struct pprof *pprof, const struct selection *selection
     proto_number(out, PROFILE_PERIOD, 1);
     proto_number(out, PROFILE_DEFAULT_TYPE, usual);
     struct cost cost = cost_of_trace(trace, true);
-    uint64_t end_ns = MIN(cost_steps_ns(&cost, trace->steps), selection->to_ns);
+    uint64_t end_ns = MIN(cost_ticks_ns(&cost, trace->ticks), selection->to_ns);
     proto_number(out, PROFILE_TIME, trace->described.unix_ns + selection->from_ns);
     proto_number(out, PROFILE_DURATION, end_ns - MIN(selection->from_ns, end_ns));
     vector_each (module, &trace->described.modules) {

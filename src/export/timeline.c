@@ -86,7 +86,7 @@ static inline uint64_t arrive(struct timeline *timeline, const struct track *tra
         timeline->lane = find_lane(timeline, track);
     }
     /* Only a damaged trace goes back in time. */
-    uint64_t ns = MAX(cost_steps_ns(&timeline->cost, track->now), timeline->lane->last_ns);
+    uint64_t ns = MAX(cost_ticks_ns(&timeline->cost, track->now), timeline->lane->last_ns);
     struct runner *runner = &timeline->runners[track->runner];
     if (unlikely(!runner->was_seen)) {
         runner->was_seen = true;
@@ -141,7 +141,7 @@ static inline void leave(struct visitor *visitor, const struct track *track,
     struct timeline *timeline = (struct timeline *)visitor;
     struct export_job *job = timeline->job;
     if (is_too_deep(timeline, frame)) {
-        job->too_deep += cost_steps_ns(&timeline->cost, frame->steps) >= job->least_ns;
+        job->too_deep += cost_ticks_ns(&timeline->cost, frame->ticks) >= job->least_ns;
         return;
     }
     struct slice_end end = {.frame = frame, .ns = arrive(timeline, track)};
@@ -279,9 +279,9 @@ static void take_absence(struct visitor *visitor, const struct track *track,
     struct stretch away = {
         .thread = &timeline->job->trace->described.threads.items[track->runner],
         .end_ns = arrive(timeline, track),
-        .departure = absence->steps.blocked ? PAYLOAD_BLOCKED : PAYLOAD_PREEMPTED,
+        .departure = absence->ticks.blocked ? PAYLOAD_BLOCKED : PAYLOAD_PREEMPTED,
     };
-    away.start_ns = MIN(cost_steps_ns(&timeline->cost, absence->start), away.end_ns);
+    away.start_ns = MIN(cost_ticks_ns(&timeline->cost, absence->start), away.end_ns);
     timeline->runners[track->runner].running.start_ns = away.end_ns;
     if (!timeline->writer->off_cpu || away.end_ns - away.start_ns < timeline->job->least_ns)
         return;
@@ -297,7 +297,7 @@ static void take_pause(struct visitor *visitor, const struct track *track, uint6
     struct timeline *timeline = (struct timeline *)visitor;
     struct runner *runner = &timeline->runners[track->runner];
     uint64_t ns = arrive(timeline, track);
-    runner->running.end_ns = MIN(cost_steps_ns(&timeline->cost, start), ns);
+    runner->running.end_ns = MIN(cost_ticks_ns(&timeline->cost, start), ns);
     if (runner->is_on_known_processor)
         end_running(timeline, runner, PAYLOAD_BLOCKED);
     runner->running.start_ns = runner->running.end_ns = ns;

@@ -24,7 +24,7 @@ __attribute__((constructor(101))) static void look_for_agent(void)
     errno = saved;
 }
 
-static int become_guest(void)
+static int become_standalone(void)
 {
     int result = system_join_host(&agent);
     if (result)
@@ -40,7 +40,7 @@ int agent_reach(void)
         return 0;
     pthread_mutex_lock(&lock);
     look_for_agent();
-    int result = has_agent ? 0 : become_guest();
+    int result = has_agent ? 0 : become_standalone();
     pthread_mutex_unlock(&lock);
     return result;
 }

@@ -6,5 +6,5 @@ void(fluoro_counter)(const char *name, double value)
 {
     uint64_t bits;
     __builtin_memcpy(&bits, &value, sizeof bits);
-    send_marker(CARGO_COUNTER, bits, (struct piece){name, text_length(name)});
+    send_marker(BLOB_COUNTER, bits, (struct piece){name, text_length(name)});
 }

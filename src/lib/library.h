@@ -58,4 +58,4 @@ void end_own_stepping(void);
 void send_thread_name(void);
 
 /* Any marker but a zone. Does nothing between recordings. */
-void send_marker(enum cargo_type type, uint64_t number, struct piece bytes);
+void send_marker(enum blob_type type, uint64_t number, struct piece bytes);

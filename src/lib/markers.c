@@ -23,7 +23,7 @@ void send_thread_name(void)
 {
     last_recording = recording;
     if (thread_name[0])
-        agent.send_cargo(CARGO_THREAD_NAME, 0, (struct piece[]){text_piece(thread_name)}, 1);
+        agent.send_blob(BLOB_THREAD_NAME, 0, (struct piece[]){text_piece(thread_name)}, 1);
 }
 
 void fluoro_thread_name(const char *name)
@@ -39,13 +39,13 @@ void fluoro_thread_name(const char *name)
         send_thread_name();
 }
 
-void send_marker(enum cargo_type type, uint64_t number, struct piece bytes)
+void send_marker(enum blob_type type, uint64_t number, struct piece bytes)
 {
     if (!recording)
         return;
     if (last_recording != recording)
         send_thread_name();
-    agent.send_cargo(type, number, &bytes, 1);
+    agent.send_blob(type, number, &bytes, 1);
 }
 
 /* A site's state is the recording in which its name was sent, above its number there. The name goes
@@ -57,7 +57,7 @@ __attribute__((noinline)) static uint32_t number_of(struct fluoro_site *site, ui
     uint64_t state = __atomic_load_n(&site->state, __ATOMIC_ACQUIRE);
     uint32_t number = state >> 32 == now ? state : agent.new_zone_number();
     if (!number) {
-        agent.send_cargo(CARGO_LOST, 0, NULL, 0);
+        agent.send_blob(BLOB_LOST, 0, NULL, 0);
         return 0;
     }
     if (state >> 32 != now) {
@@ -66,7 +66,7 @@ __attribute__((noinline)) static uint32_t number_of(struct fluoro_site *site, ui
                                  string_piece(site->name),
                                  string_piece(site->file),
                                  string_piece(site->module)};
-        agent.send_cargo(CARGO_ZONE_NAME, number, pieces, sizeof pieces / sizeof *pieces);
+        agent.send_blob(BLOB_ZONE_NAME, number, pieces, sizeof pieces / sizeof *pieces);
         __atomic_store_n(&site->state, (uint64_t)now << 32 | number, __ATOMIC_RELEASE);
     }
     return number;
@@ -111,18 +111,18 @@ void(fluoro_zone_end)(struct fluoro_site *site)
 
 void(fluoro_argument)(uint64_t value)
 {
-    send_marker(CARGO_ARGUMENT, value, (struct piece){0});
+    send_marker(BLOB_ARGUMENT, value, (struct piece){0});
 }
 
 void(fluoro_event)(const void *data, size_t size)
 {
-    send_marker(CARGO_EVENT, 0, (struct piece){data, data ? size : 0});
+    send_marker(BLOB_EVENT, 0, (struct piece){data, data ? size : 0});
     handle_event(data, size);
 }
 
 void(fluoro_typed_event)(uint64_t type, const void *data, size_t size)
 {
-    send_marker(CARGO_TYPED_EVENT, type, (struct piece){data, data ? size : 0});
+    send_marker(BLOB_TYPED_EVENT, type, (struct piece){data, data ? size : 0});
     handle_event(data, size);
 }
 
@@ -131,7 +131,7 @@ void fluoro_checked_event(const uint64_t *type, const void *data, size_t size)
     if (!recording)
         return;
     if (!agent.may_read((uint64_t)data, size))
-        send_marker(CARGO_LOST, 0, (struct piece){0});
+        send_marker(BLOB_LOST, 0, (struct piece){0});
     else if (type)
         fluoro_typed_event(*type, data, size);
     else
@@ -140,25 +140,25 @@ void fluoro_checked_event(const uint64_t *type, const void *data, size_t size)
 
 void(fluoro_frame)(void)
 {
-    send_marker(CARGO_FRAME, 0, (struct piece){0});
+    send_marker(BLOB_FRAME, 0, (struct piece){0});
 }
 
 void fluoro_snapshot(void)
 {
-    send_marker(CARGO_SNAPSHOT, 0, (struct piece){0});
+    send_marker(BLOB_SNAPSHOT, 0, (struct piece){0});
 }
 
 void(fluoro_flow_begin)(uint64_t id)
 {
-    send_marker(CARGO_FLOW_BEGIN, id, (struct piece){0});
+    send_marker(BLOB_FLOW_BEGIN, id, (struct piece){0});
 }
 
 void(fluoro_flow_step)(uint64_t id)
 {
-    send_marker(CARGO_FLOW_STEP, id, (struct piece){0});
+    send_marker(BLOB_FLOW_STEP, id, (struct piece){0});
 }
 
 void(fluoro_flow_end)(uint64_t id)
 {
-    send_marker(CARGO_FLOW_END, id, (struct piece){0});
+    send_marker(BLOB_FLOW_END, id, (struct piece){0});
 }

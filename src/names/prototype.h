@@ -1,5 +1,5 @@
 /* A function's parameters and result: from debug information, or as a user gave them. It says
- * what the types are; arch/calling.h says where their values are. */
+ * what the types are; isa/calling.h says where their values are. */
 #pragma once
 
 #include <stdbool.h>

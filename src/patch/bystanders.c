@@ -40,7 +40,7 @@ void bystander_leave_island(struct tracee *thread, struct range stubs)
     uint8_t bytes[NEAR_JUMP_SIZE] = {0};
     uint64_t pc = tracee_pc(thread);
     error_free(tracee_read(thread, pc, bytes, sizeof bytes));
-    if (bytes[0] == NEAR_JUMP_OPCODE && range_holds(stubs, insn_target(bytes, sizeof bytes, pc)) &&
-        !tracee_restart_pc(thread))
+    if (bytes[0] == NEAR_JUMP_OPCODE &&
+        range_contains(stubs, insn_target(bytes, sizeof bytes, pc)) && !tracee_restart_pc(thread))
         tracee_set_pc(thread, insn_target(bytes, sizeof bytes, pc));
 }

@@ -1,8 +1,8 @@
 /* Moves held threads out of code that is about to change, to where they do the same. */
 #pragma once
 
-#include "os/tracee.h"
 #include "plan/stubs.h"
+#include "target/tracee.h"
 
 /* Gives where a thread at `pc` must go on. `restart_pc` is as tracee_restart_pc gives. */
 typedef uint64_t pc_mover(const void *context, uint64_t pc, uint64_t restart_pc);

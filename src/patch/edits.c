@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/parallel.h"
-#include "os/process.h"
+#include "target/process.h"
 
 /* Edits are written in runs of pages, small enough to stay in the cache. */
 #define RUN_MOST_PAGES 16

@@ -1,8 +1,8 @@
 /* Writes all the doors of a module's stubs over its code, many pages at a time. */
 #pragma once
 
-#include "os/tracee.h"
 #include "plan/stubs.h"
+#include "target/tracee.h"
 
 /* Work that is shielded (see held.h) must start no thread. */
 enum edit_threads {

@@ -3,9 +3,9 @@
 #include <errno.h>
 
 #include "agent/blocks.h"
-#include "os/debugger.h"
 #include "patch/bystanders.h"
 #include "patch/edits.h"
+#include "target/debugger.h"
 
 /* Such a module's file is the very one that was mapped, and its pages are known to be the file's
  * sooner than they are compared. Only the loader, which is smaller, is opened by its path. */
@@ -54,19 +54,21 @@ struct error *install_options(struct tracee *tracee, uint64_t agent,
                         options, sizeof *options);
 }
 
-void install_slot(struct tracee *tracee, struct shared *shared, uint64_t shared_at, uint32_t slot)
+void install_channel(struct tracee *tracee, struct shared *shared, uint64_t shared_at,
+                     uint32_t channel)
 {
-    uint64_t self = shared_at + offsetof(struct shared, slots) + slot * sizeof(struct slot);
-    shared->slots[slot] = (struct slot){.shared = shared_at,
-                                        .self = self,
-                                        .trail = TRAIL_EMPTY,
-                                        .tid = tracee_id(tracee),
-                                        .outer_tid = tracee_id(tracee)};
+    uint64_t self =
+        shared_at + offsetof(struct shared, channels) + channel * sizeof(struct channel);
+    shared->channels[channel] = (struct channel){.shared = shared_at,
+                                                 .self = self,
+                                                 .block_log = BLOCK_LOG_EMPTY,
+                                                 .tid = tracee_id(tracee),
+                                                 .outer_tid = tracee_id(tracee)};
     tracee_set_thread_register(tracee, self);
 }
 
 struct error *install_agent(struct tracee *tracee, const struct shared_memory *memory,
-                            uint32_t slot, uint64_t cookie, bool has_loader, uint64_t *agent)
+                            uint32_t channel, uint64_t cookie, bool has_loader, uint64_t *agent)
 {
     const struct agent_header *header = agent_header();
     struct agent_options options = {
@@ -83,7 +85,7 @@ struct error *install_agent(struct tracee *tracee, const struct shared_memory *m
         err = install_set_recording(tracee, *agent, true);
     if (err)
         return err;
-    install_slot(tracee, memory->shared, options.shared, slot);
+    install_channel(tracee, memory->shared, options.shared, channel);
     debugger_describe_agent(tracee, *agent);
     return NULL;
 }
@@ -225,17 +227,17 @@ static struct error *write_stubs(struct tracee *tracee, uint64_t agent,
     return err ? err : tracee_commit_edits(tracee);
 }
 
-struct routines agent_routines(uint64_t agent, bool is_guest)
+struct routines agent_routines(uint64_t agent, bool is_standalone)
 {
     const struct agent_header *header = agent_header();
     uint64_t ignore = agent + header->ignore;
-    if (is_guest)
+    if (is_standalone)
         return (struct routines){
             ignore, agent + header->ignore_syscall, ignore, ignore, ignore, ignore, ignore, ignore,
             ignore};
     return (struct routines){
         agent + header->record,   agent + header->syscall,      agent + header->started,
-        agent + header->switched, agent + header->payload,      agent + header->trail,
+        agent + header->switched, agent + header->payload,      agent + header->block_log,
         agent + header->count,    agent + header->count_slowly, agent + header->untimed};
 }
 

@@ -1,17 +1,17 @@
 /* Puts the agent and a module's stubs into a process that is held still. */
 #pragma once
 
-#include "os/process.h"
-#include "os/shared_memory.h"
-#include "os/tracee.h"
 #include "plan/stubs.h"
+#include "target/process.h"
+#include "target/shared_memory.h"
+#include "target/tracee.h"
 
 const struct agent_header *agent_header(void);
 
-/* Maps the agent and the shared memory, and gives the thread its slot. `agent` is the agent's
+/* Maps the agent and the shared memory, and gives the thread its channel. `agent` is the agent's
  * address. */
 must_check struct error *install_agent(struct tracee *tracee, const struct shared_memory *memory,
-                                       uint32_t slot, uint64_t cookie, bool has_loader,
+                                       uint32_t channel, uint64_t cookie, bool has_loader,
                                        uint64_t *agent);
 
 /* A module, and how it is to be patched. Of `request`, the address and the routines are left open.
@@ -46,7 +46,8 @@ must_check struct error *install_agent_code(struct tracee *tracee, uint64_t *age
 must_check struct error *install_options(struct tracee *tracee, uint64_t agent,
                                          const struct agent_options *options);
 /* `shared_at` is the shared memory's address in the process. */
-void install_slot(struct tracee *tracee, struct shared *shared, uint64_t shared_at, uint32_t slot);
+void install_channel(struct tracee *tracee, struct shared *shared, uint64_t shared_at,
+                     uint32_t channel);
 
 /* 0 if there is nothing to patch. */
 size_t install_size_bound(const struct installation *what);
@@ -58,7 +59,7 @@ must_check struct error *install_write_undo(struct tracee *tracee, const struct 
                                             const struct stub_area *area);
 must_check struct error *install_write_area(struct tracee *tracee, const struct stubs *stubs,
                                             const struct stub_area *area);
-struct routines agent_routines(uint64_t agent, bool is_guest);
+struct routines agent_routines(uint64_t agent, bool is_standalone);
 must_check struct error *install_find_room(struct tracee *tracee, const struct image *image,
                                            uint64_t bias, size_t size, uint64_t *address);
 struct stub_area install_area_of(const struct stubs *stubs, const struct image *image,

@@ -1,6 +1,6 @@
 #include "patch/pages.h"
 
-#include "os/process.h"
+#include "target/process.h"
 
 #define SCATTERED_BYTES 512
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "os/tracee.h"
+#include "target/tracee.h"
 
 /* Start with `{.tracee = tracee}`. What is read or written must not change until the end. */
 struct pages {

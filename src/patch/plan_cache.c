@@ -6,8 +6,9 @@
 #include <xxhash.h>
 
 #include "base/parallel.h"
-#include "os/cache_folder.h"
-#include "os/process.h"
+#include "sys/cache_folder.h"
+#include "sys/descriptor.h"
+#include "target/process.h"
 
 /* A smaller file is hashed in less time than it takes to look its hash up. */
 #define MEMO_LEAST_BYTES (256 << 10)

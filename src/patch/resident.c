@@ -1,8 +1,8 @@
 #include "patch/resident.h"
 
 #include "agent/handlers.h"
-#include "os/census.h"
 #include "patch/bystanders.h"
+#include "target/inspect.h"
 
 #define RUN_MOST_BYTES (128 << 10)
 
@@ -20,14 +20,14 @@ void residents_find(int tid, resident_list *found)
     const struct agent_header *header = agent_header();
     size_t size = agent_bytes_end - agent_bytes;
     auto_free uint8_t *code = allocate(size, 1);
-    auto_vector census_addresses ends = {0};
-    census_anonymous_code_ends(tid, &ends);
+    auto_vector address_list ends = {0};
+    process_anonymous_code_ends(tid, &ends);
     vector_each (end, &ends) {
         struct resident resident = {.agent = *end - header->settings};
         if (process_read(tid, resident.agent, code, size) && is_agent(code, size) &&
             process_read(tid, *end + offsetof(struct agent_settings, options), &resident.options,
                          sizeof resident.options) &&
-            !resident.options.is_guest)
+            !resident.options.is_standalone)
             vector_push(found, resident);
     }
 }
@@ -62,7 +62,7 @@ bool resident_has_recorder(int tid, const struct resident *resident)
            shared_memory_lock_is_held(lock);
 }
 
-bool resident_has_slot(const struct resident *resident, uint64_t address)
+bool resident_has_channel(const struct resident *resident, uint64_t address)
 {
     return address - resident->options.shared < sizeof(struct shared) ||
            address - resident->agent < agent_header()->end;
@@ -171,7 +171,7 @@ static struct error *discard_edits(struct tracee *thread, const struct stub_area
 static void leave_system_call(struct tracee *thread, const struct stub_area *area)
 {
     uint64_t restart_pc = tracee_restart_pc(thread);
-    if (!range_holds(stubs_of(area), restart_pc))
+    if (!range_contains(stubs_of(area), restart_pc))
         return;
     auto_free struct point *points = allocate(area->point_count, sizeof *points);
     error_free(tracee_read(thread, area->start + area->points, points,
@@ -189,7 +189,8 @@ static struct error *restore_area(const tracee_list *threads, const struct stub_
     struct error *err = NULL;
     if (!area->is_restored) {
         vector_each (thread, threads)
-            if (range_holds((struct range){area->code_start, area->code_end}, tracee_pc(*thread)))
+            if (range_contains((struct range){area->code_start, area->code_end},
+                               tracee_pc(*thread)))
                 bystander_leave_island(*thread, stubs_of(area));
         err = area->undo ? undo_edits(first, area) : discard_edits(first, area);
         if (!err)
@@ -197,7 +198,7 @@ static struct error *restore_area(const tracee_list *threads, const struct stub_
                                &(uint32_t){true}, sizeof area->is_restored);
     }
     vector_each (thread, threads)
-        if (!err && range_holds(stubs_of(area), tracee_pc(*thread)))
+        if (!err && range_contains(stubs_of(area), tracee_pc(*thread)))
             leave_system_call(*thread, area);
     return err;
 }
@@ -206,7 +207,7 @@ static bool is_ours(uint64_t agent, const area_list *areas, uint64_t pc)
 {
     bool holds = pc - agent < agent_header()->settings;
     vector_each (area, areas)
-        holds |= range_holds(stubs_of(area), pc);
+        holds |= range_contains(stubs_of(area), pc);
     return holds;
 }
 
@@ -237,11 +238,11 @@ struct error *resident_withdraw(const tracee_list *threads, const struct residen
         err = change_handlers(first, resident->agent, unwrap);
     *is_idle = !err;
     vector_each (thread, threads) {
-        uint64_t slot = held_thread_register(*thread);
+        uint64_t channel = held_thread_register(*thread);
         bool is_in_handler; /* and so it may be sent back into the stubs */
         if (err || is_inside(*thread, resident->agent, &areas, &is_in_handler))
             *is_idle = false;
-        else if (!is_in_handler && resident_has_slot(resident, slot))
+        else if (!is_in_handler && resident_has_channel(resident, channel))
             tracee_set_thread_register(*thread, 0);
     }
     return err;
@@ -250,7 +251,7 @@ struct error *resident_withdraw(const tracee_list *threads, const struct residen
 struct error *resident_clear(struct tracee *thread, const struct resident *resident)
 {
     auto_vector area_list areas = {0};
-    size_t shared_size = census_buffer_size(tracee_id(thread), resident->options.shared);
+    size_t shared_size = process_buffer_size(tracee_id(thread), resident->options.shared);
     struct error *err = install_read_areas(thread, resident->agent, &areas);
     if (!err)
         err = tracee_write(thread,

@@ -1,8 +1,8 @@
 /* An agent that is in a running process: ours, or one that an earlier recorder left there. */
 #pragma once
 
-#include "os/held.h"
 #include "patch/install.h"
+#include "target/held.h"
 
 struct resident {
     uint64_t agent;
@@ -11,13 +11,13 @@ struct resident {
 
 typedef VECTOR(struct resident) resident_list;
 
-/* Those of this build of fluoro, but for the library's guests. */
+/* Those of this build of fluoro, but for the library's standalones. */
 void residents_find(int tid, resident_list *found);
 bool resident_with_cookie(int tid, uint64_t cookie, struct resident *resident);
 /* Whether it still is, with the same cookie. */
 bool resident_is_there(int tid, const struct resident *resident);
 bool resident_has_recorder(int tid, const struct resident *resident);
-bool resident_has_slot(const struct resident *resident, uint64_t address);
+bool resident_has_channel(const struct resident *resident, uint64_t address);
 
 /* Makes the signal handlers that the program has already go through the agent. */
 must_check struct error *resident_wrap_handlers(struct tracee *thread, uint64_t agent);

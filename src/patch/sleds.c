@@ -1,6 +1,6 @@
 #include "patch/sleds.h"
 
-#include "arch/sleds.h"
+#include "isa/sleds.h"
 #include "patch/pages.h"
 
 /* LLVM's range ends this far past the start of its last sled. */
@@ -37,7 +37,7 @@ bool sleds_can_be_lent(const struct sled_site *site, struct range range)
     bool ends_right = false;
     vector_each (sled, &sleds) {
         uint64_t address = sled->address + bias_of(site);
-        if (range_holds(range, address) &&
+        if (range_contains(range, address) &&
             !sled_is_idle(sled->kind, image_at(site->image, sled->address)))
             return false;
         ends_right |= address + RUNTIME_SLED_SIZE == range.end;
@@ -74,7 +74,7 @@ static bool find_sled(const struct copy *copy, const struct move *move, struct r
 {
     const struct sled_site *site = copy->site;
     sled->address = site->area->code_start + move->address;
-    if (move->door != DOOR_SLED || !range_holds(range, sled->address))
+    if (move->door != DOOR_SLED || !range_contains(range, sled->address))
         return false;
     sled->idle = image_at(site->image, site->image->code_span.start + move->address);
     sled->head_size = sled_head_size(sled->idle);

@@ -3,9 +3,9 @@
 #include <errno.h>
 
 #include "agent/protocol.h"
-#include "os/process.h"
 #include "patch/bystanders.h"
 #include "patch/install.h"
+#include "target/process.h"
 
 /* For the jumps to the routines, and alignment. */
 #define TAIL_SIZE 64
@@ -76,7 +76,7 @@ static struct error *build(struct switchboard *board, uint64_t address)
     if (call_at)
         board->record = insn_target(code->bytes.items + call_at, NEAR_JUMP_SIZE, address + call_at);
     board->hook =
-        add_jump(code, module->agent + (module->traced ? header->hook : header->guest_hook));
+        add_jump(code, module->agent + (module->traced ? header->hook : header->standalone_hook));
     board->ignore = code_here(code);
     emit_return(code);
     vector_each (call, &board->calls)
@@ -106,7 +106,8 @@ static uint32_t group_of(const struct switchboard *board, const struct edit *edi
     return board->module.plan->moves.items[edit->move].group;
 }
 
-/* A guest doesn't see a library go. Loaded again at the same address, it has its own code back. */
+/* A standalone doesn't see a library go. Loaded again at the same address, it has its own code
+ * back. */
 static bool was_reloaded(const struct switchboard *board, struct tracee *tracee)
 {
     auto_free bool *open = open_groups(board, board->wanted);

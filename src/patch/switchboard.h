@@ -14,7 +14,7 @@ struct placed_module {
     const struct plan *plan;
     uint32_t number, first_function;
     uint64_t bias, agent;
-    /* By function: those that `record` traces anyway. NULL where the agent is a guest. */
+    /* By function: those that `record` traces anyway. NULL where the agent is a standalone. */
     const bool *traced;
 };
 

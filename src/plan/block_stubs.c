@@ -62,13 +62,14 @@ void add_call_count(struct builder *builder, const struct move *entry)
               entry->ignores_flags);
 }
 
-/* Sends the trail, as another event may come next. */
+/* Sends the block log, as another event may come next. */
 static void add_departure(const struct builder *builder, uint32_t original, uint32_t block)
 {
     if (only_counts(builder))
         return;
     add_point(builder, original, true);
-    emit_probe(builder->code, builder->routines.trail, SITE(SITE_TRAIL, number_of(builder, block)));
+    emit_probe(builder->code, builder->routines.block_log,
+               SITE(SITE_BLOCK_LOG, number_of(builder, block)));
 }
 
 static void add_arrival(struct builder *builder, uint32_t original, uint32_t block)
@@ -96,7 +97,7 @@ static void add_edge(struct builder *builder, uint32_t original, uint32_t from, 
         emit_outcome(builder->code, is_taken && block->last_kind == INSN_BRANCH);
         add_point(builder, original, false);
         add_rare_probe(builder, emit_branch_if_full(builder->code), original,
-                       SITE(SITE_TRAIL, number_of(builder, to)));
+                       SITE(SITE_BLOCK_LOG, number_of(builder, to)));
     } else {
         add_departure(builder, original, from);
         add_arrival(builder, original, to);
@@ -253,7 +254,8 @@ void add_asides(struct builder *builder)
     vector_each (probe, &builder->rare_probes) {
         emit_set_target(code, probe->after, code_here(code));
         add_point(builder, probe->original, true);
-        emit_probe(code, only_counts(builder) ? builder->routines.count : builder->routines.trail,
+        emit_probe(code,
+                   only_counts(builder) ? builder->routines.count : builder->routines.block_log,
                    probe->site);
         add_point(builder, probe->original, false);
         emit_jump(code, code->address + probe->after);

@@ -9,7 +9,7 @@ static bool is_import(const struct code_map *map, uint32_t at)
 {
     struct insn_bytes insn = insn_at(map, at);
     vector_each (thunks, &map->landmarks.thunks)
-        if (range_holds(*thunks, insn_target(insn.bytes, insn.length, map->base + at)))
+        if (range_contains(*thunks, insn_target(insn.bytes, insn.length, map->base + at)))
             return true;
     return false;
 }

@@ -4,8 +4,8 @@
  * collect, verify. */
 #pragma once
 
-#include "arch/decode.h"
 #include "binary/landmarks.h"
+#include "isa/decode.h"
 #include "plan/plan.h"
 
 enum byte_flag {
@@ -144,7 +144,7 @@ static inline struct cursor map_bytes(const struct code_map *map, uint32_t at)
     return image_at(map->image, map->base + at);
 }
 
-static inline bool map_holds(const struct code_map *map, uint64_t address)
+static inline bool map_contains(const struct code_map *map, uint64_t address)
 {
     return address - map->base < map->size;
 }

@@ -96,7 +96,7 @@ static bool decode_off_sweep(struct flow *flow, struct scope *scope, uint32_t at
         vector_push(&map->undecodable, at);
         return false;
     }
-    if (insn.relative_at && map_holds(map, insn.target))
+    if (insn.relative_at && map_contains(map, insn.target))
         map->flags[insn.target - map->base] |= PINNED | ESCAPES;
     return true;
 }
@@ -159,7 +159,7 @@ static bool in_family(const struct code_map *map, const struct scope *scope, uin
 /* Some linkers put read-only data in the code's segment, and so in the map. */
 static bool is_in_code(const struct code_map *map, uint64_t address)
 {
-    return map_holds(map, address) && scope_at(map, address - map->base);
+    return map_contains(map, address) && scope_at(map, address - map->base);
 }
 
 /* Whether the data is a jump table of another function, and no mere address inside this one's. */
@@ -252,7 +252,7 @@ static void read_tables(struct flow *flow, struct scope *scope)
     }
     for (size_t i = first; i < end; i++) {
         uint64_t table = map->references.items[i].to;
-        if (map_holds(map, table) && has(map, table - map->base, LIVE))
+        if (map_contains(map, table) && has(map, table - map->base, LIVE))
             continue;
         read_table(flow, scope, table, table);
         read_address_table(flow, scope, table);
@@ -303,7 +303,7 @@ static bool leads_to_known_code(const struct flow *flow, uint32_t at)
     if (to == NO_INDEX || !insn_reaches_far(insn.bytes, insn.length))
         return false;
     vector_each (thunks, &map->landmarks.thunks)
-        if (range_holds(*thunks, map->base + to))
+        if (range_contains(*thunks, map->base + to))
             return true;
     const uint64_t *callers = map_find(&flow->callers, to);
     return (has(map, to, LIVE) && has(map, to, PINNED)) ||
@@ -359,7 +359,7 @@ static void mark_pointers(struct flow *flow)
     vector_each (pointer, &map->landmarks.pointers)
         mark_if_near_code(map, *pointer - map->base, PINNED | ESCAPES);
     vector_each (reference, &map->references) {
-        if (map_holds(map, reference->to) && !reference->accesses)
+        if (map_contains(map, reference->to) && !reference->accesses)
             mark_if_near_code(map, reference->to - map->base, PINNED | ESCAPES);
         if (!reference->accesses && !is_in_code(map, reference->to))
             vector_push(&flow->data_starts, *reference);
@@ -371,7 +371,7 @@ static void mark_pointers(struct flow *flow)
     uint64_t done = 0; /* so that overlapping ranges don't take quadratic time */
     vector_sort_by(&map->landmarks.foreign, start);
     vector_each (range, &map->landmarks.foreign)
-        for (done = MAX(done, range->start); done < range->end && map_holds(map, done); done++)
+        for (done = MAX(done, range->start); done < range->end && map_contains(map, done); done++)
             map->flags[done - map->base] |= FROZEN | FOREIGN;
 }
 
@@ -385,12 +385,12 @@ static void seed(struct flow *flow, const struct plan_options *options)
     vector_each (symbol, &map->landmarks.symbols)
         reach(flow, symbol->address - map->base, PINNED | (symbol->is_fragment ? 0 : ENTRY));
     vector_each (pad, &map->landmarks.landing_pads)
-        if (map_holds(map, *pad))
+        if (map_contains(map, *pad))
             reach(flow, *pad - map->base, PINNED);
     drain(flow);
     for (size_t i = 0; i < options->entry_count; i++) {
         uint32_t at = options->entries[i] - map->base;
-        if (map_holds(map, options->entries[i]) && !has(map, at, COVERED))
+        if (map_contains(map, options->entries[i]) && !has(map, at, COVERED))
             reach(flow, at, PINNED | ESCAPES | ENTRY);
     }
 }

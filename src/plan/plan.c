@@ -70,7 +70,7 @@ static void forget_looks_at_entries(struct code_map *map)
     size_t kept = 0;
     vector_each (reference, &map->references) {
         const struct scope *scope =
-            map_holds(map, reference->to) ? scope_at(map, reference->to - map->base) : NULL;
+            map_contains(map, reference->to) ? scope_at(map, reference->to - map->base) : NULL;
         bool is_look = scope && !scope->is_gap &&
                        (scope->partner == NO_INDEX ||
                         &map->scopes.items[scope->partner] != scope_at(map, reference->from)) &&

@@ -1,9 +1,9 @@
 /* Decides which instructions need a probe. An exit probe says only that the frame on top of the
  * stack ends, and the recorder ignores one that matches no frame, so a doubtful exit gets one too.
  */
-#include "arch/sleds.h"
-#include "arch/system_calls.h"
 #include "base/sort.h"
+#include "isa/sleds.h"
+#include "isa/system_calls.h"
 #include "plan/code_map.h"
 
 /* Code that switches stacks restores some registers and goes. */
@@ -255,7 +255,7 @@ static void find_departures(struct code_map *map, const struct region *region, u
 
 /* longjmp, unwinders and context switches all load the stack pointer and go. One that saved the old
  * pointer means to come back. */
-static void want_stack_switch(const struct chooser *chooser, const struct region *region,
+static void want_stack_change(const struct chooser *chooser, const struct region *region,
                               uint32_t load, unsigned *uses)
 {
     struct code_map *map = chooser->map;
@@ -333,7 +333,7 @@ static void choose_in_region(const struct chooser *chooser, const struct region 
         if (kind == INSN_SYSCALL && needs_syscall_probe(map, region, at))
             want(chooser, at, PROBE_SYSCALL);
         if (kind == INSN_LOADS_STACK)
-            want_stack_switch(chooser, region, at, &uses);
+            want_stack_change(chooser, region, at, &uses);
         if (kind == INSN_TAKES_THREAD_REGISTER)
             chooser->plan->totals.takes_thread_register = true;
     }
@@ -367,7 +367,7 @@ void choose_probes(struct code_map *map, struct plan *plan, bool system_only)
     vector_each (region, &map->regions)
         choose_in_region(&chooser, region);
     uint32_t entry = map->image->entry - map->base;
-    if (map->image->entry && map_holds(map, map->image->entry) && has(map, entry, LIVE) &&
+    if (map->image->entry && map_contains(map, map->image->entry) && has(map, entry, LIVE) &&
         region_at(map, entry_probe_place(map, entry)))
         want(&chooser, entry_probe_place(map, entry), PROBE_STARTED);
     merge_by_address(map);

@@ -1,4 +1,4 @@
-#include "arch/sleds.h"
+#include "isa/sleds.h"
 
 #include "plan/code_map.h"
 

@@ -1,7 +1,7 @@
 #include "plan/stubs.h"
 
 #include "agent/protocol.h"
-#include "arch/sleds.h"
+#include "isa/sleds.h"
 #include "plan/builder.h"
 
 /* Upper bounds, each with the points that go with it. */
@@ -152,7 +152,8 @@ static void add_checked_exit(const struct builder *builder, const struct move *m
                           builder->routines.record, site_of_tail_call(builder, move));
 }
 
-static void add_switch_probe(const struct builder *builder, const struct move *move, enum mark mark)
+static void add_stack_change_probe(const struct builder *builder, const struct move *move,
+                                   enum mark mark)
 {
     add_point(builder, move->address, true);
     emit_probe(builder->code, builder->routines.switched, SITE(SITE_MARK, mark));
@@ -166,7 +167,7 @@ static void add_event_probe(const struct builder *builder, const struct move *mo
     add_point(builder, move->address, false);
     emit_event_probe(builder->code, &event, builder->plan->totals.has_narrow_events,
                      builder->routines.payload,
-                     SITE(SITE_MARK, event.is_typed ? CARGO_TYPED_EVENT : CARGO_EVENT));
+                     SITE(SITE_MARK, event.is_typed ? BLOB_TYPED_EVENT : BLOB_EVENT));
 }
 
 static void add_entry_probes(struct builder *builder, const struct move *move, unsigned probes)
@@ -183,12 +184,12 @@ static void add_entry_probes(struct builder *builder, const struct move *move, u
         add_values_probe(builder, move, move->address, MOMENT_ENTRY);
     if (probes & PROBE_ARGUMENT) {
         add_point(builder, move->address, true);
-        emit_probe(builder->code, builder->routines.payload, SITE(SITE_MARK, CARGO_ARGUMENT));
+        emit_probe(builder->code, builder->routines.payload, SITE(SITE_MARK, BLOB_ARGUMENT));
     }
     if (probes & PROBE_ENTER && builder->request->stepped &&
         builder->request->stepped[move->function]) {
         add_point(builder, move->address, true);
-        emit_probe(builder->code, builder->routines.payload, SITE(SITE_MARK, CARGO_STEPS));
+        emit_probe(builder->code, builder->routines.payload, SITE(SITE_MARK, BLOB_STEPS));
     }
 }
 
@@ -198,11 +199,11 @@ void add_other_probes(const struct builder *builder, const struct move *move, un
     if (probes & PROBE_EVENT)
         add_event_probe(builder, move);
     if (probes & PROBE_LEAVE_STACK)
-        add_switch_probe(builder, move, MARK_LEAVE);
+        add_stack_change_probe(builder, move, MARK_LEAVE);
     if (probes & PROBE_SWAP)
-        add_switch_probe(builder, move, returns ? MARK_SWAP_RETURN : MARK_SWAP_JUMP);
+        add_stack_change_probe(builder, move, returns ? MARK_SWAP_RETURN : MARK_SWAP_JUMP);
     if (probes & PROBE_UNWIND)
-        add_switch_probe(builder, move, returns ? MARK_UNWIND_RETURN : MARK_UNWIND_JUMP);
+        add_stack_change_probe(builder, move, returns ? MARK_UNWIND_RETURN : MARK_UNWIND_JUMP);
     if (probes & PROBE_EXIT)
         add_exit_probes(builder, move, move->address);
     if (probes & PROBE_EXIT_IF_OUTSIDE)
@@ -441,7 +442,7 @@ void stubs_draft(const struct plan *plan, const struct image *image,
         builder.routines.count = within_reach(builder.code, request->routines.count);
         builder.routines.count_slowly = within_reach(builder.code, request->routines.count_slowly);
     } else if (builder.has_blocks) {
-        builder.routines.trail = within_reach(builder.code, request->routines.trail);
+        builder.routines.block_log = within_reach(builder.code, request->routines.block_log);
     }
     builder.routines.syscall = within_reach(builder.code, request->routines.syscall);
     builder.routines.started = within_reach(builder.code, request->routines.started);

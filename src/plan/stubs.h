@@ -3,12 +3,12 @@
 
 #include "agent/layout.h"
 #include "agent/recipe.h"
-#include "arch/emit.h"
+#include "isa/emit.h"
 #include "plan/plan.h"
 
 struct routines {
     uint64_t record, syscall, started, switched, payload;
-    uint64_t trail, count, count_slowly;
+    uint64_t block_log, count, count_slowly;
     uint64_t untimed;
 };
 

@@ -21,12 +21,12 @@ struct sweeper {
 static void note_references(const struct code_map *map, uint32_t at, const struct insn *insn,
                             reference_list *references)
 {
-    if (insn->relative_at && (!insn->accesses_target || map_holds(map, insn->target)))
+    if (insn->relative_at && (!insn->accesses_target || map_contains(map, insn->target)))
         vector_push(references, (struct reference){at, insn->accesses_target, insn->target});
     if (!map->image->fixed_address)
         return;
     for (size_t i = 0; i < COUNT_OF(insn->constants); i++)
-        if (range_holds(map->image->span, insn->constants[i]))
+        if (range_contains(map->image->span, insn->constants[i]))
             vector_push(references, (struct reference){at, false, insn->constants[i]});
 }
 

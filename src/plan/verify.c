@@ -8,10 +8,10 @@
 #include <limits.h>
 #include <stdatomic.h>
 
-#include "arch/describe.h"
 #include "base/map.h"
 #include "base/parallel.h"
 #include "base/sort.h"
+#include "isa/describe.h"
 #include "plan/stubs.h"
 
 #define BATCH_MOVES 16384

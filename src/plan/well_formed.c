@@ -3,9 +3,9 @@
  * each door fits. Only the flow could tell whether a hidden target was overlooked. */
 #include <stdatomic.h>
 
-#include "arch/emit.h"
-#include "arch/sleds.h"
 #include "base/parallel.h"
+#include "isa/emit.h"
+#include "isa/sleds.h"
 #include "plan/plan.h"
 
 #define ALL_PROBES (2 * PROBE_EXIT_IF_PASSED - 1)

@@ -3,8 +3,8 @@
  * That frees all its bytes. What stays in them is a door wherever execution can still arrive, and
  * the calls: made from their own places, they push the right return address, and the processor
  * predicts the return. A call gives up its place only to a door that has no other room. */
-#include "arch/emit.h"
-#include "arch/system_calls.h"
+#include "isa/emit.h"
+#include "isa/system_calls.h"
 #include "plan/ladder.h"
 
 struct doorway {

@@ -1,3 +1,1 @@
-fluoro_stage(top
-  SOURCES monitor.c snapshot.c stream.c tally.c
-  USES fluoro_analysis fluoro_record)
+fluoro_stage(top USES fluoro_analysis fluoro_record)

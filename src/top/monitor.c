@@ -7,8 +7,9 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-#include "os/process.h"
-#include "os/shared_memory.h"
+#include "sys/clock.h"
+#include "sys/descriptor.h"
+#include "sys/thread.h"
 #include "top/stream.h"
 
 enum {

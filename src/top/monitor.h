@@ -5,7 +5,7 @@
  * display ends. */
 #pragma once
 
-#include "record/record.h"
+#include "record/lifecycle/record.h"
 
 /* How long a launched program has to end after SIGTERM. */
 #define MONITOR_GRACE_SECONDS 5

@@ -10,11 +10,11 @@ static void take_descriptions(struct stream *stream, struct cursor payload)
         descriptions_read(described, &entries);
     /* The first tells the process. A server may start any number more. */
     described->skips_threads = described->threads.count > 0;
-    stream->now = MAX(stream->now, described->clock.steps);
+    stream->now = MAX(stream->now, described->clock.ticks);
     uint64_t *newest = &stream->clocks[COUNT_OF(stream->clocks) - 1];
-    if (*newest != described->clock.steps)
+    if (*newest != described->clock.ticks)
         memmove(stream->clocks, stream->clocks + 1, sizeof stream->clocks - sizeof *newest);
-    *newest = described->clock.steps;
+    *newest = described->clock.ticks;
 }
 
 static void take_block(struct stream *stream, struct cursor payload)
@@ -23,7 +23,7 @@ static void take_block(struct stream *stream, struct cursor payload)
         return;
     struct cost cost = cost_of_trace(&stream->trace, false);
     tally_block(&stream->tally, &stream->block.events, &stream->trace, &cost);
-    stream->now = MAX(stream->now, stream->block.events.last_step);
+    stream->now = MAX(stream->now, stream->block.events.last_tick);
 }
 
 void stream_catch_up(struct stream *stream)
@@ -52,7 +52,7 @@ void stream_catch_up(struct stream *stream)
 uint64_t stream_elapsed_ns(const struct stream *stream)
 {
     struct cost cost = cost_of_trace(&stream->trace, false);
-    return stream->trace.described.clock.step_fs ? cost_steps_ns(&cost, stream->now) : 0;
+    return stream->trace.described.clock.tick_fs ? cost_ticks_ns(&cost, stream->now) : 0;
 }
 
 static snapshot_text add_joined(struct draft *draft, const char *const *words, size_t count,
@@ -95,7 +95,7 @@ void stream_describe(struct stream *stream, bool ends_interval, struct snapshot 
     if (!ends_interval)
         return;
     struct cost cost = cost_of_trace(&stream->trace, false);
-    head->span_ns = cost_steps_ns(&cost, stream->now - stream->interval_start);
+    head->span_ns = cost_ticks_ns(&cost, stream->now - stream->interval_start);
     stream->interval_start = stream->now;
     tally_close_interval(&stream->tally, stream->now, stream->clocks[0], &cost, described);
     add_rows(stream, draft);

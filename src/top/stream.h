@@ -12,7 +12,7 @@ struct stream {
     struct decoded_block block;
     struct trace trace; /* only what is `described` */
     struct tally tally;
-    uint64_t now, interval_start; /* steps */
+    uint64_t now, interval_start; /* ticks */
     /* Those of the last clocks, oldest first. The recorder reads all threads between two clocks,
      * however long it waits for a processor, and holds the kernel's records for two more. */
     uint64_t clocks[4];

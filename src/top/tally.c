@@ -15,9 +15,9 @@ struct live_stack {
     uint64_t excess; /* frames beyond MOST_FRAMES */
     uint32_t occupant;
     bool is_away;     /* its thread is off the processor */
-    uint64_t reached; /* the step of its last event */
-    uint64_t charged; /* the step up to which its time is in the tally */
-    uint64_t counted; /* its steps so far, less pauses and suspensions */
+    uint64_t reached; /* the tick of its last event */
+    uint64_t charged; /* the tick up to which its time is in the tally */
+    uint64_t counted; /* its ticks so far, less pauses and suspensions */
     uint64_t reads;   /* of the clock */
 };
 
@@ -27,28 +27,28 @@ static struct function_tally *innermost(struct tally *tally, const struct live_s
     return function < tally->functions.count ? &tally->functions.items[function] : NULL;
 }
 
-static void charge(struct tally *tally, struct live_stack *stack, uint64_t step)
+static void charge(struct tally *tally, struct live_stack *stack, uint64_t tick)
 {
     struct function_tally *function = innermost(tally, stack);
     if (function) {
-        int64_t *sum = stack->is_away ? &function->off_cpu_steps : &function->self_steps;
-        *sum = (int64_t)((uint64_t)*sum + step - stack->charged);
+        int64_t *sum = stack->is_away ? &function->off_cpu_ticks : &function->self_ticks;
+        *sum = (int64_t)((uint64_t)*sum + tick - stack->charged);
     }
-    stack->charged = step;
+    stack->charged = tick;
 }
 
-static void run_until(struct tally *tally, struct live_stack *stack, uint64_t step)
+static void run_until(struct tally *tally, struct live_stack *stack, uint64_t tick)
 {
-    step = MAX(step, stack->reached);
-    charge(tally, stack, step);
-    stack->counted += step - stack->reached;
-    stack->reached = step;
+    tick = MAX(tick, stack->reached);
+    charge(tally, stack, tick);
+    stack->counted += tick - stack->reached;
+    stack->reached = tick;
 }
 
-static void skip_until(struct tally *tally, struct live_stack *stack, uint64_t step)
+static void skip_until(struct tally *tally, struct live_stack *stack, uint64_t tick)
 {
     charge(tally, stack, stack->reached);
-    stack->charged = stack->reached = step;
+    stack->charged = stack->reached = tick;
 }
 
 static void enter(struct tally *tally, struct live_stack *stack, uint64_t id, bool is_call)
@@ -117,7 +117,7 @@ static uint64_t place_of_stack(struct tally *tally, uint32_t number)
     return *place;
 }
 
-static struct live_stack *switch_stack(struct tally *tally, const struct event_run *run)
+static struct live_stack *change_stack(struct tally *tally, const struct event_run *run)
 {
     uint64_t place = place_of_stack(tally, run->stack);
     uint64_t *before = map_insert(&tally->occupied, run->thread);
@@ -146,16 +146,16 @@ void tally_block(struct tally *tally, const struct event_block *block, const str
     struct cursor operands = cursor_over(block->operands, block->operands_size);
     size_t at = 0;
     for (const struct event_run *run = block->runs; run < block->runs + block->run_count; run++) {
-        struct live_stack *stack = switch_stack(tally, run);
+        struct live_stack *stack = change_stack(tally, run);
         for (size_t end = at + run->events; at < end; at++) {
             unsigned delta = block->deltas[at];
-            uint64_t step =
+            uint64_t tick =
                 stack->reached + (delta == DELTA_LONG ? cursor_varint(&long_deltas) : delta);
             if (block->symbols[at] == EVENT_PAUSE) {
-                skip_until(tally, stack, step);
+                skip_until(tally, stack, tick);
                 continue;
             }
-            run_until(tally, stack, step);
+            run_until(tally, stack, tick);
             take_event(tally, stack, block->symbols[at], &operands, cost);
         }
         /* The thread may have ended. If not, it has no time to be charged until its next run. */
@@ -174,8 +174,8 @@ static void close_function(struct function_tally *function, bool is_muted, const
     row.all_calls += function->calls;
     uint64_t timed_calls = function->reads == READS_OF_TIMED ? function->calls : 0;
     row.self_ns = whole_ns(cost_self_ns(
-        cost, (struct frame_sum){function->self_steps, timed_calls, function->children}));
-    row.off_cpu_ns = cost_steps_ns(cost, function->off_cpu_steps);
+        cost, (struct frame_sum){function->self_ticks, timed_calls, function->children}));
+    row.off_cpu_ns = cost_ticks_ns(cost, function->off_cpu_ticks);
     if (function->ended || !is_muted) {
         row.has_durations = function->ended;
         row.mean_ns = whole_ns(function->ended_ns / as_real(MAX(function->ended, 1)));
@@ -183,8 +183,8 @@ static void close_function(struct function_tally *function, bool is_muted, const
         row.max_ns = function->durations.greatest;
     }
     histogram_free(&function->durations);
-    *function = (struct function_tally){.self_steps = MIN(function->self_steps, 0),
-                                        .off_cpu_steps = MIN(function->off_cpu_steps, 0),
+    *function = (struct function_tally){.self_ticks = MIN(function->self_ticks, 0),
+                                        .off_cpu_ticks = MIN(function->off_cpu_ticks, 0),
                                         .reads = function->reads,
                                         .row = row};
 }

@@ -11,7 +11,7 @@
 
 struct function_tally {
     /* Signed: what was charged to a silent thread is taken back if its events were only late. */
-    int64_t self_steps, off_cpu_steps;
+    int64_t self_ticks, off_cpu_ticks;
     uint64_t calls, children, ended;
     unsigned reads; /* of the clock, by each call */
     double ended_ns;
@@ -33,7 +33,7 @@ struct tally {
 void tally_block(struct tally *tally, const struct event_block *block, const struct trace *trace,
                  const struct cost *cost);
 
-/* Ends the interval at step `now`, and sets the figures in each function's `row`. Events from after
+/* Ends the interval at tick `now`, and sets the figures in each function's `row`. Events from after
  * `settled` may be yet to come. */
 void tally_close_interval(struct tally *tally, uint64_t now, uint64_t settled,
                           const struct cost *cost, const struct descriptions *described);

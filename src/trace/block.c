@@ -10,8 +10,8 @@ enum {
 void block_summary_write(buffer *out, const struct block_summary *summary)
 {
     buffer_varint(out, summary->number);
-    buffer_varint(out, summary->first_step);
-    buffer_varint(out, summary->last_step);
+    buffer_varint(out, summary->first_tick);
+    buffer_varint(out, summary->last_tick);
     buffer_varint(out, summary->calls);
     buffer_varint(out, summary->lost_events);
     buffer_varint(out, summary->functions);
@@ -22,8 +22,8 @@ struct block_summary block_summary_read(struct cursor *in)
 {
     struct block_summary summary;
     summary.number = cursor_varint(in);
-    summary.first_step = cursor_varint(in);
-    summary.last_step = cursor_varint(in);
+    summary.first_tick = cursor_varint(in);
+    summary.last_tick = cursor_varint(in);
     summary.calls = cursor_varint(in);
     summary.lost_events = cursor_varint(in);
     summary.functions = cursor_varint(in);
@@ -77,7 +77,7 @@ void block_packer_free(struct block_packer *packer)
 struct packed_block block_pack(struct block_packer *packer, const struct event_block *block)
 {
     struct packed_block packed = {
-        {0}, block->first_step, block->last_step, block->calls, block->lost_events};
+        {0}, block->first_tick, block->last_tick, block->calls, block->lost_events};
     if (block_fits(block))
         write_columns(&packer->columns, &packer->deltas, &packed.columns, block);
     return packed;
@@ -126,8 +126,8 @@ bool block_decode(ZSTD_DCtx *unpacker, struct cursor payload, struct decoded_blo
         .operands_size = block->operands.count,
         .calls = summary.calls,
         .lost_events = summary.lost_events,
-        .first_step = summary.first_step,
-        .last_step = summary.last_step,
+        .first_tick = summary.first_tick,
+        .last_tick = summary.last_tick,
     };
     return true;
 }

@@ -11,7 +11,7 @@
 /* Starts the payload, and is repeated in the index. */
 struct block_summary {
     uint64_t number; /* counts from 0, so that a missing block shows */
-    uint64_t first_step, last_step;
+    uint64_t first_tick, last_tick;
     uint64_t calls, lost_events;
     uint32_t functions, threads; /* described so far */
 };
@@ -31,7 +31,7 @@ void block_packer_free(struct block_packer *packer);
 /* A block that is compressed, and waits in memory. */
 struct packed_block {
     buffer columns; /* what follows the summary; empty if a reader would refuse so large a block */
-    uint64_t first_step, last_step, calls, lost_events;
+    uint64_t first_tick, last_tick, calls, lost_events;
 };
 
 struct packed_block block_pack(struct block_packer *packer, const struct event_block *block);

@@ -15,7 +15,7 @@ struct slot {
 /* Block N of the index is decoded into slot N modulo SLOT_COUNT. */
 struct block_stream {
     struct trace *trace;
-    uint64_t last_step;
+    uint64_t last_tick;
     size_t next; /* the position that the caller gets next */
 
     ZSTD_DCtx *unpacker;
@@ -32,7 +32,7 @@ struct block_stream {
 
 static bool is_wanted(const struct block_stream *stream, size_t position)
 {
-    return stream->trace->index.blocks.items[position].summary.first_step <= stream->last_step;
+    return stream->trace->index.blocks.items[position].summary.first_tick <= stream->last_tick;
 }
 
 static void decode(struct block_stream *stream, size_t position)
@@ -67,11 +67,11 @@ static void *decode_ahead(void *argument)
     return NULL;
 }
 
-struct block_stream *block_stream_open(struct trace *trace, uint64_t last_step)
+struct block_stream *block_stream_open(struct trace *trace, uint64_t last_tick)
 {
     struct block_stream *stream = allocate(1, sizeof *stream);
     stream->trace = trace;
-    stream->last_step = last_step;
+    stream->last_tick = last_tick;
     stream->unpacker = ZSTD_createDCtx();
     pthread_mutex_init(&stream->lock, NULL);
     pthread_cond_init(&stream->changed, NULL);

@@ -12,8 +12,8 @@ struct streamed_block {
     bool follows_loss;                /* blocks before it are missing or damaged */
 };
 
-/* Leaves out the blocks that begin after `last_step`. Damage is noted in the trace. */
-struct block_stream *block_stream_open(struct trace *trace, uint64_t last_step);
+/* Leaves out the blocks that begin after `last_tick`. Damage is noted in the trace. */
+struct block_stream *block_stream_open(struct trace *trace, uint64_t last_tick);
 
 /* False after the last whole block. */
 bool block_stream_next(struct block_stream *stream, struct streamed_block *block);

@@ -1,4 +1,4 @@
-/* Packs two deltas into a byte. Nearly all are a few steps, so the Huffman coder then has half the
+/* Packs two deltas into a byte. Nearly all are a few ticks, so the Huffman coder then has half the
  * bytes to code, and is no longer held to a whole bit for each delta. */
 #pragma once
 

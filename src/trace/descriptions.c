@@ -60,9 +60,9 @@ static void read_start(struct descriptions *all, struct cursor *in)
 void describe_clock(buffer *out, const struct trace_clock *clock)
 {
     auto_vector buffer fields = {0};
-    buffer_varint(&fields, clock->steps);
+    buffer_varint(&fields, clock->ticks);
     buffer_varint(&fields, clock->monotonic_ns);
-    buffer_varint(&fields, clock->step_fs);
+    buffer_varint(&fields, clock->tick_fs);
     buffer_varint(&fields, clock->inner_ps);
     buffer_varint(&fields, clock->outer_ps);
     put_entry(out, ENTRY_CLOCK, &fields);
@@ -70,9 +70,9 @@ void describe_clock(buffer *out, const struct trace_clock *clock)
 
 static void read_clock(struct descriptions *all, struct cursor *in)
 {
-    all->clock.steps = cursor_varint(in);
+    all->clock.ticks = cursor_varint(in);
     all->clock.monotonic_ns = cursor_varint(in);
-    all->clock.step_fs = cursor_varint(in);
+    all->clock.tick_fs = cursor_varint(in);
     all->clock.inner_ps = cursor_varint(in);
     all->clock.outer_ps = cursor_varint(in);
 }
@@ -228,7 +228,7 @@ static void read_attachment(struct descriptions *all, struct cursor *in)
 void describe_end(buffer *out, const struct trace_end *end)
 {
     auto_vector buffer fields = {0};
-    buffer_varint(&fields, end->steps);
+    buffer_varint(&fields, end->ticks);
     buffer_varint(&fields, end->complete);
     buffer_varint(&fields, (uint32_t)end->exit_status);
     put_entry(out, ENTRY_END, &fields);
@@ -236,7 +236,7 @@ void describe_end(buffer *out, const struct trace_end *end)
 
 static void read_end(struct descriptions *all, struct cursor *in)
 {
-    all->end.steps = cursor_varint(in);
+    all->end.ticks = cursor_varint(in);
     all->end.complete = cursor_varint(in);
     all->end.exit_status = (int32_t)cursor_varint(in);
     all->has_end = !in->failed;

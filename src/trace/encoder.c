@@ -6,7 +6,7 @@ void encoder_init(struct encoder *encoder, struct trace_writer *writer)
                                 .packer = block_packer_new(),
                                 .symbols = allocate(BLOCK_MOST_EVENTS, sizeof *encoder->symbols),
                                 .deltas = allocate(BLOCK_MOST_EVENTS, sizeof *encoder->deltas),
-                                .first_step = UINT64_MAX};
+                                .first_tick = UINT64_MAX};
 }
 
 void encoder_free(struct encoder *encoder)
@@ -24,7 +24,7 @@ static void end_run(struct encoder *encoder)
     if (!encoder->runs.count)
         return;
     vector_last(&encoder->runs)->events = encoder->count - encoder->run_first;
-    encoder->last_step = MAX(encoder->last_step, encoder->now);
+    encoder->last_tick = MAX(encoder->last_tick, encoder->now);
 }
 
 struct packed_block encoder_pack(struct encoder *encoder)
@@ -42,15 +42,15 @@ struct packed_block encoder_pack(struct encoder *encoder)
         .operands_size = encoder->operands.count,
         .calls = encoder->calls,
         .lost_events = encoder->lost_events,
-        .first_step = encoder->first_step,
-        .last_step = encoder->last_step,
+        .first_tick = encoder->first_tick,
+        .last_tick = encoder->last_tick,
     };
     struct packed_block packed = block_pack(&encoder->packer, &block);
     encoder->all_calls += encoder->calls;
     encoder->all_lost_events += encoder->lost_events;
     encoder->count = encoder->runs.count = encoder->long_deltas.count = encoder->operands.count = 0;
-    encoder->calls = encoder->lost_events = encoder->last_step = 0;
-    encoder->first_step = UINT64_MAX;
+    encoder->calls = encoder->lost_events = encoder->last_tick = 0;
+    encoder->first_tick = UINT64_MAX;
     return packed;
 }
 
@@ -84,21 +84,21 @@ void encoder_enter_lane(struct encoder *encoder, struct lane lane, uint64_t now)
     vector_push(&encoder->runs, (struct event_run){lane.thread, lane.stack, lane.depth, 0, now});
     encoder->run_first = encoder->count;
     encoder->now = now;
-    encoder->first_step = MIN(encoder->first_step, now);
+    encoder->first_tick = MIN(encoder->first_tick, now);
 }
 
-void encoder_add(struct encoder *encoder, unsigned symbol, uint64_t step)
+void encoder_add(struct encoder *encoder, unsigned symbol, uint64_t tick)
 {
-    uint64_t delta = step - encoder->now;
+    uint64_t delta = tick - encoder->now;
     if (delta >= DELTA_LONG)
         buffer_varint(&encoder->long_deltas, delta);
     encoder->symbols[encoder->count] = symbol;
     encoder->deltas[encoder->count++] = MIN(delta, DELTA_LONG);
-    encoder->now = step;
+    encoder->now = tick;
 }
 
-void encoder_add_payload(struct encoder *encoder, const struct payload *payload, uint64_t step)
+void encoder_add_payload(struct encoder *encoder, const struct payload *payload, uint64_t tick)
 {
-    encoder_add(encoder, EVENT_PAYLOAD, step);
+    encoder_add(encoder, EVENT_PAYLOAD, tick);
     payload_write(&encoder->operands, payload);
 }

@@ -26,7 +26,7 @@ struct encoder {
     size_t run_first; /* the index of the last run's first event */
     uint64_t now;     /* the time of its last event */
     buffer long_deltas, operands;
-    uint64_t calls, lost_events, first_step, last_step; /* of this block */
+    uint64_t calls, lost_events, first_tick, last_tick; /* of this block */
     uint64_t all_calls, all_lost_events;
 };
 
@@ -38,10 +38,10 @@ void encoder_free(struct encoder *encoder);
 void encoder_enter_lane(struct encoder *encoder, struct lane lane, uint64_t now);
 
 /* Adds an event to the last run. */
-void encoder_add(struct encoder *encoder, unsigned symbol, uint64_t step);
+void encoder_add(struct encoder *encoder, unsigned symbol, uint64_t tick);
 
 /* The same for a payload, of at most ENCODER_MOST_PAYLOAD_BYTES. */
-void encoder_add_payload(struct encoder *encoder, const struct payload *payload, uint64_t step);
+void encoder_add_payload(struct encoder *encoder, const struct payload *payload, uint64_t tick);
 
 /* The two halves of a flush, of which the first touches only the encoder. It must have a run. */
 struct packed_block encoder_pack(struct encoder *encoder);

@@ -2,7 +2,7 @@
  *
  * Modules, functions and threads are each numbered from 0 without gaps, and described before an
  * event uses them. A later description with the same number replaces the earlier one. Times are
- * counted in steps of the recording's clock, from its start. A missing string is "". */
+ * counted in ticks of the recording's clock, from its start. A missing string is "". */
 #pragma once
 
 #include <stdbool.h>
@@ -12,15 +12,15 @@
 struct trace_start {
     const char *const *command;
     size_t command_words;
-    uint64_t unix_ns;  /* wall-clock time of step 0 */
+    uint64_t unix_ns;  /* wall-clock time of tick 0 */
     const char *clock; /* its name, such as "exact" */
 };
 
-/* Written all through the run. The last one gives the best length of a step and probe costs. */
+/* Written all through the run. The last one gives the best length of a tick and probe costs. */
 struct trace_clock {
-    uint64_t steps;        /* a moment, */
+    uint64_t ticks;        /* a moment, */
     uint64_t monotonic_ns; /* and CLOCK_MONOTONIC at it */
-    uint64_t step_fs;      /* femtoseconds in a step */
+    uint64_t tick_fs;      /* femtoseconds in a tick */
     uint64_t inner_ps;     /* what a call's probes add to its own self time, in picoseconds */
     uint64_t outer_ps;     /* what they add to its caller's */
 };
@@ -81,12 +81,12 @@ struct trace_attachment {
 };
 
 struct trace_end {
-    uint64_t steps;
+    uint64_t ticks;
     bool complete;       /* false if the program was still running */
     int32_t exit_status; /* as a shell gives it */
 };
 
-/* An event is a symbol, and the steps since the event before it in its run. Events are balanced:
+/* An event is a symbol, and the ticks since the event before it in its run. Events are balanced:
  * every end closes the innermost open frame of the run's stack. */
 enum event_symbol {
     EVENT_RETURN,     /* ends a frame: it returned, or made a tail call */
@@ -95,7 +95,7 @@ enum event_symbol {
     EVENT_CUT,        /* ends a frame: still open when its process or the recording ended */
     EVENT_ENTER_WIDE, /* a call; operand: the function */
     EVENT_INHERIT,    /* opens a frame that is no call, as after fork; operand: the function */
-    EVENT_PAUSE,      /* the steps before this event were spent waiting for the tracer */
+    EVENT_PAUSE,      /* the ticks before this event were spent waiting for the tracer */
     EVENT_LOST,       /* operand: the number of events that were dropped here */
     EVENT_PAYLOAD,    /* operands: see payload.h; skip unknown types */
     EVENT_AT_ONCE,    /* a return with the delta 0, which isn't stored. Readers get EVENT_RETURN. */
@@ -135,5 +135,5 @@ struct event_block {
     const uint8_t *operands; /* varints, and the bytes of payloads */
     size_t operands_size;
     uint64_t calls, lost_events;
-    uint64_t first_step, last_step; /* bounds of the times in the block */
+    uint64_t first_tick, last_tick; /* bounds of the times in the block */
 };

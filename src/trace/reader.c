@@ -91,12 +91,12 @@ static void read_descriptions(struct trace *trace, size_t first)
 static void sum_up_blocks(struct trace *trace, size_t first)
 {
     struct descriptions *described = &trace->described;
-    trace->steps = MAX(trace->steps, described->has_end ? described->end.steps : 0);
+    trace->ticks = MAX(trace->ticks, described->has_end ? described->end.ticks : 0);
     for (size_t i = first; i < trace->index.blocks.count; i++) {
         const struct indexed_block *block = &trace->index.blocks.items[i];
         trace->calls += block->summary.calls;
         trace->lost_events += block->summary.lost_events;
-        trace->steps = MAX(trace->steps, block->summary.last_step);
+        trace->ticks = MAX(trace->ticks, block->summary.last_tick);
         descriptions_pad(described, block->summary.functions, block->summary.threads);
     }
 }
@@ -226,11 +226,11 @@ bool trace_is_complete(const struct trace *trace)
            trace->described.end.complete;
 }
 
-double trace_step_ns(const struct trace *trace)
+double trace_tick_ns(const struct trace *trace)
 {
     /* With every clock lost, times at least keep their proportions. */
-    uint64_t step_fs = trace->described.clock.step_fs;
-    return step_fs ? (double)step_fs / FS_PER_NS : 1;
+    uint64_t tick_fs = trace->described.clock.tick_fs;
+    return tick_fs ? (double)tick_fs / FS_PER_NS : 1;
 }
 
 const char *trace_module_path(const struct trace *trace, uint32_t function)

@@ -15,7 +15,7 @@ struct trace {
     struct descriptions described;
     struct trace_index index;
     uint64_t calls, lost_events; /* in the blocks of the index */
-    uint64_t steps;              /* the length of the recording */
+    uint64_t ticks;              /* the length of the recording */
     bool cut;                    /* the file ends early */
     bool damaged;                /* as far as it has been read */
     VECTOR(const char *) names;  /* of the functions, as they are shown */
@@ -54,7 +54,7 @@ void trace_check_records(struct trace *trace, struct progress *progress);
 /* Whether the program was followed to its end, and all that has been read of the file is whole. */
 bool trace_is_complete(const struct trace *trace);
 
-double trace_step_ns(const struct trace *trace);
+double trace_tick_ns(const struct trace *trace);
 
 static inline uint32_t trace_unknown_function(const struct trace *trace)
 {

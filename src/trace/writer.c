@@ -25,8 +25,8 @@ struct trace_writer {
     uint64_t most_bytes; /* or 0 */
     bool is_full, lacks_descriptions;
     uint32_t functions, threads;
-    struct trace_epilogue *epilogue; /* or NULL */
-    bool has_started_epilogue;
+    struct trace_appendix *appendix; /* or NULL */
+    bool has_started_appendix;
 };
 
 /* Takes back what a failed write left of a record. A pipe keeps it, and readers take it as cut. */
@@ -160,8 +160,8 @@ static bool begin_block(struct trace_writer *writer, const struct packed_block *
     trace_writer_flush(writer);
     *summary = (struct block_summary){
         .number = writer->blocks,
-        .first_step = block->first_step,
-        .last_step = block->last_step,
+        .first_tick = block->first_tick,
+        .last_tick = block->last_tick,
         .calls = block->calls,
         .lost_events = block->lost_events,
         .functions = writer->functions,
@@ -181,10 +181,10 @@ static void end_block(struct trace_writer *writer, const struct block_summary *s
     writer->blocks++;
     writer->calls += summary->calls;
     append_indexed_record(writer, RECORD_BLOCK, summary);
-    if (writer->epilogue && !writer->has_started_epilogue && !writer->most_bytes &&
-        writer->calls >= writer->epilogue->least_calls) {
-        writer->has_started_epilogue = true;
-        writer->epilogue->start(writer->epilogue, writer->fd);
+    if (writer->appendix && !writer->has_started_appendix && !writer->most_bytes &&
+        writer->calls >= writer->appendix->least_calls) {
+        writer->has_started_appendix = true;
+        writer->appendix->start(writer->appendix, writer->fd);
     }
 }
 
@@ -211,9 +211,9 @@ void trace_writer_limit(struct trace_writer *writer, uint64_t most_bytes)
     writer->most_bytes = most_bytes;
 }
 
-void trace_writer_set_epilogue(struct trace_writer *writer, struct trace_epilogue *epilogue)
+void trace_writer_set_appendix(struct trace_writer *writer, struct trace_appendix *appendix)
 {
-    writer->epilogue = epilogue;
+    writer->appendix = appendix;
 }
 
 bool trace_writer_is_full(const struct trace_writer *writer)
@@ -234,16 +234,16 @@ bool trace_writer_failed(const struct trace_writer *writer)
 struct error *trace_writer_close(struct trace_writer *writer, const struct trace_end *end,
                                  uint64_t *size)
 {
-    if (writer->has_started_epilogue) {
+    if (writer->has_started_appendix) {
         trace_writer_flush(writer);
-        writer->epilogue->finish(writer->epilogue, writer);
+        writer->appendix->finish(writer->appendix, writer);
     }
     /* In a record of its own, so that no one damaged record takes both the clock and the end. */
     trace_writer_flush(writer);
     writer->most_bytes = writer->lacks_descriptions = 0;
     describe_end(
         &writer->descriptions,
-        &(struct trace_end){end->steps, end->complete && !writer->is_full, end->exit_status});
+        &(struct trace_end){end->ticks, end->complete && !writer->is_full, end->exit_status});
     trace_writer_flush(writer);
     append_index_piece(writer);
     record_begin(&writer->record);

@@ -34,16 +34,16 @@ uint64_t trace_writer_calls(const struct trace_writer *writer);
 
 /* Reads a large trace while it is written, and has the last word in it. Meant as the first member
  * of its owner's state. */
-struct trace_epilogue {
+struct trace_appendix {
     uint64_t least_calls;
     /* Called when the file holds that many. */
-    void (*start)(struct trace_epilogue *self, int fd);
+    void (*start)(struct trace_appendix *self, int fd);
     /* Called after a start, when the file holds all but its end. */
-    void (*finish)(struct trace_epilogue *self, struct trace_writer *writer);
+    void (*finish)(struct trace_appendix *self, struct trace_writer *writer);
 };
 
 /* Accepts NULL. A file with a limit has no room for one. */
-void trace_writer_set_epilogue(struct trace_writer *writer, struct trace_epilogue *epilogue);
+void trace_writer_set_appendix(struct trace_writer *writer, struct trace_appendix *appendix);
 
 bool trace_writer_failed(const struct trace_writer *writer);
 

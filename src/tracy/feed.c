@@ -10,9 +10,9 @@
 /* The first sample is in the block before which the first kernel function is described, or near. */
 #define MOST_BLOCKS_SEARCHED 4
 
-static uint64_t ns_at(const struct tracy_feed *feed, uint64_t step)
+static uint64_t ns_at(const struct tracy_feed *feed, uint64_t tick)
 {
-    return whole_ns(as_real(step) * feed->step_ns);
+    return whole_ns(as_real(tick) * feed->tick_ns);
 }
 
 static bool decode_block(struct tracy_feed *feed, size_t position)
@@ -87,7 +87,7 @@ void tracy_feed_start(struct tracy_feed *feed, struct tracy_source *source,
                       const struct tracy_protocol *protocol)
 {
     feed->source = source;
-    feed->step_ns = trace_step_ns(source->trace);
+    feed->tick_ns = trace_tick_ns(source->trace);
     feed->unpacker = ZSTD_createDCtx();
     feed->lanes = (struct tracy_lanes){.source = source, .wire = &feed->wire};
     feed->locations = (struct tracy_locations){.source = source, .wire = &feed->wire};
@@ -194,8 +194,8 @@ static void take_rare_event(struct tracy_feed *feed, unsigned symbol)
 static void take_event(struct tracy_feed *feed, unsigned symbol, unsigned delta)
 {
     struct tracy_stack *stack = feed->stack;
-    feed->step += delta == DELTA_LONG ? cursor_varint(&feed->long_deltas) : delta;
-    uint64_t ns = ns_at(feed, feed->step);
+    feed->tick += delta == DELTA_LONG ? cursor_varint(&feed->long_deltas) : delta;
+    uint64_t ns = ns_at(feed, feed->tick);
     stack->now_ns = MAX(stack->now_ns, ns);
     if (symbol >= EVENT_ENTER)
         enter(feed, symbol - EVENT_ENTER, false);
@@ -241,7 +241,7 @@ static void begin_run(struct tracy_feed *feed, const struct event_run *run)
         stack->now_ns = 0;
     }
     stack->now_ns = MAX(stack->now_ns, ns);
-    feed->step = run->start;
+    feed->tick = run->start;
     feed->run_end = feed->next_event + run->events;
 }
 
@@ -287,7 +287,7 @@ static bool begin_block(struct tracy_feed *feed)
     while (feed->next_block < trace->index.blocks.count) {
         size_t position = feed->next_block++;
         const struct block_summary *summary = &trace->index.blocks.items[position].summary;
-        bool is_wanted = ns_at(feed, summary->first_step) < feed->zones.to_ns;
+        bool is_wanted = ns_at(feed, summary->first_tick) < feed->zones.to_ns;
         bool is_whole = !is_wanted || decode_block(feed, position);
         /* Any stack may have changed in what was lost. */
         if (!is_whole || summary->number != feed->next_number) {
@@ -320,7 +320,7 @@ static void send_notes(struct tracy_feed *feed)
 static void finish(struct tracy_feed *feed)
 {
     const struct trace *trace = feed->source->trace;
-    bool stops_early = feed->zones.to_ns <= ns_at(feed, trace->steps);
+    bool stops_early = feed->zones.to_ns <= ns_at(feed, trace->ticks);
     vector_each (stack, &feed->zones.stacks) {
         if (stops_early)
             (*stack)->now_ns = MAX((*stack)->now_ns, feed->zones.to_ns);
@@ -350,7 +350,7 @@ bool tracy_feed_more(struct tracy_feed *feed)
         return false;
     }
     /* The recorder writes the time even while the program sleeps. */
-    uint64_t now_ns = ns_at(feed, feed->source->trace->described.clock.steps);
+    uint64_t now_ns = ns_at(feed, feed->source->trace->described.clock.ticks);
     tracy_switches_release(&feed->switches, MAX(feed->reached_ns, now_ns), true);
     return false;
 }

@@ -27,7 +27,7 @@ struct tracy_feed {
     struct tracy_left_out left_out;
     bool has_warned, has_ended;
 
-    double step_ns;
+    double tick_ns;
     uint64_t reached_ns;
     size_t notes_sent;
     VECTOR(struct fed_thread) threads;
@@ -41,7 +41,7 @@ struct tracy_feed {
     struct cursor long_deltas, operands;
     uint32_t thread;
     struct tracy_stack *stack; /* NULL between runs */
-    uint64_t step;
+    uint64_t tick;
 };
 
 /* Writes the welcome. `feed` is zeroed, and must not move from here on. */

@@ -8,15 +8,15 @@
 
 #include "analysis/cost.h"
 #include "base/text.h"
-#include "os/process.h"
-#include "os/shared_memory.h"
+#include "sys/clock.h"
+#include "sys/thread.h"
 #include "tracy/handover.h"
 #include "tracy/peer.h"
 
 #define NS_PER_SECOND UINT64_C(1000000000)
 /* For a viewer that has been sent all to ask what it still needs. */
 #define PATIENCE_NS (30 * NS_PER_SECOND)
-/* A viewer is told the length of a step once, so it should have been measured over this long. A
+/* A viewer is told the length of a tick once, so it should have been measured over this long. A
  * recorder that knows it in advance may never say it again, hence the second limit. */
 #define CLOCK_SETTLING_NS (NS_PER_SECOND / 20)
 #define LONGEST_SETTLING_NS (NS_PER_SECOND / 2)
@@ -141,7 +141,7 @@ static bool has_settled(const struct tracy_server *server, uint64_t now_ns)
     const struct trace *trace = server->source.trace;
     const struct trace_clock *clock = &trace->described.clock;
     return !server->source.is_growing ||
-           (clock->step_fs && (as_real(clock->steps) * trace_step_ns(trace) >= CLOCK_SETTLING_NS ||
+           (clock->tick_fs && (as_real(clock->ticks) * trace_tick_ns(trace) >= CLOCK_SETTLING_NS ||
                                now_ns - server->started_ns >= LONGEST_SETTLING_NS));
 }
 

@@ -1,10 +1,7 @@
 # Only its header: server.c loads the library.
 pkg_check_modules(microhttpd REQUIRED libmicrohttpd>=0.9.71)
 
-fluoro_stage(view
-  SOURCES api.c digest.c embedded.S find.c item.c jobs.c kept.c overview.c page.c panels.c reply.c
-          scan.c server.c stitch.c stored.c summariser.c timeline.c viewer.c
-  USES fluoro_analysis fluoro_os ${CMAKE_DL_LIBS})
+fluoro_stage(view USES fluoro_analysis fluoro_sys ${CMAKE_DL_LIBS})
 target_include_directories(fluoro_view PRIVATE ${microhttpd_INCLUDE_DIRS})
 
 file(GLOB page CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/web/*)

@@ -50,7 +50,7 @@ static uint16_t *read_depths(const char *lanes, size_t count)
 static enum api_status answer_timeline(struct viewer *viewer, const char *question, buffer *out)
 {
     uint64_t from = number_of(question, "from", 0), level = number_of(question, "level", 0);
-    uint64_t to = number_of(question, "to", viewer->trace->steps);
+    uint64_t to = number_of(question, "to", viewer->trace->ticks);
     pthread_mutex_lock(&viewer->overview.lock);
     size_t lane_count = viewer->overview.stitch.lanes.count;
     pthread_mutex_unlock(&viewer->overview.lock);
@@ -88,7 +88,7 @@ static void find(const struct viewer *viewer, const char *question, struct progr
                             .function = number_of(question, "function", NO_FUNCTION),
                             .has_flow = value_of(question, "flow"),
                             .flow = number_of(question, "flow", 0),
-                            .step = number_of(question, "step", 0),
+                            .tick = number_of(question, "step", 0),
                             .lane = number_of(question, "lane", 0),
                             .row = number_of(question, "row", 0),
                             .backwards = number_of(question, "backwards", 0)};

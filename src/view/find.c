@@ -3,7 +3,7 @@
 #include "view/timeline.h"
 
 struct place {
-    uint64_t step;
+    uint64_t tick;
     uint32_t lane, row;
 };
 
@@ -19,7 +19,7 @@ struct finder {
 /* Whether `a` comes before `b` in the direction of the search. */
 static bool precedes(const struct finder *finder, struct place a, struct place b)
 {
-    int order = a.step != b.step   ? COMPARE(a.step, b.step)
+    int order = a.tick != b.tick   ? COMPARE(a.tick, b.tick)
                 : a.lane != b.lane ? COMPARE(a.lane, b.lane)
                                    : COMPARE(a.row, b.row);
     return finder->search->backwards ? order > 0 : order < 0;
@@ -43,7 +43,7 @@ static void consider(struct finder *finder, const item_list *items)
             continue;
         struct place place = {item->start, stitch_lane_of(&finder->overview->stitch, item),
                               item->row};
-        if (!precedes(finder, (struct place){search->step, search->lane, search->row}, place) ||
+        if (!precedes(finder, (struct place){search->tick, search->lane, search->row}, place) ||
             (finder->has_best && !precedes(finder, place, finder->best)))
             continue;
         finder->has_best = true;
@@ -56,9 +56,9 @@ static void consider(struct finder *finder, const item_list *items)
 static bool may_have_better(const struct finder *finder, const struct block_digest *digest)
 {
     const struct search *search = finder->search;
-    uint64_t limit = finder->has_best ? finder->best.step : search->backwards ? 0 : UINT64_MAX;
-    if (digest->tile.last < MIN(search->step, limit) ||
-        digest->tile.first > MAX(search->step, limit))
+    uint64_t limit = finder->has_best ? finder->best.tick : search->backwards ? 0 : UINT64_MAX;
+    if (digest->tile.last < MIN(search->tick, limit) ||
+        digest->tile.first > MAX(search->tick, limit))
         return false;
     if (digest->has_marks && (search->text || search->has_flow))
         return true;

@@ -1,6 +1,6 @@
 /* What a timeline draws, and how it is thinned to a level of detail.
  *
- * Level 0 has everything. Level N cuts time into cells of 2^(N-1) steps, and has of each row the
+ * Level 0 has everything. Level N cuts time into cells of 2^(N-1) ticks, and has of each row the
  * first item that ends in each cell. So it has every item that is a cell long, the whole stack at
  * each border between cells, and something wherever anything happened. Every item is a real one,
  * with its true times, and a level can be made from any finer one. */
@@ -54,9 +54,9 @@ static inline bool row_is_calls(unsigned row)
     return row < ROW_CALLS_END;
 }
 
-static inline uint64_t cell_of(uint64_t step, unsigned level)
+static inline uint64_t cell_of(uint64_t tick, unsigned level)
 {
-    return step >> (level ? level - 1 : 0);
+    return tick >> (level ? level - 1 : 0);
 }
 
 /* The same for the items of one row of one lane. */
@@ -77,5 +77,5 @@ unsigned items_fit(item_list *items, unsigned level, size_t most);
 
 void items_write(buffer *out, const item_list *items);
 
-/* Appends those that overlap the steps from `from` to `to`. Their texts stay the cursor's. */
+/* Appends those that overlap the ticks from `from` to `to`. Their texts stay the cursor's. */
 void items_read(struct cursor *in, uint64_t from, uint64_t to, item_list *items);

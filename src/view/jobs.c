@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "os/shared_memory.h"
+#include "sys/clock.h"
 #include "view/reply.h"
 
 #define NS_PER_SECOND 1000000000L

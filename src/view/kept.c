@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
-#include "os/cache_folder.h"
-#include "os/process.h"
+#include "sys/cache_folder.h"
+#include "sys/descriptor.h"
 #include "view/stored.h"
 
 /* Fewer take under a third of a second to read. */

@@ -128,15 +128,15 @@ void excerpt_open(struct excerpt *excerpt, const struct overview *overview,
 {
     const struct trace *whole = overview->trace;
     const struct bookmark *bookmark =
-        stitch_bookmark_before(&overview->stitch, trace_step_at(whole, selection->from_ns));
+        stitch_bookmark_before(&overview->stitch, trace_tick_at(whole, selection->from_ns));
     *excerpt = (struct excerpt){.trace = *whole};
     struct trace_index *index = &excerpt->trace.index;
     memset(&index->blocks, 0, sizeof index->blocks);
     size_t first = bookmark ? bookmark->position : 0;
     /* A walk would skip the later ones, but its progress would count them. */
     size_t end = whole->index.blocks.count;
-    uint64_t until = trace_step_at(whole, selection->to_ns);
-    while (end > first && whole->index.blocks.items[end - 1].summary.first_step > until)
+    uint64_t until = trace_tick_at(whole, selection->to_ns);
+    while (end > first && whole->index.blocks.items[end - 1].summary.first_tick > until)
         end--;
     for (size_t i = first; i < end; i++)
         vector_push(&index->blocks, whole->index.blocks.items[i]);
@@ -162,7 +162,7 @@ struct error *profile_by_shortcut(struct trace *trace, const struct selection *s
                                   struct progress *progress, struct profile *profile)
 {
     buffer digests = {0};
-    if (trace_step_at(trace, selection->from_ns) <= trace->steps / LOADS_IN_A_WALK ||
+    if (trace_tick_at(trace, selection->from_ns) <= trace->ticks / LOADS_IN_A_WALK ||
         !kept_load(trace, KEPT_SUBJECT, &digests)) {
         vector_free(&digests);
         return kept_profile(trace, selection, progress, profile);

@@ -78,10 +78,10 @@ static size_t size_in_page(const buffer *data)
     return size;
 }
 
-static uint64_t step_of(const struct trace *trace, uint64_t ns)
+static uint64_t tick_of(const struct trace *trace, uint64_t ns)
 {
-    uint64_t step = trace_step_at(trace, ns);
-    return MIN(step, trace->steps);
+    uint64_t tick = trace_tick_at(trace, ns);
+    return MIN(tick, trace->ticks);
 }
 
 static uint16_t *choose_lanes(const struct viewer *viewer, uint64_t tid)
@@ -101,8 +101,8 @@ static bool write_finest(struct viewer *viewer, const struct selection *selectio
 {
     auto_free uint16_t *depths = choose_lanes(viewer, selection->tid);
     struct timeline_query query = {
-        .window = {step_of(viewer->trace, selection->from_ns),
-                   step_of(viewer->trace, selection->to_ns)},
+        .window = {tick_of(viewer->trace, selection->from_ns),
+                   tick_of(viewer->trace, selection->to_ns)},
         .depths = depths,
         .lane_count = viewer->overview.stitch.lanes.count,
         .most_blocks = SIZE_MAX,
@@ -158,8 +158,8 @@ static struct error *write_answers(struct viewer *viewer, const struct selection
     viewer_write_facts(viewer, out);
     reply_open(out, "\"lanes\":");
     viewer_write_lanes(viewer, out);
-    reply_member(out, "from", (int64_t)step_of(viewer->trace, selection->from_ns));
-    reply_member(out, "to", (int64_t)step_of(viewer->trace, selection->to_ns));
+    reply_member(out, "from", (int64_t)tick_of(viewer->trace, selection->from_ns));
+    reply_member(out, "to", (int64_t)tick_of(viewer->trace, selection->to_ns));
     reply_member(out, "tid", (int64_t)selection->tid);
     reply_member(out, "raw", selection->raw);
     struct error *error = NULL;
@@ -194,7 +194,7 @@ struct error *page_save(struct viewer *viewer, const struct selection *selection
                       (double)most_bytes / 1e6, (double)needed / 1e6),
             "raise --size, or choose a part with --from, --to or --thread");
     if (level != LEVEL_EVERYTHING)
-        page->merged_ns = (uint64_t)MIN(ceil(ldexp(trace_step_ns(viewer->trace), (int)level - 1)),
+        page->merged_ns = (uint64_t)MIN(ceil(ldexp(trace_tick_ns(viewer->trace), (int)level - 1)),
                                         (double)INT64_MAX);
     buffer_bytes(&data, timeline.items, timeline.count);
     buffer_text(&data, "}");

@@ -91,7 +91,7 @@ struct error *panel_tree(struct trace *trace, const struct selection *selection,
 
 struct bar {
     uint64_t count, longest_ns;
-    uint64_t end, steps; /* of the longest call */
+    uint64_t end, ticks; /* of the longest call */
     uint32_t thread;
 };
 
@@ -124,7 +124,7 @@ static inline void count_call(struct visitor *visitor, const struct track *track
         vector_resize(bars, place + 1);
     struct bar *bar = &bars->items[place];
     if (unlikely(!bar->count++ || ns > bar->longest_ns))
-        *bar = (struct bar){bar->count, ns, track->now, frame->steps, track->runner};
+        *bar = (struct bar){bar->count, ns, track->now, frame->ticks, track->runner};
 }
 
 static void sprint(struct visitor *visitor, struct track *track, struct sprint *events)
@@ -146,7 +146,7 @@ struct error *panel_histograms(struct trace *trace, const struct selection *sele
         vector_each (bar, &bars[function])
             if (bar->count)
                 reply_numbers(out, bar - bars[function].items, bar->count, bar->longest_ns,
-                              bar->end, bar->steps, bar->thread);
+                              bar->end, bar->ticks, bar->thread);
         buffer_text(out, "]");
         vector_free(&bars[function]);
     }

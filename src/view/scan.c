@@ -358,7 +358,7 @@ static void take_run(struct scanner *scanner, const struct event_run *run, size_
 static unsigned level_of_block(const struct event_block *block)
 {
     enum {
-        STRIDE = 61 /* a prime, to stay out of step with loops */
+        STRIDE = 61 /* a prime, to stay out of tick with loops */
     };
     if (block->event_count <= FEW_EVENTS)
         return LEVEL_EVERYTHING;

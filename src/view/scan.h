@@ -9,7 +9,7 @@
 struct stack_edge {
     uint32_t stack, thread; /* the last thread on it */
     uint32_t depth;         /* at first */
-    uint64_t woke;          /* the step of its first event that is no pause, or NEVER_WOKE */
+    uint64_t woke;          /* the tick of its first event that is no pause, or NEVER_WOKE */
     uint64_t reached;
     uint32_t away; /* PAYLOAD_BLOCKED or PAYLOAD_PREEMPTED if it ends so, since `away_since` */
     uint64_t away_since;

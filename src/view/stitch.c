@@ -233,13 +233,13 @@ void stitch_add(struct stitch *stitch, const struct block_digest *digest)
     if (digest)
         take_digest(stitch, digest);
     stitch->blocks++;
-    stitch->reached = MAX(stitch->reached, block->summary.last_step);
+    stitch->reached = MAX(stitch->reached, block->summary.last_tick);
     add_bookmark_if_due(stitch);
 }
 
-const struct bookmark *stitch_bookmark_before(const struct stitch *stitch, uint64_t step)
+const struct bookmark *stitch_bookmark_before(const struct stitch *stitch, uint64_t tick)
 {
-    size_t after = vector_lower_bound(&stitch->bookmarks, reached, step);
+    size_t after = vector_lower_bound(&stitch->bookmarks, reached, tick);
     return after ? &stitch->bookmarks.items[after - 1] : NULL;
 }
 

@@ -78,7 +78,7 @@ void stitch_close_all(struct stitch *stitch);
 /* NO_LANE if the blocks so far have not shown it. */
 uint32_t stitch_lane_of(const struct stitch *stitch, const struct item *item);
 
-/* The last one that is before `step`, or NULL. */
-const struct bookmark *stitch_bookmark_before(const struct stitch *stitch, uint64_t step);
+/* The last one that is before `tick`, or NULL. */
+const struct bookmark *stitch_bookmark_before(const struct stitch *stitch, uint64_t tick);
 
 void stitch_free(struct stitch *stitch);

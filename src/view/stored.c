@@ -44,7 +44,7 @@ static const size_t kernel_numbers[] = {
 };
 
 #define IN_CLOCK(member) offsetof(struct trace_clock, member)
-static const size_t clock_numbers[] = {IN_CLOCK(step_fs), IN_CLOCK(inner_ps), IN_CLOCK(outer_ps)};
+static const size_t clock_numbers[] = {IN_CLOCK(tick_fs), IN_CLOCK(inner_ps), IN_CLOCK(outer_ps)};
 
 static void write_numbers(buffer *out, const void *row, const size_t *offsets, size_t count)
 {

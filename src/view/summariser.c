@@ -1,7 +1,7 @@
 #include "view/summariser.h"
 
-#include "os/process.h"
-#include "os/shared_memory.h"
+#include "sys/clock.h"
+#include "sys/thread.h"
 #include "view/stored.h"
 
 /* Fewer take under a second to read. */
@@ -54,10 +54,10 @@ static void count_block(struct progress *progress, const char *task, uint64_t po
         self->calls_read += self->trace->index.blocks.items[position].summary.calls;
 }
 
-static void start(struct trace_epilogue *epilogue, int fd)
+static void start(struct trace_appendix *appendix, int fd)
 {
-    struct summariser *self = (struct summariser *)epilogue;
-    *self = (struct summariser){.epilogue = self->epilogue,
+    struct summariser *self = (struct summariser *)appendix;
+    *self = (struct summariser){.appendix = self->appendix,
                                 .patience_ns = self->patience_ns,
                                 .progress.update = count_block,
                                 .started_ns = monotonic_ns()};
@@ -80,9 +80,9 @@ static void await_thread(struct summariser *self, uint64_t calls)
     pthread_join(self->thread, NULL);
 }
 
-static void finish(struct trace_epilogue *epilogue, struct trace_writer *writer)
+static void finish(struct trace_appendix *appendix, struct trace_writer *writer)
 {
-    struct summariser *self = (struct summariser *)epilogue;
+    struct summariser *self = (struct summariser *)appendix;
     if (!self->trace)
         return;
     await_thread(self, trace_writer_calls(writer));
@@ -95,10 +95,10 @@ static void finish(struct trace_epilogue *epilogue, struct trace_writer *writer)
     trace_close(take(self->trace));
 }
 
-struct trace_epilogue *summariser_init(struct summariser *summariser)
+struct trace_appendix *summariser_init(struct summariser *summariser)
 {
     *summariser = (struct summariser){
-        .epilogue = {.least_calls = LEAST_CALLS, .start = start, .finish = finish},
+        .appendix = {.least_calls = LEAST_CALLS, .start = start, .finish = finish},
         .patience_ns = LEAST_PATIENCE_NS};
-    return &summariser->epilogue;
+    return &summariser->appendix;
 }

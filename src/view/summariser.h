@@ -10,7 +10,7 @@
 #include "trace/writer.h"
 
 struct summariser {
-    struct trace_epilogue epilogue;
+    struct trace_appendix appendix;
     uint64_t patience_ns; /* how long the end of a recording may wait for it */
 
     /* While it runs. */
@@ -24,4 +24,4 @@ struct summariser {
 };
 
 /* It serves one writer at a time, and holds nothing once that is closed. */
-struct trace_epilogue *summariser_init(struct summariser *summariser);
+struct trace_appendix *summariser_init(struct summariser *summariser);

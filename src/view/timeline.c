@@ -44,8 +44,8 @@ static void choose_sources(struct gathering *gathering, unsigned tier, size_t in
         }
     } else if (tier == 0) {
         const struct block_summary *summary = &blocks->blocks.items[index].summary;
-        if (gathering->skips_unread || summary->last_step < window.from ||
-            summary->first_step > window.to)
+        if (gathering->skips_unread || summary->last_tick < window.from ||
+            summary->first_tick > window.to)
             return;
     }
     if (tier == 0) {

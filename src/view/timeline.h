@@ -23,7 +23,7 @@ struct search {
     uint32_t function; /* or NO_FUNCTION */
     bool has_flow;
     uint64_t flow;
-    uint64_t step; /* the place to look from: items are in the order of start, lane and row */
+    uint64_t tick; /* the place to look from: items are in the order of start, lane and row */
     uint32_t lane, row;
     bool backwards;
 };

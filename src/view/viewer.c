@@ -47,10 +47,10 @@ static void write_functions(const struct viewer *viewer, buffer *out)
 static void write_activity(const struct trace *trace, buffer *out)
 {
     double rises[ACTIVITY_BARS + 1] = {0}, calls = 0;
-    double scale = ACTIVITY_BARS / ((double)trace->steps + 1);
+    double scale = ACTIVITY_BARS / ((double)trace->ticks + 1);
     vector_each (block, &trace->index.blocks) {
-        size_t last = MIN((size_t)((double)block->summary.last_step * scale), ACTIVITY_BARS - 1);
-        size_t first = (size_t)MIN((double)block->summary.first_step * scale, (double)last);
+        size_t last = MIN((size_t)((double)block->summary.last_tick * scale), ACTIVITY_BARS - 1);
+        size_t first = (size_t)MIN((double)block->summary.first_tick * scale, (double)last);
         double each = (double)block->summary.calls / (double)(last - first + 1);
         rises[first] += each;
         rises[last + 1] -= each;
@@ -70,9 +70,9 @@ void viewer_write_facts(const struct viewer *viewer, buffer *out)
     reply_open(out, "{");
     reply_text_member(out, "file", slash ? slash + 1 : trace->path);
     reply_text_member(out, "command", viewer->command);
-    reply_member(out, "steps", (int64_t)trace->steps);
+    reply_member(out, "steps", (int64_t)trace->ticks);
     reply_open(out, "\"stepNs\":");
-    reply_real(out, trace_step_ns(trace));
+    reply_real(out, trace_tick_ns(trace));
     reply_member(out, "calls", (int64_t)trace->calls);
     reply_member(out, "untimedCalls", (int64_t)trace_untimed_calls(trace, NULL));
     reply_member(out, "lostEvents", (int64_t)trace->lost_events);

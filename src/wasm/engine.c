@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/text.h"
-#include "os/program.h"
+#include "sys/program.h"
 #include "wasm/javascript.h"
 
 /* Four times node's own, since probes make frames larger. */

@@ -1,7 +1,7 @@
 #include "wasm/javascript.h"
 
 #include "base/buffer.h"
-#include "os/output_file.h"
+#include "sys/output_file.h"
 
 /* From embedded.S; each ends with a NUL. */
 extern const char js_fluoro[], js_types[], js_probes[], js_trace[], js_writer[], js_xxh3[],

@@ -1,7 +1,7 @@
 #include "wasm/stream.h"
 
-/* A finer step would only store noise: a guest takes ten times as long to read the clock. */
-#define STEP_NS 4
+/* A finer tick would only store noise: a guest takes ten times as long to read the clock. */
+#define TICK_NS 4
 #define NS_IN_FS 1000000
 /* Some 70 years. */
 #define LATEST_NS (1ULL << 61)
@@ -36,9 +36,9 @@ static void add_event(struct wasm_stream *stream, unsigned symbol, uint64_t late
 {
     struct encoder *encoder = &stream->encoder;
     if (!encoder->runs.count || encoder->count == BLOCK_MOST_EVENTS)
-        encoder_enter_lane(encoder, (struct lane){.depth = stream->depth}, stream->ns / STEP_NS);
+        encoder_enter_lane(encoder, (struct lane){.depth = stream->depth}, stream->ns / TICK_NS);
     stream->ns += later_ns;
-    encoder_add(encoder, symbol, stream->ns / STEP_NS);
+    encoder_add(encoder, symbol, stream->ns / TICK_NS);
 }
 
 static bool take_call(struct wasm_stream *stream, uint32_t index, uint64_t value)
@@ -123,7 +123,7 @@ void wasm_stream_write_clock(const struct wasm_stream *stream, uint64_t started_
     /* The two probes do the same work, and each reads the clock at the same point of it. */
     trace_write_clock(stream->encoder.writer,
                       &(struct trace_clock){.monotonic_ns = started_ns,
-                                            .step_fs = STEP_NS * NS_IN_FS,
+                                            .tick_fs = TICK_NS * NS_IN_FS,
                                             .inner_ps = stream->cost_ps / 2,
                                             .outer_ps = stream->cost_ps / 2});
 }
@@ -142,5 +142,5 @@ uint64_t wasm_stream_end(struct wasm_stream *stream, uint64_t elapsed_ns)
     encoder_flush(&stream->encoder);
     encoder_free(&stream->encoder);
     free(take(stream->ids));
-    return stream->ns / STEP_NS;
+    return stream->ns / TICK_NS;
 }

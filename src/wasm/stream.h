@@ -54,6 +54,6 @@ static inline bool wasm_stream_is_whole(const struct wasm_stream *stream)
 }
 
 /* Marks a loss unless it is whole, ends the open frames, writes what is left and frees the stream's
- * memory; its totals stay. Gives the last step. A guest that only counts has no clock, so
+ * memory; its totals stay. Gives the last tick. A guest that only counts has no clock, so
  * `elapsed_ns` is taken for its time. */
 uint64_t wasm_stream_end(struct wasm_stream *stream, uint64_t elapsed_ns);

@@ -1,5 +1,5 @@
 /* Random programs, with threads, coroutines that move between them and pauses, against a model
- * that charges each step of the clock to the frames that are running in it. */
+ * that charges each tick of the clock to the frames that are running in it. */
 #include "analysis/callers.h"
 #include "analysis/profile.h"
 #include "analysis/tree.h"
@@ -34,7 +34,7 @@ struct model {
 static bool is_selected(const struct model *model, uint32_t thread)
 {
     const struct selection *selection = &model->selection;
-    uint64_t ns = model->recording.now * RECORDING_STEP_NS;
+    uint64_t ns = model->recording.now * RECORDING_TICK_NS;
     return ns >= selection->from_ns && ns < selection->to_ns &&
            (!selection->tid || selection->tid == RECORDING_PID + thread);
 }
@@ -54,10 +54,10 @@ static void charge(struct model *model, uint32_t stack, int64_t ns)
 static void pass_time(struct model *model, uint32_t paused_thread)
 {
     bool is_long = random_below(&model->seed, 50) == 0;
-    for (uint32_t steps = is_long ? 300 : 1 + random_below(&model->seed, 3); steps; steps--) {
+    for (uint32_t ticks = is_long ? 300 : 1 + random_below(&model->seed, 3); ticks; ticks--) {
         for (uint32_t thread = 0; thread < THREADS; thread++)
             if (is_selected(model, thread) && (thread != paused_thread || model->selection.raw))
-                charge(model, model->stack_of[thread], RECORDING_STEP_NS);
+                charge(model, model->stack_of[thread], RECORDING_TICK_NS);
         model->recording.now++;
     }
 }
@@ -78,7 +78,7 @@ static void enter(struct model *model, uint32_t thread, bool is_call)
         recording_event(&model->recording, is_call ? EVENT_ENTER_WIDE : EVENT_INHERIT, function);
 }
 
-static void switch_stack(struct model *model, uint32_t thread)
+static void change_stack(struct model *model, uint32_t thread)
 {
     uint32_t stack = random_below(&model->seed, STACKS);
     for (uint32_t other = 0; other < THREADS; other++)
@@ -105,7 +105,7 @@ static void make_move(struct model *model)
         recording_event(recording, EVENT_PAYLOAD, random_below(&model->seed, 9));
         recording_end_block(recording);
     } else if (move == 2) {
-        switch_stack(model, thread);
+        change_stack(model, thread);
         recording_event(recording, EVENT_PAYLOAD, 0);
     } else if (*depth == 0 || (move < 12 && *depth < MOST_DEPTH)) {
         enter(model, thread, move != 3);
@@ -117,7 +117,7 @@ static void make_move(struct model *model)
 
 static struct selection random_selection(uint64_t *seed)
 {
-    const uint32_t about_half_ns = MOVES * 4 * RECORDING_STEP_NS;
+    const uint32_t about_half_ns = MOVES * 4 * RECORDING_TICK_NS;
     struct selection selection = SELECT_ALL;
     selection.raw = random_below(seed, 2);
     if (random_below(seed, 2))

@@ -36,7 +36,7 @@ TEST(a_slowdown_is_only_bounded_where_probes_swamp_the_rest)
     }
 }
 
-TEST(calls_shorter_than_a_step_are_right_in_sum)
+TEST(calls_shorter_than_a_tick_are_right_in_sum)
 {
     auto_recording struct recording recording = recording_start();
     recording_set_probe_cost(&recording, 14, 0);
@@ -114,14 +114,14 @@ TEST(a_million_frames_deep_need_no_recursion)
     for (uint32_t i = 0; i < depth; i++)
         recording_event(&recording, EVENT_RETURN, 0);
     recording_finish(&recording);
-    assert_int_equal(row_of(&recording, "down").total_ns, depth * RECORDING_STEP_NS);
+    assert_int_equal(row_of(&recording, "down").total_ns, depth * RECORDING_TICK_NS);
 
     auto_trace struct trace *trace = recording_open(&recording);
     struct tree tree;
     assert_succeeds(tree_build(trace, &SELECT_ALL, NULL, NULL, &tree));
     assert_int_equal(tree.nodes.count, 1 + depth);
     tree_keep_heaviest(&tree, 10, 0);
-    assert_int_equal(vector_last(&tree.nodes)->total_ns, (depth - 10) * RECORDING_STEP_NS);
+    assert_int_equal(vector_last(&tree.nodes)->total_ns, (depth - 10) * RECORDING_TICK_NS);
     tree_free(&tree);
 }
 
@@ -140,7 +140,7 @@ TEST(calls_of_any_length_and_with_any_number_beneath_them_keep_both)
         recording_play(&recording, ")");
         recording_finish(&recording);
         assert_int_equal(row_of(&recording, "outer").max_ns,
-                         leaves * (250 * RECORDING_STEP_NS - 3) - 1);
+                         leaves * (250 * RECORDING_TICK_NS - 3) - 1);
         assert_int_equal(row_of(&recording, "leaf").calls, leaves + 2);
     }
 }
@@ -197,7 +197,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_slowdown_is_only_bounded_where_probes_swamp_the_rest),
-        cmocka_unit_test(calls_shorter_than_a_step_are_right_in_sum),
+        cmocka_unit_test(calls_shorter_than_a_tick_are_right_in_sum),
         cmocka_unit_test(probes_that_cost_more_than_was_measured_leave_zero),
         cmocka_unit_test(an_inherited_frame_holds_time_but_is_no_call),
         cmocka_unit_test(after_a_lost_block_open_frames_end_and_unknown_ones_stand_in),

@@ -7,7 +7,7 @@
 #include "support/test.h"
 
 /* Writes each line as a word: a dot for each level, the name, `*` and the repeats, `=` and the
- * steps. Each track starts with `#` and its thread. */
+ * ticks. Each track starts with `#` and its thread. */
 struct transcript {
     struct replay_reader reader;
     const struct trace *trace;
@@ -34,7 +34,7 @@ static bool take_lines(struct replay_reader *reader, const line_list *lines)
         if (line->repeats > 1)
             fprintf(transcript->out, "*%" PRIu64, line->repeats);
         if (line->ns > 0)
-            fprintf(transcript->out, "=%.0f", line->ns / RECORDING_STEP_NS);
+            fprintf(transcript->out, "=%.0f", line->ns / RECORDING_TICK_NS);
     }
     return true;
 }
@@ -172,7 +172,7 @@ TEST(folding_random_calls_loses_neither_calls_nor_time)
     struct replay_options options = {0};
     assert_succeeds(replay_trace(trace, &SELECT_ALL, &options, &counter.reader, NULL));
     assert_int_equal(counter.calls, trace->calls);
-    assert_int_equal(counter.outermost_ns, recording.now * RECORDING_STEP_NS);
+    assert_int_equal(counter.outermost_ns, recording.now * RECORDING_TICK_NS);
     vector_free(&counter.repeats);
 }
 

@@ -1,8 +1,7 @@
 fluoro_unit_test(command SOURCES command_test.c USES fluoro_cli)
 fluoro_unit_test(quantity SOURCES quantity_test.c USES fluoro_cli)
 fluoro_fuzz_target(quantity SOURCES quantity_fuzz.c USES fluoro_cli)
-fluoro_fuzz_target(command_line
-  SOURCES command_line_fuzz.c ${PROJECT_SOURCE_DIR}/src/cli/flight_option.c USES fluoro_cli fluoro_record)
+fluoro_fuzz_target(command_line SOURCES command_line_fuzz.c USES fluoro_cli)
 fluoro_unit_test(layout SOURCES layout_test.c USES fluoro_cli)
 
 add_library(test_running STATIC running.c sources.c)

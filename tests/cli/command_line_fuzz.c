@@ -1,5 +1,5 @@
 /* Takes the input, split at its NULs, for the words of a command with every kind of option. */
-#include "cli/flight_option.h"
+#include "cli/options/flight_option.h"
 
 struct settings {
     bool quiet;

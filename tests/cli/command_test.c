@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "cli/options/command.h"
 
 #include "support/test.h"
 

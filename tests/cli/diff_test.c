@@ -2,7 +2,7 @@
 #include "cli/sources.h"
 #include "support/test.h"
 
-/* 100,000 steps are a millisecond. */
+/* 100,000 ticks are a millisecond. */
 #define BASE "switches main( parse( 1000000 ) eval( 1000000 ) tiny( 1 ) )"
 
 static void assert_diff(const struct recording *before, const struct recording *after,

@@ -1,8 +1,8 @@
 #include "base/text.h"
-#include "cli/json.h"
-#include "cli/shorten.h"
-#include "cli/table.h"
-#include "cli/units.h"
+#include "cli/print/json.h"
+#include "cli/print/shorten.h"
+#include "cli/print/table.h"
+#include "cli/print/units.h"
 #include "support/test.h"
 
 #define LONG_NAME "void std::vector<int, std::allocator<int> >::_M_realloc_insert(int const&, long)"

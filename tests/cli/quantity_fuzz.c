@@ -1,7 +1,7 @@
 /* Takes the input for each kind of quantity. */
 #include <string.h>
 
-#include "cli/quantity.h"
+#include "cli/options/quantity.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,6 +1,6 @@
 foreach(parser kcore records symbols)
-  fluoro_unit_test(kernel_${parser} SOURCES ${parser}_test.c USES fluoro_kernel)
-  fluoro_fuzz_target(kernel_${parser} SOURCES ${parser}_fuzz.c USES fluoro_kernel)
+  fluoro_unit_test(kernel_${parser} SOURCES ${parser}_test.c USES fluoro_source)
+  fluoro_fuzz_target(kernel_${parser} SOURCES ${parser}_fuzz.c USES fluoro_source)
 endforeach()
 fluoro_unit_test(kernel_merge SOURCES merge_test.c USES fluoro_record)
 

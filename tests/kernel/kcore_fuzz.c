@@ -2,7 +2,7 @@
 #include <elf.h>
 #include <sys/mman.h>
 
-#include "kernel/kcore.h"
+#include "source/kernel/kcore.h"
 
 #define MOST_SEGMENTS_READ 8
 

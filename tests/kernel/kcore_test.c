@@ -1,7 +1,7 @@
 #include <elf.h>
 #include <sys/mman.h>
 
-#include "kernel/kcore.h"
+#include "source/kernel/kcore.h"
 #include "support/test.h"
 
 #define TEXT_64 0xffffffff81000000

@@ -4,13 +4,13 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "record/kernel/merge.h"
+#include "record/drain/kernel_merge.h"
 #include "support/test.h"
 
 #define US 1000
 #define TID 77
 #define STACK 0x7ffd00000000
-#define CYCLES_PER_STEP 8
+#define CYCLES_PER_TICK 8
 #define SECOND_US 1000000
 
 static struct fixture {
@@ -30,25 +30,25 @@ static bool introduce(void *context __attribute__((unused)),
     return true;
 }
 
-static uint64_t step_at(uint64_t us)
+static uint64_t tick_at(uint64_t us)
 {
-    return us * US / CYCLES_PER_STEP;
+    return us * US / CYCLES_PER_TICK;
 }
 
 static void begin_task(struct task *task, uint64_t us)
 {
-    *task = (struct task){.process = &the.process, .slot = 1, .strand.idle = &the.process.idle};
+    *task = (struct task){.process = &the.process, .channel = 1, .thread.idle = &the.process.idle};
     task->newest_chunk = 1;
     task->newest_size = RAW_EVENT_SIZE;
-    nesting_begin(&the.tasks.nesting, &task->strand, NULL, step_at(us));
+    nesting_begin(&the.tasks.nesting, &task->thread, NULL, tick_at(us));
     kernel_merge_prepare(&the.tasks, task);
 }
 
 static void end_task(struct task *task, uint64_t us)
 {
-    kernel_merge_end(&the.tasks, task, step_at(us));
-    if (task->strand.stack)
-        nesting_end(&the.tasks.nesting, &task->strand, EVENT_CUT, true, step_at(us));
+    kernel_merge_end(&the.tasks, task, tick_at(us));
+    if (task->thread.stack)
+        nesting_end(&the.tasks.nesting, &task->thread, EVENT_CUT, true, tick_at(us));
 }
 
 static int set_up(void **state __attribute__((unused)))
@@ -57,13 +57,13 @@ static int set_up(void **state __attribute__((unused)))
     modules_init(&the.modules, NULL, NULL);
     struct nesting *nesting = &the.tasks.nesting;
     encoder_init(&nesting->encoder, trace_writer_open(the.sink, &(struct trace_start){0}));
-    nesting->timebase = (struct timebase){.cycles_per_step = CYCLES_PER_STEP,
-                                          .reciprocal = UINT64_MAX / CYCLES_PER_STEP + 1};
+    nesting->timebase = (struct timebase){.cycles_per_tick = CYCLES_PER_TICK,
+                                          .reciprocal = UINT64_MAX / CYCLES_PER_TICK + 1};
     nesting->introduce = introduce;
     the.tasks.shared = &shared;
-    shared.slots[1].napped_at = 0;
-    shared.slots[1].tid = TID;
-    shared.slots[1].position = position_at_start(1) + RAW_EVENT_SIZE;
+    shared.channels[1].napped_at = 0;
+    shared.channels[1].tid = TID;
+    shared.channels[1].position = position_at_start(1) + RAW_EVENT_SIZE;
     the.tasks.kernel = kernel_feed_open(KERNEL_LEVEL_SWITCHES, &the.modules);
     the.tasks.kernel->latest = (struct clock_pair){0};
     the.tasks.kernel->cycles_per_ns = 1ULL << 32;
@@ -111,7 +111,7 @@ static void read_at(uint64_t us)
     the.tasks.kernel->is_sweeping = true;
     for (size_t at = 0; at < the.events.count;) {
         const struct raw_event *events = the.events.items + at;
-        at += nesting_take(&the.tasks.nesting, &the.task.strand, events,
+        at += nesting_take(&the.tasks.nesting, &the.task.thread, events,
                            kernel_merge(&the.tasks, &the.task, events, the.events.count - at));
     }
     the.events.count = 0;
@@ -140,14 +140,14 @@ static void assert_trace(const char *expected)
     char text[512] = " ";
     size_t at = 0, length = 0;
     vector_each (run, &encoder->runs) {
-        uint64_t step = run->start;
+        uint64_t tick = run->start;
         for (size_t end = run == vector_last(&encoder->runs) ? encoder->count : at + run->events;
              at < end; at++) {
-            step +=
+            tick +=
                 encoder->deltas[at] == DELTA_LONG ? cursor_varint(&deltas) : encoder->deltas[at];
             length += snprintf(text + length, sizeof text - length, " %c%lu",
                                letter_of(encoder->symbols[at], &operands),
-                               (step + 1) * CYCLES_PER_STEP / US);
+                               (tick + 1) * CYCLES_PER_TICK / US);
         }
     }
     assert_string_equal(text + 1, expected);
@@ -186,7 +186,7 @@ TEST(a_long_wait_for_the_recorder_leaves_only_its_pause)
     enter(100);
     kernel(150, KERNEL_SAMPLE, 0);
     kernel(210, KERNEL_BLOCKED, 0);
-    shared.slots[1].napped_at = ~shared.slots[1].position;
+    shared.channels[1].napped_at = ~shared.channels[1].position;
     read_at(SECOND_US);
     kernel(SECOND_US + 20, KERNEL_SCHEDULED, 0);
     kernel(SECOND_US + 30, KERNEL_CALL, 9);
@@ -194,7 +194,7 @@ TEST(a_long_wait_for_the_recorder_leaves_only_its_pause)
     event(SECOND_US + 200, SITE(SITE_MARK, MARK_PAUSE), (uint64_t)SECOND_US * US);
     read_at(SECOND_US + 300);
     assert_trace("f100 K150 W1000200");
-    assert_int_equal(the.task.strand.paused_steps, step_at(SECOND_US));
+    assert_int_equal(the.task.thread.paused_ticks, tick_at(SECOND_US));
 }
 
 TEST(a_move_to_another_processor_during_a_wait_is_still_told)
@@ -265,9 +265,9 @@ TEST(data_is_not_taken_for_a_time)
         MARKS = 20
     };
     enter(100);
-    event(110, MARK_SITE(MARK_CARGO, 1), cargo_label(CARGO_EVENT, MARKS * CARGO_DATA_BYTES - 8));
+    event(110, MARK_SITE(MARK_BLOB, 1), blob_label(BLOB_EVENT, MARKS * BLOB_DATA_BYTES - 8));
     for (int i = 0; i < MARKS; i++)
-        event(i % 2 ? 0 : SECOND_US, MARK_SITE(MARK_CARGO_DATA, 1), 0);
+        event(i % 2 ? 0 : SECOND_US, MARK_SITE(MARK_BLOB_DATA, 1), 0);
     kernel(120, KERNEL_SAMPLE, 0);
     leave(130);
     read_at(200);

@@ -1,5 +1,5 @@
 /* Any ring is read to its end, from any place, and each sample has the addresses that it claims. */
-#include "kernel/records.h"
+#include "source/kernel/records.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 #include <linux/perf_event.h>
 
 #include "agent/own_calls.h"
-#include "kernel/records.h"
+#include "source/kernel/records.h"
 #include "support/test.h"
 
 #define RING_BYTES 1024

@@ -1,5 +1,5 @@
 /* Any text gives functions that are in order, don't overlap, and can be found again. */
-#include "kernel/symbols.h"
+#include "source/kernel/symbols.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,4 +1,4 @@
-#include "kernel/symbols.h"
+#include "source/kernel/symbols.h"
 #include "support/test.h"
 
 static struct kernel_symbols symbols;

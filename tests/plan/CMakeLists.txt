@@ -1,7 +1,7 @@
 add_library(test_subject STATIC block_reports.c random_program.c subject.c machine.S)
 target_link_libraries(test_subject PUBLIC test_sample fluoro_plan PkgConfig::cmocka)
 
-foreach(name flow relocation windows verify sleds blocks brevity property)
+foreach(name flow relocation room verify sleds blocks brevity property)
   fluoro_unit_test(plan_${name} SOURCES ${name}_test.c USES test_subject)
 endforeach()
 

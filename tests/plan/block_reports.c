@@ -12,12 +12,12 @@ static struct {
     struct counters counters;
 } memory;
 
-static struct slot *const slot = &memory.shared.slots[ROOMY_SLOT_SPACING];
+static struct channel *const channel = &memory.shared.channels[ROOMY_CHANNEL_SPACING];
 
 static void add_block(event_list *events, uint32_t index)
 {
     assert_int_not_equal(index, NO_INDEX);
-    vector_push(events, (struct machine_event){SITE(SITE_TRAIL, index), 0});
+    vector_push(events, (struct machine_event){SITE(SITE_BLOCK_LOG, index), 0});
 }
 
 void expect_block(const struct plan *plan, uint64_t at, event_list *events)
@@ -29,7 +29,8 @@ void expect_block(const struct plan *plan, uint64_t at, event_list *events)
 
 static int64_t *own_counter(uint32_t number)
 {
-    return (int64_t *)((char *)&memory + ((char *)slot - (char *)&memory) + counter_offset(number));
+    return (int64_t *)((char *)&memory + ((char *)channel - (char *)&memory) +
+                       counter_offset(number));
 }
 
 static uint32_t own_end(const struct plan *plan, uint32_t first_counter)
@@ -42,17 +43,17 @@ uint32_t block_reports_begin(const struct plan *plan, uint64_t variety)
     uint32_t first_counter = variety % 3 ? COUNTERS_PER_ROW - 2 : OWN_COUNTERS - 2;
     for (uint32_t i = first_counter; i < own_end(plan, first_counter); i++)
         *own_counter(i) = variety % 3 == 1 ? 0 : OWN_COUNTER_START;
-    *slot = (struct slot){.trail = TRAIL_EMPTY};
-    assert_int_equal(syscall(SYS_arch_prctl, ARCH_SET_GS, slot), 0);
+    *channel = (struct channel){.block_log = BLOCK_LOG_EMPTY};
+    assert_int_equal(syscall(SYS_arch_prctl, ARCH_SET_GS, channel), 0);
     return first_counter;
 }
 
-static void read_trails(const struct plan *plan, const event_list *fired, event_list *events)
+static void read_block_logs(const struct plan *plan, const event_list *fired, event_list *events)
 {
     uint32_t at = NO_INDEX;
     vector_each (event, fired) {
         uint32_t origin = event->site >> 32, last = (uint32_t)event->site >> SITE_KIND_BITS;
-        if (event->site % (1 << SITE_KIND_BITS) != SITE_TRAIL) {
+        if (event->site % (1 << SITE_KIND_BITS) != SITE_BLOCK_LOG) {
             vector_push(events, *event);
             continue;
         }
@@ -66,7 +67,7 @@ static void read_trails(const struct plan *plan, const event_list *fired, event_
         }
         assert_int_equal(at, last - 1);
     }
-    assert_false(slot_has_trail(slot));
+    assert_false(channel_has_block_log(channel));
 }
 
 static void add_counted(const struct plan *plan, uint32_t counter, event_list *events)
@@ -118,7 +119,7 @@ void block_reports_end(const struct plan *plan, uint32_t first_counter, event_li
         keep_counts(expected);
         keep_counts(&events);
     } else {
-        read_trails(plan, fired, &events);
+        read_block_logs(plan, fired, &events);
     }
     vector_free(fired);
     *fired = events;

@@ -56,7 +56,7 @@ TEST(block_ends_at_a_branch_or_a_call_and_before_a_target)
     plan_free(&found);
 }
 
-TEST(loop_that_fills_many_trails_loses_no_block)
+TEST(loop_that_fills_many_block_logs_loses_no_block)
 {
     SUBJECT subject = traced(ASSEMBLE(FUNCTION "lea ecx, [rdi + 200]; 2: test cl, 5; jp 3f; "
                                                "add eax, ecx; 3: sub ecx, 1; jnz 2b; ret" WALL),
@@ -169,7 +169,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(block_ends_at_a_branch_or_a_call_and_before_a_target),
-        cmocka_unit_test(loop_that_fills_many_trails_loses_no_block),
+        cmocka_unit_test(loop_that_fills_many_block_logs_loses_no_block),
         cmocka_unit_test(flags_that_a_block_reads_or_returns_are_kept),
         cmocka_unit_test(flags_that_a_callee_reads_are_kept),
         cmocka_unit_test(call_keeps_its_place_and_so_its_return_address),

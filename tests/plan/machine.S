@@ -3,7 +3,7 @@
 
         .intel_syntax noprefix
         .globl machine_call, machine_record, machine_syscall, machine_syscalls, machine_next_event
-        .globl machine_payload, machine_last_payload, machine_trail
+        .globl machine_payload, machine_last_payload, machine_block_log
 
         .text
 machine_call:
@@ -51,18 +51,18 @@ machine_record:
         pop rax
         ret
 
-machine_trail:
+machine_block_log:
         push rax
         push rcx
         mov rax, [rip + machine_next_event]
         mov ecx, [rsp + 24]
         mov [rax], ecx
-        mov ecx, dword ptr gs:[SLOT_ORIGIN]
+        mov ecx, dword ptr gs:[CHANNEL_ORIGIN]
         mov [rax + 4], ecx
-        mov rcx, qword ptr gs:[SLOT_TRAIL]
+        mov rcx, qword ptr gs:[CHANNEL_BLOCK_LOG]
         mov [rax + 8], rcx
-        mov dword ptr gs:[SLOT_ORIGIN], 0
-        mov qword ptr gs:[SLOT_TRAIL], TRAIL_EMPTY
+        mov dword ptr gs:[CHANNEL_ORIGIN], 0
+        mov qword ptr gs:[CHANNEL_BLOCK_LOG], BLOCK_LOG_EMPTY
         lea rax, [rax + 16]
         mov [rip + machine_next_event], rax
         pop rcx

@@ -22,8 +22,8 @@ extern struct machine_payload {
     uint64_t site, arguments[3], count;
 } machine_last_payload;
 
-/* Passes the trail in the thread's slot on as an event, with its origin above the site. */
-extern const char machine_trail[];
+/* Passes the block log in the thread's channel on as an event, with its origin above the site. */
+extern const char machine_block_log[];
 
 struct machine_event {
     uint64_t site, stack_pointer;

@@ -44,7 +44,7 @@ TEST(logged_argument_is_sent_once_a_call)
         subject_of(ASSEMBLE(FUNCTION "2:" ARGUMENT_SLED "dec edi; %{disp32%} jg 2b" EXIT_SLED));
     struct machine_payload payload = payload_of(&subject);
     assert_int_equal(payload.count, 1);
-    assert_int_equal(payload.site, SITE(SITE_MARK, CARGO_ARGUMENT));
+    assert_int_equal(payload.site, SITE(SITE_MARK, BLOB_ARGUMENT));
     assert_int_equal(payload.arguments[0], ARGUMENT);
 }
 
@@ -54,7 +54,7 @@ TEST(event_takes_its_arguments_from_any_register_and_keeps_the_red_zone)
         ASSEMBLE(FUNCTION ENTRY_SLED "mov r9d, 1000; mov ecx, 5; mov [rsp - 8], rcx" EVENT_SLED(
             "push rdi; push rsi; mov rdi, r9; mov rsi, rcx") "mov rax, [rsp - 8]" EXIT_SLED));
     struct machine_payload payload = payload_of(&subject);
-    assert_int_equal(payload.site, SITE(SITE_MARK, CARGO_EVENT));
+    assert_int_equal(payload.site, SITE(SITE_MARK, BLOB_EVENT));
     assert_int_equal(payload.arguments[0], 1000);
     assert_int_equal(payload.arguments[1], 5);
 }
@@ -65,7 +65,7 @@ TEST(moves_that_would_overwrite_each_other_happen_at_once)
         subject_of(ASSEMBLE(FUNCTION ENTRY_SLED "mov rax, -65529; mov esi, 5" TYPED_EVENT_SLED(
             "push rdi; push rsi; push rdx; mov rdi, rax; mov rsi, rdi; mov rdx, rsi") EXIT_SLED));
     struct machine_payload payload = payload_of(&subject);
-    assert_int_equal(payload.site, SITE(SITE_MARK, CARGO_TYPED_EVENT));
+    assert_int_equal(payload.site, SITE(SITE_MARK, BLOB_TYPED_EVENT));
     assert_int_equal(payload.arguments[0], 7); /* without an index of functions, 16 bits count */
     assert_int_equal(payload.arguments[1], ARGUMENT);
     assert_int_equal(payload.arguments[2], 5);

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "agent/protocol.h"
-#include "arch/describe.h"
+#include "isa/describe.h"
 #include "plan/block_reports.h"
 #include "plan/stubs.h"
 
@@ -93,7 +93,7 @@ static void patch(const struct subject *subject, const bool *selected, uint8_t *
                                                 .syscall = (uint64_t)machine_syscall,
                                                 .switched = (uint64_t)machine_record,
                                                 .payload = (uint64_t)machine_payload,
-                                                .trail = (uint64_t)machine_trail,
+                                                .block_log = (uint64_t)machine_block_log,
                                                 .count = (uint64_t)machine_record,
                                                 .count_slowly = (uint64_t)machine_record},
                                    .numbers.first_counter = first_counter,
@@ -198,7 +198,7 @@ static void keep_promised(const struct plan *plan, const bool *selected, bool we
     size_t count = 0;
     vector_each (event, events) {
         uint32_t index = event->site >> SITE_KIND_BITS;
-        if (event->site == SITE(SITE_TRAIL, index)) {
+        if (event->site == SITE(SITE_BLOCK_LOG, index)) {
             events->items[count++] = *event;
             continue;
         }

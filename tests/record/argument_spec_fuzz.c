@@ -1,7 +1,7 @@
 /* Takes the input for a value of --args, and what follows its first NUL for what a probe sent. */
 #include "base/text.h"
-#include "record/modules/argument_spec.h"
-#include "record/modules/arguments.h"
+#include "source/modules/argument_spec.h"
+#include "source/modules/arguments.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

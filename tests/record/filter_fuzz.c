@@ -1,5 +1,5 @@
 /* Takes the input for an option's value, and what follows its first NUL for a function's name. */
-#include "record/modules/filter.h"
+#include "source/modules/filter.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

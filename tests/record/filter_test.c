@@ -1,4 +1,4 @@
-#include "record/modules/filter.h"
+#include "source/modules/filter.h"
 #include "support/test.h"
 
 static bool wants(struct filter *filter, const char *name)

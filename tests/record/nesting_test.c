@@ -5,11 +5,11 @@
 
 #define MAIN_STACK 0x7ffd00000000
 #define OTHER_STACK 0x500000000000
-#define CYCLES_PER_STEP 26
+#define CYCLES_PER_TICK 26
 
 struct fixture {
     struct nesting nesting;
-    struct strand strand;
+    struct nested_thread thread;
     struct idle_stacks idle;
     uint64_t cycles;
     uint32_t numbers[26]; /* of the functions, by their id in the trace */
@@ -28,19 +28,19 @@ static int set_up(void **state)
 {
     struct fixture *fixture = *state = allocate(1, sizeof *fixture);
     encoder_init(&fixture->nesting.encoder, NULL);
-    fixture->nesting.timebase = (struct timebase){.cycles_per_step = CYCLES_PER_STEP,
-                                                  .reciprocal = UINT64_MAX / CYCLES_PER_STEP + 1};
+    fixture->nesting.timebase = (struct timebase){.cycles_per_tick = CYCLES_PER_TICK,
+                                                  .reciprocal = UINT64_MAX / CYCLES_PER_TICK + 1};
     fixture->nesting.introduce = introduce;
     fixture->nesting.context = fixture;
-    fixture->strand.idle = &fixture->idle;
-    nesting_begin(&fixture->nesting, &fixture->strand, NULL, 0);
+    fixture->thread.idle = &fixture->idle;
+    nesting_begin(&fixture->nesting, &fixture->thread, NULL, 0);
     return 0;
 }
 
 static int tear_down(void **state)
 {
     struct fixture *fixture = *state;
-    nesting_end(&fixture->nesting, &fixture->strand, EVENT_CUT, true, 0);
+    nesting_end(&fixture->nesting, &fixture->thread, EVENT_CUT, true, 0);
     nesting_free(&fixture->nesting);
     free(fixture);
     return 0;
@@ -48,10 +48,10 @@ static int tear_down(void **state)
 
 static void feed(struct fixture *fixture, uint32_t site, uint64_t stack)
 {
-    fixture->cycles += CYCLES_PER_STEP;
+    fixture->cycles += CYCLES_PER_TICK;
     struct raw_event event = {stack, fixture->cycles & 0xffff, fixture->cycles >> 16, site};
-    if (!nesting_take(&fixture->nesting, &fixture->strand, &event, 1))
-        nesting_switch(&fixture->nesting, &fixture->strand, &event);
+    if (!nesting_take(&fixture->nesting, &fixture->thread, &event, 1))
+        nesting_change_stack(&fixture->nesting, &fixture->thread, &event);
 }
 
 static void enter(struct fixture *fixture, char function, uint64_t stack)
@@ -69,7 +69,7 @@ static void mark(struct fixture *fixture, enum mark kind, uint64_t stack)
     feed(fixture, SITE(SITE_MARK, kind), stack);
 }
 
-static void switch_stack(struct fixture *fixture, uint64_t from, enum mark kind, uint64_t to)
+static void change_stack(struct fixture *fixture, uint64_t from, enum mark kind, uint64_t to)
 {
     mark(fixture, MARK_LEAVE, from);
     mark(fixture, kind, to);
@@ -145,7 +145,7 @@ NESTING_TEST(longjmp_unwinds_the_frames_below_its_landing)
     enter(f, 'a', MAIN_STACK);
     enter(f, 'b', MAIN_STACK - 32);
     enter(f, 'c', MAIN_STACK - (2 << 20));
-    switch_stack(f, MAIN_STACK - (3 << 20), MARK_UNWIND_JUMP, MAIN_STACK - 24);
+    change_stack(f, MAIN_STACK - (3 << 20), MARK_UNWIND_JUMP, MAIN_STACK - 24);
     enter(f, 'd', MAIN_STACK - 4096);
     assert_events(f, "abcUUd");
 }
@@ -163,12 +163,12 @@ NESTING_TEST(each_coroutine_keeps_its_own_frames)
 {
     enter(f, 'a', MAIN_STACK);
     enter(f, 's', MAIN_STACK - 32);
-    switch_stack(f, MAIN_STACK - 80, MARK_SWAP_RETURN, OTHER_STACK - 8);
+    change_stack(f, MAIN_STACK - 80, MARK_SWAP_RETURN, OTHER_STACK - 8);
     enter(f, 'b', OTHER_STACK);
     enter(f, 's', OTHER_STACK - 32);
-    switch_stack(f, OTHER_STACK - 80, MARK_SWAP_RETURN, MAIN_STACK - 32);
+    change_stack(f, OTHER_STACK - 80, MARK_SWAP_RETURN, MAIN_STACK - 32);
     enter(f, 's', MAIN_STACK - 32);
-    switch_stack(f, MAIN_STACK - 80, MARK_SWAP_RETURN, OTHER_STACK - 32);
+    change_stack(f, MAIN_STACK - 80, MARK_SWAP_RETURN, OTHER_STACK - 32);
     enter(f, 'c', OTHER_STACK - 32);
     assert_events(f, "as1bs0)s1)c");
 }
@@ -179,10 +179,10 @@ NESTING_TEST(handler_on_a_higher_stack_nests_under_what_it_interrupted)
     enter(f, 'b', MAIN_STACK - 65536);
     mark(f, MARK_SIGNAL, MAIN_STACK - 65600);
     enter(f, 'h', MAIN_STACK - 4096);
-    switch_stack(f, MAIN_STACK - 4200, MARK_UNWIND_JUMP, MAIN_STACK - 65560);
+    change_stack(f, MAIN_STACK - 4200, MARK_UNWIND_JUMP, MAIN_STACK - 65560);
     enter(f, 'c', MAIN_STACK - 65568);
     assert_events(f, "abhUc");
-    assert_int_equal(stack_depth(f->strand.stack), 3);
+    assert_int_equal(stack_depth(f->thread.stack), 3);
 }
 
 NESTING_TEST(event_of_no_known_function_is_counted_as_lost)
@@ -199,17 +199,17 @@ NESTING_TEST(time_adds_up_over_short_and_long_gaps)
         f->cycles += gap;
         enter(f, 'a', MAIN_STACK);
         leave(f, 'a', MAIN_STACK);
-        assert_int_equal(f->strand.now, f->cycles / CYCLES_PER_STEP);
+        assert_int_equal(f->thread.now, f->cycles / CYCLES_PER_TICK);
     }
 }
 
 NESTING_TEST(wait_for_the_recorder_is_kept_apart)
 {
     enter(f, 'a', MAIN_STACK);
-    f->cycles += 1000ULL * CYCLES_PER_STEP;
-    mark(f, MARK_PAUSE, 900ULL * CYCLES_PER_STEP);
+    f->cycles += 1000ULL * CYCLES_PER_TICK;
+    mark(f, MARK_PAUSE, 900ULL * CYCLES_PER_TICK);
     assert_events(f, "aP");
-    assert_int_equal(vector_last(&f->nesting.encoder.runs)->start, f->strand.now - 900);
+    assert_int_equal(vector_last(&f->nesting.encoder.runs)->start, f->thread.now - 900);
 }
 
 int main(void)

@@ -1,7 +1,7 @@
 /* Any entries, under a checksum that holds. */
 #include <xxhash.h>
 
-#include "record/modules/source_cache.h"
+#include "source/modules/source_cache.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

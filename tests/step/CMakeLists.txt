@@ -5,7 +5,7 @@ add_executable(block_sequence sequence.c)
 target_link_libraries(block_sequence PRIVATE fluoro_analysis)
 
 # Without sanitizers, as the traced program gets it too.
-add_library(branch_steps MODULE branch_steps.c ${PROJECT_SOURCE_DIR}/src/arch/x86_64/decode.c)
+add_library(branch_steps MODULE branch_steps.c ${PROJECT_SOURCE_DIR}/src/isa/x86_64/decode.c)
 target_include_directories(branch_steps PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(branch_steps PRIVATE _GNU_SOURCE)
 target_link_libraries(branch_steps PRIVATE ${ZYDIS_LIBRARY} ${CMAKE_DL_LIBS})
@@ -17,10 +17,7 @@ foreach(name annotate stepping)
 endforeach()
 set_property(TEST step_annotate APPEND PROPERTY LABELS sanitize)
 
-set(parts annotate_arrows.c annotate_code.c annotate_model.c annotate_summary.c reading.c)
-list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
-fluoro_fuzz_target(annotate SOURCES annotate_fuzz.c ${parts}
-  USES fluoro_cli fluoro_analysis fluoro_record)
+fluoro_fuzz_target(annotate SOURCES annotate_fuzz.c USES fluoro_cli)
 
 # Compiled here only for the linters.
 add_library(stepping_user OBJECT EXCLUDE_FROM_ALL programs/own.c)

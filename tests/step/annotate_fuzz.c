@@ -2,7 +2,7 @@
  * input starts with a byte for its kind and one for its size. */
 #include <sys/mman.h>
 
-#include "cli/annotate.h"
+#include "cli/commands/annotate.h"
 #include "trace/encoder.h"
 
 #define ORIGIN 16

@@ -7,7 +7,7 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
-#include "arch/decode.h"
+#include "isa/decode.h"
 
 typedef long ptrace_function(enum __ptrace_request request, ...);
 

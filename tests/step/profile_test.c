@@ -1,5 +1,5 @@
 #include "analysis/block_profile.h"
-#include "record/modules/block_finder.h"
+#include "source/modules/block_finder.h"
 #include "support/recording.h"
 #include "support/test.h"
 

@@ -17,7 +17,7 @@ enum {
 void recording_set_probe_cost(struct recording *recording, uint64_t inner_ns, uint64_t outer_ns)
 {
     trace_write_clock(recording->writer,
-                      &(struct trace_clock){.step_fs = RECORDING_STEP_NS * FS_PER_NS,
+                      &(struct trace_clock){.tick_fs = RECORDING_TICK_NS * FS_PER_NS,
                                             .inner_ps = inner_ns * PS_PER_NS,
                                             .outer_ps = outer_ns * PS_PER_NS});
 }
@@ -69,8 +69,8 @@ void recording_end_block(struct recording *recording)
         .operands_size = recording->operands.count,
         .calls = recording->calls,
         .lost_events = recording->lost_events,
-        .first_step = recording->runs.items[0].start,
-        .last_step = recording->last_event,
+        .first_tick = recording->runs.items[0].start,
+        .last_tick = recording->last_event,
     };
     trace_write_block(recording->writer, &block);
     recording->runs.count = recording->symbols.count = recording->deltas.count = 0;
@@ -203,7 +203,7 @@ void recording_finish(struct recording *recording)
 {
     recording_end_block(recording);
     uint64_t size;
-    struct trace_end end = {.steps = recording->now, .complete = true};
+    struct trace_end end = {.ticks = recording->now, .complete = true};
     assert_succeeds(trace_writer_close(take(recording->writer), &end, &size));
     assert_int_equal(size, lseek(recording->fd, 0, SEEK_END));
 }

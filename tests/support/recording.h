@@ -1,6 +1,6 @@
 /* Makes traces for tests, through the real writer, in files that live in memory.
  *
- * A step is 10 ns. Thread N has tid 100 + N, in process 100. All functions are in /bin/prog. */
+ * A tick is 10 ns. Thread N has tid 100 + N, in process 100. All functions are in /bin/prog. */
 #pragma once
 
 #include "base/buffer.h"
@@ -9,7 +9,7 @@
 #include "trace/writer.h"
 
 enum {
-    RECORDING_STEP_NS = 10,
+    RECORDING_TICK_NS = 10,
     RECORDING_PID = 100,
 };
 
@@ -17,7 +17,7 @@ struct recording {
     int fd;
     char path[32]; /* good in child processes too */
     struct trace_writer *writer;
-    uint64_t now; /* the step of the next event */
+    uint64_t now; /* the tick of the next event */
     VECTOR(char *) names;
 
     /* The block being filled. */
@@ -47,7 +47,7 @@ void recording_end_block(struct recording *recording);
 
 /* Records a script of words with spaces between them:
  *
- *     f(   calls f          )   returns     5      lets 5 steps pass   pause  ends a wait
+ *     f(   calls f          )   returns     5      lets 5 ticks pass   pause  ends a wait
  *     ^f(  inherits f       )u  unwinds     @1.2   thread 1, stack 2   lost   drops 3 events
  *     )i   infers an end    )c  cuts        |      ends the block      payload
  */

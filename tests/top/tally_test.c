@@ -9,9 +9,9 @@ enum {
     FUNCTIONS
 };
 
-/* A step is a millisecond. */
+/* A tick is a millisecond. */
 #define MS 1000000
-static const struct cost free_probes = {.step_ns = MS};
+static const struct cost free_probes = {.tick_ns = MS};
 
 static struct trace_function known[FUNCTIONS] = {[BRIEF].flags = FUNCTION_BRIEF};
 static const struct trace trace = {.described.functions = {.items = known, .count = FUNCTIONS}};

@@ -51,7 +51,7 @@ static struct decoded_block random_block(uint64_t seed, uint32_t most_events)
         .operands_size = block.operands.count,
         .calls = block.events.calls,
         .lost_events = random_below(&seed, 9),
-        .last_step = seed,
+        .last_tick = seed,
     };
     return block;
 }
@@ -77,7 +77,7 @@ static void assert_as_written(const struct event_block *read, uint32_t most_even
     assert_int_equal(read->long_deltas_size, written->long_deltas_size);
     assert_int_equal(read->operands_size, written->operands_size);
     assert_int_equal(read->lost_events, written->lost_events);
-    assert_int_equal(read->last_step, written->last_step);
+    assert_int_equal(read->last_tick, written->last_tick);
     assert_memory_equal(read->runs, written->runs, read->run_count * sizeof *read->runs);
     uint16_t *symbols = (uint16_t *)block.symbols.items;
     for (size_t i = 0; i < read->event_count; i++) {

@@ -24,7 +24,7 @@ TEST(a_trace_that_grows_by_single_bytes_ends_as_one_that_is_opened_whole)
     }
     assert_true(trace_is_complete(trace));
     assert_int_equal(trace->calls, 3);
-    assert_int_equal(trace->steps, whole->steps);
+    assert_int_equal(trace->ticks, whole->ticks);
     assert_int_equal(trace->index.blocks.count, whole->index.blocks.count);
     assert_int_equal(trace_unknown_thread(trace), 2);
     assert_int_equal(trace->names.count, whole->names.count);

@@ -1,12 +1,12 @@
-/* Writes the trace that its standard input describes to its standard output. A step is 1 ns. Each
+/* Writes the trace that its standard input describes to its standard output. A tick is 1 ns. Each
  * line is a letter and numbers, and some end with bytes in hexadecimal:
  *
  *     f ID FLAGS ADDRESS SIZE LINE NAME   a function of /bin/prog, in prog.c if it has a line
  *     t ID PID TID NAME                   a thread
  *     c FUNCTION ADDRESS CODE             machine code
- *     r THREAD STACK DEPTH STEP           the events that follow are of this run
- *     e STEP SYMBOL OPERAND               an event; only some symbols use the operand
- *     p STEP TYPE NUMBER BYTES            a payload
+ *     r THREAD STACK DEPTH TICK           the events that follow are of this run
+ *     e TICK SYMBOL OPERAND               an event; only some symbols use the operand
+ *     p TICK TYPE NUMBER BYTES            a payload
  *     b                                   ends the block
  */
 #include <ctype.h>
@@ -19,7 +19,7 @@
 struct script {
     struct encoder encoder;
     struct lane lane;
-    uint64_t now, last_step;
+    uint64_t now, last_tick;
 };
 
 static uint64_t next_number(char **words)
@@ -82,7 +82,7 @@ static void advance(struct script *script, char **words)
 {
     encoder_enter_lane(&script->encoder, script->lane, script->now);
     script->now = next_number(words);
-    script->last_step = MAX(script->last_step, script->now);
+    script->last_tick = MAX(script->last_tick, script->now);
 }
 
 static void add_event(struct script *script, char *words)
@@ -138,7 +138,7 @@ int main(void)
     static const char *const command[] = {"/bin/prog", "an argument"};
     struct trace_writer *writer = trace_writer_open(
         STDOUT_FILENO, &(struct trace_start){command, COUNT_OF(command), .clock = "exact"});
-    trace_write_clock(writer, &(struct trace_clock){.step_fs = FS_PER_NS});
+    trace_write_clock(writer, &(struct trace_clock){.tick_fs = FS_PER_NS});
     trace_write_module(writer, &(struct trace_module){.path = "/bin/prog"});
     struct script script = {0};
     encoder_init(&script.encoder, writer);
@@ -149,6 +149,6 @@ int main(void)
     encoder_free(&script.encoder);
     uint64_t size;
     auto_error struct error *error =
-        trace_writer_close(writer, &(struct trace_end){script.last_step, .complete = true}, &size);
+        trace_writer_close(writer, &(struct trace_end){script.last_tick, .complete = true}, &size);
     return error != NULL;
 }

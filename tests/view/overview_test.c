@@ -168,9 +168,9 @@ static void each_level_shows_only_true_calls_and_all_that_cross_a_cell(void **st
         assert_false(overview.stitch.has_gaps);
         uint64_t random = seed;
         for (unsigned level = 0; level < 22; level++) {
-            uint64_t from = pick(&random, trace->steps);
-            struct window part = {from, from + pick(&random, trace->steps >> level % 12), level};
-            check_window(&overview, &all, (struct window){0, trace->steps, level}, SIZE_MAX);
+            uint64_t from = pick(&random, trace->ticks);
+            struct window part = {from, from + pick(&random, trace->ticks >> level % 12), level};
+            check_window(&overview, &all, (struct window){0, trace->ticks, level}, SIZE_MAX);
             check_window(&overview, &all, part, SIZE_MAX);
             check_window(&overview, &all, part, 1);
         }
@@ -210,7 +210,7 @@ static void a_walk_from_a_bookmark_gives_the_figures_of_one_from_the_start(void 
         overview_build(&overview, NULL);
         uint64_t random = seed;
         for (int i = 0; i < 20; i++) {
-            uint64_t from = pick(&random, trace->steps * RECORDING_STEP_NS);
+            uint64_t from = pick(&random, trace->ticks * RECORDING_TICK_NS);
             struct selection selection = {.from_ns = from,
                                           .to_ns = from + 1 + pick(&random, 4000000 >> i % 10),
                                           .tid =
@@ -237,7 +237,7 @@ static void a_damaged_block_ends_its_frames_and_spares_the_rest(void **state)
     overview_build(&overview, NULL);
     unsigned level;
     auto_vector item_list calls =
-        calls_in_timeline(&overview, (struct window){.to = trace->steps}, SIZE_MAX, &level);
+        calls_in_timeline(&overview, (struct window){.to = trace->ticks}, SIZE_MAX, &level);
     assert_true(overview.stitch.has_gaps);
     assert_int_equal(calls.count, 3);
     assert_int_equal(calls.items[0].flags, END_MISSING);
@@ -274,7 +274,7 @@ TEST(values_stay_with_their_calls_across_blocks)
     overview_init(&overview, trace);
     overview_build(&overview, NULL);
     struct timeline_query query = {
-        {0, trace->steps, LEVEL_EVERYTHING}, (uint16_t[]){ROW_CALLS_END}, 1, SIZE_MAX, SIZE_MAX};
+        {0, trace->ticks, LEVEL_EVERYTHING}, (uint16_t[]){ROW_CALLS_END}, 1, SIZE_MAX, SIZE_MAX};
     auto_vector buffer json = {0};
     assert_true(timeline_answer(&overview, &query, &json));
     vector_push(&json, 0);

@@ -13,8 +13,8 @@ static struct recording summarised(struct summariser *summariser, uint64_t least
 {
     struct recording recording = recording_start();
     recording_set_probe_cost(&recording, 32, 32);
-    trace_writer_set_epilogue(recording.writer, summariser_init(summariser));
-    summariser->epilogue.least_calls = least_calls;
+    trace_writer_set_appendix(recording.writer, summariser_init(summariser));
+    summariser->appendix.least_calls = least_calls;
     summariser->patience_ns = HOUR_NS;
     return recording;
 }
@@ -81,9 +81,9 @@ TEST(sums_and_the_longest_call_go_by_the_last_cost)
     /* More than wait to be counted, and all different. */
     recording_play(&recording, "main(");
     uint32_t f = recording_add_function(&recording, "f");
-    for (uint64_t steps = 1000; steps < 2000; steps++) {
+    for (uint64_t ticks = 1000; ticks < 2000; ticks++) {
         recording_call(&recording, f);
-        recording.now += 3000 - steps;
+        recording.now += 3000 - ticks;
         recording_event(&recording, EVENT_RETURN, 0);
     }
     play_and_await(&recording, &summariser, "");
@@ -95,8 +95,8 @@ TEST(sums_and_the_longest_call_go_by_the_last_cost)
     auto_trace struct trace *trace = recording_open(&recording);
     struct profile profile;
     assert_true(stored_profile_load(trace, NULL, &profile));
-    assert_int_equal(profile.functions.items[f].max_ns, 2000 * RECORDING_STEP_NS - 50);
-    assert_int_equal(profile.functions.items[f].self_ns, 1500500 * RECORDING_STEP_NS - 1000 * 50);
+    assert_int_equal(profile.functions.items[f].max_ns, 2000 * RECORDING_TICK_NS - 50);
+    assert_int_equal(profile.functions.items[f].self_ns, 1500500 * RECORDING_TICK_NS - 1000 * 50);
     profile_free(&profile);
 }
 

@@ -48,7 +48,7 @@ static void write_block(struct trace_writer *writer, struct cursor *in)
                                                     .long_deltas_size = cursor_left(&long_deltas),
                                                     .operands = operands.at,
                                                     .operands_size = cursor_left(&operands),
-                                                    .last_step = runs[0].start});
+                                                    .last_tick = runs[0].start});
 }
 
 static void write_trace(int fd, struct cursor in, struct cursor profile)

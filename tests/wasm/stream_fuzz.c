@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct wasm_stream stream;
     wasm_stream_init(&stream, &module, size % 2, writer);
     wasm_stream_take(&stream, data, size);
-    struct trace_end end = {.steps = wasm_stream_end(&stream, 0)};
+    struct trace_end end = {.ticks = wasm_stream_end(&stream, 0)};
     uint64_t written;
     if (trace_writer_close(writer, &end, &written))
         abort();

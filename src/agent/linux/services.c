@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
-#include "agent/linux/guest.h"
+#include "agent/linux/standalone.h"
 #include "agent/linux/step_guard.h"
 
 /* How often a thread looks whether the mailbox is free again. */
@@ -96,10 +96,10 @@ void services_fill(struct services *services)
     all.new_zone_number = new_zone_number;
     all.zone_begin = zone_begin;
     all.zone_end = zone_end;
-    all.send_cargo = send_cargo;
+    all.send_blob = send_blob;
     all.ask = ask;
     all.set_listener = set_listener;
-    all.set_recording = guest_set_recording;
+    all.set_recording = standalone_set_recording;
     all.call_begin = call_begin;
     all.call_end = call_end;
     all.may_read = may_read;

@@ -69,7 +69,7 @@ uint64_t agent_on_signal(int number, siginfo_t *info, ucontext_t *context, uint6
                     number == SIGTRAP || number == SIGSYS;
     uint64_t interrupted = context_pc(context);
     bool presented = context_present(context, is_fault);
-    trail_send();
+    block_log_send();
     if (presented && is_fault && (uint64_t)info->si_addr == interrupted)
         info->si_addr = (void *)context_pc(context);
 

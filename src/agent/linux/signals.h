@@ -9,7 +9,7 @@
 #include <signal.h>
 #include <ucontext.h>
 
-#include "agent/agent.h"
+#include "agent/core/agent.h"
 
 #pragma GCC visibility push(hidden)
 

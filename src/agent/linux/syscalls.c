@@ -1,4 +1,4 @@
-/* Sees the system calls in arch/linux/system_calls.c just before the program makes them. */
+/* Sees the system calls in isa/linux/system_calls.c just before the program makes them. */
 #include <asm/prctl.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -81,7 +81,7 @@ static bool exchange_sleds(struct stub_area *area, uint64_t start, uint64_t size
     const struct shared *shared = shared_memory();
     return request(REQUEST_SLEDS, (const uint64_t[4]){area->start, start, size, lends}) &&
            agent_settings.is_recording &&
-           !shared->requests[current_slot() - shared->slots].arguments[0];
+           !shared->requests[current_channel() - shared->channels].arguments[0];
 }
 
 /* LLVM's XRay runtime names a range that ends in the middle of a page. See patch/sleds.h. */
@@ -112,7 +112,7 @@ static void on_mlockall(struct syscall_frame *frame)
     if (perform(frame) || frame->number != -ENOMEM ||
         !request(REQUEST_LOCK, (const uint64_t[4]){flags, (uint64_t)shared}) ||
         !agent_settings.is_recording ||
-        shared->requests[current_slot() - shared->slots].arguments[0])
+        shared->requests[current_channel() - shared->channels].arguments[0])
         return;
     finish(frame,
            flags & MCL_FUTURE ? kernel_call(SYS_mlockall, flags & ~MCL_CURRENT, 0, 0, 0, 0, 0) : 0);
@@ -127,7 +127,7 @@ static void on_arch_prctl(struct syscall_frame *frame)
     if (frame->arguments[0] == ARCH_SET_GS)
         withdraw();
     else if (frame->arguments[0] == ARCH_GET_GS && perform(frame) &&
-             (*base == (uint64_t)&agent_no_slot ||
+             (*base == (uint64_t)&agent_no_channel ||
               *base - (uint64_t)shared_memory() < sizeof(struct shared)))
         *base = 0;
 }

@@ -22,21 +22,21 @@ void confine(bool all_threads)
     any_confined = true;
     if (all_threads)
         all_confined = true;
-    current_slot()->confined = true;
+    current_channel()->confined = true;
 }
 
 bool may_call_kernel(void)
 {
-    /* Without its slot, we can't tell which thread is confined. */
-    const struct slot *slot = current_slot();
-    return !all_confined && !(slot == &agent_no_slot ? any_confined : slot->confined);
+    /* Without its channel, we can't tell which thread is confined. */
+    const struct channel *channel = current_channel();
+    return !all_confined && !(channel == &agent_no_channel ? any_confined : channel->confined);
 }
 
 void stop_recording(void)
 {
-    /* A guest may have started again since its caller looked. */
+    /* A standalone may have started again since its caller looked. */
     uint32_t generation = agent_settings.is_recording;
-    if (!agent_settings.options.is_guest || recorder_is_gone())
+    if (!agent_settings.options.is_standalone || recorder_is_gone())
         atomic_compare_exchange_strong(&agent_settings.is_recording, &generation, 0);
 }
 
@@ -56,43 +56,43 @@ static struct birth *take_birth(uint32_t users)
     }
 }
 
-static bool some_slot_is_due_back(const struct shared *shared)
+static bool some_channel_is_due_back(const struct shared *shared)
 {
-    for (uint32_t number = 1; number <= SLOT_COUNT; number++)
-        if (shared->slots[number].ended && !shared->slots[number].held)
+    for (uint32_t number = 1; number <= CHANNEL_COUNT; number++)
+        if (shared->channels[number].ended && !shared->channels[number].held)
             return true;
     return false;
 }
 
 /* 0 if they are all in use. */
-static uint32_t wait_for_slot(struct shared *shared)
+static uint32_t wait_for_channel(struct shared *shared)
 {
     uint64_t start = read_cycles();
     for (unsigned naps = 0; !recorder_is_gone(); naps++) {
-        uint32_t number = slot_take(shared);
+        uint32_t number = channel_take(shared);
         if (number && naps)
             mark(MARK_PAUSE, read_cycles() - start);
-        if (number || !some_slot_is_due_back(shared))
+        if (number || !some_channel_is_due_back(shared))
             return number;
         wait_for_recorder();
     }
     return 0;
 }
 
-static struct slot *slot_for_child(uint64_t spawn_flags)
+static struct channel *channel_for_child(uint64_t spawn_flags)
 {
     struct shared *shared = shared_memory();
-    const struct slot *parent = current_slot();
-    uint32_t number = parent == &agent_no_slot ? 0 : wait_for_slot(shared);
+    const struct channel *parent = current_channel();
+    uint32_t number = parent == &agent_no_channel ? 0 : wait_for_channel(shared);
     if (!number)
-        return no_slot();
-    struct slot *slot = &shared->slots[number];
-    slot_reset(slot);
-    slot->held = true;
-    slot->confined = parent->confined;
-    __builtin_memcpy(slot->name, parent->name, sizeof slot->name);
+        return no_channel();
+    struct channel *channel = &shared->channels[number];
+    channel_reset(channel);
+    channel->held = true;
+    channel->confined = parent->confined;
+    __builtin_memcpy(channel->name, parent->name, sizeof channel->name);
     mark(MARK_SPAWN, number | spawn_flags);
-    return slot;
+    return channel;
 }
 
 void before_spawn(struct syscall_frame *frame)
@@ -112,10 +112,10 @@ void before_spawn(struct syscall_frame *frame)
         stack = arguments->stack;
     }
     bool is_process = !(flags & CLONE_THREAD);
-    struct slot *slot =
-        slot_for_child((is_process ? SPAWN_PROCESS : 0) | (stack ? 0 : SPAWN_SAME_STACK));
+    struct channel *channel =
+        channel_for_child((is_process ? SPAWN_PROCESS : 0) | (stack ? 0 : SPAWN_SAME_STACK));
     struct birth *birth = take_birth(flags & CLONE_VM ? 2 : 1);
-    birth->slot = slot;
+    birth->channel = channel;
     birth->is_process = is_process;
     birth->after = frame->after;
     birth->borrowed_argument = frame->arguments[BORROWED_ARGUMENT];
@@ -123,38 +123,38 @@ void before_spawn(struct syscall_frame *frame)
     frame->go_to = (uint64_t)agent_spawn;
 }
 
-static void leave_slot(struct slot *slot)
+static void leave_channel(struct channel *channel)
 {
-    set_current_slot(no_slot());
-    slot->ended = true;
+    set_current_channel(no_channel());
+    channel->ended = true;
 }
 
 /* The parent of a vfork sleeps, and can't say who its child is. */
-static void introduce_child(struct slot *slot, bool is_process)
+static void introduce_child(struct channel *channel, bool is_process)
 {
     if (!may_call_kernel())
         return;
     /* In a new PID namespace, the ids that we learn would name other processes to the recorder. */
     if (is_process && kernel_call(SYS_getppid, 0, 0, 0, 0, 0, 0) == 0)
-        leave_slot(slot);
+        leave_channel(channel);
     else
-        slot->tid = (int32_t)kernel_call(SYS_gettid, 0, 0, 0, 0, 0, 0);
+        channel->tid = (int32_t)kernel_call(SYS_gettid, 0, 0, 0, 0, 0, 0);
 }
 
 void agent_on_spawned(struct syscall_frame *frame)
 {
     struct birth *birth = (struct birth *)frame->arguments[BORROWED_ARGUMENT];
-    struct slot *slot = birth->slot;
+    struct channel *channel = birth->channel;
     long result = frame->number;
     frame->arguments[BORROWED_ARGUMENT] = birth->borrowed_argument;
     frame->go_to = birth->after;
     if (result == 0) {
-        introduce_child(slot, birth->is_process);
+        introduce_child(channel, birth->is_process);
     } else {
-        slot->tid = (int32_t)result;
+        channel->tid = (int32_t)result;
         if (result < 0)
-            slot->ended = true;
-        slot->held = false;
+            channel->ended = true;
+        channel->held = false;
     }
     if (result < 0)
         birth->users = 0;
@@ -165,12 +165,12 @@ void agent_on_spawned(struct syscall_frame *frame)
 void note_own_name(void)
 {
     if (may_call_kernel())
-        kernel_call(SYS_prctl, PR_GET_NAME, (uint64_t)current_slot()->name, 0, 0, 0, 0);
+        kernel_call(SYS_prctl, PR_GET_NAME, (uint64_t)current_channel()->name, 0, 0, 0, 0);
 }
 
 void before_exit(bool whole_process)
 {
     note_own_name();
     mark(whole_process ? MARK_PROCESS_EXIT : MARK_THREAD_EXIT, 0);
-    leave_slot(current_slot());
+    leave_channel(current_channel());
 }

@@ -1,13 +1,13 @@
 /* The birth and the end of threads and processes. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/core/agent.h"
 
 #pragma GCC visibility push(hidden)
 
 /* What the parent and the child need after the system call. */
 struct birth {
-    struct slot *slot; /* the child's; first, for the assembly */
+    struct channel *channel; /* the child's; first, for the assembly */
     uint64_t borrowed_argument, after;
     _Atomic uint32_t users;
     bool is_process;

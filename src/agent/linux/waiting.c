@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "agent/agent.h"
+#include "agent/core/agent.h"
 
 bool recorder_is_dead(void)
 {
@@ -15,14 +15,15 @@ bool recorder_is_gone(void)
 {
     const struct shared *shared = shared_memory();
     return shared->closed || recorder_is_dead() ||
-           (agent_settings.options.is_guest && agent_settings.is_recording != shared->generation);
+           (agent_settings.options.is_standalone &&
+            agent_settings.is_recording != shared->generation);
 }
 
 void nap(_Atomic uint32_t *word, uint32_t value, long most_ns)
 {
     struct timespec limit = {.tv_nsec = most_ns};
-    struct slot *slot = current_slot();
-    slot->napped_at = ~slot->position;
+    struct channel *channel = current_channel();
+    channel->napped_at = ~channel->position;
     kernel_call(SYS_futex, (uint64_t)word, FUTEX_WAIT, value, (uint64_t)&limit, 0, 0);
 }
 
@@ -64,14 +65,14 @@ void nudge_recorder(void)
 bool request(enum request_kind kind, const uint64_t arguments[4])
 {
     struct shared *shared = shared_memory();
-    const struct slot *slot = current_slot();
+    const struct channel *channel = current_channel();
     if (recorder_is_gone())
         stop_recording();
-    if (!agent_settings.is_recording || slot == &agent_no_slot || !may_call_kernel())
+    if (!agent_settings.is_recording || channel == &agent_no_channel || !may_call_kernel())
         return false;
     uint64_t start = read_cycles(), mask = block_signals();
 
-    uint32_t number = slot - shared->slots;
+    uint32_t number = channel - shared->channels;
     struct request *request = &shared->requests[number];
     __builtin_memcpy(request->arguments, arguments, sizeof request->arguments);
     request->settings = (uint64_t)&agent_settings;

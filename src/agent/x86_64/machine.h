@@ -6,23 +6,23 @@
 
 #define PAGE_BYTES 4096
 
-/* GS points at the thread's slot. FS would be no safe key: it is unset early in a static program,
- * shared after a raw clone or a vfork, and reused by the C library. */
-static inline struct slot *current_slot(void)
+/* GS points at the thread's channel. FS would be no safe key: it is unset early in a static
+ * program, shared after a raw clone or a vfork, and reused by the C library. */
+static inline struct channel *current_channel(void)
 {
-    struct slot *slot;
+    struct channel *channel;
     if (!agent_settings.is_recording)
-        return &agent_no_slot;
-    if (agent_settings.options.is_guest)
-        return guest_slot();
-    __asm__ volatile("mov %%gs:%c1, %0" : "=r"(slot) : "i"(SLOT_SELF));
-    return slot ? slot : &agent_no_slot;
+        return &agent_no_channel;
+    if (agent_settings.options.is_standalone)
+        return standalone_channel();
+    __asm__ volatile("mov %%gs:%c1, %0" : "=r"(channel) : "i"(CHANNEL_SELF));
+    return channel ? channel : &agent_no_channel;
 }
 
-static inline void set_current_slot(const struct slot *slot)
+static inline void set_current_channel(const struct channel *channel)
 {
     if (agent_settings.is_recording)
-        __asm__ volatile("wrgsbase %0" : : "r"(slot) : "memory");
+        __asm__ volatile("wrgsbase %0" : : "r"(channel) : "memory");
 }
 
 static inline uint64_t thread_pointer(void)

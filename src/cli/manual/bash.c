@@ -1,5 +1,5 @@
 /* Completion for bash, with the helpers of bash-completion. */
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/manual/completion.h"
 
 static const char helpers[] =

@@ -1,6 +1,6 @@
 #include "cli/manual/completion.h"
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 
 /* By what help calls the value. */
 static const struct {

@@ -1,7 +1,7 @@
 /* Scripts that make a shell complete fluoro's commands, options and values. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/options/command.h"
 
 void write_bash_completion(FILE *out);
 void write_zsh_completion(FILE *out);

@@ -1,7 +1,7 @@
 /* Completion for fish. */
-#include "cli/commands.h"
-#include "cli/help.h"
+#include "cli/commands/commands.h"
 #include "cli/manual/completion.h"
+#include "cli/options/help.h"
 
 static const char helpers[] =
     "# Made by `fluoro help --format fish`.\n"

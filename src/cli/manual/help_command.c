@@ -1,9 +1,9 @@
 /* fluoro help: the manual, in each of its forms. */
-#include "cli/commands.h"
-#include "cli/help.h"
+#include "cli/commands/commands.h"
 #include "cli/manual/completion.h"
 #include "cli/manual/overview.h"
 #include "cli/manual/pages.h"
+#include "cli/options/help.h"
 
 enum format {
     FORMAT_TEXT,

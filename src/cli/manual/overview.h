@@ -1,7 +1,7 @@
 /* What the manual says of fluoro as a whole, beside the descriptions of its commands. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/options/command.h"
 
 struct definition {
     const char *term, *text;

@@ -1,8 +1,8 @@
 #include "cli/manual/pages.h"
 
-#include "cli/commands.h"
-#include "cli/help.h"
+#include "cli/commands/commands.h"
 #include "cli/manual/overview.h"
+#include "cli/options/help.h"
 
 /* The length of the leading run of indented lines, without its last newline. */
 static size_t code_length(const char *text)

@@ -1,7 +1,7 @@
 /* The pages of the manual, in any markup. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/options/command.h"
 
 /* Every text is plain, but for `code` between backquotes. */
 struct markup {

@@ -1,7 +1,7 @@
 /* Completion for zsh, as specifications for _arguments. */
-#include "cli/commands.h"
-#include "cli/help.h"
+#include "cli/commands/commands.h"
 #include "cli/manual/completion.h"
+#include "cli/options/help.h"
 
 /* Within single quotes, and with what would end a part of a specification escaped. */
 static void write_text(FILE *out, const char *text)

@@ -15,7 +15,7 @@
 extern const ptrdiff_t glibc_rseq_offset __asm__("__rseq_offset") __attribute__((weak));
 extern const unsigned glibc_rseq_size __asm__("__rseq_size") __attribute__((weak));
 
-static static_tls struct guest_storage storage;
+static static_tls struct standalone_storage storage;
 static int host;
 
 /* An unknown prctl could offend a seccomp filter, so it is only made with good reason. */
@@ -72,7 +72,7 @@ static int map_agent(int socket, const struct greeting *greeting, int memory,
         return result;
     }
     madvise(shared, greeting->shared_size, MADV_DONTDUMP);
-    ((guest_join *)(code + greeting->join_at))(shared, &storage, restart_area(), services);
+    ((standalone_join *)(code + greeting->join_at))(shared, &storage, restart_area(), services);
     return 0;
 }
 

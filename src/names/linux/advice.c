@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "names/debuginfod.h"
+#include "names/elf/debuginfod.h"
 #include "names/names.h"
 
 struct distribution {

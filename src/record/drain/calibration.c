@@ -33,6 +33,6 @@ void calibration_result(const struct calibration *calibration, const struct time
     qsort(sorted, calibration->count, sizeof *sorted, by_value);
     uint64_t median = calibration->count ? sorted[(calibration->count - 1) / 2] : 0;
     /* Between any two readings of the clock lies one probe's worth of code. */
-    clock->inner_ps = clock->outer_ps = (unsigned __int128)median * clock->step_fs /
-                                        (timebase->cycles_per_step * COST_SAMPLE_EVENTS * FS_IN_PS);
+    clock->inner_ps = clock->outer_ps = (unsigned __int128)median * clock->tick_fs /
+                                        (timebase->cycles_per_tick * COST_SAMPLE_EVENTS * FS_IN_PS);
 }

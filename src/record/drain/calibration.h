@@ -17,6 +17,6 @@ struct calibration {
 
 void calibration_add(struct calibration *calibration, uint64_t cycles);
 
-/* Fills in the probes' costs, from the median sample. The step's length must be set. */
+/* Fills in the probes' costs, from the median sample. The tick's length must be set. */
 void calibration_result(const struct calibration *calibration, const struct timebase *timebase,
                         struct trace_clock *clock);

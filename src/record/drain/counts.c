@@ -1,15 +1,15 @@
 #include "record/drain/counts.h"
 
-#include "record/modules/blocks.h"
-#include "record/modules/lister.h"
+#include "source/modules/blocks.h"
+#include "source/modules/lister.h"
 
 void counts_prepare(struct shared *shared)
 {
     shared->only_counts = true;
-    shared->free_slots.never_used = FIRST_CROWDED_SLOT - 1;
-    for (uint32_t slot = FIRST_CROWDED_SLOT; slot; slot--)
-        if (slot_is_roomy(slot))
-            free_list_give(&shared->free_slots, shared->slot_links, slot);
+    shared->free_channels.never_used = FIRST_CROWDED_CHANNEL - 1;
+    for (uint32_t channel = FIRST_CROWDED_CHANNEL; channel; channel--)
+        if (channel_is_roomy(channel))
+            free_list_give(&shared->free_channels, shared->channel_links, channel);
 }
 
 /* A thread's own counter is in use only if the total is, as the first count goes there. */
@@ -18,11 +18,11 @@ static uint64_t *add_up(struct shared *shared, uint32_t count)
     uint64_t *counts = allocate(count, sizeof *counts);
     for (uint32_t i = 0; i < count; i++)
         counts[i] = counters_of(shared)->totals[i];
-    for (uint32_t slot = 0; slot < FIRST_CROWDED_SLOT; slot += ROOMY_SLOT_SPACING) {
-        if (!slot_is_roomy(slot) || !shared->slots[slot].self)
+    for (uint32_t channel = 0; channel < FIRST_CROWDED_CHANNEL; channel += ROOMY_CHANNEL_SPACING) {
+        if (!channel_is_roomy(channel) || !shared->channels[channel].self)
             continue;
         for (uint32_t i = 0; i < MIN(count, OWN_COUNTERS); i++) {
-            const char *own = (const char *)&shared->slots[slot] + counter_offset(i);
+            const char *own = (const char *)&shared->channels[channel] + counter_offset(i);
             int64_t left = counts[i] ? *(const _Atomic int64_t *)own : 0;
             counts[i] += left > 0 ? OWN_COUNTER_START - left : 0;
         }

@@ -4,7 +4,8 @@
 #include "agent/blocks.h"
 #include "record/drain/nesting.h"
 
-/* Sees to it that only slots that suit counting are handed out. A struct counters must follow. */
+/* Sees to it that only channels that suit counting are handed out. A struct counters must follow.
+ */
 void counts_prepare(struct shared *shared);
 
 /* Adds up the counters, and writes those of each function that ran. Returns the calls in all. */

@@ -2,13 +2,15 @@
 
 #include <pthread.h>
 
-#include "arch/clock.h"
-#include "os/shared_memory.h"
+#include "isa/clock.h"
+#include "record/control/budget.h"
 #include "record/drain/counts.h"
-#include "record/drain/crew.h"
 #include "record/drain/flight.h"
+#include "record/drain/pool.h"
 #include "record/drain/reading.h"
-#include "record/supervisor/budget.h"
+#include "sys/clock.h"
+#include "sys/thread.h"
+#include "target/shared_memory.h"
 
 /* Short naps keep a busy thread's few chunks in the cache. The longest is a tenth of what the pool
  * holds. */
@@ -33,7 +35,7 @@
 struct notice {
     int pid, signal;
     bool is_exec;
-    uint32_t slot;
+    uint32_t channel;
     uint64_t cycles;
     running_list running;
     const number_list *unhooked;
@@ -87,9 +89,9 @@ static void write_clock(struct drain *drain)
 
 static void take_notice(struct tasks *tasks, struct notice *notice)
 {
-    uint64_t step = timebase_step(&tasks->nesting.timebase, notice->cycles);
+    uint64_t tick = timebase_tick(&tasks->nesting.timebase, notice->cycles);
     if (notice->unhooked) {
-        tasks_end_calls(tasks, notice->pid, notice->unhooked->items, notice->unhooked->count, step);
+        tasks_end_calls(tasks, notice->pid, notice->unhooked->items, notice->unhooked->count, tick);
         return;
     }
     vector_each (item, &tasks->processes) {
@@ -99,12 +101,12 @@ static void take_notice(struct tasks *tasks, struct notice *notice)
         process->is_over = true;
         process->was_replaced = notice->is_exec;
         process->signal = notice->signal;
-        process->end_step = process->end_step ? process->end_step : step;
+        process->end_tick = process->end_tick ? process->end_tick : tick;
     }
-    if (notice->slot)
-        tasks_add_program(tasks, notice->pid, notice->slot, step);
+    if (notice->channel)
+        tasks_add_program(tasks, notice->pid, notice->channel, tick);
     if (notice->running.count)
-        tasks_add_running(tasks, notice->pid, &notice->running, step);
+        tasks_add_running(tasks, notice->pid, &notice->running, tick);
     running_free(&notice->running);
 }
 
@@ -176,7 +178,7 @@ static void *run(void *argument)
 {
     struct drain *drain = argument;
     struct tasks *tasks = &drain->tasks;
-    struct crew *crew = crew_new();
+    struct pool *pool = pool_new();
     uint64_t nap_ns = SHORTEST_NAP_NS, next_check_ns = 0, checks = 0;
     for (bool is_stopping = false; !is_stopping;) {
         uint32_t bell = tasks->shared->hungry;
@@ -211,14 +213,14 @@ static void *run(void *argument)
         nap_ns = events ? SHORTEST_NAP_NS : MIN(2 * nap_ns, LONGEST_NAP_NS);
         /* A budget chooses from the one encoder's events, and keeps them few. */
         if (events >= OVERLOAD_EVENTS && !drain->budget && !is_stopping)
-            crew_help(crew, tasks);
+            pool_help(pool, tasks);
         if (events >= BACKLOG_EVENTS || is_stopping)
             continue;
         if (drain->budget)
             tasks->shared->wants_nudge = true;
         reading_rest(tasks->shared, bell, drain->budget ? BUDGETED_NAP_NS : nap_ns);
     }
-    crew_free(crew);
+    pool_free(pool);
     finish(drain);
     return NULL;
 }
@@ -232,13 +234,13 @@ struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
     drain->writer = writer;
     drain->tasks.shared = shared;
     drain->tasks.kernel = kernel;
-    drain->tasks.slot_is_live = allocate(SLOT_COUNT + 1, sizeof(bool));
+    drain->tasks.channel_is_live = allocate(CHANNEL_COUNT + 1, sizeof(bool));
     drain->tasks.nesting.introduce = introduce;
     drain->tasks.nesting.zones.introduce = introduce_zone;
     drain->tasks.nesting.zones.find_probed = find_probed;
     drain->tasks.nesting.context = drain;
     drain->tasks.nesting.stepped_ids = &modules->stepped_ids;
-    drain->tasks.nesting.trails.modules = modules;
+    drain->tasks.nesting.block_logs.modules = modules;
     drain->tasks.nesting.has_libcalls = modules->filter->has_libcalls;
     drain->tasks.nesting.has_brief_calls = modules->filter->leaves == LEAVES_COUNTED;
     encoder_init(&drain->tasks.nesting.encoder, writer);
@@ -268,9 +270,9 @@ static void post(struct drain *drain, struct notice notice)
     bell_ring(&drain->tasks.shared->hungry);
 }
 
-void drain_exec(struct drain *drain, int pid, uint32_t slot)
+void drain_exec(struct drain *drain, int pid, uint32_t channel)
 {
-    post(drain, (struct notice){.pid = pid, .is_exec = true, .slot = slot});
+    post(drain, (struct notice){.pid = pid, .is_exec = true, .channel = channel});
 }
 
 void drain_attach(struct drain *drain, int pid, running_list threads, uint64_t cycles)
@@ -322,7 +324,7 @@ void drain_stop(struct drain *drain, struct drain_totals *totals, struct trace_e
     struct tasks *tasks = &drain->tasks;
     uint64_t counted = counts_write(&tasks->nesting, drain->modules, tasks->shared);
     const struct trace_clock *clock = &drain->clock;
-    end->steps = clock->steps;
+    end->ticks = clock->ticks;
     *totals = (struct drain_totals){
         .calls = (trace_writer_failed(drain->writer) ? tasks->nesting.encoder.all_calls
                                                      : trace_writer_calls(drain->writer)) +
@@ -331,9 +333,9 @@ void drain_stop(struct drain *drain, struct drain_totals *totals, struct trace_e
         .inferred_ends = tasks->nesting.inferred_ends,
         .threads = tasks->thread_count,
         .processes = tasks->process_count,
-        .duration_ns = (unsigned __int128)clock->steps * clock->step_fs / FS_IN_NS,
+        .duration_ns = (unsigned __int128)clock->ticks * clock->tick_fs / FS_IN_NS,
         .overhead_ns = tasks->busiest_reads * clock->outer_ps / PS_IN_NS +
-                       (unsigned __int128)tasks->busiest_paused_steps * clock->step_fs / FS_IN_NS,
+                       (unsigned __int128)tasks->busiest_paused_ticks * clock->tick_fs / FS_IN_NS,
     };
     tasks_free(&drain->tasks);
     vector_free(&drain->notices);

@@ -2,9 +2,9 @@
  * but a new program's first from the events of the task that made it. */
 #pragma once
 
-#include "record/kernel/kernel.h"
-#include "record/modules/naming.h"
-#include "record/supervisor/running.h"
+#include "record/control/running.h"
+#include "source/kernel/kernel.h"
+#include "source/modules/naming.h"
 
 struct budget;
 struct drain;
@@ -29,8 +29,8 @@ struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
 /* For a trace that is watched as it grows. */
 void drain_flush_often(struct drain *drain);
 
-/* Process `pid` has become a new program, whose thread has `slot`; or 0 if it isn't traced. */
-void drain_exec(struct drain *drain, int pid, uint32_t slot);
+/* Process `pid` has become a new program, whose thread has `channel`; or 0 if it isn't traced. */
+void drain_exec(struct drain *drain, int pid, uint32_t channel);
 /* The threads are the drain's to free. They have been recording since `cycles`. */
 void drain_attach(struct drain *drain, int pid, running_list threads, uint64_t cycles);
 /* From now on the drain tells it of the calls. */

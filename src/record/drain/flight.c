@@ -1,6 +1,7 @@
 #include "record/drain/flight.h"
 
-#include "os/shared_memory.h"
+#include "sys/clock.h"
+#include "target/shared_memory.h"
 
 /* So the past that is kept is at most an eighth longer than was asked for. */
 #define SEGMENTS_IN_WINDOW 8
@@ -29,11 +30,11 @@ struct flight {
     uint64_t times_fired, times_triggered;
 };
 
-static void measure_step(struct flight *flight)
+static void measure_tick(struct flight *flight)
 {
     struct trace_clock clock;
     timebase_sample(&flight->tasks->nesting.timebase, &clock);
-    flight->triggers.step_fs = clock.step_fs;
+    flight->triggers.tick_fs = clock.tick_fs;
 }
 
 struct flight *flight_open(struct flight_limits limits, struct tasks *tasks,
@@ -44,7 +45,7 @@ struct flight *flight_open(struct flight_limits limits, struct tasks *tasks,
         limits, tasks, modules, {.modules = modules}, .current_since_ns = monotonic_ns()};
     tasks->nesting.encoder.keeps_in = &flight->current.body;
     tasks->nesting.triggers = modules->filter->triggers.count ? &flight->triggers : NULL;
-    measure_step(flight);
+    measure_tick(flight);
     return flight;
 }
 
@@ -70,45 +71,47 @@ static uint64_t bytes_of(const packed_list *blocks, size_t first)
     return bytes;
 }
 
-typedef void stack_visitor(void *context, const struct strand *strand, const struct stack *stack);
+typedef void stack_visitor(void *context, const struct nested_thread *thread,
+                           const struct stack *stack);
 
 /* A process's suspended stacks are visited as if by its first thread, before that one's own. */
 static void each_stack(const struct tasks *tasks, stack_visitor *visit, void *context)
 {
     struct map seen = {0};
     vector_each (task, &tasks->live) {
-        const struct strand *strand = &(*task)->strand;
-        const suspended_stacks *suspended = &strand->idle->suspended;
+        const struct nested_thread *thread = &(*task)->thread;
+        const suspended_stacks *suspended = &thread->idle->suspended;
         bool is_first = !(*map_insert(&seen, (uint64_t)suspended))++;
         for (size_t i = 0; is_first && i < suspended->capacity; i++)
             for (const struct stack *stack = (const struct stack *)suspended->entries[i].value;
                  stack; stack = stack->next)
-                visit(context, strand, stack);
-        visit(context, strand, strand->stack);
+                visit(context, thread, stack);
+        visit(context, thread, thread->stack);
     }
     map_free(&seen);
 }
 
-static void open_frames(void *encoder, const struct strand *strand, const struct stack *stack)
+static void open_frames(void *encoder, const struct nested_thread *thread,
+                        const struct stack *stack)
 {
-    struct lane lane = {strand->thread, stack->id, 0};
-    encoder_enter_lane(encoder, lane, strand->now);
+    struct lane lane = {thread->number, stack->id, 0};
+    encoder_enter_lane(encoder, lane, thread->now);
     vector_each (frame, &stack->frames) {
         if (frame->symbol == FRAME_OF_NO_CALL)
             continue;
-        encoder_enter_lane(encoder, lane, strand->now);
-        encoder_add(encoder, EVENT_INHERIT, strand->now);
+        encoder_enter_lane(encoder, lane, thread->now);
+        encoder_add(encoder, EVENT_INHERIT, thread->now);
         buffer_varint(&((struct encoder *)encoder)->operands, frame->symbol - EVENT_ENTER);
         lane.depth++;
     }
 }
 
-static void cut_frames(void *encoder, const struct strand *strand, const struct stack *stack)
+static void cut_frames(void *encoder, const struct nested_thread *thread, const struct stack *stack)
 {
-    for (struct lane lane = {strand->thread, stack->id, stack_depth(stack)}; lane.depth;
+    for (struct lane lane = {thread->number, stack->id, stack_depth(stack)}; lane.depth;
          lane.depth--) {
-        encoder_enter_lane(encoder, lane, strand->now);
-        encoder_add(encoder, EVENT_CUT, strand->now);
+        encoder_enter_lane(encoder, lane, thread->now);
+        encoder_add(encoder, EVENT_CUT, thread->now);
     }
 }
 
@@ -134,7 +137,7 @@ static void end_segment(struct flight *flight)
     *current = (struct segment_of_past){.number = ++flight->triggers.segment};
     flight->blocks_counted = 0;
     encode_into(flight, &current->opening, open_frames);
-    measure_step(flight);
+    measure_tick(flight);
 }
 
 static void write_blocks(const struct flight *flight, const packed_list *blocks)
@@ -163,7 +166,8 @@ static void save(struct flight *flight)
     flight->next_to_save = flight->current.number;
 }
 
-static void find_oldest_timed(void *oldest, const struct strand *strand __attribute__((unused)),
+static void find_oldest_timed(void *oldest,
+                              const struct nested_thread *thread __attribute__((unused)),
                               const struct stack *stack)
 {
     if (stack->timed.count)

@@ -2,26 +2,26 @@
 
 struct open_call {
     uint32_t id;
-    uint64_t step;
+    uint64_t tick;
 };
 
 static void count_run(const struct encoder *encoder, size_t first, size_t end, hot_list *by_id)
 {
     auto_vector VECTOR(struct open_call) open = {0};
-    uint64_t step = 0;
+    uint64_t tick = 0;
     for (size_t i = first; i < end; i++) {
         unsigned symbol = encoder->symbols[i];
-        step += encoder->deltas[i];
+        tick += encoder->deltas[i];
         if (symbol >= EVENT_ENTER) {
             uint32_t id = symbol - EVENT_ENTER;
             if (by_id->count <= id)
                 vector_resize(by_id, id + 1);
             by_id->items[id].calls++;
-            vector_push(&open, (struct open_call){id, step});
+            vector_push(&open, (struct open_call){id, tick});
         } else if ((symbol <= EVENT_CUT || symbol == EVENT_AT_ONCE) && open.count) {
             struct open_call call = vector_pop(&open);
             by_id->items[call.id].returns++;
-            by_id->items[call.id].steps += step - call.step;
+            by_id->items[call.id].ticks += tick - call.tick;
         } else if (symbol == EVENT_ENTER_WIDE || symbol == EVENT_INHERIT) {
             open.count = 0;
         }
@@ -31,7 +31,7 @@ static void count_run(const struct encoder *encoder, size_t first, size_t end, h
 static double worth_muting(const struct hot_function *function)
 {
     return (double)function->calls * function->returns /
-           (double)(function->steps + function->calls);
+           (double)(function->ticks + function->calls);
 }
 
 static int by_worth(const void *a, const void *b)

@@ -6,7 +6,7 @@
 struct hot_function {
     uint32_t id;
     uint32_t calls, returns;
-    uint64_t steps; /* of the calls that returned */
+    uint64_t ticks; /* of the calls that returned */
 };
 
 typedef VECTOR(struct hot_function) hot_list;

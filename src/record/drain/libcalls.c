@@ -5,7 +5,7 @@
 
 enum libcall libcall_of(struct nesting *nesting, uint32_t number)
 {
-    struct modules *modules = nesting->trails.modules;
+    struct modules *modules = nesting->block_logs.modules;
     if (!nesting->has_libcalls)
         return LIBCALL_NONE;
     if (number < nesting->libcalls.count)
@@ -44,15 +44,15 @@ static bool innermost_call_is_at(const struct stack *stack, uint64_t stack_point
            (stack->hidden.count && vector_last(&stack->hidden)->stack_pointer == stack_pointer);
 }
 
-bool libcalls_hide_entry(struct nesting *nesting, struct strand *strand, uint32_t number,
+bool libcalls_hide_entry(struct nesting *nesting, struct nested_thread *thread, uint32_t number,
                          uint64_t stack_pointer)
 {
     enum libcall libcall = libcall_of(nesting, number);
     if (libcall == LIBCALL_NONE)
         return false;
-    struct stack *stack = strand->stack;
+    struct stack *stack = thread->stack;
     bool is_jumped_to = stack->tail_call.stack_pointer == stack_pointer &&
-                        stack->tail_call.calls_before == strand->calls &&
+                        stack->tail_call.calls_before == thread->calls &&
                         (!stack->tail_call.is_inner || innermost_call_is_at(stack, stack_pointer));
     if (is_jumped_to)
         stack->tail_call.stack_pointer = 0;
@@ -74,11 +74,11 @@ bool libcalls_hide_entry(struct nesting *nesting, struct strand *strand, uint32_
     return false;
 }
 
-void libcalls_take_tail_call(struct strand *strand, const struct raw_event *event)
+void libcalls_take_tail_call(struct nested_thread *thread, const struct raw_event *event)
 {
-    struct stack *stack = strand->stack;
+    struct stack *stack = thread->stack;
     bool is_inner = event_is_mark(event, MARK_INNER_TAIL_CALL);
     /* Deeper jumps, as in the loader while it binds this one's target, change nothing. */
     if (!is_inner || innermost_call_is_at(stack, event->stack))
-        stack->tail_call = (struct tail_call){event->stack, strand->calls, is_inner};
+        stack->tail_call = (struct tail_call){event->stack, thread->calls, is_inner};
 }

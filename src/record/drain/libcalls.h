@@ -6,7 +6,7 @@
 #pragma once
 
 #include "record/drain/nesting.h"
-#include "record/modules/modules.h"
+#include "source/modules/modules.h"
 
 /* libcall_selection.c */
 
@@ -20,10 +20,10 @@ void libcalls_select(struct modules *modules, struct module *module);
 
 enum libcall libcall_of(struct nesting *nesting, uint32_t number);
 /* Whether the entry of function `number` is to be left out. */
-bool libcalls_hide_entry(struct nesting *nesting, struct strand *strand, uint32_t number,
+bool libcalls_hide_entry(struct nesting *nesting, struct nested_thread *thread, uint32_t number,
                          uint64_t stack_pointer);
 /* Takes a MARK_TAIL_CALL or a MARK_INNER_TAIL_CALL. */
-void libcalls_take_tail_call(struct strand *strand, const struct raw_event *event);
+void libcalls_take_tail_call(struct nested_thread *thread, const struct raw_event *event);
 
 /* Every call at or below the stack pointer is over. */
 static inline void libcalls_end_hidden(struct stack *stack, uint64_t stack_pointer)

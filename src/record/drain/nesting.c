@@ -1,7 +1,7 @@
 #include "record/drain/nesting.h"
 
+#include "record/drain/jumps.h"
 #include "record/drain/libcalls.h"
-#include "record/drain/switching.h"
 #include "record/drain/zones.h"
 
 /* The fast loop takes no more events than there is room for frames, so keep some; and for a thread
@@ -23,65 +23,66 @@ void nesting_free(struct nesting *nesting)
     vector_free(&nesting->libcalls);
     map_free(&nesting->libcall_symbols);
     zones_free(&nesting->zones);
-    trails_free(&nesting->trails);
+    block_logs_free(&nesting->block_logs);
 }
 
-uint64_t nesting_step_of(const struct nesting *nesting, const struct strand *strand,
+uint64_t nesting_tick_of(const struct nesting *nesting, const struct nested_thread *thread,
                          const struct raw_event *event)
 {
     if (!event->clock_low && !event->clock_high)
-        return strand->now;
-    return MAX(timebase_step(&nesting->timebase, event_clock(event)), strand->now);
+        return thread->now;
+    return MAX(timebase_tick(&nesting->timebase, event_clock(event)), thread->now);
 }
 
-void strand_enter_lane(struct nesting *nesting, const struct strand *strand)
+void thread_enter_lane(struct nesting *nesting, const struct nested_thread *thread)
 {
     encoder_enter_lane(&nesting->encoder,
-                       (struct lane){strand->thread, strand->stack->id, stack_depth(strand->stack)},
-                       strand->now);
+                       (struct lane){thread->number, thread->stack->id, stack_depth(thread->stack)},
+                       thread->now);
 }
 
-void strand_emit(struct nesting *nesting, struct strand *strand, unsigned symbol, uint64_t step)
+void thread_emit(struct nesting *nesting, struct nested_thread *thread, unsigned symbol,
+                 uint64_t tick)
 {
-    strand_enter_lane(nesting, strand);
-    encoder_add(&nesting->encoder, symbol, step);
-    strand->now = step;
+    thread_enter_lane(nesting, thread);
+    encoder_add(&nesting->encoder, symbol, tick);
+    thread->now = tick;
 }
 
-void strand_call(struct nesting *nesting, struct strand *strand, struct stack_frame frame,
-                 uint64_t step)
+void thread_call(struct nesting *nesting, struct nested_thread *thread, struct stack_frame frame,
+                 uint64_t tick)
 {
     bool is_wide = frame.symbol > WIDEST_SYMBOL;
-    strand_emit(nesting, strand, is_wide ? EVENT_ENTER_WIDE : frame.symbol, step);
+    thread_emit(nesting, thread, is_wide ? EVENT_ENTER_WIDE : frame.symbol, tick);
     if (is_wide)
         buffer_varint(&nesting->encoder.operands, frame.symbol - EVENT_ENTER);
-    vector_push(&strand->stack->frames, frame);
+    vector_push(&thread->stack->frames, frame);
     nesting->encoder.calls++;
-    strand->calls++;
+    thread->calls++;
     if (nesting->triggers)
-        triggers_enter(nesting->triggers, strand->stack, step);
+        triggers_enter(nesting->triggers, thread->stack, tick);
 }
 
-void strand_inherit(struct nesting *nesting, struct strand *strand, struct stack_frame frame,
-                    uint64_t step)
+void thread_inherit(struct nesting *nesting, struct nested_thread *thread, struct stack_frame frame,
+                    uint64_t tick)
 {
-    strand_emit(nesting, strand, EVENT_INHERIT, step);
+    thread_emit(nesting, thread, EVENT_INHERIT, tick);
     buffer_varint(&nesting->encoder.operands, frame.symbol - EVENT_ENTER);
-    vector_push(&strand->stack->frames, frame);
+    vector_push(&thread->stack->frames, frame);
 }
 
-void strand_pop_to(struct nesting *nesting, struct strand *strand, size_t kept, unsigned symbol,
-                   uint64_t step)
+void thread_pop_to(struct nesting *nesting, struct nested_thread *thread, size_t kept,
+                   unsigned symbol, uint64_t tick)
 {
-    struct stack *stack = strand->stack;
+    struct stack *stack = thread->stack;
     for (; stack->frames.count > kept; stack->frames.count--) {
         if (vector_last(&stack->frames)->symbol == FRAME_OF_NO_CALL) {
             stack->left_at = vector_pop(&stack->interruptions).left_at;
             continue;
         }
-        strand_emit(nesting, strand, symbol, step);
+        thread_emit(nesting, thread, symbol, tick);
         if (stack->timed.count)
-            triggers_leave(nesting->triggers, stack, step);
+            triggers_leave(nesting->triggers, stack, tick);
         nesting->inferred_ends += symbol == EVENT_INFERRED;
     }
 }
@@ -114,96 +115,96 @@ uint32_t nesting_symbol_of(struct nesting *nesting, uint32_t number)
     return EVENT_ENTER + id;
 }
 
-void nesting_note_lost(struct nesting *nesting, struct strand *strand, uint64_t events)
+void nesting_note_lost(struct nesting *nesting, struct nested_thread *thread, uint64_t events)
 {
-    strand_emit(nesting, strand, EVENT_LOST, strand->now);
+    thread_emit(nesting, thread, EVENT_LOST, thread->now);
     buffer_varint(&nesting->encoder.operands, events);
     nesting->encoder.lost_events += events;
 }
 
-void strand_enter(struct nesting *nesting, struct strand *strand, uint32_t symbol,
-                  uint64_t stack_pointer, uint64_t step)
+void thread_enter(struct nesting *nesting, struct nested_thread *thread, uint32_t symbol,
+                  uint64_t stack_pointer, uint64_t tick)
 {
     /* A frame at or below this one is over. One that is nowhere near is on a stack that was called
      * onto. */
-    struct stack *stack = strand->stack;
+    struct stack *stack = thread->stack;
     size_t kept = stack_frames_kept(stack, stack_pointer + 1, false);
     if (kept)
-        strand_pop_to(nesting, strand, kept, EVENT_INFERRED, step);
+        thread_pop_to(nesting, thread, kept, EVENT_INFERRED, tick);
     /* Calls made from untraced code then take the fast path too. */
     if (vector_last(&stack->frames)->symbol == FRAME_OF_NO_CALL)
         vector_last(&stack->frames)->stack_pointer = (stack_pointer + FRAME_MOST_BYTES / 2) | 1;
-    strand_call(nesting, strand, (struct stack_frame){stack_pointer, symbol, false}, step);
+    thread_call(nesting, thread, (struct stack_frame){stack_pointer, symbol, false}, tick);
 }
 
-static void take_entry(struct nesting *nesting, struct strand *strand,
-                       const struct raw_event *event, uint64_t step)
+static void take_entry(struct nesting *nesting, struct nested_thread *thread,
+                       const struct raw_event *event, uint64_t tick)
 {
-    if (libcalls_hide_entry(nesting, strand, event->site >> SITE_KIND_BITS, event->stack))
+    if (libcalls_hide_entry(nesting, thread, event->site >> SITE_KIND_BITS, event->stack))
         return;
     uint32_t symbol = nesting_symbol_of(nesting, event->site >> SITE_KIND_BITS);
     if (!symbol) {
-        nesting_note_lost(nesting, strand, 1);
+        nesting_note_lost(nesting, thread, 1);
         return;
     }
-    strand_enter(nesting, strand, symbol, event->stack, step);
+    thread_enter(nesting, thread, symbol, event->stack, tick);
 }
 
 /* An exit that matches no frame is a jump in disguise, or ends a call that was not seen to start.
  */
-static void take_exit(struct nesting *nesting, struct strand *strand, uint64_t stack_pointer,
-                      uint64_t step)
+static void take_exit(struct nesting *nesting, struct nested_thread *thread, uint64_t stack_pointer,
+                      uint64_t tick)
 {
-    struct stack *stack = strand->stack;
+    struct stack *stack = thread->stack;
     libcalls_end_hidden(stack, stack_pointer);
     size_t kept = stack_frames_kept(stack, stack_pointer, false);
     if (!kept || stack->frames.items[kept - 1].stack_pointer != stack_pointer)
         return;
     if (kept < stack->frames.count)
-        zones_take_return(nesting, strand, kept, step);
+        zones_take_return(nesting, thread, kept, tick);
     else
-        strand_pop_to(nesting, strand, kept - 1, EVENT_RETURN, step);
+        thread_pop_to(nesting, thread, kept - 1, EVENT_RETURN, tick);
 }
 
-static void take_pause(struct nesting *nesting, struct strand *strand, uint64_t cycles,
-                       uint64_t step)
+static void take_pause(struct nesting *nesting, struct nested_thread *thread, uint64_t cycles,
+                       uint64_t tick)
 {
-    uint64_t steps = MIN(cycles / nesting->timebase.cycles_per_step, step - strand->now);
-    strand->now = step - steps;
-    strand->paused_steps += steps;
-    strand_emit(nesting, strand, EVENT_PAUSE, step);
+    uint64_t ticks = MIN(cycles / nesting->timebase.cycles_per_tick, tick - thread->now);
+    thread->now = tick - ticks;
+    thread->paused_ticks += ticks;
+    thread_emit(nesting, thread, EVENT_PAUSE, tick);
 }
 
 /* False for an event that the caller must take. */
-static bool take_mark(struct nesting *nesting, struct strand *strand, const struct raw_event *event,
-                      uint64_t step)
+static bool take_mark(struct nesting *nesting, struct nested_thread *thread,
+                      const struct raw_event *event, uint64_t tick)
 {
-    struct stack *stack = strand->stack;
+    struct stack *stack = thread->stack;
     switch ((event->site >> SITE_KIND_BITS) % (1 << MARK_KIND_BITS)) {
     case MARK_LEAVE:
-        switching_take_leave(strand, event->stack);
+        jumps_take_leave(thread, event->stack);
         return true;
     case MARK_SIGHTINGS:
-        likeness_add(&strand->seen, event->stack);
+        likeness_add(&thread->seen, event->stack);
         return true;
     case MARK_TAIL_CALL:
     case MARK_INNER_TAIL_CALL:
-        libcalls_take_tail_call(strand, event);
+        libcalls_take_tail_call(thread, event);
         return true;
     case MARK_SWAP_RETURN:
     case MARK_SWAP_JUMP:
     case MARK_UNWIND_RETURN:
     case MARK_UNWIND_JUMP:
         libcalls_end_hidden(stack, event->stack);
-        return switching_take_arrival(nesting, strand, event, step);
+        return jumps_take_arrival(nesting, thread, event, tick);
     case MARK_SIGNAL:
         vector_push(&stack->interruptions, (struct interruption){event->stack, stack->left_at});
         vector_push(&stack->frames, (struct stack_frame){.stack_pointer = 1});
         return true;
     case MARK_SIGNAL_RETURN:
-        return switching_take_signal_return(nesting, strand, event->stack, step);
+        return jumps_take_signal_return(nesting, thread, event->stack, tick);
     case MARK_PAUSE:
-        take_pause(nesting, strand, event->stack, step);
+        take_pause(nesting, thread, event->stack, tick);
         return true;
     case MARK_FILLER:
         return true;
@@ -211,36 +212,36 @@ static bool take_mark(struct nesting *nesting, struct strand *strand, const stru
         calibration_add(&nesting->calibration, event->stack);
         return true;
     case MARK_CALL_END:
-        take_exit(nesting, strand, event->stack, step);
+        take_exit(nesting, thread, event->stack, tick);
         return true;
-    case MARK_CARGO:
-        cargo_begin(nesting, strand, event, step);
+    case MARK_BLOB:
+        blob_begin(nesting, thread, event, tick);
         return true;
     case MARK_SPAWN:
     case MARK_THREAD_EXIT:
     case MARK_PROCESS_EXIT:
         return false;
     default:
-        nesting_note_lost(nesting, strand, 1);
+        nesting_note_lost(nesting, thread, 1);
         return true;
     }
 }
 
-static bool take_with_care(struct nesting *nesting, struct strand *strand,
+static bool take_with_care(struct nesting *nesting, struct nested_thread *thread,
                            const struct raw_event *event)
 {
-    uint64_t step = nesting_step_of(nesting, strand, event);
+    uint64_t tick = nesting_tick_of(nesting, thread, event);
     switch (event->site & ((1 << SITE_KIND_BITS) - 1)) {
     case SITE_ENTER:
-        take_entry(nesting, strand, event, step);
+        take_entry(nesting, thread, event, tick);
         return true;
     case SITE_EXIT:
-        take_exit(nesting, strand, event->stack, step);
+        take_exit(nesting, thread, event->stack, tick);
         return true;
     case SITE_MARK:
-        return take_mark(nesting, strand, event, step);
+        return take_mark(nesting, thread, event, tick);
     default:
-        nesting_note_lost(nesting, strand, 1);
+        nesting_note_lost(nesting, thread, 1);
         return true;
     }
 }
@@ -254,78 +255,78 @@ static size_t run_out_of_turn(struct nesting *nesting, struct plain_run *run,
     return taken;
 }
 
-static size_t take_plain(struct nesting *nesting, struct strand *strand,
+static size_t take_plain(struct nesting *nesting, struct nested_thread *thread,
                          const struct raw_event *events, size_t count)
 {
     const struct timebase *timebase = &nesting->timebase;
     const unsigned spare_bits = 64 - EVENT_CLOCK_BITS;
     struct encoder *encoder = &nesting->encoder;
-    struct stack *stack = strand->stack;
-    strand_enter_lane(nesting, strand);
+    struct stack *stack = thread->stack;
+    thread_enter_lane(nesting, thread);
     vector_reserve(&stack->frames,
                    stack->frames.count +
-                       (strand->calls < BUSY_CALLS ? MIN(count, FRAME_HEADROOM) : count));
+                       (thread->calls < BUSY_CALLS ? MIN(count, FRAME_HEADROOM) : count));
     count = MIN(MIN(count, stack->frames.capacity - stack->frames.count),
                 BLOCK_MOST_EVENTS - encoder->count);
     struct plain_run run = {
         .known = nesting->symbols.items,
         .known_count = nesting->symbols.count,
-        .edge = (timebase->origin + strand->now * timebase->cycles_per_step) << spare_bits,
+        .edge = (timebase->origin + thread->now * timebase->cycles_per_tick) << spare_bits,
         .reciprocal = (timebase->reciprocal >> spare_bits) + 1,
         .symbols = encoder->symbols + encoder->count,
         .deltas = encoder->deltas + encoder->count,
         .top = vector_last(&stack->frames),
         .has_brief_calls = nesting->has_brief_calls,
     };
-    size_t taken = nesting->turn && strand->runs_plain
+    size_t taken = nesting->turn && thread->runs_plain
                        ? run_out_of_turn(nesting, &run, events, count)
                        : plain_run_take(&run, events, count);
-    strand->runs_plain = taken >= LONG_RUN_EVENTS || (strand->runs_plain && taken == count);
+    thread->runs_plain = taken >= LONG_RUN_EVENTS || (thread->runs_plain && taken == count);
     ptrdiff_t deeper = run.top - vector_last(&stack->frames);
     size_t calls = (taken + deeper) / 2;
     stack->frames.count += deeper;
     encoder->count += taken;
     encoder->calls += calls;
-    encoder->now = strand->now += run.elapsed;
-    strand->calls += calls;
-    strand->untimed_exits += run.untimed;
+    encoder->now = thread->now += run.elapsed;
+    thread->calls += calls;
+    thread->untimed_exits += run.untimed;
     return taken;
 }
 
-static size_t take_some(struct nesting *nesting, struct strand *strand,
+static size_t take_some(struct nesting *nesting, struct nested_thread *thread,
                         const struct raw_event *events, size_t count)
 {
     struct raw_event event = *events;
-    if (event_is_trail(&event))
-        return trails_take(nesting, strand, events, count);
+    if (event_is_block_log(&event))
+        return block_logs_take(nesting, thread, events, count);
     if (event_is_zone(&event))
-        return zones_take(nesting, strand, events, count);
-    if (event_is_mark(&event, MARK_CARGO_DATA))
-        return cargo_take_data(nesting, strand, events, count);
+        return zones_take(nesting, thread, events, count);
+    if (event_is_mark(&event, MARK_BLOB_DATA))
+        return blob_take_data(nesting, thread, events, count);
     bool may_be_plain =
-        event.site % (1 << SITE_KIND_BITS) <= SITE_EXIT && !strand->stack->ended_zone;
-    size_t taken = may_be_plain ? take_plain(nesting, strand, events, count) : 0;
-    return taken ? taken : take_with_care(nesting, strand, &event);
+        event.site % (1 << SITE_KIND_BITS) <= SITE_EXIT && !thread->stack->ended_zone;
+    size_t taken = may_be_plain ? take_plain(nesting, thread, events, count) : 0;
+    return taken ? taken : take_with_care(nesting, thread, &event);
 }
 
-size_t nesting_take(struct nesting *nesting, struct strand *strand, const struct raw_event *events,
-                    size_t count)
+size_t nesting_take(struct nesting *nesting, struct nested_thread *thread,
+                    const struct raw_event *events, size_t count)
 {
     size_t taken = 0;
     for (size_t more = 1; more && taken < count; taken += more) {
-        more = take_some(nesting, strand, events + taken, count - taken);
-        if (strand->stack->ended_zone)
-            zones_settle(nesting, strand);
+        more = take_some(nesting, thread, events + taken, count - taken);
+        if (thread->stack->ended_zone)
+            zones_settle(nesting, thread);
     }
     return taken;
 }
 
-void nesting_begin(struct nesting *nesting, struct strand *strand, const struct strand *parent,
-                   uint64_t step)
+void nesting_begin(struct nesting *nesting, struct nested_thread *thread,
+                   const struct nested_thread *parent, uint64_t tick)
 {
-    struct stack *stack = strand->stack = stack_new(&nesting->stack_ids);
-    strand->now = step;
-    strand_enter_lane(nesting, strand);
+    struct stack *stack = thread->stack = stack_new(&nesting->stack_ids);
+    thread->now = tick;
+    thread_enter_lane(nesting, thread);
     if (parent)
         vector_append(&stack->hidden, parent->stack->hidden.items, parent->stack->hidden.count);
     for (size_t i = 1; parent && i < parent->stack->frames.count; i++) {
@@ -336,45 +337,45 @@ void nesting_begin(struct nesting *nesting, struct strand *strand, const struct 
             vector_push(&stack->interruptions, same);
             vector_push(&stack->frames, frame);
         } else {
-            strand_inherit(nesting, strand, frame, step);
+            thread_inherit(nesting, thread, frame, tick);
         }
     }
 }
 
-void nesting_inherit(struct nesting *nesting, struct strand *strand, uint32_t number,
+void nesting_inherit(struct nesting *nesting, struct nested_thread *thread, uint32_t number,
                      uint64_t stack_pointer)
 {
-    if (libcalls_hide_entry(nesting, strand, number, stack_pointer))
+    if (libcalls_hide_entry(nesting, thread, number, stack_pointer))
         return;
     uint32_t symbol = nesting_symbol_of(nesting, number);
     if (symbol)
-        strand_inherit(nesting, strand, (struct stack_frame){stack_pointer, symbol, false},
-                       strand->now);
+        thread_inherit(nesting, thread, (struct stack_frame){stack_pointer, symbol, false},
+                       thread->now);
 }
 
-void nesting_end_calls(struct nesting *nesting, struct strand *strand, const struct map *symbols,
-                       uint64_t step)
+void nesting_end_calls(struct nesting *nesting, struct nested_thread *thread,
+                       const struct map *symbols, uint64_t tick)
 {
-    const struct stack *stack = strand->stack;
+    const struct stack *stack = thread->stack;
     size_t kept = stack->frames.count;
     for (size_t i = kept - 1; stack->frames.items[i].symbol != FRAME_OF_NO_CALL; i--)
         kept = map_find(symbols, stack->frames.items[i].symbol) ? i : kept;
     auto_vector VECTOR(struct stack_frame) inside = {0};
     vector_append(&inside, stack->frames.items + kept, stack->frames.count - kept);
-    step = MAX(step, strand->now);
-    strand_pop_to(nesting, strand, kept, EVENT_INFERRED, step);
+    tick = MAX(tick, thread->now);
+    thread_pop_to(nesting, thread, kept, EVENT_INFERRED, tick);
     vector_each (frame, &inside)
         if (!map_find(symbols, frame->symbol))
-            strand_inherit(nesting, strand, *frame, step);
+            thread_inherit(nesting, thread, *frame, tick);
 }
 
-void nesting_end(struct nesting *nesting, struct strand *strand, enum event_symbol symbol,
-                 bool with_suspended, uint64_t step)
+void nesting_end(struct nesting *nesting, struct nested_thread *thread, enum event_symbol symbol,
+                 bool with_suspended, uint64_t tick)
 {
-    cargo_abandon(nesting, strand);
-    strand_pop_to(nesting, strand, 1, symbol, MAX(step, strand->now));
+    blob_abandon(nesting, thread);
+    thread_pop_to(nesting, thread, 1, symbol, MAX(tick, thread->now));
     if (with_suspended)
-        switching_end_process(nesting, strand, symbol);
-    stack_free(&nesting->stack_ids, strand->stack);
-    strand->stack = NULL;
+        jumps_end_process(nesting, thread, symbol);
+    stack_free(&nesting->stack_ids, thread->stack);
+    thread->stack = NULL;
 }

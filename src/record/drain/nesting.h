@@ -4,14 +4,14 @@
 #pragma once
 
 #include "agent/protocol.h"
+#include "record/drain/blob.h"
+#include "record/drain/block_logs.h"
 #include "record/drain/calibration.h"
-#include "record/drain/cargo.h"
 #include "record/drain/plain_run.h"
 #include "record/drain/stacks.h"
 #include "record/drain/timebase.h"
-#include "record/drain/trails.h"
-#include "record/modules/naming.h"
-#include "record/modules/triggers.h"
+#include "record/drain/triggers.h"
+#include "source/modules/naming.h"
 #include "trace/encoder.h"
 
 #define WIDEST_SYMBOL (UINT16_MAX - 1)
@@ -25,7 +25,7 @@ struct zone_names {
 };
 
 struct nesting {
-    /* While a crew drains, its threads take turns with all that the drain has, and `encoder` is
+    /* While a pool drains, its threads take turns with all that the drain has, and `encoder` is
      * that of the one whose turn it is. Else NULL. */
     pthread_mutex_t *turn;
     struct encoder encoder;
@@ -42,7 +42,7 @@ struct nesting {
     void *context;
     struct zone_names zones;
     struct map *stepped_ids; /* see struct modules */
-    struct trails trails;
+    struct block_logs block_logs;
     struct triggers *triggers; /* or NULL */
     bool wants_snapshot;       /* the program does */
     bool has_libcalls, has_brief_calls;
@@ -60,20 +60,20 @@ struct idle_stacks {
 };
 
 /* A thread, as far as nesting goes. */
-struct strand {
-    uint32_t thread;
+struct nested_thread {
+    uint32_t number;
     struct stack *stack;
     struct idle_stacks *idle;
     struct likeness seen; /* for the mark that comes next */
     uint64_t now;
-    uint64_t calls, untimed_exits, paused_steps;
-    struct cargo_hold hold;
+    uint64_t calls, untimed_exits, paused_ticks;
+    struct pending_blobs hold;
     char *given_name; /* by the program, or NULL */
     bool is_renamed;
     bool runs_plain; /* of late, for long stretches */
 };
 
-/* For work that touches only the thread's own strand and encoder, which this gives it to keep. */
+/* For work that touches only the thread's own thread and encoder, which this gives it to keep. */
 static inline struct encoder nesting_pass_turn(const struct nesting *nesting)
 {
     struct encoder own = nesting->encoder;
@@ -93,37 +93,38 @@ void nesting_free(struct nesting *nesting);
 
 /* Takes events until one that switches stacks, makes a task or ends one, or is of a zone whose name
  * is yet to be read. Returns how many it took. */
-size_t nesting_take(struct nesting *nesting, struct strand *strand, const struct raw_event *events,
-                    size_t count);
+size_t nesting_take(struct nesting *nesting, struct nested_thread *thread,
+                    const struct raw_event *events, size_t count);
 
 /* Takes an event that switches stacks. The thread that left the new stack must have been read that
  * far. */
-void nesting_switch(struct nesting *nesting, struct strand *strand, const struct raw_event *event);
+void nesting_change_stack(struct nesting *nesting, struct nested_thread *thread,
+                          const struct raw_event *event);
 
 /* The symbol for a call of function `number`, or 0. */
 uint32_t nesting_symbol_of(struct nesting *nesting, uint32_t number);
 
 /* The time of an event, which is never before that of the one before it. */
-uint64_t nesting_step_of(const struct nesting *nesting, const struct strand *strand,
+uint64_t nesting_tick_of(const struct nesting *nesting, const struct nested_thread *thread,
                          const struct raw_event *event);
 
-/* Starts a strand at `step`. With a parent, it inherits that one's open frames. */
-void nesting_begin(struct nesting *nesting, struct strand *strand, const struct strand *parent,
-                   uint64_t step);
+/* Starts a thread at `tick`. With a parent, it inherits that one's open frames. */
+void nesting_begin(struct nesting *nesting, struct nested_thread *thread,
+                   const struct nested_thread *parent, uint64_t tick);
 
 /* Opens the frame of a call that began before the recording. */
-void nesting_inherit(struct nesting *nesting, struct strand *strand, uint32_t number,
+void nesting_inherit(struct nesting *nesting, struct nested_thread *thread, uint32_t number,
                      uint64_t stack_pointer);
 
 /* Ends the frames that have one of these symbols, as inferred. Those inside them go on. */
-void nesting_end_calls(struct nesting *nesting, struct strand *strand, const struct map *symbols,
-                       uint64_t step);
+void nesting_end_calls(struct nesting *nesting, struct nested_thread *thread,
+                       const struct map *symbols, uint64_t tick);
 
-/* Ends every open frame with `symbol`, and frees the strand's stack. */
-void nesting_end(struct nesting *nesting, struct strand *strand, enum event_symbol symbol,
-                 bool with_suspended, uint64_t step);
+/* Ends every open frame with `symbol`, and frees the thread's stack. */
+void nesting_end(struct nesting *nesting, struct nested_thread *thread, enum event_symbol symbol,
+                 bool with_suspended, uint64_t tick);
 
-void nesting_note_lost(struct nesting *nesting, struct strand *strand, uint64_t events);
+void nesting_note_lost(struct nesting *nesting, struct nested_thread *thread, uint64_t events);
 
 static inline bool event_is_mark(const struct raw_event *event, enum mark mark)
 {
@@ -133,8 +134,8 @@ static inline bool event_is_mark(const struct raw_event *event, enum mark mark)
 /* The kernel's records are put among the events by their times. */
 static inline bool event_is_timed(const struct raw_event *event)
 {
-    return (event->clock_low || event->clock_high) && !event_is_mark(event, MARK_CARGO_DATA) &&
-           !event_is_trail(event);
+    return (event->clock_low || event->clock_high) && !event_is_mark(event, MARK_BLOB_DATA) &&
+           !event_is_block_log(event);
 }
 
 static inline uint32_t event_detail(const struct raw_event *event)

@@ -28,8 +28,8 @@ static inline __attribute__((always_inline)) size_t take_events(struct plain_run
         uint64_t enters = (site & SITE_EXIT) - 1;
         uint64_t is_untimed =
             has_brief_calls ? -(uint64_t)(clock >> (64 - EVENT_CLOCK_BITS) == 0) & ~enters : 0;
-        uint64_t step = (unsigned __int128)(clock - fixed.edge) * fixed.reciprocal >> 64;
-        uint64_t delta = (step - elapsed) & ~is_untimed, stack_pointer = event->stack;
+        uint64_t tick = (unsigned __int128)(clock - fixed.edge) * fixed.reciprocal >> 64;
+        uint64_t delta = (tick - elapsed) & ~is_untimed, stack_pointer = event->stack;
         if (unlikely(delta >= DELTA_LONG) ||
             unlikely(top->stack_pointer - stack_pointer + enters > (enters & FRAME_MOST_BYTES)))
             break;
@@ -38,7 +38,7 @@ static inline __attribute__((always_inline)) size_t take_events(struct plain_run
         top = (struct stack_frame *)((char *)(top - 1) + (enters & 2 * sizeof *top));
         symbols_end[at] = symbol | (EVENT_AT_ONCE & is_untimed);
         deltas_end[at] = delta;
-        elapsed = has_brief_calls ? elapsed + delta : step;
+        elapsed = has_brief_calls ? elapsed + delta : tick;
         minus_untimed += is_untimed;
     }
     run->top = top;

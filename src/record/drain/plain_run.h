@@ -10,7 +10,7 @@
 struct plain_run {
     const uint16_t *known; /* as `symbols` in struct nesting */
     size_t known_count;
-    /* A step's edge at or before the first event, and 2^64 steps a cycle. Both are scaled for a
+    /* A tick's edge at or before the first event, and 2^64 ticks a cycle. Both are scaled for a
      * clock in the top bits of a word, where it wraps by itself. */
     uint64_t edge, reciprocal;
     uint16_t *symbols;

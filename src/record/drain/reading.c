@@ -1,9 +1,10 @@
 #include "record/drain/reading.h"
 
-#include "arch/clock.h"
-#include "os/shared_memory.h"
+#include "isa/clock.h"
+#include "record/drain/kernel_merge.h"
 #include "record/drain/zones.h"
-#include "record/kernel/merge.h"
+#include "sys/thread.h"
+#include "target/shared_memory.h"
 
 #define CACHE_LINE_BYTES 64
 /* A waiting thread is woken for this much room, which lasts it a while. */
@@ -13,8 +14,8 @@
 static void find_new_chunks(struct tasks *tasks, struct task *task)
 {
     struct shared *shared = tasks->shared;
-    task->has_ended = shared->slots[task->slot].ended;
-    uint64_t position = shared->slots[task->slot].position;
+    task->has_ended = shared->channels[task->channel].ended;
+    uint64_t position = shared->channels[task->channel].position;
     uint32_t newest = position_chunk(position), room = position_room(position);
     if (!newest || newest > CHUNK_COUNT || room > chunk_size(newest))
         return;
@@ -22,7 +23,7 @@ static void find_new_chunks(struct tasks *tasks, struct task *task)
     auto_vector VECTOR(uint32_t) chunks = {0};
     for (uint32_t chunk = newest; chunk != task->newest_chunk; chunk = shared->chunk_links[chunk]) {
         if (!chunk || chunk > CHUNK_COUNT || chunks.count == CHUNK_COUNT) {
-            nesting_note_lost(&tasks->nesting, &task->strand,
+            nesting_note_lost(&tasks->nesting, &task->thread,
                               1); /* the program wrote over our memory */
             break;
         }
@@ -41,20 +42,20 @@ static void park(struct tasks *tasks, struct task *task, const struct raw_event 
 {
     task->is_parked = true;
     task->parked = *event;
-    task->parked_step = nesting_step_of(&tasks->nesting, &task->strand, event);
+    task->parked_tick = nesting_tick_of(&tasks->nesting, &task->thread, event);
 }
 
 static void take_special(struct tasks *tasks, struct task *task, struct raw_event event)
 {
-    uint64_t step = nesting_step_of(&tasks->nesting, &task->strand, &event);
+    uint64_t tick = nesting_tick_of(&tasks->nesting, &task->thread, &event);
     if (event_is_mark(&event, MARK_SPAWN))
-        tasks_take_spawn(tasks, task, event.stack, step);
+        tasks_take_spawn(tasks, task, event.stack, tick);
     else if (event_is_mark(&event, MARK_THREAD_EXIT))
-        task->exit_step = step;
+        task->exit_tick = tick;
     else if (event_is_mark(&event, MARK_PROCESS_EXIT))
-        task->process->end_step = step;
+        task->process->end_tick = tick;
     else if (task->process->threads == 1 && !event_is_zone(&event))
-        nesting_switch(&tasks->nesting, &task->strand, &event);
+        nesting_change_stack(&tasks->nesting, &task->thread, &event);
     else
         park(tasks, task, &event);
 }
@@ -120,7 +121,7 @@ static uint64_t read_task(struct tasks *tasks, struct task *task)
             if (tasks->nesting.encoder.count + count > BLOCK_MOST_EVENTS)
                 reading_flush(&tasks->nesting);
             count = task->read + kernel_merge(tasks, task, events + task->read, count - task->read);
-            size_t taken = nesting_take(&tasks->nesting, &task->strand, events + task->read,
+            size_t taken = nesting_take(&tasks->nesting, &task->thread, events + task->read,
                                         count - task->read);
             task->read += taken;
             total += taken + 1;
@@ -137,9 +138,9 @@ static uint64_t read_task(struct tasks *tasks, struct task *task)
             give_back(tasks, chunk);
         }
     }
-    if (task->strand.is_renamed)
+    if (task->thread.is_renamed)
         tasks_describe(tasks, task);
-    task->strand.is_renamed = false;
+    task->thread.is_renamed = false;
     kernel_merge_idle(tasks, task);
     return total;
 }
@@ -155,9 +156,9 @@ static void unpark(struct tasks *tasks, struct task *task)
 {
     task->is_parked = false;
     if (!event_is_zone(&task->parked))
-        nesting_switch(&tasks->nesting, &task->strand, &task->parked);
-    else if (!nesting_take(&tasks->nesting, &task->strand, &task->parked, 1))
-        nesting_note_lost(&tasks->nesting, &task->strand, 1);
+        nesting_change_stack(&tasks->nesting, &task->thread, &task->parked);
+    else if (!nesting_take(&tasks->nesting, &task->thread, &task->parked, 1))
+        nesting_note_lost(&tasks->nesting, &task->thread, 1);
 }
 
 /* A binary heap of the parked threads, the earliest first. */
@@ -167,7 +168,7 @@ static void heap_add(task_heap *heap, struct task *task)
 {
     size_t at = heap->count;
     vector_push(heap, task);
-    for (; at && heap->items[(at - 1) / 2]->parked_step > task->parked_step; at = (at - 1) / 2)
+    for (; at && heap->items[(at - 1) / 2]->parked_tick > task->parked_tick; at = (at - 1) / 2)
         heap->items[at] = heap->items[(at - 1) / 2];
     heap->items[at] = task;
 }
@@ -178,8 +179,8 @@ static struct task *heap_take(task_heap *heap)
     size_t at = 0;
     for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
         child += child + 1 < heap->count &&
-                 heap->items[child + 1]->parked_step < heap->items[child]->parked_step;
-        if (heap->items[child]->parked_step >= last->parked_step)
+                 heap->items[child + 1]->parked_tick < heap->items[child]->parked_tick;
+        if (heap->items[child]->parked_tick >= last->parked_tick)
             break;
         heap->items[at] = heap->items[child];
     }
@@ -189,7 +190,7 @@ static struct task *heap_take(task_heap *heap)
 
 /* A stack is left before it is resumed, perhaps by another thread. So switches are taken in the
  * order of time, and only those from before this round looked at any thread. */
-uint64_t reading_take_all(struct tasks *tasks, uint64_t round_step)
+uint64_t reading_take_all(struct tasks *tasks, uint64_t round_tick)
 {
     auto_vector task_heap parked = {0};
     uint64_t total = 0;
@@ -202,7 +203,7 @@ uint64_t reading_take_all(struct tasks *tasks, uint64_t round_step)
             uint64_t events = reading_take_task(tasks, task);
             tasks->busy_count += events >= BUSY_EVENTS;
             total += events;
-        } else if (parked.count && parked.items[0]->parked_step < round_step) {
+        } else if (parked.count && parked.items[0]->parked_tick < round_tick) {
             task = heap_take(&parked);
             unpark(tasks, task);
             total += read_task(tasks, task);

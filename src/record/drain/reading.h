@@ -8,10 +8,10 @@
 #define BUSY_EVENTS (LARGE_CHUNK_SIZE / RAW_EVENT_SIZE)
 
 /* Every thread's events so far. Those that concern other threads are taken only from before
- * `round_step`. */
-uint64_t reading_take_all(struct tasks *tasks, uint64_t round_step);
+ * `round_tick`. */
+uint64_t reading_take_all(struct tasks *tasks, uint64_t round_tick);
 
-/* One thread's. A crew stops at an event that concerns others, and sets `has_met_special`. */
+/* One thread's. A pool stops at an event that concerns others, and sets `has_met_special`. */
 uint64_t reading_take_task(struct tasks *tasks, struct task *task);
 
 /* Writes the encoder's block, which it compresses out of turn. */

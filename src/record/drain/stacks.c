@@ -1,6 +1,6 @@
 #include "record/drain/stacks.h"
 
-#include "os/process.h"
+#include "target/process.h"
 
 /* How far above a stack's outermost frame its untraced callers may reach. */
 #define UNTRACED_MOST_BYTES (1ULL << 20)

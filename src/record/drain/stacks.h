@@ -29,7 +29,7 @@ struct interruption {
 /* A frame that a trigger watches. */
 struct timed_frame {
     size_t depth; /* the count of frames with it */
-    uint64_t step, segment;
+    uint64_t tick, segment;
 };
 
 /* A call into the runtime that -x leaves out. */
@@ -50,12 +50,12 @@ struct stack {
     VECTOR(struct interruption) interruptions; /* one for each signal's frame */
     uint64_t left_at;         /* the stack pointer at which it is being left, or was; else 0 */
     struct likeness likeness; /* as it was then */
-    uint64_t suspended_step;
+    uint64_t suspended_tick;
     VECTOR(struct timed_frame) timed;
     VECTOR(struct hidden_call) hidden;
     struct tail_call tail_call;
     size_t ended_zone; /* the index of the outermost zone that `has_ended`, or 0 */
-    uint64_t ended_zone_step;
+    uint64_t ended_zone_tick;
     struct stack *next; /* suspended in the same page */
 };
 

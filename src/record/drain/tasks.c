@@ -1,86 +1,87 @@
 #include "record/drain/tasks.h"
 
-#include "os/census.h"
-#include "os/shared_memory.h"
+#include "record/drain/kernel_merge.h"
 #include "record/drain/reading.h"
-#include "record/kernel/merge.h"
+#include "target/inspect.h"
+#include "target/shared_memory.h"
 
-/* A process whose id neither it nor its parent has stored by then died at birth. A step is at most
+/* A process whose id neither it nor its parent has stored by then died at birth. A tick is at most
  * a few tens of nanoseconds. */
 #define NAMELESS_MOST_STEPS 1000000000
-/* Nothing tells of the end of a guest's threads. Each check asks after so many that are alive. */
+/* Nothing tells of the end of a standalone's threads. Each check asks after so many that are alive.
+ */
 #define THREADS_PER_CHECK 256
 
-static struct process *add_process(struct tasks *tasks, int pid, uint64_t step)
+static struct process *add_process(struct tasks *tasks, int pid, uint64_t tick)
 {
     struct process *process = allocate(1, sizeof *process);
     process->pid = pid;
-    process->born_step = step;
+    process->born_tick = tick;
     vector_push(&tasks->processes, process);
     return process;
 }
 
 void tasks_describe(struct tasks *tasks, const struct task *task)
 {
-    const char *name = task->strand.given_name ? task->strand.given_name : task->name;
+    const char *name = task->thread.given_name ? task->thread.given_name : task->name;
     trace_write_thread(tasks->nesting.encoder.writer,
-                       &(struct trace_thread){task->strand.thread, task->process->pid,
+                       &(struct trace_thread){task->thread.number, task->process->pid,
                                               MAX(task->tid, 0), name, task->process->signal});
 }
 
 /* Picks up the id, which may be stored late. */
-static void look_at_slot(struct tasks *tasks, struct task *task)
+static void look_at_channel(struct tasks *tasks, struct task *task)
 {
     if (task->tid)
         return;
-    task->tid = shared_slot_tid(tasks->shared, task->slot);
+    task->tid = shared_channel_tid(tasks->shared, task->channel);
     if (task->leads_process && task->tid > 0)
         task->process->pid = task->tid;
     if (task->tid && task->is_described)
         tasks_describe(tasks, task);
 }
 
-static struct task *add_task(struct tasks *tasks, struct process *process, uint32_t slot,
+static struct task *add_task(struct tasks *tasks, struct process *process, uint32_t channel,
                              const char *name)
 {
     struct task *task = allocate(1, sizeof *task);
     task->process = process;
-    task->slot = slot;
+    task->channel = channel;
     task->leads_process = process->threads++ == 0 && !process->pid;
-    task->strand = (struct strand){.thread = tasks->thread_count++, .idle = &process->idle};
+    task->thread = (struct nested_thread){.number = tasks->thread_count++, .idle = &process->idle};
     memcpy(task->name, name, sizeof task->name - 1);
-    look_at_slot(tasks, task);
+    look_at_channel(tasks, task);
     tasks_describe(tasks, task);
     task->is_described = true;
-    tasks->slot_is_live[slot] = true;
+    tasks->channel_is_live[channel] = true;
     vector_push(&tasks->live, task);
     return task;
 }
 
-void tasks_add_program(struct tasks *tasks, int pid, uint32_t slot, uint64_t step)
+void tasks_add_program(struct tasks *tasks, int pid, uint32_t channel, uint64_t tick)
 {
     char name[THREAD_NAME_SIZE] = "";
-    memcpy(name, tasks->shared->slots[slot].name, sizeof name - 1);
+    memcpy(name, tasks->shared->channels[channel].name, sizeof name - 1);
     tasks->process_count += !tasks->process_count;
-    struct task *task = add_task(tasks, add_process(tasks, pid, step), slot, name);
-    nesting_begin(&tasks->nesting, &task->strand, NULL, step);
+    struct task *task = add_task(tasks, add_process(tasks, pid, tick), channel, name);
+    nesting_begin(&tasks->nesting, &task->thread, NULL, tick);
 }
 
-void tasks_add_running(struct tasks *tasks, int pid, const running_list *threads, uint64_t step)
+void tasks_add_running(struct tasks *tasks, int pid, const running_list *threads, uint64_t tick)
 {
-    struct process *process = add_process(tasks, pid, step);
+    struct process *process = add_process(tasks, pid, tick);
     tasks->process_count++;
     vector_each (thread, threads) {
-        struct task *task = add_task(tasks, process, thread->slot, thread->name);
-        nesting_begin(&tasks->nesting, &task->strand, NULL, step);
+        struct task *task = add_task(tasks, process, thread->channel, thread->name);
+        nesting_begin(&tasks->nesting, &task->thread, NULL, tick);
         for (size_t i = thread->frames.count; i--;)
-            nesting_inherit(&tasks->nesting, &task->strand, thread->frames.items[i].function,
+            nesting_inherit(&tasks->nesting, &task->thread, thread->frames.items[i].function,
                             thread->frames.items[i].stack_pointer);
     }
 }
 
 void tasks_end_calls(struct tasks *tasks, int pid, const uint32_t *numbers, size_t count,
-                     uint64_t step)
+                     uint64_t tick)
 {
     struct map symbols = {0};
     for (size_t i = 0; i < count; i++) {
@@ -90,23 +91,23 @@ void tasks_end_calls(struct tasks *tasks, int pid, const uint32_t *numbers, size
     }
     vector_each (task, &tasks->live)
         if ((*task)->process->pid == pid && !(*task)->is_parked)
-            nesting_end_calls(&tasks->nesting, &(*task)->strand, &symbols, step);
+            nesting_end_calls(&tasks->nesting, &(*task)->thread, &symbols, tick);
     map_free(&symbols);
 }
 
 static void take_newcomer(struct tasks *tasks, uint32_t number)
 {
-    const struct slot *slot = &tasks->shared->slots[number];
-    uint64_t step = timebase_step(&tasks->nesting.timebase, slot->born_cycles);
+    const struct channel *channel = &tasks->shared->channels[number];
+    uint64_t tick = timebase_tick(&tasks->nesting.timebase, channel->born_cycles);
     struct process *process = NULL;
     vector_each (known, &tasks->processes)
-        if ((*known)->pid == slot->pid && !(*known)->is_over)
+        if ((*known)->pid == channel->pid && !(*known)->is_over)
             process = *known;
     tasks->process_count += !process;
     char name[THREAD_NAME_SIZE] = "";
-    memcpy(name, slot->name, sizeof name - 1);
-    process = process ? process : add_process(tasks, slot->pid, step);
-    nesting_begin(&tasks->nesting, &add_task(tasks, process, number, name)->strand, NULL, step);
+    memcpy(name, channel->name, sizeof name - 1);
+    process = process ? process : add_process(tasks, channel->pid, tick);
+    nesting_begin(&tasks->nesting, &add_task(tasks, process, number, name)->thread, NULL, tick);
 }
 
 static void take_newcomers(struct tasks *tasks)
@@ -117,33 +118,33 @@ static void take_newcomers(struct tasks *tasks)
         for (uint64_t bits = words[word] ? atomic_exchange(&words[word], 0) : 0; bits;
              bits &= bits - 1) {
             uint32_t number = word * 64 + __builtin_ctzll(bits);
-            if (number && number <= SLOT_COUNT && !tasks->slot_is_live[number])
+            if (number && number <= CHANNEL_COUNT && !tasks->channel_is_live[number])
                 take_newcomer(tasks, number);
         }
 }
 
-void tasks_take_spawn(struct tasks *tasks, struct task *parent, uint64_t value, uint64_t step)
+void tasks_take_spawn(struct tasks *tasks, struct task *parent, uint64_t value, uint64_t tick)
 {
-    uint32_t slot = value & SPAWN_SLOT_MASK;
-    if (!slot || slot > SLOT_COUNT || tasks->slot_is_live[slot]) {
-        nesting_note_lost(&tasks->nesting, &parent->strand, 1);
+    uint32_t channel = value & SPAWN_CHANNEL_MASK;
+    if (!channel || channel > CHANNEL_COUNT || tasks->channel_is_live[channel]) {
+        nesting_note_lost(&tasks->nesting, &parent->thread, 1);
         return;
     }
-    const struct slot *shared_slot = &tasks->shared->slots[slot];
-    if (!shared_slot->held && shared_slot->tid < 0) {
-        free_list_give(&tasks->shared->free_slots, tasks->shared->slot_links, slot);
+    const struct channel *shared_channel = &tasks->shared->channels[channel];
+    if (!shared_channel->held && shared_channel->tid < 0) {
+        free_list_give(&tasks->shared->free_channels, tasks->shared->channel_links, channel);
         return;
     }
     tasks->process_count += !!(value & SPAWN_PROCESS);
-    struct process *process = value & SPAWN_PROCESS ? add_process(tasks, 0, step) : parent->process;
-    struct task *child = add_task(tasks, process, slot, parent->name);
-    nesting_begin(&tasks->nesting, &child->strand,
-                  value & SPAWN_SAME_STACK ? &parent->strand : NULL, step);
+    struct process *process = value & SPAWN_PROCESS ? add_process(tasks, 0, tick) : parent->process;
+    struct task *child = add_task(tasks, process, channel, parent->name);
+    nesting_begin(&tasks->nesting, &child->thread,
+                  value & SPAWN_SAME_STACK ? &parent->thread : NULL, tick);
 }
 
 static void take_own_name(struct tasks *tasks, struct task *task)
 {
-    const char *name = tasks->shared->slots[task->slot].name;
+    const char *name = tasks->shared->channels[task->channel].name;
     if (name[0])
         memcpy(task->name, name, sizeof task->name - 1);
 }
@@ -151,34 +152,35 @@ static void take_own_name(struct tasks *tasks, struct task *task)
 static void retire(struct tasks *tasks, struct task *task, uint64_t now)
 {
     struct process *process = task->process;
-    bool is_unwound = task->exit_step || process->was_replaced;
-    uint64_t step = task->exit_step ? task->exit_step : process->end_step ? process->end_step : now;
-    trails_take_unsent(&tasks->nesting, &task->strand, tasks->shared, task->slot,
-                       task->newest_chunk, task->newest_size);
-    kernel_merge_end(tasks, task, step);
-    nesting_end(&tasks->nesting, &task->strand, is_unwound ? EVENT_UNWOUND : EVENT_CUT,
-                process->threads == 1, step);
-    if (task->has_ended && !tasks->shared->slots[task->slot].pid)
+    bool is_unwound = task->exit_tick || process->was_replaced;
+    uint64_t tick = task->exit_tick ? task->exit_tick : process->end_tick ? process->end_tick : now;
+    block_logs_take_unsent(&tasks->nesting, &task->thread, tasks->shared, task->channel,
+                           task->newest_chunk, task->newest_size);
+    kernel_merge_end(tasks, task, tick);
+    nesting_end(&tasks->nesting, &task->thread, is_unwound ? EVENT_UNWOUND : EVENT_CUT,
+                process->threads == 1, tick);
+    if (task->has_ended && !tasks->shared->channels[task->channel].pid)
         take_own_name(tasks, task);
     tasks_describe(tasks, task);
-    uint64_t reads = 2 * task->strand.calls - MIN(task->strand.untimed_exits, task->strand.calls);
+    uint64_t reads = 2 * task->thread.calls - MIN(task->thread.untimed_exits, task->thread.calls);
     if (reads >= tasks->busiest_reads) {
         tasks->busiest_reads = reads;
-        tasks->busiest_paused_steps = task->strand.paused_steps;
+        tasks->busiest_paused_ticks = task->thread.paused_ticks;
     }
     /* A program that we let go still writes to them. */
     if (!tasks->shared->closed) {
-        tasks->shared->slots[task->slot].pid = 0;
+        tasks->shared->channels[task->channel].pid = 0;
         tasks->shared->large_holders -= chunk_is_large(task->newest_chunk);
         vector_each (chunk, &task->chunks)
             chunk_give_back(tasks->shared, *chunk);
-        if (!tasks->shared->slots[task->slot].held)
-            free_list_give(&tasks->shared->free_slots, tasks->shared->slot_links, task->slot);
+        if (!tasks->shared->channels[task->channel].held)
+            free_list_give(&tasks->shared->free_channels, tasks->shared->channel_links,
+                           task->channel);
     }
-    tasks->slot_is_live[task->slot] = false;
+    tasks->channel_is_live[task->channel] = false;
     process->threads--;
     vector_free(&task->chunks);
-    free(task->strand.given_name);
+    free(task->thread.given_name);
     free(task);
 }
 
@@ -187,12 +189,12 @@ static void retire_finished(struct tasks *tasks, uint64_t now)
     size_t kept = 0;
     vector_each (item, &tasks->live) {
         struct task *task = *item;
-        bool is_held = tasks->shared->slots[task->slot].held;
-        look_at_slot(tasks, task);
+        bool is_held = tasks->shared->channels[task->channel].held;
+        look_at_channel(tasks, task);
         /* The parent of a vfork stores the tid only after its child's end. */
         bool is_done = task->process->is_drained || task->has_ended;
         bool may_wait =
-            is_held && !tasks->shared->closed && now - task->strand.now < NAMELESS_MOST_STEPS;
+            is_held && !tasks->shared->closed && now - task->thread.now < NAMELESS_MOST_STEPS;
         if (is_done && !task->is_parked && !may_wait)
             retire(tasks, task, now);
         else
@@ -221,21 +223,21 @@ uint64_t tasks_read(struct tasks *tasks)
     total += reading_take_all(tasks, tasks->shared->closed ? UINT64_MAX : now);
     uint64_t dropped = tasks->live.count ? atomic_exchange(&tasks->shared->dropped, 0) : 0;
     if (dropped)
-        nesting_note_lost(&tasks->nesting, &tasks->live.items[0]->strand, dropped);
+        nesting_note_lost(&tasks->nesting, &tasks->live.items[0]->thread, dropped);
     retire_finished(tasks, now);
     kernel_feed_end_round(tasks->kernel);
     return total;
 }
 
-static void check_guest_threads(struct tasks *tasks)
+static void check_standalone_threads(struct tasks *tasks)
 {
     for (size_t left = tasks->live.count, alive = 0; left-- && alive < THREADS_PER_CHECK;) {
         struct task *task = tasks->live.items[tasks->next_to_check++ % tasks->live.count];
         if (thread_exists(task->process->pid, task->tid)) {
             alive++;
         } else if (!task->process->is_over) {
-            task->exit_step = 1; /* which stands for the time of its last event */
-            tasks->shared->slots[task->slot].ended = true;
+            task->exit_tick = 1; /* which stands for the time of its last event */
+            tasks->shared->channels[task->channel].ended = true;
         }
     }
 }
@@ -246,12 +248,12 @@ void tasks_check_alive(struct tasks *tasks, bool refresh_names)
     vector_each (item, &tasks->processes) {
         struct process *process = *item;
         if (process->is_over || (process->pid ? process_exists(process->pid)
-                                              : now - process->born_step < NAMELESS_MOST_STEPS))
+                                              : now - process->born_tick < NAMELESS_MOST_STEPS))
             continue;
         process->is_over = true;
     }
     if (tasks->shared->generation)
-        check_guest_threads(tasks);
+        check_standalone_threads(tasks);
     for (size_t i = 0; refresh_names && i < tasks->live.count; i++) {
         struct task *task = tasks->live.items[i];
         char before[THREAD_NAME_SIZE];
@@ -268,7 +270,7 @@ void tasks_check_zombies(struct tasks *tasks)
     vector_each (item, &tasks->processes) {
         struct process *process = *item;
         /* Once is not enough: in an exec, threads change their ids. */
-        bool seems_dead = process->pid && !process->is_over && !census_live_thread(process->pid);
+        bool seems_dead = process->pid && !process->is_over && !process_live_thread(process->pid);
         process->is_over |= seems_dead && process->seemed_dead;
         process->seemed_dead = seems_dead;
     }
@@ -279,5 +281,5 @@ void tasks_free(struct tasks *tasks)
     nesting_free(&tasks->nesting);
     vector_free(&tasks->live);
     vector_free(&tasks->processes);
-    free(tasks->slot_is_live);
+    free(tasks->channel_is_live);
 }

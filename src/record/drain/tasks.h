@@ -1,30 +1,30 @@
 /* The traced threads and processes, and their place in the shared memory. For the drain alone. */
 #pragma once
 
-#include "os/process.h"
+#include "record/control/running.h"
 #include "record/drain/nesting.h"
-#include "record/kernel/kernel.h"
-#include "record/supervisor/running.h"
+#include "source/kernel/kernel.h"
+#include "target/process.h"
 
 struct process {
     int pid; /* 0 until it is known */
     size_t threads;
     struct idle_stacks idle;
-    uint64_t born_step;
+    uint64_t born_tick;
     /* Once it is over, a round that starts later reads the last of its events. */
     bool is_over, is_drained, was_replaced;
     bool seemed_dead;
-    uint64_t end_step; /* 0 if it gave no sign of its end */
+    uint64_t end_tick; /* 0 if it gave no sign of its end */
     int signal;
 };
 
 struct task {
-    struct strand strand;
+    struct nested_thread thread;
     struct process *process;
-    uint32_t slot;
+    uint32_t channel;
     bool leads_process, has_ended, is_described;
-    uint64_t exit_step;
-    uint64_t calls_budgeted; /* of the strand's */
+    uint64_t exit_tick;
+    uint64_t calls_budgeted; /* of the thread's */
     int tid;
     char name[THREAD_NAME_SIZE];
     /* Its chunks that we haven't read to the end, oldest last, and how far the oldest is read. */
@@ -34,7 +34,7 @@ struct task {
      * whose name another thread has sent. */
     bool is_parked;
     struct raw_event parked;
-    uint64_t parked_step;
+    uint64_t parked_tick;
     struct kernel_track *track; /* once its id is known, if the kernel reports */
 };
 
@@ -44,7 +44,7 @@ struct tasks {
     struct kernel_feed *kernel; /* may be NULL */
     VECTOR(struct task *) live;
     VECTOR(struct process *) processes;
-    bool *slot_is_live;
+    bool *channel_is_live;
     size_t next_to_check;    /* of `live` */
     uint32_t returned_bytes; /* since a thread was last woken */
     /* Of the last round: the threads that had a large chunk's worth; and whether one made a task,
@@ -52,23 +52,23 @@ struct tasks {
     size_t busy_count;
     bool has_met_special;
     uint32_t thread_count, process_count;
-    uint64_t busiest_reads, busiest_paused_steps;
+    uint64_t busiest_reads, busiest_paused_ticks;
 };
 
 /* Adds the first thread of a new program. */
-void tasks_add_program(struct tasks *tasks, int pid, uint32_t slot, uint64_t step);
+void tasks_add_program(struct tasks *tasks, int pid, uint32_t channel, uint64_t tick);
 
 /* Adds a process that we have attached to. */
-void tasks_add_running(struct tasks *tasks, int pid, const running_list *threads, uint64_t step);
+void tasks_add_running(struct tasks *tasks, int pid, const running_list *threads, uint64_t tick);
 
 void tasks_describe(struct tasks *tasks, const struct task *task);
 
 /* Takes a MARK_SPAWN with this value. */
-void tasks_take_spawn(struct tasks *tasks, struct task *parent, uint64_t value, uint64_t step);
+void tasks_take_spawn(struct tasks *tasks, struct task *parent, uint64_t value, uint64_t tick);
 
 /* Ends, as inferred, the open calls of these functions in a process. */
 void tasks_end_calls(struct tasks *tasks, int pid, const uint32_t *numbers, size_t count,
-                     uint64_t step);
+                     uint64_t tick);
 
 /* Reads every event so far, and retires the threads that are over. Returns how many it read. */
 uint64_t tasks_read(struct tasks *tasks);

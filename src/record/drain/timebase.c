@@ -1,11 +1,12 @@
 #include "record/drain/timebase.h"
 
-#include "arch/clock.h"
 #include "base/memory.h"
-#include "os/shared_memory.h"
+#include "isa/clock.h"
+#include "sys/clock.h"
+#include "target/shared_memory.h"
 
-/* A finer step would only store noise: reading the counter takes longer. */
-#define FINEST_STEP_NS 4
+/* A finer tick would only store noise: reading the counter takes longer. */
+#define FINEST_TICK_NS 4
 #define NS_IN_FS 1000000
 #define PAIR_TRIES 5
 
@@ -31,31 +32,31 @@ static struct pair read_both_clocks(void)
 void timebase_start(struct timebase *timebase)
 {
     struct pair before = read_both_clocks();
-    uint64_t step = cycles_step();
+    uint64_t tick = cycles_tick();
     struct pair after = read_both_clocks();
-    if (step == 1)
-        step =
-            MAX(2, FINEST_STEP_NS * (after.cycles - before.cycles) / MAX(after.ns - before.ns, 1));
+    if (tick == 1)
+        tick =
+            MAX(2, FINEST_TICK_NS * (after.cycles - before.cycles) / MAX(after.ns - before.ns, 1));
     uint64_t now = cycles_now();
-    *timebase = (struct timebase){.origin = now - step / 2,
+    *timebase = (struct timebase){.origin = now - tick / 2,
                                   .origin_ns = before.ns,
                                   .origin_cycles = before.cycles,
-                                  .cycles_per_step = step,
-                                  .reciprocal = UINT64_MAX / step + 1,
+                                  .cycles_per_tick = tick,
+                                  .reciprocal = UINT64_MAX / tick + 1,
                                   .recent = now};
 }
 
 uint64_t timebase_now(struct timebase *timebase)
 {
     timebase->recent = cycles_now();
-    return timebase_step(timebase, timebase->recent);
+    return timebase_tick(timebase, timebase->recent);
 }
 
 void timebase_sample(struct timebase *timebase, struct trace_clock *clock)
 {
     struct pair now = read_both_clocks();
-    clock->steps = timebase_step(timebase, now.cycles);
+    clock->ticks = timebase_tick(timebase, now.cycles);
     clock->monotonic_ns = now.ns;
-    clock->step_fs = (unsigned __int128)(now.ns - timebase->origin_ns) * NS_IN_FS *
-                     timebase->cycles_per_step / MAX(now.cycles - timebase->origin_cycles, 1);
+    clock->tick_fs = (unsigned __int128)(now.ns - timebase->origin_ns) * NS_IN_FS *
+                     timebase->cycles_per_tick / MAX(now.cycles - timebase->origin_cycles, 1);
 }

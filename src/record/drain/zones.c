@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "record/drain/switching.h"
+#include "record/drain/jumps.h"
 
 /* Any farther, and the frame is taken to be on another stack. */
 #define SKIPPED_MOST_BYTES (64 << 10)
@@ -31,29 +31,29 @@ static bool parse(const buffer *definition, struct zone_name *name)
 }
 
 /* Equal names are one function of the trace, whichever process or copy of the site sent them. */
-bool zones_define(struct nesting *nesting, const struct payload *cargo)
+bool zones_define(struct nesting *nesting, const struct payload *blob)
 {
     struct zone_names *names = &nesting->zones;
     buffer definition = {0};
     struct zone_name name;
-    vector_append(&definition, cargo->bytes, cargo->size);
-    if (cargo->number >= MARK_MOST_DETAILS || !parse(&definition, &name)) {
+    vector_append(&definition, blob->bytes, blob->size);
+    if (blob->number >= MARK_MOST_DETAILS || !parse(&definition, &name)) {
         vector_free(&definition);
         return false;
     }
-    uint64_t *symbol = map_insert(&names->by_hash, XXH3_64bits(cargo->bytes, cargo->size) >> 1);
+    uint64_t *symbol = map_insert(&names->by_hash, XXH3_64bits(blob->bytes, blob->size) >> 1);
     uint32_t probed;
     if (!*symbol && names->find_probed(nesting->context, &name, &probed))
         *symbol = nesting_symbol_of(nesting, probed);
     if (!*symbol) {
         uint32_t id = nesting->functions.count;
-        *map_insert(&nesting->functions, SITE_MOST_NUMBERS + cargo->number) = id;
+        *map_insert(&nesting->functions, SITE_MOST_NUMBERS + blob->number) = id;
         names->introduce(nesting->context, &name, id);
         *symbol = EVENT_ENTER + id;
     }
-    if (names->symbols.count <= cargo->number)
-        vector_resize(&names->symbols, cargo->number + 1);
-    names->symbols.items[cargo->number] = *symbol;
+    if (names->symbols.count <= blob->number)
+        vector_resize(&names->symbols, blob->number + 1);
+    names->symbols.items[blob->number] = *symbol;
     vector_free(&definition);
     return true;
 }
@@ -96,20 +96,21 @@ static struct stack_frame zone_on(const struct stack *stack, uint32_t symbol,
     return (struct stack_frame){above | 1, symbol, false};
 }
 
-static void take_begin(struct nesting *nesting, struct strand *strand, uint32_t symbol,
-                       uint64_t stack_pointer, uint64_t step)
+static void take_begin(struct nesting *nesting, struct nested_thread *thread, uint32_t symbol,
+                       uint64_t stack_pointer, uint64_t tick)
 {
-    const struct stack *stack = strand->stack;
+    const struct stack *stack = thread->stack;
     size_t kept = stack->frames.count;
     while (is_left(&stack->frames.items[kept - 1], stack_pointer))
         kept--;
-    strand_pop_to(nesting, strand, kept, EVENT_INFERRED, step);
-    strand_call(nesting, strand, zone_on(stack, symbol, stack_pointer), step);
+    thread_pop_to(nesting, thread, kept, EVENT_INFERRED, tick);
+    thread_call(nesting, thread, zone_on(stack, symbol, stack_pointer), tick);
 }
 
-static void take_end(struct nesting *nesting, struct strand *strand, uint32_t symbol, uint64_t step)
+static void take_end(struct nesting *nesting, struct nested_thread *thread, uint32_t symbol,
+                     uint64_t tick)
 {
-    struct stack *stack = strand->stack;
+    struct stack *stack = thread->stack;
     size_t index = stack->frames.count;
     bool holds_call = false;
     for (const struct stack_frame *frame; --index; holds_call |= !is_zone(frame)) {
@@ -120,35 +121,35 @@ static void take_end(struct nesting *nesting, struct strand *strand, uint32_t sy
     if (index && holds_call) {
         stack->frames.items[index].has_ended = true;
         stack->ended_zone = stack->ended_zone ? MIN(stack->ended_zone, index) : index;
-        stack->ended_zone_step = step;
+        stack->ended_zone_tick = tick;
     } else if (index) {
-        strand_pop_to(nesting, strand, index + 1, EVENT_INFERRED, step);
-        strand_pop_to(nesting, strand, index, EVENT_RETURN, step);
+        thread_pop_to(nesting, thread, index + 1, EVENT_INFERRED, tick);
+        thread_pop_to(nesting, thread, index, EVENT_RETURN, tick);
     }
 }
 
 /* The common case, in a loop with no call in it: the recorder must keep up with a zone at the speed
  * of the clock. */
-static size_t take_plain(struct nesting *nesting, struct strand *strand,
+static size_t take_plain(struct nesting *nesting, struct nested_thread *thread,
                          const struct raw_event *events, size_t count)
 {
     struct encoder *encoder = &nesting->encoder;
-    struct stack *stack = strand->stack;
-    strand_enter_lane(nesting, strand);
+    struct stack *stack = thread->stack;
+    thread_enter_lane(nesting, thread);
     count = MIN(count, BLOCK_MOST_EVENTS - encoder->count);
     uint16_t *symbols = encoder->symbols + encoder->count;
     uint8_t *deltas = encoder->deltas + encoder->count;
     const struct timebase timebase = nesting->timebase;
-    uint64_t now = strand->now, calls = 0;
+    uint64_t now = thread->now, calls = 0;
     size_t taken = 0;
     for (; taken < count; taken++) {
         __builtin_prefetch(events + taken + EVENTS_AHEAD);
         struct raw_event event = events[taken];
         bool ends_call = event_is_mark(&event, MARK_CALL_END);
         uint32_t symbol = symbol_of(nesting, &event);
-        uint64_t step = timebase_step(&timebase, event_clock(&event));
+        uint64_t tick = timebase_tick(&timebase, event_clock(&event));
         const struct stack_frame *top = vector_last(&stack->frames);
-        if ((!symbol && !ends_call) || symbol > WIDEST_SYMBOL || step - now >= DELTA_LONG)
+        if ((!symbol && !ends_call) || symbol > WIDEST_SYMBOL || tick - now >= DELTA_LONG)
             break;
         if (event_is_mark(&event, MARK_ZONE_BEGIN) && !is_left(top, event.stack)) {
             struct stack_frame zone = zone_on(stack, symbol, event.stack);
@@ -166,78 +167,79 @@ static size_t take_plain(struct nesting *nesting, struct strand *strand,
             break;
         }
         symbols[taken] = symbol;
-        deltas[taken] = step - now;
-        now = step;
+        deltas[taken] = tick - now;
+        now = tick;
     }
     encoder->count += taken;
-    encoder->now = strand->now = now;
+    encoder->now = thread->now = now;
     encoder->calls += calls;
-    strand->calls += calls;
+    thread->calls += calls;
     return taken;
 }
 
-size_t zones_take(struct nesting *nesting, struct strand *strand, const struct raw_event *events,
-                  size_t count)
+size_t zones_take(struct nesting *nesting, struct nested_thread *thread,
+                  const struct raw_event *events, size_t count)
 {
-    size_t taken = strand->stack->ended_zone ? 0 : take_plain(nesting, strand, events, count);
+    size_t taken = thread->stack->ended_zone ? 0 : take_plain(nesting, thread, events, count);
     struct raw_event event = *events;
     if (taken || !zones_know(nesting, &event))
         return taken;
     uint32_t symbol = symbol_of(nesting, &event);
-    uint64_t step = nesting_step_of(nesting, strand, &event);
+    uint64_t tick = nesting_tick_of(nesting, thread, &event);
     if (event_is_mark(&event, MARK_ZONE_BEGIN))
-        take_begin(nesting, strand, symbol, event.stack, step);
+        take_begin(nesting, thread, symbol, event.stack, tick);
     else if (event_is_mark(&event, MARK_CALL_BEGIN))
-        strand_enter(nesting, strand, symbol, event.stack, step);
+        thread_enter(nesting, thread, symbol, event.stack, tick);
     else
-        take_end(nesting, strand, symbol, step);
+        take_end(nesting, thread, symbol, tick);
     return 1;
 }
 
 /* A wrapper that returns right after it has begun a zone is shown as ending just before it. */
-static bool swap_with_return(struct nesting *nesting, struct strand *strand, uint64_t step)
+static bool swap_with_return(struct nesting *nesting, struct nested_thread *thread, uint64_t tick)
 {
     struct encoder *encoder = &nesting->encoder;
-    struct stack *stack = strand->stack;
+    struct stack *stack = thread->stack;
     struct stack_frame zone = *vector_last(&stack->frames);
-    strand_enter_lane(nesting, strand);
+    thread_enter_lane(nesting, thread);
     if (encoder->count == encoder->run_first || encoder->count == BLOCK_MOST_EVENTS ||
-        encoder->symbols[encoder->count - 1] != zone.symbol || step - strand->now >= DELTA_LONG)
+        encoder->symbols[encoder->count - 1] != zone.symbol || tick - thread->now >= DELTA_LONG)
         return false;
     encoder->symbols[encoder->count - 1] = EVENT_RETURN;
     stack->frames.count -= 2;
-    encoder_add(encoder, zone.symbol, step);
-    strand->now = step;
+    encoder_add(encoder, zone.symbol, tick);
+    thread->now = tick;
     zone = zone_on(stack, zone.symbol, zone.stack_pointer);
     vector_push(&stack->frames, zone);
     return true;
 }
 
-void zones_take_return(struct nesting *nesting, struct strand *strand, size_t kept, uint64_t step)
+void zones_take_return(struct nesting *nesting, struct nested_thread *thread, size_t kept,
+                       uint64_t tick)
 {
-    struct stack *stack = strand->stack;
+    struct stack *stack = thread->stack;
     size_t open = kept;
     while (open < stack->frames.count && is_zone(&stack->frames.items[open]) &&
            !stack->frames.items[open].has_ended)
         open++;
-    if (open == kept + 1 && open == stack->frames.count && swap_with_return(nesting, strand, step))
+    if (open == kept + 1 && open == stack->frames.count && swap_with_return(nesting, thread, tick))
         return;
     auto_vector VECTOR(struct stack_frame) zones = {0};
     vector_append(&zones, stack->frames.items + kept, open - kept);
-    strand_pop_to(nesting, strand, open, EVENT_INFERRED, step);
-    strand_pop_to(nesting, strand, kept - 1, EVENT_RETURN, step);
+    thread_pop_to(nesting, thread, open, EVENT_INFERRED, tick);
+    thread_pop_to(nesting, thread, kept - 1, EVENT_RETURN, tick);
     vector_each (zone, &zones)
-        strand_inherit(nesting, strand, zone_on(stack, zone->symbol, zone->stack_pointer), step);
+        thread_inherit(nesting, thread, zone_on(stack, zone->symbol, zone->stack_pointer), tick);
 }
 
-void zones_settle(struct nesting *nesting, struct strand *strand)
+void zones_settle(struct nesting *nesting, struct nested_thread *thread)
 {
-    struct stack *stack = strand->stack;
+    struct stack *stack = thread->stack;
     /* An end that had to wait for long is marked, as its time is not the one that was given. */
     unsigned symbol =
-        strand->now - stack->ended_zone_step < DELTA_LONG ? EVENT_RETURN : EVENT_INFERRED;
+        thread->now - stack->ended_zone_tick < DELTA_LONG ? EVENT_RETURN : EVENT_INFERRED;
     while (is_zone(vector_last(&stack->frames)) && vector_last(&stack->frames)->has_ended)
-        strand_pop_to(nesting, strand, stack->frames.count - 1, symbol, strand->now);
+        thread_pop_to(nesting, thread, stack->frames.count - 1, symbol, thread->now);
     if (stack->frames.count <= stack->ended_zone)
         stack->ended_zone = 0;
 }

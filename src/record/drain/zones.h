@@ -7,8 +7,8 @@
 
 #include "record/drain/nesting.h"
 
-/* Takes a CARGO_ZONE_NAME. False if it is unsound. */
-bool zones_define(struct nesting *nesting, const struct payload *cargo);
+/* Takes a BLOB_ZONE_NAME. False if it is unsound. */
+bool zones_define(struct nesting *nesting, const struct payload *blob);
 void zones_free(struct zone_names *names);
 
 /* Whether the event begins or ends a zone whose name we have read. Another thread may have sent it.
@@ -16,14 +16,15 @@ void zones_free(struct zone_names *names);
 bool zones_know(const struct nesting *nesting, const struct raw_event *event);
 
 /* Takes beginnings and ends of known zones, for as long as they come. Returns how many. */
-size_t zones_take(struct nesting *nesting, struct strand *strand, const struct raw_event *events,
-                  size_t count);
+size_t zones_take(struct nesting *nesting, struct nested_thread *thread,
+                  const struct raw_event *events, size_t count);
 
 /* The call whose frame is number `kept` returns. Zones that are open in it go on in its caller. */
-void zones_take_return(struct nesting *nesting, struct strand *strand, size_t kept, uint64_t step);
+void zones_take_return(struct nesting *nesting, struct nested_thread *thread, size_t kept,
+                       uint64_t tick);
 
 /* Closes the zones whose end was waiting for the calls inside them. */
-void zones_settle(struct nesting *nesting, struct strand *strand);
+void zones_settle(struct nesting *nesting, struct nested_thread *thread);
 
 static inline bool event_is_zone(const struct raw_event *event)
 {

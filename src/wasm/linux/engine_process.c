@@ -10,9 +10,11 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "os/children.h"
-#include "os/process.h"
-#include "os/shared_memory.h"
+#include "sys/clock.h"
+#include "sys/descriptor.h"
+#include "target/children.h"
+#include "target/process.h"
+#include "target/shared_memory.h"
 
 enum {
     /* Some 10 ms of events, so that the guest doesn't wait while a block is compressed. */

@@ -1,0 +1,385 @@
+/* A function's disassembly, with its counts, arrows and source lines. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "cli/commands/annotate.h"
+#include "cli/commands/annotate_arrows.h"
+#include "cli/print/shorten.h"
+#include "cli/print/units.h"
+
+enum {
+    /* In a function of more instructions than the first, runs of more than the second are folded
+     * if they never ran. */
+    LONG_FUNCTION = 300,
+    LONG_RUN = 12,
+    USUAL_TARGETS = 8,
+    SCREEN_ROWS = 40,
+    /* In digits. */
+    LONG_ADDRESS = 8,
+    ADDRESS_END = 6,
+    BAR_WIDTH = 5,
+    MNEMONIC_WIDTH = 7,
+    OPERANDS_WIDTH = 24,
+    /* What a row needs beside its arrows. */
+    WIDTH_WITHOUT_LANES = 72,
+    FEWEST_LANES = 4,
+    LEAST_TEXT_WIDTH = 24,
+};
+
+enum row_kind {
+    ROW_INSN,   /* `item` is the instruction */
+    ROW_SOURCE, /* the line of that instruction */
+    ROW_TARGET, /* of an indirect jump: `item` is a block, or NO_BLOCK for all that are left out */
+    ROW_FOLD,   /* `item` is the block after the last that is folded */
+};
+
+struct row {
+    enum row_kind kind;
+    uint32_t block;
+    size_t item;
+    uint64_t count; /* of a target or a fold; for an instruction, 1 if it is to name its line */
+};
+
+struct printer {
+    const struct annotation *annotation;
+    const struct terminal *terminal;
+    bool shows_all;
+    VECTOR(struct row) rows;
+    size_t *block_rows; /* by block: 1 + the row of its first instruction, or 0 if it is folded */
+    struct arrows arrows;
+    uint64_t most_heat, all_heat; /* with the samples beneath its calls */
+    int count_width, label_width, address_width;
+    size_t room; /* what is left of the line */
+};
+
+static uint64_t samples_of(const struct annotated_insn *insn)
+{
+    return insn->samples + insn->samples_beneath;
+}
+
+static bool never_ran(const struct annotation *annotation, uint32_t block)
+{
+    return !annotation->is_sampled && !annotation->profile.runs[block];
+}
+
+static int more_taken_first(const void *left, const void *right)
+{
+    const struct block_count *a = left, *b = right;
+    return COMPARE(b->count, a->count) ?: COMPARE(a->to, b->to);
+}
+
+static void add_targets(struct printer *printer, uint32_t block)
+{
+    size_t count;
+    const struct block_count *all =
+        block_profile_edges(&printer->annotation->profile, block, &count);
+    auto_vector edge_counts edges = {0};
+    vector_append(&edges, all, count);
+    vector_sort(&edges, more_taken_first);
+    uint64_t rest = annotation_taken(printer->annotation, block, NO_BLOCK);
+    for (size_t i = 0; i < count && edges.items[i].count; i++) {
+        if (i < USUAL_TARGETS || printer->shows_all)
+            vector_push(&printer->rows,
+                        (struct row){ROW_TARGET, block, edges.items[i].to, edges.items[i].count});
+        else
+            rest += edges.items[i].count;
+    }
+    if (rest && vector_last(&printer->rows)->kind == ROW_TARGET)
+        vector_push(&printer->rows, (struct row){ROW_TARGET, block, NO_BLOCK, rest});
+}
+
+static bool was_shown(const struct printer *printer, size_t first_row,
+                      const struct source_line *line)
+{
+    const struct annotation *annotation = printer->annotation;
+    for (size_t i = printer->rows.count;
+         i-- > first_row && printer->rows.count - i <= SCREEN_ROWS;) {
+        const struct row *row = &printer->rows.items[i];
+        const struct source_line *other =
+            row->kind == ROW_SOURCE
+                ? listing_line_at(&annotation->listing, annotation->insns.items[row->item].address)
+                : NULL;
+        if (other && other->number == line->number && strcmp(other->file, line->file) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void add_block(struct printer *printer, uint32_t index, const struct source_line **shown)
+{
+    const struct annotation *annotation = printer->annotation;
+    const struct annotated_block *block = &annotation->blocks.items[index];
+    size_t first_row = printer->rows.count;
+    for (size_t i = block->first; i < block->first + block->count; i++) {
+        const struct annotated_insn *insn = &annotation->insns.items[i];
+        const struct source_line *line = listing_line_at(&annotation->listing, insn->address);
+        /* Optimised code flits between lines. Once a block has shown a line's text, its number
+         * is enough. */
+        bool is_new = line && line != *shown;
+        bool has_row = is_new && *line->text && !was_shown(printer, first_row, line);
+        if (has_row)
+            vector_push(&printer->rows, (struct row){ROW_SOURCE, index, i, 0});
+        *shown = line;
+        vector_push(&printer->rows, (struct row){ROW_INSN, index, i, is_new && !has_row});
+        if (i == block->first)
+            printer->block_rows[index] = printer->rows.count;
+        if (insn->insn.kind == INSN_JUMP_INDIRECT && !annotation->is_sampled)
+            add_targets(printer, index);
+    }
+}
+
+static void add_rows(struct printer *printer)
+{
+    const struct annotation *annotation = printer->annotation;
+    const struct source_line *shown = NULL;
+    bool may_fold = !printer->shows_all && annotation->insns.count > LONG_FUNCTION;
+    for (uint32_t block = 0; block < annotation->blocks.count;) {
+        size_t end = block, insns = 0;
+        while (may_fold && end < annotation->blocks.count && never_ran(annotation, end))
+            insns += annotation->blocks.items[end++].count;
+        if (insns > LONG_RUN) {
+            vector_push(&printer->rows, (struct row){ROW_FOLD, block, end, insns});
+            block = end;
+            shown = NULL;
+        } else {
+            add_block(printer, block++, &shown);
+        }
+    }
+}
+
+static void lay_out_arrows(struct printer *printer)
+{
+    const struct annotation *annotation = printer->annotation;
+    auto_vector jump_list jumps = {0};
+    vector_each (row, &printer->rows) {
+        uint32_t target =
+            row->kind == ROW_INSN
+                ? annotation_target(annotation, &annotation->insns.items[row->item].insn)
+                : NO_BLOCK;
+        if (target == NO_BLOCK || !printer->block_rows[target])
+            continue;
+        bool was_taken = annotation->is_sampled || annotation_taken(annotation, row->block, target);
+        if (was_taken || annotation->insns.count <= LONG_FUNCTION)
+            vector_push(&jumps, (struct jump){row - printer->rows.items,
+                                              printer->block_rows[target] - 1, was_taken});
+    }
+    size_t spare = MAX(printer->terminal->width, WIDTH_WITHOUT_LANES) - WIDTH_WITHOUT_LANES;
+    printer->arrows = arrows_lay_out(&jumps, printer->rows.count, MAX(spare, FEWEST_LANES));
+}
+
+static void measure(struct printer *printer)
+{
+    const struct annotation *annotation = printer->annotation;
+    uint64_t most = 0, last_address = 0;
+    printer->all_heat = annotation->heat;
+    for (size_t i = 0; i < annotation->blocks.count; i++) {
+        most = MAX(most, annotation->profile.runs[i]);
+        if (!annotation->is_sampled)
+            printer->most_heat = MAX(printer->most_heat, annotation->blocks.items[i].heat);
+    }
+    vector_each (insn, &annotation->insns) {
+        printer->most_heat = MAX(printer->most_heat, samples_of(insn));
+        printer->all_heat += insn->samples_beneath;
+        most = MAX(most, samples_of(insn));
+        last_address = insn->address;
+    }
+    printer->count_width = (int)MAX(strlen(format_count(most).text),
+                                    strlen(annotation->is_sampled ? "samples" : "count"));
+    printer->label_width = snprintf(NULL, 0, "B%zu", annotation->blocks.count - 1);
+    printer->address_width = snprintf(NULL, 0, "%" PRIx64, last_address);
+    /* The kernel's addresses, and those of generated code, start with many digits in common. */
+    uint64_t differing =
+        annotation->insns.count ? annotation->insns.items->address ^ last_address : 0;
+    if (printer->address_width > LONG_ADDRESS)
+        printer->address_width = MAX(snprintf(NULL, 0, "%" PRIx64, differing), ADDRESS_END);
+}
+
+/* Any text, cut to what is left of the line, after spaces that take it to `width` if it is
+ * positive. */
+static void print(struct printer *printer, enum style style, int width, const char *text)
+{
+    auto_free char *printable = text_printable(text);
+    auto_free char *shown = shorten_end(printable, printer->room);
+    int taken = (int)text_width(shown), padding = MAX(width - taken, 0);
+    if (printer->room > 1)
+        fprintf(printer->terminal->stream, "%*s%s%s%s", padding, "",
+                style_on(printer->terminal, style), shown, style_off(printer->terminal, style));
+    printer->room -= MIN(printer->room, (size_t)(padding + taken));
+}
+
+static void print_spaces(struct printer *printer, int count)
+{
+    print(printer, STYLE_PLAIN, count, "");
+}
+
+static void print_heat(struct printer *printer, uint64_t count, uint64_t heat)
+{
+    enum style style = heat_style(heat, printer->all_heat);
+    auto_free char *bar = format_share_bar(heat, printer->most_heat, BAR_WIDTH);
+    print(printer, style, printer->count_width, format_count(count).text);
+    print(printer, style, strlen("  100.%"), format_share(heat, printer->all_heat).text);
+    print_spaces(printer, 1);
+    print(printer, style, 0, bar);
+    print_spaces(printer, BAR_WIDTH - (int)text_width(bar));
+}
+
+static void print_margin(struct printer *printer, const struct row *row)
+{
+    const struct annotation *annotation = printer->annotation;
+    const struct annotated_block *block = &annotation->blocks.items[row->block];
+    const int heat_width = strlen("  100.% ") + BAR_WIDTH;
+    bool leads = row->kind == ROW_INSN && row->item == block->first;
+    uint64_t samples = row->kind == ROW_INSN ? samples_of(&annotation->insns.items[row->item]) : 0;
+    if (annotation->is_sampled && samples) {
+        print_heat(printer, samples, samples);
+    } else if (!annotation->is_sampled && leads && block->heat) {
+        print_heat(printer, annotation->profile.runs[row->block], block->heat);
+    } else {
+        bool says_never = row->kind == ROW_FOLD || (leads && never_ran(annotation, row->block));
+        print(printer, STYLE_DIM, printer->count_width, says_never ? "never" : "");
+        print_spaces(printer, heat_width);
+    }
+    print_spaces(printer, 1);
+    arrows_print_row(&printer->arrows, row - printer->rows.items, printer->terminal);
+    printer->room -= MIN(printer->room, printer->arrows.lanes + 1);
+    printer->room = MAX(printer->room, LEAST_TEXT_WIDTH);
+    print_spaces(printer, 1);
+    auto_free char *label = leads ? string_format("B%" PRIu32, row->block) : string_copy("");
+    print(printer, never_ran(annotation, row->block) ? STYLE_DIM : STYLE_CYAN, 0, label);
+    print_spaces(printer, printer->label_width - (int)strlen(label) + 1);
+}
+
+static char *describe_taken(uint64_t taken, uint64_t runs)
+{
+    if (!taken || taken == runs)
+        return string_copy(taken ? "always taken" : "never taken");
+    return string_format("taken %s (%s)", format_count(taken).text, format_share(taken, runs).text);
+}
+
+/* NULL if there is nothing to say. */
+static char *remark_on(const struct annotation *annotation, const struct row *row)
+{
+    const struct annotated_insn *insn = &annotation->insns.items[row->item];
+    uint64_t runs = annotation->profile.runs[row->block];
+    const char *reference = annotation_reference(annotation, &insn->insn);
+    if (insn->samples_beneath)
+        return string_format("%s in what it called", format_count(insn->samples_beneath).text);
+    if (insn->insn.kind == INSN_BRANCH && runs)
+        return describe_taken(
+            annotation_taken(annotation, row->block, annotation_target(annotation, &insn->insn)),
+            runs);
+    return reference && !insn_has_target(insn->insn.kind) ? string_copy(reference) : NULL;
+}
+
+/* Remarks line up, where there is room for that. */
+static void print_remark(struct printer *printer, enum style style, int gap, const char *text)
+{
+    size_t spare = printer->room - MIN(printer->room, text_width(text));
+    print_spaces(printer, MAX((int)MIN((size_t)MAX(gap, 0), spare), 2));
+    print(printer, style, 0, text);
+}
+
+static char *place_of(const struct source_line *line)
+{
+    return string_format("%s:%" PRIu32, basename(line->file), line->number);
+}
+
+static void print_insn(struct printer *printer, const struct row *row)
+{
+    const struct annotation *annotation = printer->annotation;
+    const struct annotated_insn *insn = &annotation->insns.items[row->item];
+    uint32_t target = annotation_target(annotation, &insn->insn);
+    const char *callee =
+        insn_has_target(insn->insn.kind) ? annotation_reference(annotation, &insn->insn) : NULL;
+    auto_free char *address = string_format("%" PRIx64, insn->address);
+    auto_free char *remark = remark_on(annotation, row);
+    auto_free char *name = text_printable(callee ? callee : insn->text.operands);
+    bool is_dim = never_ran(annotation, row->block);
+    print(printer, STYLE_DIM, printer->address_width,
+          address + MAX((int)strlen(address) - printer->address_width, 0));
+    print_spaces(printer, 2);
+    print(printer, is_dim ? STYLE_DIM : STYLE_PLAIN, 0, insn->text.mnemonic);
+    auto_free char *operands =
+        target != NO_BLOCK
+            ? string_format("B%" PRIu32 " %s", target, target > row->block ? "↓" : "↑")
+        : callee ? shorten_name(name, MAX(printer->room, LEAST_TEXT_WIDTH) - MNEMONIC_WIDTH)
+                 : string_copy(name);
+    bool is_named = callee || target != NO_BLOCK;
+    int gap = MAX(MNEMONIC_WIDTH - (int)strlen(insn->text.mnemonic), 1);
+    int width = (int)(strlen(insn->text.mnemonic) + text_width(operands)) + (*operands ? gap : 0);
+    print_spaces(printer, *operands ? gap : 0);
+    print(printer, is_dim ? STYLE_DIM : is_named ? STYLE_CYAN : STYLE_PLAIN, 0, operands);
+    gap = MNEMONIC_WIDTH + OPERANDS_WIDTH - width;
+    if (remark)
+        print_remark(printer, insn->insn.kind == INSN_BRANCH ? STYLE_BOLD : STYLE_DIM, gap, remark);
+    auto_free char *place =
+        row->count ? place_of(listing_line_at(&annotation->listing, insn->address)) : NULL;
+    if (place && text_width(place) + 2 <= printer->room)
+        print_remark(printer, is_dim ? STYLE_DIM : STYLE_GREEN, remark ? 0 : gap, place);
+}
+
+static void print_source(struct printer *printer, const struct row *row)
+{
+    const struct annotation *annotation = printer->annotation;
+    const struct source_line *line =
+        listing_line_at(&annotation->listing, annotation->insns.items[row->item].address);
+    auto_free char *place = place_of(line);
+    print(printer, STYLE_DIM, 0, place);
+    print_spaces(printer, 2);
+    print(printer, never_ran(annotation, row->block) ? STYLE_DIM : STYLE_GREEN, 0, line->text);
+}
+
+static void print_target(struct printer *printer, const struct row *row)
+{
+    auto_free char *target =
+        row->item == NO_BLOCK ? string_copy("elsewhere") : string_format("to B%zu", row->item);
+    auto_free char *taken =
+        describe_taken(row->count, printer->annotation->profile.runs[row->block]);
+    print_spaces(printer, printer->address_width + 2 + MNEMONIC_WIDTH);
+    print(printer, STYLE_CYAN, 0, target);
+    print_spaces(printer, OPERANDS_WIDTH - (int)strlen(target));
+    print(printer, STYLE_BOLD, 0, taken);
+}
+
+static void print_fold(struct printer *printer, const struct row *row)
+{
+    auto_free char *last = string_format(" to B%zu", row->item - 1);
+    auto_free char *text =
+        string_format("⋯ B%" PRIu32 "%s: %s instructions", row->block,
+                      row->item - 1 > row->block ? last : "", format_count(row->count).text);
+    print(printer, STYLE_DIM, 0, text);
+}
+
+void annotation_print_code(const struct annotation *annotation, const struct terminal *terminal,
+                           bool shows_all)
+{
+    static void (*const print_rest[])(struct printer *, const struct row *) = {
+        [ROW_INSN] = print_insn,
+        [ROW_SOURCE] = print_source,
+        [ROW_TARGET] = print_target,
+        [ROW_FOLD] = print_fold,
+    };
+    auto_free size_t *block_rows = allocate(annotation->blocks.count + 1, sizeof *block_rows);
+    struct printer printer = {.annotation = annotation,
+                              .terminal = terminal,
+                              .shows_all = shows_all,
+                              .block_rows = block_rows};
+    add_rows(&printer);
+    lay_out_arrows(&printer);
+    measure(&printer);
+    fprintf(terminal->stream, "%s%*s   heat%s\n", style_on(terminal, STYLE_BOLD),
+            printer.count_width, annotation->is_sampled ? "samples" : "count",
+            style_off(terminal, STYLE_BOLD));
+    bool has_folds = false;
+    vector_each (row, &printer.rows) {
+        printer.room = terminal->width;
+        print_margin(&printer, row);
+        print_rest[row->kind](&printer, row);
+        fputc('\n', terminal->stream);
+        has_folds |= row->kind == ROW_FOLD;
+    }
+    if (has_folds)
+        terminal_print_line(terminal, STYLE_DIM, "--all unfolds the blocks that never ran.");
+    arrows_free(&printer.arrows);
+    vector_free(&printer.rows);
+}

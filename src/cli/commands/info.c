@@ -1,0 +1,369 @@
+/* fluoro info: what a trace holds. */
+#include <inttypes.h>
+#include <time.h>
+
+#include "analysis/contents.h"
+#include "analysis/cost.h"
+#include "cli/commands/commands.h"
+#include "cli/options/reading.h"
+#include "cli/print/rows.h"
+#include "cli/print/table.h"
+#include "cli/print/units.h"
+
+enum {
+    /* Checksums of this much take about a tenth of a second, so they are always tested. */
+    ALWAYS_CHECKED_BYTES = 256 << 20,
+    /* Reading this many takes about a second, so their totals are always given. */
+    ALWAYS_READ_CALLS = 200000000,
+    NS_PER_SECOND = 1000000000,
+    LABEL_WIDTH = 11,
+};
+
+enum info_format {
+    INFO_TABLE,
+    INFO_JSON,
+};
+
+struct settings {
+    enum info_format format;
+    bool verify;
+};
+
+static const char *const format_names[] = {[INFO_TABLE] = "table", [INFO_JSON] = "json", NULL};
+
+static void write_threads(struct json *json, const struct trace *trace)
+{
+    json_begin_array(json, "threads");
+    for (uint32_t id = 0; id < trace_unknown_thread(trace); id++) {
+        const struct trace_thread *thread = &trace->described.threads.items[id];
+        json_begin_object(json, NULL);
+        json_number(json, "pid", thread->pid);
+        json_number(json, "tid", thread->tid);
+        json_string(json, "name", thread->name);
+        if (thread->signal)
+            json_number(json, "signal", thread->signal);
+        else
+            json_null(json, "signal");
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_modules(struct json *json, const struct trace *trace)
+{
+    json_begin_array(json, "modules");
+    vector_each (module, &trace->described.modules) {
+        json_begin_object(json, NULL);
+        json_string(json, "path", module->path);
+        json_string(json, "build_id", module->build_id);
+        json_number(json, "functions", module->functions);
+        json_number(json, "traced", module->traced);
+        json_number(json, "entry_only", module->entry_only);
+        json_number(json, "refused", module->refused);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_totals(struct json *json, const struct trace *trace, const struct totals *totals)
+{
+    if (!totals) {
+        json_null(json, "totals");
+        return;
+    }
+    struct rows fields = {.json = json};
+    bool has_switches = trace_has_switches(trace);
+    json_begin_object(json, "totals");
+    json_number(json, "events", totals->events);
+    json_number(json, "event_bytes", totals->event_bytes);
+    json_number(json, "counter_values", totals->counter_values);
+    json_number(json, "frames", totals->frames);
+    json_number(json, "flows", totals->flows);
+    json_number(json, "arguments", totals->arguments);
+    json_number(json, "system_calls", totals->system_calls);
+    json_number(json, "import_calls", totals->import_calls);
+    rows_number_if(&fields, "blocked", has_switches, totals->switches.blocked);
+    rows_number_if(&fields, "preempted", has_switches, totals->switches.preempted);
+    rows_number_if(&fields, "blocked_ns", has_switches, totals->off_cpu_ns.blocked);
+    rows_number_if(&fields, "preempted_ns", has_switches, totals->off_cpu_ns.preempted);
+    json_number(json, "kernel_samples", totals->kernel_samples);
+    json_number(json, "kernel_lost", totals->kernel_lost);
+    json_end_object(json);
+}
+
+static void write_json(const struct trace *trace, const struct totals *totals, bool verified)
+{
+    const struct descriptions *described = &trace->described;
+    struct cost cost = cost_of_trace(trace, false);
+    struct json json = {.out = stdout};
+    json_begin_object(&json, NULL);
+    json_number(&json, "format_version", trace->format_version);
+    json_begin_array(&json, "command");
+    vector_each (word, &described->command)
+        json_string(&json, NULL, *word);
+    json_end_array(&json);
+    write_trace_state(&json, trace);
+    json_bool(&json, "cut", trace->cut);
+    json_bool(&json, "damaged", trace->damaged);
+    json_bool(&json, "verified", verified);
+    if (described->has_end && described->end.complete)
+        json_number(&json, "exit_status", (uint32_t)described->end.exit_status);
+    else
+        json_null(&json, "exit_status");
+    json_number(&json, "start_unix_ns", described->unix_ns);
+    json_number(&json, "duration_ns", trace_duration_ns(trace));
+    uint64_t untimed_calls = trace_untimed_calls(trace, NULL);
+    json_number(&json, "calls", trace->calls + untimed_calls);
+    json_number(&json, "untimed_calls", untimed_calls);
+    json_bool(&json, "switches_recorded", trace_has_switches(trace));
+    write_totals(&json, trace, totals);
+    json_number(&json, "file_bytes", trace->file.size);
+    json_string(&json, "clock", described->clock_name);
+    json_real(&json, "step_ns", cost.tick_ns);
+    json_real(&json, "probe_inner_ns", cost.inner_ns);
+    json_real(&json, "probe_outer_ns", cost.outer_ns);
+    write_threads(&json, trace);
+    write_modules(&json, trace);
+    json_end_object(&json);
+}
+
+/* Frees `value`. */
+static void print_fact(const struct terminal *terminal, const char *label, char *value)
+{
+    printf("%s%-*s%s", style_on(terminal, STYLE_BOLD), LABEL_WIDTH, label,
+           style_off(terminal, STYLE_BOLD));
+    terminal_print(terminal, STYLE_PLAIN, value);
+    putchar('\n');
+    free(value);
+}
+
+static char *describe_start_time(const struct trace *trace)
+{
+    time_t seconds = (time_t)(trace->described.unix_ns / NS_PER_SECOND);
+    struct tm parts;
+    char text[sizeof "10000-01-01 00:00:00 +0000"];
+    if (!seconds || !localtime_r(&seconds, &parts) ||
+        !strftime(text, sizeof text, "%F %T %z", &parts))
+        return string_copy("unknown");
+    return string_copy(text);
+}
+
+static char *describe_state(const struct trace *trace, bool verified)
+{
+    const char *checked = verified ? "; every event was read" : "";
+    if (trace->damaged || trace->cut)
+        return string_format("%s%s", trace->damaged ? "damaged" : "cut short", checked);
+    if (!trace_is_complete(trace))
+        return string_format("ended before the program did%s", checked);
+    return string_format("complete, exit status %" PRId32 "%s", trace->described.end.exit_status,
+                         checked);
+}
+
+static char *describe_file(const struct trace *trace)
+{
+    auto_free char *density = string_format(" (%.2f B a call)", as_real(trace->file.size) /
+                                                                    as_real(MAX(trace->calls, 1)));
+    return string_format("%s, %s%s, format %" PRIu32, trace->path,
+                         format_size(trace->file.size).text, trace->calls ? density : "",
+                         trace->format_version);
+}
+
+/* Adds to a list with commas, unless `count` is 0. */
+static void list_count(char **list, uint64_t count, const char *noun, const char *detail)
+{
+    if (!count)
+        return;
+    auto_free char *before = *list;
+    *list = string_format("%s%s%s %s%s%s", before ? before : "", before ? ", " : "",
+                          format_count(count).text, noun, plural(count), detail);
+}
+
+static void print_totals(const struct terminal *terminal, const struct trace *trace,
+                         const struct totals *totals)
+{
+    if (!totals) {
+        print_fact(terminal, "Events", string_copy("not read in so long a trace; --verify does"));
+        return;
+    }
+    char *program = NULL;
+    auto_free char *size = string_format(" (%s)", format_size(totals->event_bytes).text);
+    list_count(&program, totals->events, "event", size);
+    list_count(&program, totals->counter_values, "counter value", "");
+    list_count(&program, totals->frames, "frame", "");
+    list_count(&program, totals->flows, "flow", "");
+    list_count(&program, totals->arguments, "argument", "");
+    if (program)
+        print_fact(terminal, "Events", program);
+    if (totals->import_calls)
+        print_fact(terminal, "Imports",
+                   string_format("%s of the calls", format_count(totals->import_calls).text));
+    if (trace_has_switches(trace))
+        print_fact(terminal, "Off CPU",
+                   string_format("blocked %s time%s for %s, preempted %s time%s for %s",
+                                 format_count(totals->switches.blocked).text,
+                                 plural(totals->switches.blocked),
+                                 format_duration(totals->off_cpu_ns.blocked).text,
+                                 format_count(totals->switches.preempted).text,
+                                 plural(totals->switches.preempted),
+                                 format_duration(totals->off_cpu_ns.preempted).text));
+    char *kernel = NULL;
+    list_count(&kernel, totals->system_calls, "system call", "");
+    list_count(&kernel, totals->kernel_samples, "sample", "");
+    list_count(&kernel, totals->kernel_lost, "record", " lost");
+    if (kernel)
+        print_fact(terminal, "Kernel", kernel);
+}
+
+static char *describe_calls(const struct trace *trace)
+{
+    uint32_t functions = 0;
+    for (uint32_t function = 0; function < trace_unknown_function(trace); function++)
+        functions += !function_has_flag(trace, function, FUNCTION_KERNEL);
+    uint64_t untimed = trace_untimed_calls(trace, NULL);
+    auto_free char *counted =
+        string_format(", %s only counted", trace->calls ? format_count(untimed).text : "all");
+    return string_format("%s of %s function%s%s; %s event%s lost",
+                         format_count(trace->calls + untimed).text, format_count(functions).text,
+                         plural(functions), untimed ? counted : "",
+                         format_count(trace->lost_events).text, plural(trace->lost_events));
+}
+
+static void print_facts(const struct terminal *terminal, const struct trace *trace,
+                        const struct totals *totals, bool verified)
+{
+    struct cost cost = cost_of_trace(trace, false);
+    print_fact(terminal, "Command", trace_command_line(trace));
+    print_fact(terminal, "Started", describe_start_time(trace));
+    print_fact(terminal, "Duration", string_copy(format_duration(trace_duration_ns(trace)).text));
+    print_fact(terminal, "State", describe_state(trace, verified));
+    print_fact(terminal, "Calls", describe_calls(trace));
+    print_totals(terminal, trace, totals);
+    print_fact(terminal, "Clock",
+               string_format("%s, in steps of %.3gns; probes cost %.1fns a call",
+                             *trace->described.clock_name ? trace->described.clock_name : "unknown",
+                             cost.tick_ns, cost.inner_ns + cost.outer_ns));
+    print_fact(terminal, "File", describe_file(trace));
+}
+
+static void print_modules(const struct terminal *terminal, const struct trace *trace)
+{
+    static const struct table_column columns[] = {
+        {"functions", COLUMN_NUMBER, 0, 0},  {"traced", COLUMN_NUMBER, 0, 0},
+        {"entry-only", COLUMN_NUMBER, 0, 2}, {"refused", COLUMN_NUMBER, 0, 3},
+        {"build id", COLUMN_TEXT, 9, 1},     {"module", COLUMN_PATH, 24, 0},
+    };
+    struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
+    vector_each (module, &trace->described.modules) {
+        table_add(&table, STYLE_PLAIN, format_count(module->functions).text);
+        table_add(&table, STYLE_PLAIN, format_count(module->traced).text);
+        table_add(&table, STYLE_PLAIN, format_count(module->entry_only).text);
+        table_add(&table, STYLE_PLAIN, format_count(module->refused).text);
+        table_add(&table, STYLE_DIM, module->build_id);
+        table_add(&table, STYLE_CYAN, module->path);
+    }
+    putchar('\n');
+    table_print(&table, terminal);
+}
+
+static void print_threads(const struct terminal *terminal, const struct trace *trace)
+{
+    static const struct table_column columns[] = {
+        {"pid", COLUMN_NUMBER, 0, 0},
+        {"tid", COLUMN_NUMBER, 0, 0},
+        {"thread", COLUMN_TEXT, 32, 0},
+    };
+    struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
+    for (uint32_t id = 0; id < trace_unknown_thread(trace); id++) {
+        const struct trace_thread *thread = &trace->described.threads.items[id];
+        auto_free char *pid = string_format("%" PRIu32, thread->pid);
+        auto_free char *tid = string_format("%" PRIu32, thread->tid);
+        auto_free char *signal = signal_name(thread->signal);
+        auto_free char *death = string_format(" (died of %s)", signal);
+        table_add(&table, STYLE_PLAIN, pid);
+        table_add(&table, STYLE_PLAIN, tid);
+        table_add_between(&table, "", STYLE_CYAN, thread->name, thread->signal ? death : "");
+    }
+    putchar('\n');
+    table_print(&table, terminal);
+}
+
+static void print_info(const struct trace *trace, const struct totals *totals, bool verified)
+{
+    struct terminal terminal = terminal_of(stdout);
+    print_facts(&terminal, trace, totals, verified);
+    if (trace->described.modules.count)
+        print_modules(&terminal, trace);
+    if (trace_unknown_thread(trace))
+        print_threads(&terminal, trace);
+    if (trace->described.notes.count)
+        putchar('\n');
+    print_notes(&terminal, trace);
+}
+
+/* Reads every event, and compares the calls with what the index says. */
+static struct error *read_events(struct trace *trace, struct progress *progress,
+                                 struct totals *totals)
+{
+    struct error *error = totals_count(trace, progress, totals);
+    if (!error) {
+        trace->damaged |= totals->calls != trace->calls;
+        trace->calls = totals->calls;
+    }
+    return error;
+}
+
+static int run(char **words)
+{
+    struct settings settings = {0};
+    struct arguments arguments;
+    if (!command_parse(&info_command, words, &settings, &arguments))
+        return arguments.status;
+    struct reading reading;
+    int status = reading_open(&reading, &info_command, &arguments, &SELECT_ALL);
+    if (status != EXIT_SUCCESS)
+        return status;
+
+    if (settings.verify || reading.trace->file.size <= ALWAYS_CHECKED_BYTES)
+        trace_check_records(reading.trace, reading.progress);
+    struct totals totals;
+    const struct totals *known = NULL;
+    struct error *error = NULL;
+    if (settings.verify || reading.trace->calls <= ALWAYS_READ_CALLS) {
+        error = read_events(reading.trace, reading.progress, &totals);
+        known = error ? NULL : &totals;
+    }
+    /* A trace too deep to walk can still be described. */
+    if (!settings.verify)
+        error_free(take(error));
+    if (!error && settings.format == INFO_JSON)
+        write_json(reading.trace, known, settings.verify);
+    else if (!error)
+        print_info(reading.trace, known, settings.verify);
+    return reading_finish(&reading, error);
+}
+
+static const struct command_option options[] = {
+    {"verify", 0, OPTION_FLAG, offsetof(struct settings, verify),
+     .help = "read every event, and check that the trace is sound"},
+    {"format", 0, OPTION_CHOICE, offsetof(struct settings, format), "FORMAT",
+     .help = "the form of the output", .choices = format_names},
+    {0},
+};
+
+static const struct command_example examples[] = {
+    {"fluoro info", "what was recorded last, and its threads"},
+    {"fluoro info --verify --format json run.fluoro | jq .complete", "whether a copy is whole"},
+    {0},
+};
+
+const struct command info_command = {
+    .name = "info",
+    .summary = "describe a trace: its command, modules and threads",
+    .usage = "[OPTION…] [FILE]",
+    .description = "Shows what FILE (default: " DEFAULT_TRACE
+                   ") is a recording of, whether it is whole, and its modules and threads.",
+    .options = options,
+    .examples = examples,
+    .most_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,156 @@
+#include "cli/commands/record_summary.h"
+
+#include <stdarg.h>
+
+#include "analysis/cost.h"
+#include "cli/print/terminal.h"
+#include "cli/print/units.h"
+#include "names/names.h"
+
+/* Above this, the summary tells of --budget. */
+#define NOTABLE_SLOWDOWN 2
+
+void say_attached(const struct record_options *options, uint64_t paused_ns)
+{
+    fprintf(stderr, "fluoro: attached to %d with a pause of %s; recording %s%s\n", options->pid,
+            format_duration(paused_ns).text, options->duration_ns ? "for " : "until Ctrl-C",
+            options->duration_ns ? format_duration(options->duration_ns).text : "");
+}
+
+void say_outliving(size_t processes)
+{
+    fprintf(stderr,
+            "fluoro: the program has ended; waiting for %zu traced process%s that it started "
+            "(Ctrl-C lets %s go)\n",
+            processes, processes == 1 ? "" : "es", processes == 1 ? "it" : "them");
+}
+
+__attribute__((format(printf, 3, 4))) static void print_row(enum style style, const char *label,
+                                                            const char *format, ...)
+{
+    struct terminal terminal = terminal_of(stderr);
+    auto_free char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "  %s%-10s%s", style_on(&terminal, STYLE_DIM), label,
+            style_off(&terminal, STYLE_DIM));
+    terminal_print(&terminal, style, length < 0 ? "" : text);
+    fputc('\n', stderr);
+}
+
+static void print_functions(const struct module_totals *totals)
+{
+    auto_free char *partly =
+        totals->entry_only
+            ? string_format(" (%s entry-only)", format_count(totals->entry_only).text)
+            : NULL;
+    auto_free char *filtered =
+        totals->filtered_out
+            ? string_format(", %s filtered out", format_count(totals->filtered_out).text)
+            : NULL;
+    print_row(STYLE_PLAIN, "functions", "%s traced%s in %u module%s, %s skipped%s; %s ran",
+              format_count(totals->traced + totals->entry_only).text, partly ? partly : "",
+              totals->modules, plural(totals->modules), format_count(totals->refused).text,
+              filtered ? filtered : "", format_count(totals->ran).text);
+}
+
+static void print_events(const struct drain_totals *events, uint64_t kernel_lost, bool is_cut)
+{
+    auto_free char *processes =
+        events->processes > 1 ? string_format(" of %u processes", events->processes) : NULL;
+    print_row(STYLE_PLAIN, "calls", "%s in %s, on %s thread%s%s", format_count(events->calls).text,
+              format_duration(events->duration_ns).text, format_count(events->threads).text,
+              plural(events->threads), processes ? processes : "");
+    if (is_cut)
+        print_row(STYLE_RED, "lost", "all that came after the file could no longer be written");
+    else if (events->lost_events)
+        print_row(STYLE_RED, "lost", "%s event%s", format_count(events->lost_events).text,
+                  plural(events->lost_events));
+    else if (kernel_lost)
+        print_row(STYLE_YELLOW, "lost", "only some of the kernel's records");
+    else
+        print_row(STYLE_PLAIN, "lost", "nothing");
+    if (events->inferred_ends)
+        print_row(STYLE_PLAIN, "inferred", "the end of %s call%s",
+                  format_count(events->inferred_ends).text, plural(events->inferred_ends));
+}
+
+static void print_kernel(const struct kernel_totals *totals)
+{
+    if (totals->system_calls || totals->samples)
+        print_row(STYLE_PLAIN, "kernel", "%s system call%s, %s sample%s, %s switch%s",
+                  format_count(totals->system_calls).text, plural(totals->system_calls),
+                  format_count(totals->samples).text, plural(totals->samples),
+                  format_count(totals->switches).text, totals->switches == 1 ? "" : "es");
+}
+
+static void print_slowdown(const struct record_options *options, const struct record_result *result)
+{
+    uint64_t running =
+        result->events.duration_ns - MIN(result->patching_ns, result->events.duration_ns);
+    uint64_t overhead = result->first_patching_ns + result->events.overhead_ns;
+    overhead -= MIN(result->patching_ns, overhead);
+    struct slowdown slowdown = cost_slowdown(running, overhead);
+    const char *how = slowdown.is_least ? "over" : "about";
+    if (filter_has_blocks(options->filter) || options->filter->only_counts)
+        print_row(STYLE_PLAIN, "slowdown", "not estimated; %s to plan and patch",
+                  format_duration(result->patching_ns).text);
+    else if (options->pid)
+        print_row(STYLE_PLAIN, "slowdown",
+                  "%s %.1fx (estimated), and pauses of %s to attach and %s to detach", how,
+                  slowdown.factor, format_duration(result->attach_pause_ns).text,
+                  format_duration(result->detach_pause_ns).text);
+    else
+        print_row(STYLE_PLAIN, "slowdown", "%s %.1fx (estimated), and %s to plan and patch", how,
+                  slowdown.factor, format_duration(result->patching_ns).text);
+    if (slowdown.factor > NOTABLE_SLOWDOWN && result->can_mute && !(options->budget > 0))
+        print_row(STYLE_PLAIN, "",
+                  "--budget 10%% would hold that down, by muting the hottest small functions");
+}
+
+static bool needs_quotes(const char *word)
+{
+    return word[strspn(word,
+                       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./,:@")];
+}
+
+void print_summary(const struct record_options *options, const struct record_result *result)
+{
+    const char *output = options->output;
+    struct terminal terminal = terminal_of(stderr);
+    auto_free char *title =
+        string_format("fluoro: wrote %s, %s%s", output, format_size(result->file_size).text,
+                      result->is_complete ? "" : " (incomplete)");
+    terminal_print_line(&terminal, STYLE_BOLD, title);
+    if (result->interpreter)
+        print_row(STYLE_PLAIN, "script", "its interpreter, %s, was traced", result->interpreter);
+    print_functions(&result->functions);
+    if (result->functions.muted)
+        print_row(STYLE_YELLOW, "muted",
+                  "%s hot function%s, to keep the budget; their later calls are not counted",
+                  format_count(result->functions.muted).text, plural(result->functions.muted));
+    print_events(&result->events, result->kernel.lost, result->is_cut);
+    print_kernel(&result->kernel);
+    if (result->steps.instructions)
+        print_row(STYLE_PLAIN, "stepped", "%s instructions in %s, by %s",
+                  format_count(result->steps.instructions).text,
+                  format_duration(result->steps.ns).text,
+                  result->steps.method == BLOCKS_BY_BRANCH_STEPS
+                      ? "branch steps"
+                      : "single steps (this machine has no branch steps)");
+    else
+        print_slowdown(options, result);
+    vector_each (note, &result->notes)
+        print_row(STYLE_YELLOW, "note", "%s", *note);
+    if (result->functions.ran_unnamed > result->functions.ran / 2) {
+        auto_free char *advice = names_advice(result->functions.most_unnamed);
+        print_row(STYLE_PLAIN, "names", "%s", advice);
+    }
+    if (strcmp(output, DEFAULT_OUTPUT) == 0)
+        print_row(STYLE_CYAN, "next", "fluoro report");
+    else
+        print_row(STYLE_CYAN, "next",
+                  needs_quotes(output) ? "fluoro report \"%s\"" : "fluoro report %s", output);
+}

@@ -1,0 +1,385 @@
+/* fluoro report: a row for each function. */
+#include "analysis/contents.h"
+#include "analysis/cost.h"
+#include "analysis/profile.h"
+#include "cli/commands/report.h"
+#include "cli/print/table.h"
+#include "view/overview.h"
+
+/* With the lines around it, about one screen. */
+enum {
+    USUAL_ROWS = 25,
+    USUAL_KERNEL_ROWS = 10,
+};
+
+enum mark {
+    MARK_PROBES,
+    MARK_INFERRED,
+    MARK_INEXACT,
+    MARK_UNTIMED,
+    MARK_MUTED,
+    MARK_BRIEF,
+    MARK_COUNT,
+};
+
+static const struct {
+    char sign;
+    const char *meaning;
+} marks[MARK_COUNT] = {
+    [MARK_PROBES] = {'~', "is mostly probe cost as measured, so its times are rough"},
+    [MARK_INFERRED] = {'?', "has ends that were inferred, so its times may be too long"},
+    [MARK_INEXACT] = {'+', "may have had more calls, through a pointer"},
+    [MARK_UNTIMED] = {'#', "has calls that were only counted, and are not in its times"},
+    [MARK_MUTED] = {'!', "was muted: its later calls are missing, and their time is its callers'"},
+    [MARK_BRIEF] = {'<', "is too short to measure, so its time is its callers'"},
+};
+
+enum column {
+    SHARE,
+    SELF,
+    TOTAL,
+    BLOCKED,
+    PREEMPTED,
+    CALLS,
+    P50,
+    P99,
+    LONGEST,
+    MODULE,
+    FUNCTION,
+};
+
+static const struct table_column columns[] = {
+    [SHARE] = {"self%", COLUMN_NUMBER, 0, 0},
+    [SELF] = {"self", COLUMN_NUMBER, 0, 0},
+    [TOTAL] = {"total", COLUMN_NUMBER, 0, 8},
+    [BLOCKED] = {"blocked", COLUMN_NUMBER, 0, 6},
+    [PREEMPTED] = {"preempted", COLUMN_NUMBER, 0, 4},
+    [CALLS] = {"calls", COLUMN_NUMBER, 0, 7},
+    [P50] = {"p50", COLUMN_NUMBER, 0, 2},
+    [P99] = {"p99", COLUMN_NUMBER, 0, 3},
+    [LONGEST] = {"max", COLUMN_NUMBER, 0, 1},
+    [MODULE] = {"module", COLUMN_TEXT, 8, 5},
+    [FUNCTION] = {"function", COLUMN_NAME, 22, 0},
+};
+
+static uint64_t sort_value(const struct function_profile *row, enum report_sort sort)
+{
+    const uint64_t values[SORT_UNSET] = {
+        [SORT_SELF] = row->self_ns, [SORT_TOTAL] = row->total_ns,
+        [SORT_CALLS] = row->calls,  [SORT_MIN] = row->min_ns,
+        [SORT_P50] = row->p50_ns,   [SORT_P99] = row->p99_ns,
+        [SORT_MAX] = row->max_ns,   [SORT_OFF_CPU] = off_cpu_sum(row->off_cpu_ns),
+    };
+    return values[sort];
+}
+
+static int in_chosen_order(const void *left, const void *right, void *context)
+{
+    const struct function_profile *a = left, *b = right;
+    const struct report *report = context;
+    const struct trace *trace = report->reading.trace;
+    int order;
+    if (report->sort == SORT_NAME)
+        order = strcmp(trace_function_name(trace, a->function),
+                       trace_function_name(trace, b->function));
+    else if (report->sort == SORT_MODULE)
+        order =
+            strcmp(trace_module_name(trace, a->function), trace_module_name(trace, b->function));
+    else
+        order = COMPARE(sort_value(b, report->sort), sort_value(a, report->sort));
+    if (!order)
+        order = COMPARE(b->self_ns, a->self_ns);
+    if (!order && !a->is_timed && !b->is_timed)
+        order = COMPARE(b->calls, a->calls);
+    return order ? order : COMPARE(a->function, b->function);
+}
+
+static bool has_inexact_count(const struct trace *trace, const struct function_profile *row)
+{
+    return trace->described.functions.items[row->function].flags & FUNCTION_COUNT_INEXACT;
+}
+
+/* By function, with NULL for most. */
+static char **hints_of(const struct trace *trace)
+{
+    size_t count = trace->described.functions.count;
+    char **hints = allocate(count + 1, sizeof *hints);
+    vector_each (attachment, &trace->described.attachments)
+        if (attachment->type == ATTACHMENT_HINT && attachment->function < count &&
+            !hints[attachment->function] && attachment->size)
+            hints[attachment->function] =
+                strndup((const char *)attachment->bytes, attachment->size);
+    return hints;
+}
+
+static void hints_free(const struct trace *trace, char **hints)
+{
+    for (size_t i = 0; i < trace->described.functions.count; i++)
+        free(hints[i]);
+    free(hints);
+}
+
+static void print_hints(const struct report *report, const function_list *shown)
+{
+    static const struct table_column hint_columns[] = {{"no name", COLUMN_NAME, 22, 0},
+                                                       {"hint", COLUMN_TEXT, 20, 0}};
+    const struct trace *trace = report->reading.trace;
+    struct table table = {.columns = hint_columns, .column_count = COUNT_OF(hint_columns)};
+    char **hints = hints_of(trace);
+    vector_each (function, shown) {
+        if (!hints[*function])
+            continue;
+        table_add(&table, STYLE_CYAN, trace_function_name(trace, *function));
+        table_add(&table, STYLE_PLAIN, hints[*function]);
+    }
+    hints_free(trace, hints);
+    if (!table.cells.count)
+        return;
+    table_print(&table, &report->terminal);
+    fputc('\n', report->terminal.stream);
+}
+
+static void write_fields(struct rows *rows, const struct report *report, const char *hint,
+                         const struct function_profile *row)
+{
+    const struct trace *trace = report->reading.trace;
+    bool knows_off_cpu = row->is_timed && report->has_switches;
+    report_function_fields(rows, trace, row->function);
+    rows_number(rows, "calls", row->calls);
+    rows_number_if(rows, "total_ns", row->is_timed, row->total_ns);
+    rows_number_if(rows, "self_ns", row->is_timed, row->self_ns);
+    rows_number_if(rows, "min_ns", row->is_timed, row->min_ns);
+    rows_number_if(rows, "p50_ns", row->is_timed, row->p50_ns);
+    rows_number_if(rows, "p99_ns", row->is_timed, row->p99_ns);
+    rows_number_if(rows, "max_ns", row->is_timed, row->max_ns);
+    report_off_cpu_fields(rows, knows_off_cpu, row->off_cpu_ns);
+    rows_number_if(rows, "self_off_cpu_ns", knows_off_cpu, off_cpu_sum(row->self_off_cpu_ns));
+    rows_number_if(rows, "probe_ns", row->is_timed, row->probe_ns);
+    rows_bool(rows, "mostly_probe_cost", row->mostly_probes);
+    rows_number(rows, "inferred_ends", row->inferred_ends);
+    rows_bool(rows, "count_inexact", has_inexact_count(trace, row));
+    rows_number(rows, "untimed_calls", row->untimed_calls);
+    rows_text(rows, "kind", function_kind(trace, row->function));
+    rows_number(rows, "kernel_samples", row->kernel_samples);
+    rows_bool(rows, "muted", function_has_flag(trace, row->function, FUNCTION_MUTED));
+    rows_text(rows, "hint", hint ? hint : "");
+    rows_bool(rows, "too_short", function_has_flag(trace, row->function, FUNCTION_BRIEF));
+    rows_end_row(rows);
+}
+
+static void write_kernel(struct report *report, const struct profile *profile)
+{
+    struct rows rows = {.json = &report->json};
+    json_number(rows.json, "kernel_lost", profile->kernel_lost);
+    json_begin_array(rows.json, "kernel_functions");
+    vector_each (row, &profile->kernel) {
+        rows_begin_row(&rows);
+        report_function_fields(&rows, report->reading.trace, row->function);
+        rows_number(&rows, "samples", row->samples);
+        rows_number(&rows, "self_samples", row->self_samples);
+        rows_number(&rows, "total_ns", row->total_ns);
+        rows_number(&rows, "self_ns", row->self_ns);
+        rows_end_row(&rows);
+    }
+    json_end_array(rows.json);
+}
+
+static void write_rows(struct report *report, const struct profile *profile, size_t count)
+{
+    struct rows rows = report_begin_rows(report, "functions");
+    rows_begin_header(&rows);
+    char **hints = hints_of(report->reading.trace);
+    write_fields(&rows, report, NULL, &(struct function_profile){0});
+    for (size_t i = 0; i < count; i++) {
+        rows_begin_row(&rows);
+        write_fields(&rows, report, hints[profile->functions.items[i].function],
+                     &profile->functions.items[i]);
+    }
+    hints_free(report->reading.trace, hints);
+    report_end_rows(report);
+    if (report->format == REPORT_JSON)
+        write_kernel(report, profile);
+    report_end_output(report);
+}
+
+static void add_name(struct table *table, const struct trace *trace,
+                     const struct function_profile *row, bool *marks_used)
+{
+    const bool applies[MARK_COUNT] = {
+        [MARK_PROBES] = row->mostly_probes,
+        [MARK_INFERRED] = row->inferred_ends > 0,
+        [MARK_INEXACT] = has_inexact_count(trace, row),
+        [MARK_UNTIMED] = row->untimed_calls && trace->calls,
+        [MARK_BRIEF] = function_has_flag(trace, row->function, FUNCTION_BRIEF),
+        [MARK_MUTED] = function_has_flag(trace, row->function, FUNCTION_MUTED),
+    };
+    char signs[MARK_COUNT + 2] = " ";
+    size_t length = 1;
+    for (size_t mark = 0; mark < MARK_COUNT; mark++) {
+        if (applies[mark])
+            signs[length++] = marks[mark].sign;
+        marks_used[mark] |= applies[mark];
+    }
+    auto_free char *tail =
+        string_format("%s%s", function_kind_mark(trace, row->function), length > 1 ? signs : "");
+    table_add_between(table, "", STYLE_CYAN, trace_function_name(trace, row->function), tail);
+}
+
+static void add_time(struct table *table, bool is_known, uint64_t ns)
+{
+    table_add(table, STYLE_PLAIN, is_known ? format_duration(ns).text : "-");
+}
+
+static void add_figures(struct table *table, const struct report *report,
+                        const struct function_profile *row, uint64_t all_ns)
+{
+    table_add(table, share_style(row->self_ns, all_ns),
+              row->is_timed ? format_share(row->self_ns, all_ns).text : "-");
+    add_time(table, row->is_timed, row->self_ns);
+    add_time(table, row->is_timed, row->total_ns);
+    table_add(table, STYLE_PLAIN, report_format_off_cpu(row->off_cpu_ns.blocked).text);
+    table_add(table, STYLE_PLAIN, report_format_off_cpu(row->off_cpu_ns.preempted).text);
+    table_add(table, STYLE_PLAIN, report_format_count(report, row->calls).text);
+    const uint64_t per_call[] = {row->p50_ns, row->p99_ns, row->max_ns};
+    for (size_t i = 0; i < COUNT_OF(per_call); i++)
+        add_time(table, row->calls > row->untimed_calls, per_call[i]);
+}
+
+static uint32_t hidden_columns(const struct report *report, const struct profile *profile)
+{
+    if (trace_is_counts_only(report->reading.trace))
+        return ~(1U << CALLS | 1U << MODULE | 1U << FUNCTION);
+    return !report_shows_off_cpu(report, profile->off_cpu_ns.blocked, profile->self_ns) << BLOCKED |
+           !report_shows_off_cpu(report, profile->off_cpu_ns.preempted, profile->self_ns)
+               << PREEMPTED;
+}
+
+static bool print_heading(const struct report *report, const struct profile *profile)
+{
+    size_t all = profile->functions.count;
+    auto_free char *time = string_format(", %s in all", format_duration(profile->self_ns).text);
+    auto_free char *off_cpu = string_format(" (%s blocked, %s preempted)",
+                                            format_duration(profile->off_cpu_ns.blocked).text,
+                                            format_duration(profile->off_cpu_ns.preempted).text);
+    bool is_timed = !trace_is_counts_only(report->reading.trace);
+    auto_free char *figures =
+        string_format("%s call%s of %s function%s%s%s", format_count(profile->calls).text,
+                      plural(profile->calls), format_count(all).text, plural(all),
+                      is_timed ? time : "", is_timed && report->has_switches ? off_cpu : "");
+    return report_print_heading(report, all > 0, figures);
+}
+
+static void print_kernel_table(const struct report *report, const struct profile *profile)
+{
+    static const struct table_column kernel_columns[] = {
+        {"self%", COLUMN_NUMBER, 0, 0}, {"self", COLUMN_NUMBER, 0, 0},
+        {"total", COLUMN_NUMBER, 0, 3}, {"samples", COLUMN_NUMBER, 0, 2},
+        {"module", COLUMN_TEXT, 8, 1},  {"kernel function", COLUMN_NAME, 22, 0},
+    };
+    const struct trace *trace = report->reading.trace;
+    struct table table = {.columns = kernel_columns, .column_count = COUNT_OF(kernel_columns)};
+    size_t count = MIN(profile->kernel.count, report_most_rows(report, USUAL_KERNEL_ROWS));
+    for (size_t i = 0; i < count; i++) {
+        const struct kernel_profile *row = &profile->kernel.items[i];
+        table_add(&table, share_style(row->self_samples, profile->kernel_samples),
+                  format_share(row->self_samples, profile->kernel_samples).text);
+        table_add(&table, STYLE_PLAIN, format_duration(row->self_ns).text);
+        table_add(&table, STYLE_PLAIN, format_duration(row->total_ns).text);
+        table_add(&table, STYLE_PLAIN, report_format_count(report, row->self_samples).text);
+        table_add(&table, STYLE_DIM, trace_module_name(trace, row->function));
+        table_add(&table, STYLE_CYAN, trace_function_name(trace, row->function));
+    }
+    table_print(&table, &report->terminal);
+    fputc('\n', report->terminal.stream);
+    report_print_remark(report,
+                        "Kernel times are estimates from %s sample%s, and part of the times above; "
+                        "--tree shows the calls that they hit.",
+                        format_count(profile->kernel_samples).text,
+                        plural(profile->kernel_samples));
+}
+
+static void print_doubt_of_whole(const struct report *report, const struct profile *profile)
+{
+    uint64_t probe_ns = 0;
+    vector_each (row, &profile->functions)
+        probe_ns += row->probe_ns;
+    if (!report->selection.raw && cost_swamps(probe_ns, profile->self_ns))
+        report_print_remark(
+            report, "The probes took %s of the time, so what is left may be off by %s in all.",
+            format_share(probe_ns, probe_ns + profile->self_ns).text,
+            format_duration(probe_ns / 100 * COST_ERROR_PERCENT).text);
+}
+
+static void print_table(const struct report *report, const struct profile *profile, size_t count)
+{
+    const struct trace *trace = report->reading.trace;
+    if (!print_heading(report, profile))
+        return;
+
+    struct table table = {.columns = columns,
+                          .column_count = COUNT_OF(columns),
+                          .hidden = hidden_columns(report, profile)};
+    bool is_timed = !(table.hidden & 1U << SELF);
+    bool shows_off_cpu = ~table.hidden & (1U << BLOCKED | 1U << PREEMPTED);
+    auto_vector function_list shown = {0};
+    bool marks_used[MARK_COUNT] = {false};
+    uint64_t part = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct function_profile *row = &profile->functions.items[i];
+        add_figures(&table, report, row, profile->self_ns);
+        table_add(&table, STYLE_DIM, trace_module_name(trace, row->function));
+        add_name(&table, trace, row, marks_used);
+        vector_push(&shown, row->function);
+        part += is_timed ? row->self_ns : row->calls;
+    }
+    table_print(&table, &report->terminal);
+
+    fputc('\n', report->terminal.stream);
+    print_hints(report, &shown);
+    if (profile->kernel.count)
+        print_kernel_table(report, profile);
+    for (size_t mark = 0; mark < MARK_COUNT; mark++)
+        if (marks_used[mark])
+            report_print_remark(report, "%c %s", marks[mark].sign, marks[mark].meaning);
+    if (shows_off_cpu)
+        report_print_remark(report,
+                            "Time off the CPU, blocked or preempted, is part of the total.");
+    if (count < profile->functions.count)
+        report_print_remark(report, "The top %s by %s hold %s of the %s; --all shows all %s.",
+                            format_count(count).text, report_sort_names[report->sort],
+                            format_share(part, is_timed ? profile->self_ns : profile->calls).text,
+                            is_timed ? "time" : "calls",
+                            format_count(profile->functions.count).text);
+    print_doubt_of_whole(report, profile);
+    report_print_footing(report, &shown);
+}
+
+static int most_sampled_first(const void *left, const void *right)
+{
+    const struct kernel_profile *a = left, *b = right;
+    int order = COMPARE(b->self_ns, a->self_ns);
+    if (!order)
+        order = COMPARE(b->total_ns, a->total_ns);
+    return order ? order : COMPARE(a->function, b->function);
+}
+
+struct error *report_functions(struct report *report)
+{
+    struct profile profile;
+    struct error *error = profile_by_shortcut(report->reading.trace, &report->selection,
+                                              report->reading.progress, &profile);
+    if (error)
+        return error;
+    if (profile.functions.count)
+        qsort_r(profile.functions.items, profile.functions.count, sizeof *profile.functions.items,
+                in_chosen_order, report);
+    vector_sort(&profile.kernel, most_sampled_first);
+    size_t count = MIN(profile.functions.count, report_most_rows(report, USUAL_ROWS));
+    if (report->format == REPORT_TABLE)
+        print_table(report, &profile, count);
+    else
+        write_rows(report, &profile, count);
+    warn_of_lost_kernel_records(profile.kernel_lost);
+    profile_free(&profile);
+    return NULL;
+}

@@ -1,0 +1,210 @@
+#include "cli/commands/view_web.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "cli/commands/annotate.h"
+#include "cli/options/quantity.h"
+#include "cli/print/message.h"
+#include "cli/print/units.h"
+#include "sys/output_file.h"
+#include "view/page.h"
+#include "view/server.h"
+
+/* Small enough for an email. */
+#define USUAL_SIZE_MB 10
+/* Browsers give up on a text of half a gigabyte. */
+#define MOST_SIZE_MB 200
+#define BYTES_PER_MB 1000000
+
+struct error *web_parse_size(const char *text, void *field)
+{
+    uint64_t *bytes = field;
+    auto_free char *in_megabytes = string_format("%s MB", text);
+    auto_error struct error *has_own_unit = parse_size(in_megabytes, bytes);
+    struct error *error = has_own_unit ? parse_size(text, bytes) : NULL;
+    if (error)
+        return error;
+    if (!*bytes)
+        return error_hint(error_new("no page fits in '%s'", text), "give a size such as 5MB");
+    if (*bytes > MOST_SIZE_MB * BYTES_PER_MB)
+        return error_hint(error_new("a browser cannot open a page of over %d MB", MOST_SIZE_MB),
+                          "for more detail, choose a part with --from, --to or --thread");
+    return NULL;
+}
+
+struct error *web_option_check(const struct web_option *option, bool has_tracy)
+{
+    if (has_tracy && (option->output || option->most_bytes || option->port || option->no_browser))
+        return error_hint(error_new("-o, --size, --port and --no-browser are for the web page"),
+                          "leave them out, or leave out --tracy");
+    if (option->most_bytes && !option->output)
+        return error_hint(error_new("--size limits a saved page"), "name one with -o page.html");
+    if (option->output && option->port)
+        return error_hint(error_new("-o writes a file, and listens on no port"),
+                          "leave out --port");
+    if (option->port > UINT16_MAX)
+        return error_new("--port %" PRIu64 " is above %d", option->port, UINT16_MAX);
+    return NULL;
+}
+
+static struct error *write_code(struct trace *trace, const struct selection *selection,
+                                uint32_t function, struct progress *progress, buffer *out)
+{
+    auto_free char *json = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&json, &size);
+    if (!stream)
+        return error_from_errno("cannot annotate");
+    struct reading reading = {.trace = trace, .progress = progress};
+    struct block_graphs graphs = {0};
+    trace->damaged |= !block_graphs_load(&graphs, &trace->described);
+    struct annotation annotation;
+    struct error *error = annotation_build(&reading, selection, &graphs, function, &annotation);
+    if (!error)
+        annotation_write_json(&annotation, stream);
+    annotation_free(&annotation);
+    block_graphs_free(&graphs);
+    fclose(stream);
+    buffer_bytes(out, json, size);
+    return error;
+}
+
+static void say_what_was_saved(const char *path, const struct saved_page *page)
+{
+    struct terminal terminal = terminal_of(stderr);
+    auto_free char *title =
+        string_format("fluoro: wrote %s, %s", path, format_size(page->html.count).text);
+    terminal_print_line(&terminal, STYLE_BOLD, title);
+    if (page->merged_ns)
+        fprintf(
+            stderr,
+            "  its timeline merges calls and events shorter than %s; its tables count them all\n"
+            "  for more detail, raise --size, or choose a part with --from, --to or --thread\n",
+            format_duration(page->merged_ns).text);
+    else
+        fputs("  nothing was merged: its timeline has every call\n", stderr);
+    if (page->without_code)
+        fprintf(stderr, "  the code of %s function%s was left out\n",
+                format_count(page->without_code).text, plural(page->without_code));
+}
+
+static struct error *save(const struct web_option *option, struct viewer *viewer,
+                          const struct selection *selection, struct progress *progress)
+{
+    if (is_a_trace(option->output))
+        return error_hint(error_new("%s is the trace itself or another, which a page would destroy",
+                                    option->output),
+                          "name another file, such as page.html");
+    bool is_stdout = strcmp(option->output, "-") == 0;
+    struct output_file file = {.fd = STDOUT_FILENO};
+    struct error *error = is_stdout ? NULL : output_file_open(option->output, false, &file);
+    if (error)
+        return error;
+    overview_build(&viewer->overview, progress);
+    struct saved_page page;
+    size_t most_bytes = option->most_bytes ? option->most_bytes : USUAL_SIZE_MB * BYTES_PER_MB;
+    error = page_save(viewer, selection, most_bytes, progress, &page);
+    if (!error && (error = write_all(file.fd, page.html.items, page.html.count)))
+        error = error_wrap(error, "%s", option->output);
+    if (!error && !is_stdout)
+        error = output_file_commit(&file, false);
+    if (!is_stdout)
+        output_file_close(&file);
+    if (!error)
+        say_what_was_saved(is_stdout ? "the page" : option->output, &page);
+    vector_free(&page.html);
+    return error;
+}
+
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && *value;
+}
+
+/* In a session of its own, so that Ctrl-C here doesn't close the user's browser. */
+static void open_browser(char *url)
+{
+    if (!is_set("BROWSER") && !is_set("DISPLAY") && !is_set("WAYLAND_DISPLAY"))
+        return;
+    auto_free char *program = string_copy(is_set("BROWSER") ? getenv("BROWSER") : "xdg-open");
+    program[strcspn(program, ":")] = 0;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_t actions;
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+    posix_spawn_file_actions_init(&actions);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+    int failure =
+        posix_spawnp(NULL, program, &actions, &attributes, (char *[]){program, url, NULL}, environ);
+    if (failure)
+        print_warning("cannot run %s: %s; open the URL yourself", program, strerror(failure));
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+}
+
+/* web/store.js reads the part after the `#`. */
+static char *url_at(const char *url, const struct selection *selection)
+{
+    auto_free char *from =
+        selection->from_ns ? string_format("&from=%" PRIu64, selection->from_ns) : string_copy("");
+    auto_free char *to = selection->to_ns != SELECTION_NO_END
+                             ? string_format("&to=%" PRIu64, selection->to_ns)
+                             : string_copy("");
+    auto_free char *thread =
+        selection->tid ? string_format("&thread=%" PRIu64, selection->tid) : string_copy("");
+    auto_free char *all =
+        string_format("%s%s%s%s", from, to, thread, selection->raw ? "&raw=1" : "");
+    return *all ? string_format("%s#%s", url, all + 1) : string_copy(url);
+}
+
+static struct error *serve(const struct web_option *option, struct viewer *viewer,
+                           const struct selection *selection)
+{
+    /* Before any thread starts, so that they all leave these to this one. */
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGINT);
+    sigaddset(&awaited, SIGTERM);
+    sigaddset(&awaited, SIGCHLD);
+    pthread_sigmask(SIG_BLOCK, &awaited, NULL);
+    struct web_server *server;
+    struct error *error = web_server_start(viewer, option->port, &server);
+    if (error)
+        return error;
+    auto_free char *url = url_at(web_server_url(server), selection);
+    auto_free char *title =
+        string_format("fluoro: serving %s until Ctrl-C, at", viewer->trace->path);
+    struct terminal terminal = terminal_of(stderr);
+    terminal_print_line(&terminal, STYLE_PLAIN, title);
+    puts(url);
+    fflush(stdout);
+    if (!option->no_browser)
+        open_browser(url);
+    for (int number; sigwait(&awaited, &number) == 0 && number == SIGCHLD;)
+        waitpid(-1, NULL, WNOHANG);
+    pthread_sigmask(SIG_UNBLOCK, &awaited, NULL);
+    web_server_stop(server);
+    return NULL;
+}
+
+struct error *web_option_show(const struct web_option *option, struct reading *reading,
+                              const struct selection *selection)
+{
+    auto_free char *command = trace_command_line(reading->trace);
+    struct viewer viewer = {.trace = reading->trace, .command = command, .write_code = write_code};
+    overview_init(&viewer.overview, reading->trace);
+    struct error *error = option->output ? save(option, &viewer, selection, reading->progress)
+                                         : serve(option, &viewer, selection);
+    reading->trace->damaged |= viewer.overview.stitch.has_gaps;
+    overview_free(&viewer.overview);
+    return error;
+}

@@ -1,0 +1,259 @@
+#include "cli/options/reading.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "analysis/contents.h"
+#include "analysis/cost.h"
+#include "base/nearest.h"
+#include "cli/print/message.h"
+#include "cli/print/units.h"
+#include "names/demangle.h"
+
+#define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
+
+enum {
+    /* Shares of the time, in percent, that deserve a look. */
+    HOT_PERCENT = 20,
+    WARM_PERCENT = 5,
+};
+
+static bool has_thread(const struct trace *trace, uint64_t tid)
+{
+    vector_each (thread, &trace->described.threads)
+        if (thread->tid == tid)
+            return true;
+    return false;
+}
+
+struct error *require_timed_calls(const struct trace *trace, const char *what)
+{
+    if (trace_is_counts_only(trace))
+        return error_hint(error_new("%s holds only counts of calls, and %s needs their order and "
+                                    "times",
+                                    trace->path, what),
+                          "`fluoro report` shows the counts; for the rest, record again without "
+                          "--clock none");
+    uint64_t untimed = trace_untimed_calls(trace, NULL);
+    if (untimed)
+        print_warning("%s leaves out %s call%s that %s only counted", what,
+                      format_count(untimed).text, plural(untimed), untimed == 1 ? "was" : "were");
+    return NULL;
+}
+
+struct error *require_switches(const struct trace *trace)
+{
+    if (trace_has_switches(trace))
+        return NULL;
+    return error_hint(
+        error_new("%s has no switches of the scheduler, so time off the CPU is unknown",
+                  trace->path),
+        "record again without --no-switches; where they are not permitted, `record` says why");
+}
+
+bool name_matches(const char *glob, const char *name)
+{
+    auto_free char *bare = name_without_signature(name);
+    return strcmp(glob, name) == 0 || strcmp(glob, bare) == 0 || fnmatch(glob, name, 0) == 0 ||
+           fnmatch(glob, bare, 0) == 0;
+}
+
+bool is_a_trace(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    auto_trace struct trace *trace = NULL;
+    auto_error struct error *error = trace_open(path, NULL, &trace);
+    return !error;
+}
+
+static struct error *no_match(const struct trace *trace, const char *glob)
+{
+    struct nearest nearest = {.typed = glob};
+    vector_each (name, &trace->names)
+        nearest_offer(&nearest, *name);
+    struct error *error = error_new("no function that ran in %s matches '%s'", trace->path, glob);
+    if (!nearest.count)
+        return error_hint(error, "`fluoro report --all --sort name` lists them");
+    return error_hint(error, "did you mean %s%s%s?", nearest.words[0],
+                      nearest.count > 1 ? " or " : "", nearest.count > 1 ? nearest.words[1] : "");
+}
+
+struct error *match_functions(const struct trace *trace, const char *glob, bool **matched)
+{
+    auto_free bool *flags = allocate(trace->names.count, sizeof *flags);
+    bool any = false;
+    for (uint32_t function = 0; function < trace_unknown_function(trace); function++) {
+        flags[function] = name_matches(glob, trace_function_name(trace, function));
+        any |= flags[function];
+    }
+    if (!any)
+        return no_match(trace, glob);
+    *matched = take(flags);
+    return NULL;
+}
+
+const char *function_kind_mark(const struct trace *trace, uint32_t function)
+{
+    if (function_has_flag(trace, function, FUNCTION_SYSTEM_CALL))
+        return " [system call]";
+    return function_has_flag(trace, function, FUNCTION_IMPORT) ? " [import]" : "";
+}
+
+void print_if_too_short(const struct terminal *terminal, const struct trace *trace,
+                        uint32_t function)
+{
+    if (!function_has_flag(trace, function, FUNCTION_BRIEF))
+        return;
+    auto_free char *line = string_format("%s is too short to measure, so its time is its callers'; "
+                                         "record without --leaves counted to time it.",
+                                         trace_function_name(trace, function));
+    terminal_print_line(terminal, STYLE_DIM, line);
+}
+
+size_t count_muted_functions(const struct trace *trace)
+{
+    size_t count = 0;
+    vector_each (function, &trace->described.functions)
+        count += (function->flags & FUNCTION_MUTED) != 0;
+    return count;
+}
+
+void warn_of_lost_kernel_records(uint64_t count)
+{
+    if (count)
+        print_warning("the kernel dropped %s record%s, so its samples, system calls and switches "
+                      "are too few",
+                      format_count(count).text, plural(count));
+}
+
+static struct error *check_selection(const struct trace *trace, const struct selection *selection)
+{
+    if (selection->tid && !has_thread(trace, selection->tid))
+        return error_hint(error_new("%s has no thread %" PRIu64, trace->path, selection->tid),
+                          "`fluoro info %s` lists its threads", trace->path);
+    if (selection->from_ns > trace_duration_ns(trace))
+        print_warning("--from %s is after the end of the recording, which took %s",
+                      format_duration(selection->from_ns).text,
+                      format_duration(trace_duration_ns(trace)).text);
+    return NULL;
+}
+
+int reading_open(struct reading *reading, const struct command *command,
+                 const struct arguments *arguments, const struct selection *selection)
+{
+    if (selection->from_ns >= selection->to_ns)
+        return command_misused(command,
+                               error_hint(error_new("--to %s is not after --from %s",
+                                                    format_duration(selection->to_ns).text,
+                                                    format_duration(selection->from_ns).text),
+                                          "both count from the start of the recording"));
+    reading->trace = NULL;
+    reading->progress = progress_bar_start(&reading->bar);
+    const char *path = arguments->operand_count ? arguments->operands[0] : DEFAULT_TRACE;
+    struct error *error = trace_open(path, reading->progress, &reading->trace);
+    if (!error)
+        error = check_selection(reading->trace, selection);
+    return error ? reading_finish(reading, error) : EXIT_SUCCESS;
+}
+
+static void warn_of_gaps(const struct trace *trace)
+{
+    if (trace->damaged)
+        print_warning("%s is damaged: this shows only the parts that are whole", trace->path);
+    else if (trace->cut)
+        print_warning("%s is cut short: this shows its first %s", trace->path,
+                      format_duration(trace_duration_ns(trace)).text);
+    else if (!trace_is_complete(trace))
+        print_warning("%s is incomplete: the recording ended before the program did", trace->path);
+    size_t muted = count_muted_functions(trace);
+    if (muted)
+        print_warning("%s has %s muted function%s, whose later calls are missing", trace->path,
+                      format_count(muted).text, plural(muted));
+    if (trace->lost_events)
+        print_warning("the recording lost %s event%s, so counts are too low",
+                      format_count(trace->lost_events).text, plural(trace->lost_events));
+}
+
+int reading_finish(struct reading *reading, struct error *error)
+{
+    if (!error)
+        warn_of_gaps(reading->trace);
+    trace_close(take(reading->trace));
+    return exit_status_of(error);
+}
+
+uint64_t trace_duration_ns(const struct trace *trace)
+{
+    return whole_ns(as_real(trace->ticks) * trace_tick_ns(trace));
+}
+
+static void append_shell_word(buffer *out, const char *word)
+{
+    static const char quoted_quote[] = "'\\''";
+    bool quoted = !*word || word[strspn(word, SHELL_SAFE)];
+    if (quoted)
+        vector_push(out, '\'');
+    for (; *word; word++) {
+        if (*word == '\'')
+            buffer_bytes(out, quoted_quote, strlen(quoted_quote));
+        else
+            vector_push(out, *word);
+    }
+    if (quoted)
+        vector_push(out, '\'');
+}
+
+char *trace_command_line(const struct trace *trace)
+{
+    buffer line = {0};
+    vector_each (word, &trace->described.command) {
+        if (line.count)
+            vector_push(&line, ' ');
+        append_shell_word(&line, *word);
+    }
+    vector_push(&line, 0);
+    return (char *)line.items;
+}
+
+char *shell_word(const char *word)
+{
+    buffer quoted = {0};
+    append_shell_word(&quoted, word);
+    vector_push(&quoted, 0);
+    return (char *)quoted.items;
+}
+
+char *signal_name(uint32_t number)
+{
+    const char *name = number <= INT32_MAX ? sigabbrev_np((int)number) : NULL;
+    return name ? string_format("SIG%s", name) : string_format("signal %" PRIu32, number);
+}
+
+enum style share_style(uint64_t part, uint64_t whole)
+{
+    double percent = whole ? 100 * as_real(part) / as_real(whole) : 0;
+    if (percent >= HOT_PERCENT)
+        return STYLE_RED;
+    return percent >= WARM_PERCENT ? STYLE_YELLOW : STYLE_PLAIN;
+}
+
+void print_notes(const struct terminal *terminal, const struct trace *trace)
+{
+    vector_each (note, &trace->described.notes) {
+        auto_free char *line = string_format("Note: %s", *note);
+        terminal_print_line(terminal, STYLE_YELLOW, line);
+    }
+}
+
+void write_trace_state(struct json *json, const struct trace *trace)
+{
+    json_bool(json, "complete", trace_is_complete(trace));
+    json_number(json, "lost_events", trace->lost_events);
+    json_begin_array(json, "notes");
+    vector_each (note, &trace->described.notes)
+        json_string(json, NULL, *note);
+    json_end_array(json);
+}

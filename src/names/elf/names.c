@@ -1,0 +1,117 @@
+#include "names/names.h"
+
+#include "names/elf/debug_file.h"
+#include "names/elf/debugdata.h"
+#include "names/elf/sources.h"
+#include "names/elf/symbols.h"
+
+struct names {
+    struct elf_file module;
+    struct elf_file debug;     /* the separate debug file */
+    struct elf_file debugdata; /* unpacked from the module */
+    struct elf_file writable;  /* a copy of the module, if libdw must decompress it */
+    struct symbols symbols;
+    struct sources *sources;
+    struct progress *progress;
+    bool tried_download, tried_sources;
+};
+
+static void download_debug_file(struct names *names)
+{
+    if (names->debug.elf || !names->module.elf || names->tried_download)
+        return;
+    names->tried_download = true;
+    names->debug = debug_file_download(elf_file_build_id(&names->module),
+                                       basename(names->module.path), names->progress);
+}
+
+static bool has_full_symbols(const struct names *names)
+{
+    return elf_file_section_of_type(&names->module, SHT_SYMTAB) ||
+           elf_file_section_of_type(&names->debug, SHT_SYMTAB);
+}
+
+struct names *names_open(const char *path, const void *bytes, size_t size,
+                         struct progress *progress)
+{
+    struct names *names = allocate(1, sizeof *names);
+    names->progress = progress;
+    names->module = elf_file_borrow(path, bytes, size);
+    names->debug = debug_file_find(&names->module);
+    if (!has_full_symbols(names))
+        download_debug_file(names);
+    if (!has_full_symbols(names))
+        names->debugdata = debugdata_unpack(&names->module);
+
+    const struct elf_file *files[] = {&names->module, &names->debug, &names->debugdata};
+    symbols_read(&names->symbols, files, COUNT_OF(files));
+    return names;
+}
+
+void names_close(struct names *names)
+{
+    if (!names)
+        return;
+    sources_close(names->sources);
+    symbols_free(&names->symbols);
+    elf_file_close(&names->writable);
+    elf_file_close(&names->debugdata);
+    elf_file_close(&names->debug);
+    elf_file_close(&names->module);
+    free(names);
+}
+
+const struct name *names_all(const struct names *names, size_t *count)
+{
+    *count = names->symbols.sorted.count;
+    return names->symbols.sorted.items;
+}
+
+const char *names_symbol(const struct names *names, uint64_t address)
+{
+    size_t index = vector_lower_bound(&names->symbols.sorted, address, address);
+    if (index == names->symbols.sorted.count)
+        return NULL;
+    const struct name *name = &names->symbols.sorted.items[index];
+    return name->address == address ? name->symbol : NULL;
+}
+
+static const struct elf_file *file_with_dwarf(struct names *names)
+{
+    if (!elf_file_has_dwarf(&names->module)) {
+        download_debug_file(names);
+        return &names->debug;
+    }
+    if (!elf_file_has_compressed_sections(&names->module))
+        return &names->module;
+
+    size_t size = 0;
+    const char *bytes = elf_rawfile(names->module.elf, &size);
+    void *copy = memcpy(reallocate(NULL, size, 1), bytes, size);
+    names->writable = elf_file_adopt(names->module.path, copy, size);
+    return &names->writable;
+}
+
+static struct sources *sources_of(struct names *names)
+{
+    if (!names->tried_sources) {
+        names->sources = sources_open(file_with_dwarf(names), names->progress);
+        names->tried_sources = true;
+    }
+    return names->sources;
+}
+
+bool names_have_sources(struct names *names)
+{
+    return sources_of(names);
+}
+
+bool names_source(struct names *names, uint64_t address, const char **file, uint32_t *line)
+{
+    return sources_of(names) && sources_find(names->sources, address, file, line);
+}
+
+bool names_prototype(struct names *names, uint64_t address, struct prototype *prototype)
+{
+    return sources_of(names) && sources_prototype(names->sources, address, prototype);
+}

@@ -1,0 +1,19 @@
+/* Where functions are defined, from DWARF. A unit is read when an address first falls into it. */
+#pragma once
+
+#include "base/progress.h"
+#include "names/elf/file.h"
+
+struct prototype;
+struct sources;
+
+/* NULL if `file`, which must outlive the result, has no usable DWARF. libdw writes to the headers
+ * of compressed sections, so a file with any must not be on borrowed bytes. */
+struct sources *sources_open(const struct elf_file *file, struct progress *progress);
+/* Accepts NULL. */
+void sources_close(struct sources *sources);
+
+/* `file` is valid until the next call. */
+bool sources_find(struct sources *sources, uint64_t address, const char **file, uint32_t *line);
+/* As prototype_read. */
+bool sources_prototype(struct sources *sources, uint64_t address, struct prototype *prototype);

@@ -1,0 +1,19 @@
+/* `--budget`: holds the slowdown by muting the hottest small functions. The drain watches the calls
+ * and chooses; the supervisor's thread takes the probes out. */
+#pragma once
+
+#include "record/control/supervisor.h"
+
+struct budget;
+struct tasks;
+
+/* `share` is of the time that the program would take untraced. */
+struct budget *budget_open(double share, struct shared *shared);
+/* After the drain has stopped. Accepts NULL. */
+void budget_close(struct budget *budget);
+
+/* For the drain, after each round. It rings the doorbell when it has chosen. */
+void budget_watch(struct budget *budget, struct tasks *tasks);
+
+/* Mutes what was chosen, if anything. */
+void budget_enforce(struct budget *budget, struct supervisor *supervisor);

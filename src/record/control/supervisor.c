@@ -1,0 +1,374 @@
+#include "record/control/supervisor.h"
+#include "source/modules/arguments.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "patch/resident.h"
+#include "record/control/questions.h"
+#include "record/control/sleds.h"
+#include "source/modules/blocks.h"
+#include "source/modules/selection.h"
+#include "sys/clock.h"
+#include "sys/descriptor.h"
+#include "sys/program.h"
+#include "sys/thread.h"
+#include "target/process.h"
+
+/* An exec that takes longer was left by a signal handler that never returned. */
+#define EXEC_MOST_NS 10000000000
+
+void supervisor_forget_exec(struct supervisor *supervisor, int id)
+{
+    for (size_t i = supervisor->execs.count; i--;) {
+        if (supervisor->execs.items[i].pid != id && supervisor->execs.items[i].tid != id)
+            continue;
+        supervisor->execs.items[i] = *vector_last(&supervisor->execs);
+        supervisor->execs.count--;
+        supervisor->memory->shared->doorbell++;
+    }
+}
+
+static bool must_wait(const struct supervisor *supervisor, int tid)
+{
+    int pid = supervisor->execs.count ? process_of_thread(tid) : 0;
+    vector_each (exec, &supervisor->execs)
+        if (exec->pid == pid && exec->tid != tid && monotonic_ns() - exec->since_ns < EXEC_MOST_NS)
+            return true;
+    return false;
+}
+
+struct installation supervisor_installation(const struct supervisor *supervisor,
+                                            const struct module *module, uint64_t bias)
+{
+    return (struct installation){
+        .image = &module->image,
+        .plan = &module->plan,
+        .request = {.bias = bias,
+                    .selected = module->selected,
+                    .stepped = module->stepped,
+                    .brief = module->brief,
+                    .recipes = module->arguments ? &module->arguments->recipes : NULL,
+                    .side = module->side,
+                    .keeps_groups_apart = supervisor->mutes,
+                    .first_function = module->first_function,
+                    .numbers = module->numbers},
+        .module = module->index,
+        .keeps_undo = supervisor->keeps_undo};
+}
+
+void supervisor_note_installed(struct supervisor *supervisor, struct module *module)
+{
+    modules_mark_installed(supervisor->modules, module);
+    supervisor->traces_something |= module->description.traced + module->description.entry_only > 0;
+    /* The runtime has the means to, but only uses them when it is asked. */
+    supervisor->may_run_more |=
+        module->image.may_run_more && (module->is_program || !module->is_runtime);
+    if (module->plan.totals.missed_syscalls)
+        modules_note(supervisor->modules,
+                     "%s makes system calls that we can't watch; threads that it starts there may "
+                     "be mixed up",
+                     module->path);
+}
+
+static struct error *install(struct supervisor *supervisor, struct tracee *tracee, uint64_t agent,
+                             struct module *module, uint64_t bias, bool reports_start)
+{
+    struct installation what = supervisor_installation(supervisor, module, bias);
+    what.request.reports_start = reports_start;
+    struct error *err = install_stubs(tracee, agent, what);
+    if (!err)
+        supervisor_note_installed(supervisor, module);
+    return err;
+}
+
+static struct error *patch_program(struct supervisor *supervisor, struct tracee *tracee,
+                                   uint32_t channel, const struct startup *startup, bool is_first)
+{
+    struct module *program, *loader = NULL;
+    if (process_is_confined(tracee_id(tracee)))
+        return error_new("it runs under a seccomp filter of its own");
+    struct error *err = modules_get(supervisor->modules, startup->program_fd, true, &program);
+    if (!err)
+        err = module_check_traceable(program);
+    if (!err && startup->loader_bias)
+        err = modules_get(supervisor->modules, startup->loader_fd, false, &loader);
+    if (err)
+        return err;
+
+    bool has_loader = loader || program->is_runtime; /* the loader can be run by itself */
+    uint64_t agent;
+    err =
+        install_agent(tracee, supervisor->memory, channel, supervisor->cookie, has_loader, &agent);
+    if (err)
+        return err;
+    process_thread_name(tracee_id(tracee), supervisor->memory->shared->channels[channel].name);
+    if (loader)
+        err = install(supervisor, tracee, agent, loader, startup->loader_bias, false);
+    if (err) {
+        /* Without the loader's probes, the C library's would be missing, and nothing would be safe.
+         */
+        supervisor->memory->shared->channels[channel].ended = true;
+        return err;
+    }
+    err = install(supervisor, tracee, agent, program, startup->entry - program->image.entry,
+                  is_first && supervisor->wants_start);
+    if (err && !process_is_dying(tracee_id(tracee)))
+        modules_note(supervisor->modules, "%s was not traced: %s", program->path, err->message);
+    error_free(err);
+    return NULL;
+}
+
+struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_first)
+{
+    struct shared *shared = supervisor->memory->shared;
+    struct tracee *tracee = NULL;
+    struct startup startup = {.program_fd = -1, .loader_fd = -1};
+    uint32_t channel = channel_take(shared);
+    uint64_t start_ns = monotonic_ns();
+    supervisor_forget_exec(supervisor, pid);
+    if (!is_first)
+        drain_exec(supervisor->drain, pid, 0);
+    struct error *err = tracee_after_exec(pid, &tracee);
+    if (!err)
+        err = process_startup(pid, &startup);
+    if (!err && !channel)
+        err = error_new("there are more than the limit of %d threads", CHANNEL_COUNT);
+    if (!err)
+        err = patch_program(supervisor, tracee, channel, &startup, is_first);
+
+    bool is_fatal = err && is_first && err->number != ENOTSUP && !process_is_dying(pid);
+    if (!err) {
+        if (is_first)
+            kernel_follow_thread(supervisor->kernel, pid);
+        drain_exec(supervisor->drain, pid, channel);
+    } else if (!is_fatal && !process_is_dying(pid)) {
+        auto_free char *path = descriptor_path(startup.program_fd);
+        modules_note(supervisor->modules, "%s ran untraced: %s", *path ? path : "a program",
+                     err->message);
+    }
+    if (err && channel)
+        free_list_give(&shared->free_channels, shared->channel_links, channel);
+    if (is_fatal)
+        kill(pid, SIGKILL);
+    tracee_release(tracee);
+    supervisor->patching_ns += monotonic_ns() - start_ns;
+    close_indirect(&startup.program_fd);
+    close_indirect(&startup.loader_fd);
+    if (is_fatal)
+        return err;
+    error_free(err);
+    return NULL;
+}
+
+/* The load bias, if this mapping is the one that completes the module's code. */
+static bool bias_of_mapping(const struct image *image, uint64_t address, uint64_t size,
+                            uint64_t offset, uint64_t *bias)
+{
+    const struct segment *last = NULL;
+    vector_each (segment, &image->segments)
+        if (segment->executable)
+            last = segment;
+    if (!last || ALIGN_DOWN(last->file_offset, PAGE_BYTES) != offset ||
+        last->file_offset + last->file_size > offset + ALIGN_UP(size, PAGE_BYTES))
+        return false;
+    *bias = address - ALIGN_DOWN(last->address, PAGE_BYTES);
+    return true;
+}
+
+static void withdraw(struct supervisor *supervisor, struct tracee *tracee, uint64_t agent)
+{
+    blocks_withdraw(supervisor->modules, tracee, agent);
+    error_free(install_set_recording(tracee, agent, false));
+    supervisor->memory->shared->withdrawals++;
+}
+
+static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
+                       const uint64_t mapping[4])
+{
+    auto_close int fd = process_open_descriptor(tid, (int)mapping[2]);
+    struct module *module = NULL;
+    struct tracee *tracee = NULL;
+    uint64_t bias;
+    auto_error struct error *err = modules_get(supervisor->modules, fd, false, &module);
+    if (!err && !bias_of_mapping(&module->image, mapping[0], mapping[1], mapping[3], &bias))
+        return;
+    if (!err)
+        err = tracee_stop(tid, &tracee);
+    if (!err && (err = module_check_traceable(module)))
+        withdraw(supervisor, tracee, agent);
+    if (!err)
+        err = install(supervisor, tracee, agent, module, bias, false);
+    tracee_release(tracee);
+    if (err && !process_is_dying(tid)) {
+        auto_free char *path = descriptor_path(fd);
+        modules_note(supervisor->modules, "%s was not traced: %s", *path ? path : "a library",
+                     err->message);
+    }
+}
+
+static void serve_restore(struct supervisor *supervisor, int tid, uint64_t agent,
+                          const uint64_t area[4])
+{
+    if (area[0] >= supervisor->modules->all.count)
+        return;
+    const struct module *module = supervisor->modules->all.items[area[0]];
+    struct tracee *tracee = NULL;
+    auto_error struct error *err = tracee_stop(tid, &tracee);
+    if (!err)
+        err = module_restore(module, tracee, agent, area[2]);
+    if (!err && module_watches_syscalls(module))
+        withdraw(supervisor, tracee, agent);
+    tracee_release(tracee);
+    if (err)
+        modules_note(
+            supervisor->modules,
+            "the program made the code of %s writable, and we could not take our patches out: %s",
+            module->path, err->message);
+    else
+        modules_note(supervisor->modules,
+                     "%s was not traced after the program made its code writable, or discarded it",
+                     module->path);
+}
+
+static bool serve_lock(int tid, const uint64_t arguments[4])
+{
+    struct tracee *tracee = NULL;
+    auto_error struct error *err = tracee_stop(tid, &tracee);
+    if (!err)
+        err = tracee_lock_memory(tracee, arguments[0], arguments[1]);
+    tracee_release(tracee);
+    return !err;
+}
+
+static void serve_withdraw(struct supervisor *supervisor, int tid, uint64_t agent)
+{
+    struct tracee *tracee = NULL;
+    auto_error struct error *err = tracee_stop(tid, &tracee);
+    if (!err)
+        withdraw(supervisor, tracee, agent);
+    tracee_release(tracee);
+}
+
+static void serve_exec(struct supervisor *supervisor, int tid, const uint64_t file[4])
+{
+    auto_free char *path = process_resolve_path(tid, (int)file[0], file[1]);
+    auto_free char *interpreter = program_interpreter(path);
+    bool is_privileged = program_is_privileged(interpreter ? interpreter : path);
+    auto_error struct error *err = is_privileged
+                                       ? error_new("it is setuid, and would lose its privileges")
+                                       : tracee_watch(tid);
+    if (!err)
+        vector_push(&supervisor->execs,
+                    (struct exec_in_flight){process_of_thread(tid), tid, monotonic_ns()});
+    if (err && access(path, X_OK) == 0 && !process_is_dying(tid))
+        modules_note(supervisor->modules, "%s ran untraced: %s", basename(path), err->message);
+}
+
+/* The channel is the program's to overwrite, and an id may have passed to another process. */
+static bool is_ours(const struct supervisor *supervisor, int tid, uint64_t settings)
+{
+    return tid > 0 && resident_is_there(tid, &(struct resident){settings - agent_header()->settings,
+                                                                {.cookie = supervisor->cookie}});
+}
+
+static void answer(struct shared *shared, uint32_t channel)
+{
+    shared->requests[channel].kind = REQUEST_NONE;
+    bell_wake(&shared->requests[channel].kind);
+}
+
+static void serve(struct supervisor *supervisor, uint32_t channel)
+{
+    struct shared *shared = supervisor->memory->shared;
+    const struct request *request = &shared->requests[channel];
+    uint64_t arguments[4], settings = request->settings;
+    memcpy(arguments, request->arguments, sizeof arguments);
+    int tid = shared_channel_tid(shared, channel);
+    uint32_t kind = request->kind;
+    if (kind == REQUEST_STARTED && supervisor->wants_start) {
+        supervisor->started_channel = channel;
+        return;
+    }
+    if (must_wait(supervisor, tid)) {
+        shared->requesters[channel / 64] |= 1ULL << channel % 64;
+        return;
+    }
+    if (kind != REQUEST_STEP)
+        stepping_pause(&supervisor->stepping, tid,
+                       kind == REQUEST_RESTORE || kind == REQUEST_SLEDS ||
+                           kind == REQUEST_WITHDRAW);
+    if (kind == REQUEST_NO_EXEC) {
+        tracee_unwatch(tid);
+        supervisor_forget_exec(supervisor, tid);
+    } else if (!is_ours(supervisor, tid, settings)) {
+        if (!process_is_dying(tid) && kind != REQUEST_STARTED)
+            modules_note(
+                supervisor->modules,
+                "a process that we may not inspect loaded or ran code, which was not traced");
+    } else if (kind == REQUEST_LOAD) {
+        uint64_t start_ns = monotonic_ns();
+        serve_load(supervisor, tid, settings - agent_header()->settings, arguments);
+        supervisor->patching_ns += monotonic_ns() - start_ns;
+    } else if (kind == REQUEST_RESTORE) {
+        serve_restore(supervisor, tid, settings - agent_header()->settings, arguments);
+    } else if (kind == REQUEST_LOCK) {
+        shared->requests[channel].arguments[0] = !serve_lock(tid, arguments);
+    } else if (kind == REQUEST_SLEDS) {
+        shared->requests[channel].arguments[0] =
+            supervisor->mutes || !sleds_serve(supervisor->modules, shared, tid,
+                                              settings - agent_header()->settings, arguments);
+    } else if (kind == REQUEST_WITHDRAW) {
+        serve_withdraw(supervisor, tid, settings - agent_header()->settings);
+    } else if (kind == REQUEST_EXEC) {
+        serve_exec(supervisor, tid, arguments);
+    } else if (kind == REQUEST_STEP) {
+        stepping_begin_call(&supervisor->stepping, tid, settings - agent_header()->settings,
+                            arguments[0]);
+    }
+    if (kind != REQUEST_EXEC)
+        stepping_resume(&supervisor->stepping, tid);
+    answer(shared, channel);
+}
+
+static void serve_question(struct supervisor *supervisor, const struct asked *asked)
+{
+    uint64_t count = 0;
+    struct error *err = is_ours(supervisor, asked->tid, asked->agent + agent_header()->settings)
+                            ? stepping_answer(&supervisor->stepping, &supervisor->hooks,
+                                              supervisor->drain, asked, &count)
+                            : error_numbered(EPERM, "the recorder may not inspect this process");
+    questions_answer(supervisor->memory->shared, err, count);
+}
+
+void supervisor_serve(struct supervisor *supervisor)
+{
+    struct shared *shared = supervisor->memory->shared;
+    struct asked asked;
+    if (questions_take(shared, &asked) && !must_wait(supervisor, asked.tid))
+        serve_question(supervisor, &asked);
+    for (uint32_t word = 0; word < COUNT_OF(shared->requesters); word++) {
+        uint64_t bits =
+            shared->requesters[word] ? atomic_exchange(&shared->requesters[word], 0) : 0;
+        for (; bits; bits &= bits - 1)
+            if (word * 64 + __builtin_ctzll(bits) <= CHANNEL_COUNT)
+                serve(supervisor, word * 64 + __builtin_ctzll(bits));
+    }
+}
+
+void supervisor_resume(struct supervisor *supervisor)
+{
+    answer(supervisor->memory->shared, supervisor->started_channel);
+    supervisor->started_channel = 0;
+    supervisor->wants_start = false;
+}
+
+void supervisor_dismiss(struct supervisor *supervisor)
+{
+    struct shared *shared = supervisor->memory->shared;
+    for (uint32_t channel = 1; channel <= MIN(shared->free_channels.never_used, CHANNEL_COUNT);
+         channel++)
+        if (shared->requests[channel].kind != REQUEST_NONE)
+            bell_wake(&shared->requests[channel].kind);
+    bell_wake(&shared->sleepers);
+}

@@ -1,0 +1,53 @@
+/* Does for traced programs what they can't do themselves: patches each new program and library. */
+#pragma once
+
+#include "patch/install.h"
+#include "record/control/hooks.h"
+#include "record/drain/drain.h"
+#include "source/step/stepping.h"
+#include "target/shared_memory.h"
+
+/* While a thread execs, the kernel blocks any attempt to attach to its process, and waits for us to
+ * collect the threads that we are attached to already. So its other threads' requests wait until it
+ * is through. */
+struct exec_in_flight {
+    int pid, tid;
+    uint64_t since_ns;
+};
+
+struct supervisor {
+    struct shared_memory *memory;
+    struct modules *modules;
+    struct drain *drain;
+    struct kernel_feed *kernel;
+    struct hooks hooks;
+    struct stepping stepping;
+    uint64_t cookie;
+    bool mutes; /* so it lends no sled, whose door it might close over the program's own bytes */
+    uint64_t patching_ns; /* planning included */
+    bool may_run_more;    /* some module so far may load a library, or start a program */
+    /* Set when the first program reaches its entry point. It waits there for supervisor_resume. */
+    uint32_t started_channel;
+    bool wants_start;
+    bool keeps_undo;
+    bool traces_something;
+    VECTOR(struct exec_in_flight) execs;
+};
+
+/* Patches a process that is held after its exec, and lets it go. One that can't be traced runs on,
+ * with a note. Only for the first program is a failure of ours an error, and that program is then
+ * killed. */
+must_check struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_first);
+
+struct installation supervisor_installation(const struct supervisor *supervisor,
+                                            const struct module *module, uint64_t bias);
+void supervisor_note_installed(struct supervisor *supervisor, struct module *module);
+
+/* Thread or process `id` has ended, or its exec has. */
+void supervisor_forget_exec(struct supervisor *supervisor, int id);
+
+/* Answers the threads that are waiting. */
+void supervisor_serve(struct supervisor *supervisor);
+void supervisor_resume(struct supervisor *supervisor);
+/* Wakes them to find that the recording is closed. */
+void supervisor_dismiss(struct supervisor *supervisor);

@@ -1,0 +1,53 @@
+/* Launches a program or attaches to one, and records it and its descendants to a file. */
+#pragma once
+
+#include "record/drain/drain.h"
+#include "source/step/stepping.h"
+#include "target/children.h"
+#include "trace/follower.h"
+
+struct record_options {
+    char *const *command; /* ends with NULL */
+    const char *output;
+    struct filter *filter;
+    struct progress *progress;
+    /* Called when the program has ended, and descendants of it are still running. */
+    void (*on_outliving)(size_t processes);
+    enum kernel_level kernel;
+    struct trace_follower *follower; /* or NULL */
+    struct trace_appendix *appendix; /* or NULL */
+    double budget; /* the share of the untraced time that probes may add, or 0 for any */
+    bool has_coarse_clock;
+    struct flight_limits last;
+    uint64_t most_bytes; /* of the file, or 0 */
+    /* For an attach. */
+    int pid;
+    uint64_t duration_ns; /* 0: until it ends, or the user interrupts */
+    bool trusts_seccomp;
+    void (*on_attached)(const struct record_options *options, uint64_t paused_ns);
+};
+
+struct record_result {
+    int status;       /* to exit with */
+    bool is_recorded; /* so the rest is filled in */
+    bool is_complete;
+    bool can_mute; /* a budget would have worked */
+    bool is_cut;   /* the file couldn't be written to its end */
+    uint64_t file_size;
+    uint64_t patching_ns, first_patching_ns; /* in all, and before the first instruction */
+    uint64_t attach_pause_ns, detach_pause_ns;
+    char *interpreter; /* where the program is a script */
+    struct drain_totals events;
+    struct module_totals functions;
+    struct kernel_totals kernel;
+    struct step_totals steps;
+    note_list notes;
+};
+
+/* After an error there may still be a recording, as when the disk filled up. */
+must_check struct error *record_program(const struct record_options *options,
+                                        struct record_result *result);
+/* The same for `pid`, which it leaves as it was. */
+must_check struct error *record_attached(const struct record_options *options,
+                                         struct record_result *result);
+void record_result_free(struct record_result *result);

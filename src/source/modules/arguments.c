@@ -1,0 +1,201 @@
+#include "source/modules/arguments.h"
+
+#include "names/names.h"
+#include "record/drain/jumps.h"
+#include "source/modules/argument_spec.h"
+#include "source/modules/selection.h"
+
+#define MOMENT_BITS 2
+
+static bool arguments_are_shown(const struct module *module, uint32_t function)
+{
+    return module->arguments && function < module->arguments->count &&
+           module->arguments->calls[function];
+}
+
+/* Returns one more than its offset. */
+static uint32_t add_recipe(buffer *bytes, uint64_t label, const value_list *values)
+{
+    struct recipe recipe = {.label = label, .size = sizeof(uint64_t)};
+    size_t start = bytes->count;
+    vector_resize(bytes, start + sizeof recipe);
+    vector_each (value, values) {
+        if (value->fetch.place == PLACE_NONE)
+            continue;
+        recipe.count++;
+        recipe.size += 1 + sizeof(uint64_t) + sizeof(int16_t) + value->fetch.most;
+        buffer_bytes(bytes, &value->fetch, sizeof value->fetch);
+    }
+    memcpy(bytes->items + start, &recipe, sizeof recipe);
+    return start + 1;
+}
+
+static void add_call(struct module_arguments *arguments, uint32_t module, uint32_t function,
+                     const struct prototype *prototype, bool shows_arguments)
+{
+    struct shown_call *call = arguments->calls[function] = allocate(1, sizeof *call);
+    arguments_place(prototype, call);
+    buffer *bytes = &arguments->recipes.bytes;
+    uint32_t *places = arguments->recipes.places[function];
+    uint64_t label = (uint64_t)module << 32 | function << MOMENT_BITS;
+    if (shows_arguments)
+        places[MOMENT_ENTRY] = add_recipe(bytes, label | MOMENT_ENTRY, &call->arguments);
+    if (!call->result.count)
+        return;
+    places[MOMENT_RETURN] = add_recipe(bytes, label | MOMENT_RETURN, &call->result);
+    places[MOMENT_TAIL_CALL] = add_recipe(bytes, label | MOMENT_TAIL_CALL, &(value_list){0});
+}
+
+/* GCC names so the copies of a function whose parameters it has changed. */
+static bool is_altered_copy(const char *symbol)
+{
+    return symbol &&
+           (strstr(symbol, ".isra") || strstr(symbol, ".constprop") || strstr(symbol, ".part"));
+}
+
+static bool apply(struct modules *modules, struct module *module, uint32_t function,
+                  const struct argument_spec *spec)
+{
+    struct prototype found = {0};
+    struct names *names = module_names(module, modules->progress);
+    uint64_t address = module_address_of(module, function);
+    if (!spec->has_types && !names_prototype(names, address, &found))
+        return false;
+    const char *symbol = names_symbol(names, address);
+    found.has_own_convention |= is_altered_copy(symbol);
+    if (spec->has_types && is_altered_copy(symbol))
+        modules_note(modules, "--args: the compiler may have changed the arguments of %s", symbol);
+    if (!module->arguments) {
+        size_t count = module->plan.functions.count;
+        module->arguments = allocate(1, sizeof *module->arguments);
+        module->arguments->count = count;
+        module->arguments->calls = allocate(count, sizeof(struct shown_call *));
+        module->arguments->recipes.places = allocate(count, sizeof(uint32_t[MOMENT_COUNT]));
+    }
+    if (!arguments_are_shown(module, function))
+        add_call(module->arguments, modules->all.count, function,
+                 spec->has_types ? &spec->prototype : &found,
+                 !spec->has_types || strchr(spec->text + strlen(spec->glob), '('));
+    prototype_free(&found);
+    return true;
+}
+
+void arguments_select(struct modules *modules, struct module *module)
+{
+    size_t count = module->plan.functions.count;
+    if (!modules->filter->arguments.count || !module->is_traced || !count)
+        return;
+    auto_free bool *matches = allocate(count, sizeof *matches);
+    /* The last one given wins. */
+    for (size_t i = modules->filter->arguments.count; i--;) {
+        struct argument_spec *spec = modules->filter->arguments.items[i];
+        module_match(module, &spec->functions, modules->progress, filter_wants_function, matches);
+        for (uint32_t function = 0; function < count; function++) {
+            if (!matches[function] || !module->selected[function] ||
+                reason_status(module->plan.functions.items[function].reason) == STATUS_REFUSED)
+                continue;
+            spec->names_traced = true;
+            spec->was_applied |= apply(modules, module, function, spec);
+        }
+    }
+}
+
+static void free_values(value_list *values)
+{
+    vector_each (value, values)
+        free(value->name);
+    vector_free(values);
+}
+
+void arguments_free(struct module_arguments *arguments)
+{
+    if (!arguments)
+        return;
+    for (size_t i = 0; i < arguments->count; i++) {
+        if (!arguments->calls[i])
+            continue;
+        free_values(&arguments->calls[i]->arguments);
+        free_values(&arguments->calls[i]->result);
+        free(arguments->calls[i]);
+    }
+    vector_free(&arguments->recipes.bytes);
+    free(arguments->recipes.places);
+    free(arguments->calls);
+    free(arguments);
+}
+
+bool arguments_are_wanted(struct modules *modules, uint32_t number)
+{
+    bool are_wanted = false;
+    pthread_mutex_lock(&modules->lock);
+    vector_each (module, &modules->all)
+        are_wanted |= arguments_are_shown(*module, number - (*module)->first_function);
+    pthread_mutex_unlock(&modules->lock);
+    return are_wanted;
+}
+
+static const struct module *module_numbered(struct modules *modules, uint64_t index)
+{
+    pthread_mutex_lock(&modules->lock);
+    const struct module *module = index < modules->all.count ? modules->all.items[index] : NULL;
+    pthread_mutex_unlock(&modules->lock);
+    return module;
+}
+
+/* How many frames there are up to that of the call, or 0 if the trace doesn't have it. */
+static size_t find_call(const struct nesting *nesting, const struct stack *stack, uint32_t number,
+                        uint64_t stack_pointer)
+{
+    const uint64_t *id = map_find(&nesting->functions, number);
+    size_t kept = id ? stack_frames_kept(stack, stack_pointer, false) : 0;
+    const struct stack_frame *frame = kept ? &stack->frames.items[kept - 1] : NULL;
+    return frame && frame->stack_pointer == stack_pointer && frame->symbol == EVENT_ENTER + *id
+               ? kept
+               : 0;
+}
+
+static bool render(const struct shown_call *call, enum moment moment, struct cursor *sent,
+                   buffer *text)
+{
+    if (moment != MOMENT_TAIL_CALL &&
+        !arguments_render(moment == MOMENT_ENTRY ? &call->arguments : &call->result, sent, text))
+        return false;
+    const char *rest = moment == MOMENT_TAIL_CALL                 ? "? [tail call]"
+                       : moment == MOMENT_ENTRY && call->has_more ? text->count ? ", ..." : "..."
+                                                                  : "";
+    buffer_text(text, rest);
+    return true;
+}
+
+bool arguments_receive(struct nesting *nesting, struct nested_thread *thread,
+                       const struct payload *blob, uint64_t tick)
+{
+    const struct module *module = module_numbered(nesting->block_logs.modules, blob->number >> 32);
+    uint32_t function = (uint32_t)blob->number >> MOMENT_BITS;
+    enum moment moment = blob->number % (1 << MOMENT_BITS);
+    if (!module || !arguments_are_shown(module, function) || moment >= MOMENT_COUNT)
+        return false;
+    struct cursor sent = cursor_over(blob->bytes, blob->size);
+    size_t kept = find_call(nesting, thread->stack, module->first_function + function,
+                            cursor_unsigned(&sent, sizeof(uint64_t)));
+    if (!kept)
+        return true;
+    auto_vector buffer text = {0};
+    if (!render(module->arguments->calls[function], moment, &sent, &text))
+        return false;
+    tick = MAX(thread->now, tick);
+    /* A payload belongs to the innermost frame. Zones that are open may outlive the call. */
+    for (size_t i = kept; i < thread->stack->frames.count; i++)
+        if (thread->stack->frames.items[i].stack_pointer & 1)
+            return false;
+    thread_pop_to(nesting, thread, kept, EVENT_INFERRED, tick);
+    thread_enter_lane(nesting, thread);
+    thread->now = tick;
+    encoder_add_payload(
+        &nesting->encoder,
+        &(struct payload){.type = moment == MOMENT_ENTRY ? PAYLOAD_VALUES : PAYLOAD_RESULT,
+                          .bytes = text.items,
+                          .size = text.count},
+        tick);
+    return true;
+}

@@ -1,0 +1,45 @@
+/* `--args`: finds where each value is, for the probes' recipes, and turns what they send into text.
+ */
+#pragma once
+
+#include "names/prototype.h"
+#include "record/drain/nesting.h"
+#include "source/modules/modules.h"
+
+struct shown_value {
+    char *name; /* or NULL */
+    enum value_kind kind;
+    uint8_t size;
+    uint16_t extent;
+    uint8_t length_from; /* as in a parameter */
+    struct fetch fetch;  /* whose place is PLACE_NONE if nothing is read */
+};
+
+typedef VECTOR(struct shown_value) value_list;
+
+struct shown_call {
+    value_list arguments, result;
+    bool has_more; /* arguments than these */
+};
+
+struct module_arguments {
+    struct recipes recipes;
+    struct shown_call **calls; /* by function; NULL for most */
+    size_t count;
+};
+
+/* For a module that is about to be added to the others. */
+void arguments_select(struct modules *modules, struct module *module);
+/* Accepts NULL. */
+void arguments_free(struct module_arguments *arguments);
+/* For the function with this number in events. */
+bool arguments_are_wanted(struct modules *modules, uint32_t number);
+
+void arguments_place(const struct prototype *prototype, struct shown_call *call);
+
+/* Appends the values, with commas between. False if the bytes are not what their recipe sends. */
+bool arguments_render(const value_list *values, struct cursor *sent, buffer *text);
+
+/* For the drain: takes a BLOB_VALUES. False if it is unsound. */
+bool arguments_receive(struct nesting *nesting, struct nested_thread *thread,
+                       const struct payload *blob, uint64_t tick);

@@ -1,0 +1,35 @@
+/* Puts into the trace what it takes to show a function's code on another machine: its bytes, its
+ * source lines, and the names of what it refers to. It reads debug files, so it is for after
+ * modules_finish. */
+#pragma once
+
+#include "names/linkage.h"
+#include "source/modules/modules.h"
+#include "trace/listing.h"
+
+struct source_file {
+    char *path;
+    VECTOR(char *) lines;
+};
+
+/* Start with `{.writer = …, .module = …}`. */
+struct lister {
+    struct trace_writer *writer;
+    struct module *module;
+    struct linkage *linkage; /* NULL until it is needed */
+    VECTOR(struct source_file) sources;
+};
+
+void lister_free(struct lister *lister);
+
+/* For the blocks of the graph, which is of a function in the lister's module. */
+void lister_write(struct lister *lister, const struct block_graph *graph);
+
+/* A name for code at `address` that has no symbol, such as `puts@plt`, to free; or NULL. */
+char *lister_import_name(struct lister *lister, uint64_t address);
+
+/* This needs no debug file, and may come at any time. */
+void write_block_graph(struct trace_writer *writer, const struct block_graph *graph);
+
+/* The start of the text there, in quotes, for the caller to free; or NULL. */
+char *lister_quoted_string(const struct image *image, uint64_t address);

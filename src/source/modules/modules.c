@@ -1,0 +1,195 @@
+#include "source/modules/modules.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "names/names.h"
+#include "record/drain/libcalls.h"
+#include "record/drain/triggers.h"
+#include "source/modules/arguments.h"
+#include "source/modules/blocks.h"
+#include "source/modules/namer.h"
+#include "source/modules/selection.h"
+#include "source/modules/step_selection.h"
+#include "sys/descriptor.h"
+#include "target/process.h"
+
+/* Enough to see what kind of thing went wrong. */
+#define MOST_NOTES 64
+#define NOTE_SIZE 1024
+
+void modules_init(struct modules *modules, struct filter *filter, struct progress *progress)
+{
+    *modules = (struct modules){.filter = filter, .progress = progress};
+    pthread_mutex_init(&modules->lock, NULL);
+}
+
+static void module_free(struct module *module)
+{
+    namer_stop(module, NULL);
+    if (module->names)
+        names_close(module->names);
+    source_cache_free(&module->sources);
+    plan_free(&module->plan);
+    image_close(&module->image);
+    vector_free(&module->seen);
+    for (size_t i = 0; i < module->hooked.capacity; i++)
+        free((char *)module->hooked.entries[i].value);
+    map_free(&module->hooked);
+    free(module->selected);
+    free(module->muted);
+    free(module->brief);
+    free(module->triggers);
+    free(module->stepped);
+    free(module->libcalls);
+    arguments_free(module->arguments);
+    free(module->path);
+    free(module);
+}
+
+static void forget_zones(struct modules *modules)
+{
+    vector_each (module, &modules->of_zones) {
+        if (module->names)
+            names_close(module->names);
+        image_close(&module->image);
+        free(module->path);
+    }
+    vector_free(&modules->of_zones);
+}
+
+void modules_free(struct modules *modules)
+{
+    forget_zones(modules);
+    vector_each (module, &modules->all)
+        module_free(*module);
+    vector_each (note, &modules->notes)
+        free(*note);
+    vector_free(&modules->all);
+    vector_free(&modules->notes);
+    pthread_mutex_destroy(&modules->lock);
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+bool module_is_intact(const struct module *module)
+{
+    struct stat now;
+    return stat(module->path, &now) || now.st_ino != module->identity.st_ino ||
+           is_same_file(&now, &module->identity);
+}
+
+struct error *modules_get(struct modules *modules, int fd, bool is_program, struct module **out)
+{
+    struct stat identity;
+    if (fd < 0 || fstat(fd, &identity))
+        return error_from_errno("cannot read its file");
+    /* Only this thread adds modules, so it reads them without the lock. */
+    vector_each (known, &modules->all) {
+        *out = *known;
+        if (is_same_file(&(*known)->identity, &identity))
+            return NULL;
+    }
+    struct module *module = allocate(1, sizeof *module);
+    *module = (struct module){.path = descriptor_path(fd),
+                              .identity = identity,
+                              .is_program = is_program,
+                              .names_lock = PTHREAD_MUTEX_INITIALIZER};
+    struct error *err = image_open(fd, &module->image);
+    if (!err)
+        module_select(module, modules->filter, modules->progress);
+    if (!err && module->plan.functions.count >= SITE_MOST_NUMBERS - modules->function_count)
+        err = error_new("the trace has reached its limit of %u functions", SITE_MOST_NUMBERS);
+    if (!err)
+        err = blocks_number(modules, module);
+    if (err) {
+        module_free(module);
+        return err;
+    }
+    libcalls_select(modules, module);
+    step_select(modules, module);
+    arguments_select(modules, module);
+    triggers_select(modules, module);
+    module_select_brief(module, modules->filter);
+    /* It is sure to run, and a core is idle while it is patched. */
+    if (is_program && module->description.traced)
+        namer_start(module);
+    pthread_mutex_lock(&modules->lock);
+    module->index = modules->all.count;
+    module->first_function = modules->function_count;
+    modules->function_count += module->plan.functions.count;
+    vector_push(&modules->all, module);
+    pthread_mutex_unlock(&modules->lock);
+    *out = module;
+    return NULL;
+}
+
+void modules_mark_installed(struct modules *modules, struct module *module)
+{
+    pthread_mutex_lock(&modules->lock);
+    module->is_installed = true;
+    pthread_mutex_unlock(&modules->lock);
+}
+
+void modules_mark_hooked(struct modules *modules, struct module *module, uint32_t function,
+                         const char *name)
+{
+    pthread_mutex_lock(&modules->lock);
+    if (!module->selected[function] && !map_find(&module->hooked, function)) {
+        bool is_full = reason_status(module->plan.functions.items[function].reason) == STATUS_FULL;
+        module->description.traced += is_full;
+        module->description.entry_only += !is_full;
+        module->has_new_counts = module->is_installed = true;
+    }
+    uint64_t *given = map_insert(&module->hooked, function);
+    if (*name) {
+        free((char *)*given);
+        *given = (uint64_t)string_copy(name);
+    }
+    pthread_mutex_unlock(&modules->lock);
+}
+
+void modules_mark_muted(struct modules *modules, struct module *module, uint32_t function)
+{
+    pthread_mutex_lock(&modules->lock);
+    if (!module->muted)
+        module->muted = allocate(module->plan.functions.count, sizeof *module->muted);
+    module->muted[function] = module->has_new_muted = true;
+    module->selected[function] = false;
+    pthread_mutex_unlock(&modules->lock);
+}
+
+void modules_start_over(struct modules *modules)
+{
+    forget_zones(modules);
+    vector_each (module, &modules->all) {
+        (*module)->is_described = false;
+        (*module)->seen.count = 0;
+    }
+    while (modules->notes.count)
+        free(vector_pop(&modules->notes));
+    modules->described_count = modules->notes_written = modules->notes_left_out = 0;
+}
+
+void modules_note(struct modules *modules, const char *format, ...)
+{
+    char text[NOTE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+
+    pthread_mutex_lock(&modules->lock);
+    bool is_new = true;
+    vector_each (note, &modules->notes)
+        is_new &= strcmp(*note, text) != 0;
+    if (is_new && modules->notes.count < MOST_NOTES)
+        vector_push(&modules->notes, string_copy(text));
+    else if (is_new && !modules->notes_left_out++)
+        vector_push(&modules->notes, string_copy("there were more notes than these"));
+    pthread_mutex_unlock(&modules->lock);
+}

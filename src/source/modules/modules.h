@@ -1,0 +1,109 @@
+/* The files whose code was seen in any traced process, each planned and numbered once; and the
+ * notes on what could not be traced. The supervisor adds to them while the drain reads. */
+#pragma once
+
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "agent/protocol.h"
+#include "base/map.h"
+#include "plan/stubs.h"
+#include "source/modules/filter.h"
+#include "source/modules/source_cache.h"
+#include "trace/writer.h"
+
+/* A function that ran: its place in the plan, and its number in the trace. */
+struct function_seen {
+    uint32_t index, id;
+    bool is_muted; /* as far as the trace says */
+};
+
+enum libcall {
+    LIBCALL_NONE,
+    LIBCALL_SHOWN,
+    LIBCALL_HIDDEN, /* probed only so that the calls inside it are known as such */
+};
+
+struct module {
+    uint32_t index; /* among all */
+    char *path;
+    struct stat identity;
+    struct image image;
+    struct plan plan;
+    bool is_traced; /* and not only watched for system calls and stack switches */
+    bool is_program, is_runtime;
+    enum libcall_side side;             /* in --libcalls */
+    bool *selected;                     /* by function */
+    bool *stepped;                      /* the same, or NULL */
+    bool *brief;                        /* the same, or NULL: see struct stub_request */
+    bool *muted;                        /* the same, or NULL */
+    const struct trigger **triggers;    /* the same, or NULL */
+    uint8_t *libcalls;                  /* the same: an enum libcall */
+    struct module_arguments *arguments; /* or NULL */
+    struct range own_code;
+    struct map hooked; /* each function that ever was -> the name that it was given, or NULL */
+    uint32_t first_function;
+    struct block_numbers numbers;
+    struct names *names;
+    struct source_cache sources; /* used as `names` is */
+    bool is_installed;           /* in some process */
+    bool is_described, has_new_counts, has_new_muted;
+    struct trace_module description;
+    VECTOR(struct function_seen) seen;
+    uint64_t intact_at_ns; /* the drain's */
+    /* While there is a namer, others take the lock to use `names`. */
+    struct namer *namer;
+    pthread_mutex_t names_lock;
+    atomic_bool has_symbols; /* from then on, names_symbol needs no lock */
+    bool shows_symbols;      /* the drain has described its functions by them */
+    struct progress naming_progress;
+    struct progress *_Atomic awaited_with;
+};
+
+/* A module that zones say they are in. It need not be traced, nor even be a file. */
+struct zone_module {
+    char *path;
+    uint32_t id;
+    struct image image;
+    struct names *names; /* NULL if it can't be read */
+};
+
+typedef VECTOR(char *) note_list;
+
+struct modules {
+    struct filter *filter;
+    struct progress *progress;
+    VECTOR(struct zone_module) of_zones; /* the drain's alone */
+    pthread_mutex_t lock;                /* guards the rest */
+    VECTOR(struct module *) all;
+    uint32_t function_count, described_count;
+    struct block_numbers next_numbers;
+    note_list notes;
+    size_t notes_written, notes_left_out;
+    struct map stepped_ids; /* the drain's: key of a function that was stepped -> its id */
+};
+
+void modules_init(struct modules *modules, struct filter *filter, struct progress *progress);
+void modules_free(struct modules *modules);
+
+/* The module for an open file, which is planned if it is new. */
+must_check struct error *modules_get(struct modules *modules, int fd, bool is_program,
+                                     struct module **module);
+void modules_mark_installed(struct modules *modules, struct module *module);
+/* `name` is "" for the function's own. */
+void modules_mark_hooked(struct modules *modules, struct module *module, uint32_t function,
+                         const char *name);
+
+/* Processes that are patched from now on leave it out. */
+void modules_mark_muted(struct modules *modules, struct module *module, uint32_t function);
+
+/* Makes ready for another trace. The modules and their numbers stay, as hooks still hold those. */
+void modules_start_over(struct modules *modules);
+
+/* False for a file that was rewritten in place, as by a rebuild: our mapping of it is then no good.
+ */
+bool module_is_intact(const struct module *module);
+
+/* Adds a note, unless it is there already. */
+void modules_note(struct modules *modules, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));

@@ -1,0 +1,1 @@
+fluoro_stage(sys USES fluoro_base)

@@ -1,0 +1,20 @@
+#include "sys/clock.h"
+
+#include <time.h>
+
+static uint64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * SECOND_NS + now.tv_nsec;
+}
+
+uint64_t monotonic_ns(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t unix_ns(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}

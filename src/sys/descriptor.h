@@ -1,0 +1,19 @@
+/* Our own open files. */
+#pragma once
+
+#include <stdbool.h>
+
+/* The path of one of our own descriptors, for the caller to free. */
+char *descriptor_path(int fd);
+/* A name by which we can open it again, even if it has no path. The caller frees it. */
+char *descriptor_alias(int fd);
+/* False if the pipe stays as it was. */
+bool pipe_enlarge(int fd, int bytes);
+
+/* Opens the file of the running fluoro, for reading. */
+int own_program_open(void);
+
+/* What the system adds to the name of a file that is gone. */
+#define DELETED_SUFFIX " (deleted)"
+/* The caller frees it. */
+char *path_without_deleted(const char *path);

@@ -1,0 +1,1 @@
+fluoro_stage(target USES fluoro_isa fluoro_sys)

@@ -1,0 +1,209 @@
+#include "target/held.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/map.h"
+#include "target/linux/injection.h"
+#include "target/linux/proc.h"
+#include "target/process.h"
+
+/* The kernel's own codes for a call that is made again: always, or unless a handler runs first. */
+#define ERESTARTNOINTR 513
+#define ERESTARTNOHAND 514
+#define SHIELD_STACK_SIZE (1 << 20)
+
+static void hide_the_stop(struct user_regs_struct *registers)
+{
+    if ((int64_t)registers->orig_rax < 0)
+        return;
+    /* Some calls, such as epoll_wait, fail when they are so much as stopped. */
+    if ((int64_t)registers->rax == -EINTR)
+        registers->rax = -ERESTARTNOHAND;
+    /* A clone that has yet to be made must pass the probe that we may put before it. */
+    if ((int64_t)registers->rax == -ERESTARTNOINTR) {
+        registers->rax = registers->orig_rax;
+        registers->orig_rax = -1;
+        registers->rip -= SYSCALL_SIZE;
+    }
+}
+
+/* One that is ending can't be stopped, and runs no more of the program. */
+static struct error *stop_one(int tid, tracee_list *threads)
+{
+    struct tracee *thread;
+    struct error *err = tracee_stop_lightly(tid, &thread);
+    if (!err) {
+        thread->may_get_signals = true;
+        hide_the_stop(&thread->registers);
+        vector_push(threads, thread);
+        return NULL;
+    }
+    tracee_release(thread);
+    if (!process_is_dying(tid))
+        return err;
+    error_free(err);
+    return NULL;
+}
+
+static struct error *stop_threads(int pid, int except, size_t most, tracee_list *threads)
+{
+    DIR *tasks = fdopendir(proc_open(pid, "task", O_RDONLY | O_DIRECTORY));
+    if (!tasks)
+        return error_numbered(ESRCH, "it has ended");
+    struct map seen = {0};
+    struct error *err = NULL;
+    *map_insert(&seen, except) = true;
+    /* Until no thread that was still running has started another. */
+    for (size_t before = 0; !err && before != seen.count; rewinddir(tasks)) {
+        before = seen.count;
+        for (const struct dirent *entry;
+             !err && threads->count < most && (entry = readdir(tasks));) {
+            int tid = (int)strtol(entry->d_name, NULL, 10);
+            if (tid && !(*map_insert(&seen, tid))++)
+                err = stop_one(tid, threads);
+        }
+    }
+    map_free(&seen);
+    closedir(tasks);
+    return err;
+}
+
+struct error *tracee_stop_others(const struct tracee *tracee, tracee_list *others)
+{
+    return stop_threads(tracee->tid, tracee->tid, SIZE_MAX, others);
+}
+
+struct error *held_stop(int pid, size_t most, tracee_list *threads)
+{
+    struct error *err = stop_threads(pid, 0, most, threads);
+    return err || threads->count ? err : error_numbered(ESRCH, "it has ended");
+}
+
+void held_release(tracee_list *threads)
+{
+    vector_each (thread, threads)
+        tracee_release(*thread);
+    vector_free(threads);
+}
+
+struct shield {
+    struct error *(*work)(void *context);
+    void *context;
+    struct error *result;
+    bool is_done;
+};
+
+static int work_shielded(void *argument)
+{
+    struct shield *shield = argument;
+    setpgid(0, 0);
+    shield->result = shield->work(shield->context);
+    shield->is_done = true;
+    return 0;
+}
+
+struct error *held_shielded(struct error *(*work)(void *context), void *context)
+{
+    struct shield shield = {.work = work, .context = context};
+    auto_free char *stack = reallocate(NULL, 1, SHIELD_STACK_SIZE);
+    int pid = clone(work_shielded, stack + SHIELD_STACK_SIZE, CLONE_VM | CLONE_FILES | CLONE_VFORK,
+                    &shield);
+    if (pid < 0)
+        return error_from_errno("cannot start a process");
+    waitpid(pid, NULL, __WALL);
+    return shield.is_done ? shield.result
+                          : error_new("the process that did the patching was killed");
+}
+
+struct error *held_memory_only(int tid, struct tracee **out)
+{
+    *out = tracee_new(tid);
+    (*out)->is_gone = true;
+    return tracee_open_memory(*out);
+}
+
+uint64_t held_thread_register(const struct tracee *thread)
+{
+    return thread->registers.gs_base;
+}
+
+void held_registers(const struct tracee *thread, uint64_t registers[HELD_REGISTERS])
+{
+    const struct user_regs_struct *r = &thread->registers;
+    const uint64_t ordered[HELD_REGISTERS] = {r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi,
+                                              r->rbp, r->rsp, r->r8,  r->r9,  r->r10, r->r11,
+                                              r->r12, r->r13, r->r14, r->r15, r->rip};
+    memcpy(registers, ordered, sizeof ordered);
+}
+
+static struct error *change_handler(struct tracee *thread, int signal,
+                                    uint64_t (*change)(void *, uint64_t), void *context)
+{
+    /* The handler is the first word of the kernel's struct sigaction. */
+    uint64_t action = tracee_scratch(thread), handler = 0, result;
+    struct error *err = tracee_write(thread, action, &handler, sizeof handler);
+    if (!err)
+        err = tracee_call(thread, SYS_rt_sigaction,
+                          (uint64_t[6]){signal, 0, action, sizeof handler}, &result);
+    if (!err)
+        err = tracee_read(thread, action, &handler, sizeof handler);
+    uint64_t changed = err ? handler : change(context, handler);
+    if (changed == handler)
+        return err;
+    err = tracee_write(thread, action, &changed, sizeof changed);
+    return err ? err
+               : tracee_call(thread, SYS_rt_sigaction,
+                             (uint64_t[6]){signal, action, 0, sizeof handler}, &result);
+}
+
+struct error *held_change_handlers(struct tracee *thread, uint64_t (*change)(void *, uint64_t),
+                                   void *context)
+{
+    struct error *err = NULL;
+    for (uint64_t caught = proc_status_bits(thread->tid, "SigCgt"); !err && caught;
+         caught &= caught - 1)
+        err = change_handler(thread, __builtin_ctzll(caught) + 1, change, context);
+    return err;
+}
+
+struct error *held_unmap(struct tracee *thread, uint64_t address, size_t size)
+{
+    uint64_t result;
+    return tracee_call(thread, SYS_munmap, (uint64_t[6]){address, size}, &result);
+}
+
+struct error *held_discard(struct tracee *thread, uint64_t address, size_t size)
+{
+    uint64_t result;
+    return tracee_call(thread, SYS_madvise, (uint64_t[6]){address, size, MADV_DONTNEED}, &result);
+}
+
+struct error *held_share_memory(struct tracee *thread, size_t size, uint64_t *address, int *fd)
+{
+    uint64_t name = tracee_scratch(thread), theirs = 0, result;
+    struct error *err = tracee_write(thread, name, SHARED_MEMORY_NAME, sizeof SHARED_MEMORY_NAME);
+    if (!err)
+        err = tracee_call(thread, SYS_memfd_create,
+                          (uint64_t[6]){name, MFD_CLOEXEC | MFD_ALLOW_SEALING}, &theirs);
+    if (err)
+        return error_wrap(err, "it cannot make the recorder's buffer");
+    auto_free char *entry = string_format("fd/%d", (int)theirs);
+    *fd = proc_open(thread->tid, entry, O_RDWR);
+    err = *fd < 0
+              ? error_from_errno("cannot open the buffer that it has made")
+              : tracee_call(thread, SYS_mmap,
+                            (uint64_t[6]){0, size, PROT_READ | PROT_WRITE, MAP_SHARED, theirs, 0},
+                            address);
+    error_free(tracee_call(thread, SYS_close, (uint64_t[6]){theirs}, &result));
+    if (!err)
+        error_free(tracee_call(thread, SYS_madvise, (uint64_t[6]){*address, size, MADV_DONTDUMP},
+                               &result));
+    return err;
+}

@@ -1,0 +1,103 @@
+#include "target/shared_memory.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "target/inspect.h"
+#include "target/linux/proc.h"
+
+/* The agent reads the lock's first word, which in glibc is the futex. */
+_Static_assert(offsetof(pthread_mutex_t, __data.__lock) == 0, "the futex comes first");
+_Static_assert(sizeof(pthread_mutex_t) <= sizeof((struct shared *)0)->recorder_lock, "it fits");
+
+static pthread_mutex_t *recorder_lock(struct shared *shared)
+{
+    return (pthread_mutex_t *)shared->recorder_lock;
+}
+
+/* The limit on file size is meant for the program's files, and counts this memory as one. */
+static struct error *set_size(int fd, size_t size)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    if (limit.rlim_max < size)
+        return error_hint(error_new("the limit on file size is below the recorder's buffer"),
+                          "raise `ulimit -f` to %zu MiB or more", ALIGN_UP(size, 64 << 20) >> 20);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    int result = ftruncate(fd, (off_t)size);
+    struct error *err = result ? error_from_errno("cannot size the recorder's buffer") : NULL;
+    setrlimit(RLIMIT_FSIZE, &limit);
+    return err;
+}
+
+struct error *shared_memory_open(struct shared_memory *memory, size_t extra)
+{
+    return shared_memory_adopt(
+        memory, memfd_create(SHARED_MEMORY_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING), extra);
+}
+
+struct error *shared_memory_adopt(struct shared_memory *memory, int fd, size_t extra)
+{
+    *memory = (struct shared_memory){.fd = fd};
+    memory->size = sizeof(struct shared) + extra;
+    if (memory->fd < 0)
+        return error_from_errno("cannot make the recorder's buffer");
+    struct error *err = set_size(memory->fd, memory->size);
+    if (err)
+        return err;
+    fcntl(memory->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+    void *start = mmap(NULL, memory->size, PROT_READ | PROT_WRITE, MAP_SHARED, memory->fd, 0);
+    if (start == MAP_FAILED)
+        return error_from_errno("cannot map the recorder's buffer");
+    memory->shared = start;
+
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(recorder_lock(memory->shared), &attributes);
+    pthread_mutexattr_destroy(&attributes);
+    pthread_mutex_lock(recorder_lock(memory->shared));
+    return NULL;
+}
+
+void shared_memory_close(struct shared_memory *memory)
+{
+    if (memory->shared) {
+        memory->shared->closed = true;
+        pthread_mutex_unlock(recorder_lock(memory->shared));
+        madvise(memory->shared->large_chunks, memory->size - offsetof(struct shared, large_chunks),
+                MADV_REMOVE);
+        munmap(memory->shared, memory->size);
+    }
+    close_indirect(&memory->fd);
+}
+
+bool shared_memory_lock_is_held(uint32_t word)
+{
+    return word & FUTEX_TID_MASK;
+}
+
+int shared_outer_tid(const struct shared *shared, int tid)
+{
+    return shared->namespace ? process_outer_id(shared->namespace, shared->namespace_pid, tid)
+                             : tid;
+}
+
+int shared_channel_tid(struct shared *shared, uint32_t number)
+{
+    struct channel *channel = &shared->channels[number];
+    int tid = channel->tid;
+    if (!shared->namespace || tid <= 0)
+        return tid;
+    if (!channel->outer_tid && !channel->ended)
+        channel->outer_tid = shared_outer_tid(shared, tid);
+    return channel->outer_tid;
+}

@@ -1,1 +1,0 @@
-fluoro_unit_test(decode SOURCES decode_test.c USES test_sample fluoro_arch)

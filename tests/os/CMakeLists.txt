@@ -1,2 +1,0 @@
-fluoro_unit_test(proc_text SOURCES proc_text_test.c USES fluoro_os)
-fluoro_fuzz_target(proc_text SOURCES proc_text_fuzz.c USES fluoro_os)

@@ -1,0 +1,2 @@
+fluoro_unit_test(proc_text SOURCES proc_text_test.c USES fluoro_target)
+fluoro_fuzz_target(proc_text SOURCES proc_text_fuzz.c USES fluoro_target)
