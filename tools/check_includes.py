@@ -1,11 +1,15 @@
 #!/usr/bin/env python3
-"""Check that each folder under src/ includes only the stages before it, and that only the ports
-know of a processor, a system or ELF. See docs/porting.md."""
+"""Check that each folder under src/ includes only the stages before it, that no folders include
+each other at any depth, and that only the ports know of a processor, a system or ELF.
+See docs/porting.md."""
 
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from fnmatch import fnmatch
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
 
 # Besides its own headers. A subfolder, such as isa/x86_64, belongs to its stage.
@@ -21,7 +25,7 @@ MAY_INCLUDE = {
     "target": "base sys agent isa",
     "patch": "base sys binary agent isa plan target",
     "wasm": "base sys names trace target",
-    "source": "base sys binary names agent isa plan target patch trace wasm record",
+    "source": "base sys binary names agent isa plan target patch trace wasm",
     "record": "base sys binary names agent isa plan target patch trace wasm source",
     "analysis": "base sys trace",
     "export": "base trace analysis",
@@ -89,10 +93,21 @@ def platforms_of(name: str, table: dict[str, str]) -> set[str]:
     return {platform for platform, patterns in table.items() if matches(name, patterns)}
 
 
+def parting(name: str, header: str) -> tuple[str, str] | None:
+    """The two folders at which the paths part. A folder's own files count as one more in it."""
+    ours, theirs = ([*path.split("/")[:-1], "*"] for path in (name, header))
+    for depth, (left, right) in enumerate(zip(ours, theirs, strict=False), 1):
+        if left != right:
+            return "/".join(ours[:depth]), "/".join(theirs[:depth])
+    return None
+
+
 class Checker:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.unused_exceptions = set(EXCEPTIONS)
+        # folder -> a folder that it includes -> an example
+        self.uses: defaultdict[str, dict[str, str]] = defaultdict(dict)
 
     def check_include(self, name: str, header: str, is_outside: bool) -> Iterator[str]:
         stage, owner = name.split("/")[0], header.split("/")[0]
@@ -101,6 +116,8 @@ class Checker:
         elif (self.root / header).is_file():
             if owner not in {stage, *MAY_INCLUDE[stage].split()}:
                 yield f"{stage} may not include {header}"
+            if folders := parting(name, header):
+                self.uses[folders[0]].setdefault(folders[1], f"{name} includes {header}")
             needed = platforms_of(header, PORTS)
             # Linux's folders may read ELF, but need not.
             yield from self.check_port(name, header, needed - {"ELF"} or needed)
@@ -124,6 +141,15 @@ class Checker:
             if match := words.search(line):
                 yield from self.check_port(name, match[0], {platform})
 
+    def cycles(self) -> Iterator[str]:
+        while True:
+            try:
+                TopologicalSorter(self.uses).prepare()
+                return
+            except CycleError as error:
+                steps = [self.uses[user].pop(used) for used, user in pairwise(error.args[1])]
+                yield "folders include each other: " + "; ".join(steps)
+
     def faults(self) -> Iterator[str]:
         for source in sorted(path for path in self.root.rglob("*") if path.suffix in SUFFIXES):
             name = source.relative_to(self.root).as_posix()
@@ -132,12 +158,14 @@ class Checker:
                 continue
             for number, line in enumerate(source.read_text().splitlines(), 1):
                 yield from (f"{source}:{number}: {fault}" for fault in self.check_line(name, line))
+        yield from self.cycles()
         for names, platform in sorted(self.unused_exceptions):
             yield f"{__file__}: the exception for {platform} in {names} is no longer needed"
 
 
 def main() -> int:
-    found = list(Checker(Path(__file__).resolve().parents[1] / "src").faults())
+    root = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).resolve().parents[1] / "src"
+    found = list(Checker(root).faults())
     for fault in found:
         print(fault, file=sys.stderr)
     return 1 if found else 0

@@ -93,8 +93,8 @@ struct agent_options {
 
 struct agent_settings {
     /* Cleared for good when the process must not be recorded any more: from then on the agent
-     * doesn't touch the thread register. In a standalone, it is the recording's generation. First,
-     * for the assembly. */
+     * doesn't touch the thread register. In a standalone program, it is the recording's generation.
+     * First, for the assembly. */
     _Atomic uint32_t is_recording;
     struct agent_options options;
     _Atomic uint32_t area_count;

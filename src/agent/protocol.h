@@ -144,7 +144,7 @@ struct channel {
     _Atomic bool confined; /* by seccomp: the agent may make no system call of its own */
     _Atomic bool ended;
     char name[16];
-    /* Only for the threads of a standalone, which no other thread announces. */
+    /* Only for the threads of a standalone program, which no other thread announces. */
     _Atomic int32_t pid;
     uint64_t born_cycles;
     _Atomic int32_t outer_tid; /* as the recorder knows it, once it does */
@@ -206,9 +206,9 @@ struct shared {
     bool probes_blocks, only_counts; /* see blocks.h */
     struct free_list free_small, free_large, free_channels;
     _Atomic uint64_t requesters[CHANNEL_COUNT / 64 + 1];
-    _Atomic uint64_t
-        newcomers[CHANNEL_COUNT / 64 + 1]; /* channels that a standalone's threads have taken */
-    _Atomic uint32_t generation;           /* counts a host's recordings */
+    _Atomic uint64_t newcomers[CHANNEL_COUNT / 64 +
+                               1]; /* channels that a standalone program's threads have taken */
+    _Atomic uint32_t generation;   /* counts a host's recordings */
     _Atomic uint32_t zone_numbers;
     uint64_t namespace;    /* in which threads know their ids, or 0 if it is the recorder's */
     int32_t namespace_pid; /* a process in it */

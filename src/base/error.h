@@ -33,6 +33,13 @@ char *error_line(const struct error *error) __attribute__((returns_nonnull));
 /* Accepts NULL. */
 void error_free(struct error *error);
 
+/* The first that is not NULL. Frees the other. */
+static inline must_check struct error *error_first(struct error *first, struct error *second)
+{
+    error_free(first ? second : NULL);
+    return first ? first : second;
+}
+
 #define auto_error cleanup_with(error_free_indirect)
 
 static inline void error_free_indirect(struct error **error)

@@ -11,7 +11,7 @@ struct resident {
 
 typedef VECTOR(struct resident) resident_list;
 
-/* Those of this build of fluoro, but for the library's standalones. */
+/* Those of this build of fluoro, but for the library's standalone programs. */
 void residents_find(int tid, resident_list *found);
 bool resident_with_cookie(int tid, uint64_t cookie, struct resident *resident);
 /* Whether it still is, with the same cookie. */

@@ -16,6 +16,9 @@
 static struct fixture {
     int sink;
     struct modules modules;
+    struct notes notes;
+    source_list sources;
+    struct kernel_totals totals;
     struct tasks tasks;
     struct process process;
     struct task task;
@@ -53,8 +56,8 @@ static void end_task(struct task *task, uint64_t us)
 
 static int set_up(void **state __attribute__((unused)))
 {
-    the = (struct fixture){.sink = open("/dev/null", O_WRONLY)};
-    modules_init(&the.modules, NULL, NULL);
+    the = (struct fixture){.sink = open("/dev/null", O_WRONLY), .notes = NO_NOTES};
+    modules_init(&the.modules, NULL, NULL, &the.notes);
     struct nesting *nesting = &the.tasks.nesting;
     encoder_init(&nesting->encoder, trace_writer_open(the.sink, &(struct trace_start){0}));
     nesting->timebase = (struct timebase){.cycles_per_tick = CYCLES_PER_TICK,
@@ -64,7 +67,8 @@ static int set_up(void **state __attribute__((unused)))
     shared.channels[1].napped_at = 0;
     shared.channels[1].tid = TID;
     shared.channels[1].position = position_at_start(1) + RAW_EVENT_SIZE;
-    the.tasks.kernel = kernel_feed_open(KERNEL_LEVEL_SWITCHES, &the.modules);
+    the.tasks.kernel =
+        kernel_feed_open(KERNEL_LEVEL_SWITCHES, &the.modules, &the.totals, &the.sources);
     the.tasks.kernel->latest = (struct clock_pair){0};
     the.tasks.kernel->cycles_per_ns = 1ULL << 32;
     begin_task(&the.task, 0);
@@ -74,7 +78,9 @@ static int set_up(void **state __attribute__((unused)))
 static int tear_down(void **state __attribute__((unused)))
 {
     end_task(&the.task, 0);
-    kernel_feed_close(the.tasks.kernel, &(struct kernel_totals){0});
+    the.sources.items[0]->close(the.sources.items[0], NULL);
+    vector_free(&the.sources);
+    note_list_free(&the.notes.list);
     uint64_t size;
     error_free(trace_writer_close(the.tasks.nesting.encoder.writer, &(struct trace_end){0}, &size));
     close(the.sink);
@@ -248,7 +254,7 @@ TEST(an_event_ends_what_lost_records_left_open)
     enter(1000);
     read_at(1100);
     assert_trace("f100 s110 B120 S200 I200 )200 L900 f1000");
-    assert_int_equal(the.tasks.kernel->totals.lost, 5);
+    assert_int_equal(the.totals.lost, 5);
 }
 
 TEST(a_loss_that_was_told_to_an_untraced_thread_still_counts)
@@ -256,7 +262,7 @@ TEST(a_loss_that_was_told_to_an_untraced_thread_still_counts)
     kernel_feed_add(the.tasks.kernel, &(struct kernel_record){KERNEL_LOST, TID + 1, US, 9, {0}});
     end_task(&the.task, 100);
     assert_trace("L100");
-    assert_int_equal(the.tasks.kernel->totals.lost, 9);
+    assert_int_equal(the.totals.lost, 9);
 }
 
 TEST(data_is_not_taken_for_a_time)
@@ -310,16 +316,16 @@ TEST(every_thread_of_a_running_process_can_be_followed)
     assert_int_equal(read(ready[0], &(char){0}, 1), 0);
     close(ready[0]);
     struct kernel_feed *feed = the.tasks.kernel;
-    kernel_follow_process(feed, child);
-    for (int tries = 0; !the.modules.notes.count && feed->unclaimed.count < 2 && tries < 60000;
+    sources_follow_process(&the.sources, child);
+    for (int tries = 0; !the.notes.list.count && feed->unclaimed.count < 2 && tries < 60000;
          tries++) {
         usleep(1000);
         kernel_feed_poll(feed);
     }
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
-    if (the.modules.notes.count) {
-        print_message("%s\n", the.modules.notes.items[0]);
+    if (the.notes.list.count) {
+        print_message("%s\n", the.notes.list.items[0]);
         skip();
     }
     assert_int_equal(feed->unclaimed.count, 2);

@@ -57,10 +57,12 @@ static void assert_drains_whole(uint32_t special_at)
         skip(); /* a pool needs two processors */
     auto_free struct fixture *fixture = allocate(1, sizeof *fixture);
     struct tasks *tasks = &fixture->tasks;
+    static const source_list no_sources;
     auto_free char *memory = allocate(1, sizeof(struct shared) + _Alignof(struct shared));
     fixture->recording = recording_start();
     *tasks =
         (struct tasks){.shared = (void *)ALIGN_UP((uintptr_t)memory, _Alignof(struct shared)),
+                       .sources = &no_sources,
                        .channel_is_live = allocate(CHANNEL_COUNT + 1, sizeof(bool)),
                        .nesting = {.timebase = {.cycles_per_tick = 1, .reciprocal = UINT64_MAX},
                                    .introduce = introduce,

@@ -56,7 +56,7 @@ static void print_functions(const struct module_totals *totals)
               filtered ? filtered : "", format_count(totals->ran).text);
 }
 
-static void print_events(const struct drain_totals *events, uint64_t kernel_lost, bool is_cut)
+static void print_events(const struct call_totals *events, uint64_t kernel_lost, bool is_cut)
 {
     auto_free char *processes =
         events->processes > 1 ? string_format(" of %u processes", events->processes) : NULL;

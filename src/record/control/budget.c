@@ -32,6 +32,7 @@
 #define RETRY_NS 50000000
 
 struct budget {
+    struct drain_watcher watcher;
     double share, credit_ns;
     struct shared *shared;
     uint64_t since_ns, tried_ns;
@@ -51,16 +52,6 @@ struct budget {
     struct resident last_resident;
     uint64_t patching_ns;
 };
-
-struct budget *budget_open(double share, struct shared *shared)
-{
-    struct budget *budget = allocate(1, sizeof *budget);
-    budget->share = share;
-    budget->shared = shared;
-    budget->pages.are_scattered = true;
-    budget->since_ns = monotonic_ns();
-    return budget;
-}
 
 void budget_close(struct budget *budget)
 {
@@ -134,8 +125,9 @@ static double cost_of_a_call(struct nesting *nesting)
 }
 
 /* The slowdown that counts is that of the busiest thread. */
-void budget_watch(struct budget *budget, struct tasks *tasks)
+static void watch(struct drain_watcher *watcher, struct tasks *tasks)
 {
+    struct budget *budget = CONTAINER_OF(watcher, struct budget, watcher);
     const struct encoder *encoder = &tasks->nesting.encoder;
     uint64_t calls = encoder->all_calls + encoder->calls - budget->calls_before, busiest = 0;
     if (budget->has_chosen)
@@ -279,7 +271,8 @@ void budget_enforce(struct budget *budget, struct supervisor *supervisor)
         struct round round = {.budget = budget, .pid = *pid};
         auto_error struct error *err = mute_process(&round, supervisor->cookie);
         if (err && process_live_thread(*pid))
-            modules_note(supervisor->modules, "a process went over the budget: %s", err->message);
+            notes_add(supervisor->modules->notes, "a process went over the budget: %s",
+                      err->message);
         paused_ns = MAX(paused_ns, round.paused_ns);
     }
     vector_each (muting, &budget->mutings)
@@ -289,4 +282,16 @@ void budget_enforce(struct budget *budget, struct supervisor *supervisor)
     budget->held_ns += paused_ns;
     budget->tried_ns = monotonic_ns();
     budget->has_chosen = false;
+}
+
+struct budget *budget_open(double share, struct shared *shared, struct drain *drain)
+{
+    struct budget *budget = allocate(1, sizeof *budget);
+    budget->watcher.watch = watch;
+    budget->share = share;
+    budget->shared = shared;
+    budget->pages.are_scattered = true;
+    budget->since_ns = monotonic_ns();
+    drain_set_watcher(drain, &budget->watcher);
+    return budget;
 }

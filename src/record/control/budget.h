@@ -5,15 +5,12 @@
 #include "record/control/supervisor.h"
 
 struct budget;
-struct tasks;
 
-/* `share` is of the time that the program would take untraced. */
-struct budget *budget_open(double share, struct shared *shared);
+/* `share` is of the time that the program would take untraced. It rings the doorbell when it has
+ * chosen. */
+struct budget *budget_open(double share, struct shared *shared, struct drain *drain);
 /* After the drain has stopped. Accepts NULL. */
 void budget_close(struct budget *budget);
-
-/* For the drain, after each round. It rings the doorbell when it has chosen. */
-void budget_watch(struct budget *budget, struct tasks *tasks);
 
 /* Mutes what was chosen, if anything. */
 void budget_enforce(struct budget *budget, struct supervisor *supervisor);

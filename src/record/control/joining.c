@@ -19,7 +19,7 @@ static struct error *leave_out(struct joining *joining, const char *path, bool i
 {
     if (is_needed)
         return error_wrap(err, "%s", path);
-    modules_note(&joining->recording->modules, "%s was not traced: %s", path, err->message);
+    notes_add(joining->supervisor->modules->notes, "%s was not traced: %s", path, err->message);
     error_free(err);
     return NULL;
 }
@@ -38,7 +38,7 @@ static struct error *add_module(struct joining *joining, const struct code_mappi
 {
     struct running_module placed = {.fd = process_open_mapping(joining->tid, mapping)};
     struct error *err =
-        modules_get(&joining->recording->modules, placed.fd, mapping->is_program, &placed.module);
+        modules_get(joining->supervisor->modules, placed.fd, mapping->is_program, &placed.module);
     bool is_new = !err && starts_code(&placed.module->image, mapping) &&
                   module_bias_in(placed.module, mapping, &placed.bias);
     vector_each (known, &joining->modules)
@@ -95,7 +95,7 @@ static struct error *hold_and_work(void *context)
     const struct hold *hold = context;
     tracee_list threads = {0};
     uint64_t start = monotonic_ns();
-    struct error *err = held_stop(hold->joining->recording->pid, hold->most_threads, &threads);
+    struct error *err = held_stop(hold->joining->pid, hold->most_threads, &threads);
     if (!err)
         err = hold->work(hold->joining, &threads);
     held_release(&threads);
@@ -126,7 +126,7 @@ static struct error *reclaim(struct joining *joining, const tracee_list *threads
 static struct installation installation_of(const struct joining *joining, size_t index)
 {
     const struct running_module *placed = &joining->modules.items[index];
-    return supervisor_installation(&joining->recording->supervisor, placed->module, placed->bias);
+    return supervisor_installation(joining->supervisor, placed->module, placed->bias);
 }
 
 static struct error *give_up_on(struct joining *joining, size_t index, struct error *err)
@@ -166,8 +166,7 @@ static struct error *map_all(struct joining *joining, const tracee_list *threads
     if (!err && !joining->ours.agent)
         err = install_agent_code(thread, &joining->ours.agent);
     if (!err)
-        err = held_share_memory(thread,
-                                sizeof(struct shared) + recording_extra_memory(joining->recording),
+        err = held_share_memory(thread, sizeof(struct shared) + joining->extra_memory,
                                 &joining->ours.options.shared, &joining->memory_fd);
     /* So that the next attach finds all this, even if we get no further. */
     for (size_t i = 0; !err && i < joining->modules.count; i++) {
@@ -198,8 +197,8 @@ struct error *joining_map(struct joining *joining)
         err = find_rooms(joining);
         err = err ? err : while_held(joining, 1, map_all);
         if (!err)
-            return shared_memory_adopt(&joining->recording->memory, joining->memory_fd,
-                                       recording_extra_memory(joining->recording));
+            return shared_memory_adopt(joining->supervisor->memory, joining->memory_fd,
+                                       joining->extra_memory);
         if (err->number == EEXIST && tries < INSTALL_MOST_TRIES)
             error_free(take(err));
     }
@@ -276,7 +275,7 @@ static struct error *open_doors(struct joining *joining, struct tracee *thread)
 
 static struct error *patch_all(struct joining *joining, const tracee_list *threads)
 {
-    struct shared *shared = joining->recording->memory.shared;
+    struct shared *shared = joining->supervisor->memory->shared;
     struct tracee *first = threads->items[0];
     struct error *err = check_threads(joining, threads);
     /* A library may have gone since. */
@@ -308,13 +307,13 @@ static struct error *patch_all(struct joining *joining, const tracee_list *threa
 
 struct error *joining_patch(struct joining *joining)
 {
-    struct supervisor *supervisor = &joining->recording->supervisor;
+    struct supervisor *supervisor = joining->supervisor;
     struct tracee *memory;
     joining->ours.options.cookie = supervisor->cookie;
     struct error *err = held_memory_only(joining->tid, &memory);
     err = err ? err
               : install_clock(memory, joining->ours.agent,
-                              joining->recording->options->has_coarse_clock);
+                              supervisor->memory->shared->has_coarse_clock);
     err = err ? err : install_options(memory, joining->ours.agent, &joining->ours.options);
     for (size_t i = 0; !err && i < joining->modules.count; i++)
         if (joining->stubs[i].room && (err = write_stubs(joining, memory, i)))
@@ -322,7 +321,7 @@ struct error *joining_patch(struct joining *joining)
     tracee_release(memory);
     if (err)
         return err;
-    kernel_follow_process(supervisor->kernel, joining->recording->pid);
+    sources_follow_process(supervisor->sources, joining->pid);
     err = while_held(joining, SIZE_MAX, patch_all);
     if (err)
         return err;
@@ -330,8 +329,7 @@ struct error *joining_patch(struct joining *joining)
         if (placed->is_patched)
             supervisor_note_installed(supervisor, placed->module);
     running_unwind(&joining->threads, joining->modules.items, joining->modules.count);
-    drain_attach(supervisor->drain, joining->recording->pid, joining->threads,
-                 joining->patched_cycles);
+    drain_attach(supervisor->drain, joining->pid, joining->threads, joining->patched_cycles);
     joining->threads = (running_list){0};
     return NULL;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "patch/resident.h"
-#include "record/lifecycle/recording.h"
+#include "record/control/supervisor.h"
 
 /* A module's stubs in that process. */
 struct joined_stubs {
@@ -14,9 +14,11 @@ struct joined_stubs {
     struct stub_area area;
 };
 
-/* Start with the first two fields. */
+/* Start with the first four fields. */
 struct joining {
-    struct recording *recording;
+    struct supervisor *supervisor;
+    size_t extra_memory; /* as for shared_memory_open */
+    int pid;
     int tid;                               /* any of its threads */
     VECTOR(struct running_module) modules; /* the loader first, then the program */
     struct joined_stubs *stubs;            /* by module */

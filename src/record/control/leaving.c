@@ -31,19 +31,17 @@ static struct error *hold_and_withdraw(void *context)
     return err;
 }
 
-static struct error *leave(struct recording *recording, int pid)
+static struct error *leave(int pid, uint64_t cookie, uint64_t *longest_pause_ns)
 {
     struct departure departure = {.pid = pid};
     struct error *err = NULL;
-    if (!resident_with_cookie(process_live_thread(pid), recording->supervisor.cookie,
-                              &departure.resident))
+    if (!resident_with_cookie(process_live_thread(pid), cookie, &departure.resident))
         return NULL;
     for (unsigned tries = 0; !err && !departure.is_idle && tries < MOST_TRIES; tries++) {
         usleep(tries ? NAP_US : 0);
         err = held_shielded(hold_and_withdraw, &departure);
     }
-    recording->result->detach_pause_ns =
-        MAX(recording->result->detach_pause_ns, departure.paused_ns);
+    *longest_pause_ns = MAX(*longest_pause_ns, departure.paused_ns);
     if (err && process_live_thread(pid))
         return error_hint(error_wrap(err, "process %d runs on with idle probes", pid),
                           "the next attach takes them out");
@@ -51,13 +49,14 @@ static struct error *leave(struct recording *recording, int pid)
     return NULL;
 }
 
-struct error *leave_processes(struct recording *recording, const id_list *older)
+struct error *leave_processes(int first, uint64_t cookie, const id_list *older,
+                              uint64_t *longest_pause_ns)
 {
     struct map done = {0};
     vector_each (pid, older)
         *map_insert(&done, *pid) = true;
-    *map_insert(&done, recording->pid) = true;
-    struct error *err = leave(recording, recording->pid);
+    *map_insert(&done, first) = true;
+    struct error *err = leave(first, cookie, longest_pause_ns);
     /* Until none that still had its probes has forked. Other programs' children don't count. */
     for (bool found_one = true; found_one;) {
         auto_vector id_list pids = {0};
@@ -66,13 +65,10 @@ struct error *leave_processes(struct recording *recording, const id_list *older)
         vector_each (pid, &pids) {
             struct resident resident;
             if ((*map_insert(&done, *pid))++ ||
-                !resident_with_cookie(process_live_thread(*pid), recording->supervisor.cookie,
-                                      &resident))
+                !resident_with_cookie(process_live_thread(*pid), cookie, &resident))
                 continue;
             found_one = true;
-            struct error *another = leave(recording, *pid);
-            error_free(err ? another : NULL);
-            err = err ? err : another;
+            err = error_first(err, leave(*pid, cookie, longest_pause_ns));
         }
     }
     map_free(&done);

@@ -1,9 +1,10 @@
 /* Leaves the processes of an attached recording as they were. */
 #pragma once
 
-#include "record/lifecycle/recording.h"
+#include "base/error.h"
 #include "target/inspect.h"
 
-/* That is the one that was attached to, and all that it has started since: none of the `older`. The
- * recording must have stopped. */
-must_check struct error *leave_processes(struct recording *recording, const id_list *older);
+/* That is the `first`, which was attached to, and all that it has started since: none of the
+ * `older`. The recording must have stopped. */
+must_check struct error *leave_processes(int first, uint64_t cookie, const id_list *older,
+                                         uint64_t *longest_pause_ns);

@@ -35,9 +35,9 @@ bool sleds_serve(struct modules *modules, struct shared *shared, int tid, uint64
     tracee_release(site.tracee);
     if (is_done && (err || !is_exact)) {
         shared->dropped++;
-        modules_note(modules, "calls in %s may be missing from %s", module->path,
-                     lends ? "other threads, while the program patched its sleds"
-                           : "sleds that the program left in a state that we don't know");
+        notes_add(modules->notes, "calls in %s may be missing from %s", module->path,
+                  lends ? "other threads, while the program patched its sleds"
+                        : "sleds that the program left in a state that we don't know");
     }
     return is_done && !err;
 }

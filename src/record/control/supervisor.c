@@ -1,12 +1,11 @@
 #include "record/control/supervisor.h"
-#include "source/modules/arguments.h"
 
 #include <errno.h>
 #include <signal.h>
 
 #include "patch/resident.h"
-#include "record/control/questions.h"
 #include "record/control/sleds.h"
+#include "source/modules/arguments.h"
 #include "source/modules/blocks.h"
 #include "source/modules/selection.h"
 #include "sys/clock.h"
@@ -65,10 +64,10 @@ void supervisor_note_installed(struct supervisor *supervisor, struct module *mod
     supervisor->may_run_more |=
         module->image.may_run_more && (module->is_program || !module->is_runtime);
     if (module->plan.totals.missed_syscalls)
-        modules_note(supervisor->modules,
-                     "%s makes system calls that we can't watch; threads that it starts there may "
-                     "be mixed up",
-                     module->path);
+        notes_add(supervisor->modules->notes,
+                  "%s makes system calls that we can't watch; threads that it starts there may "
+                  "be mixed up",
+                  module->path);
 }
 
 static struct error *install(struct supervisor *supervisor, struct tracee *tracee, uint64_t agent,
@@ -114,7 +113,7 @@ static struct error *patch_program(struct supervisor *supervisor, struct tracee 
     err = install(supervisor, tracee, agent, program, startup->entry - program->image.entry,
                   is_first && supervisor->wants_start);
     if (err && !process_is_dying(tracee_id(tracee)))
-        modules_note(supervisor->modules, "%s was not traced: %s", program->path, err->message);
+        notes_add(supervisor->modules->notes, "%s was not traced: %s", program->path, err->message);
     error_free(err);
     return NULL;
 }
@@ -140,12 +139,12 @@ struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_f
     bool is_fatal = err && is_first && err->number != ENOTSUP && !process_is_dying(pid);
     if (!err) {
         if (is_first)
-            kernel_follow_thread(supervisor->kernel, pid);
+            sources_follow_thread(supervisor->sources, pid);
         drain_exec(supervisor->drain, pid, channel);
     } else if (!is_fatal && !process_is_dying(pid)) {
         auto_free char *path = descriptor_path(startup.program_fd);
-        modules_note(supervisor->modules, "%s ran untraced: %s", *path ? path : "a program",
-                     err->message);
+        notes_add(supervisor->modules->notes, "%s ran untraced: %s", *path ? path : "a program",
+                  err->message);
     }
     if (err && channel)
         free_list_give(&shared->free_channels, shared->channel_links, channel);
@@ -202,8 +201,8 @@ static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
     tracee_release(tracee);
     if (err && !process_is_dying(tid)) {
         auto_free char *path = descriptor_path(fd);
-        modules_note(supervisor->modules, "%s was not traced: %s", *path ? path : "a library",
-                     err->message);
+        notes_add(supervisor->modules->notes, "%s was not traced: %s", *path ? path : "a library",
+                  err->message);
     }
 }
 
@@ -221,14 +220,14 @@ static void serve_restore(struct supervisor *supervisor, int tid, uint64_t agent
         withdraw(supervisor, tracee, agent);
     tracee_release(tracee);
     if (err)
-        modules_note(
-            supervisor->modules,
+        notes_add(
+            supervisor->modules->notes,
             "the program made the code of %s writable, and we could not take our patches out: %s",
             module->path, err->message);
     else
-        modules_note(supervisor->modules,
-                     "%s was not traced after the program made its code writable, or discarded it",
-                     module->path);
+        notes_add(supervisor->modules->notes,
+                  "%s was not traced after the program made its code writable, or discarded it",
+                  module->path);
 }
 
 static bool serve_lock(int tid, const uint64_t arguments[4])
@@ -262,7 +261,7 @@ static void serve_exec(struct supervisor *supervisor, int tid, const uint64_t fi
         vector_push(&supervisor->execs,
                     (struct exec_in_flight){process_of_thread(tid), tid, monotonic_ns()});
     if (err && access(path, X_OK) == 0 && !process_is_dying(tid))
-        modules_note(supervisor->modules, "%s ran untraced: %s", basename(path), err->message);
+        notes_add(supervisor->modules->notes, "%s ran untraced: %s", basename(path), err->message);
 }
 
 /* The channel is the program's to overwrite, and an id may have passed to another process. */
@@ -303,9 +302,8 @@ static void serve(struct supervisor *supervisor, uint32_t channel)
         supervisor_forget_exec(supervisor, tid);
     } else if (!is_ours(supervisor, tid, settings)) {
         if (!process_is_dying(tid) && kind != REQUEST_STARTED)
-            modules_note(
-                supervisor->modules,
-                "a process that we may not inspect loaded or ran code, which was not traced");
+            notes_add(supervisor->modules->notes,
+                      "a process that we may not inspect loaded or ran code, which was not traced");
     } else if (kind == REQUEST_LOAD) {
         uint64_t start_ns = monotonic_ns();
         serve_load(supervisor, tid, settings - agent_header()->settings, arguments);
@@ -331,12 +329,28 @@ static void serve(struct supervisor *supervisor, uint32_t channel)
     answer(shared, channel);
 }
 
+struct error *supervisor_answer(struct supervisor *supervisor, const struct asked *asked,
+                                uint64_t *count)
+{
+    struct stepping *stepping = &supervisor->stepping;
+    if (asked->question.kind == QUESTION_STEP && !supervisor->drain)
+        return error_numbered(EINVAL, "no recording is running; call fluoro_start first");
+    if (asked->question.kind == QUESTION_STEP)
+        return stepping_begin_range(stepping, asked->tid, asked->agent, asked->question.address);
+    if (asked->question.kind == QUESTION_STEP_END)
+        return stepping_end_range(stepping, asked->tid);
+    stepping_pause(stepping, asked->tid, true);
+    struct error *err = hooks_answer(&supervisor->hooks, supervisor->drain, asked->tid,
+                                     asked->agent, &asked->question, count);
+    stepping_resume(stepping, asked->tid);
+    return err;
+}
+
 static void serve_question(struct supervisor *supervisor, const struct asked *asked)
 {
     uint64_t count = 0;
     struct error *err = is_ours(supervisor, asked->tid, asked->agent + agent_header()->settings)
-                            ? stepping_answer(&supervisor->stepping, &supervisor->hooks,
-                                              supervisor->drain, asked, &count)
+                            ? supervisor_answer(supervisor, asked, &count)
                             : error_numbered(EPERM, "the recorder may not inspect this process");
     questions_answer(supervisor->memory->shared, err, count);
 }

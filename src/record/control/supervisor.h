@@ -3,6 +3,7 @@
 
 #include "patch/install.h"
 #include "record/control/hooks.h"
+#include "record/control/questions.h"
 #include "record/drain/drain.h"
 #include "source/step/stepping.h"
 #include "target/shared_memory.h"
@@ -19,7 +20,7 @@ struct supervisor {
     struct shared_memory *memory;
     struct modules *modules;
     struct drain *drain;
-    struct kernel_feed *kernel;
+    const source_list *sources;
     struct hooks hooks;
     struct stepping stepping;
     uint64_t cookie;
@@ -45,6 +46,10 @@ void supervisor_note_installed(struct supervisor *supervisor, struct module *mod
 
 /* Thread or process `id` has ended, or its exec has. */
 void supervisor_forget_exec(struct supervisor *supervisor, int id);
+
+/* Does what libfluoro asks about hooks or stepping. */
+must_check struct error *supervisor_answer(struct supervisor *supervisor, const struct asked *asked,
+                                           uint64_t *count);
 
 /* Answers the threads that are waiting. */
 void supervisor_serve(struct supervisor *supervisor);

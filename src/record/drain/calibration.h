@@ -3,7 +3,7 @@
  * recorder, so a measurement anywhere else, or only at the start, is several nanoseconds off. */
 #pragma once
 
-#include "record/drain/timebase.h"
+#include "source/timebase.h"
 
 /* Samples are thinned out when there are this many, so that they stay spread over the run. */
 #define CALIBRATION_MOST_SAMPLES 512

@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include "isa/clock.h"
-#include "record/control/budget.h"
 #include "record/drain/counts.h"
 #include "record/drain/flight.h"
 #include "record/drain/pool.h"
@@ -52,7 +51,7 @@ struct drain {
     pthread_t thread;
     atomic_bool flushes_often;
     struct flight *flight; /* or NULL */
-    struct budget *_Atomic budget;
+    struct drain_watcher *_Atomic watcher;
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t answered;
@@ -202,8 +201,8 @@ static void *run(void *argument)
         }
         if (drain->flight && flight_advance(drain->flight, saves_for))
             write_out(drain);
-        if (drain->budget)
-            budget_watch(drain->budget, tasks);
+        if (drain->watcher)
+            drain->watcher->watch(drain->watcher, tasks);
         if (is_asked)
             answer(drain);
         if (monotonic_ns() >= next_check_ns) {
@@ -212,13 +211,13 @@ static void *run(void *argument)
         }
         nap_ns = events ? SHORTEST_NAP_NS : MIN(2 * nap_ns, LONGEST_NAP_NS);
         /* A budget chooses from the one encoder's events, and keeps them few. */
-        if (events >= OVERLOAD_EVENTS && !drain->budget && !is_stopping)
+        if (events >= OVERLOAD_EVENTS && !drain->watcher && !is_stopping)
             pool_help(pool, tasks);
         if (events >= BACKLOG_EVENTS || is_stopping)
             continue;
-        if (drain->budget)
+        if (drain->watcher)
             tasks->shared->wants_nudge = true;
-        reading_rest(tasks->shared, bell, drain->budget ? BUDGETED_NAP_NS : nap_ns);
+        reading_rest(tasks->shared, bell, drain->watcher ? BUDGETED_NAP_NS : nap_ns);
     }
     pool_free(pool);
     finish(drain);
@@ -226,13 +225,14 @@ static void *run(void *argument)
 }
 
 struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
-                          struct modules *modules, struct kernel_feed *kernel,
-                          struct flight_limits last)
+                          struct modules *modules, const source_list *sources,
+                          struct kernel_feed *kernel, struct flight_limits last)
 {
     struct drain *drain = allocate(1, sizeof *drain);
     drain->modules = modules;
     drain->writer = writer;
     drain->tasks.shared = shared;
+    drain->tasks.sources = sources;
     drain->tasks.kernel = kernel;
     drain->tasks.channel_is_live = allocate(CHANNEL_COUNT + 1, sizeof(bool));
     drain->tasks.nesting.introduce = introduce;
@@ -280,9 +280,9 @@ void drain_attach(struct drain *drain, int pid, running_list threads, uint64_t c
     post(drain, (struct notice){.pid = pid, .cycles = cycles, .running = threads});
 }
 
-void drain_keep_budget(struct drain *drain, struct budget *budget)
+void drain_set_watcher(struct drain *drain, struct drain_watcher *watcher)
 {
-    drain->budget = budget;
+    drain->watcher = watcher;
 }
 
 void drain_save(struct drain *drain, const char *reason)
@@ -313,7 +313,7 @@ size_t drain_live_processes(struct drain *drain)
     return live;
 }
 
-void drain_stop(struct drain *drain, struct drain_totals *totals, struct trace_end *end)
+void drain_stop(struct drain *drain, struct call_totals *totals, struct trace_end *end)
 {
     pthread_mutex_lock(&drain->lock);
     drain->is_stopping = true;
@@ -325,7 +325,7 @@ void drain_stop(struct drain *drain, struct drain_totals *totals, struct trace_e
     uint64_t counted = counts_write(&tasks->nesting, drain->modules, tasks->shared);
     const struct trace_clock *clock = &drain->clock;
     end->ticks = clock->ticks;
-    *totals = (struct drain_totals){
+    *totals = (struct call_totals){
         .calls = (trace_writer_failed(drain->writer) ? tasks->nesting.encoder.all_calls
                                                      : trace_writer_calls(drain->writer)) +
                  counted,

@@ -2,29 +2,23 @@
  * but a new program's first from the events of the task that made it. */
 #pragma once
 
-#include "record/control/running.h"
+#include "record/drain/running.h"
 #include "source/kernel/kernel.h"
 #include "source/modules/naming.h"
 
-struct budget;
 struct drain;
-
-struct drain_totals {
-    uint64_t calls, lost_events, inferred_ends;
-    uint32_t threads, processes;
-    uint64_t duration_ns;
-    uint64_t overhead_ns; /* what tracing added to the thread that it slowed most */
-};
+struct tasks;
 
 /* How much of the past a flight recorder keeps: one of the two. With neither, all is written. */
 struct flight_limits {
     uint64_t ns, bytes;
 };
 
-/* The writer is the drain's alone until drain_stop. NULL if no thread can be started. */
+/* The writer is the drain's alone until drain_stop, so it is the thread on which the other sources
+ * yield. NULL if no thread can be started. */
 struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
-                          struct modules *modules, struct kernel_feed *kernel,
-                          struct flight_limits last);
+                          struct modules *modules, const source_list *sources,
+                          struct kernel_feed *kernel, struct flight_limits last);
 
 /* For a trace that is watched as it grows. */
 void drain_flush_often(struct drain *drain);
@@ -33,8 +27,15 @@ void drain_flush_often(struct drain *drain);
 void drain_exec(struct drain *drain, int pid, uint32_t channel);
 /* The threads are the drain's to free. They have been recording since `cycles`. */
 void drain_attach(struct drain *drain, int pid, running_list threads, uint64_t cycles);
-/* From now on the drain tells it of the calls. */
-void drain_keep_budget(struct drain *drain, struct budget *budget);
+
+/* A member of the watcher's own state. */
+struct drain_watcher {
+    /* On the drain's thread, after each round. */
+    void (*watch)(struct drain_watcher *self, struct tasks *tasks);
+};
+
+void drain_set_watcher(struct drain *drain, struct drain_watcher *watcher);
+
 /* Has a flight recorder save what it holds. The reason is a constant. */
 void drain_save(struct drain *drain, const char *reason);
 typedef VECTOR(uint32_t) number_list;
@@ -49,4 +50,4 @@ void drain_death(struct drain *drain, int pid, int signal);
 size_t drain_live_processes(struct drain *drain);
 
 /* Reads what is left, ends every open frame and frees the drain. `end` gets the time. */
-void drain_stop(struct drain *drain, struct drain_totals *totals, struct trace_end *end);
+void drain_stop(struct drain *drain, struct call_totals *totals, struct trace_end *end);

@@ -152,8 +152,9 @@ static void save(struct flight *flight)
     if (flight->past.items[0].number != flight->next_to_save) {
         write_blocks(flight, &flight->owed_closing);
         write_blocks(flight, &flight->past.items[0].opening);
-        modules_note(flight->modules, "this is a flight recording: it holds only the time before "
-                                      "each save, and counts only that");
+        notes_add(flight->modules->notes,
+                  "this is a flight recording: it holds only the time before "
+                  "each save, and counts only that");
     }
     blocks_free(&flight->owed_closing);
     flight->owed_closing = vector_last(&flight->past)->closing;
@@ -206,8 +207,8 @@ static bool take_fired(struct flight *flight)
         slowest = call->ns > slowest->ns ? call : slowest;
     bool saves = triggers->fired.count && flight->times_triggered < FLIGHT_MOST_TRIGGERED;
     if (saves)
-        modules_note(flight->modules, "saved for '%s': a call of %.3fms, which ended at %.6fs",
-                     slowest->trigger, (double)slowest->ns / 1e6, (double)slowest->end_ns / 1e9);
+        notes_add(flight->modules->notes, "saved for '%s': a call of %.3fms, which ended at %.6fs",
+                  slowest->trigger, (double)slowest->ns / 1e6, (double)slowest->end_ns / 1e9);
     flight->times_triggered += saves;
     flight->times_fired += saves ? 0 : triggers->fired.count;
     triggers->fired.count = 0;
@@ -221,7 +222,7 @@ bool flight_advance(struct flight *flight, const char *reason)
     reason = nesting->wants_snapshot ? "the program's fluoro_snapshot" : reason;
     nesting->wants_snapshot = false;
     if (reason)
-        modules_note(flight->modules, "saved for %s", reason);
+        notes_add(flight->modules->notes, "saved for %s", reason);
     if (take_fired(flight) || reason) {
         save(flight);
         return true;
@@ -242,10 +243,10 @@ void flight_close(struct flight *flight)
     take_fired(flight);
     save(flight);
     if (flight->tasks->nesting.triggers && !flight->times_triggered)
-        modules_note(flight->modules, "no trigger fired");
+        notes_add(flight->modules->notes, "no trigger fired");
     if (flight->times_fired)
-        modules_note(flight->modules, "%lu more slow calls came after the limit of %d saves",
-                     flight->times_fired, FLIGHT_MOST_TRIGGERED);
+        notes_add(flight->modules->notes, "%lu more slow calls came after the limit of %d saves",
+                  flight->times_fired, FLIGHT_MOST_TRIGGERED);
     flight->tasks->nesting.encoder.keeps_in = NULL;
     flight->tasks->nesting.triggers = NULL;
     segment_free(&flight->current);

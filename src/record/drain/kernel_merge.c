@@ -43,7 +43,7 @@ static void write_payload(const struct merge *merge, struct payload payload, uin
 static void write_loss(const struct merge *merge, uint64_t records, uint64_t tick)
 {
     records = MIN(records, kernel_feed_unplaced_losses(merge->feed));
-    merge->feed->totals.lost += records;
+    merge->feed->totals->lost += records;
     if (records)
         write_payload(merge, (struct payload){.type = PAYLOAD_KERNEL_LOST, .number = records},
                       tick);
@@ -56,7 +56,7 @@ static void write_switch(const struct merge *merge, enum payload_type type, uint
     merge->track->is_off_processor = type != PAYLOAD_SCHEDULED;
     merge->track->processor = processor;
     merge->track->has_run = true;
-    merge->feed->totals.switches += type != PAYLOAD_SCHEDULED;
+    merge->feed->totals->switches += type != PAYLOAD_SCHEDULED;
 }
 
 /* The thread is seen to run, though the record that says so may be lost. */
@@ -78,13 +78,14 @@ static void end_call(const struct merge *merge, enum event_symbol symbol, uint64
 static void begin_call(const struct merge *merge, uint32_t number, uint64_t tick)
 {
     struct nested_thread *thread = merge->thread;
-    uint32_t function = kernel_names_system_call(&merge->feed->names, merge->nesting, number);
+    uint32_t function =
+        kernel_names_system_call(&merge->feed->names, nesting_sink(merge->nesting), number);
     /* No event of the thread's ever meets this frame, so it needs no stack pointer. */
     thread_call(merge->nesting, thread, (struct stack_frame){.symbol = EVENT_ENTER + function},
                 MAX(tick, thread->now));
     thread->calls--; /* those are for the cost of the probes */
     merge->track->call = OPEN_CALL_SHOWN;
-    merge->feed->totals.system_calls++;
+    merge->feed->totals->system_calls++;
 }
 
 static void write_sample(const struct merge *merge, const struct waiting_record *record,
@@ -92,14 +93,15 @@ static void write_sample(const struct merge *merge, const struct waiting_record 
 {
     buffer *frames = &merge->feed->scratch;
     frames->count = 0;
-    kernel_names_stack(&merge->feed->names, merge->nesting, record->stack, record->number, frames);
+    kernel_names_stack(&merge->feed->names, nesting_sink(merge->nesting), record->stack,
+                       record->number, frames);
     write_payload(merge,
                   (struct payload){.type = PAYLOAD_SAMPLE,
                                    .number = PERF_SAMPLE_PERIOD_NS,
                                    .bytes = frames->items,
                                    .size = frames->count},
                   tick);
-    merge->feed->totals.samples++;
+    merge->feed->totals->samples++;
 }
 
 static bool is_our_doing(const struct kernel_track *track)

@@ -8,16 +8,6 @@
 #include "record/drain/nesting.h"
 #include "source/modules/modules.h"
 
-/* libcall_selection.c */
-
-/* A module that `is_wanted` is traced whole, even one of the runtime. */
-enum libcall_side libcalls_side_of(const struct filter *filter, const struct module *module,
-                                   bool is_wanted);
-/* Chooses and names the functions of a module on SIDE_RUNTIME, before it joins the others. */
-void libcalls_select(struct modules *modules, struct module *module);
-
-/* libcalls.c, for the drain */
-
 enum libcall libcall_of(struct nesting *nesting, uint32_t number);
 /* Whether the entry of function `number` is to be left out. */
 bool libcalls_hide_entry(struct nesting *nesting, struct nested_thread *thread, uint32_t number,

@@ -9,9 +9,10 @@
 #include "record/drain/calibration.h"
 #include "record/drain/plain_run.h"
 #include "record/drain/stacks.h"
-#include "record/drain/timebase.h"
 #include "record/drain/triggers.h"
 #include "source/modules/naming.h"
+#include "source/source.h"
+#include "source/timebase.h"
 #include "trace/encoder.h"
 
 #define WIDEST_SYMBOL (UINT16_MAX - 1)
@@ -67,7 +68,7 @@ struct nested_thread {
     struct likeness seen; /* for the mark that comes next */
     uint64_t now;
     uint64_t calls, untimed_exits, paused_ticks;
-    struct pending_blobs hold;
+    struct pending_blobs blobs;
     char *given_name; /* by the program, or NULL */
     bool is_renamed;
     bool runs_plain; /* of late, for long stretches */
@@ -87,6 +88,11 @@ static inline void nesting_await_turn(struct nesting *nesting, const struct enco
     if (nesting->turn)
         pthread_mutex_lock(nesting->turn);
     nesting->encoder = *own;
+}
+
+static inline struct sink nesting_sink(struct nesting *nesting)
+{
+    return (struct sink){nesting->encoder.writer, &nesting->functions};
 }
 
 void nesting_free(struct nesting *nesting);

@@ -1,6 +1,6 @@
 #include "record/drain/plain_run.h"
 
-#include "record/drain/timebase.h"
+#include "source/timebase.h"
 
 /* Whether a call or a return comes next can't be predicted, so no branch asks: the only ones are
  * for the rare event that needs care. The index counts up to 0, which spares a register and a test.

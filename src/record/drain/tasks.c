@@ -219,7 +219,7 @@ uint64_t tasks_read(struct tasks *tasks)
     uint64_t now = timebase_now(&tasks->nesting.timebase);
     reading_tick(tasks->shared);
     take_newcomers(tasks);
-    uint64_t total = kernel_feed_begin_round(tasks->kernel, &tasks->nesting);
+    uint64_t total = sources_yield(tasks->sources, nesting_sink(&tasks->nesting));
     total += reading_take_all(tasks, tasks->shared->closed ? UINT64_MAX : now);
     uint64_t dropped = tasks->live.count ? atomic_exchange(&tasks->shared->dropped, 0) : 0;
     if (dropped)

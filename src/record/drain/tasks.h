@@ -1,8 +1,8 @@
 /* The traced threads and processes, and their place in the shared memory. For the drain alone. */
 #pragma once
 
-#include "record/control/running.h"
 #include "record/drain/nesting.h"
+#include "record/drain/running.h"
 #include "source/kernel/kernel.h"
 #include "target/process.h"
 
@@ -41,7 +41,8 @@ struct task {
 struct tasks {
     struct shared *shared;
     struct nesting nesting;
-    struct kernel_feed *kernel; /* may be NULL */
+    const source_list *sources;
+    struct kernel_feed *kernel; /* the one whose records go among the events, or NULL */
     VECTOR(struct task *) live;
     VECTOR(struct process *) processes;
     bool *channel_is_live;

@@ -1,29 +1,6 @@
 #include "record/drain/triggers.h"
 
-#include "source/modules/selection.h"
-
 #define FS_IN_NS 1000000
-
-void triggers_select(struct modules *modules, struct module *module)
-{
-    size_t count = module->plan.functions.count;
-    if (!modules->filter->triggers.count || !count)
-        return;
-    auto_free bool *matches = allocate(count, sizeof *matches);
-    module->triggers = allocate(count, sizeof(const struct trigger *));
-    vector_each (trigger, &modules->filter->triggers) {
-        module_match(module, trigger->functions, modules->progress, filter_wants_function, matches);
-        for (size_t i = 0; i < count; i++) {
-            if (!matches[i] || (module->triggers[i] && module->triggers[i]->ns <= trigger->ns))
-                continue;
-            module->triggers[i] = trigger;
-            if (!module->selected[i] ||
-                reason_status(module->plan.functions.items[i].reason) == STATUS_REFUSED)
-                modules_note(modules, "--trigger '%s' names a function that is not traced",
-                             trigger->text);
-        }
-    }
-}
 
 bool triggers_introduce(struct triggers *triggers, uint32_t number, uint32_t id)
 {

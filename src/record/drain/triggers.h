@@ -16,9 +16,6 @@ struct triggers {
     VECTOR(struct slow_call) fired;       /* for it to take */
 };
 
-/* Finds the functions of a new module that the filter's triggers name. */
-void triggers_select(struct modules *modules, struct module *module);
-
 /* For a function's first call. Whether its calls must pass the two below. */
 bool triggers_introduce(struct triggers *triggers, uint32_t number, uint32_t id);
 

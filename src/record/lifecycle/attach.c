@@ -3,6 +3,7 @@
 
 #include "record/control/joining.h"
 #include "record/control/leaving.h"
+#include "record/lifecycle/serving.h"
 #include "sys/clock.h"
 #include "target/inspect.h"
 
@@ -28,83 +29,87 @@ static struct error *check_process(const struct record_options *options, int *ti
     return err ? err : thread_register_check();
 }
 
-static struct error *begin(struct recording *recording, int tid)
+struct attach {
+    struct native native;
+    struct joining joining;
+    id_list older; /* processes that were there before us */
+};
+
+static struct attach *attach_of(struct recording *recording)
 {
-    size_t size = 0;
-    auto_free char *command = process_command(tid, &size);
-    auto_vector VECTOR(char *) words = {0};
-    for (size_t at = 0; at < size; at += strlen(command + at) + 1)
-        if (command[at] || !words.count)
-            vector_push(&words, command + at);
-    vector_push(&words, NULL);
-    recording->memory.shared->namespace = process_foreign_namespace(tid);
-    recording->memory.shared->namespace_pid = recording->pid;
-    recording->children = children_open(&recording->memory.shared->doorbell);
-    struct error *err = recording_begin(recording, words.items);
-    return err ? err : children_listen(recording->children);
+    return CONTAINER_OF(recording, struct attach, native.recording);
 }
 
-static struct error *record_joined(struct recording *recording, struct joining *joining)
+static struct error *prepare(struct recording *recording)
+{
+    struct joining *joining = &attach_of(recording)->joining;
+    struct error *err = check_process(recording->options, &joining->tid);
+    if (!err)
+        err = joining_plan(joining);
+    return err ? err : filter_check(recording->options->filter);
+}
+
+static struct error *open_process(struct recording *recording)
+{
+    struct attach *attach = attach_of(recording);
+    struct native *native = &attach->native;
+    struct error *err = joining_map(&attach->joining);
+    if (err)
+        return err;
+    process_list_all(&attach->older);
+    auto_vector id_list children = {0};
+    process_children(native->pid, &children);
+    if (children.count)
+        notes_add(&recording->notes,
+                  "its %zu child process(es) were running already, and are not traced; attach "
+                  "to one, such as %d",
+                  children.count, children.items[0]);
+    native_read_command(native, attach->joining.tid);
+    native->memory.shared->namespace = process_foreign_namespace(attach->joining.tid);
+    native->memory.shared->namespace_pid = native->pid;
+    native->children = children_open(&native->memory.shared->doorbell);
+    native_add_sources(native);
+    return NULL;
+}
+
+static struct error *run(struct recording *recording)
 {
     const struct record_options *options = recording->options;
-    struct record_result *result = recording->result;
-    auto_vector id_list older = {0};
-    process_list_all(&older);
-    auto_vector id_list children = {0};
-    process_children(recording->pid, &children);
-    if (children.count)
-        modules_note(&recording->modules,
-                     "its %zu child process(es) were running already, and are not traced; attach "
-                     "to one, such as %d",
-                     children.count, children.items[0]);
-    struct error *err = begin(recording, joining->tid);
+    struct attach *attach = attach_of(recording);
+    struct error *err = children_listen(attach->native.children);
     if (!err)
-        err = joining_patch(joining);
-    result->attach_pause_ns = joining->paused_ns;
-    if (!err) {
-        recording->deadline_ns = options->duration_ns ? monotonic_ns() + options->duration_ns : 0;
-        result->status = 0;
-        options->on_attached(options, joining->paused_ns);
-        err = recording_supervise(recording);
-    }
+        err = joining_patch(&attach->joining);
+    recording->result->attach_pause_ns = attach->joining.paused_ns;
+    if (err)
+        return err;
+    attach->native.deadline_ns = options->duration_ns ? monotonic_ns() + options->duration_ns : 0;
+    recording->result->status = 0;
+    options->on_attached(options, attach->joining.paused_ns);
+    err = serve_processes(&attach->native);
     recording->has_run = !err;
-    recording_stop(recording);
-    struct error *unleft = leave_processes(recording, &older);
-    err = recording_close(recording, err);
-    if (children_close(recording->children) && recording->options->follower)
-        recording->options->follower->was_told_to_end = true;
-    if (!err)
-        return unleft;
-    error_free(unleft);
     return err;
+}
+
+static struct error *leave(struct recording *recording, struct error *err)
+{
+    struct attach *attach = attach_of(recording);
+    struct error *unleft = leave_processes(attach->native.pid, attach->native.supervisor.cookie,
+                                           &attach->older, &recording->result->detach_pause_ns);
+    return error_first(err ? err : settle_filter(&attach->native, true), unleft);
 }
 
 struct error *record_attached(const struct record_options *options, struct record_result *result)
 {
-    *result = (struct record_result){0};
-    struct recording recording = {.options = options,
-                                  .result = result,
-                                  .memory.fd = -1,
-                                  .output.fd = -1,
-                                  .pid = options->pid,
-                                  .supervisor.keeps_undo = true};
-    struct joining joining = {.recording = &recording};
-    modules_init(&recording.modules, options->filter, options->progress);
-    struct error *err = check_process(options, &joining.tid);
-    if (!err)
-        err = joining_plan(&joining);
-    if (!err)
-        err = filter_check(options->filter);
-    if (!err)
-        err = output_file_open(options->output, true, &recording.output);
-    if (!err)
-        err = joining_map(&joining);
-    if (!err)
-        err = record_joined(&recording, &joining);
-    joining_free(&joining);
-    modules_free(&recording.modules);
-    output_file_close(&recording.output);
-    shared_memory_close(&recording.memory);
-    result->status = err ? STATUS_OWN_FAILURE : 0;
+    static const struct subject subject = {prepare, open_process, run, leave};
+    struct attach attach = {0};
+    native_init(&attach.native, options, result);
+    attach.native.supervisor.keeps_undo = true;
+    attach.joining = (struct joining){.supervisor = &attach.native.supervisor,
+                                      .extra_memory = native_extra_memory(&attach.native),
+                                      .pid = options->pid};
+    struct error *err = recording_run(&attach.native.recording, &subject);
+    joining_free(&attach.joining);
+    vector_free(&attach.older);
+    native_free(&attach.native);
     return err && !result->is_recorded ? error_wrap(err, "cannot attach to %d", options->pid) : err;
 }

@@ -3,12 +3,7 @@
 #include <errno.h>
 
 #include "patch/install.h"
-#include "record/control/hooks.h"
-#include "record/control/questions.h"
-#include "record/drain/drain.h"
-#include "source/step/stepping.h"
-#include "sys/clock.h"
-#include "sys/output_file.h"
+#include "record/lifecycle/native.h"
 #include "sys/thread.h"
 #include "target/inspect.h"
 #include "target/library_link.h"
@@ -18,23 +13,24 @@
 #define POLL_NS 10000000
 
 struct host {
+    struct native native;
+    struct record_options options;
+    struct record_result result;
+    struct filter filter;
     host_preparer *prepare;
     void (*end)(void *context);
     void *context;
-    struct trace_appendix *appendix;
     int program, starter;
     struct map strangers; /* processes that were there before us */
-    struct shared_memory memory;
-    struct filter filter;
-    struct modules modules;
-    struct hooks hooks;
-    struct stepping stepping;
-    /* While it records. */
-    struct drain *drain;
-    struct kernel_feed *kernel;
-    struct output_file output;
-    struct trace_writer *writer;
+    struct asked asked;
+    bool is_asked; /* and has not answered */
+    bool has_output;
 };
+
+static struct host *host_of(struct recording *recording)
+{
+    return CONTAINER_OF(recording, struct host, native.recording);
+}
 
 /* Threads keep their channels past a recording's end, as they may still be writing. */
 static void reclaim_channels(struct shared *shared)
@@ -55,93 +51,6 @@ static void reclaim_channels(struct shared *shared)
         shared->newcomers[i] = 0;
 }
 
-static struct trace_writer *open_writer(int fd, int tid)
-{
-    size_t size = 0;
-    auto_free char *command = process_command(tid, &size);
-    auto_vector VECTOR(const char *) words = {0};
-    for (size_t at = 0; at < size; at += strlen(command + at) + 1)
-        vector_push(&words, command + at);
-    return trace_writer_open(fd,
-                             &(struct trace_start){words.items, words.count, unix_ns(), "exact"});
-}
-
-static struct error *open_output(struct host *host, const char *path, int pid)
-{
-    /* As when a child inherits FLUORO_OUTPUT. */
-    const char *dot = strchrnul(basename(path), '.');
-    auto_free char *own = output_file_is_claimed(path)
-                              ? string_format("%.*s.%d%s", (int)(dot - path), path, pid, dot)
-                              : NULL;
-    struct error *err = output_file_open(own ? own : path, true, &host->output);
-    if (!err)
-        output_file_claim(&host->output);
-    if (!err && (err = output_file_commit(&host->output, true)))
-        output_file_close(&host->output);
-    return err ? error_hint(err, "choose another with the option `output`, or FLUORO_OUTPUT")
-               : NULL;
-}
-
-static struct error *stop(struct host *host, bool is_complete)
-{
-    struct trace_end end = {.complete = is_complete};
-    struct drain_totals events;
-    struct module_totals functions;
-    uint64_t size;
-    stepping_stop(&host->stepping);
-    if (host->drain)
-        drain_stop(take(host->drain), &events, &end);
-    kernel_feed_close(take(host->kernel), &(struct kernel_totals){0});
-    modules_finish(&host->modules, host->writer, &functions);
-    stepping_close(&host->stepping, host->writer);
-    free(functions.most_unnamed);
-    struct error *err = trace_writer_close(host->writer, &end, &size);
-    if (err)
-        err = error_hint(error_wrap(err, "%s is cut short", host->output.path),
-                         "it opens up to there; free some space");
-    output_file_close(&host->output);
-    modules_start_over(&host->modules);
-    host->end(host->context);
-    return err;
-}
-
-static struct error *start(struct host *host, const struct asked *asked)
-{
-    struct shared *shared = host->memory.shared;
-    struct trace_follower *follower = NULL;
-    const char *tracy = asked->question.module;
-    if (host->drain)
-        return error_hint(error_numbered(EBUSY, "the process that this one was forked from, or "
-                                                "another of its family, is recording"),
-                          "stop that recording first");
-    struct error *err =
-        host->prepare(host->context, *tracy ? tracy + 1 : NULL, asked->question.name, &follower);
-    if (!err && (err = open_output(host, asked->question.name, process_of_thread(asked->tid))))
-        host->end(host->context);
-    if (err)
-        return err;
-    host->writer = open_writer(host->output.fd, asked->tid);
-    trace_writer_set_appendix(host->writer, host->appendix);
-    trace_writer_flush(host->writer);
-    host->kernel = kernel_feed_open(KERNEL_LEVEL_SWITCHES, &host->modules);
-    host->starter = process_of_thread(asked->tid);
-    kernel_follow_process(host->kernel, host->starter);
-    reclaim_channels(shared);
-    shared->generation++;
-    shared->closed = false;
-    host->drain =
-        drain_start(shared, host->writer, &host->modules, host->kernel,
-                    (struct flight_limits){asked->question.last_ns, asked->question.last_bytes});
-    if (host->drain && follower) {
-        drain_flush_often(host->drain);
-        follower->start(follower, host->output.fd);
-    }
-    if (host->drain)
-        return NULL;
-    error_free(stop(host, false));
-    return error_numbered(EAGAIN, "the recorder cannot start a thread");
-}
-
 /* A forked child may not have recorded anything yet, so it is known by its memory. */
 static bool has_other_process(const struct host *host, int except)
 {
@@ -149,42 +58,133 @@ static bool has_other_process(const struct host *host, int except)
     process_list_all(&pids);
     vector_each (pid, &pids)
         if (*pid != except && *pid != getpid() && !map_find(&host->strangers, *pid) &&
-            process_has_buffer(process_live_thread(*pid), host->memory.fd))
+            process_has_buffer(process_live_thread(*pid), host->native.memory.fd))
             return true;
     return false;
 }
 
 /* So a daemon goes on recording when its parent has gone. */
-static bool ends_recording(const struct host *host, const struct asked *asked)
+static bool ends_recording(const struct host *host)
 {
-    int pid = process_of_thread(asked->tid);
+    int pid = process_of_thread(host->asked.tid);
     return (pid == host->starter || !process_live_thread(host->starter)) &&
-           (asked->question.kind == QUESTION_STOP || !has_other_process(host, pid));
+           (host->asked.question.kind == QUESTION_STOP || !has_other_process(host, pid));
 }
 
-static void answer(struct host *host, const struct asked *asked)
+static void answer(struct host *host, struct error *err, uint64_t count)
 {
-    uint64_t count = 0;
-    struct error *err;
-    if (asked->question.kind == QUESTION_START)
-        err = start(host, asked);
-    else if (asked->question.kind == QUESTION_STOP || asked->question.kind == QUESTION_EXIT)
-        err = host->drain && ends_recording(host, asked) ? stop(host, true) : NULL;
+    if (host->is_asked)
+        questions_answer(host->native.memory.shared, err, count);
     else
-        err = stepping_answer(&host->stepping, &host->hooks, host->drain, asked, &count);
-    questions_answer(host->memory.shared, err, count);
+        error_free(err);
+    host->is_asked = false;
+}
+
+/* Unless it starts or ends a recording. */
+static void try_to_answer(struct host *host)
+{
+    struct supervisor *supervisor = &host->native.supervisor;
+    uint32_t kind = host->asked.question.kind;
+    if (kind == QUESTION_START) {
+        if (supervisor->drain)
+            answer(host,
+                   error_hint(error_numbered(EBUSY, "the process that this one was forked from, or "
+                                                    "another of its family, is recording"),
+                              "stop that recording first"),
+                   0);
+    } else if (kind == QUESTION_STOP || kind == QUESTION_EXIT) {
+        if (!supervisor->drain || !ends_recording(host))
+            answer(host, NULL, 0);
+    } else {
+        uint64_t count = 0;
+        struct error *err = supervisor_answer(supervisor, &host->asked, &count);
+        answer(host, err, count);
+    }
 }
 
 /* A program may close our link among all its descriptors, and go on. */
-static bool is_over(struct host *host)
+static bool is_over(const struct host *host)
 {
+    struct drain *drain = host->native.supervisor.drain;
     return library_link_is_closed() && process_is_dying(host->program) &&
-           (!host->drain || !drain_live_processes(host->drain));
+           (!drain || !drain_live_processes(drain));
 }
 
-static void serve(struct host *host)
+/* Answers until a question starts or ends a recording. False if the program has ended instead. */
+static bool serve(struct host *host)
 {
-    struct shared *shared = host->memory.shared;
+    struct shared *shared = host->native.memory.shared;
+    struct stepping *stepping = &host->native.supervisor.stepping;
+    while (!host->is_asked && !is_over(host)) {
+        uint32_t bell = shared->doorbell;
+        if ((host->is_asked = questions_take(shared, &host->asked)))
+            try_to_answer(host);
+        else if (!stepping_poll(stepping))
+            bell_wait(&shared->doorbell, bell, POLL_NS);
+        if (!stepping->threads.count)
+            library_link_reap();
+    }
+    return host->is_asked;
+}
+
+static struct error *open_program(struct recording *recording)
+{
+    struct host *host = host_of(recording);
+    struct shared *shared = host->native.memory.shared;
+    output_file_claim(&recording->output);
+    struct error *err = output_file_commit(&recording->output, true);
+    if (err)
+        return err;
+    host->has_output = true;
+    native_read_command(&host->native, host->asked.tid);
+    native_add_sources(&host->native);
+    sources_follow_process(&recording->sources, host->starter);
+    reclaim_channels(shared);
+    shared->generation++;
+    shared->closed = false;
+    return NULL;
+}
+
+static struct error *run(struct recording *recording)
+{
+    struct host *host = host_of(recording);
+    answer(host, NULL, 0);
+    serve(host);
+    recording->result->status = 0;
+    recording->has_run = recording->result->is_complete = true;
+    return NULL;
+}
+
+static struct error *record_asked(struct host *host)
+{
+    static const struct subject subject = {.open = open_program, .run = run};
+    const struct question question = host->asked.question;
+    const char *path = question.name, *dot = strchrnul(basename(path), '.');
+    host->starter = process_of_thread(host->asked.tid);
+    host->options.follower = NULL;
+    struct error *err = host->prepare(host->context, *question.module ? question.module + 1 : NULL,
+                                      path, &host->options.follower);
+    if (err)
+        return err;
+    /* As when a child inherits FLUORO_OUTPUT. */
+    auto_free char *own =
+        output_file_is_claimed(path)
+            ? string_format("%.*s.%d%s", (int)(dot - path), path, host->starter, dot)
+            : NULL;
+    host->options.output = own ? own : path;
+    host->options.last = (struct flight_limits){question.last_ns, question.last_bytes};
+    host->has_output = false;
+    err = recording_run(&host->native.recording, &subject);
+    record_result_free(&host->result);
+    modules_start_over(&host->native.modules);
+    host->end(host->context);
+    return err && !host->has_output
+               ? error_hint(err, "choose another with the option `output`, or FLUORO_OUTPUT")
+               : err;
+}
+
+static void serve_program(struct host *host)
+{
     auto_vector id_list pids = {0};
     process_list_all(&pids);
     vector_each (pid, &pids)
@@ -192,45 +192,34 @@ static void serve(struct host *host)
             *map_insert(&host->strangers, *pid) = true;
     host->filter.waits_for_hooks = true;
     filter_add_pattern(&host->filter, PATTERN_MODULE, "*");
-    modules_init(&host->modules, &host->filter, NULL);
-    host->hooks = (struct hooks){.modules = &host->modules, .has_standalones = true};
-    host->stepping = stepping_for(shared, &host->modules, &host->kernel);
-    while (!is_over(host)) {
-        uint32_t bell = shared->doorbell;
-        struct asked asked;
-        if (questions_take(shared, &asked))
-            answer(host, &asked);
-        else if (!stepping_poll(&host->stepping))
-            bell_wait(&shared->doorbell, bell, POLL_NS);
-        if (!host->stepping.threads.count)
-            library_link_reap();
-    }
-    if (host->drain)
-        error_free(stop(host, true));
-    hooks_free(&host->hooks);
-    modules_free(&host->modules);
-    filter_free(&host->filter);
+    host->native.supervisor.hooks.has_standalones = true;
+    while (serve(host))
+        answer(host, record_asked(host), 0);
     map_free(&host->strangers);
 }
 
 struct error *host_serve(host_preparer *prepare, void (*end)(void *context), void *context,
                          struct trace_appendix *appendix)
 {
-    struct host host = {.prepare = prepare, .end = end, .context = context, .appendix = appendix};
+    struct host host = {.prepare = prepare, .end = end, .context = context};
+    host.options = (struct record_options){.filter = &host.filter, .appendix = appendix};
     struct error *err = library_link_open(&host.program);
     if (err)
         return err;
+    native_init(&host.native, &host.options, &host.result);
+    struct shared_memory *memory = &host.native.memory;
     const struct agent_header *header = agent_header();
     struct greeting greeting = {.pid = getpid(),
                                 .shared_size = sizeof(struct shared),
                                 .data_at = header->settings,
                                 .size = header->end,
                                 .join_at = header->join};
-    answer_set_error(&greeting.answer, shared_memory_open(&host.memory, 0));
-    library_link_greet(&greeting, greeting.answer.error ? -1 : host.memory.fd, agent_bytes,
+    answer_set_error(&greeting.answer, shared_memory_open(memory, 0));
+    library_link_greet(&greeting, greeting.answer.error ? -1 : memory->fd, agent_bytes,
                        agent_bytes_end - agent_bytes);
     if (!greeting.answer.error)
-        serve(&host);
-    shared_memory_close(&host.memory);
+        serve_program(&host);
+    native_free(&host.native);
+    filter_free(&host.filter);
     return NULL;
 }

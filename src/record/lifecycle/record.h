@@ -37,7 +37,7 @@ struct record_result {
     uint64_t patching_ns, first_patching_ns; /* in all, and before the first instruction */
     uint64_t attach_pause_ns, detach_pause_ns;
     char *interpreter; /* where the program is a script */
-    struct drain_totals events;
+    struct call_totals events;
     struct module_totals functions;
     struct kernel_totals kernel;
     struct step_totals steps;

@@ -1,46 +1,46 @@
-/* What a recording is and does, whether its program was launched or attached to. */
+/* The life of every recording. A launch, an attach, libfluoro and WebAssembly differ only in their
+ * subject: how they come by a process and its sources. */
 #pragma once
 
-#include "record/control/budget.h"
-#include "record/control/supervisor.h"
 #include "record/lifecycle/record.h"
 #include "sys/output_file.h"
 
+struct recording;
+
+/* In the order of their calls. After an error only `leave` follows, and only if `open` succeeded.
+ */
+struct subject {
+    /* Checks and plans, and changes nothing. May be NULL. */
+    struct error *(*prepare)(struct recording *recording);
+    /* Starts the process or gets into it, sets `command`, and adds the sources. */
+    struct error *(*open)(struct recording *recording);
+    /* The sources have started. Returns when the recording is to end. */
+    struct error *(*run)(struct recording *recording);
+    /* They have stopped. Lets go of the process; returns `err`, or else an error of its own. May be
+     * NULL. */
+    struct error *(*leave)(struct recording *recording, struct error *err);
+};
+
+/* A member of its subject's own state. */
 struct recording {
     const struct record_options *options;
     struct record_result *result;
-    struct shared_memory memory;
-    struct children *children;
-    struct output_file output;
+    struct notes notes;
+    struct output_file output; /* the subject commits it once there is something to keep */
+    VECTOR(const char *) command;
+    source_list sources;
     struct trace_writer *writer;
-    struct modules modules;
-    struct supervisor supervisor;
-    struct budget *budget; /* or NULL */
-    int pid;
-    bool has_run;
-    uint64_t deadline_ns; /* or 0 */
-    struct trace_end end;
+    bool has_run; /* set by the subject: the program has run under the recording */
 };
+
+/* It may be run many times. */
+struct recording recording_for(const struct record_options *options, struct record_result *result);
+
+/* Fills in the result. After an error there may still be a trace, as when the disk filled up. */
+must_check struct error *recording_run(struct recording *recording, const struct subject *subject);
+
+/* `words` ends with NULL, and lasts as long as the recording. */
+void recording_set_command(struct recording *recording, char *const *words);
 
 /* Whether the trace can go to `output`, as far as its name tells. */
 must_check struct error *record_check_output(const char *output, const char *program);
-
-/* `command` ends with NULL. */
-struct trace_writer *recording_open_writer(const struct record_options *options,
-                                           char *const *command, int fd);
-
-/* For shared_memory_open. */
-size_t recording_extra_memory(const struct recording *recording);
-
-/* Starts the trace and the drain. The memory, the output, the children and the modules must be
- * open. Even after an error, stop and finish must follow. */
-must_check struct error *recording_begin(struct recording *recording, char *const *command);
-
-/* Serves the traced processes until they have ended, or the user or the deadline ends it. */
-must_check struct error *recording_supervise(struct recording *recording);
-
-/* Reads the last events. Programs that are still running record no more. */
-void recording_stop(struct recording *recording);
-
-/* Completes the file and the result. Returns `err`, or else an error of its own. */
-must_check struct error *recording_close(struct recording *recording, struct error *err);

@@ -2,12 +2,7 @@
 #pragma once
 
 #include "record/lifecycle/record.h"
-
-/* Starts zeroed. */
-struct wasm_option {
-    const char *engine;
-    word_list engine_options, folders, variables;
-};
+#include "source/wasm/guest.h"
 
 /* As record_program. */
 must_check struct error *record_wasm(const struct record_options *options,

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "isa/clock.h"
-#include "target/inspect.h"
 
 #define PAIR_TRIES 5
 /* Over less than this, the error of a pair would matter for the rate. */
@@ -60,32 +59,13 @@ static void await_names(struct kernel_feed *feed)
     feed->is_loading = false;
 }
 
-struct kernel_feed *kernel_feed_open(enum kernel_level level, struct modules *modules)
-{
-    if (level == KERNEL_LEVEL_NONE)
-        return NULL;
-    struct kernel_feed *feed = allocate(1, sizeof *feed);
-    pthread_mutex_init(&feed->lock, NULL);
-    feed->is_detailed = level == KERNEL_LEVEL_ALL;
-    feed->perf = perf_open(feed->is_detailed);
-    feed->names = (struct kernel_names){.modules = modules, .memory.fd = -1};
-    feed->follows[PERF_SOURCE_SWITCHES] = true;
-    feed->follows[PERF_SOURCE_SAMPLES] = feed->follows[PERF_SOURCE_SYSTEM_CALLS] =
-        feed->is_detailed;
-    feed->oldest = feed->older = feed->latest = read_pair(feed->perf);
-    feed->is_loading = feed->is_detailed && !pthread_create(&feed->loader, NULL, load_names, feed);
-    if (feed->is_detailed && !feed->is_loading)
-        load_names(feed);
-    return feed;
-}
-
 /* Frees the error. Returns whether there was one. */
 static bool note_missing(struct kernel_feed *feed, const char *what, struct error *err)
 {
     if (!err)
         return false;
     auto_free char *line = error_line(err);
-    modules_note(feed->names.modules, "%s: %s", what, line);
+    notes_add(feed->names.modules->notes, "%s: %s", what, line);
     error_free(err);
     return true;
 }
@@ -97,10 +77,9 @@ static void follow_source(struct kernel_feed *feed, enum perf_source source, int
         feed->follows[source] = false;
 }
 
-void kernel_follow_thread(struct kernel_feed *feed, int tid)
+static void follow(struct source *source, int tid)
 {
-    if (!feed)
-        return;
+    struct kernel_feed *feed = CONTAINER_OF(source, struct kernel_feed, source);
     bool *follows = feed->follows;
     follow_source(feed, PERF_SOURCE_SWITCHES, tid,
                   perf_ring_count(feed->perf) ? "some threads have nothing from the kernel"
@@ -116,14 +95,6 @@ void kernel_follow_thread(struct kernel_feed *feed, int tid)
     follow_source(feed, PERF_SOURCE_SYSTEM_CALLS, tid, "no system calls");
     note_missing(feed, "kernel samples have no names", take(feed->unnamed));
     note_missing(feed, "kernel functions have no code", take(feed->codeless));
-}
-
-void kernel_follow_process(struct kernel_feed *feed, int pid)
-{
-    auto_vector id_list threads = {0};
-    process_threads(pid, &threads);
-    vector_each (tid, &threads)
-        kernel_follow_thread(feed, *tid);
 }
 
 void kernel_note_stepping(struct kernel_feed *feed, int tid, bool is_stepped)
@@ -272,12 +243,13 @@ void kernel_feed_end_round(struct kernel_feed *feed)
     feed->unclaimed.count = kept;
 }
 
-uint64_t kernel_feed_begin_round(struct kernel_feed *feed, struct nesting *nesting)
+static uint64_t begin_round(struct source *source, struct sink sink)
 {
-    if (!feed || !perf_ring_count(feed->perf))
+    struct kernel_feed *feed = CONTAINER_OF(source, struct kernel_feed, source);
+    if (!perf_ring_count(feed->perf))
         return 0;
     if (!feed->is_announced)
-        trace_write_attachment(nesting->encoder.writer,
+        trace_write_attachment(sink.writer,
                                &(struct trace_attachment){.type = ATTACHMENT_SWITCHES});
     feed->is_announced = true;
     feed->round_ns = perf_clock_ns(feed->perf);
@@ -320,19 +292,18 @@ void kernel_feed_unclaim(struct kernel_feed *feed, struct kernel_track *track)
 uint64_t kernel_feed_unplaced_losses(const struct kernel_feed *feed)
 {
     uint64_t all = MAX(feed->overflowed, feed->counted_lost) + feed->gaps;
-    return all - MIN(feed->totals.lost, all);
+    return all - MIN(feed->totals->lost, all);
 }
 
-void kernel_feed_close(struct kernel_feed *feed, struct kernel_totals *totals)
+static void close_feed(struct source *source, struct trace_writer *writer __attribute__((unused)))
 {
-    if (!feed)
-        return;
-    *totals = feed->totals;
+    struct kernel_feed *feed = CONTAINER_OF(source, struct kernel_feed, source);
+    const struct kernel_totals *totals = feed->totals;
     if (totals->lost)
-        modules_note(feed->names.modules,
-                     "the kernel dropped %" PRIu64 " record(s), which came faster than we could "
-                     "read them; give the recorder a processor of its own",
-                     totals->lost);
+        notes_add(feed->names.modules->notes,
+                  "the kernel dropped %" PRIu64 " record(s), which came faster than we could "
+                  "read them; give the recorder a processor of its own",
+                  totals->lost);
     perf_close(feed->perf);
     await_names(feed);
     kernel_names_free(&feed->names);
@@ -347,4 +318,27 @@ void kernel_feed_close(struct kernel_feed *feed, struct kernel_totals *totals)
     error_free(feed->unnamed);
     error_free(feed->codeless);
     free(feed);
+}
+
+struct kernel_feed *kernel_feed_open(enum kernel_level level, struct modules *modules,
+                                     struct kernel_totals *totals, source_list *sources)
+{
+    if (level == KERNEL_LEVEL_NONE)
+        return NULL;
+    struct kernel_feed *feed = allocate(1, sizeof *feed);
+    feed->source = (struct source){.follow = follow, .yield = begin_round, .close = close_feed};
+    feed->totals = totals;
+    vector_push(sources, &feed->source);
+    pthread_mutex_init(&feed->lock, NULL);
+    feed->is_detailed = level == KERNEL_LEVEL_ALL;
+    feed->perf = perf_open(feed->is_detailed);
+    feed->names = (struct kernel_names){.modules = modules, .memory.fd = -1};
+    feed->follows[PERF_SOURCE_SWITCHES] = true;
+    feed->follows[PERF_SOURCE_SAMPLES] = feed->follows[PERF_SOURCE_SYSTEM_CALLS] =
+        feed->is_detailed;
+    feed->oldest = feed->older = feed->latest = read_pair(feed->perf);
+    feed->is_loading = feed->is_detailed && !pthread_create(&feed->loader, NULL, load_names, feed);
+    if (feed->is_detailed && !feed->is_loading)
+        load_names(feed);
+    return feed;
 }

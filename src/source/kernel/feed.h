@@ -1,9 +1,10 @@
 /* Sorts the kernel's records by thread, and puts them on the recording's clock. For the drain. */
 #pragma once
 
-#include "record/drain/kernel_naming.h"
 #include "source/kernel/kernel.h"
+#include "source/kernel/naming.h"
 #include "source/kernel/records.h"
+#include "source/timebase.h"
 
 struct waiting_record {
     uint64_t ns;
@@ -41,6 +42,7 @@ struct clock_pair {
 };
 
 struct kernel_feed {
+    struct source source;
     struct perf *perf;
     struct kernel_names names;
     bool follows[PERF_SOURCE_SYSTEM_CALLS + 1];
@@ -68,15 +70,14 @@ struct kernel_feed {
     /* Records that found no room: as the rings have told, and as the events have counted. */
     uint64_t overflowed, counted_lost;
     uint64_t gaps;
-    struct kernel_totals totals; /* of what is in the trace */
+    struct kernel_totals *totals; /* of what is in the trace */
 };
 
 /* Takes in the records so far, and returns how many. Accepts NULL. */
 uint64_t kernel_feed_poll(struct kernel_feed *feed);
 
-/* Around each reading of all threads. The first polls, and the second forgets the records of
- * threads that nobody traces. Both accept NULL. */
-uint64_t kernel_feed_begin_round(struct kernel_feed *feed, struct nesting *nesting);
+/* After each reading of all threads: forgets the records of those that nobody traces. Accepts NULL.
+ */
 void kernel_feed_end_round(struct kernel_feed *feed);
 
 /* Gives one record to its thread, as polling does. */

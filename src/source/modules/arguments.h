@@ -3,8 +3,10 @@
 #pragma once
 
 #include "names/prototype.h"
-#include "record/drain/nesting.h"
 #include "source/modules/modules.h"
+
+/* A recipe's label is its module's index << 32, its function << this, and its moment. */
+#define MOMENT_BITS 2
 
 struct shown_value {
     char *name; /* or NULL */
@@ -32,6 +34,7 @@ struct module_arguments {
 void arguments_select(struct modules *modules, struct module *module);
 /* Accepts NULL. */
 void arguments_free(struct module_arguments *arguments);
+bool arguments_are_shown(const struct module *module, uint32_t function);
 /* For the function with this number in events. */
 bool arguments_are_wanted(struct modules *modules, uint32_t number);
 
@@ -39,7 +42,3 @@ void arguments_place(const struct prototype *prototype, struct shown_call *call)
 
 /* Appends the values, with commas between. False if the bytes are not what their recipe sends. */
 bool arguments_render(const value_list *values, struct cursor *sent, buffer *text);
-
-/* For the drain: takes a BLOB_VALUES. False if it is unsound. */
-bool arguments_receive(struct nesting *nesting, struct nested_thread *thread,
-                       const struct payload *blob, uint64_t tick);

@@ -104,10 +104,10 @@ static void note_refusal(struct modules *modules, struct module *module, uint32_
     auto_free char *name =
         symbol ? demangle(symbol) : string_format("%s+0x%" PRIx64, basename(module->path), address);
     if (function->block_refusal == REFUSAL_NOT_TRACED)
-        modules_note(modules, "%s was not traced: %s", name, reason_text(function->reason));
+        notes_add(modules->notes, "%s was not traced: %s", name, reason_text(function->reason));
     else
-        modules_note(modules, "%s has calls but no blocks: %s", name,
-                     refusal_text(function->block_refusal));
+        notes_add(modules->notes, "%s has calls but no blocks: %s", name,
+                  refusal_text(function->block_refusal));
 }
 
 /* Of those that can't be patched at all, we can't tell whether they ran. */
@@ -136,8 +136,8 @@ void blocks_finish(struct modules *modules, struct trace_writer *writer)
         note_refusals(modules, *module, &refusals);
     }
     if (refusals > MOST_NAMED_REFUSALS)
-        modules_note(modules, "%zu more have no blocks; `fluoro list --blocks BINARY` says why",
-                     refusals - MOST_NAMED_REFUSALS);
+        notes_add(modules->notes, "%zu more have no blocks; `fluoro list --blocks BINARY` says why",
+                  refusals - MOST_NAMED_REFUSALS);
     modules_write_news(modules, writer);
 }
 

@@ -5,7 +5,7 @@
 #include "isa/decode.h"
 #include "names/demangle.h"
 #include "names/linkage.h"
-#include "record/drain/libcalls.h"
+#include "source/modules/libcall_selection.h"
 #include "source/modules/selection.h"
 #include "sys/program.h"
 

@@ -1,26 +1,20 @@
 #include "source/modules/modules.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "names/names.h"
-#include "record/drain/libcalls.h"
-#include "record/drain/triggers.h"
 #include "source/modules/arguments.h"
 #include "source/modules/blocks.h"
+#include "source/modules/libcall_selection.h"
 #include "source/modules/namer.h"
 #include "source/modules/selection.h"
 #include "source/modules/step_selection.h"
+#include "source/modules/trigger_selection.h"
 #include "sys/descriptor.h"
 #include "target/process.h"
 
-/* Enough to see what kind of thing went wrong. */
-#define MOST_NOTES 64
-#define NOTE_SIZE 1024
-
-void modules_init(struct modules *modules, struct filter *filter, struct progress *progress)
+void modules_init(struct modules *modules, struct filter *filter, struct progress *progress,
+                  struct notes *notes)
 {
-    *modules = (struct modules){.filter = filter, .progress = progress};
+    *modules = (struct modules){.filter = filter, .progress = progress, .notes = notes};
     pthread_mutex_init(&modules->lock, NULL);
 }
 
@@ -63,10 +57,7 @@ void modules_free(struct modules *modules)
     forget_zones(modules);
     vector_each (module, &modules->all)
         module_free(*module);
-    vector_each (note, &modules->notes)
-        free(*note);
     vector_free(&modules->all);
-    vector_free(&modules->notes);
     pthread_mutex_destroy(&modules->lock);
 }
 
@@ -170,26 +161,5 @@ void modules_start_over(struct modules *modules)
         (*module)->is_described = false;
         (*module)->seen.count = 0;
     }
-    while (modules->notes.count)
-        free(vector_pop(&modules->notes));
-    modules->described_count = modules->notes_written = modules->notes_left_out = 0;
-}
-
-void modules_note(struct modules *modules, const char *format, ...)
-{
-    char text[NOTE_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-
-    pthread_mutex_lock(&modules->lock);
-    bool is_new = true;
-    vector_each (note, &modules->notes)
-        is_new &= strcmp(*note, text) != 0;
-    if (is_new && modules->notes.count < MOST_NOTES)
-        vector_push(&modules->notes, string_copy(text));
-    else if (is_new && !modules->notes_left_out++)
-        vector_push(&modules->notes, string_copy("there were more notes than these"));
-    pthread_mutex_unlock(&modules->lock);
+    modules->described_count = 0;
 }

@@ -1,5 +1,5 @@
-/* The files whose code was seen in any traced process, each planned and numbered once; and the
- * notes on what could not be traced. The supervisor adds to them while the drain reads. */
+/* The files whose code was seen in any traced process, each planned and numbered once. The
+ * supervisor adds to them while the drain reads. */
 #pragma once
 
 #include <pthread.h>
@@ -10,7 +10,7 @@
 #include "plan/stubs.h"
 #include "source/modules/filter.h"
 #include "source/modules/source_cache.h"
-#include "trace/writer.h"
+#include "source/notes.h"
 
 /* A function that ran: its place in the plan, and its number in the trace. */
 struct function_seen {
@@ -68,22 +68,20 @@ struct zone_module {
     struct names *names; /* NULL if it can't be read */
 };
 
-typedef VECTOR(char *) note_list;
-
 struct modules {
     struct filter *filter;
     struct progress *progress;
+    struct notes *notes;
     VECTOR(struct zone_module) of_zones; /* the drain's alone */
     pthread_mutex_t lock;                /* guards the rest */
     VECTOR(struct module *) all;
     uint32_t function_count, described_count;
     struct block_numbers next_numbers;
-    note_list notes;
-    size_t notes_written, notes_left_out;
     struct map stepped_ids; /* the drain's: key of a function that was stepped -> its id */
 };
 
-void modules_init(struct modules *modules, struct filter *filter, struct progress *progress);
+void modules_init(struct modules *modules, struct filter *filter, struct progress *progress,
+                  struct notes *notes);
 void modules_free(struct modules *modules);
 
 /* The module for an open file, which is planned if it is new. */
@@ -103,7 +101,3 @@ void modules_start_over(struct modules *modules);
 /* False for a file that was rewritten in place, as by a rebuild: our mapping of it is then no good.
  */
 bool module_is_intact(const struct module *module);
-
-/* Adds a note, unless it is there already. */
-void modules_note(struct modules *modules, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));

@@ -136,9 +136,8 @@ void modules_write_news(struct modules *modules, struct trace_writer *writer)
     for (size_t i = 0; i < modules->all.count; i++)
         if (modules->all.items[i]->has_new_muted)
             write_muted(modules, writer, modules->all.items[i]);
-    while (modules->notes_written < modules->notes.count)
-        trace_write_note(writer, modules->notes.items[modules->notes_written++]);
     pthread_mutex_unlock(&modules->lock);
+    notes_write(modules->notes, writer);
 }
 
 /* Returns how many stay without a name. */

@@ -8,9 +8,9 @@
 #include "names/demangle.h"
 #include "names/names.h"
 #include "patch/plan_cache.h"
-#include "record/drain/libcalls.h"
 #include "source/modules/arguments.h"
 #include "source/modules/blocks.h"
+#include "source/modules/libcall_selection.h"
 
 struct names *module_names(struct module *module, struct progress *progress)
 {

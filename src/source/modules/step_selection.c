@@ -9,8 +9,9 @@ static void note_refusal(struct modules *modules, struct module *module, uint32_
     const char *symbol =
         names_symbol(module_names(module, modules->progress), module_address_of(module, function));
     auto_free char *name = demangle(symbol ? symbol : "a function");
-    modules_note(modules, "stepping can't start at %s (%s); give --step a function that calls it",
-                 name, reason_text(module->plan.functions.items[function].reason));
+    notes_add(modules->notes,
+              "stepping can't start at %s (%s); give --step a function that calls it", name,
+              reason_text(module->plan.functions.items[function].reason));
 }
 
 void step_select(struct modules *modules, struct module *module)

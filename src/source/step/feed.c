@@ -1,7 +1,6 @@
 #include "source/step/feed.h"
 
 #include "isa/clock.h"
-#include "record/drain/nesting.h"
 #include "source/step/code.h"
 #include "sys/thread.h"
 #include "target/shared_memory.h"
@@ -132,24 +131,4 @@ void step_feed_start_pause(struct step_feed *feed)
 void step_feed_free(struct step_feed *feed)
 {
     vector_free(&feed->blob);
-}
-
-bool step_feed_receive(struct nesting *nesting, struct payload *payload)
-{
-    uint64_t key = payload->number;
-    bool is_ours = key - STEP_FIRST_KEY <= UINT32_MAX;
-    if (!is_ours && key >= SITE_MOST_NUMBERS)
-        return false;
-    const uint64_t *known = map_find(&nesting->functions, key);
-    uint32_t id = known ? *known : nesting->functions.count;
-    /* It is described in full at the end. */
-    if (!known && is_ours)
-        trace_write_function(nesting->encoder.writer,
-                             &(struct trace_function){.id = id, .name = "[stepped code]"});
-    else if (!known && !nesting->introduce(nesting->context, key, id))
-        return false;
-    *map_insert(&nesting->functions, key) = *map_insert(nesting->stepped_ids, key) = id;
-    payload->type = PAYLOAD_BLOCKS;
-    payload->number = id;
-    return true;
 }

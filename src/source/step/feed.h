@@ -22,8 +22,3 @@ void step_feed_flush(struct step_feed *feed);
 /* The time since the last flush was the program's own. */
 void step_feed_start_pause(struct step_feed *feed);
 void step_feed_free(struct step_feed *feed);
-
-struct nesting;
-
-/* For the drain: takes a BLOB_STEPS, and makes it a PAYLOAD_BLOCKS. False if it is unsound. */
-bool step_feed_receive(struct nesting *nesting, struct payload *payload);

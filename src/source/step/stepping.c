@@ -13,12 +13,6 @@
 /* Between looks at a thread that is in a system call. */
 #define POLL_NS 100000
 
-struct stepping stepping_for(struct shared *shared, struct modules *modules,
-                             struct kernel_feed *const *kernel)
-{
-    return (struct stepping){.shared = shared, .kernel = kernel, .code.modules = modules};
-}
-
 static struct stepped_thread *thread_with(const struct stepping *stepping, int tid)
 {
     vector_each (thread, &stepping->threads)
@@ -30,21 +24,21 @@ static struct stepped_thread *thread_with(const struct stepping *stepping, int t
 static void remove_thread(struct stepping *stepping, struct stepped_thread *thread)
 {
     follower_finish(&thread->follower);
-    kernel_note_stepping(*stepping->kernel, thread->tid, false);
+    kernel_note_stepping(stepping->kernel, thread->tid, false);
     stepper_close(thread->stepper);
-    stepping->totals.instructions += thread->follower.instructions;
+    stepping->totals->instructions += thread->follower.instructions;
     vector_each (other, &stepping->threads)
         if (*other == thread)
             *other = *vector_last(&stepping->threads);
     if (!--stepping->threads.count)
-        stepping->totals.ns += monotonic_ns() - stepping->busy_since_ns;
+        stepping->totals->ns += monotonic_ns() - stepping->busy_since_ns;
     free(thread);
 }
 
 static void cut_short(struct stepping *stepping, struct stepped_thread *thread, const char *reason)
 {
-    modules_note(stepping->code.modules, "stepping ended early, and later blocks are missing: %s",
-                 reason);
+    notes_add(stepping->code.modules->notes,
+              "stepping ended early, and later blocks are missing: %s", reason);
     remove_thread(stepping, thread);
 }
 
@@ -60,7 +54,7 @@ static struct error *begin(struct stepping *stepping, int tid, uint64_t agent, u
     if (!stepping->is_probed) {
         stepping->is_probed = true;
         stepping->abilities = step_abilities_probe();
-        stepping->totals.method = stepping->code.method =
+        stepping->totals->method = stepping->code.method =
             stepping->abilities.branch_steps ? BLOCKS_BY_BRANCH_STEPS : BLOCKS_BY_SINGLE_STEPS;
     }
     struct stepper *stepper;
@@ -82,7 +76,7 @@ static struct error *begin(struct stepping *stepping, int tid, uint64_t agent, u
     if (!stepping->threads.count)
         stepping->busy_since_ns = monotonic_ns();
     vector_push(&stepping->threads, thread);
-    kernel_note_stepping(*stepping->kernel, tid, true);
+    kernel_note_stepping(stepping->kernel, tid, true);
     map_remove(&stepping->finished, tid);
     return NULL;
 }
@@ -92,30 +86,23 @@ void stepping_begin_call(struct stepping *stepping, int tid, uint64_t agent, uin
     auto_error struct error *err =
         thread_with(stepping, tid) ? NULL : begin(stepping, tid, agent, stack, 0);
     if (err && !process_is_dying(tid))
-        modules_note(stepping->code.modules, "a call was not stepped: %s", err->message);
+        notes_add(stepping->code.modules->notes, "a call was not stepped: %s", err->message);
 }
 
-/* Within a call that is stepped anyway, both questions only succeed. */
-struct error *stepping_answer(struct stepping *stepping, struct hooks *hooks, struct drain *drain,
-                              const struct asked *asked, uint64_t *count)
+struct error *stepping_begin_range(struct stepping *stepping, int tid, uint64_t agent,
+                                   uint64_t last_address)
 {
-    int tid = asked->tid;
-    bool is_stepped = thread_with(stepping, tid);
-    if (asked->question.kind == QUESTION_STEP)
-        return is_stepped ? NULL : begin(stepping, tid, asked->agent, 0, asked->question.address);
-    if (asked->question.kind == QUESTION_STEP_END) {
-        bool has_finished = is_stepped || map_find(&stepping->finished, tid);
-        map_remove(&stepping->finished, tid);
-        return has_finished
-                   ? NULL
-                   : error_hint(
-                         error_numbered(ECANCELED, "this thread was not stepped all the way"),
-                         "a forked child never is; for others, `fluoro info` says why");
-    }
-    stepping_pause(stepping, tid, true);
-    struct error *err = hooks_answer(hooks, drain, tid, asked->agent, &asked->question, count);
-    stepping_resume(stepping, tid);
-    return err;
+    return thread_with(stepping, tid) ? NULL : begin(stepping, tid, agent, 0, last_address);
+}
+
+struct error *stepping_end_range(struct stepping *stepping, int tid)
+{
+    bool has_finished = thread_with(stepping, tid) || map_find(&stepping->finished, tid);
+    map_remove(&stepping->finished, tid);
+    if (has_finished)
+        return NULL;
+    return error_hint(error_numbered(ECANCELED, "this thread was not stepped all the way"),
+                      "a forked child never is; for others, `fluoro info` says why");
 }
 
 static void take_stop(struct stepping *stepping, struct stepped_thread *thread, int status)
@@ -164,10 +151,10 @@ bool stepping_take_stop(struct stepping *stepping, int tid, int status)
 
 bool stepping_poll(struct stepping *stepping)
 {
-    uint32_t bell = stepping->shared->doorbell;
-    bool has_news = false;
     if (!stepping->threads.count)
         return false;
+    uint32_t bell = stepping->shared->doorbell;
+    bool has_news = false;
     for (size_t i = 0; i < stepping->threads.count; i++) {
         int tid = stepping->threads.items[i]->tid, status;
         if (stepper_collect(tid, &status))
@@ -224,30 +211,46 @@ void stepping_forget(struct stepping *stepping, int id)
     }
 }
 
-struct step_totals stepping_stop(struct stepping *stepping)
+void stepping_stop(struct stepping *stepping)
 {
     while (stepping->threads.count)
         end_running(stepping, *vector_last(&stepping->threads), "the recording ended first");
-    uint32_t unseen = atomic_exchange(&stepping->shared->unseen_steps, 0);
-    if (unseen)
-        modules_note(
-            stepping->code.modules,
-            "%u call(s) were not stepped: made under a seccomp filter, or by an untraced thread",
-            unseen);
-    if (stepping->totals.instructions)
-        modules_note(
-            stepping->code.modules,
-            "times within stepped calls are rough: the stepping can't be taken out exactly");
-    return stepping->totals;
 }
 
-void stepping_close(struct stepping *stepping, struct trace_writer *writer)
+static void stop(struct source *source, struct trace_end *end __attribute__((unused)))
 {
+    struct stepping *stepping = CONTAINER_OF(source, struct stepping, source);
+    stepping_stop(stepping);
+    uint32_t unseen = atomic_exchange(&stepping->shared->unseen_steps, 0);
+    if (unseen)
+        notes_add(
+            stepping->code.modules->notes,
+            "%u call(s) were not stepped: made under a seccomp filter, or by an untraced thread",
+            unseen);
+    if (stepping->totals->instructions)
+        notes_add(stepping->code.modules->notes,
+                  "times within stepped calls are rough: the stepping can't be taken out exactly");
+}
+
+static void close_stepping(struct source *source, struct trace_writer *writer)
+{
+    struct stepping *stepping = CONTAINER_OF(source, struct stepping, source);
     if (writer)
         step_code_write(&stepping->code, writer);
     step_code_free(&stepping->code);
     vector_free(&stepping->threads);
     map_free(&stepping->finished);
     map_free(&stepping->code.modules->stepped_ids);
-    *stepping = stepping_for(stepping->shared, stepping->code.modules, stepping->kernel);
+    *stepping = (struct stepping){0};
+}
+
+void stepping_open(struct stepping *stepping, struct shared *shared, struct modules *modules,
+                   struct kernel_feed *kernel, struct step_totals *totals, source_list *sources)
+{
+    *stepping = (struct stepping){.source = {.stop = stop, .close = close_stepping},
+                                  .shared = shared,
+                                  .kernel = kernel,
+                                  .code.modules = modules,
+                                  .totals = totals};
+    vector_push(sources, &stepping->source);
 }

@@ -1,8 +1,6 @@
 /* Steps the threads that ask for it. For the thread that serves requests. */
 #pragma once
 
-#include "record/control/hooks.h"
-#include "record/control/questions.h"
 #include "source/kernel/kernel.h"
 #include "source/step/follower.h"
 
@@ -18,28 +16,32 @@ struct step_totals {
 };
 
 struct stepping {
+    struct source source;
     struct shared *shared;
-    struct kernel_feed *const *kernel; /* that of the current recording, or NULL, is there */
+    struct kernel_feed *kernel; /* or NULL */
     struct step_code code;
     bool is_probed;
     struct step_abilities abilities;
     VECTOR(struct stepped_thread *) threads;
     struct map finished; /* threads that have come to their last address, and not said so yet */
-    struct step_totals totals;
+    struct step_totals *totals;
     uint64_t busy_since_ns;
 };
 
-struct stepping stepping_for(struct shared *shared, struct modules *modules,
-                             struct kernel_feed *const *kernel);
+/* Adds it to `sources`, after that of the probes: it writes through their channels, and describes
+ * functions after them. */
+void stepping_open(struct stepping *stepping, struct shared *shared, struct modules *modules,
+                   struct kernel_feed *kernel, struct step_totals *totals, source_list *sources);
 
 /* For a thread that has entered a function, and waits for our answer. `stack` is where its return
  * address lies. */
 void stepping_begin_call(struct stepping *stepping, int tid, uint64_t agent, uint64_t stack);
 
-/* Takes the library's questions about stepping, and passes on those about hooks. */
-must_check struct error *stepping_answer(struct stepping *stepping, struct hooks *hooks,
-                                         struct drain *drain, const struct asked *asked,
-                                         uint64_t *count);
+/* For the library: steps from where the thread goes on, up to `last_address`. Within a call that is
+ * stepped anyway, both only succeed. */
+must_check struct error *stepping_begin_range(struct stepping *stepping, int tid, uint64_t agent,
+                                              uint64_t last_address);
+must_check struct error *stepping_end_range(struct stepping *stepping, int tid);
 
 /* Takes a thread's stop, and goes on stepping for a moment. False if it is none of ours. */
 bool stepping_take_stop(struct stepping *stepping, int tid, int status);
@@ -55,7 +57,4 @@ void stepping_resume(struct stepping *stepping, int tid);
 void stepping_forget(struct stepping *stepping, int id);
 
 /* Lets every thread go. The drain must still be running. */
-struct step_totals stepping_stop(struct stepping *stepping);
-
-/* Describes what ran, unless `writer` is NULL, and starts afresh. For after modules_finish. */
-void stepping_close(struct stepping *stepping, struct trace_writer *writer);
+void stepping_stop(struct stepping *stepping);

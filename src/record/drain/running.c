@@ -1,4 +1,4 @@
-#include "record/control/running.h"
+#include "record/drain/running.h"
 
 #include "isa/calling.h"
 #include "names/unwinder.h"

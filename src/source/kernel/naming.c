@@ -1,4 +1,4 @@
-#include "record/drain/kernel_naming.h"
+#include "source/kernel/naming.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -85,26 +85,25 @@ static uint32_t module_named(struct kernel_names *names, struct trace_writer *wr
     return id;
 }
 
-static uint32_t introduce(struct kernel_names *names, struct nesting *nesting, uint64_t key,
+static uint32_t introduce(struct kernel_names *names, struct sink sink, uint64_t key,
                           const char *module, struct trace_function function)
 {
-    function.id = nesting->functions.count;
-    function.module = module_named(names, nesting->encoder.writer, module);
+    function.id = sink.function_ids->count;
+    function.module = module_named(names, sink.writer, module);
     function.file = "";
-    *map_insert(&nesting->functions, key) = function.id;
-    trace_write_function(nesting->encoder.writer, &function);
+    *map_insert(sink.function_ids, key) = function.id;
+    trace_write_function(sink.writer, &function);
     return function.id;
 }
 
-uint32_t kernel_names_system_call(struct kernel_names *names, struct nesting *nesting,
-                                  uint32_t number)
+uint32_t kernel_names_system_call(struct kernel_names *names, struct sink sink, uint32_t number)
 {
-    const uint64_t *known = map_find(&nesting->functions, SYSTEM_CALL_KEYS + number);
+    const uint64_t *known = map_find(sink.function_ids, SYSTEM_CALL_KEYS + number);
     if (known)
         return *known;
     const char *name = system_call_name(number);
     auto_free char *unknown = string_format("syscall_%d", (int32_t)number);
-    return introduce(names, nesting, SYSTEM_CALL_KEYS + number, "syscall",
+    return introduce(names, sink, SYSTEM_CALL_KEYS + number, "syscall",
                      (struct trace_function){.address = number,
                                              .flags = FUNCTION_SYSTEM_CALL,
                                              .name = name ? name : unknown});
@@ -146,22 +145,22 @@ static void write_code(const struct kernel_names *names, struct trace_writer *wr
 }
 
 /* `symbol` is NULL for an address that has none. */
-static uint32_t function_of(struct kernel_names *names, struct nesting *nesting,
+static uint32_t function_of(struct kernel_names *names, struct sink sink,
                             const struct kernel_symbol *symbol)
 {
     uint64_t key = symbol ? symbol->address : UNKNOWN_KEY;
-    const uint64_t *known = map_find(&nesting->functions, key);
+    const uint64_t *known = map_find(sink.function_ids, key);
     if (known)
         return *known;
     if (!symbol)
-        return introduce(names, nesting, key, "",
+        return introduce(names, sink, key, "",
                          (struct trace_function){.flags = FUNCTION_KERNEL, .name = "[unknown]"});
-    uint32_t id = introduce(names, nesting, key, symbol->module,
+    uint32_t id = introduce(names, sink, key, symbol->module,
                             (struct trace_function){.address = symbol->address,
                                                     .size = symbol->size,
                                                     .flags = FUNCTION_KERNEL,
                                                     .name = symbol->name});
-    write_code(names, nesting->encoder.writer, symbol, id);
+    write_code(names, sink.writer, symbol, id);
     return id;
 }
 
@@ -181,8 +180,8 @@ static const struct kernel_symbol *find_symbol(struct kernel_names *names, uint6
     return kernel_symbols_find(&names->symbols, address);
 }
 
-void kernel_names_stack(struct kernel_names *names, struct nesting *nesting,
-                        const uint64_t *addresses, size_t count, buffer *frames)
+void kernel_names_stack(struct kernel_names *names, struct sink sink, const uint64_t *addresses,
+                        size_t count, buffer *frames)
 {
     bool was_unknown = false;
     for (size_t i = count; i--;) {
@@ -190,10 +189,10 @@ void kernel_names_stack(struct kernel_names *names, struct nesting *nesting,
         const struct kernel_symbol *symbol = find_symbol(names, addresses[i] - (i > 0));
         if (symbol || !was_unknown)
             sample_add_frame(frames,
-                             (struct sample_frame){function_of(names, nesting, symbol),
+                             (struct sample_frame){function_of(names, sink, symbol),
                                                    symbol ? addresses[i] - symbol->address : 0});
         was_unknown = !symbol;
     }
     if (!count)
-        sample_add_frame(frames, (struct sample_frame){function_of(names, nesting, NULL), 0});
+        sample_add_frame(frames, (struct sample_frame){function_of(names, sink, NULL), 0});
 }

@@ -1,4 +1,4 @@
-#include "record/drain/timebase.h"
+#include "source/timebase.h"
 
 #include "base/memory.h"
 #include "isa/clock.h"

@@ -1,9 +1,10 @@
 /* Describes system calls and sampled kernel functions in the trace, the latter with their code. */
 #pragma once
 
-#include "record/drain/nesting.h"
 #include "source/kernel/kcore.h"
 #include "source/kernel/symbols.h"
+#include "source/modules/modules.h"
+#include "source/source.h"
 
 struct kernel_module {
     char *path;
@@ -26,9 +27,8 @@ void kernel_names_free(struct kernel_names *names);
 /* The rest is for the thread that has the writer. */
 
 /* The number of a system call's function in the trace. */
-uint32_t kernel_names_system_call(struct kernel_names *names, struct nesting *nesting,
-                                  uint32_t number);
+uint32_t kernel_names_system_call(struct kernel_names *names, struct sink sink, uint32_t number);
 
 /* Appends the frames of a PAYLOAD_SAMPLE, for addresses that are given innermost first. */
-void kernel_names_stack(struct kernel_names *names, struct nesting *nesting,
-                        const uint64_t *addresses, size_t count, buffer *frames);
+void kernel_names_stack(struct kernel_names *names, struct sink sink, const uint64_t *addresses,
+                        size_t count, buffer *frames);

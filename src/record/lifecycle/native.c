@@ -1,0 +1,131 @@
+#include "record/lifecycle/native.h"
+
+#include <errno.h>
+
+#include "isa/clock.h"
+#include "record/drain/counts.h"
+#include "source/modules/blocks.h"
+#include "sys/clock.h"
+#include "target/inspect.h"
+
+static struct error *start_probes(struct source *source, struct trace_writer *writer)
+{
+    struct native *native = CONTAINER_OF(source, struct native, probes);
+    const struct record_options *options = native->recording.options;
+    struct shared *shared = native->memory.shared;
+    shared->probes_blocks = filter_has_blocks(options->filter);
+    if (options->filter->only_counts)
+        counts_prepare(shared);
+    shared->has_coarse_clock = options->has_coarse_clock;
+    shared->coarse_cycles = cycles_now();
+    struct drain *drain = native->supervisor.drain =
+        drain_start(shared, writer, &native->modules, &native->recording.sources, native->kernel,
+                    options->last);
+    if (!drain)
+        return error_numbered(EAGAIN, "cannot start a thread");
+    if (options->budget > 0)
+        native->budget = budget_open(options->budget, shared, drain);
+    if (options->follower)
+        drain_flush_often(drain);
+    return NULL;
+}
+
+static void note_unseen(const struct shared *shared, struct notes *notes)
+{
+    if (shared->unseen_execs)
+        notes_add(
+            notes,
+            "%u program(s) ran untraced: started under a seccomp filter, or by an untraced thread",
+            shared->unseen_execs);
+    if (shared->unseen_loads)
+        notes_add(notes,
+                  "%u library load(s) were not traced: made by a static program, under a "
+                  "seccomp filter, or by an untraced thread",
+                  shared->unseen_loads);
+    if (shared->withdrawals)
+        notes_add(notes,
+                  "%u process(es) stopped being recorded: they took the clock or the GS "
+                  "register, or ran code that we can't watch",
+                  shared->withdrawals);
+}
+
+/* Programs that are still running record no more. */
+static void stop_probes(struct source *source, struct trace_end *end)
+{
+    struct native *native = CONTAINER_OF(source, struct native, probes);
+    struct record_result *result = native->recording.result;
+    drain_stop(take(native->supervisor.drain), &result->events, end);
+    supervisor_dismiss(&native->supervisor);
+    budget_close(take(native->budget));
+    note_unseen(native->memory.shared, &native->recording.notes);
+    result->patching_ns = native->supervisor.patching_ns;
+    result->can_mute =
+        !filter_has_blocks(native->modules.filter) && !native->modules.filter->only_counts;
+}
+
+static void close_probes(struct source *source, struct trace_writer *writer)
+{
+    struct native *native = CONTAINER_OF(source, struct native, probes);
+    if (!writer)
+        return;
+    modules_finish(&native->modules, writer, &native->recording.result->functions);
+    blocks_finish(&native->modules, writer);
+}
+
+void native_add_sources(struct native *native)
+{
+    struct recording *recording = &native->recording;
+    const struct record_options *options = recording->options;
+    if (native->children && (options->last.ns || options->last.bytes))
+        children_keep_user_signal(native->children);
+    native->kernel = kernel_feed_open(options->kernel, &native->modules, &recording->result->kernel,
+                                      &recording->sources);
+    vector_push(&recording->sources, &native->probes);
+    stepping_open(&native->supervisor.stepping, native->memory.shared, &native->modules,
+                  native->kernel, &recording->result->steps, &recording->sources);
+}
+
+size_t native_extra_memory(const struct native *native)
+{
+    return native->modules.filter->only_counts ? sizeof(struct counters) : 0;
+}
+
+void native_read_command(struct native *native, int tid)
+{
+    size_t size = 0;
+    free(native->command_line);
+    const char *line = native->command_line = process_command(tid, &size);
+    /* A server that has retitled itself leaves empty words. */
+    for (size_t at = 0; at < size; at += strlen(line + at) + 1)
+        if (line[at] || !at)
+            vector_push(&native->recording.command, line + at);
+}
+
+void native_init(struct native *native, const struct record_options *options,
+                 struct record_result *result)
+{
+    *native = (struct native){
+        .recording = recording_for(options, result),
+        .probes = {.start = start_probes, .stop = stop_probes, .close = close_probes},
+        .memory.fd = -1,
+        .supervisor = {.memory = &native->memory,
+                       .modules = &native->modules,
+                       .sources = &native->recording.sources,
+                       .hooks.modules = &native->modules,
+                       .cookie = unix_ns() * HASH_SPREAD + getpid(),
+                       .mutes = options->budget > 0},
+        .pid = options->pid};
+    modules_init(&native->modules, options->filter, options->progress, &native->recording.notes);
+}
+
+void native_free(struct native *native)
+{
+    struct trace_follower *follower = native->recording.options->follower;
+    if (native->children && children_close(native->children) && follower)
+        follower->was_told_to_end = true;
+    vector_free(&native->supervisor.execs);
+    hooks_free(&native->supervisor.hooks);
+    modules_free(&native->modules);
+    shared_memory_close(&native->memory);
+    free(native->command_line);
+}
