@@ -25,9 +25,9 @@ MAY_INCLUDE = {
     "target": "base sys agent isa",
     "patch": "base sys binary agent isa plan target",
     "wasm": "base sys names trace target",
-    "source": "base sys binary names agent isa plan target patch trace wasm",
+    "source": "base sys binary names agent isa plan target patch trace analysis wasm",
     "record": "base sys binary names agent isa plan target patch trace wasm source",
-    "analysis": "base sys trace",
+    "analysis": "base sys names isa trace",
     "export": "base trace analysis",
     "tracy": "base sys binary names trace analysis",
     "top": "base sys target trace record analysis",
@@ -53,7 +53,7 @@ PORTABLE_HEADERS = (
     # POSIX
     "arpa/inet.h dirent.h dlfcn.h fcntl.h fnmatch.h ftw.h libgen.h netinet/* poll.h pthread.h "
     "sched.h spawn.h sys/ioctl.h sys/mman.h sys/resource.h sys/socket.h sys/stat.h sys/statvfs.h "
-    "sys/types.h sys/uio.h sys/un.h sys/wait.h unistd.h "
+    "sys/types.h sys/uio.h sys/un.h sys/utsname.h sys/wait.h unistd.h "
     # libraries
     "curses.h dwarf.h libiberty/* lz4.h lzma.h microhttpd.h xxhash.h zlib.h zstd.h"
 )

@@ -3,6 +3,7 @@
 #include "analysis/cost.h"
 #include "analysis/sprint.h"
 #include "analysis/wording.h"
+#include "trace/counts.h"
 
 bool trace_has_switches(const struct trace *trace)
 {
@@ -12,9 +13,25 @@ bool trace_has_switches(const struct trace *trace)
     return false;
 }
 
+static void add_counted_calls(const struct trace *trace, uint64_t *by_function)
+{
+    ZSTD_DCtx *unpacker = ZSTD_createDCtx();
+    auto_vector buffer payload = {0};
+    auto_vector count_list counts = {0};
+    vector_each (record, &trace->index.counts)
+        if (record_read(&trace->file, record->offset, RECORD_COUNTS, &payload) &&
+            counts_decode(unpacker, cursor_over(payload.items, payload.count), &counts))
+            vector_each (count, &counts)
+                by_function[MIN(count->function, trace_unknown_function(trace))] +=
+                    count->type == COUNT_CALLS ? count->amount : 0;
+    ZSTD_freeDCtx(unpacker);
+}
+
 uint64_t trace_untimed_calls(const struct trace *trace, uint64_t *by_function)
 {
-    uint64_t calls = 0;
+    uint64_t calls = trace->counted_calls;
+    if (by_function)
+        add_counted_calls(trace, by_function);
     vector_each (attachment, &trace->described.attachments) {
         if (attachment->type != ATTACHMENT_CALLS)
             continue;

@@ -7,8 +7,6 @@
 #include "base/text.h"
 
 enum {
-    /* Eight times what the kernel gives by default. It bounds the work on a false sample. */
-    SAMPLE_MOST_FRAMES = 1024,
     /* An argument further from 0 is more likely an address or flags than a count. */
     LARGEST_PLAIN_ARGUMENT = 1 << 20,
 };

@@ -38,8 +38,6 @@ enum {
 /* With the fewest digits that read back as the same number. */
 void real_as_text(double value, char text[static REAL_TEXT_SIZE]);
 
-typedef VECTOR(struct sample_frame) sample_stack;
-
 /* Replaces `stack` with a sample's frames, the outermost first. There is at least one, and each has
  * a function of the trace. */
 void sample_read_stack(const struct trace *trace, const struct payload *payload,

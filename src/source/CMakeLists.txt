@@ -6,5 +6,5 @@ list(TRANSFORM definitions REPLACE "__NR_([a-z0-9_]+) ([0-9]+)" "[\\2] = \"\\1\"
 list(JOIN definitions "" table)
 file(CONFIGURE OUTPUT system_calls.inc CONTENT "${table}")
 
-fluoro_stage(source USES fluoro_names fluoro_patch fluoro_trace fluoro_wasm)
+fluoro_stage(source USES fluoro_analysis fluoro_names fluoro_patch fluoro_trace fluoro_wasm)
 target_include_directories(fluoro_source PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

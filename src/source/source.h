@@ -9,6 +9,7 @@
 struct sink {
     struct trace_writer *writer;
     struct map *function_ids; /* a source's key for a function -> its number in the trace */
+    struct encoder *encoder;  /* for samples and counts */
 };
 
 /* What the source of the calls has seen. */

@@ -76,8 +76,8 @@ void block_packer_free(struct block_packer *packer)
 
 struct packed_block block_pack(struct block_packer *packer, const struct event_block *block)
 {
-    struct packed_block packed = {
-        {0}, block->first_tick, block->last_tick, block->calls, block->lost_events};
+    struct packed_block packed = {{0},          block->first_tick,  block->last_tick,
+                                  block->calls, block->lost_events, RECORD_BLOCK};
     if (block_fits(block))
         write_columns(&packer->columns, &packer->deltas, &packed.columns, block);
     return packed;

@@ -4,15 +4,17 @@
 #include "trace/column.h"
 #include "trace/deltas.h"
 #include "trace/model.h"
+#include "trace/record.h"
 
 /* Room for 64 bytes with every event of a full block. */
 #define BLOCK_MOST_OPERAND_BYTES (16U << 20)
 
-/* Starts the payload, and is repeated in the index. */
+/* Starts the payload of events, samples or counts, and is repeated in the index. */
 struct block_summary {
-    uint64_t number; /* counts from 0, so that a missing block shows */
+    uint64_t number; /* counts from 0 in each type, so that a missing block shows */
     uint64_t first_tick, last_tick;
-    uint64_t calls, lost_events;
+    uint64_t calls; /* of samples: how many they are */
+    uint64_t lost_events;
     uint32_t functions, threads; /* described so far */
 };
 
@@ -32,6 +34,7 @@ void block_packer_free(struct block_packer *packer);
 struct packed_block {
     buffer columns; /* what follows the summary; empty if a reader would refuse so large a block */
     uint64_t first_tick, last_tick, calls, lost_events;
+    enum record_type type;
 };
 
 struct packed_block block_pack(struct block_packer *packer, const struct event_block *block);

@@ -9,6 +9,7 @@ enum entry_type {
     ENTRY_NOTE = 6,
     ENTRY_END = 7,
     ENTRY_ATTACHMENT = 8,
+    ENTRY_KIND = 9,
 };
 
 /* Ids have no gaps, so one far beyond the number of entries is false, and must not size a table.
@@ -45,6 +46,9 @@ void describe_start(buffer *out, const struct trace_start *start)
     buffer_varint(&fields, start->command_words);
     for (size_t i = 0; i < start->command_words; i++)
         put_text(&fields, start->command[i]);
+    put_text(&fields, start->machine.processor);
+    put_text(&fields, start->machine.system);
+    put_text(&fields, start->machine.host);
     put_entry(out, ENTRY_START, &fields);
 }
 
@@ -55,6 +59,12 @@ static void read_start(struct descriptions *all, struct cursor *in)
     all->command.count = 0;
     for (uint64_t words = cursor_varint(in); words && !in->failed; words--)
         vector_push(&all->command, cursor_string(in));
+    /* Version 1 ends here. */
+    if (!cursor_left(in))
+        return;
+    all->machine.processor = cursor_string(in);
+    all->machine.system = cursor_string(in);
+    all->machine.host = cursor_string(in);
 }
 
 void describe_clock(buffer *out, const struct trace_clock *clock)
@@ -225,6 +235,24 @@ static void read_attachment(struct descriptions *all, struct cursor *in)
         vector_push(&all->attachments, attachment);
 }
 
+void describe_kind(buffer *out, const struct kind_change *change)
+{
+    auto_vector buffer fields = {0};
+    buffer_varint(&fields, change->function);
+    buffer_varint(&fields, change->kind);
+    buffer_varint(&fields, change->tick);
+    put_entry(out, ENTRY_KIND, &fields);
+}
+
+static void read_kind(struct descriptions *all, struct cursor *in)
+{
+    struct kind_change change = {.function = cursor_varint(in)};
+    change.kind = cursor_varint(in);
+    change.tick = cursor_varint(in);
+    if (!in->failed)
+        vector_push(&all->kind_changes, change);
+}
+
 void describe_end(buffer *out, const struct trace_end *end)
 {
     auto_vector buffer fields = {0};
@@ -247,6 +275,7 @@ static void (*const readers[])(struct descriptions *, struct cursor *) = {
     [ENTRY_MODULE] = read_module, [ENTRY_FUNCTION] = read_function,
     [ENTRY_THREAD] = read_thread, [ENTRY_NOTE] = read_note,
     [ENTRY_END] = read_end,       [ENTRY_ATTACHMENT] = read_attachment,
+    [ENTRY_KIND] = read_kind,
 };
 
 bool descriptions_read(struct descriptions *all, buffer *entries)
@@ -284,4 +313,5 @@ void descriptions_free(struct descriptions *all)
     vector_free(&all->threads);
     vector_free(&all->notes);
     vector_free(&all->attachments);
+    vector_free(&all->kind_changes);
 }

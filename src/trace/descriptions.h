@@ -18,6 +18,7 @@ void describe_function(buffer *out, const struct trace_function *function);
 void describe_thread(buffer *out, const struct trace_thread *thread);
 void describe_note(buffer *out, const char *text);
 void describe_attachment(buffer *out, const struct trace_attachment *attachment);
+void describe_kind(buffer *out, const struct kind_change *change);
 void describe_end(buffer *out, const struct trace_end *end);
 
 /* The latest description of everything. In the tables an item's index is its id, and an item whose
@@ -26,12 +27,14 @@ struct descriptions {
     VECTOR(const char *) command;
     uint64_t unix_ns;
     const char *clock_name;
+    struct trace_machine machine;
     struct trace_clock clock;
     VECTOR(struct trace_module) modules;
     VECTOR(struct trace_function) functions;
     VECTOR(struct trace_thread) threads;
     VECTOR(const char *) notes;
     VECTOR(struct trace_attachment) attachments; /* their `function` is not checked */
+    VECTOR(struct kind_change) kind_changes;     /* nor is theirs */
     bool has_end;
     struct trace_end end;
 
@@ -39,6 +42,8 @@ struct descriptions {
     uint64_t entries;       /* read so far */
     VECTOR(void *) storage; /* what the strings point into */
 };
+
+#define NO_DESCRIPTIONS ((struct descriptions){.clock_name = "", .machine = {"", "", ""}})
 
 /* Takes in the entries of one record, and keeps their memory. False if some were unsound. */
 bool descriptions_read(struct descriptions *all, buffer *entries);

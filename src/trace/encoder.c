@@ -17,6 +17,8 @@ void encoder_free(struct encoder *encoder)
     vector_free(&encoder->runs);
     vector_free(&encoder->long_deltas);
     vector_free(&encoder->operands);
+    sample_packer_free(&encoder->samples);
+    vector_free(&encoder->counts);
 }
 
 static void end_run(struct encoder *encoder)
@@ -54,7 +56,7 @@ struct packed_block encoder_pack(struct encoder *encoder)
     return packed;
 }
 
-void encoder_hand_on(struct encoder *encoder, struct packed_block block)
+static void hand_on(struct encoder *encoder, struct packed_block block)
 {
     if (encoder->keeps_in) {
         block.columns.capacity = block.columns.count;
@@ -66,10 +68,41 @@ void encoder_hand_on(struct encoder *encoder, struct packed_block block)
     vector_free(&block.columns);
 }
 
+static void hand_on_samples(struct encoder *encoder)
+{
+    if (encoder->samples.count)
+        hand_on(encoder, samples_pack(&encoder->samples, &encoder->packer.columns));
+}
+
+/* Samples go first, so that the reader of a growing trace has them before it passes their time. */
+void encoder_hand_on(struct encoder *encoder, struct packed_block block)
+{
+    hand_on_samples(encoder);
+    hand_on(encoder, block);
+}
+
 void encoder_flush(struct encoder *encoder)
 {
+    hand_on_samples(encoder);
     if (encoder->runs.count)
-        encoder_hand_on(encoder, encoder_pack(encoder));
+        hand_on(encoder, encoder_pack(encoder));
+    if (encoder->counts.count)
+        hand_on(encoder, counts_pack(&encoder->counts, &encoder->packer.columns));
+}
+
+void encoder_add_sample(struct encoder *encoder, const struct sample *sample)
+{
+    if (sample_packer_is_full(&encoder->samples))
+        encoder_flush(encoder);
+    sample_packer_add(&encoder->samples, sample);
+}
+
+void encoder_add_count(struct encoder *encoder, struct count count)
+{
+    if (encoder->counts.count == MOST_COUNTS)
+        encoder_flush(encoder);
+    if (count.amount)
+        vector_push(&encoder->counts, count);
 }
 
 void encoder_enter_lane(struct encoder *encoder, struct lane lane, uint64_t now)

@@ -2,6 +2,7 @@
  * serves any number of threads, so memory doesn't grow with them. */
 #pragma once
 
+#include "trace/counts.h"
 #include "trace/payload.h"
 #include "trace/writer.h"
 
@@ -28,6 +29,8 @@ struct encoder {
     buffer long_deltas, operands;
     uint64_t calls, lost_events, first_tick, last_tick; /* of this block */
     uint64_t all_calls, all_lost_events;
+    struct sample_packer samples;
+    count_list counts;
 };
 
 void encoder_init(struct encoder *encoder, struct trace_writer *writer);
@@ -43,9 +46,14 @@ void encoder_add(struct encoder *encoder, unsigned symbol, uint64_t tick);
 /* The same for a payload, of at most ENCODER_MOST_PAYLOAD_BYTES. */
 void encoder_add_payload(struct encoder *encoder, const struct payload *payload, uint64_t tick);
 
+/* These two need no lane, and may flush. The threads and functions must have been described. A
+ * thread's samples come in the order of time, but may be a little ahead of its events or behind. */
+void encoder_add_sample(struct encoder *encoder, const struct sample *sample);
+void encoder_add_count(struct encoder *encoder, struct count count);
+
 /* The two halves of a flush, of which the first touches only the encoder. It must have a run. */
 struct packed_block encoder_pack(struct encoder *encoder);
 void encoder_hand_on(struct encoder *encoder, struct packed_block block);
 
-/* Writes the block so far, if there is one. */
+/* Writes all that it has gathered. */
 void encoder_flush(struct encoder *encoder);

@@ -30,13 +30,17 @@ static bool add_record(struct trace_index *index, uint64_t offset, uint64_t type
 {
     if (type == RECORD_DESCRIPTIONS)
         vector_push(&index->descriptions, offset);
-    if (type != RECORD_BLOCK)
+    indexed_list *list = type == RECORD_BLOCK     ? &index->blocks
+                         : type == RECORD_SAMPLES ? &index->samples
+                         : type == RECORD_COUNTS  ? &index->counts
+                                                  : NULL;
+    if (!list)
         return true;
     struct indexed_block block = {offset, block_summary_read(&details)};
-    if (details.failed || (index->blocks.count &&
-                           block.summary.number <= vector_last(&index->blocks)->summary.number))
+    if (details.failed ||
+        (list->count && block.summary.number <= vector_last(list)->summary.number))
         return false;
-    vector_push(&index->blocks, block);
+    vector_push(list, block);
     return true;
 }
 
@@ -146,4 +150,6 @@ void index_free(struct trace_index *index)
 {
     vector_free(&index->descriptions);
     vector_free(&index->blocks);
+    vector_free(&index->samples);
+    vector_free(&index->counts);
 }

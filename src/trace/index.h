@@ -10,9 +10,11 @@ struct indexed_block {
     struct block_summary summary;
 };
 
+typedef VECTOR(struct indexed_block) indexed_list;
+
 struct trace_index {
     VECTOR(uint64_t) descriptions; /* offsets */
-    VECTOR(struct indexed_block) blocks;
+    indexed_list blocks, samples, counts;
     uint64_t first_number; /* of the first block, where earlier ones are left out on purpose */
 };
 

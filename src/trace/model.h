@@ -9,11 +9,19 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Where it was recorded. */
+struct trace_machine {
+    const char *processor; /* such as "x86_64" */
+    const char *system;    /* such as "Linux 6.1.0" */
+    const char *host;
+};
+
 struct trace_start {
     const char *const *command;
     size_t command_words;
     uint64_t unix_ns;  /* wall-clock time of tick 0 */
     const char *clock; /* its name, such as "exact" */
+    struct trace_machine machine;
 };
 
 /* Written all through the run. The last one gives the best length of a tick and probe costs. */
@@ -43,6 +51,19 @@ enum trace_function_flag {
     FUNCTION_IMPORT = 16,       /* a guest's call to its host */
     FUNCTION_MUTED = 32,        /* its probes were taken out, so later calls are missing */
     FUNCTION_BRIEF = 64,        /* too short to measure: one read of the clock serves both ends */
+    FUNCTION_UNCOUNTED = 128,   /* it has no probes, and only samples see it */
+};
+
+/* What a function's probes do. Each is timed until a change says otherwise. */
+enum trace_probe_kind {
+    KIND_TIMED,   /* each call is two events */
+    KIND_COUNTED, /* calls are counted; some may be timed instead, with no change of kind */
+    KIND_OFF,     /* calls are missing */
+};
+
+struct kind_change {
+    uint32_t function, kind;
+    uint64_t tick;
 };
 
 /* Only functions that ran are described. */
@@ -65,7 +86,7 @@ struct trace_thread {
 
 /* Something more about the trace or one function. Unlike descriptions, these add up. */
 enum attachment_type {
-    ATTACHMENT_CALLS = 1,   /* `number` calls were counted, that have no events */
+    ATTACHMENT_CALLS = 1,   /* `number` calls were counted, at no known time or thread */
     ATTACHMENT_CODE,        /* `bytes` are its machine code from address `number` on */
     ATTACHMENT_SWITCHES,    /* of no function: the scheduler's switches were recorded */
     ATTACHMENT_HINT,        /* `bytes` are a text on what a function without a name may be */

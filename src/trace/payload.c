@@ -49,5 +49,6 @@ bool sample_next_frame(struct cursor *bytes, struct sample_frame *frame)
     uint64_t function = cursor_varint(bytes);
     frame->function = MIN(function, UINT32_MAX);
     frame->offset = cursor_varint(bytes);
+    frame->is_inlined = false;
     return !bytes->failed;
 }

@@ -2,8 +2,7 @@
  * innermost open frame. docs/format.md gives the bytes. */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/cursor.h"
+#include "trace/samples.h"
 
 enum payload_type {
     PAYLOAD_EVENT = 1,   /* `bytes`, from the program */
@@ -46,10 +45,5 @@ bool payload_read(struct cursor *operands, struct payload *payload);
 char *payload_text(const struct payload *payload);
 
 /* A sample's bytes are its kernel frames, the outermost first. */
-struct sample_frame {
-    uint32_t function; /* not checked against the trace */
-    uint64_t offset;   /* of the instruction, from the function's address */
-};
-
 void sample_add_frame(buffer *bytes, struct sample_frame frame);
 bool sample_next_frame(struct cursor *bytes, struct sample_frame *frame);

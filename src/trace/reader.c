@@ -50,8 +50,8 @@ static struct error *read_file_header(struct trace *trace)
     uint32_t version = cursor_unsigned(&in, sizeof version);
     uint32_t complement = cursor_unsigned(&in, sizeof complement);
     /* A version that has changed alone was damaged, not raised. */
-    bool was_this_version = complement == ~(uint32_t)TRACE_FORMAT_VERSION;
-    if (has_magic && version > TRACE_FORMAT_VERSION && !was_this_version)
+    bool was_known = ~complement >= 1 && ~complement <= TRACE_FORMAT_VERSION;
+    if (has_magic && version > TRACE_FORMAT_VERSION && !was_known)
         return error_hint(error_new("%s is from a newer fluoro: its format is version %" PRIu32
                                     ", and this fluoro reads up to %d",
                                     trace->path, version, TRACE_FORMAT_VERSION),
@@ -62,8 +62,8 @@ static struct error *read_file_header(struct trace *trace)
     struct trace_file head = {trace->file.fd, MIN(trace->file.size, HEADER_SEARCH_BYTES)};
     if (!has_magic && record_find(&head, TRACE_HEADER_SIZE) == head.size)
         return error_hint(error_new("%s is not a fluoro trace", trace->path), HOW_TO_RECORD);
-    trace->damaged = !has_magic || version != TRACE_FORMAT_VERSION || !was_this_version;
-    trace->format_version = TRACE_FORMAT_VERSION;
+    trace->damaged = !has_magic || version != ~complement || !was_known;
+    trace->format_version = trace->damaged ? TRACE_FORMAT_VERSION : version;
     return NULL;
 }
 
@@ -87,18 +87,19 @@ static void read_descriptions(struct trace *trace, size_t first)
     ZSTD_freeDCtx(unpacker);
 }
 
-/* Also gives every function and thread that a block may use a place in its table. */
-static void sum_up_blocks(struct trace *trace, size_t first)
+/* Of the records from `offset` on. Also gives every function and thread that they may use a place
+ * in its table. */
+static uint64_t sum_up(struct trace *trace, const indexed_list *list, uint64_t offset)
 {
-    struct descriptions *described = &trace->described;
-    trace->ticks = MAX(trace->ticks, described->has_end ? described->end.ticks : 0);
-    for (size_t i = first; i < trace->index.blocks.count; i++) {
-        const struct indexed_block *block = &trace->index.blocks.items[i];
-        trace->calls += block->summary.calls;
-        trace->lost_events += block->summary.lost_events;
-        trace->ticks = MAX(trace->ticks, block->summary.last_tick);
-        descriptions_pad(described, block->summary.functions, block->summary.threads);
+    uint64_t calls = 0;
+    for (size_t i = vector_lower_bound(list, offset, offset); i < list->count; i++) {
+        const struct block_summary *summary = &list->items[i].summary;
+        calls += summary->calls;
+        trace->lost_events += summary->lost_events;
+        trace->ticks = MAX(trace->ticks, summary->last_tick);
+        descriptions_pad(&trace->described, summary->functions, summary->threads);
     }
+    return calls;
 }
 
 static void add_unknowns(struct descriptions *described)
@@ -132,11 +133,14 @@ static void name_functions(struct trace *trace)
     }
 }
 
-/* Takes in the records of the index from these positions on. */
-static void take_records(struct trace *trace, size_t first_descriptions, size_t first_block)
+/* Takes in the records of the index from `offset` on. */
+static void take_records(struct trace *trace, size_t first_descriptions, uint64_t offset)
 {
     read_descriptions(trace, first_descriptions);
-    sum_up_blocks(trace, first_block);
+    trace->ticks = MAX(trace->ticks, trace->described.has_end ? trace->described.end.ticks : 0);
+    trace->calls += sum_up(trace, &trace->index.blocks, offset);
+    trace->samples += sum_up(trace, &trace->index.samples, offset);
+    trace->counted_calls += sum_up(trace, &trace->index.counts, offset);
     add_unknowns(&trace->described);
     name_functions(trace);
 }
@@ -145,7 +149,7 @@ struct error *trace_open(const char *path, struct progress *progress, struct tra
 {
     auto_trace struct trace *trace = allocate(1, sizeof *trace);
     trace->path = string_copy(path);
-    trace->described.clock_name = "";
+    trace->described = NO_DESCRIPTIONS;
     struct error *error = open_file(path, &trace->file);
     if (!error)
         error = read_file_header(trace);
@@ -166,7 +170,7 @@ struct error *trace_open_growing(int fd, struct trace **out)
 {
     auto_trace struct trace *trace = allocate(1, sizeof *trace);
     trace->path = string_format("/proc/self/fd/%d", fd);
-    trace->described.clock_name = "";
+    trace->described = NO_DESCRIPTIONS;
     struct error *error = open_file(trace->path, &trace->file);
     if (!error)
         error = read_file_header(trace);
@@ -184,13 +188,14 @@ void trace_catch_up(struct trace *trace)
     if (fstat(trace->file.fd, &status) != 0 || (uint64_t)status.st_size <= trace->followed)
         return;
     trace->file.size = status.st_size;
-    size_t descriptions = trace->index.descriptions.count, blocks = trace->index.blocks.count;
+    size_t descriptions = trace->index.descriptions.count;
+    uint64_t offset = trace->followed;
     index_extend(&trace->file, &trace->index, &trace->followed);
     /* The unknowns make way, to come last again. */
     trace->described.functions.count--;
     trace->described.threads.count--;
     trace->names.count--;
-    take_records(trace, descriptions, blocks);
+    take_records(trace, descriptions, offset);
 }
 
 void trace_forget_blocks(struct trace *trace)

@@ -14,11 +14,12 @@ struct trace {
     /* The last function and the last thread stand for any that cannot be known. */
     struct descriptions described;
     struct trace_index index;
-    uint64_t calls, lost_events; /* in the blocks of the index */
-    uint64_t ticks;              /* the length of the recording */
-    bool cut;                    /* the file ends early */
-    bool damaged;                /* as far as it has been read */
-    VECTOR(const char *) names;  /* of the functions, as they are shown */
+    uint64_t calls, lost_events;     /* in the blocks of the index */
+    uint64_t samples, counted_calls; /* in its other records */
+    uint64_t ticks;                  /* the length of the recording */
+    bool cut;                        /* the file ends early */
+    bool damaged;                    /* as far as it has been read */
+    VECTOR(const char *) names;      /* of the functions, as they are shown */
     /* NULL, unless the index starts in mid-trace: events that open the frames open there. */
     const struct event_block *lead_in;
     uint64_t followed; /* where trace_catch_up goes on */

@@ -9,7 +9,7 @@
 #define TRACE_MAGIC "\211FLUORO\n"
 
 enum {
-    TRACE_FORMAT_VERSION = 1,
+    TRACE_FORMAT_VERSION = 2,
     TRACE_MAGIC_SIZE = 8,
     TRACE_HEADER_SIZE = 16,
     RECORD_HEADER_SIZE = 24,
@@ -22,6 +22,9 @@ enum record_type {
     RECORD_BLOCK = 2,
     RECORD_INDEX = 3,
     RECORD_TRAILER = 4,
+    RECORD_SAMPLES = 5,
+    RECORD_COUNTS = 6,
+    RECORD_TYPES
 };
 
 struct record_header {

@@ -21,7 +21,8 @@ struct trace_writer {
     struct error *failure;
     struct block_packer packer;
     buffer record, descriptions, index_entries;
-    uint64_t last_index_piece, blocks, calls;
+    uint64_t last_index_piece, calls;
+    uint64_t written[RECORD_TYPES];
     uint64_t most_bytes; /* or 0 */
     bool is_full, lacks_descriptions;
     uint32_t functions, threads;
@@ -153,13 +154,19 @@ void trace_write_attachment(struct trace_writer *writer, const struct trace_atta
     flush_if_full(writer);
 }
 
+void trace_write_kind(struct trace_writer *writer, const struct kind_change *change)
+{
+    describe_kind(&writer->descriptions, change);
+    flush_if_full(writer);
+}
+
 /* Starts a block's record, unless no more are written. */
 static bool begin_block(struct trace_writer *writer, const struct packed_block *block,
                         struct block_summary *summary)
 {
     trace_writer_flush(writer);
     *summary = (struct block_summary){
-        .number = writer->blocks,
+        .number = writer->written[block->type],
         .first_tick = block->first_tick,
         .last_tick = block->last_tick,
         .calls = block->calls,
@@ -172,15 +179,16 @@ static bool begin_block(struct trace_writer *writer, const struct packed_block *
     return !writer->failure && !writer->is_full;
 }
 
-static void end_block(struct trace_writer *writer, const struct block_summary *summary)
+static void end_block(struct trace_writer *writer, enum record_type type,
+                      const struct block_summary *summary)
 {
     uint64_t names = (uint64_t)(writer->functions + writer->threads) * LATE_DESCRIPTION_BYTES;
     writer->is_full = !has_room(writer, writer->record.count + names + LATE_NOTES_BYTES);
     if (writer->is_full)
         return;
-    writer->blocks++;
-    writer->calls += summary->calls;
-    append_indexed_record(writer, RECORD_BLOCK, summary);
+    writer->written[type]++;
+    writer->calls += type == RECORD_BLOCK ? summary->calls : 0;
+    append_indexed_record(writer, type, summary);
     if (writer->appendix && !writer->has_started_appendix && !writer->most_bytes &&
         writer->calls >= writer->appendix->least_calls) {
         writer->has_started_appendix = true;
@@ -203,7 +211,7 @@ void trace_write_packed(struct trace_writer *writer, const struct packed_block *
     if (!begin_block(writer, block, &summary))
         return;
     buffer_bytes(&writer->record, block->columns.items, block->columns.count);
-    end_block(writer, &summary);
+    end_block(writer, block->type, &summary);
 }
 
 void trace_writer_limit(struct trace_writer *writer, uint64_t most_bytes)

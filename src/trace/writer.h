@@ -21,6 +21,8 @@ void trace_write_thread(struct trace_writer *writer, const struct trace_thread *
 /* Something that readers should know, such as a child that ran untraced. One line. */
 void trace_write_note(struct trace_writer *writer, const char *text);
 void trace_write_attachment(struct trace_writer *writer, const struct trace_attachment *attachment);
+/* In the order of time for each function. */
+void trace_write_kind(struct trace_writer *writer, const struct kind_change *change);
 void trace_write_block(struct trace_writer *writer, const struct event_block *block);
 void trace_write_packed(struct trace_writer *writer, const struct packed_block *block);
 void trace_writer_flush(struct trace_writer *writer);
@@ -29,7 +31,7 @@ void trace_writer_flush(struct trace_writer *writer);
  * the names and the index, blocks are left out. */
 void trace_writer_limit(struct trace_writer *writer, uint64_t most_bytes);
 bool trace_writer_is_full(const struct trace_writer *writer);
-/* In the blocks that were written. */
+/* In the blocks of events that were written. */
 uint64_t trace_writer_calls(const struct trace_writer *writer);
 
 /* Reads a large trace while it is written, and has the last word in it. Meant as the first member

@@ -47,20 +47,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     auto_close int fd = memfd_create("trace", MFD_CLOEXEC);
     write_trace(fd, cursor_over(data, size));
     auto_free char *path = string_format("/proc/self/fd/%d", fd);
-    struct reading reading = {0};
-    if (trace_open(path, NULL, &reading.trace))
+    struct trace *trace = NULL;
+    if (trace_open(path, NULL, &trace))
         abort();
     struct block_graphs graphs = {0};
     struct annotation annotation;
-    block_graphs_load(&graphs, &reading.trace->described);
+    block_graphs_load(&graphs, &trace->described);
     auto_error struct error *error =
-        annotation_build(&reading, &SELECT_ALL, &graphs, 0, &annotation);
+        annotation_build(trace, &SELECT_ALL, &graphs, 0, NULL, &annotation);
     if (!error) {
         annotation_print(&annotation, &(struct terminal){nowhere, size % 100, true}, size % 2);
         annotation_write_json(&annotation, nowhere);
     }
     annotation_free(&annotation);
     block_graphs_free(&graphs);
-    trace_close(reading.trace);
+    trace_close(trace);
     return 0;
 }

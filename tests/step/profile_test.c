@@ -1,5 +1,5 @@
+#include "analysis/block_finder.h"
 #include "analysis/block_profile.h"
-#include "source/modules/block_finder.h"
 #include "support/recording.h"
 #include "support/test.h"
 
@@ -113,8 +113,8 @@ TEST(recursion_without_frames_and_samples_go_to_the_right_places)
     for (size_t i = 0; i < COUNT_OF(ranges); i++)
         blocks_add_range(&bytes, ranges[i][0], ranges[i][1]);
     add_payload(&recording, PAYLOAD_BLOCKS, &bytes);
-    sample_add_frame(&bytes, (struct sample_frame){0, 14});
-    sample_add_frame(&bytes, (struct sample_frame){0, 4});
+    sample_add_frame(&bytes, (struct sample_frame){.offset = 14});
+    sample_add_frame(&bytes, (struct sample_frame){.offset = 4});
     add_payload(&recording, PAYLOAD_SAMPLE, &bytes);
     recording_finish(&recording);
 

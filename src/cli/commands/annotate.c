@@ -88,8 +88,8 @@ static struct error *show(struct reading *reading, const struct settings *settin
     for (size_t i = 0; !error && i < MIN(functions->count, most) && !ferror(terminal->stream);
          i++) {
         struct annotation annotation;
-        error = annotation_build(reading, &settings->selection, &graphs, functions->items[i],
-                                 &annotation);
+        error = annotation_build(reading->trace, &settings->selection, &graphs, functions->items[i],
+                                 reading->progress, &annotation);
         const struct selection *selection = &settings->selection;
         if (annotation.profile.is_unordered &&
             (selection->from_ns || selection->to_ns != SELECTION_NO_END || selection->tid))

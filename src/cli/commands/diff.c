@@ -1,8 +1,8 @@
 /* fluoro diff: what changed between two recordings. */
 #include "cli/commands/diff.h"
 
+#include "analysis/matching.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/diff_matching.h"
 #include "cli/options/quantity.h"
 #include "cli/print/message.h"
 

@@ -111,6 +111,9 @@ static void write_json(const struct trace *trace, const struct totals *totals, b
     else
         json_null(&json, "exit_status");
     json_number(&json, "start_unix_ns", described->unix_ns);
+    json_string(&json, "processor", described->machine.processor);
+    json_string(&json, "system", described->machine.system);
+    json_string(&json, "host", described->machine.host);
     json_number(&json, "duration_ns", trace_duration_ns(trace));
     uint64_t untimed_calls = trace_untimed_calls(trace, NULL);
     json_number(&json, "calls", trace->calls + untimed_calls);
@@ -234,6 +237,10 @@ static void print_facts(const struct terminal *terminal, const struct trace *tra
     struct cost cost = cost_of_trace(trace, false);
     print_fact(terminal, "Command", trace_command_line(trace));
     print_fact(terminal, "Started", describe_start_time(trace));
+    const struct trace_machine *machine = &trace->described.machine;
+    if (*machine->processor)
+        print_fact(terminal, "Machine",
+                   string_format("%s, %s, %s", machine->host, machine->processor, machine->system));
     print_fact(terminal, "Duration", string_copy(format_duration(trace_duration_ns(trace)).text));
     print_fact(terminal, "State", describe_state(trace, verified));
     print_fact(terminal, "Calls", describe_calls(trace));

@@ -59,11 +59,11 @@ static struct error *write_code(struct trace *trace, const struct selection *sel
     FILE *stream = open_memstream(&json, &size);
     if (!stream)
         return error_from_errno("cannot annotate");
-    struct reading reading = {.trace = trace, .progress = progress};
     struct block_graphs graphs = {0};
     trace->damaged |= !block_graphs_load(&graphs, &trace->described);
     struct annotation annotation;
-    struct error *error = annotation_build(&reading, selection, &graphs, function, &annotation);
+    struct error *error =
+        annotation_build(trace, selection, &graphs, function, progress, &annotation);
     if (!error)
         annotation_write_json(&annotation, stream);
     annotation_free(&annotation);

@@ -92,7 +92,7 @@ static inline void nesting_await_turn(struct nesting *nesting, const struct enco
 
 static inline struct sink nesting_sink(struct nesting *nesting)
 {
-    return (struct sink){nesting->encoder.writer, &nesting->functions};
+    return (struct sink){nesting->encoder.writer, &nesting->functions, &nesting->encoder};
 }
 
 void nesting_free(struct nesting *nesting);

@@ -1,5 +1,7 @@
 #include "record/lifecycle/recording.h"
 
+#include <sys/utsname.h>
+
 #include "sys/clock.h"
 
 struct error *record_check_output(const char *output, const char *program)
@@ -31,7 +33,11 @@ void recording_set_command(struct recording *recording, char *const *words)
 static void open_writer(struct recording *recording)
 {
     const struct record_options *options = recording->options;
-    struct trace_start start = {.command = recording->command.items,
+    struct utsname machine = {0};
+    uname(&machine);
+    auto_free char *system = string_format("%s %s", machine.sysname, machine.release);
+    struct trace_start start = {.machine = {machine.machine, system, machine.nodename},
+                                .command = recording->command.items,
                                 .command_words = recording->command.count,
                                 .unix_ns = unix_ns(),
                                 .clock = options->filter->only_counts ? "none"

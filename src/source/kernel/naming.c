@@ -188,11 +188,11 @@ void kernel_names_stack(struct kernel_names *names, struct sink sink, const uint
         /* A call that never returns may be its function's last instruction. */
         const struct kernel_symbol *symbol = find_symbol(names, addresses[i] - (i > 0));
         if (symbol || !was_unknown)
-            sample_add_frame(frames,
-                             (struct sample_frame){function_of(names, sink, symbol),
-                                                   symbol ? addresses[i] - symbol->address : 0});
+            sample_add_frame(
+                frames, (struct sample_frame){function_of(names, sink, symbol),
+                                              symbol ? addresses[i] - symbol->address : 0, false});
         was_unknown = !symbol;
     }
     if (!count)
-        sample_add_frame(frames, (struct sample_frame){function_of(names, sink, NULL), 0});
+        sample_add_frame(frames, (struct sample_frame){function_of(names, sink, NULL), 0, false});
 }

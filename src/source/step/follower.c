@@ -4,7 +4,7 @@
  */
 #include "source/step/follower.h"
 
-#include "source/modules/block_finder.h"
+#include "analysis/block_finder.h"
 #include "target/process.h"
 
 /* Past this depth, the oldest was left by a handler that never returned. */

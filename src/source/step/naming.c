@@ -1,8 +1,8 @@
 /* Describes the functions that stepped threads ran. Their blocks are only known at the end: any
  * later jump could have split one. */
+#include "analysis/block_finder.h"
 #include "names/demangle.h"
 #include "names/names.h"
-#include "source/modules/block_finder.h"
 #include "source/modules/lister.h"
 #include "source/modules/selection.h"
 #include "source/step/code.h"

@@ -1,6 +1,6 @@
 /* Each round keys the functions that are still alone by less than the round before, and joins those
  * whose key is on both sides. */
-#include "cli/commands/diff_matching.h"
+#include "analysis/matching.h"
 
 #include <inttypes.h>
 

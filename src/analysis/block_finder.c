@@ -1,4 +1,4 @@
-#include "source/modules/block_finder.h"
+#include "analysis/block_finder.h"
 
 enum {
     IS_INSTRUCTION = 1,
