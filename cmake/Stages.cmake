@@ -35,23 +35,43 @@ function(fluoro_stage name)
   target_link_libraries(fluoro_${name} PUBLIC fluoro_settings ${ARG_USES})
 endfunction()
 
+# fluoro_test(NAME LABELS COMMAND...) declares a test, which shows as skipped if any of its cases is.
+function(fluoro_test name labels)
+  add_test(NAME ${name}
+    COMMAND ${PROJECT_SOURCE_DIR}/tests/support/verdict ${FLUORO_SKIPS}/${name} ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS "${labels}" SKIP_RETURN_CODE 77)
+endfunction()
+
 # fluoro_unit_test(NAME SOURCES file... USES library...) makes a cmocka test.
 function(fluoro_unit_test name)
   cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
   add_executable(test_${name} ${ARG_SOURCES})
   target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(test_${name} PRIVATE PkgConfig::cmocka ${ARG_USES})
-  add_test(NAME ${name} COMMAND test_${name})
-  set_tests_properties(${name} PROPERTIES LABELS unit)
+  fluoro_test(${name} unit $<TARGET_FILE:test_${name}>)
 endfunction()
 
-# fluoro_python_tests(PREFIX NAME...) runs each test_NAME.py, with the end-to-end tests' harness.
+# fluoro_python_tests(PREFIX [LABELS label...] [IMPORTS folder...] [ENVIRONMENT NAME=value...]
+#   [FIXTURES name...]) makes each test_NAME.py of this folder the test PREFIX_NAME. They may import
+# from tests/e2e, and from those folders of the repository.
 function(fluoro_python_tests prefix)
-  foreach(name ${ARGN})
-    add_test(NAME ${prefix}_${name}
-      COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
-    set_tests_properties(${prefix}_${name} PROPERTIES LABELS e2e
-      ENVIRONMENT "FLUORO=$<TARGET_FILE:fluoro>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/e2e")
+  cmake_parse_arguments(ARG "" "" "LABELS;IMPORTS;ENVIRONMENT;FIXTURES" ${ARGN})
+  if(NOT ARG_LABELS)
+    set(ARG_LABELS e2e)
+  endif()
+  list(PREPEND ARG_IMPORTS tests/e2e)
+  list(TRANSFORM ARG_IMPORTS PREPEND ${PROJECT_SOURCE_DIR}/)
+  list(JOIN ARG_IMPORTS : imports)
+  list(APPEND ARG_ENVIRONMENT FLUORO=$<TARGET_FILE:fluoro> PYTHONPATH=${imports})
+  file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
+  foreach(script ${scripts})
+    cmake_path(GET script STEM name)
+    string(REGEX REPLACE "^test" ${prefix} name ${name})
+    string(REPLACE ${prefix}_${prefix} ${prefix} name ${name})
+    fluoro_test(${name} "${ARG_LABELS}"
+      ${Python3_EXECUTABLE} -B ${PROJECT_SOURCE_DIR}/tests/support/run_cases.py ${script})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${ARG_ENVIRONMENT}"
+      FIXTURES_REQUIRED "${ARG_FIXTURES}")
   endforeach()
 endfunction()
 

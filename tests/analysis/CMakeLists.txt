@@ -2,3 +2,5 @@ fluoro_unit_test(model SOURCES model_test.c USES test_support fluoro_analysis)
 fluoro_unit_test(profile SOURCES profile_test.c USES test_support fluoro_analysis)
 fluoro_unit_test(replay SOURCES replay_test.c USES test_support fluoro_analysis)
 fluoro_unit_test(comparison SOURCES comparison_test.c USES fluoro_analysis test_support)
+fluoro_unit_test(block_profile SOURCES block_profile_test.c
+  USES test_support fluoro_analysis fluoro_source)

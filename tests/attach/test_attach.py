@@ -8,6 +8,7 @@ import time
 import unittest
 from pathlib import Path
 
+import machine
 from attached import HERE, AttachTest, code_of, mappings
 from harness import OWN_FAILURE
 
@@ -172,8 +173,7 @@ class Refusals(AttachTest):
         self.assert_refused(pid, f"process {self.busy.pid} is tracing it")
 
     def test_another_user(self):
-        if os.geteuid() != 0:
-            self.skipTest("only root can start a process as another user")
+        self.require(machine.root)
         pid = self.start()
         self.become_ordinary_user()
         self.assert_refused(pid, "another user.*sudo")

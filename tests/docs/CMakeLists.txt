@@ -1,4 +1,4 @@
-fluoro_python_tests(docs commands layout references)
+fluoro_python_tests(docs)
 
 # Compiled here only for the linters.
 add_library(docs_programs OBJECT EXCLUDE_FROM_ALL programs/app.c)

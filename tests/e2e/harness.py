@@ -59,6 +59,12 @@ class FluoroTest(unittest.TestCase):
             os.chown(path, NOBODY, NOBODY)
         self.identity = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
 
+    def require(self, *probes):
+        """Skips unless the machine permits these things of machine.py, to whoever runs fluoro."""
+        for probe in probes:
+            if obstacle := probe(self.identity):
+                self.skipTest(obstacle)
+
     def execute(self, *command, status=0, stdin=""):
         """`status` is what it must end with: one value or several."""
         done = subprocess.run(

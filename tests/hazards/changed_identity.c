@@ -15,6 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 #define KEEP __attribute__((noipa))
+#define NOT_PERMITTED 77
 
 static volatile long sink;
 KEEP void leaf(int i)
@@ -32,9 +33,12 @@ int main(void)
     int status;
     pid_t child = fork();
     if (!child) {
-        long changed = CHANGE;
+        if (CHANGE) {
+            perror("the change is refused");
+            exit(NOT_PERMITTED);
+        }
         work();
-        printf("%ld %d\n", changed, dlopen("libm.so.6", RTLD_NOW) != NULL);
+        printf("%d\n", dlopen("libm.so.6", RTLD_NOW) != NULL);
         fflush(stdout);
         execl("/bin/sh", "sh", "-c", "/bin/echo one; exit 3", NULL);
     }
@@ -42,4 +46,5 @@ int main(void)
         ptrace(PTRACE_CONT, child, 0, WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status));
     work();
     printf("%x\n", status);
+    return WEXITSTATUS(status) == NOT_PERMITTED ? NOT_PERMITTED : 0;
 }

@@ -20,7 +20,6 @@ SPAWNED_TIMES = 7
 DAEMON_TIMES = 5
 
 
-@unittest.skipUnless(shutil.which("apt-get"), "Debian's kernel is fetched with apt")
 class Guest(VisitTest, TracyTest):
     @classmethod
     def setUpClass(cls):

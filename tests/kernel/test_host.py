@@ -8,8 +8,9 @@ import subprocess
 import unittest
 from collections import Counter
 
+import machine
 from guest import HERE, build_visitor
-from harness import FLUORO, OWN_FAILURE, REPOSITORY
+from harness import FLUORO, REPOSITORY
 from visits import LEAST_BLOCKED_NS, NAP_NS, VisitTest
 
 # What programs/visitor.c starts.
@@ -21,17 +22,13 @@ PLANNING_NS = 20e6
 class HostTest(VisitTest):
     def setUp(self):
         super().setUp()
+        self.require(machine.context_switches)
         build_visitor(self.folder / "visitor")
 
-    def visit(self, *arguments, needs="off-CPU time"):
-        """Skips the test where fluoro says that it can't have what the test needs."""
+    def visit(self, *arguments):
         options = [word for word in arguments if str(word).startswith("-")]
         ways = [str(word) for word in arguments if word not in options]
-        done = self.record(*options, "./visitor", *ways)
-        refusal = re.search(rf"note +(no [^:]*(?:off-CPU time|{needs})[^:]*:.*)", done.stderr)
-        if refusal:
-            self.skipTest(refusal[1])
-        return done
+        return self.record(*options, "./visitor", *ways)
 
 
 class Switches(HostTest):
@@ -45,6 +42,7 @@ class Switches(HostTest):
 
     def test_an_ordinary_user_gets_them_too(self):
         self.become_ordinary_user()
+        self.require(machine.context_switches)
         self.visit("computes", "naps")
         self.assert_nap_is_blocked()
 
@@ -55,7 +53,6 @@ class Switches(HostTest):
         self.assertLess(self.functions()["loads"]["blocked_ns"], PLANNING_NS / 4)
 
     def test_a_program_that_records_itself_gets_them_for_its_older_threads_too(self):
-        self.visit()
         build = FLUORO.parent
         library = (f"-I{REPOSITORY}/include", f"-L{build}", f"-Wl,-rpath,{build}", "-lfluoro")
         self.execute("gcc", HERE / "programs/recording_itself.c", "-o", "itself", *library)
@@ -65,14 +62,13 @@ class Switches(HostTest):
 
     def test_the_rings_shrink_to_what_a_user_may_lock(self):
         self.become_ordinary_user()
-        self.visit()
+        self.require(machine.context_switches)
         self.execute(
             "prlimit", "--memlock=65536", self.program, "record", "./visitor", "computes", "naps"
         )
         self.assert_nap_is_blocked()
 
     def test_few_descriptors_go_to_the_calls_first(self):
-        self.visit()
         done = self.execute("prlimit", "--nofile=16", self.program, "record", "./visitor", "loads")
         self.assertRegex(done.stderr, "no off-CPU time.*ulimit -n")
         self.assert_calls({"ZSTD_versionString": 1})
@@ -90,8 +86,12 @@ class Switches(HostTest):
 
 
 class SystemCalls(HostTest):
+    def setUp(self):
+        super().setUp()
+        self.require(machine.kernel_samples, machine.system_calls)
+
     def visit(self, *arguments):
-        return super().visit("--kernel", *arguments, needs="system calls")
+        return super().visit("--kernel", *arguments)
 
     def test_each_is_under_the_function_that_made_it(self):
         self.visit(2000, "alternates")
@@ -131,17 +131,13 @@ class SystemCalls(HostTest):
         self.assertLess(self.query("info")["totals"]["blocked"], 10)
 
     def test_a_running_process_is_followed_from_the_attach_on(self):
-        self.visit()
+        self.require(machine.attaching)
         running = subprocess.Popen(
             ["./visitor", "10", *["alternates", "naps"] * 5000], cwd=self.folder
         )
         self.addCleanup(running.wait)
         self.addCleanup(running.kill)
-        done = self.record(
-            "--kernel", "-p", str(running.pid), "--duration", "1s", status=(0, OWN_FAILURE)
-        )
-        if "ptrace_scope" in done.stderr:
-            self.skipTest("Yama allows no attaching here")
+        self.record("--kernel", "-p", str(running.pid), "--duration", "1s")
         self.assertEqual(set(self.callers_of("getppid")) - {""}, {"asks_parent"})
         self.assert_nap_is_blocked()
 
@@ -157,22 +153,17 @@ class SystemCalls(HostTest):
 
 
 class Samples(HostTest):
-    def visit(self, *arguments):
-        done = super().visit("--kernel", *arguments, needs="kernel samples")
-        if "samples have no names" in done.stderr:
-            self.skipTest("this kernel hides its addresses")
-        return done
-
     def test_they_are_named_also_from_a_cache_that_is_old_or_cut(self):
+        self.require(machine.kernel_samples, machine.kernel_addresses)
         kept = self.cache / "fluoro" / "kernel.symbols"
-        self.visit("reads")
+        self.visit("--kernel", "reads")
         self.assert_reads_are_sampled()
         self.assertEqual(os.stat(kept).st_mode & 0o077, 0)
         text = kept.read_text()
         other = text.replace(" vfs_read\n", " other\n")
         for stale in (text, other[:-3], re.sub(r"version \w+", f"version {1:016}", other)):
             kept.write_text(stale)
-            self.visit("reads")
+            self.visit("--kernel", "reads")
             self.assert_reads_are_sampled()
 
 

@@ -1,8 +1,4 @@
-foreach(name hooks markers packaging)
-  add_test(NAME lib_${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
-  set_tests_properties(lib_${name} PROPERTIES LABELS e2e
-    ENVIRONMENT "FLUORO=$<TARGET_FILE:fluoro>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/e2e")
-endforeach()
+fluoro_python_tests(lib)
 set_property(TEST lib_hooks APPEND PROPERTY LABELS sanitize)
 
 # Compiled here only for the linters.

@@ -1,6 +1,6 @@
 set(fixtures ${CMAKE_CURRENT_BINARY_DIR}/fixtures)
-add_test(NAME names_fixtures COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/make-fixtures ${fixtures})
-set_tests_properties(names_fixtures PROPERTIES FIXTURES_SETUP names LABELS unit)
+fluoro_test(names_fixtures unit ${CMAKE_CURRENT_SOURCE_DIR}/make-fixtures ${fixtures})
+set_tests_properties(names_fixtures PROPERTIES FIXTURES_SETUP names)
 
 fluoro_unit_test(demangle SOURCES demangle_test.c USES fluoro_names)
 fluoro_unit_test(names SOURCES names_test.c USES fluoro_names)

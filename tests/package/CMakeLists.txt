@@ -1,1 +1,1 @@
-fluoro_python_tests(package install)
+fluoro_python_tests(package)

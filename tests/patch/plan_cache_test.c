@@ -129,7 +129,7 @@ TEST(plan_of_another_user_is_not_used)
 {
     auto_free char *path = store_plan(*state);
     if (chown(path, NOBODY, NOBODY))
-        skip(); /* only root can give a file away */
+        skip_because("only root can give a file away");
     assert_false(comes_from_cache(*state));
 }
 
@@ -145,7 +145,7 @@ TEST(no_folder_is_made_in_another_users_home)
 {
     struct cache *cache = *state;
     if (chown(cache->root, NOBODY, NOBODY))
-        skip(); /* only root can give a folder away */
+        skip_because("only root can give a folder away");
     assert_false(comes_from_cache(cache));
     assert_int_not_equal(access(cache->folder, F_OK), 0);
 }

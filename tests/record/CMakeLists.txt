@@ -1,6 +1,3 @@
 fluoro_unit_test(nesting SOURCES nesting_test.c USES fluoro_record)
-fluoro_unit_test(filter SOURCES filter_test.c USES fluoro_record)
-fluoro_fuzz_target(argument_spec SOURCES argument_spec_fuzz.c USES fluoro_record)
-fluoro_fuzz_target(filter SOURCES filter_fuzz.c USES fluoro_record)
+fluoro_unit_test(kernel_merge SOURCES kernel_merge_test.c USES fluoro_record)
 fluoro_unit_test(pool SOURCES pool_test.c USES fluoro_record fluoro_analysis test_support)
-fluoro_fuzz_target(source_cache SOURCES source_cache_fuzz.c USES fluoro_record)

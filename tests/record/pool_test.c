@@ -1,5 +1,6 @@
+#include <sched.h>
+
 #include "analysis/profile.h"
-#include "base/parallel.h"
 #include "record/drain/pool.h"
 #include "record/drain/reading.h"
 #include "support/recording.h"
@@ -51,10 +52,17 @@ static void fill_chunks(struct fixture *fixture, uint32_t channel, uint32_t spec
     shared->channels[channel].position = (uint64_t)chunk_end(chunk) << 32;
 }
 
+static int processors_allowed(void)
+{
+    cpu_set_t allowed;
+    assert_int_equal(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+    return CPU_COUNT(&allowed);
+}
+
 static void assert_drains_whole(uint32_t special_at)
 {
-    if (parallel_workers() < 2)
-        skip(); /* a pool needs two processors */
+    if (processors_allowed() < 2)
+        skip_because("a pool needs two processors");
     auto_free struct fixture *fixture = allocate(1, sizeof *fixture);
     struct tasks *tasks = &fixture->tasks;
     static const source_list no_sources;

@@ -4,12 +4,8 @@ set_property(TEST tracy_growing APPEND PROPERTY LABELS tracy)
 add_executable(tracy_scripted_trace scripted_trace.c)
 target_link_libraries(tracy_scripted_trace PRIVATE fluoro_trace)
 
-foreach(name stream server sources)
-  add_test(NAME tracy_${name}
-    COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
-  set_tests_properties(tracy_${name} PROPERTIES LABELS "e2e;tracy"
-    ENVIRONMENT "FLUORO=$<TARGET_FILE:fluoro>;SCRIPTED_TRACE=$<TARGET_FILE:tracy_scripted_trace>")
-endforeach()
+fluoro_python_tests(tracy LABELS e2e tracy
+  ENVIRONMENT SCRIPTED_TRACE=$<TARGET_FILE:tracy_scripted_trace>)
 set_property(TEST tracy_stream tracy_server APPEND PROPERTY LABELS sanitize)
 
 # Compiled here only for the linters.

@@ -1,6 +1,3 @@
-fluoro_unit_test(block_profile SOURCES profile_test.c
-  USES test_support fluoro_analysis fluoro_record)
-
 add_executable(block_sequence sequence.c)
 target_link_libraries(block_sequence PRIVATE fluoro_analysis)
 
@@ -10,14 +7,8 @@ target_include_directories(branch_steps PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(branch_steps PRIVATE _GNU_SOURCE)
 target_link_libraries(branch_steps PRIVATE ${ZYDIS_LIBRARY} ${CMAKE_DL_LIBS})
 
-foreach(name annotate stepping)
-  add_test(NAME step_${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
-  set_tests_properties(step_${name} PROPERTIES LABELS e2e ENVIRONMENT
-    "FLUORO=$<TARGET_FILE:fluoro>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/e2e:${PROJECT_SOURCE_DIR}/tests/lib")
-endforeach()
+fluoro_python_tests(step IMPORTS tests/lib)
 set_property(TEST step_annotate APPEND PROPERTY LABELS sanitize)
-
-fluoro_fuzz_target(annotate SOURCES annotate_fuzz.c USES fluoro_cli)
 
 # Compiled here only for the linters.
 add_library(stepping_user OBJECT EXCLUDE_FROM_ALL programs/own.c)

@@ -1,7 +1,9 @@
 /* Here a cycle is a nanosecond, and the tests count in microseconds. */
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "record/drain/kernel_merge.h"
@@ -302,8 +304,21 @@ static void *nap_often(void *unused)
     return unused;
 }
 
+static bool may_see_switches(void)
+{
+    struct perf_event_attr attributes = {.size = sizeof attributes,
+                                         .type = PERF_TYPE_SOFTWARE,
+                                         .config = PERF_COUNT_SW_DUMMY,
+                                         .exclude_kernel = true,
+                                         .context_switch = true};
+    auto_close int event = syscall(SYS_perf_event_open, &attributes, 0, -1, -1, 0);
+    return event >= 0;
+}
+
 TEST(every_thread_of_a_running_process_can_be_followed)
 {
+    if (!may_see_switches())
+        skip_because("perf_event_open is refused");
     int ready[2];
     assert_int_equal(pipe(ready), 0);
     pid_t child = fork();
@@ -324,10 +339,8 @@ TEST(every_thread_of_a_running_process_can_be_followed)
     }
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
-    if (the.notes.list.count) {
-        print_message("%s\n", the.notes.list.items[0]);
-        skip();
-    }
+    if (the.notes.list.count)
+        fail_msg("%s", the.notes.list.items[0]);
     assert_int_equal(feed->unclaimed.count, 2);
 }
 

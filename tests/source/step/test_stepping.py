@@ -12,11 +12,12 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
+import machine
 from harness import FLUORO, OWN_FAILURE, FluoroTest
 from library import pkg_config
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
-TOOLS = FLUORO.parent / "tests" / "step"
+TOOLS = FLUORO.parent / "tests/source/step"
 SHARED_FOLDER = tempfile.TemporaryDirectory(prefix="fluoro-test-")
 
 
@@ -166,9 +167,7 @@ class Endings(SteppingTest):
         self.assertEqual(recorder.communicate(timeout=self.time_limit)[0], "0\n")
 
     def test_attached_recorder_leaves_in_the_middle_of_a_call(self):
-        scope = Path("/proc/sys/kernel/yama/ptrace_scope")
-        if os.geteuid() and scope.exists() and scope.read_text().strip() != "0":
-            self.skipTest("Yama forbids attaching")
+        self.require(machine.attaching)
         self.environment["WAITS_FIRST"] = "1"
         target = self.spawn(program("cases.c"), "until_told")
         pid = target.stdout.readline().strip()
