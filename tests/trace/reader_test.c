@@ -26,7 +26,7 @@ TEST(what_is_no_trace_is_refused_with_its_cause)
     assert_bytes_refused("", 0, "empty");
     assert_bytes_refused("text", 4, "not a fluoro trace");
     assert_bytes_refused(TRACE_MAGIC, 5, "cut off");
-    assert_bytes_refused(TRACE_MAGIC "\2\0\0\0\375\377\377\377", TRACE_HEADER_SIZE, "newer");
+    assert_bytes_refused(TRACE_MAGIC "\177\0\0\0\200\377\377\377", TRACE_HEADER_SIZE, "newer");
 }
 
 TEST(a_later_description_replaces_an_earlier_one)
