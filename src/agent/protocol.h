@@ -182,6 +182,38 @@ struct mailbox {
     struct answer answer;
 };
 
+/* Why the agent let code run untraced. record/control/untraced.c has the words for each. */
+enum untraced_cause {
+    UNTRACED_NONE,
+    /* It could not ask for a library or a program to be patched. */
+    UNTRACED_CONFINED,
+    UNTRACED_NO_CHANNEL,
+    UNTRACED_WITHDRAWN,
+    UNTRACED_FOREIGN_LOADER,
+    /* Its process records no more. */
+    UNTRACED_THREAD_REGISTER,
+    UNTRACED_CLOCK,
+    UNTRACED_STRICT_SECCOMP,
+    UNTRACED_HANDLERS,
+    UNTRACED_PID_NAMESPACE,
+    UNTRACED_CAUSE_COUNT,
+};
+
+enum untraced_subject {
+    UNTRACED_PROCESS,
+    UNTRACED_PROGRAM,
+    UNTRACED_LIBRARY,
+};
+
+struct untraced_report {
+    _Atomic uint32_t cause; /* taken by setting it */
+    uint32_t subject;
+    char thread_name[16];
+    char path[232]; /* "" if it isn't known */
+};
+
+#define MOST_UNTRACED_REPORTS 64
+
 /* A lock-free stack of numbers: the low half is the top, the high half counts changes. */
 struct free_list {
     _Alignas(64) _Atomic uint64_t top;
@@ -201,8 +233,7 @@ struct shared {
     _Atomic uint32_t wants_nudge;  /* the recorder sleeps until a large chunk is full */
     _Atomic int32_t large_holders; /* threads whose chunk is large */
     _Atomic uint64_t dropped;      /* events of threads that have no channel */
-    _Atomic uint32_t unseen_loads, unseen_execs, unseen_steps; /* by threads that could not ask */
-    _Atomic uint32_t withdrawals;    /* processes that took away what probes need */
+    _Atomic uint32_t unseen_steps; /* by threads that could not ask */
     bool probes_blocks, only_counts; /* see blocks.h */
     struct free_list free_small, free_large, free_channels;
     _Atomic uint64_t requesters[CHANNEL_COUNT / 64 + 1];
@@ -213,6 +244,7 @@ struct shared {
     uint64_t namespace;    /* in which threads know their ids, or 0 if it is the recorder's */
     int32_t namespace_pid; /* a process in it */
     struct mailbox mailbox;
+    struct untraced_report untraced[MOST_UNTRACED_REPORTS];
     /* In a free list, the next number. For a chunk in use, the one that its thread had before. */
     _Atomic uint32_t chunk_links[CHUNK_COUNT + 1];
     _Atomic uint32_t channel_links[CHANNEL_COUNT + 1];

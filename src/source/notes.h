@@ -6,18 +6,25 @@
 #include "base/vector.h"
 #include "trace/writer.h"
 
-typedef VECTOR(char *) note_list;
+/* The strings are the list's own. */
+typedef VECTOR(struct trace_note) note_list;
 
 struct notes {
     pthread_mutex_t lock;
     note_list list;
-    size_t written, left_out;
+    size_t written;
 };
 
 #define NO_NOTES ((struct notes){.lock = PTHREAD_MUTEX_INITIALIZER})
 
 /* Adds a note, unless it is there already. */
 void notes_add(struct notes *notes, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* The same for code whose calls are missing, so that it counts as lost. The format gives its name:
+ * a file, or words such as "the rest of nginx". `why` is freed; its message is the cause, and its
+ * hint the way out. */
+void notes_add_untraced(struct notes *notes, struct error *why, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 /* Writes those that the trace doesn't have yet. */
 void notes_write(struct notes *notes, struct trace_writer *writer);

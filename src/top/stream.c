@@ -88,7 +88,10 @@ void stream_describe(struct stream *stream, bool ends_interval, struct snapshot 
     head->lost_events = stream->tally.lost_events;
     head->pid = described->threads.count ? (int)described->threads.items[0].pid : 0;
     head->command = add_joined(draft, described->command.items, described->command.count, ' ');
-    head->notes = add_joined(draft, described->notes.items, described->notes.count, '\n');
+    auto_vector VECTOR(const char *) notes = {0};
+    vector_each (note, &described->notes)
+        vector_push(&notes, note->text);
+    head->notes = add_joined(draft, notes.items, notes.count, '\n');
     head->knows_switches = stream->tally.knows_switches;
     vector_each (attachment, &described->attachments)
         head->knows_switches |= attachment->type == ATTACHMENT_SWITCHES;

@@ -199,18 +199,28 @@ static void read_thread(struct descriptions *all, struct cursor *in)
     all->threads.items[thread.id] = thread;
 }
 
-void describe_note(buffer *out, const char *text)
+void describe_note(buffer *out, const struct trace_note *note)
 {
     auto_vector buffer fields = {0};
-    put_text(&fields, text);
+    put_text(&fields, note->text);
+    if (note->untraced && *note->untraced) {
+        put_text(&fields, note->untraced);
+        put_text(&fields, note->cause);
+        put_text(&fields, note->remedy);
+    }
     put_entry(out, ENTRY_NOTE, &fields);
 }
 
 static void read_note(struct descriptions *all, struct cursor *in)
 {
-    const char *text = cursor_string(in);
+    struct trace_note note = {cursor_string(in), "", "", ""};
+    if (cursor_left(in)) {
+        note.untraced = cursor_string(in);
+        note.cause = cursor_string(in);
+        note.remedy = cursor_string(in);
+    }
     if (!in->failed)
-        vector_push(&all->notes, text);
+        vector_push(&all->notes, note);
 }
 
 void describe_attachment(buffer *out, const struct trace_attachment *attachment)

@@ -16,7 +16,7 @@ void describe_clock(buffer *out, const struct trace_clock *clock);
 void describe_module(buffer *out, const struct trace_module *module);
 void describe_function(buffer *out, const struct trace_function *function);
 void describe_thread(buffer *out, const struct trace_thread *thread);
-void describe_note(buffer *out, const char *text);
+void describe_note(buffer *out, const struct trace_note *note);
 void describe_attachment(buffer *out, const struct trace_attachment *attachment);
 void describe_kind(buffer *out, const struct kind_change *change);
 void describe_end(buffer *out, const struct trace_end *end);
@@ -32,7 +32,7 @@ struct descriptions {
     VECTOR(struct trace_module) modules;
     VECTOR(struct trace_function) functions;
     VECTOR(struct trace_thread) threads;
-    VECTOR(const char *) notes;
+    VECTOR(struct trace_note) notes;
     VECTOR(struct trace_attachment) attachments; /* their `function` is not checked */
     VECTOR(struct kind_change) kind_changes;     /* nor is theirs */
     bool has_end;

@@ -84,6 +84,13 @@ struct trace_thread {
     uint32_t signal; /* the signal that is known to have killed its process, or 0 */
 };
 
+/* Something that readers should know. */
+struct trace_note {
+    const char *text; /* one line, which says all */
+    /* If it tells of code whose calls are missing: which, why, and the way out. */
+    const char *untraced, *cause, *remedy;
+};
+
 /* Something more about the trace or one function. Unlike descriptions, these add up. */
 enum attachment_type {
     ATTACHMENT_CALLS = 1,   /* `number` calls were counted, at no known time or thread */

@@ -142,9 +142,9 @@ void trace_write_thread(struct trace_writer *writer, const struct trace_thread *
     flush_if_full(writer);
 }
 
-void trace_write_note(struct trace_writer *writer, const char *text)
+void trace_write_note(struct trace_writer *writer, const struct trace_note *note)
 {
-    describe_note(&writer->descriptions, text);
+    describe_note(&writer->descriptions, note);
     flush_if_full(writer);
 }
 

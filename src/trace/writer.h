@@ -18,8 +18,7 @@ void trace_write_clock(struct trace_writer *writer, const struct trace_clock *cl
 void trace_write_module(struct trace_writer *writer, const struct trace_module *module);
 void trace_write_function(struct trace_writer *writer, const struct trace_function *function);
 void trace_write_thread(struct trace_writer *writer, const struct trace_thread *thread);
-/* Something that readers should know, such as a child that ran untraced. One line. */
-void trace_write_note(struct trace_writer *writer, const char *text);
+void trace_write_note(struct trace_writer *writer, const struct trace_note *note);
 void trace_write_attachment(struct trace_writer *writer, const struct trace_attachment *attachment);
 /* In the order of time for each function. */
 void trace_write_kind(struct trace_writer *writer, const struct kind_change *change);

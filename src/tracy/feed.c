@@ -311,7 +311,7 @@ static void send_notes(struct tracy_feed *feed)
 {
     const struct descriptions *described = &feed->source->trace->described;
     while (feed->notes_sent < described->notes.count) {
-        auto_free char *note = text_printable(described->notes.items[feed->notes_sent++]);
+        auto_free char *note = text_printable(described->notes.items[feed->notes_sent++].text);
         tracy_send_trace_info(&feed->wire, note);
     }
 }

@@ -80,7 +80,7 @@ void viewer_write_facts(const struct viewer *viewer, buffer *out)
     reply_member(out, "hasSwitches", trace_has_switches(trace));
     reply_open(out, "\"notes\":[");
     vector_each (note, &trace->described.notes)
-        reply_text(out, *note);
+        reply_text(out, note->text);
     buffer_text(out, "],\"threads\":[");
     vector_each (thread, &trace->described.threads) {
         reply_open(out, "[");

@@ -121,7 +121,7 @@ TEST(no_view_passes_on_an_escape_sequence)
     trace_write_thread(recording.writer, &(struct trace_thread){.name = "\033[2J"});
     trace_write_module(recording.writer,
                        &(struct trace_module){.path = "\033c", .build_id = "\033"});
-    trace_write_note(recording.writer, "noted\033[2J");
+    trace_write_note(recording.writer, &(struct trace_note){.text = "noted\033[2J"});
     recording_finish(&recording);
     for (size_t i = 0; i < COUNT_OF(every_view); i++) {
         auto_outcome struct outcome outcome = run(&recording, every_view[i]);
@@ -138,7 +138,7 @@ TEST(every_view_of_a_damaged_trace_warns_and_succeeds)
     recording_damage_record(&recording, trace->index.blocks.items[1].offset);
     for (size_t i = 0; i < COUNT_OF(every_view); i++)
         assert_says(&recording, every_view[i], EXIT_SUCCESS, "", "is damaged");
-    assert_says(&recording, "info --verify --format json", 0, "\"complete\": false", "");
+    assert_says(&recording, "info --verify --format json", 1, "\"complete\": false", "is damaged");
 }
 
 TEST(every_view_takes_a_trace_without_calls)

@@ -131,7 +131,7 @@ class Disturbances(BlocksTest):
             with self.subTest(mode):
                 done = self.run_case("gs", *options)
                 self.assertEqual(done.stdout, self.execute("./prog", "gs").stdout)
-                self.assertIn("1 process(es) stopped being recorded", done.stderr)
+                self.assertIn("the rest of prog ran untraced: it set the GS", done.stderr)
                 self.assertEqual(self.calls()["probed_mix"], 1)
 
     def test_refused_function_keeps_its_calls_and_is_named(self):

@@ -340,7 +340,7 @@ TEST(every_thread_of_a_running_process_can_be_followed)
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
     if (the.notes.list.count)
-        fail_msg("%s", the.notes.list.items[0]);
+        fail_msg("%s", the.notes.list.items[0].text);
     assert_int_equal(feed->unclaimed.count, 2);
 }
 

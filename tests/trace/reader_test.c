@@ -97,7 +97,7 @@ TEST(records_and_entries_of_unknown_types_are_skipped)
 
     auto_vector buffer entries = {0};
     buffer_bytes(&entries, (uint8_t[]){unknown_type, 2, 0xff, 0xff}, 4);
-    describe_note(&entries, "still read");
+    describe_note(&entries, &(struct trace_note){.text = "still read"});
     struct column_packer packer = column_packer_new();
     record_begin(&record);
     column_write(&packer, &record, entries.items, entries.count, PACK_BOUNDED);
@@ -109,7 +109,7 @@ TEST(records_and_entries_of_unknown_types_are_skipped)
     auto_trace struct trace *trace = recording_open(&recording);
     assert_false(trace->damaged);
     assert_int_equal(trace->calls, 1);
-    assert_string_equal(trace->described.notes.items[0], "still read");
+    assert_string_equal(trace->described.notes.items[0].text, "still read");
 }
 
 /* The sample must never be rewritten. It holds the script `main( 10 ^kept( 300 ) payload lost 7

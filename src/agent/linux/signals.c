@@ -21,7 +21,7 @@ static uint64_t thunk_for(uint64_t handler)
         if (atomic_compare_exchange_strong(&agent_handlers[i], &found, handler) || found == handler)
             return (uint64_t)agent_handler_thunks + i * HANDLER_THUNK_SIZE;
     }
-    withdraw();
+    withdraw(UNTRACED_HANDLERS);
     return handler;
 }
 

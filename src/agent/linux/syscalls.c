@@ -9,6 +9,7 @@
 
 #include "agent/linux/signals.h"
 #include "agent/linux/tasks.h"
+#include "agent/linux/untraced.h"
 
 /* The largest errno. */
 #define LAST_ERROR 4095
@@ -52,7 +53,8 @@ static void on_mmap(struct syscall_frame *frame)
     if (!(protection & PROT_EXEC) || (flags & (MAP_ANONYMOUS | MAP_SHARED)))
         return;
     if (!is_in_loader(frame->after)) {
-        shared_memory()->unseen_loads += !!(flags & MAP_DENYWRITE); /* as glibc marks its own */
+        if (flags & MAP_DENYWRITE) /* as glibc marks its own */
+            report_library(UNTRACED_FOREIGN_LOADER, frame->arguments[4]);
         return;
     }
     if (!perform(frame))
@@ -60,7 +62,7 @@ static void on_mmap(struct syscall_frame *frame)
     const uint64_t mapping[4] = {frame->number, frame->arguments[1], frame->arguments[4],
                                  frame->arguments[5]};
     if (!request(REQUEST_LOAD, mapping) && agent_settings.is_recording)
-        shared_memory()->unseen_loads++;
+        report_library(cause_of_refusal(), frame->arguments[4]);
 }
 
 /* A program that means to rewrite its code, or to discard its pages, gets its own bytes back first.
@@ -122,14 +124,16 @@ static void on_arch_prctl(struct syscall_frame *frame)
 {
     uint64_t *base = (uint64_t *)frame->arguments[1];
     const struct shared *shared = shared_memory();
-    if (frame->arguments[0] == ARCH_SET_GS && (shared->probes_blocks || shared->only_counts))
-        request(REQUEST_WITHDRAW, (const uint64_t[4]){0});
-    if (frame->arguments[0] == ARCH_SET_GS)
-        withdraw();
-    else if (frame->arguments[0] == ARCH_GET_GS && perform(frame) &&
-             (*base == (uint64_t)&agent_no_channel ||
-              *base - (uint64_t)shared_memory() < sizeof(struct shared)))
+    if (frame->arguments[0] == ARCH_SET_GS) {
+        report_process(UNTRACED_THREAD_REGISTER);
+        if (shared->probes_blocks || shared->only_counts)
+            request(REQUEST_WITHDRAW, (const uint64_t[4]){0});
+        stop_recording();
+    } else if (frame->arguments[0] == ARCH_GET_GS && perform(frame) &&
+               (*base == (uint64_t)&agent_no_channel ||
+                *base - (uint64_t)shared_memory() < sizeof(struct shared))) {
         *base = 0;
+    }
 }
 
 static void on_exec(struct syscall_frame *frame)
@@ -138,10 +142,10 @@ static void on_exec(struct syscall_frame *frame)
     const uint64_t file[4] = {has_folder ? frame->arguments[0] : (uint64_t)AT_FDCWD,
                               frame->arguments[has_folder]};
     bool is_followed = request(REQUEST_EXEC, file);
-    bool is_missed = !is_followed && !recorder_is_gone();
-    shared_memory()->unseen_execs += is_missed;
+    struct untraced_report *report =
+        is_followed ? NULL : report_program(cause_of_refusal(), file[1]);
     perform(frame);
-    shared_memory()->unseen_execs -= is_missed;
+    retract_report(report);
     if (is_followed)
         request(REQUEST_NO_EXEC, file);
 }
@@ -153,7 +157,7 @@ static void on_seccomp(struct syscall_frame *frame, bool is_strict, bool all_thr
         return;
     confine(all_threads);
     if (is_strict)
-        withdraw();
+        withdraw(UNTRACED_STRICT_SECCOMP);
 }
 
 static void on_prctl(struct syscall_frame *frame)
@@ -164,7 +168,7 @@ static void on_prctl(struct syscall_frame *frame)
     else if (option == PR_SET_NAME && perform(frame))
         note_own_name();
     else if (option == PR_SET_TSC && frame->arguments[1] == PR_TSC_SIGSEGV)
-        withdraw();
+        withdraw(UNTRACED_CLOCK);
     else if (option == SERVICES_PRCTL && is_readable(frame->arguments[1])) {
         services_fill((struct services *)frame->arguments[1]);
         finish(frame, 0);

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "agent/linux/signals.h"
+#include "agent/linux/untraced.h"
 
 #pragma GCC visibility push(hidden)
 extern const char agent_spawn[];
@@ -40,9 +41,9 @@ void stop_recording(void)
         atomic_compare_exchange_strong(&agent_settings.is_recording, &generation, 0);
 }
 
-void withdraw(void)
+void withdraw(enum untraced_cause cause)
 {
-    shared_memory()->withdrawals += agent_settings.is_recording;
+    report_process(cause);
     stop_recording();
 }
 
@@ -135,10 +136,12 @@ static void introduce_child(struct channel *channel, bool is_process)
     if (!may_call_kernel())
         return;
     /* In a new PID namespace, the ids that we learn would name other processes to the recorder. */
-    if (is_process && kernel_call(SYS_getppid, 0, 0, 0, 0, 0, 0) == 0)
+    if (is_process && kernel_call(SYS_getppid, 0, 0, 0, 0, 0, 0) == 0) {
+        report_process(UNTRACED_PID_NAMESPACE);
         leave_channel(channel);
-    else
+    } else {
         channel->tid = (int32_t)kernel_call(SYS_gettid, 0, 0, 0, 0, 0, 0);
+    }
 }
 
 void agent_on_spawned(struct syscall_frame *frame)

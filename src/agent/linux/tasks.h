@@ -24,7 +24,7 @@ void note_own_name(void);
 void confine(bool all_threads);
 
 /* Stops recording because the program takes away what probes need, and tells the recorder. */
-void withdraw(void);
+void withdraw(enum untraced_cause cause);
 
 void agent_on_syscall(struct syscall_frame *frame);
 

@@ -225,10 +225,15 @@ static char *describe_calls(const struct trace *trace)
     uint64_t untimed = trace_untimed_calls(trace, NULL);
     auto_free char *counted =
         string_format(", %s only counted", trace->calls ? format_count(untimed).text : "all");
-    return string_format("%s of %s function%s%s; %s event%s lost",
-                         format_count(trace->calls + untimed).text, format_count(functions).text,
-                         plural(functions), untimed ? counted : "",
-                         format_count(trace->lost_events).text, plural(trace->lost_events));
+    size_t untraced = 0;
+    vector_each (note, &trace->described.notes)
+        untraced += *note->untraced != 0;
+    auto_free char *events = string_format("%s event%s lost", format_count(trace->lost_events).text,
+                                           plural(trace->lost_events));
+    return string_format("%s of %s function%s%s; %s%s", format_count(trace->calls + untimed).text,
+                         format_count(functions).text, plural(functions), untimed ? counted : "",
+                         untraced && !trace->lost_events ? "some were lost" : events,
+                         untraced ? " (see below for what ran untraced)" : "");
 }
 
 static void print_facts(const struct terminal *terminal, const struct trace *trace,
@@ -346,12 +351,16 @@ static int run(char **words)
         write_json(reading.trace, known, settings.verify);
     else if (!error)
         print_info(reading.trace, known, settings.verify);
+    if (!error && settings.verify && reading.trace->damaged)
+        error = error_hint(error_new("%s is damaged", reading.trace->path),
+                           "commands read the parts that are whole; for the rest, copy or record "
+                           "it again");
     return reading_finish(&reading, error);
 }
 
 static const struct command_option options[] = {
     {"verify", 0, OPTION_FLAG, offsetof(struct settings, verify),
-     .help = "read every event, and check that the trace is sound"},
+     .help = "read every event, and fail if the trace is damaged"},
     {"format", 0, OPTION_CHOICE, offsetof(struct settings, format), "FORMAT",
      .help = "the form of the output", .choices = format_names},
     {0},

@@ -56,22 +56,38 @@ static void print_functions(const struct module_totals *totals)
               filtered ? filtered : "", format_count(totals->ran).text);
 }
 
-static void print_events(const struct call_totals *events, uint64_t kernel_lost, bool is_cut)
+static void print_losses(const struct record_result *result)
 {
+    uint64_t events = result->events.lost_events;
+    bool has_loss = result->is_cut || result->is_full || events;
+    if (result->is_cut)
+        print_row(STYLE_RED, "lost", "all that came after the file could no longer be written");
+    else if (result->is_full)
+        print_row(STYLE_RED, "lost", "all that came after the file reached --max-size");
+    if (events)
+        print_row(STYLE_RED, "lost", "%s event%s", format_count(events).text, plural(events));
+    vector_each (note, &result->notes) {
+        if (!*note->untraced)
+            continue;
+        print_row(STYLE_RED, "lost", "%s ran untraced: %s", note->untraced, note->cause);
+        print_row(STYLE_PLAIN, "", "%s", note->remedy);
+        has_loss = true;
+    }
+    if (!has_loss && result->kernel.lost)
+        print_row(STYLE_YELLOW, "lost", "only some of the kernel's records");
+    else if (!has_loss)
+        print_row(STYLE_PLAIN, "lost", "nothing");
+}
+
+static void print_events(const struct record_result *result)
+{
+    const struct call_totals *events = &result->events;
     auto_free char *processes =
         events->processes > 1 ? string_format(" of %u processes", events->processes) : NULL;
     print_row(STYLE_PLAIN, "calls", "%s in %s, on %s thread%s%s", format_count(events->calls).text,
               format_duration(events->duration_ns).text, format_count(events->threads).text,
               plural(events->threads), processes ? processes : "");
-    if (is_cut)
-        print_row(STYLE_RED, "lost", "all that came after the file could no longer be written");
-    else if (events->lost_events)
-        print_row(STYLE_RED, "lost", "%s event%s", format_count(events->lost_events).text,
-                  plural(events->lost_events));
-    else if (kernel_lost)
-        print_row(STYLE_YELLOW, "lost", "only some of the kernel's records");
-    else
-        print_row(STYLE_PLAIN, "lost", "nothing");
+    print_losses(result);
     if (events->inferred_ends)
         print_row(STYLE_PLAIN, "inferred", "the end of %s call%s",
                   format_count(events->inferred_ends).text, plural(events->inferred_ends));
@@ -131,7 +147,7 @@ void print_summary(const struct record_options *options, const struct record_res
         print_row(STYLE_YELLOW, "muted",
                   "%s hot function%s, to keep the budget; their later calls are not counted",
                   format_count(result->functions.muted).text, plural(result->functions.muted));
-    print_events(&result->events, result->kernel.lost, result->is_cut);
+    print_events(result);
     print_kernel(&result->kernel);
     if (result->steps.instructions)
         print_row(STYLE_PLAIN, "stepped", "%s instructions in %s, by %s",
@@ -143,7 +159,8 @@ void print_summary(const struct record_options *options, const struct record_res
     else
         print_slowdown(options, result);
     vector_each (note, &result->notes)
-        print_row(STYLE_YELLOW, "note", "%s", *note);
+        if (!*note->untraced)
+            print_row(STYLE_YELLOW, "note", "%s", note->text);
     if (result->functions.ran_unnamed > result->functions.ran / 2) {
         auto_free char *advice = names_advice(result->functions.most_unnamed);
         print_row(STYLE_PLAIN, "names", "%s", advice);

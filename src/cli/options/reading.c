@@ -243,7 +243,8 @@ enum style share_style(uint64_t part, uint64_t whole)
 void print_notes(const struct terminal *terminal, const struct trace *trace)
 {
     vector_each (note, &trace->described.notes) {
-        auto_free char *line = string_format("Note: %s", *note);
+        auto_free char *line =
+            string_format("%s: %s", *note->untraced ? "Lost" : "Note", note->text);
         terminal_print_line(terminal, STYLE_YELLOW, line);
     }
 }
@@ -254,6 +255,17 @@ void write_trace_state(struct json *json, const struct trace *trace)
     json_number(json, "lost_events", trace->lost_events);
     json_begin_array(json, "notes");
     vector_each (note, &trace->described.notes)
-        json_string(json, NULL, *note);
+        json_string(json, NULL, note->text);
+    json_end_array(json);
+    json_begin_array(json, "untraced");
+    vector_each (note, &trace->described.notes) {
+        if (!*note->untraced)
+            continue;
+        json_begin_object(json, NULL);
+        json_string(json, "name", note->untraced);
+        json_string(json, "cause", note->cause);
+        json_string(json, "remedy", note->remedy);
+        json_end_object(json);
+    }
     json_end_array(json);
 }

@@ -19,8 +19,7 @@ static struct error *leave_out(struct joining *joining, const char *path, bool i
 {
     if (is_needed)
         return error_wrap(err, "%s", path);
-    notes_add(joining->supervisor->modules->notes, "%s was not traced: %s", path, err->message);
-    error_free(err);
+    notes_add_untraced(joining->supervisor->modules->notes, err, "%s", path);
     return NULL;
 }
 

@@ -86,7 +86,8 @@ static struct error *patch_program(struct supervisor *supervisor, struct tracee 
 {
     struct module *program, *loader = NULL;
     if (process_is_confined(tracee_id(tracee)))
-        return error_new("it runs under a seccomp filter of its own");
+        return error_hint(error_new("it runs under a seccomp filter of its own"),
+                          "turn the sandbox off, or attach with -p and --trust-seccomp");
     struct error *err = modules_get(supervisor->modules, startup->program_fd, true, &program);
     if (!err)
         err = module_check_traceable(program);
@@ -113,7 +114,7 @@ static struct error *patch_program(struct supervisor *supervisor, struct tracee 
     err = install(supervisor, tracee, agent, program, startup->entry - program->image.entry,
                   is_first && supervisor->wants_start);
     if (err && !process_is_dying(tracee_id(tracee)))
-        notes_add(supervisor->modules->notes, "%s was not traced: %s", program->path, err->message);
+        notes_add_untraced(supervisor->modules->notes, take(err), "%s", program->path);
     error_free(err);
     return NULL;
 }
@@ -137,17 +138,16 @@ struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_f
         err = patch_program(supervisor, tracee, channel, &startup, is_first);
 
     bool is_fatal = err && is_first && err->number != ENOTSUP && !process_is_dying(pid);
+    if (err && channel)
+        free_list_give(&shared->free_channels, shared->channel_links, channel);
     if (!err) {
         if (is_first)
             sources_follow_thread(supervisor->sources, pid);
         drain_exec(supervisor->drain, pid, channel);
     } else if (!is_fatal && !process_is_dying(pid)) {
         auto_free char *path = descriptor_path(startup.program_fd);
-        notes_add(supervisor->modules->notes, "%s ran untraced: %s", *path ? path : "a program",
-                  err->message);
+        notes_add_untraced(supervisor->modules->notes, take(err), "%s", path);
     }
-    if (err && channel)
-        free_list_give(&shared->free_channels, shared->channel_links, channel);
     if (is_fatal)
         kill(pid, SIGKILL);
     tracee_release(tracee);
@@ -179,7 +179,17 @@ static void withdraw(struct supervisor *supervisor, struct tracee *tracee, uint6
 {
     blocks_withdraw(supervisor->modules, tracee, agent);
     error_free(install_set_recording(tracee, agent, false));
-    supervisor->memory->shared->withdrawals++;
+}
+
+static void withdraw_for(struct supervisor *supervisor, struct tracee *tracee, uint64_t agent,
+                         const struct module *module)
+{
+    char name[THREAD_NAME_SIZE] = "";
+    process_thread_name(tracee_id(tracee), name);
+    withdraw(supervisor, tracee, agent);
+    notes_add_untraced(supervisor->modules->notes,
+                       error_new("no process is safe to trace while %s is not", module->path),
+                       "the rest of %s", name);
 }
 
 static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
@@ -195,14 +205,13 @@ static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
     if (!err)
         err = tracee_stop(tid, &tracee);
     if (!err && (err = module_check_traceable(module)))
-        withdraw(supervisor, tracee, agent);
+        withdraw_for(supervisor, tracee, agent, module);
     if (!err)
         err = install(supervisor, tracee, agent, module, bias, false);
     tracee_release(tracee);
     if (err && !process_is_dying(tid)) {
         auto_free char *path = descriptor_path(fd);
-        notes_add(supervisor->modules->notes, "%s was not traced: %s", *path ? path : "a library",
-                  err->message);
+        notes_add_untraced(supervisor->modules->notes, take(err), "%s", path);
     }
 }
 
@@ -217,7 +226,7 @@ static void serve_restore(struct supervisor *supervisor, int tid, uint64_t agent
     if (!err)
         err = module_restore(module, tracee, agent, area[2]);
     if (!err && module_watches_syscalls(module))
-        withdraw(supervisor, tracee, agent);
+        withdraw_for(supervisor, tracee, agent, module);
     tracee_release(tracee);
     if (err)
         notes_add(
@@ -225,9 +234,11 @@ static void serve_restore(struct supervisor *supervisor, int tid, uint64_t agent
             "the program made the code of %s writable, and we could not take our patches out: %s",
             module->path, err->message);
     else
-        notes_add(supervisor->modules->notes,
-                  "%s was not traced after the program made its code writable, or discarded it",
-                  module->path);
+        notes_add_untraced(supervisor->modules->notes,
+                           error_hint(error_new("the program made its code writable, or discarded "
+                                                "it, and got its own bytes back"),
+                                      "attach with -p once it is done with that"),
+                           "the rest of %s", module->path);
 }
 
 static bool serve_lock(int tid, const uint64_t arguments[4])
@@ -254,14 +265,15 @@ static void serve_exec(struct supervisor *supervisor, int tid, const uint64_t fi
     auto_free char *path = process_resolve_path(tid, (int)file[0], file[1]);
     auto_free char *interpreter = program_interpreter(path);
     bool is_privileged = program_is_privileged(interpreter ? interpreter : path);
-    auto_error struct error *err = is_privileged
-                                       ? error_new("it is setuid, and would lose its privileges")
-                                       : tracee_watch(tid);
+    auto_error struct error *err =
+        is_privileged ? error_hint(error_new("it is setuid, and would lose its privileges"),
+                                   "run fluoro with sudo")
+                      : tracee_watch(tid);
     if (!err)
         vector_push(&supervisor->execs,
                     (struct exec_in_flight){process_of_thread(tid), tid, monotonic_ns()});
     if (err && access(path, X_OK) == 0 && !process_is_dying(tid))
-        notes_add(supervisor->modules->notes, "%s ran untraced: %s", basename(path), err->message);
+        notes_add_untraced(supervisor->modules->notes, take(err), "%s", basename(path));
 }
 
 /* The channel is the program's to overwrite, and an id may have passed to another process. */
@@ -269,6 +281,17 @@ static bool is_ours(const struct supervisor *supervisor, int tid, uint64_t setti
 {
     return tid > 0 && resident_is_there(tid, &(struct resident){settings - agent_header()->settings,
                                                                 {.cookie = supervisor->cookie}});
+}
+
+static void note_uninspectable(struct supervisor *supervisor, int tid)
+{
+    char name[THREAD_NAME_SIZE] = "a process";
+    process_thread_name(tid, name);
+    notes_add_untraced(
+        supervisor->modules->notes,
+        error_hint(error_new("we may not inspect that process, as after a change of user"),
+                   "run fluoro with sudo"),
+        "code that %s loaded or started", name);
 }
 
 static void answer(struct shared *shared, uint32_t channel)
@@ -302,8 +325,7 @@ static void serve(struct supervisor *supervisor, uint32_t channel)
         supervisor_forget_exec(supervisor, tid);
     } else if (!is_ours(supervisor, tid, settings)) {
         if (!process_is_dying(tid) && kind != REQUEST_STARTED)
-            notes_add(supervisor->modules->notes,
-                      "a process that we may not inspect loaded or ran code, which was not traced");
+            note_uninspectable(supervisor, tid);
     } else if (kind == REQUEST_LOAD) {
         uint64_t start_ns = monotonic_ns();
         serve_load(supervisor, tid, settings - agent_header()->settings, arguments);

@@ -59,11 +59,10 @@ static struct error *open_process(struct recording *recording)
     process_list_all(&attach->older);
     auto_vector id_list children = {0};
     process_children(native->pid, &children);
-    if (children.count)
-        notes_add(&recording->notes,
-                  "its %zu child process(es) were running already, and are not traced; attach "
-                  "to one, such as %d",
-                  children.count, children.items[0]);
+    vector_each (child, &children)
+        notes_add_untraced(&recording->notes,
+                           error_hint(error_new("it was running already"), "attach to it with -p"),
+                           "child process %d", *child);
     native_read_command(native, attach->joining.tid);
     native->memory.shared->namespace = process_foreign_namespace(attach->joining.tid);
     native->memory.shared->namespace_pid = native->pid;

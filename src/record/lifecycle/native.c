@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "isa/clock.h"
+#include "record/control/untraced.h"
 #include "record/drain/counts.h"
 #include "source/modules/blocks.h"
 #include "sys/clock.h"
@@ -30,25 +31,6 @@ static struct error *start_probes(struct source *source, struct trace_writer *wr
     return NULL;
 }
 
-static void note_unseen(const struct shared *shared, struct notes *notes)
-{
-    if (shared->unseen_execs)
-        notes_add(
-            notes,
-            "%u program(s) ran untraced: started under a seccomp filter, or by an untraced thread",
-            shared->unseen_execs);
-    if (shared->unseen_loads)
-        notes_add(notes,
-                  "%u library load(s) were not traced: made by a static program, under a "
-                  "seccomp filter, or by an untraced thread",
-                  shared->unseen_loads);
-    if (shared->withdrawals)
-        notes_add(notes,
-                  "%u process(es) stopped being recorded: they took the clock or the GS "
-                  "register, or ran code that we can't watch",
-                  shared->withdrawals);
-}
-
 /* Programs that are still running record no more. */
 static void stop_probes(struct source *source, struct trace_end *end)
 {
@@ -57,7 +39,7 @@ static void stop_probes(struct source *source, struct trace_end *end)
     drain_stop(take(native->supervisor.drain), &result->events, end);
     supervisor_dismiss(&native->supervisor);
     budget_close(take(native->budget));
-    note_unseen(native->memory.shared, &native->recording.notes);
+    untraced_take_reports(native->memory.shared, &native->recording.notes);
     result->patching_ns = native->supervisor.patching_ns;
     result->can_mute =
         !filter_has_blocks(native->modules.filter) && !native->modules.filter->only_counts;

@@ -33,6 +33,7 @@ struct record_result {
     bool is_complete;
     bool can_mute; /* a budget would have worked */
     bool is_cut;   /* the file couldn't be written to its end */
+    bool is_full;  /* or has reached its limit */
     uint64_t file_size;
     uint64_t patching_ns, first_patching_ns; /* in all, and before the first instruction */
     uint64_t attach_pause_ns, detach_pause_ns;

@@ -85,6 +85,7 @@ static struct error *close_writer(struct recording *recording, const struct trac
     if (trace_writer_is_full(recording->writer)) {
         notes_add(&recording->notes,
                   "the recording stopped at --max-size; --last would keep its end instead");
+        result->is_full = true;
         result->is_complete = false;
     }
     notes_write(&recording->notes, recording->writer);

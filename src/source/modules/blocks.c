@@ -104,7 +104,8 @@ static void note_refusal(struct modules *modules, struct module *module, uint32_
     auto_free char *name =
         symbol ? demangle(symbol) : string_format("%s+0x%" PRIx64, basename(module->path), address);
     if (function->block_refusal == REFUSAL_NOT_TRACED)
-        notes_add(modules->notes, "%s was not traced: %s", name, reason_text(function->reason));
+        notes_add_untraced(modules->notes, error_new("%s", reason_text(function->reason)), "%s",
+                           name);
     else
         notes_add(modules->notes, "%s has calls but no blocks: %s", name,
                   refusal_text(function->block_refusal));

@@ -57,7 +57,7 @@ static void read_source(const struct lister *lister, struct source_file *source)
         auto_free char *note =
             string_format("%s is newer than %s, so its lines are given by number alone",
                           source->path, basename(lister->module->path));
-        trace_write_note(lister->writer, note);
+        trace_write_note(lister->writer, &(struct trace_note){.text = note});
         return;
     }
     FILE *file = fopen(source->path, "re");
