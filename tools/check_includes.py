@@ -17,7 +17,7 @@ MAY_INCLUDE = {
     "base": "",
     "agent": "",
     "binary": "base",
-    "names": "base",
+    "names": "base sys",
     "trace": "base",
     "sys": "base",
     "isa": "base binary names agent",

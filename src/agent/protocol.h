@@ -147,7 +147,11 @@ struct channel {
     /* Only for the threads of a standalone program, which no other thread announces. */
     _Atomic int32_t pid;
     uint64_t born_cycles;
-    _Atomic int32_t outer_tid; /* as the recorder knows it, once it does */
+    /* `tid` holds in the PID namespace of the thread's creator. These lead to the recorder's id. */
+    _Atomic int32_t outer_tid;  /* once it is known */
+    _Atomic uint32_t namespace; /* the creator's until then, and then its own; 0: the recorder's */
+    int32_t creator;            /* its outer id */
+    _Atomic bool has_moved;     /* it may be in another namespace, so only its creator has `tid` */
     /* The position, inverted, at which it last slept on the recorder. A pause comes next. */
     _Atomic uint64_t napped_at;
 };
@@ -164,6 +168,7 @@ enum request_kind {
     REQUEST_STEP,    /* a function that is to be stepped is entered; argument: the stack pointer */
     REQUEST_SLEDS, /* arguments: stubs, which become 0 if it was done; address, size, is writable */
     REQUEST_WITHDRAW, /* the program is about to take the thread register */
+    REQUEST_IDENTIFY, /* a new task in a PID namespace waits to be found, lest it end before that */
 };
 
 /* Written by a channel's thread, which then waits for `kind` to be REQUEST_NONE again. */
@@ -177,7 +182,8 @@ struct request {
 struct mailbox {
     _Atomic int32_t asker; /* the thread that has it, or 0 */
     _Atomic uint32_t is_asked;
-    uint64_t settings; /* as in a request */
+    int32_t outer_asker; /* as the recorder knows it */
+    uint64_t settings;   /* as in a request */
     struct question question;
     struct answer answer;
 };
@@ -195,7 +201,6 @@ enum untraced_cause {
     UNTRACED_CLOCK,
     UNTRACED_STRICT_SECCOMP,
     UNTRACED_HANDLERS,
-    UNTRACED_PID_NAMESPACE,
     UNTRACED_CAUSE_COUNT,
 };
 
@@ -241,8 +246,6 @@ struct shared {
                                1]; /* channels that a standalone program's threads have taken */
     _Atomic uint32_t generation;   /* counts a host's recordings */
     _Atomic uint32_t zone_numbers;
-    uint64_t namespace;    /* in which threads know their ids, or 0 if it is the recorder's */
-    int32_t namespace_pid; /* a process in it */
     struct mailbox mailbox;
     struct untraced_report untraced[MOST_UNTRACED_REPORTS];
     /* In a free list, the next number. For a chunk in use, the one that its thread had before. */

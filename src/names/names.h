@@ -18,6 +18,13 @@ struct names *names_open(const char *path, const void *bytes, size_t size,
                          struct progress *progress);
 void names_close(struct names *names);
 
+/* The same in two steps, for a module of a container, whose files may soon be gone. The first is
+ * quick, and opens the debug files under `root` (see file_open_in), where the module is at
+ * `path_in_root`. The second may be repeated, and must come before any other use. */
+struct names *names_locate(const char *path, const void *bytes, size_t size, int root,
+                           const char *path_in_root);
+void names_load(struct names *names, struct progress *progress);
+
 /* A symbol for a function, as the linker knows it. */
 struct name {
     uint64_t address;

@@ -59,11 +59,9 @@ void install_channel(struct tracee *tracee, struct shared *shared, uint64_t shar
 {
     uint64_t self =
         shared_at + offsetof(struct shared, channels) + channel * sizeof(struct channel);
-    shared->channels[channel] = (struct channel){.shared = shared_at,
-                                                 .self = self,
-                                                 .block_log = BLOCK_LOG_EMPTY,
-                                                 .tid = tracee_id(tracee),
-                                                 .outer_tid = tracee_id(tracee)};
+    shared->channels[channel] = (struct channel){
+        .shared = shared_at, .self = self, .block_log = BLOCK_LOG_EMPTY, .tid = tracee_id(tracee)};
+    shared_channel_identify(shared, channel, tracee_id(tracee));
     tracee_set_thread_register(tracee, self);
 }
 

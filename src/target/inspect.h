@@ -1,6 +1,4 @@
-/* Looks among all processes, and at those that we did not start.
- *
- * A port to a system without namespaces gives 0 for every one. */
+/* Looks among all processes, and at those that we did not start. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,18 +12,11 @@ typedef VECTOR(int) id_list;
 void process_list_all(id_list *pids);
 
 void process_threads(int pid, id_list *tids);
-/* Those of its first thread. */
-void process_children(int pid, id_list *children);
+/* Those of this one thread, the oldest first. */
+void process_children(int tid, id_list *children);
 
 /* A thread of it that has not ended, or 0. Its leader may have. */
 int process_live_thread(int pid);
-
-/* A number for its PID namespace, or 0 if that is ours. */
-uint64_t process_foreign_namespace(int pid);
-
-/* Our id for the thread that is `inner` in that namespace, or 0. It is looked for first in process
- * `likely`. */
-int process_outer_id(uint64_t namespace, int likely, int inner);
 
 /* The size of a recorder's buffer that the process has at `address`, or 0. */
 size_t process_buffer_size(int tid, uint64_t address);

@@ -37,7 +37,8 @@ int process_open_mapping(int tid, const struct code_mapping *mapping);
 /* Any memory that may be run. */
 struct found_mapping {
     uint64_t start, end, offset;
-    int fd; /* of its file, for the caller to close; or -1 */
+    int tid; /* that has it */
+    int fd;  /* of its file, for the caller to close; or -1 */
     bool is_program;
     const char *system_name; /* of code that the system puts into every process, or NULL */
 };

@@ -22,7 +22,8 @@ void shared_memory_close(struct shared_memory *memory);
 /* From the first word of a `recorder_lock`. */
 bool shared_memory_lock_is_held(uint32_t word);
 
-/* Our id for a thread that knows itself as `tid`; 0 if it can't be found. */
-int shared_outer_tid(const struct shared *shared, int tid);
-/* The same for a channel's thread, with 0 and negative ids as they are. */
+/* Our id for a channel's thread: 0 while it isn't known, negative if the task could not be made. */
 int shared_channel_tid(struct shared *shared, uint32_t number);
+/* Says that it is `tid`, which waits meanwhile. The tasks that it starts are looked for in its
+ * namespace. */
+void shared_channel_identify(struct shared *shared, uint32_t number, int tid);

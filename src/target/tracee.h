@@ -82,8 +82,8 @@ must_check struct error *tracee_protect(struct tracee *tracee, uint64_t address,
 /* Does for the present mappings what mlockall would, were the one at `except` not there. */
 must_check struct error *tracee_lock_memory(struct tracee *tracee, uint64_t flags, uint64_t except);
 
-/* Shares one of our own descriptors' memory with it. `scratch` is 64 writable bytes there, which
- * are left zeroed. */
+/* Shares one of our own descriptors' memory with it, whatever its user, root and namespaces.
+ * `scratch` is 96 writable bytes there, which are left zeroed. */
 must_check struct error *tracee_map_shared(struct tracee *tracee, int fd, size_t size,
                                            uint64_t scratch, uint64_t *address);
 

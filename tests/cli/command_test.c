@@ -83,6 +83,16 @@ TEST(misuse_gives_the_status_that_the_command_chose)
     assert_int_equal(status_of(&reader, WORDS("--", "--count")), -1);
 }
 
+TEST(an_option_of_one_value_refuses_a_second_that_differs)
+{
+    assert_int_equal(status_of(&reader, WORDS("-o", "a", "--output=b")), EXIT_USAGE);
+    assert_int_equal(status_of(&reader, WORDS("--count", "1", "--count", "2")), EXIT_USAGE);
+    assert_int_equal(status_of(&reader, WORDS("--time", "5", "ms", "--time", "5", "s")),
+                     EXIT_USAGE);
+    assert_int_equal(status_of(&reader, WORDS("--colour", "red", "--colour", "green")), EXIT_USAGE);
+    assert_int_equal(status_of(&reader, WORDS("-q", "-o", "a", "-qoa")), -1);
+}
+
 TEST(a_unit_is_taken_from_the_next_word_only_where_it_is_missing)
 {
     struct settings settings = {0};
@@ -101,6 +111,7 @@ int main(void)
         cmocka_unit_test(options_take_values_in_every_form_around_an_operand),
         cmocka_unit_test(a_program_keeps_the_options_that_follow_it),
         cmocka_unit_test(misuse_gives_the_status_that_the_command_chose),
+        cmocka_unit_test(an_option_of_one_value_refuses_a_second_that_differs),
         cmocka_unit_test(a_unit_is_taken_from_the_next_word_only_where_it_is_missing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

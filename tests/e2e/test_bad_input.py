@@ -14,6 +14,8 @@ E_MACHINE = 18
 E_SHOFF = 40
 EM_AARCH64 = 183
 
+SYS_PTRACE = 101
+
 TRACE_VERSION_OFFSET = 8
 READERS = (("report",), ("replay",), ("info",), ("export", "--format", "folded", "-o", "-"))
 
@@ -98,10 +100,10 @@ class BadPrograms(FluoroTest):
         self.assert_refused(self.record("./prog", status=CANNOT_RUN_OR_TRACE), "set-?u(ser-)?id")
 
     def test_ptrace_denied(self):
-        wrapper = self.build("without_ptrace.c", output="without_ptrace")
+        wrapper = self.build("confine.c", output="confine"), f"deny:{SYS_PTRACE}", "--"
         # LeakSanitizer needs ptrace too.
         self.environment["ASAN_OPTIONS"] = "detect_leaks=0"
-        done = self.execute(wrapper, self.program, "record", "./prog", status=OWN_FAILURE)
+        done = self.execute(*wrapper, self.program, "record", "./prog", status=OWN_FAILURE)
         self.assert_refused(done, "ptrace")
 
     def test_an_output_in_a_missing_folder(self):

@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     auto_free char *text = allocate(size + 1, 1);
     memcpy(text, data, size);
-    status_last_number(text, "NSpid");
+    status_number_from_end(text, "NSpid", 1);
     stat_number(text, 3);
     auto_vector mapping_list mappings = {0};
     parse_mappings(text, &mappings);

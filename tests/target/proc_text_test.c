@@ -35,7 +35,9 @@ TEST(a_cut_line_is_not_read_past_its_end)
 TEST(a_name_is_not_taken_for_a_field)
 {
     const char *status = "Name:\tNSpid:\t9\nNSpid:\t4100\t2\nNSpgid:\t4000\t1\n";
-    assert_int_equal(status_last_number(status, "NSpid"), 2);
+    assert_int_equal(status_number_from_end(status, "NSpid", 0), 2);
+    assert_int_equal(status_number_from_end(status, "NSpid", 1), 4100);
+    assert_int_equal(status_number_from_end(status, "NSpid", 2), 0);
     assert_null(status_field(status, "pid"));
     assert_int_equal(stat_number("7 (a) 1 (b) S 40 41", 2), 40);
     assert_int_equal(stat_number("7 (a) S 40", 3), 0);
@@ -46,7 +48,7 @@ TEST(a_thread_that_is_gone_has_nothing)
     auto_vector mapping_list mappings = {0};
     parse_mappings(NULL, &mappings);
     assert_int_equal(mappings.count, 0);
-    assert_int_equal(status_last_number(NULL, "NSpid"), 0);
+    assert_int_equal(status_number_from_end(NULL, "NSpid", 0), 0);
     assert_int_equal(stat_number(NULL, 2), 0);
 }
 

@@ -71,6 +71,7 @@ static bool ask(const struct question *question, struct answer *answer)
     if (is_answered) {
         copy(&mailbox->question, question, sizeof *question);
         mailbox->settings = (uint64_t)&agent_settings;
+        mailbox->outer_asker = current_channel()->outer_tid ?: mailbox->asker;
         mailbox->is_asked = true;
         ring(&shared->doorbell);
         while (mailbox->is_asked && !recorder_is_dead())

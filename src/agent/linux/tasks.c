@@ -91,6 +91,8 @@ static struct channel *channel_for_child(uint64_t spawn_flags)
     channel_reset(channel);
     channel->held = true;
     channel->confined = parent->confined;
+    channel->namespace = parent->namespace;
+    channel->creator = parent->outer_tid ?: parent->tid;
     __builtin_memcpy(channel->name, parent->name, sizeof channel->name);
     mark(MARK_SPAWN, number | spawn_flags);
     return channel;
@@ -135,13 +137,13 @@ static void introduce_child(struct channel *channel, bool is_process)
 {
     if (!may_call_kernel())
         return;
-    /* In a new PID namespace, the ids that we learn would name other processes to the recorder. */
-    if (is_process && kernel_call(SYS_getppid, 0, 0, 0, 0, 0, 0) == 0) {
-        report_process(UNTRACED_PID_NAMESPACE);
-        leave_channel(channel);
-    } else {
+    /* A parent that it can't see is in another namespace. */
+    if (is_process && kernel_call(SYS_getppid, 0, 0, 0, 0, 0, 0) == 0)
+        channel->has_moved = true;
+    else
         channel->tid = (int32_t)kernel_call(SYS_gettid, 0, 0, 0, 0, 0, 0);
-    }
+    if (channel->has_moved || channel->namespace)
+        request(REQUEST_IDENTIFY, (const uint64_t[4]){0});
 }
 
 void agent_on_spawned(struct syscall_frame *frame)

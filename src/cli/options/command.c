@@ -11,6 +11,7 @@ struct parser {
     char **next; /* the words that are left */
     char *settings;
     bool wants_help;
+    char **given; /* by option: the value that it has had, or NULL */
 };
 
 static struct error *parse_choice(const char *text, const char *const *choices, int *choice)
@@ -56,10 +57,26 @@ static struct error *store(const struct command_option *option, const char *valu
     case OPTION_SHARE:
         return parse_positive_share(value, field);
     case OPTION_QUANTITY:
+    case OPTION_QUANTITIES:
         return option->parse(value, field);
     case OPTION_CHOICE:
         return parse_choice(value, option->choices, field);
     }
+    return NULL;
+}
+
+static struct error *check_not_repeated(struct parser *parser, const struct command_option *option,
+                                        const char *value)
+{
+    char **earlier = &parser->given[option - parser->command->options];
+    if (option->kind == OPTION_FLAG || option->kind == OPTION_LIST ||
+        option->kind == OPTION_QUANTITIES)
+        return NULL;
+    if (*earlier && strcmp(*earlier, value) != 0)
+        return error_hint(
+            error_new("--%s is given twice, as '%s' and as '%s'", option->name, *earlier, value),
+            "it takes one value; leave one of them out");
+    *earlier = *earlier ?: string_copy(value);
     return NULL;
 }
 
@@ -77,12 +94,15 @@ static struct error *apply(struct parser *parser, const struct command_option *o
         value = *parser->next++;
     }
     bool has_unit = option->kind == OPTION_DURATION || option->kind == OPTION_SHARE ||
-                    option->kind == OPTION_QUANTITY;
+                    option->kind == OPTION_QUANTITY || option->kind == OPTION_QUANTITIES;
     auto_free char *joined = NULL;
     if (has_unit && *parser->next && is_split_quantity(value, *parser->next))
         value = joined = string_format("%s %s", value, *parser->next++);
 
-    struct error *error = store(option, value, parser->settings + option->field);
+    struct error *error = check_not_repeated(parser, option, value);
+    if (error)
+        return error;
+    error = store(option, value, parser->settings + option->field);
     return error ? error_wrap(error, "--%s", option->name) : NULL;
 }
 
@@ -165,7 +185,14 @@ bool command_parse(const struct command *command, char **words, void *settings,
 {
     struct parser parser = {.command = command, .next = words, .settings = settings};
     *arguments = (struct arguments){.operands = words, .status = EXIT_SUCCESS};
+    size_t option_count = 0;
+    while (command->options[option_count].name)
+        option_count++;
+    parser.given = allocate(option_count, sizeof *parser.given);
     struct error *error = parse_words(&parser, arguments);
+    while (option_count)
+        free(parser.given[--option_count]);
+    free(parser.given);
     if (error) {
         arguments->status = command_misused(command, error);
         return false;

@@ -14,15 +14,16 @@ enum {
 
 /* Each names the type of the field that takes the option's value. */
 enum option_kind {
-    OPTION_FLAG,     /* bool */
-    OPTION_TEXT,     /* const char * */
-    OPTION_OPTIONAL, /* const char *: what follows `=`, or "" */
-    OPTION_LIST,     /* word_list: the option can be repeated */
-    OPTION_NUMBER,   /* uint64_t, above 0 */
-    OPTION_DURATION, /* uint64_t, in nanoseconds */
-    OPTION_SHARE,    /* double, above 0: a percentage as a fraction */
-    OPTION_QUANTITY, /* what `parse` makes of a text that ends with a number and its unit */
-    OPTION_CHOICE,   /* int or an enum: the index in `choices` */
+    OPTION_FLAG,       /* bool */
+    OPTION_TEXT,       /* const char * */
+    OPTION_OPTIONAL,   /* const char *: what follows `=`, or "" */
+    OPTION_LIST,       /* word_list: the option can be repeated */
+    OPTION_NUMBER,     /* uint64_t, above 0 */
+    OPTION_DURATION,   /* uint64_t, in nanoseconds */
+    OPTION_SHARE,      /* double, above 0: a percentage as a fraction */
+    OPTION_QUANTITY,   /* what `parse` makes of a text that ends with a number and its unit */
+    OPTION_QUANTITIES, /* the same, and `parse` keeps the earlier ones: it can be repeated */
+    OPTION_CHOICE,     /* int or an enum: the index in `choices` */
 };
 
 /* The text lasts only for the call. */

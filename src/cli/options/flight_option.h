@@ -22,7 +22,7 @@ struct flight_option {
 #define FLIGHT_OPTIONS(type)                                                                       \
     {"last", 0, OPTION_QUANTITY, offsetof(type, flight), "2s|64M", .parse = flight_parse_last,     \
      .help = "keep only the recent past, and save it on a trigger, SIGUSR1, a crash and at the end"}, \
-    {"trigger", 0, OPTION_QUANTITY, offsetof(type, flight), "GLOB>T", .parse = flight_parse_trigger, \
+    {"trigger", 0, OPTION_QUANTITIES, offsetof(type, flight), "GLOB>T", .parse = flight_parse_trigger, \
      .help = "save it when a call takes longer, as in 'handle_*>5ms' (default: --last 1s)"},       \
     {"max-size", 0, OPTION_QUANTITY, offsetof(type, flight), "SIZE", .parse = flight_parse_max_size, \
      .help = "stop recording before the file grows past this, such as 100M"}

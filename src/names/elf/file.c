@@ -1,11 +1,10 @@
 #include "names/elf/file.h"
 
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/memory.h"
+#include "sys/descriptor.h"
 
 static struct elf_file checked(Elf *elf, const char *path, void *owned)
 {
@@ -15,12 +14,10 @@ static struct elf_file checked(Elf *elf, const char *path, void *owned)
     return file;
 }
 
-struct elf_file elf_file_open(const char *path)
+struct elf_file elf_file_open(int root, const char *path)
 {
-    /* The path may come from a damaged file and name a pipe, which must not block us. */
-    auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+    auto_close int fd = file_open_in(root, path);
+    if (fd < 0)
         return (struct elf_file){0};
 
     elf_version(EV_CURRENT);

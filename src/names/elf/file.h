@@ -18,8 +18,9 @@ struct build_id {
     size_t size;
 };
 
-/* Each gives "no file" for what is not ELF. `path` may be NULL where there are bytes. */
-struct elf_file elf_file_open(const char *path);
+/* Each gives "no file" for what is not ELF. `path` may be NULL where there are bytes. `root` is as
+ * for file_open_in. */
+struct elf_file elf_file_open(int root, const char *path);
 struct elf_file elf_file_borrow(const char *path, const void *bytes, size_t size);
 /* Takes over `bytes`, which came from malloc. */
 struct elf_file elf_file_adopt(const char *path, void *bytes, size_t size);

@@ -4,16 +4,18 @@
 #include "names/elf/debugdata.h"
 #include "names/elf/sources.h"
 #include "names/elf/symbols.h"
+#include "sys/descriptor.h"
 
 struct names {
     struct elf_file module;
     struct elf_file debug;     /* the separate debug file */
+    struct elf_file shared;    /* what dwz has moved out of the DWARF */
     struct elf_file debugdata; /* unpacked from the module */
     struct elf_file writable;  /* a copy of the module, if libdw must decompress it */
     struct symbols symbols;
     struct sources *sources;
     struct progress *progress;
-    bool tried_download, tried_sources;
+    bool is_loaded, tried_download, tried_sources;
 };
 
 static void download_debug_file(struct names *names)
@@ -31,13 +33,29 @@ static bool has_full_symbols(const struct names *names)
            elf_file_section_of_type(&names->debug, SHT_SYMTAB);
 }
 
-struct names *names_open(const char *path, const void *bytes, size_t size,
-                         struct progress *progress)
+struct names *names_locate(const char *path, const void *bytes, size_t size, int root,
+                           const char *path_in_root)
 {
     struct names *names = allocate(1, sizeof *names);
-    names->progress = progress;
     names->module = elf_file_borrow(path, bytes, size);
-    names->debug = debug_file_find(&names->module);
+    if (root == OWN_ROOT)
+        return names;
+    struct elf_file there = elf_file_borrow(path_in_root, bytes, size);
+    names->debug = debug_file_find(root, &there);
+    names->shared =
+        debug_file_find_shared(root, elf_file_has_dwarf(&there) ? &there : &names->debug);
+    elf_file_close(&there);
+    return names;
+}
+
+void names_load(struct names *names, struct progress *progress)
+{
+    if (names->is_loaded)
+        return;
+    names->is_loaded = true;
+    names->progress = progress;
+    if (!names->debug.elf)
+        names->debug = debug_file_find(OWN_ROOT, &names->module);
     if (!has_full_symbols(names))
         download_debug_file(names);
     if (!has_full_symbols(names))
@@ -45,6 +63,13 @@ struct names *names_open(const char *path, const void *bytes, size_t size,
 
     const struct elf_file *files[] = {&names->module, &names->debug, &names->debugdata};
     symbols_read(&names->symbols, files, COUNT_OF(files));
+}
+
+struct names *names_open(const char *path, const void *bytes, size_t size,
+                         struct progress *progress)
+{
+    struct names *names = names_locate(path, bytes, size, OWN_ROOT, NULL);
+    names_load(names, progress);
     return names;
 }
 
@@ -56,6 +81,7 @@ void names_close(struct names *names)
     symbols_free(&names->symbols);
     elf_file_close(&names->writable);
     elf_file_close(&names->debugdata);
+    elf_file_close(&names->shared);
     elf_file_close(&names->debug);
     elf_file_close(&names->module);
     free(names);
@@ -95,7 +121,12 @@ static const struct elf_file *file_with_dwarf(struct names *names)
 static struct sources *sources_of(struct names *names)
 {
     if (!names->tried_sources) {
-        names->sources = sources_open(file_with_dwarf(names), names->progress);
+        const struct elf_file *file = file_with_dwarf(names);
+        if (!names->shared.elf)
+            names->shared = debug_file_find_shared(OWN_ROOT, file);
+        if (!names->shared.elf)
+            names->shared = debug_file_download_shared(file, names->progress);
+        names->sources = sources_open(file, &names->shared);
         names->tried_sources = true;
     }
     return names->sources;

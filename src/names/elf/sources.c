@@ -2,12 +2,10 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <elfutils/libdwelf.h>
 
 #include "base/map.h"
 #include "base/vector.h"
 #include "names/dwarf/prototype.h"
-#include "names/elf/debug_file.h"
 
 struct unit {
     Dwarf_Die root;
@@ -21,7 +19,6 @@ struct unit_range {
 
 struct sources {
     Dwarf *dwarf, *shared_dwarf;
-    struct elf_file shared_file;
     VECTOR(struct unit) units;
     VECTOR(struct unit_range) ranges; /* by start */
     struct map functions;             /* start of code to offset of entry, in the indexed units */
@@ -58,30 +55,17 @@ static void list_units(struct sources *sources)
     vector_sort(&sources->ranges, by_start);
 }
 
-static void attach_shared_file(struct sources *sources, const struct elf_file *file,
-                               struct progress *progress)
-{
-    const char *name;
-    const void *id;
-    ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(sources->dwarf, &name, &id);
-    if (id_size <= 0)
-        return;
-    sources->shared_file =
-        debug_file_find_shared(file, name, (struct build_id){id, id_size}, progress);
-    if (sources->shared_file.elf)
-        sources->shared_dwarf = dwarf_begin_elf(sources->shared_file.elf, DWARF_C_READ, NULL);
-    if (sources->shared_dwarf)
-        dwarf_setalt(sources->dwarf, sources->shared_dwarf);
-}
-
-struct sources *sources_open(const struct elf_file *file, struct progress *progress)
+struct sources *sources_open(const struct elf_file *file, const struct elf_file *shared)
 {
     Dwarf *dwarf = elf_file_has_dwarf(file) ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
     if (!dwarf)
         return NULL;
     struct sources *sources = allocate(1, sizeof *sources);
     sources->dwarf = dwarf;
-    attach_shared_file(sources, file, progress);
+    if (shared->elf)
+        sources->shared_dwarf = dwarf_begin_elf(shared->elf, DWARF_C_READ, NULL);
+    if (sources->shared_dwarf)
+        dwarf_setalt(dwarf, sources->shared_dwarf);
     list_units(sources);
     return sources;
 }
@@ -92,7 +76,6 @@ void sources_close(struct sources *sources)
         return;
     dwarf_end(sources->dwarf);
     dwarf_end(sources->shared_dwarf);
-    elf_file_close(&sources->shared_file);
     vector_free(&sources->units);
     vector_free(&sources->ranges);
     map_free(&sources->functions);

@@ -1,15 +1,15 @@
 /* Where functions are defined, from DWARF. A unit is read when an address first falls into it. */
 #pragma once
 
-#include "base/progress.h"
 #include "names/elf/file.h"
 
 struct prototype;
 struct sources;
 
-/* NULL if `file`, which must outlive the result, has no usable DWARF. libdw writes to the headers
- * of compressed sections, so a file with any must not be on borrowed bytes. */
-struct sources *sources_open(const struct elf_file *file, struct progress *progress);
+/* NULL if `file`, which must outlive the result, has no usable DWARF. `shared` is what dwz has
+ * moved out of it, or no file. libdw writes to the headers of compressed sections, so a file with
+ * any must not be on borrowed bytes. */
+struct sources *sources_open(const struct elf_file *file, const struct elf_file *shared);
 /* Accepts NULL. */
 void sources_close(struct sources *sources);
 

@@ -28,7 +28,8 @@ static struct error *find_module(struct transaction *transaction,
                                  const struct code_mapping *mapping, struct module **module)
 {
     auto_close int fd = process_open_mapping(tracee_id(transaction->asker), mapping);
-    struct error *err = modules_get(transaction->hooks->modules, fd, mapping->is_program, module);
+    struct error *err = modules_get(transaction->hooks->modules, tracee_id(transaction->asker), fd,
+                                    mapping->is_program, module);
     if (err)
         return error_wrap(err, "%s", mapping->path);
     if ((*module)->image.untraceable)

@@ -36,8 +36,8 @@ static bool starts_code(const struct image *image, const struct code_mapping *ma
 static struct error *add_module(struct joining *joining, const struct code_mapping *mapping)
 {
     struct running_module placed = {.fd = process_open_mapping(joining->tid, mapping)};
-    struct error *err =
-        modules_get(joining->supervisor->modules, placed.fd, mapping->is_program, &placed.module);
+    struct error *err = modules_get(joining->supervisor->modules, joining->tid, placed.fd,
+                                    mapping->is_program, &placed.module);
     bool is_new = !err && starts_code(&placed.module->image, mapping) &&
                   module_bias_in(placed.module, mapping, &placed.bias);
     vector_each (known, &joining->modules)

@@ -11,8 +11,8 @@ bool questions_take(struct shared *shared, struct asked *asked)
     const struct mailbox *mailbox = &shared->mailbox;
     if (!mailbox->is_asked)
         return false;
-    *asked = (struct asked){shared_outer_tid(shared, mailbox->asker),
-                            mailbox->settings - agent_header()->settings, mailbox->question};
+    *asked = (struct asked){mailbox->outer_asker, mailbox->settings - agent_header()->settings,
+                            mailbox->question};
     asked->question.name[QUESTION_TEXT_SIZE - 1] = asked->question.module[QUESTION_TEXT_SIZE - 1] =
         0;
     return true;

@@ -88,11 +88,13 @@ static struct error *patch_program(struct supervisor *supervisor, struct tracee 
     if (process_is_confined(tracee_id(tracee)))
         return error_hint(error_new("it runs under a seccomp filter of its own"),
                           "turn the sandbox off, or attach with -p and --trust-seccomp");
-    struct error *err = modules_get(supervisor->modules, startup->program_fd, true, &program);
+    struct error *err =
+        modules_get(supervisor->modules, tracee_id(tracee), startup->program_fd, true, &program);
     if (!err)
         err = module_check_traceable(program);
     if (!err && startup->loader_bias)
-        err = modules_get(supervisor->modules, startup->loader_fd, false, &loader);
+        err =
+            modules_get(supervisor->modules, tracee_id(tracee), startup->loader_fd, false, &loader);
     if (err)
         return err;
 
@@ -199,7 +201,7 @@ static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
     struct module *module = NULL;
     struct tracee *tracee = NULL;
     uint64_t bias;
-    auto_error struct error *err = modules_get(supervisor->modules, fd, false, &module);
+    auto_error struct error *err = modules_get(supervisor->modules, tid, fd, false, &module);
     if (!err && !bias_of_mapping(&module->image, mapping[0], mapping[1], mapping[3], &bias))
         return;
     if (!err)
@@ -308,6 +310,11 @@ static void serve(struct supervisor *supervisor, uint32_t channel)
     memcpy(arguments, request->arguments, sizeof arguments);
     int tid = shared_channel_tid(shared, channel);
     uint32_t kind = request->kind;
+    if (kind == REQUEST_IDENTIFY) {
+        shared_channel_identify(shared, channel, tid);
+        answer(shared, channel);
+        return;
+    }
     if (kind == REQUEST_STARTED && supervisor->wants_start) {
         supervisor->started_channel = channel;
         return;

@@ -23,8 +23,6 @@ static const struct {
                                  "turn the program's sandbox off"},
     [UNTRACED_HANDLERS] = {"it has more than " NUMBER_TEXT(
         MOST_HANDLERS) " different signal handlers"},
-    [UNTRACED_PID_NAMESPACE] = {"it was started in a new PID namespace",
-                                "run fluoro inside the namespace, or attach with -p"},
 };
 
 static char *name_of(const struct untraced_report *report)

@@ -1,6 +1,7 @@
 #include "record/drain/kernel_merge.h"
 
 #include "record/drain/jumps.h"
+#include "target/shared_memory.h"
 
 /* Records wait this long for the thread's next event, which may show that they were our doing. */
 #define IDLE_NS 50000000
@@ -266,7 +267,7 @@ uint64_t kernel_merge_prepare(struct tasks *tasks, struct task *task)
 {
     if (!tasks->kernel)
         return 0;
-    int tid = task->track ? 0 : tasks->shared->channels[task->channel].tid;
+    int tid = task->track ? 0 : shared_channel_tid(tasks->shared, task->channel);
     if (tid > 0)
         task->track =
             kernel_feed_claim(tasks->kernel, &tasks->nesting.timebase, tid, task->thread.now);

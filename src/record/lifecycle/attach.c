@@ -6,6 +6,7 @@
 #include "record/lifecycle/serving.h"
 #include "sys/clock.h"
 #include "target/inspect.h"
+#include "target/namespaces.h"
 
 static struct error *check_process(const struct record_options *options, int *tid)
 {
@@ -43,7 +44,9 @@ static struct attach *attach_of(struct recording *recording)
 static struct error *prepare(struct recording *recording)
 {
     struct joining *joining = &attach_of(recording)->joining;
-    struct error *err = check_process(recording->options, &joining->tid);
+    struct error *err = own_namespace_check();
+    if (!err)
+        err = check_process(recording->options, &joining->tid);
     if (!err)
         err = joining_plan(joining);
     return err ? err : filter_check(recording->options->filter);
@@ -64,8 +67,6 @@ static struct error *open_process(struct recording *recording)
                            error_hint(error_new("it was running already"), "attach to it with -p"),
                            "child process %d", *child);
     native_read_command(native, attach->joining.tid);
-    native->memory.shared->namespace = process_foreign_namespace(attach->joining.tid);
-    native->memory.shared->namespace_pid = native->pid;
     native->children = children_open(&native->memory.shared->doorbell);
     native_add_sources(native);
     return NULL;

@@ -4,6 +4,7 @@
 
 #include "record/lifecycle/serving.h"
 #include "sys/program.h"
+#include "target/namespaces.h"
 
 /* As in the kernel. */
 #define MOST_INTERPRETERS 5
@@ -66,6 +67,7 @@ static struct error *prepare(struct recording *recording)
     if ((err = check_program(launch->path, recording->result)))
         return error_wrap(err, "cannot trace %s", name);
     err = record_check_output(recording->options->output, launch->path);
+    err = err ? err : own_namespace_check();
     return err ? err : thread_register_check();
 }
 

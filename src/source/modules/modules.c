@@ -9,6 +9,7 @@
 #include "source/modules/step_selection.h"
 #include "source/modules/trigger_selection.h"
 #include "sys/descriptor.h"
+#include "target/namespaces.h"
 #include "target/process.h"
 
 void modules_init(struct modules *modules, struct filter *filter, struct progress *progress,
@@ -74,7 +75,16 @@ bool module_is_intact(const struct module *module)
            is_same_file(&now, &module->identity);
 }
 
-struct error *modules_get(struct modules *modules, int fd, bool is_program, struct module **out)
+static void locate_names(struct module *module, int tid)
+{
+    auto_close int root = process_foreign_root(tid);
+    if (root >= 0)
+        module->names = names_locate(module->path, module->image.bytes, module->image.size, root,
+                                     process_own_path(tid, module->path));
+}
+
+struct error *modules_get(struct modules *modules, int tid, int fd, bool is_program,
+                          struct module **out)
 {
     struct stat identity;
     if (fd < 0 || fstat(fd, &identity))
@@ -91,6 +101,8 @@ struct error *modules_get(struct modules *modules, int fd, bool is_program, stru
                               .is_program = is_program,
                               .names_lock = PTHREAD_MUTEX_INITIALIZER};
     struct error *err = image_open(fd, &module->image);
+    if (!err)
+        locate_names(module, tid);
     if (!err)
         module_select(module, modules->filter, modules->progress);
     if (!err && module->plan.functions.count >= SITE_MOST_NUMBERS - modules->function_count)

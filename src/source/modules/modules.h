@@ -84,8 +84,8 @@ void modules_init(struct modules *modules, struct filter *filter, struct progres
                   struct notes *notes);
 void modules_free(struct modules *modules);
 
-/* The module for an open file, which is planned if it is new. */
-must_check struct error *modules_get(struct modules *modules, int fd, bool is_program,
+/* The module for an open file of thread `tid`, which is planned if it is new. */
+must_check struct error *modules_get(struct modules *modules, int tid, int fd, bool is_program,
                                      struct module **module);
 void modules_mark_installed(struct modules *modules, struct module *module);
 /* `name` is "" for the function's own. */

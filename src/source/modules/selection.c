@@ -11,11 +11,14 @@
 #include "source/modules/arguments.h"
 #include "source/modules/blocks.h"
 #include "source/modules/libcall_selection.h"
+#include "sys/descriptor.h"
 
 struct names *module_names(struct module *module, struct progress *progress)
 {
     if (!module->names)
-        module->names = names_open(module->path, module->image.bytes, module->image.size, progress);
+        module->names =
+            names_locate(module->path, module->image.bytes, module->image.size, OWN_ROOT, NULL);
+    names_load(module->names, progress);
     return module->names;
 }
 

@@ -30,8 +30,9 @@ struct step_module *step_module_of(struct step_code *code, const struct found_ma
 {
     struct module *module = NULL;
     auto_error struct error *err =
-        mapping->fd < 0 ? NULL
-                        : modules_get(code->modules, mapping->fd, mapping->is_program, &module);
+        mapping->fd < 0
+            ? NULL
+            : modules_get(code->modules, mapping->tid, mapping->fd, mapping->is_program, &module);
     module = err ? NULL : module;
     const char *name = mapping->system_name ? mapping->system_name : "[generated]";
     vector_each (known, &code->homes)

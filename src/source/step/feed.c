@@ -14,7 +14,7 @@
 static bool is_its_channel(const struct step_feed *feed, uint32_t number)
 {
     const struct channel *channel = &feed->shared->channels[number];
-    return number && channel->tid == feed->tid && !channel->ended;
+    return number && (channel->outer_tid ?: channel->tid) == feed->tid && !channel->ended;
 }
 
 static struct channel *find_channel(struct step_feed *feed)

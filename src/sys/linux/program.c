@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include "base/text.h"
@@ -70,11 +72,20 @@ char *program_interpreter(const char *path)
     return string_copy(start);
 }
 
+/* The kernel lets the programs that such a tracer watches keep their privileges. */
+static bool may_trace_all(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capget, &header, sets) == 0 && sets[0].effective >> CAP_SYS_PTRACE & 1;
+}
+
 bool program_is_privileged(const char *path)
 {
     struct stat status;
     struct statvfs mount;
-    if (stat(path, &status) || (statvfs(path, &mount) == 0 && (mount.f_flag & ST_NOSUID)))
+    if (may_trace_all() || stat(path, &status) ||
+        (statvfs(path, &mount) == 0 && (mount.f_flag & ST_NOSUID)))
         return false;
     return ((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
            ((status.st_mode & S_ISGID) && (status.st_mode & S_IXGRP) &&

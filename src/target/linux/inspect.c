@@ -30,10 +30,10 @@ void process_list_all(id_list *pids)
     list_ids("/proc", pids);
 }
 
-void process_children(int pid, id_list *children)
+void process_children(int tid, id_list *children)
 {
-    auto_free char *name = string_format("task/%d/children", pid);
-    auto_free char *text = proc_read(pid, name, NULL);
+    auto_free char *name = string_format("task/%d/children", tid);
+    auto_free char *text = proc_read(tid, name, NULL);
     char *at = text;
     for (int child; at && (child = (int)strtol(at, &at, 10));)
         vector_push(children, child);
@@ -49,49 +49,6 @@ int process_live_thread(int pid)
         if (!process_is_dying(*tid))
             return *tid;
     return 0;
-}
-
-static uint64_t namespace_of(int pid)
-{
-    auto_free char *path = string_format("/proc/%d/ns/pid", pid);
-    struct stat status;
-    return stat(path, &status) ? 0 : status.st_ino;
-}
-
-uint64_t process_foreign_namespace(int pid)
-{
-    uint64_t namespace = namespace_of(pid);
-    return namespace == namespace_of(getpid()) ? 0 : namespace;
-}
-
-/* The last of the ids that it has in each namespace. */
-static int inner_id(int tid)
-{
-    auto_free char *status = proc_read(tid, "status", NULL);
-    return (int)status_last_number(status, "NSpid");
-}
-
-static int find_in(int pid, int inner)
-{
-    auto_vector id_list tids = {0};
-    process_threads(pid, &tids);
-    /* It is most likely the newest. */
-    for (size_t i = tids.count; i--;)
-        if (inner_id(tids.items[i]) == inner)
-            return tids.items[i];
-    return 0;
-}
-
-int process_outer_id(uint64_t namespace, int likely, int inner)
-{
-    int outer = namespace_of(likely) == namespace ? find_in(likely, inner) : 0;
-    auto_vector id_list pids = {0};
-    if (!outer)
-        process_list_all(&pids);
-    for (size_t i = pids.count; !outer && i--;)
-        if (pids.items[i] != likely && namespace_of(pids.items[i]) == namespace)
-            outer = find_in(pids.items[i], inner);
-    return outer;
 }
 
 static size_t find_buffer(int tid, uint64_t address, uint64_t inode)

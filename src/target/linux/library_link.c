@@ -7,6 +7,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "sys/descriptor.h"
+
 struct error *library_link_open(int *pid)
 {
     struct ucred peer;
@@ -34,16 +36,7 @@ struct error *library_link_open(int *pid)
 void library_link_greet(const struct greeting *greeting, int memory_fd, const void *code,
                         size_t size)
 {
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof memory_fd)] = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){(void *)greeting, sizeof *greeting},
-                             .msg_iovlen = 1};
-    if (memory_fd >= 0) {
-        struct cmsghdr *rights = message.msg_control = control;
-        message.msg_controllen = sizeof control;
-        *rights = (struct cmsghdr){CMSG_LEN(sizeof memory_fd), SOL_SOCKET, SCM_RIGHTS};
-        memcpy(CMSG_DATA(rights), &memory_fd, sizeof memory_fd);
-    }
-    if (sendmsg(HOST_SOCKET, &message, MSG_NOSIGNAL) > 0 && memory_fd >= 0)
+    if (descriptor_send(HOST_SOCKET, memory_fd, greeting, sizeof *greeting) && memory_fd >= 0)
         send(HOST_SOCKET, code, size, MSG_NOSIGNAL);
 }
 

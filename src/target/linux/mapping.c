@@ -1,7 +1,6 @@
 /* Changes a held thread's address space. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -10,7 +9,6 @@
 #include "target/linux/proc.h"
 #include "target/process.h"
 
-#define SCRATCH_SIZE 64
 /* Bits of an entry in /proc/PID/pagemap. */
 #define PAGE_IS_PRESENT (1ULL << 63)
 #define PAGE_IS_SWAPPED (1ULL << 62)
@@ -56,30 +54,6 @@ struct error *tracee_protect(struct tracee *tracee, uint64_t address, size_t siz
     uint64_t result;
     return tracee_call(tracee, SYS_mprotect,
                        (uint64_t[6]){address, size, protection_bits(protection)}, &result);
-}
-
-struct error *tracee_map_shared(struct tracee *tracee, int fd, size_t size, uint64_t scratch,
-                                uint64_t *address)
-{
-    char path[SCRATCH_SIZE] = "";
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), fd);
-    uint64_t theirs = 0, result;
-    struct error *err = tracee_write(tracee, scratch, path, sizeof path);
-    if (!err)
-        err = tracee_call(tracee, SYS_open, (uint64_t[6]){scratch, O_RDWR | O_CLOEXEC}, &theirs);
-    if (err)
-        return error_wrap(err,
-                          "it can't open the recorder's buffer, as after a change of user or root");
-    err =
-        tracee_call(tracee, SYS_mmap,
-                    (uint64_t[6]){0, size, PROT_READ | PROT_WRITE, MAP_SHARED, theirs, 0}, address);
-    error_free(tracee_call(tracee, SYS_close, (uint64_t[6]){theirs}, &result));
-    if (err)
-        return err;
-    error_free(
-        tracee_call(tracee, SYS_madvise, (uint64_t[6]){*address, size, MADV_DONTDUMP}, &result));
-    memset(path, 0, sizeof path);
-    return tracee_write(tracee, scratch, path, sizeof path);
 }
 
 struct error *tracee_lock_memory(struct tracee *tracee, uint64_t flags, uint64_t except)

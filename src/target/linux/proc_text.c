@@ -29,11 +29,13 @@ const char *status_field(const char *status, const char *field)
     return found ? found + strlen(label) : NULL;
 }
 
-long status_last_number(const char *status, const char *field)
+long status_number_from_end(const char *status, const char *field, int skipped)
 {
     const char *value = status_field(status, field);
-    const char *last = value ? memrchr(value, '\t', strcspn(value, "\n")) : NULL;
-    return last ? strtol(last, NULL, 10) : 0;
+    const char *at = value ? value + strcspn(value, "\n") : NULL;
+    for (int i = 0; at && i <= skipped; i++)
+        at = memrchr(value, '\t', at - value);
+    return at ? strtol(at, NULL, 10) : 0;
 }
 
 uint64_t stat_number(const char *stat, int place)

@@ -21,8 +21,8 @@ void parse_mappings(char *maps, mapping_list *mappings);
 /* What follows "FIELD:" in `status`, or NULL. Not for the first field, the name. */
 const char *status_field(const char *status, const char *field);
 
-/* The last of the decimal numbers of that field, or 0. */
-long status_last_number(const char *status, const char *field);
+/* The decimal number of that field that has `skipped` others after it, or 0. */
+long status_number_from_end(const char *status, const char *field, int skipped);
 
 /* The number that stands `place` fields after the name in `stat`, or 0. */
 uint64_t stat_number(const char *stat, int place);

@@ -11,11 +11,14 @@
 #include "base/vector.h"
 #include "sys/descriptor.h"
 #include "target/linux/proc.h"
+#include "target/namespaces.h"
 
+/* A process may have mapped one of our files before it changed its root. */
 static int open_as_seen_by(int tid, const char *path)
 {
-    auto_free char *name = string_format("root%s", path);
-    int fd = proc_open(tid, name, O_RDONLY);
+    auto_close int root = process_foreign_root(tid);
+    const char *own_path = root < 0 ? NULL : process_own_path(tid, path);
+    int fd = own_path ? file_open_in(root, own_path) : -1;
     return fd >= 0 ? fd : open(path, O_RDONLY | O_CLOEXEC);
 }
 
@@ -71,6 +74,7 @@ static bool find_file(int tid, uint64_t address, struct found_mapping *found)
             *found = (struct found_mapping){.start = file->start,
                                             .end = file->end,
                                             .offset = file->file_offset,
+                                            .tid = tid,
                                             .fd = process_open_mapping(tid, file),
                                             .is_program = file->is_program};
     code_mappings_free(&files);

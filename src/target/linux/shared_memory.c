@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "target/inspect.h"
 #include "target/linux/proc.h"
+#include "target/namespaces.h"
 
 /* The agent reads the lock's first word, which in glibc is the futex. */
 _Static_assert(offsetof(pthread_mutex_t, __data.__lock) == 0, "the futex comes first");
@@ -85,19 +85,29 @@ bool shared_memory_lock_is_held(uint32_t word)
     return word & FUTEX_TID_MASK;
 }
 
-int shared_outer_tid(const struct shared *shared, int tid)
-{
-    return shared->namespace ? process_outer_id(shared->namespace, shared->namespace_pid, tid)
-                             : tid;
-}
-
 int shared_channel_tid(struct shared *shared, uint32_t number)
 {
     struct channel *channel = &shared->channels[number];
-    int tid = channel->tid;
-    if (!shared->namespace || tid <= 0)
+    /* In this order: the namespace becomes the thread's own only once its outer id is stored. */
+    uint32_t namespace = channel->namespace;
+    int outer = channel->outer_tid, tid = channel->tid;
+    if (outer)
+        return outer;
+    if (!tid && channel->has_moved)
+        outer = process_newest_child_elsewhere(channel->creator);
+    else if (!namespace || tid <= 0)
         return tid;
-    if (!channel->outer_tid && !channel->ended)
-        channel->outer_tid = shared_outer_tid(shared, tid);
+    else if (!channel->ended)
+        outer = process_outer_id(namespace, channel->creator, tid);
+    atomic_compare_exchange_strong(&channel->outer_tid, &(int){0}, outer);
     return channel->outer_tid;
+}
+
+void shared_channel_identify(struct shared *shared, uint32_t number, int tid)
+{
+    struct channel *channel = &shared->channels[number];
+    channel->outer_tid = tid;
+    uint32_t namespace = process_foreign_namespace(tid);
+    if (namespace)
+        channel->namespace = namespace;
 }
