@@ -54,6 +54,7 @@ enum mark {
     MARK_SIGNAL_RETURN, /* `stack`: where the thread goes on */
     MARK_SPAWN,         /* `stack`: the channel of a new task, and enum spawn_flag */
     MARK_PAUSE,         /* `stack`: the cycles that just went to waiting for the recorder */
+    MARK_LOST,          /* `stack`: how many events were dropped in the pause before it */
     MARK_FILLER,        /* written only to be timed */
     MARK_COST,          /* `stack`: the cycles that COST_SAMPLE_EVENTS fillers took */
     MARK_THREAD_EXIT,
@@ -138,11 +139,11 @@ struct channel {
     uint64_t block_log; /* see blocks.h */
     uint32_t origin;
     _Atomic int32_t tid; /* 0 until it is known, negative if the task could not be made */
-    _Atomic bool held;   /* by its creator, which has yet to store the tid */
     uint64_t chunks_taken;
     uint32_t blobs_sent;
     _Atomic bool confined; /* by seccomp: the agent may make no system call of its own */
     _Atomic bool ended;
+    _Atomic bool held; /* by its creator, which has yet to store the tid */
     char name[16];
     /* Only for the threads of a standalone program, which no other thread announces. */
     _Atomic int32_t pid;
@@ -154,6 +155,7 @@ struct channel {
     _Atomic bool has_moved;     /* it may be in another namespace, so only its creator has `tid` */
     /* The position, inverted, at which it last slept on the recorder. A pause comes next. */
     _Atomic uint64_t napped_at;
+    _Atomic uint64_t dropped; /* events, while the recorder stood still; until a MARK_LOST */
 };
 
 enum request_kind {
@@ -195,6 +197,7 @@ enum untraced_cause {
     UNTRACED_CONFINED,
     UNTRACED_NO_CHANNEL,
     UNTRACED_WITHDRAWN,
+    UNTRACED_STALLED,
     UNTRACED_FOREIGN_LOADER,
     /* Its process records no more. */
     UNTRACED_THREAD_REGISTER,
@@ -233,10 +236,13 @@ struct shared {
     _Atomic uint64_t
         coarse_cycles; /* `--clock coarse`: the counter, as the recorder last read it */
     bool has_coarse_clock;
+    bool is_impatient; /* threads drop events rather than wait for a recorder that stands still */
     _Alignas(64) _Atomic uint32_t hungry; /* a thread waits for a chunk or a channel */
     _Atomic uint32_t sleepers;     /* 1 while some may sleep on this word, to be woken one by one */
     _Atomic uint32_t wants_nudge;  /* the recorder sleeps until a large chunk is full */
     _Atomic int32_t large_holders; /* threads whose chunk is large */
+    _Atomic uint32_t heartbeat;    /* changes every few milliseconds while the recorder runs */
+    _Atomic uint32_t stalled_beat; /* the one at which a thread gave up waiting, inverted */
     _Atomic uint64_t dropped;      /* events of threads that have no channel */
     _Atomic uint32_t unseen_steps; /* by threads that could not ask */
     bool probes_blocks, only_counts; /* see blocks.h */

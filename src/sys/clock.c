@@ -14,6 +14,12 @@ uint64_t monotonic_ns(void)
     return read_clock(CLOCK_MONOTONIC);
 }
 
+uint64_t asleep_ns(void)
+{
+    uint64_t awake_ns = monotonic_ns();
+    return read_clock(CLOCK_BOOTTIME) - awake_ns;
+}
+
 uint64_t unix_ns(void)
 {
     return read_clock(CLOCK_REALTIME);

@@ -7,3 +7,5 @@
 
 uint64_t monotonic_ns(void);
 uint64_t unix_ns(void);
+/* How long the machine has been suspended, which monotonic_ns leaves out. */
+uint64_t asleep_ns(void);

@@ -9,6 +9,7 @@ struct shared_memory {
     struct shared *shared;
     size_t size;
     int fd;
+    struct held_lock *lock;
 };
 
 /* The calling thread's death tells the programs that the recorder is gone. `extra` bytes follow

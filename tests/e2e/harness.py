@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import time
 import unittest
 from collections import Counter
 from pathlib import Path
@@ -64,6 +65,15 @@ class FluoroTest(unittest.TestCase):
         for probe in probes:
             if obstacle := probe(self.identity):
                 self.skipTest(obstacle)
+
+    def wait_until(self, condition, describe=lambda: "it hangs", every=0.02):
+        """Gives the condition's first true result."""
+        deadline = time.monotonic() + self.time_limit
+        while not (result := condition()):
+            if time.monotonic() > deadline:
+                self.fail(describe())
+            time.sleep(every)
+        return result
 
     def execute(self, *command, status=0, stdin=""):
         """`status` is what it must end with: one value or several."""

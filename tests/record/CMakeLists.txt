@@ -1,3 +1,5 @@
 fluoro_unit_test(nesting SOURCES nesting_test.c USES fluoro_record)
 fluoro_unit_test(kernel_merge SOURCES kernel_merge_test.c USES fluoro_record)
 fluoro_unit_test(pool SOURCES pool_test.c USES fluoro_record fluoro_analysis test_support)
+fluoro_unit_test(drain SOURCES drain_test.c scribbling.c USES fluoro_record fluoro_analysis)
+fluoro_fuzz_target(drain SOURCES drain_fuzz.c scribbling.c USES fluoro_record fluoro_analysis)

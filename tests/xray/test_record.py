@@ -47,7 +47,7 @@ class Record(XRayTest, RecordsSleds):
                 self.assertEqual(names.count("leaf(int)"), 1)
                 self.assertEqual(self.query("info")["totals"]["events"], 2 * steps)
                 self.assert_calls({"main": 1, "show(char const*, int)": steps})
-                self.assertEqual(self.query("report")["notes"], [])
+                self.assertEqual(self.query("report")["untraced"], [])
                 calls = self.fluoro("export", "--format", "csv", "-o", "-").stdout
                 ends = {row["name"]: row["end"] for row in csv.DictReader(calls.splitlines())}
                 self.assertEqual(ends["main"], "returned")

@@ -26,6 +26,8 @@ static inline struct shared *shared_memory(void)
 
 /* Gives this thread a chunk with room. False if its events are to be dropped. */
 bool agent_refill(void);
+/* The same for a mark that must not be dropped while any chunk is left. */
+bool refill_for_vital_mark(void);
 void mark(enum mark kind, uint64_t value);
 /* Turns a stack pointer into the value that an event holds for it. */
 void mark_stack(enum mark kind, uint64_t stack_pointer);
@@ -85,6 +87,14 @@ bool recorder_is_gone(void);
 bool recorder_is_dead(void);
 /* This process, and those that it forks, record nothing more. */
 void stop_recording(void);
+/* Zeroed at the start of a wait. */
+struct patience {
+    uint64_t since;
+    uint32_t beat, looks;
+};
+/* Whether an attached process has waited long enough for a recorder that shows no sign of life.
+ * Once one thread has, no other needs to. */
+bool recorder_is_stalled(struct patience *patience);
 void wait_for_recorder(void);
 void nudge_recorder(void);
 /* The recorder wakes a waiting thread; this is for noticing its death. Shorter naps would let

@@ -7,6 +7,8 @@
 #define FIRST_COST_SAMPLES 3
 /* Large chunks can be lost to handlers that never return, so no thread waits for one for ever. */
 #define MOST_NAPS_FOR_LARGE 8
+/* No pause begins before the event before it. */
+#define SINCE_LAST_EVENT (1ULL << 47)
 
 struct agent_settings agent_settings __attribute__((section(".bss.settings")));
 struct channel agent_no_channel;
@@ -29,6 +31,7 @@ void channel_reset(struct channel *channel)
     channel->tid = channel->outer_tid = 0;
     channel->has_moved = false;
     channel->chunks_taken = 0;
+    channel->dropped = 0;
     channel->ended = false;
     block_log_clear(channel);
 }
@@ -75,7 +78,7 @@ static uint32_t take_chunk(struct shared *shared, const struct channel *channel,
     return free_list_take(&shared->free_small, shared->chunk_links, 1, SMALL_CHUNK_COUNT);
 }
 
-bool agent_refill(void)
+static bool refill(bool is_vital)
 {
     struct shared *shared = shared_memory();
     struct channel *channel = current_channel();
@@ -91,10 +94,15 @@ bool agent_refill(void)
         return true;
     bool holds_large = chunk_is_large(position_chunk(full));
     uint32_t chunk;
-    for (unsigned naps = 0;
+    struct patience patience = {0};
+    for (unsigned naps = is_vital ? MOST_NAPS_FOR_LARGE : 0;
          shared->closed || !(chunk = take_chunk(shared, channel, holds_large, naps)); naps++) {
         if (recorder_is_gone()) {
             stop_recording();
+            return false;
+        }
+        if (recorder_is_stalled(&patience)) {
+            channel->dropped++;
             return false;
         }
         waiting_since = waiting_since ? waiting_since : read_cycles();
@@ -115,9 +123,23 @@ bool agent_refill(void)
         waiting_since = waiting_since ? waiting_since : read_cycles();
         nudge_recorder();
     }
-    if (waiting_since)
+    if (channel->dropped) {
+        mark(MARK_PAUSE, SINCE_LAST_EVENT);
+        mark(MARK_LOST, atomic_exchange(&channel->dropped, 0));
+    } else if (waiting_since) {
         mark(MARK_PAUSE, read_cycles() - waiting_since);
+    }
     if (chunk_is_large(chunk) && taken % CHUNKS_PER_COST_SAMPLE == SMALL_CHUNKS_FIRST)
         sample_cost();
     return true;
+}
+
+bool agent_refill(void)
+{
+    return refill(false);
+}
+
+bool refill_for_vital_mark(void)
+{
+    return refill(true);
 }

@@ -69,11 +69,12 @@ static bool some_channel_is_due_back(const struct shared *shared)
 static uint32_t wait_for_channel(struct shared *shared)
 {
     uint64_t start = read_cycles();
+    struct patience patience = {0};
     for (unsigned naps = 0; !recorder_is_gone(); naps++) {
         uint32_t number = channel_take(shared);
         if (number && naps)
             mark(MARK_PAUSE, read_cycles() - start);
-        if (number || !some_channel_is_due_back(shared))
+        if (number || recorder_is_stalled(&patience) || !some_channel_is_due_back(shared))
             return number;
         wait_for_recorder();
     }
@@ -87,6 +88,11 @@ static struct channel *channel_for_child(uint64_t spawn_flags)
     uint32_t number = parent == &agent_no_channel ? 0 : wait_for_channel(shared);
     if (!number)
         return no_channel();
+    /* Only the mark tells the recorder of the child. */
+    if (!refill_for_vital_mark()) {
+        free_list_give(&shared->free_channels, shared->channel_links, number);
+        return no_channel();
+    }
     struct channel *channel = &shared->channels[number];
     channel_reset(channel);
     channel->held = true;

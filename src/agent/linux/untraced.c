@@ -8,7 +8,9 @@ enum untraced_cause cause_of_refusal(void)
         return UNTRACED_NONE;
     if (!agent_settings.is_recording)
         return UNTRACED_WITHDRAWN;
-    return may_call_kernel() ? UNTRACED_NO_CHANNEL : UNTRACED_CONFINED;
+    if (!may_call_kernel())
+        return UNTRACED_CONFINED;
+    return current_channel() == &agent_no_channel ? UNTRACED_NO_CHANNEL : UNTRACED_STALLED;
 }
 
 /* NULL once the list is full, which says enough. */

@@ -6,6 +6,25 @@
 
 #include "agent/core/agent.h"
 
+/* Some 0.4 s: a recorder that merely waits for a processor gets one sooner. */
+#define PATIENCE_CYCLES (1ULL << 30)
+/* So that a recorder that was frozen along with us has a whole nap to show up in. */
+#define LEAST_LOOKS 3
+
+bool recorder_is_stalled(struct patience *patience)
+{
+    struct shared *shared = shared_memory();
+    uint32_t beat = shared->heartbeat;
+    if (!shared->is_impatient || shared->stalled_beat == ~beat)
+        return shared->is_impatient;
+    if (!patience->looks || patience->beat != beat)
+        *patience = (struct patience){.since = read_cycles(), .beat = beat};
+    if (++patience->looks < LEAST_LOOKS || read_cycles() - patience->since < PATIENCE_CYCLES)
+        return false;
+    shared->stalled_beat = ~beat;
+    return true;
+}
+
 bool recorder_is_dead(void)
 {
     return !(shared_memory()->recorder_lock[0] & FUTEX_TID_MASK);
@@ -77,16 +96,25 @@ bool request(enum request_kind kind, const uint64_t arguments[4])
     __builtin_memcpy(request->arguments, arguments, sizeof request->arguments);
     request->settings = (uint64_t)&agent_settings;
     request->kind = kind;
-    shared->requesters[number / 64] |= 1ULL << number % 64;
+    _Atomic uint64_t *word = &shared->requesters[number / 64];
+    const uint64_t bit = 1ULL << number % 64;
+    *word |= bit;
     ring(&shared->doorbell);
-    while (request->kind != REQUEST_NONE && !recorder_is_gone())
-        nap(&request->kind, kind, NAP_NS);
+    bool is_taken_back = false;
+    for (struct patience patience = {0}; request->kind != REQUEST_NONE && !recorder_is_gone();) {
+        /* The recorder takes a request by clearing its bit, and from then on must find us here. */
+        is_taken_back = recorder_is_stalled(&patience) && atomic_fetch_and(word, ~bit) & bit;
+        if (is_taken_back)
+            request->kind = REQUEST_NONE;
+        else
+            nap(&request->kind, kind, NAP_NS);
+    }
 
     if (recorder_is_gone())
         stop_recording();
     mark(MARK_PAUSE, read_cycles() - start);
     restore_signals(mask);
-    return true;
+    return !is_taken_back;
 }
 
 void agent_on_start(void)

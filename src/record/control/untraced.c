@@ -14,6 +14,8 @@ static const struct {
                              "attach with -p once it runs"},
     [UNTRACED_WITHDRAWN] = {"the process that asked for it was no longer traced",
                             "record it by itself, or attach with -p once it runs"},
+    [UNTRACED_STALLED] = {"the recorder stood still when it came",
+                          "attach again, and leave the recorder running"},
     [UNTRACED_FOREIGN_LOADER] = {"a static program or an emulator loaded it",
                                  "link the program dynamically, or attach with -p once it is "
                                  "loaded"},

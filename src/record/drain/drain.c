@@ -140,7 +140,7 @@ static void keep_house(struct drain *drain, uint64_t checks)
         write_out(drain);
     /* Nothing more can be kept, so the program may as well run at full speed. */
     if (trace_writer_failed(drain->writer) || trace_writer_is_full(drain->writer))
-        drain->tasks.shared->closed = true;
+        tasks_close(&drain->tasks);
 }
 
 static void answer(struct drain *drain)
@@ -161,7 +161,7 @@ static void answer(struct drain *drain)
 static void finish(struct drain *drain)
 {
     struct tasks *tasks = &drain->tasks;
-    tasks->shared->closed = true;
+    tasks_close(tasks);
     while (tasks->live.count) {
         vector_each (process, &tasks->processes)
             (*process)->is_over = true;
@@ -171,6 +171,17 @@ static void finish(struct drain *drain)
     encoder_flush(&tasks->nesting.encoder);
     if (drain->flight)
         flight_close(drain->flight);
+    if (tasks->nesting.is_garbled)
+        notes_add_untraced(drain->modules->notes,
+                           error_hint(error_new("the program wrote over the recorder's memory"),
+                                      "look for a stray pointer, as with -fsanitize=address"),
+                           "the rest of the recording");
+    else if (!tasks->shared->has_coarse_clock)
+        timebase_tell(&tasks->nesting.timebase, tasks->nesting.clock_faults, drain->modules->notes);
+    if (!tasks->nesting.is_garbled && tasks->shared->stalled_beat)
+        notes_add(drain->modules->notes,
+                  "the recorder stood still for a while, and the process went on without it; "
+                  "times and counts leave that gap out");
 }
 
 static void *run(void *argument)
@@ -232,6 +243,7 @@ struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
     drain->modules = modules;
     drain->writer = writer;
     drain->tasks.shared = shared;
+    drain->tasks.recorder_lock = shared->recorder_lock[0];
     drain->tasks.sources = sources;
     drain->tasks.kernel = kernel;
     drain->tasks.channel_is_live = allocate(CHANNEL_COUNT + 1, sizeof(bool));
@@ -322,14 +334,17 @@ void drain_stop(struct drain *drain, struct call_totals *totals, struct trace_en
     pthread_join(drain->thread, NULL);
 
     struct tasks *tasks = &drain->tasks;
-    uint64_t counted = counts_write(&tasks->nesting, drain->modules, tasks->shared);
+    uint64_t counted = tasks->nesting.is_garbled
+                           ? 0
+                           : counts_write(&tasks->nesting, drain->modules, tasks->shared);
     const struct trace_clock *clock = &drain->clock;
     end->ticks = clock->ticks;
     *totals = (struct call_totals){
         .calls = (trace_writer_failed(drain->writer) ? tasks->nesting.encoder.all_calls
                                                      : trace_writer_calls(drain->writer)) +
                  counted,
-        .lost_events = tasks->nesting.encoder.all_lost_events + tasks->shared->dropped,
+        .lost_events = tasks->nesting.encoder.all_lost_events +
+                       (tasks->nesting.is_garbled ? 1 : tasks->shared->dropped),
         .inferred_ends = tasks->nesting.inferred_ends,
         .threads = tasks->thread_count,
         .processes = tasks->process_count,

@@ -10,6 +10,8 @@
 #define BUSY_CALLS (1 << 20)
 /* So many take longer than passing the turn does. */
 #define LONG_RUN_EVENTS 128
+/* Far more than two readings of a sound counter are ever out of order. */
+#define CLOCK_SLACK_CYCLES 4096
 
 void nesting_free(struct nesting *nesting)
 {
@@ -26,12 +28,18 @@ void nesting_free(struct nesting *nesting)
     block_logs_free(&nesting->block_logs);
 }
 
+static bool is_yet_to_come(const struct nesting *nesting, uint64_t tick)
+{
+    return nesting->latest_tick && tick > nesting->latest_tick + CLOCK_SLACK_CYCLES;
+}
+
 uint64_t nesting_tick_of(const struct nesting *nesting, const struct nested_thread *thread,
                          const struct raw_event *event)
 {
     if (!event->clock_low && !event->clock_high)
         return thread->now;
-    return MAX(timebase_tick(&nesting->timebase, event_clock(event)), thread->now);
+    uint64_t tick = timebase_tick(&nesting->timebase, event_clock(event));
+    return MAX(is_yet_to_come(nesting, tick) ? nesting->latest_tick : tick, thread->now);
 }
 
 void thread_enter_lane(struct nesting *nesting, const struct nested_thread *thread)
@@ -140,7 +148,9 @@ void thread_enter(struct nesting *nesting, struct nested_thread *thread, uint32_
 static void take_entry(struct nesting *nesting, struct nested_thread *thread,
                        const struct raw_event *event, uint64_t tick)
 {
-    if (libcalls_hide_entry(nesting, thread, event->site >> SITE_KIND_BITS, event->stack))
+    nesting->is_garbled |= !event->stack;
+    if (!event->stack ||
+        libcalls_hide_entry(nesting, thread, event->site >> SITE_KIND_BITS, event->stack))
         return;
     uint32_t symbol = nesting_symbol_of(nesting, event->site >> SITE_KIND_BITS);
     if (!symbol) {
@@ -206,6 +216,9 @@ static bool take_mark(struct nesting *nesting, struct nested_thread *thread,
     case MARK_PAUSE:
         take_pause(nesting, thread, event->stack, tick);
         return true;
+    case MARK_LOST:
+        nesting_note_lost(nesting, thread, event->stack);
+        return true;
     case MARK_FILLER:
         return true;
     case MARK_COST:
@@ -222,6 +235,7 @@ static bool take_mark(struct nesting *nesting, struct nested_thread *thread,
     case MARK_PROCESS_EXIT:
         return false;
     default:
+        nesting->is_garbled = true;
         nesting_note_lost(nesting, thread, 1);
         return true;
     }
@@ -309,11 +323,26 @@ static size_t take_some(struct nesting *nesting, struct nested_thread *thread,
     return taken ? taken : take_with_care(nesting, thread, &event);
 }
 
+static bool is_timed_probe(const struct raw_event *event)
+{
+    return event->site % (1 << SITE_KIND_BITS) <= SITE_EXIT && event_is_timed(event);
+}
+
+static bool follows_badly(const struct nesting *nesting, const struct raw_event *event)
+{
+    return is_timed_probe(event) && is_timed_probe(event - 1) &&
+           (cycles_between(event_clock(event - 1), event_clock(event)) < -CLOCK_SLACK_CYCLES ||
+            is_yet_to_come(nesting, timebase_tick(&nesting->timebase, event_clock(event))));
+}
+
 size_t nesting_take(struct nesting *nesting, struct nested_thread *thread,
                     const struct raw_event *events, size_t count)
 {
     size_t taken = 0;
     for (size_t more = 1; more && taken < count; taken += more) {
+        if (nesting->is_garbled)
+            return count;
+        nesting->clock_faults += taken && follows_badly(nesting, events + taken);
         more = take_some(nesting, thread, events + taken, count - taken);
         if (thread->stack->ended_zone)
             zones_settle(nesting, thread);

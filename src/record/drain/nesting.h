@@ -50,6 +50,9 @@ struct nesting {
     VECTOR(uint8_t) libcalls;   /* by number in events: an enum libcall */
     struct map libcall_symbols; /* a set */
     uint64_t inferred_ends;
+    uint64_t latest_tick;  /* that an event can have; 0 for any */
+    uint64_t clock_faults; /* events that are before the one before them, or after the latest */
+    bool is_garbled;       /* the program has written over the shared memory, so no more is read */
 };
 
 /* The stacks of a process that no thread is on. */

@@ -6,36 +6,37 @@
 #include "sys/thread.h"
 #include "target/shared_memory.h"
 
-#define CACHE_LINE_BYTES 64
 /* A waiting thread is woken for this much room, which lasts it a while. */
 #define WAKING_BYTES (8 * LARGE_CHUNK_SIZE)
 
-/* Finds the chunks that the thread has taken since we last looked. Each names the one before it. */
-static void find_new_chunks(struct tasks *tasks, struct task *task)
+/* Finds the chunks that the thread has taken since we last looked. Each names the one before it.
+ * False if they can't be its own. */
+static bool find_new_chunks(struct tasks *tasks, struct task *task)
 {
     struct shared *shared = tasks->shared;
     task->has_ended = shared->channels[task->channel].ended;
     uint64_t position = shared->channels[task->channel].position;
     uint32_t newest = position_chunk(position), room = position_room(position);
     if (!newest || newest > CHUNK_COUNT || room > chunk_size(newest))
-        return;
-    size_t old_count = task->chunks.count;
+        return !position && !task->newest_chunk;
     auto_vector VECTOR(uint32_t) chunks = {0};
     for (uint32_t chunk = newest; chunk != task->newest_chunk; chunk = shared->chunk_links[chunk]) {
-        if (!chunk || chunk > CHUNK_COUNT || chunks.count == CHUNK_COUNT) {
-            nesting_note_lost(&tasks->nesting, &task->thread,
-                              1); /* the program wrote over our memory */
-            break;
-        }
+        if (!chunk || chunk > CHUNK_COUNT || tasks->chunk_is_taken[chunk])
+            return false;
+        tasks->chunk_is_taken[chunk] = true;
         vector_push(&chunks, chunk);
     }
+    /* The counter may have jumped since the round began. */
+    if (chunks.count || task->newest_size != chunk_size(newest) - room)
+        tasks->nesting.latest_tick = timebase_now(&tasks->nesting.timebase);
     if (chunks.count) {
-        vector_append(&chunks, task->chunks.items, old_count);
+        vector_append(&chunks, task->chunks.items, task->chunks.count);
         task->chunks.count = 0;
         vector_append(&task->chunks, chunks.items, chunks.count);
     }
     task->newest_chunk = newest;
     task->newest_size = chunk_size(newest) - room;
+    return true;
 }
 
 static void park(struct tasks *tasks, struct task *task, const struct raw_event *event)
@@ -54,6 +55,8 @@ static void take_special(struct tasks *tasks, struct task *task, struct raw_even
         task->exit_tick = tick;
     else if (event_is_mark(&event, MARK_PROCESS_EXIT))
         task->process->end_tick = tick;
+    else if (event_is_mark(&event, MARK_SIGNAL_RETURN) && !task->thread.stack->interruptions.count)
+        tasks->nesting.is_garbled = true; /* it has changed since it was found special */
     else if (task->process->threads == 1 && !event_is_zone(&event))
         nesting_change_stack(&tasks->nesting, &task->thread, &event);
     else
@@ -62,6 +65,7 @@ static void take_special(struct tasks *tasks, struct task *task, struct raw_even
 
 void reading_tick(struct shared *shared)
 {
+    shared->heartbeat++;
     if (shared->has_coarse_clock)
         atomic_store_explicit(&shared->coarse_cycles, cycles_now(), memory_order_relaxed);
 }
@@ -69,15 +73,19 @@ void reading_tick(struct shared *shared)
 /* A line that the writer's core still shared with ours would escape its prefetch, and stall its
  * next store there for a round trip between the two. Where they have no cache in common, that
  * triples the cost of a call. Only a real store takes the line away; a prefetch for writing
- * doesn't. */
+ * doesn't. And blank events can't be taken for calls a second time. */
+void reading_free_chunk(struct shared *shared, uint32_t chunk)
+{
+    memset((char *)shared + chunk_end(chunk) - chunk_size(chunk), 0, chunk_size(chunk));
+    chunk_give_back(shared, chunk);
+}
+
 static void give_back(struct tasks *tasks, uint32_t chunk)
 {
     struct shared *shared = tasks->shared;
+    tasks->chunk_is_taken[chunk] = false;
     struct encoder own = nesting_pass_turn(&tasks->nesting);
-    volatile char *end = (char *)shared + chunk_end(chunk);
-    for (volatile char *line = end - chunk_size(chunk); line < end; line += CACHE_LINE_BYTES)
-        *line = 0;
-    chunk_give_back(shared, chunk);
+    reading_free_chunk(shared, chunk);
     reading_tick(shared);
     nesting_await_turn(&tasks->nesting, &own);
     tasks->returned_bytes += chunk_size(chunk);
@@ -110,7 +118,7 @@ static uint64_t read_task(struct tasks *tasks, struct task *task)
 {
     struct shared *shared = tasks->shared;
     uint64_t total = 0;
-    while (task->chunks.count && !task->is_parked) {
+    while (task->chunks.count && !task->is_parked && !tasks->nesting.is_garbled) {
         uint32_t chunk = *vector_last(&task->chunks);
         bool is_newest = task->chunks.count == 1;
         uint32_t count =
@@ -147,7 +155,7 @@ static uint64_t read_task(struct tasks *tasks, struct task *task)
 
 uint64_t reading_take_task(struct tasks *tasks, struct task *task)
 {
-    find_new_chunks(tasks, task);
+    tasks->nesting.is_garbled |= !find_new_chunks(tasks, task);
     uint64_t total = kernel_merge_prepare(tasks, task);
     return total + read_task(tasks, task);
 }

@@ -22,3 +22,5 @@ void reading_rest(struct shared *shared, uint32_t bell, uint64_t most_ns);
 
 /* Moves the coarse clock on. */
 void reading_tick(struct shared *shared);
+
+void reading_free_chunk(struct shared *shared, uint32_t chunk);

@@ -156,6 +156,11 @@ static void retire(struct tasks *tasks, struct task *task, uint64_t now)
     uint64_t tick = task->exit_tick ? task->exit_tick : process->end_tick ? process->end_tick : now;
     block_logs_take_unsent(&tasks->nesting, &task->thread, tasks->shared, task->channel,
                            task->newest_chunk, task->newest_size);
+    uint64_t dropped = atomic_exchange(&tasks->shared->channels[task->channel].dropped, 0);
+    if (dropped && !tasks->nesting.is_garbled) {
+        nesting_note_lost(&tasks->nesting, &task->thread, dropped);
+        tick = task->thread.now;
+    }
     kernel_merge_end(tasks, task, tick);
     nesting_end(&tasks->nesting, &task->thread, is_unwound ? EVENT_UNWOUND : EVENT_CUT,
                 process->threads == 1, tick);
@@ -168,11 +173,13 @@ static void retire(struct tasks *tasks, struct task *task, uint64_t now)
         tasks->busiest_paused_ticks = task->thread.paused_ticks;
     }
     /* A program that we let go still writes to them. */
-    if (!tasks->shared->closed) {
+    if (!tasks->is_closed) {
         tasks->shared->channels[task->channel].pid = 0;
         tasks->shared->large_holders -= chunk_is_large(task->newest_chunk);
-        vector_each (chunk, &task->chunks)
-            chunk_give_back(tasks->shared, *chunk);
+        vector_each (chunk, &task->chunks) {
+            tasks->chunk_is_taken[*chunk] = false;
+            reading_free_chunk(tasks->shared, *chunk);
+        }
         if (!tasks->shared->channels[task->channel].held)
             free_list_give(&tasks->shared->free_channels, tasks->shared->channel_links,
                            task->channel);
@@ -194,7 +201,7 @@ static void retire_finished(struct tasks *tasks, uint64_t now)
         /* The parent of a vfork stores the tid only after its child's end. */
         bool is_done = task->process->is_drained || task->has_ended;
         bool may_wait =
-            is_held && !tasks->shared->closed && now - task->thread.now < NAMELESS_MOST_STEPS;
+            is_held && !tasks->is_closed && now - task->thread.now < NAMELESS_MOST_STEPS;
         if (is_done && !task->is_parked && !may_wait)
             retire(tasks, task, now);
         else
@@ -212,17 +219,27 @@ static void retire_finished(struct tasks *tasks, uint64_t now)
     tasks->processes.count = kept;
 }
 
+void tasks_close(struct tasks *tasks)
+{
+    tasks->shared->closed = tasks->is_closed = true;
+}
+
 uint64_t tasks_read(struct tasks *tasks)
 {
+    tasks->nesting.is_garbled |= tasks->shared->closed != tasks->is_closed ||
+                                 tasks->shared->recorder_lock[0] != tasks->recorder_lock;
+    if (tasks->nesting.is_garbled)
+        tasks_close(tasks);
     vector_each (process, &tasks->processes)
         (*process)->is_drained = (*process)->is_over;
     uint64_t now = timebase_now(&tasks->nesting.timebase);
     reading_tick(tasks->shared);
-    take_newcomers(tasks);
+    if (!tasks->nesting.is_garbled)
+        take_newcomers(tasks);
     uint64_t total = sources_yield(tasks->sources, nesting_sink(&tasks->nesting));
-    total += reading_take_all(tasks, tasks->shared->closed ? UINT64_MAX : now);
+    total += reading_take_all(tasks, tasks->is_closed ? UINT64_MAX : now);
     uint64_t dropped = tasks->live.count ? atomic_exchange(&tasks->shared->dropped, 0) : 0;
-    if (dropped)
+    if (dropped && !tasks->nesting.is_garbled)
         nesting_note_lost(&tasks->nesting, &tasks->live.items[0]->thread, dropped);
     retire_finished(tasks, now);
     kernel_feed_end_round(tasks->kernel);

@@ -46,6 +46,10 @@ struct tasks {
     VECTOR(struct task *) live;
     VECTOR(struct process *) processes;
     bool *channel_is_live;
+    bool chunk_is_taken[CHUNK_COUNT + 1]; /* by a live task */
+    /* What the shared memory says of these two, unless it was written over. */
+    uint32_t recorder_lock;
+    bool is_closed;
     size_t next_to_check;    /* of `live` */
     uint32_t returned_bytes; /* since a thread was last woken */
     /* Of the last round: the threads that had a large chunk's worth; and whether one made a task,
@@ -70,6 +74,9 @@ void tasks_take_spawn(struct tasks *tasks, struct task *parent, uint64_t value, 
 /* Ends, as inferred, the open calls of these functions in a process. */
 void tasks_end_calls(struct tasks *tasks, int pid, const uint32_t *numbers, size_t count,
                      uint64_t tick);
+
+/* Lets the programs go: they record no more. */
+void tasks_close(struct tasks *tasks);
 
 /* Reads every event so far, and retires the threads that are over. Returns how many it read. */
 uint64_t tasks_read(struct tasks *tasks);

@@ -18,6 +18,7 @@ static struct error *start_probes(struct source *source, struct trace_writer *wr
     if (options->filter->only_counts)
         counts_prepare(shared);
     shared->has_coarse_clock = options->has_coarse_clock;
+    shared->is_impatient = options->pid;
     shared->coarse_cycles = cycles_now();
     struct drain *drain = native->supervisor.drain =
         drain_start(shared, writer, &native->modules, &native->recording.sources, native->kernel,

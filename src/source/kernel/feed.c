@@ -34,7 +34,11 @@ static void tune_clock(struct kernel_feed *feed)
 {
     if (feed->cycles_per_ns && perf_clock_ns(feed->perf) - feed->latest.ns < PAIR_EVERY_NS)
         return;
-    feed->latest = read_pair(feed->perf);
+    struct clock_pair now = read_pair(feed->perf);
+    int64_t jump = cycles_jumped(feed->oldest, feed->latest, now);
+    feed->oldest.cycles += jump;
+    feed->older.cycles += jump;
+    feed->latest = now;
     if (feed->latest.ns - feed->older.ns > RATE_WINDOW_NS) {
         feed->oldest = feed->older;
         feed->older = feed->latest;

@@ -37,10 +37,6 @@ struct kernel_track {
 
 typedef VECTOR(struct kernel_track *) track_list;
 
-struct clock_pair {
-    uint64_t cycles, ns;
-};
-
 struct kernel_feed {
     struct source source;
     struct perf *perf;

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -13,13 +12,30 @@
 #include "target/linux/proc.h"
 #include "target/namespaces.h"
 
-/* The agent reads the lock's first word, which in glibc is the futex. */
-_Static_assert(offsetof(pthread_mutex_t, __data.__lock) == 0, "the futex comes first");
-_Static_assert(sizeof(pthread_mutex_t) <= sizeof((struct shared *)0)->recorder_lock, "it fits");
+/* The kernel clears a robust lock when its holder dies. The C library's would keep pointers beside
+ * it, where a program can write over them, so the list is our own, of that one lock. */
+struct held_lock {
+    struct robust_list_head head, *replaced;
+    struct robust_list entry;
+};
 
-static pthread_mutex_t *recorder_lock(struct shared *shared)
+static struct held_lock *hold_lock(_Atomic uint32_t *word)
 {
-    return (pthread_mutex_t *)shared->recorder_lock;
+    struct held_lock *lock = allocate(1, sizeof *lock);
+    lock->head.list.next = &lock->entry;
+    lock->entry.next = &lock->head.list;
+    lock->head.futex_offset = (long)((uintptr_t)word - (uintptr_t)&lock->entry);
+    syscall(SYS_get_robust_list, 0, &lock->replaced, &(size_t){0});
+    syscall(SYS_set_robust_list, &lock->head, sizeof lock->head);
+    *word = gettid();
+    return lock;
+}
+
+static void release_lock(struct held_lock *lock, _Atomic uint32_t *word)
+{
+    *word = 0;
+    syscall(SYS_set_robust_list, lock->replaced, sizeof lock->head);
+    free(lock);
 }
 
 /* The limit on file size is meant for the program's files, and counts this memory as one. */
@@ -57,14 +73,7 @@ struct error *shared_memory_adopt(struct shared_memory *memory, int fd, size_t e
     if (start == MAP_FAILED)
         return error_from_errno("cannot map the recorder's buffer");
     memory->shared = start;
-
-    pthread_mutexattr_t attributes;
-    pthread_mutexattr_init(&attributes);
-    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-    pthread_mutex_init(recorder_lock(memory->shared), &attributes);
-    pthread_mutexattr_destroy(&attributes);
-    pthread_mutex_lock(recorder_lock(memory->shared));
+    memory->lock = hold_lock(memory->shared->recorder_lock);
     return NULL;
 }
 
@@ -72,7 +81,7 @@ void shared_memory_close(struct shared_memory *memory)
 {
     if (memory->shared) {
         memory->shared->closed = true;
-        pthread_mutex_unlock(recorder_lock(memory->shared));
+        release_lock(memory->lock, memory->shared->recorder_lock);
         madvise(memory->shared->large_chunks, memory->size - offsetof(struct shared, large_chunks),
                 MADV_REMOVE);
         munmap(memory->shared, memory->size);
