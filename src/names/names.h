@@ -40,6 +40,9 @@ const char *names_symbol(const struct names *names, uint64_t address);
 /* Whether there is DWARF. It reads that, as the next function does. */
 bool names_have_sources(struct names *names);
 
+/* The same, but false if it would have to fetch that, or to unpack more than `most_bytes`. */
+bool names_have_cheap_sources(struct names *names, uint64_t most_bytes);
+
 /* Where the function at `address` is defined. The first call reads DWARF, which takes time. `file`
  * is valid until the next call. */
 bool names_source(struct names *names, uint64_t address, const char **file, uint32_t *line);

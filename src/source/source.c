@@ -17,6 +17,13 @@ void sources_follow_process(const source_list *sources, int pid)
         sources_follow_thread(sources, *tid);
 }
 
+void sources_place(const source_list *sources, struct placement placement)
+{
+    vector_each (source, sources)
+        if ((*source)->place)
+            (*source)->place(*source, &placement);
+}
+
 uint64_t sources_yield(const source_list *sources, struct sink sink)
 {
     uint64_t records = 0;

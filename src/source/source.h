@@ -20,6 +20,16 @@ struct call_totals {
     uint64_t overhead_ns; /* what tracing added to the thread that it slowed most */
 };
 
+struct module;
+
+/* A module in the process of thread `tid`, which has yet to run it. */
+struct placement {
+    int tid;
+    uint64_t agent;
+    struct module *module;
+    uint64_t bias;
+};
+
 /* A member of the source's own state. Any function may be NULL. */
 struct source {
     /* The trace has its header, and the sources before this one have started. */
@@ -27,6 +37,8 @@ struct source {
     /* Thread `tid` is recorded from now on, with every thread and process that it starts. It may be
      * running, and need not be our child. None is given twice, nor one that another has started. */
     void (*follow)(struct source *self, int tid);
+    /* The module is there, with whatever stubs it gets. */
+    void (*place)(struct source *self, const struct placement *placement);
     /* Takes in what has come, on the thread that has the writer. Returns how many records. */
     uint64_t (*yield)(struct source *self, struct sink sink);
     /* Makes no more records. Those before it in the list still run. The source of the trace's clock
@@ -43,4 +55,5 @@ void sources_follow_thread(const source_list *sources, int tid);
 /* The same for each of its threads. Unless they stand still, one that is born meanwhile may be
  * missed. */
 void sources_follow_process(const source_list *sources, int pid);
+void sources_place(const source_list *sources, struct placement placement);
 uint64_t sources_yield(const source_list *sources, struct sink sink);

@@ -46,6 +46,9 @@ struct found_mapping {
 /* False if nothing is mapped there. */
 bool process_mapping_at(int tid, uint64_t address, struct found_mapping *found);
 
+/* Our own copy of that code, as its file would be; or NULL. */
+const void *process_system_code(size_t *size);
+
 /* The words of its command, each ending with a NUL, for the caller to free; or NULL. */
 char *process_command(int pid, size_t *size);
 

@@ -70,7 +70,7 @@ static int set_up(void **state __attribute__((unused)))
     shared.channels[1].tid = TID;
     shared.channels[1].position = position_at_start(1) + RAW_EVENT_SIZE;
     the.tasks.kernel =
-        kernel_feed_open(KERNEL_LEVEL_SWITCHES, &the.modules, &the.totals, &the.sources);
+        kernel_feed_open(KERNEL_LEVEL_SWITCHES, false, &the.modules, &the.totals, &the.sources);
     the.tasks.kernel->latest = (struct clock_pair){0};
     the.tasks.kernel->cycles_per_ns = 1ULL << 32;
     begin_task(&the.task, 0);
@@ -94,7 +94,8 @@ static int tear_down(void **state __attribute__((unused)))
 
 static void kernel(uint64_t us, enum kernel_record_kind kind, uint64_t number)
 {
-    kernel_feed_add(the.tasks.kernel, &(struct kernel_record){kind, TID, us * US, number, {0}});
+    kernel_feed_add(the.tasks.kernel,
+                    &(struct kernel_record){kind, TID, us * US, .number = number});
 }
 
 static void event(uint64_t us, uint32_t site, uint64_t stack)
@@ -261,7 +262,8 @@ TEST(an_event_ends_what_lost_records_left_open)
 
 TEST(a_loss_that_was_told_to_an_untraced_thread_still_counts)
 {
-    kernel_feed_add(the.tasks.kernel, &(struct kernel_record){KERNEL_LOST, TID + 1, US, 9, {0}});
+    kernel_feed_add(the.tasks.kernel,
+                    &(struct kernel_record){KERNEL_LOST, TID + 1, US, .number = 9});
     end_task(&the.task, 100);
     assert_trace("L100");
     assert_int_equal(the.totals.lost, 9);

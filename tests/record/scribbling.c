@@ -199,7 +199,7 @@ static void record(struct player *player, struct modules *modules, struct trace_
         player->shared->channels[channel].tid = getpid();
         vector_push(&threads, (struct running_thread){.channel = channel});
     }
-    player->drain = drain_start(player->shared, writer, modules, &no_sources, NULL, last);
+    player->drain = drain_start(player->shared, writer, modules, &no_sources, NULL, NULL, last);
     drain_attach(player->drain, getpid(), threads, 0);
     while (cursor_left(&player->script))
         play(player);

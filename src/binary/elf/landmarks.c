@@ -1,5 +1,6 @@
 #include "base/sort.h"
 #include "binary/elf/tables.h"
+#include "binary/frame_rules.h"
 
 #ifndef DT_RELR
 #define DT_RELRSZ 35
@@ -8,6 +9,7 @@
 
 /* .plt, .plt.got, .plt.sec and .iplt. The limit keeps looking through them short. */
 #define MOST_THUNK_SECTIONS 4
+#define USUAL_THUNK_BYTES 16
 
 struct search {
     const struct image *image;
@@ -36,17 +38,31 @@ static void add_code(struct search *search, uint64_t start, uint64_t size)
     }
 }
 
+static bool holds_thunks(const struct image *image, const Elf64_Shdr *section)
+{
+    const char *name = elf_section_name(image, section);
+    return strncmp(name, ".plt", 4) == 0 || strcmp(name, ".iplt") == 0;
+}
+
+uint64_t image_thunk_at(const struct image *image, uint64_t address)
+{
+    struct cursor all = elf_section_headers(image);
+    for (Elf64_Shdr section; table_next(&all, &section, sizeof section);)
+        if (address - section.sh_addr < section.sh_size && holds_thunks(image, &section))
+            return address -
+                   (address - section.sh_addr) % (section.sh_entsize ?: USUAL_THUNK_BYTES);
+    return 0;
+}
+
 static void find_code(struct search *search)
 {
     auto_vector VECTOR(struct range) sections = {0};
     struct cursor all = elf_section_headers(search->image);
     for (Elf64_Shdr section; table_next(&all, &section, sizeof section);) {
-        const char *name = elf_section_name(search->image, &section);
-        bool holds_thunks = strncmp(name, ".plt", 4) == 0 || strcmp(name, ".iplt") == 0;
         struct range range = {section.sh_addr, section.sh_addr + section.sh_size};
         if (section.sh_type != SHT_PROGBITS || !(section.sh_flags & SHF_EXECINSTR))
             continue;
-        if (!holds_thunks)
+        if (!holds_thunks(search->image, &section))
             vector_push(&sections, range);
         else if (search->found->thunks.count < MOST_THUNK_SECTIONS)
             vector_push(&search->found->thunks, range);

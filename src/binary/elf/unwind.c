@@ -1,11 +1,14 @@
 /* Reads .eh_frame and the call-site tables that it points to. libdw's reader builds every rule of a
- * frame, under one lock, and leaves call-site tables out; only the frame's size is needed here. */
+ * frame, under one lock, and leaves call-site tables out; only three rules are needed here. */
 #include <dwarf.h>
 
 #include "binary/elf/tables.h"
+#include "binary/frame_rules.h"
 
-/* DWARF's number for the stack pointer, and the size of a frame that holds a return address. */
+/* DWARF's numbers for registers, and the size of a frame that holds a return address. */
+#define FRAME_POINTER 6
 #define STACK_POINTER 7
+#define RETURN_ADDRESS 16
 #define EMPTY_FRAME 8
 /* Compilers nest DW_CFA_remember_state one deep. */
 #define MOST_REMEMBERED 16
@@ -17,6 +20,13 @@
 #define MOST_STEPS 4096
 /* A common entry takes some 30 bytes, and is read again for each entry that shares it. */
 #define COMMON_ENTRY_MOST_BYTES 512
+
+/* The one form in which linkers write the index. */
+#define INDEX_ENCODING (DW_EH_PE_datarel | DW_EH_PE_sdata4)
+
+struct index_pair {
+    int32_t start, record; /* from the index's base */
+};
 
 /* A cursor that knows the address it stands at, for relative pointers. */
 struct reader {
@@ -38,13 +48,13 @@ struct frame_entry {
     struct cursor program;
 };
 
-struct frame_rule {
-    uint64_t base; /* a register */
-    int64_t offset;
+struct row {
+    struct frame_rule rule;
+    bool is_computed; /* the caller's stack pointer, by an expression */
 };
 
 struct machine {
-    struct frame_rule rule, remembered[MOST_REMEMBERED];
+    struct row row, first, remembered[MOST_REMEMBERED];
     size_t depth;
     uint64_t address;
 };
@@ -146,36 +156,82 @@ static bool read_frame_entry(const struct image *image, uint64_t address, struct
     return !record.bytes.failed;
 }
 
-/* Passes over an instruction that says nothing of the frame's size. */
-static void skip_operands(struct cursor *program, uint8_t opcode)
+static enum frame_base base_of(uint64_t number)
 {
+    return number == STACK_POINTER   ? BASE_STACK_POINTER
+           : number == FRAME_POINTER ? BASE_FRAME_POINTER
+                                     : BASE_NONE;
+}
+
+/* Compilers write a register and an offset, perhaps to read from. Import thunks go on with a
+ * correction that holds only while the loader binds them. */
+static struct frame_place read_expression(struct cursor *program, bool *is_read)
+{
+    struct cursor code = cursor_slice(program, cursor_varint(program));
+    struct frame_place place = {base_of(cursor_unsigned(&code, 1) - DW_OP_breg0), 0};
+    place.offset = (int32_t)cursor_signed_varint(&code);
+    *is_read = cursor_unsigned(&code, 1) == DW_OP_deref;
+    return place;
+}
+
+static void set_place(struct machine *machine, uint64_t number, struct frame_place place)
+{
+    if (number == FRAME_POINTER)
+        machine->row.rule.frame_pointer = place;
+    else if (number == RETURN_ADDRESS)
+        machine->row.rule.return_address = place;
+}
+
+static void set_saved(struct machine *machine, uint64_t number, uint64_t offset)
+{
+    set_place(machine, number, (struct frame_place){BASE_CALLER, (int32_t)offset});
+}
+
+static void restore(struct machine *machine, uint64_t number)
+{
+    const struct frame_rule *first = &machine->first.rule;
+    set_place(machine, number,
+              number == FRAME_POINTER ? first->frame_pointer : first->return_address);
+}
+
+/* An instruction whose first operand is the register that it is about. */
+static void execute_for_register(struct machine *machine, uint8_t opcode, uint64_t factor,
+                                 struct cursor *program)
+{
+    uint64_t number = cursor_varint(program);
+    bool is_read;
     switch (opcode) {
-    case DW_CFA_nop:
-    case DW_CFA_AARCH64_negate_ra_state:
-        return;
     case DW_CFA_restore_extended:
-    case DW_CFA_undefined:
-    case DW_CFA_same_value:
-    case DW_CFA_GNU_args_size:
-        cursor_varint(program);
-        return;
-    case DW_CFA_expression:
-    case DW_CFA_val_expression:
-        cursor_varint(program);
-        cursor_bytes(program, cursor_varint(program));
-        return;
+        return restore(machine, number);
     case DW_CFA_offset_extended:
+        return set_saved(machine, number, cursor_varint(program) * factor);
     case DW_CFA_offset_extended_sf:
+        return set_saved(machine, number, cursor_signed_varint(program) * factor);
     case DW_CFA_GNU_negative_offset_extended:
+        return set_saved(machine, number, -cursor_varint(program) * factor);
+    case DW_CFA_expression:
+        return set_place(machine, number, read_expression(program, &is_read));
+    case DW_CFA_val_expression:
+        cursor_bytes(program, cursor_varint(program));
+        break;
     case DW_CFA_register:
     case DW_CFA_val_offset:
     case DW_CFA_val_offset_sf:
         cursor_varint(program);
-        cursor_varint(program);
-        return;
+        break;
+    case DW_CFA_undefined:
+    case DW_CFA_same_value:
+        break;
     default: /* the rest would be read out of step */
-        cursor_fail(program);
+        return cursor_fail(program);
     }
+    set_place(machine, number, (struct frame_place){0});
+}
+
+static void set_callers_base(struct row *row, uint64_t number)
+{
+    row->rule.caller.base = base_of(number);
+    row->is_computed = row->rule.is_caller_saved = false;
 }
 
 static void execute(struct machine *machine, const struct common_entry *common,
@@ -183,6 +239,7 @@ static void execute(struct machine *machine, const struct common_entry *common,
 {
     uint8_t opcode = cursor_unsigned(program, 1);
     uint64_t factor = common->data_alignment;
+    struct row *row = &machine->row;
     switch (opcode & 0xc0 ? opcode & 0xc0 : opcode) {
     case DW_CFA_advance_loc:
         machine->address += (opcode & 0x3f) * common->code_alignment;
@@ -194,55 +251,73 @@ static void execute(struct machine *machine, const struct common_entry *common,
             cursor_unsigned(program, 1U << (opcode - DW_CFA_advance_loc1)) * common->code_alignment;
         break;
     case DW_CFA_offset:
-        cursor_varint(program);
+        set_saved(machine, opcode & 0x3f, cursor_varint(program) * factor);
         break;
     case DW_CFA_restore:
+        restore(machine, opcode & 0x3f);
         break;
     case DW_CFA_def_cfa:
-        machine->rule.base = cursor_varint(program);
-        machine->rule.offset = (int64_t)cursor_varint(program);
+        set_callers_base(row, cursor_varint(program));
+        row->rule.caller.offset = (int32_t)cursor_varint(program);
         break;
     case DW_CFA_def_cfa_sf:
-        machine->rule.base = cursor_varint(program);
-        machine->rule.offset = (int64_t)(cursor_signed_varint(program) * factor);
+        set_callers_base(row, cursor_varint(program));
+        row->rule.caller.offset = (int32_t)(cursor_signed_varint(program) * factor);
         break;
     case DW_CFA_def_cfa_register:
-        machine->rule.base = cursor_varint(program);
+        set_callers_base(row, cursor_varint(program));
         break;
     case DW_CFA_def_cfa_offset:
-        machine->rule.offset = (int64_t)cursor_varint(program);
+        row->rule.caller.offset = (int32_t)cursor_varint(program);
         break;
     case DW_CFA_def_cfa_offset_sf:
-        machine->rule.offset = (int64_t)(cursor_signed_varint(program) * factor);
+        row->rule.caller.offset = (int32_t)(cursor_signed_varint(program) * factor);
         break;
     case DW_CFA_def_cfa_expression:
-        cursor_bytes(program, cursor_varint(program));
-        machine->rule.base = UINT64_MAX;
+        row->rule.caller = read_expression(program, &row->rule.is_caller_saved);
+        row->is_computed = true;
         break;
     case DW_CFA_remember_state:
-        machine->remembered[machine->depth++ % MOST_REMEMBERED] = machine->rule;
+        machine->remembered[machine->depth++ % MOST_REMEMBERED] = *row;
         break;
     case DW_CFA_restore_state:
-        machine->rule = machine->remembered[--machine->depth % MOST_REMEMBERED];
+        *row = machine->remembered[--machine->depth % MOST_REMEMBERED];
+        break;
+    case DW_CFA_GNU_args_size:
+        cursor_varint(program);
+        break;
+    case DW_CFA_nop:
+    case DW_CFA_AARCH64_negate_ra_state:
         break;
     default:
-        skip_operands(program, opcode);
+        execute_for_register(machine, opcode, factor, program);
     }
 }
 
-static bool is_mid_frame(const struct frame_entry *entry, uint64_t address)
+/* False if it takes too long. */
+static bool find_row(const struct frame_entry *entry, uint64_t address, struct row *row)
 {
     struct machine machine = {.address = entry->start};
     struct cursor programs[] = {entry->common.program, entry->program};
     for (size_t i = 0, steps = 0; i < COUNT_OF(programs); i++) {
+        machine.first = machine.row;
         while (cursor_left(&programs[i]) && machine.address <= address) {
             if (++steps > MOST_STEPS)
                 return false;
             execute(&machine, &entry->common, &programs[i]);
         }
     }
-    return entry->common.is_signal_frame || machine.rule.base != STACK_POINTER ||
-           machine.rule.offset != EMPTY_FRAME;
+    *row = machine.row;
+    row->rule.is_signal_frame = entry->common.is_signal_frame;
+    return true;
+}
+
+static bool is_mid_frame(const struct frame_entry *entry, uint64_t address)
+{
+    struct row row;
+    return find_row(entry, address, &row) &&
+           (row.rule.is_signal_frame || row.is_computed ||
+            row.rule.caller.base != BASE_STACK_POINTER || row.rule.caller.offset != EMPTY_FRAME);
 }
 
 bool unwind_is_mid_frame(const struct image *image, const struct unwind_entry *entry,
@@ -289,27 +364,112 @@ static struct range find_table(const struct image *image)
     return (struct range){read_pointer(&header, encoding), UINT64_MAX};
 }
 
+/* Takes the next entry that is for code of the image. `record` is its address. */
+static bool next_entry(const struct image *image, struct range *table, uint64_t *record,
+                       struct frame_entry *entry)
+{
+    while (table->start < table->end) {
+        *record = table->start;
+        struct reader body = record_at(image, *record);
+        if (body.bytes.failed || (!cursor_left(&body.bytes) && table->end == UINT64_MAX))
+            return false;
+        table->start = body.end_address;
+        if (read_frame_entry(image, *record, entry) && entry->size &&
+            range_contains(image->code_span, entry->start) &&
+            entry->size <= image->code_span.end - entry->start)
+            return true;
+    }
+    return false;
+}
+
+/* A signal frame's entry starts a byte early, for unwinders that subtract one. */
+static struct range code_of(const struct frame_entry *entry)
+{
+    return (struct range){entry->start + (entry->common.is_signal_frame && entry->size > 1),
+                          entry->start + entry->size};
+}
+
 void unwind_read(const struct image *image, struct landmarks *landmarks)
 {
     struct range table = find_table(image);
-    uint64_t start_before = 0;
-    for (uint64_t address = table.start; address < table.end;) {
-        struct reader record = record_at(image, address);
-        if (record.bytes.failed || (!cursor_left(&record.bytes) && table.end == UINT64_MAX))
-            return;
-        struct frame_entry entry;
-        if (read_frame_entry(image, address, &entry) && entry.size &&
-            range_contains(image->code_span, entry.start) &&
-            entry.size <= image->code_span.end - entry.start) {
-            /* A signal frame's entry starts a byte early, for unwinders that subtract one. */
-            uint64_t start = entry.start + (entry.common.is_signal_frame && entry.size > 1);
-            vector_push(&landmarks->unwinds,
-                        (struct unwind_entry){start, entry.start + entry.size, address,
-                                              start_before, is_mid_frame(&entry, entry.start)});
-            start_before = start;
-            if (entry.call_sites)
-                read_landing_pads(image, &entry, landmarks);
-        }
-        address = record.end_address;
+    struct frame_entry entry;
+    for (uint64_t record, start_before = 0; next_entry(image, &table, &record, &entry);) {
+        struct range code = code_of(&entry);
+        vector_push(&landmarks->unwinds,
+                    (struct unwind_entry){code.start, code.end, record, start_before,
+                                          is_mid_frame(&entry, entry.start)});
+        start_before = code.start;
+        if (entry.call_sites)
+            read_landing_pads(image, &entry, landmarks);
     }
+}
+
+static bool find_index(const struct image *image, struct frame_index *index)
+{
+    Elf64_Phdr segment;
+    if (!elf_program_header(image, PT_GNU_EH_FRAME, &segment))
+        return false;
+    struct cursor header = image_at(image, segment.p_vaddr);
+    uint32_t encodings = cursor_unsigned(&header, 4);
+    read_number(&header, encodings >> 8);
+    uint32_t count = read_number(&header, encodings >> 16);
+    index->base = segment.p_vaddr;
+    index->pairs = cursor_slice(&header, count * sizeof(struct index_pair));
+    return encodings >> 24 == INDEX_ENCODING && !header.failed;
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct index_pair *a = left, *b = right;
+    return COMPARE(a->start, b->start);
+}
+
+/* Static programs are linked without one. */
+static void make_index(const struct image *image, struct frame_index *index)
+{
+    struct range table = find_table(image);
+    struct frame_entry entry;
+    index->base = image->code_span.start;
+    for (uint64_t record; next_entry(image, &table, &record, &entry);) {
+        struct index_pair pair = {(int32_t)(entry.start - index->base),
+                                  (int32_t)(record - index->base)};
+        buffer_bytes(&index->made, &pair, sizeof pair);
+    }
+    if (index->made.count)
+        qsort(index->made.items, index->made.count / sizeof(struct index_pair),
+              sizeof(struct index_pair), by_start);
+    index->pairs = cursor_over(index->made.items, index->made.count);
+}
+
+bool frame_rule_at(const struct image *image, struct frame_index *index, uint64_t address,
+                   struct frame_rule *rule, struct range *covered)
+{
+    if (!index->is_read && !find_index(image, index))
+        make_index(image, index);
+    index->is_read = true;
+    uint64_t record = 0;
+    for (size_t low = 0, high = cursor_left(&index->pairs) / sizeof(struct index_pair);
+         low < high;) {
+        size_t middle = low + (high - low) / 2;
+        struct index_pair pair;
+        memcpy(&pair, index->pairs.at + middle * sizeof pair, sizeof pair);
+        if (index->base + pair.start <= address) {
+            record = index->base + pair.record;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    struct frame_entry entry;
+    struct row row;
+    if (!record || !read_frame_entry(image, record, &entry) || address - entry.start >= entry.size)
+        return false;
+    *rule = find_row(&entry, address, &row) ? row.rule : (struct frame_rule){0};
+    *covered = code_of(&entry);
+    return true;
+}
+
+void frame_index_free(struct frame_index *index)
+{
+    vector_free(&index->made);
 }

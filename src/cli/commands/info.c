@@ -221,7 +221,7 @@ static char *describe_calls(const struct trace *trace)
 {
     uint32_t functions = 0;
     for (uint32_t function = 0; function < trace_unknown_function(trace); function++)
-        functions += !function_has_flag(trace, function, FUNCTION_KERNEL);
+        functions += !function_has_flag(trace, function, FUNCTION_KERNEL | FUNCTION_UNCOUNTED);
     uint64_t untimed = trace_untimed_calls(trace, NULL);
     auto_free char *counted =
         string_format(", %s only counted", trace->calls ? format_count(untimed).text : "all");

@@ -156,6 +156,8 @@ static int record(struct settings *settings, struct filter *filter, char **comma
         .kernel = kernel_level_for(settings->kernel,
                                    settings->no_switches || settings->clock != CLOCK_CHOICE_EXACT),
         .has_coarse_clock = settings->clock == CLOCK_CHOICE_COARSE,
+        .takes_samples =
+            settings->clock != CLOCK_CHOICE_COARSE && settings->clock != CLOCK_CHOICE_NONE,
         .appendix = summariser_init(&summariser),
         .budget = settings->budget,
         .pid = (int)settings->attach.pid,

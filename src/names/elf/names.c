@@ -137,6 +137,19 @@ bool names_have_sources(struct names *names)
     return sources_of(names);
 }
 
+bool names_have_cheap_sources(struct names *names, uint64_t most_bytes)
+{
+    if (names->tried_sources)
+        return names->sources;
+    const struct elf_file *file =
+        elf_file_has_dwarf(&names->module) ? &names->module : &names->debug;
+    size_t size = 0;
+    return elf_file_has_dwarf(file) &&
+           (!elf_file_has_compressed_sections(file) ||
+            (elf_rawfile(file->elf, &size) && size <= most_bytes)) &&
+           sources_of(names);
+}
+
 bool names_source(struct names *names, uint64_t address, const char **file, uint32_t *line)
 {
     return sources_of(names) && sources_find(names->sources, address, file, line);

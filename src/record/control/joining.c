@@ -320,6 +320,9 @@ struct error *joining_patch(struct joining *joining)
     tracee_release(memory);
     if (err)
         return err;
+    vector_each (placed, &joining->modules)
+        sources_place(supervisor->sources, (struct placement){joining->tid, joining->ours.agent,
+                                                              placed->module, placed->bias});
     sources_follow_process(supervisor->sources, joining->pid);
     err = while_held(joining, SIZE_MAX, patch_all);
     if (err)

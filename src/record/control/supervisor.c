@@ -76,6 +76,7 @@ static struct error *install(struct supervisor *supervisor, struct tracee *trace
     struct installation what = supervisor_installation(supervisor, module, bias);
     what.request.reports_start = reports_start;
     struct error *err = install_stubs(tracee, agent, what);
+    sources_place(supervisor->sources, (struct placement){tracee_id(tracee), agent, module, bias});
     if (!err)
         supervisor_note_installed(supervisor, module);
     return err;

@@ -237,7 +237,8 @@ static void *run(void *argument)
 
 struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
                           struct modules *modules, const source_list *sources,
-                          struct kernel_feed *kernel, struct flight_limits last)
+                          struct kernel_feed *kernel, struct sampling *sampling,
+                          struct flight_limits last)
 {
     struct drain *drain = allocate(1, sizeof *drain);
     drain->modules = modules;
@@ -246,6 +247,7 @@ struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
     drain->tasks.recorder_lock = shared->recorder_lock[0];
     drain->tasks.sources = sources;
     drain->tasks.kernel = kernel;
+    drain->tasks.sampling = sampling;
     drain->tasks.channel_is_live = allocate(CHANNEL_COUNT + 1, sizeof(bool));
     drain->tasks.nesting.introduce = introduce;
     drain->tasks.nesting.zones.introduce = introduce_zone;

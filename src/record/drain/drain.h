@@ -7,6 +7,7 @@
 #include "source/modules/naming.h"
 
 struct drain;
+struct sampling;
 struct tasks;
 
 /* How much of the past a flight recorder keeps: one of the two. With neither, all is written. */
@@ -18,7 +19,8 @@ struct flight_limits {
  * yield. NULL if no thread can be started. */
 struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
                           struct modules *modules, const source_list *sources,
-                          struct kernel_feed *kernel, struct flight_limits last);
+                          struct kernel_feed *kernel, struct sampling *sampling,
+                          struct flight_limits last);
 
 /* For a trace that is watched as it grows. */
 void drain_flush_often(struct drain *drain);

@@ -1,6 +1,7 @@
 #include "record/drain/kernel_merge.h"
 
 #include "record/drain/jumps.h"
+#include "record/drain/sampled_stacks.h"
 #include "target/shared_memory.h"
 
 /* Records wait this long for the thread's next event, which may show that they were our doing. */
@@ -11,6 +12,8 @@
 #define CLOCKS_DIFFER_MOST_NS 50000
 
 struct merge {
+    struct tasks *tasks;
+    struct task *task;
     struct kernel_feed *feed;
     struct kernel_track *track;
     struct nesting *nesting;
@@ -19,7 +22,7 @@ struct merge {
 
 static struct merge merge_for(struct tasks *tasks, struct task *task)
 {
-    return (struct merge){tasks->kernel, task->track, &tasks->nesting, &task->thread};
+    return (struct merge){tasks, task, tasks->kernel, task->track, &tasks->nesting, &task->thread};
 }
 
 static uint64_t tick_at(const struct merge *merge, uint64_t ns)
@@ -148,6 +151,12 @@ static void write_oldest(const struct merge *merge)
     case KERNEL_SAMPLE:
         if (!is_our_doing(track))
             write_sample(merge, record, tick);
+        break;
+    case KERNEL_STACK:
+        if (!track->is_stepped)
+            sampled_stacks_write(merge->tasks, merge->task, record, MAX(tick, merge->thread->now));
+        break;
+    case KERNEL_LOST_STACKS: /* is of no thread */
         break;
     case KERNEL_LOST:
         /* The next return may be that of another call. */
@@ -291,13 +300,20 @@ static bool may_be_waiting_for_us(const struct shared *shared, const struct task
 
 void kernel_merge_idle(struct tasks *tasks, struct task *task)
 {
-    if (!task->track || !tasks->kernel->is_sweeping || !track_peek(task->track) || task->is_parked)
+    if (!task->track || !track_peek(task->track) || task->is_parked)
+        return;
+    /* A copy of the stack shows that the thread has been back in its own code. It doesn't wait, as
+     * the process may have to be looked at. */
+    uint64_t until_ns = MIN(task->track->last_copy_ns, tasks->kernel->round_ns);
+    if (tasks->kernel->is_sweeping)
+        until_ns = MAX(until_ns, tasks->kernel->round_ns - IDLE_NS);
+    if (track_peek(task->track)->ns > until_ns)
         return;
     /* What follows its end is the kernel's work, or another program's. */
     if (task->exit_tick || task->process->end_tick || may_be_waiting_for_us(tasks->shared, task))
         return;
     const struct merge merge = merge_for(tasks, task);
-    write_until(&merge, tick_at(&merge, tasks->kernel->round_ns - IDLE_NS));
+    write_until(&merge, tick_at(&merge, until_ns));
 }
 
 /* An exec ends with a stop, which lasts until we get to it. */

@@ -2,6 +2,7 @@
 
 #include "isa/calling.h"
 #include "names/unwinder.h"
+#include "source/modules/selection.h"
 
 struct running_thread running_copy(const struct tracee *held, uint32_t channel)
 {
@@ -13,18 +14,6 @@ struct running_thread running_copy(const struct tracee *held, uint32_t channel)
     return thread;
 }
 
-static uint32_t function_around(const struct plan *plan, uint64_t offset)
-{
-    size_t after = vector_lower_bound(&plan->functions, address, offset + 1);
-    if (after &&
-        offset - plan->functions.items[after - 1].address < plan->functions.items[after - 1].size)
-        return after - 1;
-    vector_each (fragment, &plan->fragments)
-        if (offset >= fragment->start && offset < fragment->end)
-            return fragment->function;
-    return NO_INDEX;
-}
-
 static void add_frame(struct running_thread *thread, const struct running_module *placed,
                       struct unwound_frame frame)
 {
@@ -32,7 +21,7 @@ static void add_frame(struct running_thread *thread, const struct running_module
     uint64_t address = frame.pc - placed->bias;
     if (!placed->is_patched || !range_contains(module->image.code_span, address))
         return;
-    uint32_t function = function_around(&module->plan, address - module->image.code_span.start);
+    uint32_t function = module_function_around(module, address);
     if (function != NO_INDEX && module->selected[function] &&
         reason_status(module->plan.functions.items[function].reason) != STATUS_REFUSED)
         vector_push(&thread->frames,

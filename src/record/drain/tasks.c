@@ -2,6 +2,7 @@
 
 #include "record/drain/kernel_merge.h"
 #include "record/drain/reading.h"
+#include "source/samples/sampling.h"
 #include "target/inspect.h"
 #include "target/shared_memory.h"
 
@@ -123,6 +124,12 @@ static void take_newcomers(struct tasks *tasks)
         }
 }
 
+static void catch_up(struct tasks *tasks, struct process *process, uint64_t tick)
+{
+    sampling_catch_up(tasks->sampling, &process->space, process->pid, &tasks->nesting.timebase,
+                      tick);
+}
+
 void tasks_take_spawn(struct tasks *tasks, struct task *parent, uint64_t value, uint64_t tick)
 {
     uint32_t channel = value & SPAWN_CHANNEL_MASK;
@@ -137,6 +144,10 @@ void tasks_take_spawn(struct tasks *tasks, struct task *parent, uint64_t value, 
     }
     tasks->process_count += !!(value & SPAWN_PROCESS);
     struct process *process = value & SPAWN_PROCESS ? add_process(tasks, 0, tick) : parent->process;
+    if (value & SPAWN_PROCESS) {
+        catch_up(tasks, parent->process, tick);
+        space_copy(&process->space, &parent->process->space);
+    }
     struct task *child = add_task(tasks, process, channel, parent->name);
     nesting_begin(&tasks->nesting, &child->thread,
                   value & SPAWN_SAME_STACK ? &parent->thread : NULL, tick);
@@ -211,10 +222,13 @@ static void retire_finished(struct tasks *tasks, uint64_t now)
 
     kept = 0;
     vector_each (process, &tasks->processes) {
-        if ((*process)->threads)
+        if ((*process)->threads) {
             tasks->processes.items[kept++] = *process;
-        else
-            free(*process);
+            continue;
+        }
+        catch_up(tasks, *process, (*process)->end_tick ? (*process)->end_tick : now);
+        space_free(&(*process)->space);
+        free(*process);
     }
     tasks->processes.count = kept;
 }

@@ -3,13 +3,15 @@
 
 #include "record/drain/nesting.h"
 #include "record/drain/running.h"
-#include "source/kernel/kernel.h"
+#include "source/samples/samples.h"
+#include "source/samples/space.h"
 #include "target/process.h"
 
 struct process {
     int pid; /* 0 until it is known */
     size_t threads;
     struct idle_stacks idle;
+    struct sampled_space space;
     uint64_t born_tick;
     /* Once it is over, a round that starts later reads the last of its events. */
     bool is_over, is_drained, was_replaced;
@@ -36,6 +38,7 @@ struct task {
     struct raw_event parked;
     uint64_t parked_tick;
     struct kernel_track *track; /* once its id is known, if the kernel reports */
+    uint64_t owed_ns;           /* see sampling_write */
 };
 
 struct tasks {
@@ -43,6 +46,7 @@ struct tasks {
     struct nesting nesting;
     const source_list *sources;
     struct kernel_feed *kernel; /* the one whose records go among the events, or NULL */
+    struct sampling *sampling;  /* or NULL */
     VECTOR(struct task *) live;
     VECTOR(struct process *) processes;
     bool *channel_is_live;

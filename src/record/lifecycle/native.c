@@ -22,7 +22,7 @@ static struct error *start_probes(struct source *source, struct trace_writer *wr
     shared->coarse_cycles = cycles_now();
     struct drain *drain = native->supervisor.drain =
         drain_start(shared, writer, &native->modules, &native->recording.sources, native->kernel,
-                    options->last);
+                    native->sampling, options->last);
     if (!drain)
         return error_numbered(EAGAIN, "cannot start a thread");
     if (options->budget > 0)
@@ -61,9 +61,12 @@ void native_add_sources(struct native *native)
     const struct record_options *options = recording->options;
     if (native->children && (options->last.ns || options->last.bytes))
         children_keep_user_signal(native->children);
-    native->kernel = kernel_feed_open(options->kernel, &native->modules, &recording->result->kernel,
-                                      &recording->sources);
+    native->kernel = kernel_feed_open(options->kernel, options->takes_samples, &native->modules,
+                                      &recording->result->kernel, &recording->sources);
     vector_push(&recording->sources, &native->probes);
+    if (options->takes_samples)
+        native->sampling = sampling_open(native->kernel, &native->modules, options->budget,
+                                         &recording->result->samples, &recording->sources);
     stepping_open(&native->supervisor.stepping, native->memory.shared, &native->modules,
                   native->kernel, &recording->result->steps, &recording->sources);
 }

@@ -12,6 +12,7 @@ struct native {
     struct modules modules;
     struct supervisor supervisor;
     struct kernel_feed *kernel; /* or NULL */
+    struct sampling *sampling;  /* or NULL */
     struct budget *budget;      /* or NULL */
     struct children *children;  /* NULL for libfluoro, which has none */
     char *command_line;         /* of a process that we didn't start */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/drain/drain.h"
+#include "source/samples/samples.h"
 #include "source/step/stepping.h"
 #include "target/children.h"
 #include "trace/follower.h"
@@ -17,7 +18,7 @@ struct record_options {
     struct trace_follower *follower; /* or NULL */
     struct trace_appendix *appendix; /* or NULL */
     double budget; /* the share of the untraced time that probes may add, or 0 for any */
-    bool has_coarse_clock;
+    bool has_coarse_clock, takes_samples;
     struct flight_limits last;
     uint64_t most_bytes; /* of the file, or 0 */
     /* For an attach. */
@@ -41,6 +42,7 @@ struct record_result {
     struct call_totals events;
     struct module_totals functions;
     struct kernel_totals kernel;
+    struct sample_totals samples;
     struct step_totals steps;
     note_list notes;
 };

@@ -86,9 +86,10 @@ static void follow(struct source *source, int tid)
     struct kernel_feed *feed = CONTAINER_OF(source, struct kernel_feed, source);
     bool *follows = feed->follows;
     follow_source(feed, PERF_SOURCE_SWITCHES, tid,
-                  perf_ring_count(feed->perf) ? "some threads have nothing from the kernel"
-                  : feed->is_detailed         ? "no off-CPU time, system calls or kernel samples"
-                                              : "no off-CPU time");
+                  perf_ring_count(feed->perf, RINGS_OF_KERNEL)
+                      ? "some threads have nothing from the kernel"
+                  : feed->is_detailed ? "no off-CPU time, system calls or kernel samples"
+                                      : "no off-CPU time");
     if (!follows[PERF_SOURCE_SWITCHES])
         return;
     await_names(feed);
@@ -151,8 +152,22 @@ static struct kernel_track *track_of(const struct kernel_feed *feed, uint32_t ti
     return found ? (struct kernel_track *)*found : NULL;
 }
 
+static struct stack_copy *copy_of(const struct kernel_record *record)
+{
+    size_t size = cursor_left(&record->stack);
+    struct stack_copy *copy = reallocate(NULL, sizeof *copy + size, 1);
+    *copy = (struct stack_copy){record->registers, size};
+    if (size)
+        memcpy(copy->bytes, record->stack.at, size);
+    return copy;
+}
+
 void kernel_feed_add(struct kernel_feed *feed, const struct kernel_record *record)
 {
+    if (record->kind == KERNEL_LOST_STACKS) {
+        feed->lost_stacks += record->number;
+        return;
+    }
     struct kernel_track *track = track_of(feed, record->tid);
     if (!track) {
         track = track_new(feed, record->tid);
@@ -165,6 +180,9 @@ void kernel_feed_add(struct kernel_feed *feed, const struct kernel_record *recor
     if (record->kind == KERNEL_SAMPLE && record->number) {
         waiting.stack = allocate(record->number, sizeof *waiting.stack);
         memcpy(waiting.stack, record->stack.at, record->number * sizeof *waiting.stack);
+    } else if (record->kind == KERNEL_STACK) {
+        waiting.copy = copy_of(record);
+        track->last_copy_ns = MAX(track->last_copy_ns, record->ns);
     } else if (record->kind == KERNEL_LOST) {
         feed->overflowed += waiting.number;
     } else if (record->kind == KERNEL_GAP) {
@@ -207,19 +225,25 @@ static void take_posted(struct kernel_feed *feed)
     pthread_mutex_unlock(&feed->lock);
 }
 
+static void poll_rings(struct kernel_feed *feed, enum ring_set set)
+{
+    for (size_t i = 0, count = perf_ring_count(feed->perf, set); i < count; i++) {
+        struct perf_ring ring = perf_ring_look(feed->perf, set, i);
+        if (ring.tail == ring.head)
+            continue;
+        for (struct kernel_record record; kernel_next_record(&ring, &feed->scratch, &record);)
+            kernel_feed_add(feed, &record);
+        perf_ring_give_back(feed->perf, set, i, ring.tail);
+    }
+}
+
 uint64_t kernel_feed_poll(struct kernel_feed *feed)
 {
     if (!feed)
         return 0;
     uint32_t before = feed->serial;
-    for (size_t i = 0, count = perf_ring_count(feed->perf); i < count; i++) {
-        struct perf_ring ring = perf_ring_look(feed->perf, i);
-        if (ring.tail == ring.head)
-            continue;
-        for (struct kernel_record record; kernel_next_record(&ring, &feed->scratch, &record);)
-            kernel_feed_add(feed, &record);
-        perf_ring_give_back(feed->perf, i, ring.tail);
-    }
+    poll_rings(feed, RINGS_OF_KERNEL);
+    poll_rings(feed, RINGS_OF_STACKS);
     if (feed->has_posted)
         take_posted(feed);
     while (feed->disordered.count)
@@ -250,12 +274,13 @@ void kernel_feed_end_round(struct kernel_feed *feed)
 static uint64_t begin_round(struct source *source, struct sink sink)
 {
     struct kernel_feed *feed = CONTAINER_OF(source, struct kernel_feed, source);
-    if (!perf_ring_count(feed->perf))
+    bool has_switches = perf_ring_count(feed->perf, RINGS_OF_KERNEL);
+    if (!has_switches && !perf_ring_count(feed->perf, RINGS_OF_STACKS))
         return 0;
-    if (!feed->is_announced)
+    if (has_switches && !feed->is_announced)
         trace_write_attachment(sink.writer,
                                &(struct trace_attachment){.type = ATTACHMENT_SWITCHES});
-    feed->is_announced = true;
+    feed->is_announced = has_switches;
     feed->round_ns = perf_clock_ns(feed->perf);
     feed->is_sweeping = feed->round_ns - feed->swept_ns >= SWEEP_EVERY_NS;
     if (feed->is_sweeping)
@@ -271,6 +296,7 @@ struct kernel_track *kernel_feed_claim(struct kernel_feed *feed, const struct ti
     if (!earlier)
         return track;
     earlier->is_listed_by_tid = false;
+    track->last_copy_ns = earlier->last_copy_ns;
     const struct waiting_record *records = earlier->records.items;
     size_t from = earlier->records.count;
     while (from > earlier->first && kernel_feed_tick(feed, timebase, records[from - 1].ns) >= tick)
@@ -324,10 +350,11 @@ static void close_feed(struct source *source, struct trace_writer *writer __attr
     free(feed);
 }
 
-struct kernel_feed *kernel_feed_open(enum kernel_level level, struct modules *modules,
-                                     struct kernel_totals *totals, source_list *sources)
+struct kernel_feed *kernel_feed_open(enum kernel_level level, bool carries_stacks,
+                                     struct modules *modules, struct kernel_totals *totals,
+                                     source_list *sources)
 {
-    if (level == KERNEL_LEVEL_NONE)
+    if (level == KERNEL_LEVEL_NONE && !carries_stacks)
         return NULL;
     struct kernel_feed *feed = allocate(1, sizeof *feed);
     feed->source = (struct source){.follow = follow, .yield = begin_round, .close = close_feed};
@@ -335,9 +362,9 @@ struct kernel_feed *kernel_feed_open(enum kernel_level level, struct modules *mo
     vector_push(sources, &feed->source);
     pthread_mutex_init(&feed->lock, NULL);
     feed->is_detailed = level == KERNEL_LEVEL_ALL;
-    feed->perf = perf_open(feed->is_detailed);
+    feed->perf = perf_open(feed->is_detailed, carries_stacks);
     feed->names = (struct kernel_names){.modules = modules, .memory.fd = -1};
-    feed->follows[PERF_SOURCE_SWITCHES] = true;
+    feed->follows[PERF_SOURCE_SWITCHES] = level != KERNEL_LEVEL_NONE;
     feed->follows[PERF_SOURCE_SAMPLES] = feed->follows[PERF_SOURCE_SYSTEM_CALLS] =
         feed->is_detailed;
     feed->oldest = feed->older = feed->latest = read_pair(feed->perf);

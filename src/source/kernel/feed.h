@@ -6,9 +6,18 @@
 #include "source/kernel/records.h"
 #include "source/timebase.h"
 
+struct stack_copy {
+    struct frame_registers registers;
+    size_t size;
+    uint8_t bytes[]; /* from the stack pointer up */
+};
+
 struct waiting_record {
     uint64_t ns;
-    uint64_t *stack; /* a sample's addresses */
+    union {
+        uint64_t *stack; /* a sample's addresses */
+        struct stack_copy *copy;
+    };
     uint32_t number;
     uint32_t serial; /* keeps the order where the clock is too coarse to */
     enum kernel_record_kind kind;
@@ -24,6 +33,7 @@ enum open_call {
 struct kernel_track {
     VECTOR(struct waiting_record) records; /* from `first` on, in the order of time */
     size_t first;
+    uint64_t last_copy_ns; /* of the latest copy of its stack */
     uint32_t tid;
     bool is_listed_by_tid; /* until another thread takes the id */
     /* During a poll: whether records came out of order, and the least time among those. */
@@ -65,7 +75,7 @@ struct kernel_feed {
 
     /* Records that found no room: as the rings have told, and as the events have counted. */
     uint64_t overflowed, counted_lost;
-    uint64_t gaps;
+    uint64_t gaps, lost_stacks;
     struct kernel_totals *totals; /* of what is in the trace */
 };
 

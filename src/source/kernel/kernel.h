@@ -25,9 +25,11 @@ struct kernel_totals {
 struct kernel_feed;
 
 /* Adds it to `sources`, and it lasts until that is closed, which fills in `totals`. NULL for
- * KERNEL_LEVEL_NONE, which all functions here accept. It may start a thread. */
-struct kernel_feed *kernel_feed_open(enum kernel_level level, struct modules *modules,
-                                     struct kernel_totals *totals, source_list *sources);
+ * KERNEL_LEVEL_NONE, which all functions here accept, unless it carries the sampler's copies of
+ * stacks. It may start a thread. */
+struct kernel_feed *kernel_feed_open(enum kernel_level level, bool carries_stacks,
+                                     struct modules *modules, struct kernel_totals *totals,
+                                     source_list *sources);
 
 /* While a thread is stepped, its switches and samples outside system calls are our doing. */
 void kernel_note_stepping(struct kernel_feed *feed, int tid, bool is_stepped);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/sort.h"
 #include "base/text.h"
 #include "isa/decode.h"
 #include "names/demangle.h"
@@ -84,7 +85,9 @@ static const struct source_file *source_named(struct lister *lister, const char 
 static struct source_line line_at(struct lister *lister, uint64_t address)
 {
     struct source_line line = {.address = address};
-    if (!names_source(module_names(lister->module, NULL), address, &line.file, &line.number))
+    struct names *names = module_names(lister->module, NULL);
+    if ((lister->most_unpacked && !names_have_cheap_sources(names, lister->most_unpacked)) ||
+        !names_source(names, address, &line.file, &line.number))
         return (struct source_line){.address = address};
     const struct source_file *source = source_named(lister, line.file);
     line.file = source->path;
@@ -198,4 +201,23 @@ void lister_write(struct lister *lister, const struct block_graph *graph)
     map_free(&labelled);
     attach(lister->writer, ATTACHMENT_LINES, graph->function, 0, &lines);
     attach(lister->writer, ATTACHMENT_LABELS, graph->function, 0, &labels);
+}
+
+void lister_write_function(struct lister *lister, uint32_t id, struct range code)
+{
+    const struct module *module = lister->module;
+    uint32_t index = module_function_around(module, code.start);
+    struct block_graph graph = {.function = id};
+    if (code.end > code.start)
+        vector_push(&graph.blocks,
+                    (struct basic_block){.address = code.start, .size = code.end - code.start});
+    vector_each (fragment, &module->plan.fragments)
+        if (fragment->function == index)
+            vector_push(
+                &graph.blocks,
+                (struct basic_block){.address = module->image.code_span.start + fragment->start,
+                                     .size = fragment->end - fragment->start});
+    vector_sort_by(&graph.blocks, address);
+    lister_write(lister, &graph);
+    block_graph_free(&graph);
 }

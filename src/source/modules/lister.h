@@ -18,12 +18,16 @@ struct lister {
     struct module *module;
     struct linkage *linkage; /* NULL until it is needed */
     VECTOR(struct source_file) sources;
+    uint64_t most_unpacked; /* it gives no lines if they take more DWARF; 0 for no limit */
 };
 
 void lister_free(struct lister *lister);
 
 /* For the blocks of the graph, which is of a function in the lister's module. */
 void lister_write(struct lister *lister, const struct block_graph *graph);
+
+/* The same for the function `id` that is at `code`, with its fragments. */
+void lister_write_function(struct lister *lister, uint32_t id, struct range code);
 
 /* A name for code at `address` that has no symbol, such as `puts@plt`, to free; or NULL. */
 char *lister_import_name(struct lister *lister, uint64_t address);

@@ -19,7 +19,7 @@ void modules_init(struct modules *modules, struct filter *filter, struct progres
     pthread_mutex_init(&modules->lock, NULL);
 }
 
-static void module_free(struct module *module)
+void module_free(struct module *module)
 {
     namer_stop(module, NULL);
     if (module->names)
@@ -62,8 +62,9 @@ void modules_free(struct modules *modules)
     pthread_mutex_destroy(&modules->lock);
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
+bool module_is_file(const struct module *module, const struct stat *identity)
 {
+    const struct stat *a = &module->identity, *b = identity;
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
            a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
 }
@@ -72,7 +73,7 @@ bool module_is_intact(const struct module *module)
 {
     struct stat now;
     return stat(module->path, &now) || now.st_ino != module->identity.st_ino ||
-           is_same_file(&now, &module->identity);
+           module_is_file(module, &now);
 }
 
 static void locate_names(struct module *module, int tid)
@@ -92,7 +93,7 @@ struct error *modules_get(struct modules *modules, int tid, int fd, bool is_prog
     /* Only this thread adds modules, so it reads them without the lock. */
     vector_each (known, &modules->all) {
         *out = *known;
-        if (is_same_file(&(*known)->identity, &identity))
+        if (module_is_file(*known, &identity))
             return NULL;
     }
     struct module *module = allocate(1, sizeof *module);

@@ -15,7 +15,7 @@
 /* A function that ran: its place in the plan, and its number in the trace. */
 struct function_seen {
     uint32_t index, id;
-    bool is_muted; /* as far as the trace says */
+    bool is_muted, is_uncounted; /* as far as the trace says */
 };
 
 enum libcall {
@@ -101,3 +101,7 @@ void modules_start_over(struct modules *modules);
 /* False for a file that was rewritten in place, as by a rebuild: our mapping of it is then no good.
  */
 bool module_is_intact(const struct module *module);
+bool module_is_file(const struct module *module, const struct stat *identity);
+
+/* For one that is not among all. */
+void module_free(struct module *module);

@@ -22,6 +22,24 @@ static void describe_module(struct modules *modules, struct trace_writer *writer
     trace_write_module(writer, &module->description);
 }
 
+void modules_describe(struct modules *modules, struct trace_writer *writer, struct module *module)
+{
+    pthread_mutex_lock(&modules->lock);
+    describe_module(modules, writer, module);
+    pthread_mutex_unlock(&modules->lock);
+}
+
+/* So only a sample can have seen it. With the lock held. */
+static bool lacks_probes(const struct module *module, uint32_t index)
+{
+    if (reason_status(module->plan.functions.items[index].reason) == STATUS_REFUSED)
+        return true;
+    if (module->libcalls)
+        return module->libcalls[index] != LIBCALL_SHOWN;
+    return !module->selected[index] && !(module->muted && module->muted[index]) &&
+           !map_find(&module->hooked, index);
+}
+
 static struct trace_function description_of(const struct module *module, struct function_seen seen)
 {
     const struct plan_function *function = &module->plan.functions.items[seen.index];
@@ -30,10 +48,12 @@ static struct trace_function description_of(const struct module *module, struct 
         .module = module->description.id,
         .address = module_address_of(module, seen.index),
         .size = function->size,
-        .flags = (function->reason != REASON_NONE ? FUNCTION_ENTRY_ONLY : 0) |
-                 (function->reason == REASON_COUNT_INEXACT ? FUNCTION_COUNT_INEXACT : 0) |
-                 (seen.is_muted ? FUNCTION_MUTED : 0) |
-                 (module->brief && module->brief[seen.index] ? FUNCTION_BRIEF : 0),
+        .flags = seen.is_uncounted
+                     ? FUNCTION_UNCOUNTED
+                     : (function->reason != REASON_NONE ? FUNCTION_ENTRY_ONLY : 0) |
+                           (function->reason == REASON_COUNT_INEXACT ? FUNCTION_COUNT_INEXACT : 0) |
+                           (seen.is_muted ? FUNCTION_MUTED : 0) |
+                           (module->brief && module->brief[seen.index] ? FUNCTION_BRIEF : 0),
         .file = ""};
 }
 
@@ -51,7 +71,7 @@ static void write_function(struct modules *modules, struct trace_writer *writer,
 }
 
 /* Functions come in bursts, and looking at the file takes longer than describing one. */
-static bool was_just_intact(struct module *module)
+bool module_was_just_intact(struct module *module)
 {
     uint64_t now = monotonic_ns();
     if (now - module->intact_at_ns < INTACT_FOR_NS)
@@ -65,7 +85,7 @@ static void write_under_own_name(struct modules *modules, struct trace_writer *w
 {
     struct trace_function description = description_of(module, seen);
     uint32_t name = module->plan.functions.items[seen.index].name;
-    bool is_intact = (name || module->shows_symbols) && was_just_intact(module);
+    bool is_intact = (name || module->shows_symbols) && module_was_just_intact(module);
     const char *symbol = is_intact && module->shows_symbols
                              ? names_symbol(module->names, description.address)
                              : NULL;
@@ -84,11 +104,12 @@ bool modules_introduce(struct modules *modules, struct trace_writer *writer, uin
             module = *candidate;
     if (module)
         describe_module(modules, writer, module);
+    bool is_uncounted = module && lacks_probes(module, number - module->first_function);
     pthread_mutex_unlock(&modules->lock);
     if (!module)
         return false;
 
-    struct function_seen seen = {number - module->first_function, id, false};
+    struct function_seen seen = {number - module->first_function, id, false, is_uncounted};
     if (!module->seen.count)
         namer_start(module);
     namer_add(module, module_address_of(module, seen.index));
@@ -152,6 +173,8 @@ static size_t name_functions(struct modules *modules, struct trace_writer *write
     vector_each (seen, &module->seen) {
         progress_update(modules->progress, "naming functions", seen - module->seen.items,
                         module->seen.count);
+        bool was_hooked = seen->is_uncounted && !lacks_probes(module, seen->index);
+        seen->is_uncounted &= !was_hooked;
         struct trace_function description = description_of(module, *seen);
         const char *symbol = names_symbol(names, description.address);
         const char *own =
@@ -160,10 +183,10 @@ static size_t name_functions(struct modules *modules, struct trace_writer *write
                                             &description.file, &description.line);
         description.file = has_source ? description.file : "";
         bool is_picked = module_picked_name(module, modules->filter, seen->index);
-        unnamed += !symbol && !is_picked;
+        unnamed += !symbol && !is_picked && !seen->is_uncounted;
         if (!symbol && !is_picked)
             hint_write(&hinter, writer, &description);
-        if (has_source || is_picked || (symbol && strcmp(symbol, own) != 0))
+        if (has_source || is_picked || was_hooked || (symbol && strcmp(symbol, own) != 0))
             write_function(modules, writer, module, seen->index, &description, symbol);
     }
     hinter_free(&hinter);
@@ -195,10 +218,11 @@ void modules_finish(struct modules *modules, struct trace_writer *writer,
         totals->refused += counts->refused;
         totals->filtered_out +=
             counts->functions - counts->traced - counts->entry_only - counts->refused;
-        totals->ran += module->seen.count;
         totals->ran_unnamed += unnamed;
-        vector_each (seen, &module->seen)
+        vector_each (seen, &module->seen) {
+            totals->ran += !seen->is_uncounted;
             totals->muted += seen->is_muted;
+        }
     }
     progress_finish(modules->progress);
 }

@@ -16,6 +16,11 @@ struct module_totals {
 bool modules_introduce(struct modules *modules, struct trace_writer *writer, uint32_t number,
                        uint32_t id);
 
+/* Gives the module its number in the trace, if it has none. */
+void modules_describe(struct modules *modules, struct trace_writer *writer, struct module *module);
+/* As module_is_intact, a moment ago. */
+bool module_was_just_intact(struct module *module);
+
 /* What the program says of a zone. A string that it didn't give is "". */
 struct zone_name {
     const char *name, *file, *module;

@@ -55,6 +55,20 @@ uint64_t module_address_of(const struct module *module, uint32_t function)
     return module->image.code_span.start + module->plan.functions.items[function].address;
 }
 
+uint32_t module_function_around(const struct module *module, uint64_t address)
+{
+    const struct plan *plan = &module->plan;
+    uint64_t offset = address - module->image.code_span.start;
+    size_t after = vector_lower_bound(&plan->functions, address, offset + 1);
+    if (after &&
+        offset - plan->functions.items[after - 1].address < plan->functions.items[after - 1].size)
+        return after - 1;
+    vector_each (fragment, &plan->fragments)
+        if (offset >= fragment->start && offset < fragment->end)
+            return fragment->function;
+    return NO_INDEX;
+}
+
 static bool holds_pick(const struct module *module, const struct pick *pick)
 {
     return pick_is_in(pick, module->path, module->image.soname, module->is_program);

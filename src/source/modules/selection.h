@@ -17,6 +17,9 @@ void module_match(struct module *module, struct filter *filter, struct progress 
 must_check struct error *module_function_at(const struct module *module, uint64_t address,
                                             uint32_t *function);
 
+/* The function that holds `address`, perhaps in a fragment; or NO_INDEX. */
+uint32_t module_function_around(const struct module *module, uint64_t address);
+
 /* Opens the module's debug files, if they aren't yet. */
 struct names *module_names(struct module *module, struct progress *progress);
 

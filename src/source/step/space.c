@@ -1,6 +1,5 @@
 #include "source/step/space.h"
 
-#include "patch/install.h"
 #include "source/modules/selection.h"
 #include "target/process.h"
 #include "target/stepper.h"
@@ -10,26 +9,6 @@ void step_space_clear(struct step_space *space)
     vector_free(&space->areas);
     vector_free(&space->regions);
     map_free(&space->originals);
-}
-
-static void read_areas(struct step_space *space)
-{
-    uint64_t settings = space->agent + agent_header()->settings;
-    uint32_t count = 0;
-    process_read(space->tid, settings + offsetof(struct agent_settings, area_count), &count,
-                 sizeof count);
-    vector_resize(&space->areas, MIN(count, AGENT_MOST_AREAS));
-    if (!process_read(space->tid, settings + offsetof(struct agent_settings, areas),
-                      space->areas.items, space->areas.count * sizeof *space->areas.items))
-        space->areas.count = 0;
-}
-
-static const struct stub_area *area_with_stub(const struct step_space *space, uint64_t address)
-{
-    vector_each (area, &space->areas)
-        if (area->code_end && address - area->start < area->points)
-            return area;
-    return NULL;
 }
 
 bool step_space_is_patched(const struct step_space *space, uint64_t address)
@@ -74,38 +53,22 @@ enum step_ground step_space_ground(struct step_space *space, uint64_t address)
     if (address - space->agent < agent_header()->end)
         return GROUND_AGENT;
     /* Another thread may have loaded a library. */
-    if (!area_with_stub(space, address) && !known_region(space, address))
-        read_areas(space);
-    if (area_with_stub(space, address))
+    if (!stub_area_at(&space->areas, address) && !known_region(space, address))
+        stub_areas_read(space->tid, space->agent, &space->areas);
+    if (stub_area_at(&space->areas, address))
         return GROUND_STUBS;
     return step_space_region(space, address) ? GROUND_PROGRAM : GROUND_NONE;
 }
 
-/* The table can have millions of points, so it is searched where it lies. */
-static uint64_t search_points(int tid, const struct stub_area *area, uint64_t address)
-{
-    uint64_t offset = address - area->start, found = 0;
-    for (uint32_t low = 0, high = area->point_count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        struct point point;
-        if (!process_read(tid, area->start + area->points + middle * sizeof point, &point,
-                          sizeof point))
-            return 0;
-        if (point.stub == offset)
-            found = area->code_start + point.original;
-        if (point.stub <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return found;
-}
-
 uint64_t step_space_original(struct step_space *space, uint64_t address)
 {
-    const struct stub_area *area = area_with_stub(space, address);
+    const struct stub_area *area = stub_area_at(&space->areas, address);
     const uint64_t *known = map_find(&space->originals, address);
     if (known || !area)
         return known ? *known : 0;
-    return *map_insert(&space->originals, address) = search_points(space->tid, area, address);
+    struct point points[2];
+    bool is_point = stub_points_at(space->tid, area, address, points) &&
+                    points[1].stub == address - area->start;
+    return *map_insert(&space->originals, address) =
+               is_point ? area->code_start + points[1].original : 0;
 }

@@ -1,7 +1,7 @@
 /* What lies at an address of a stepped thread: the program's code, our stubs, or the agent. */
 #pragma once
 
-#include "agent/layout.h"
+#include "source/modules/stub_areas.h"
 #include "source/step/code.h"
 
 struct step_region {
@@ -14,7 +14,7 @@ struct step_space {
     struct step_code *code;
     int tid;
     uint64_t agent;
-    VECTOR(struct stub_area) areas;
+    area_list areas;
     VECTOR(struct step_region) regions;
     struct map originals; /* address in the stubs -> the program's that it stands for, or 0 */
 };

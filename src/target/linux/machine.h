@@ -8,6 +8,9 @@
 
 /* perf's number for the register that agent/own_calls.h speaks of. */
 extern const unsigned own_call_register;
+/* Its mask for the frame pointer, the stack pointer and the program counter, which it must write in
+ * that order. */
+extern const uint64_t unwinding_registers;
 
 /* Of a thread in a ptrace stop. */
 bool registers_load(int tid, struct user_regs_struct *registers);

@@ -33,21 +33,47 @@
 #define SWITCHES_TOTAL_BYTES (4 << 20)
 #define DETAILED_RING_BYTES (8 << 20)
 #define DETAILED_TOTAL_BYTES (64 << 20)
+#define STACKS_RING_BYTES (2 << 20)
+#define STACKS_TOTAL_BYTES (16 << 20)
 #define LEAST_RING_BYTES (64 << 10)
+/* The kernel's default for what any user may lock, for each processor. */
+#define USUAL_MLOCK_KB 516
 
-struct processor {
-    int number;
-    int owner; /* the event that the ring belongs to */
-    struct perf_event_mmap_page *ring;
-};
+/* The most holds some fifty frames. The least holds the C library's own. */
+#define MOST_STACK_BYTES 8192
+#define LEAST_STACK_BYTES 2048
+#define STACKS_IN_RING 128
+/* Beyond these, a process's threads are so many that samples come fast enough. */
+#define MOST_DENSE_EVENTS 512
+
+/* The cost of a sample is the median of the gaps that a few leave in a loop. */
+#define TRIAL_PERIOD_NS 125000
+#define TRIAL_SAMPLES 7
+#define TRIAL_MOST_NS 3000000
+#define TRIAL_RING_BYTES (32 << 10)
+#define LEAST_GAP_NS 500
 
 typedef VECTOR(int) descriptor_list;
 
+struct ring {
+    int owner; /* the event that it belongs to */
+    struct perf_event_mmap_page *head;
+};
+
+struct rings {
+    struct ring *items; /* by processor */
+    size_t bytes;       /* of each */
+    atomic_size_t count;
+    descriptor_list events;
+};
+
 struct perf {
-    VECTOR(struct processor) processors;
-    bool is_detailed;
-    size_t page_bytes, ring_bytes;
-    atomic_size_t ring_count;
+    VECTOR(int) processors;
+    bool is_detailed, copies_stacks;
+    size_t page_bytes;
+    struct rings sets[RING_SET_COUNT];
+    uint32_t stack_bytes;
+    uint64_t stack_cost_ns;
     int64_t clock_offset_ns;
     uint64_t read_format, most_descriptors;
     uint64_t tracepoint_ids[2];
@@ -57,8 +83,9 @@ struct perf {
     bool is_warming;
     int warming_event;
 
-    pthread_mutex_t lock; /* guards `events` */
-    descriptor_list events;
+    pthread_mutex_t lock; /* guards the lists of events, and these */
+    descriptor_list dense_events;
+    bool is_thinned_out;
 };
 
 static int open_event(struct perf_event_attr *attributes, int tid, int processor)
@@ -80,14 +107,60 @@ static struct perf_event_attr event_of(uint32_t type, uint64_t config)
                                     .clockid = RECORD_CLOCK};
 }
 
-static struct perf_event_attr switches_event(void)
+static struct perf_event_attr unprivileged_event(uint64_t config)
 {
-    struct perf_event_attr event = event_of(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    event.context_switch = event.exclude_kernel = true;
+    struct perf_event_attr event = event_of(PERF_TYPE_SOFTWARE, config);
+    event.exclude_kernel = true;
     /* Nobody sleeps on a ring, and a wake-up costs the thread an interrupt. */
     event.watermark = true;
     event.wakeup_watermark = UINT32_MAX;
     return event;
+}
+
+static struct perf_event_attr switches_event(void)
+{
+    struct perf_event_attr event = unprivileged_event(PERF_COUNT_SW_DUMMY);
+    event.context_switch = true;
+    return event;
+}
+
+static struct perf_event_attr stacks_event(const struct perf *perf, uint64_t period_ns)
+{
+    struct perf_event_attr event = unprivileged_event(PERF_COUNT_SW_CPU_CLOCK);
+    event.sample_period = period_ns;
+    event.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    event.sample_regs_user = unwinding_registers;
+    event.sample_stack_user = perf->stack_bytes;
+    return event;
+}
+
+static int by_value(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* An interrupt takes 1 us on some machines, and 35 under some hypervisors. */
+static uint64_t measure_stack_cost(const struct perf *perf)
+{
+    struct perf_event_attr event = stacks_event(perf, TRIAL_PERIOD_NS);
+    event.inherit = false;
+    auto_close int fd = open_event(&event, 0, -1);
+    if (fd < 0)
+        return 0;
+    /* One that we can't write to never fills up. */
+    size_t size = perf->page_bytes + MAX(TRIAL_RING_BYTES, perf->page_bytes);
+    void *ring = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+    if (ring == MAP_FAILED)
+        return 0;
+    uint64_t gaps[TRIAL_SAMPLES] = {LEAST_GAP_NS}, last = perf_clock_ns(perf);
+    size_t count = 0;
+    for (uint64_t end = last + TRIAL_MOST_NS, now; count < TRIAL_SAMPLES && last < end; last = now)
+        if ((now = perf_clock_ns(perf)) - last >= LEAST_GAP_NS)
+            gaps[count++] = now - last;
+    munmap(ring, size);
+    qsort(gaps, count, sizeof *gaps, by_value);
+    /* A longer gap is another thread's turn. */
+    return MIN(gaps[(count - !!count) / 2], TRIAL_PERIOD_NS);
 }
 
 /* The first event for a thread, on a machine that had none in the last second, makes the kernel
@@ -98,6 +171,8 @@ static void *warm_up(void *argument)
     struct perf_event_attr event = switches_event();
     event.disabled = true;
     perf->warming_event = open_event(&event, 0, -1);
+    if (perf->copies_stacks)
+        perf->stack_cost_ns = measure_stack_cost(perf);
     return NULL;
 }
 
@@ -118,7 +193,7 @@ static void find_processors(struct perf *perf)
         long first = strtol(range, &range, 10);
         long last = *range == '-' ? strtol(range + 1, NULL, 10) : first;
         for (long number = first; number <= last; number++)
-            vector_push(&perf->processors, (struct processor){.number = number});
+            vector_push(&perf->processors, number);
     }
 }
 
@@ -144,32 +219,62 @@ static uint64_t allow_descriptors(void)
     return limit.rlim_cur - MIN(limit.rlim_cur / 2, SPARE_DESCRIPTORS);
 }
 
-struct perf *perf_open(bool is_detailed)
+/* What an ordinary user may lock for rings, less their first pages. */
+static uint64_t lockable_bytes(const struct perf *perf)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    uint64_t each = kernel_setting("kernel/perf_event_mlock_kb", USUAL_MLOCK_KB) * 1024;
+    each -= MIN(each, RING_SET_COUNT * perf->page_bytes);
+    return each * perf->processors.count + MIN(limit.rlim_cur, DETAILED_TOTAL_BYTES);
+}
+
+static struct rings rings_within(const struct perf *perf, size_t each, size_t total)
+{
+    while (each > LEAST_RING_BYTES && each * perf->processors.count > total)
+        each /= 2;
+    return (struct rings){allocate(perf->processors.count, sizeof(struct ring)), .bytes = each};
+}
+
+struct perf *perf_open(bool is_detailed, bool copies_stacks)
 {
     struct perf *perf = allocate(1, sizeof *perf);
     perf->warming_event = perf->tracepoints[0] = perf->tracepoints[1] = -1;
-    perf->is_warming = pthread_create(&perf->warmer, NULL, warm_up, perf) == 0;
     pthread_mutex_init(&perf->lock, NULL);
     find_processors(perf);
     perf->clock_offset_ns = clock_offset_ns();
     perf->is_detailed = is_detailed;
+    perf->copies_stacks = copies_stacks;
     perf->page_bytes = sysconf(_SC_PAGESIZE);
     perf->most_descriptors = allow_descriptors();
     perf->read_format = READ_FORMAT_LOST;
-    perf->ring_bytes = is_detailed ? DETAILED_RING_BYTES : SWITCHES_RING_BYTES;
-    size_t total = is_detailed ? DETAILED_TOTAL_BYTES : SWITCHES_TOTAL_BYTES;
-    while (perf->ring_bytes > LEAST_RING_BYTES && perf->ring_bytes * perf->processors.count > total)
-        perf->ring_bytes /= 2;
+    size_t share = lockable_bytes(perf) / (1 + copies_stacks);
+    perf->sets[RINGS_OF_KERNEL] =
+        is_detailed ? rings_within(perf, DETAILED_RING_BYTES, DETAILED_TOTAL_BYTES)
+                    : rings_within(perf, SWITCHES_RING_BYTES, MIN(SWITCHES_TOTAL_BYTES, share));
+    perf->sets[RINGS_OF_STACKS] =
+        rings_within(perf, STACKS_RING_BYTES, MIN(STACKS_TOTAL_BYTES, share));
+    perf->stack_bytes =
+        MIN(MAX(perf->sets[RINGS_OF_STACKS].bytes / STACKS_IN_RING, LEAST_STACK_BYTES),
+            MOST_STACK_BYTES);
+    perf->is_warming = pthread_create(&perf->warmer, NULL, warm_up, perf) == 0;
+    if (!perf->is_warming)
+        warm_up(perf);
     return perf;
 }
 
-static void unmap_rings(struct perf *perf)
+static void unmap_rings(const struct perf *perf, struct rings *rings)
 {
-    vector_each (processor, &perf->processors) {
-        if (processor->ring)
-            munmap(processor->ring, perf->page_bytes + perf->ring_bytes);
-        processor->ring = NULL;
-    }
+    for (size_t i = 0; i < perf->processors.count; i++)
+        if (rings->items[i].head)
+            munmap(take(rings->items[i].head), perf->page_bytes + rings->bytes);
+}
+
+static void close_events(descriptor_list *events)
+{
+    vector_each (event, events)
+        close(*event);
+    vector_free(events);
 }
 
 /* Closing the last event of a tracepoint takes 50 ms. The files of an io_uring are closed by a
@@ -190,10 +295,12 @@ void perf_close(struct perf *perf)
     await_warmth(perf);
     close_indirect(&perf->warming_event);
     auto_close int keeper = hand_over_tracepoints(perf);
-    unmap_rings(perf);
-    vector_each (event, &perf->events)
-        close(*event);
-    vector_free(&perf->events);
+    close_events(&perf->dense_events);
+    for (struct rings *rings = perf->sets; rings < perf->sets + RING_SET_COUNT; rings++) {
+        unmap_rings(perf, rings);
+        close_events(&rings->events);
+        free(rings->items);
+    }
     vector_free(&perf->processors);
     pthread_mutex_destroy(&perf->lock);
     free(perf);
@@ -234,26 +341,25 @@ static struct error *explain_refusal(const struct perf *perf)
 }
 
 /* An ordinary user may lock only so much memory, so the rings shrink until they all fit. */
-static struct error *map_rings(struct perf *perf)
+static struct error *map_rings(const struct perf *perf, struct rings *rings)
 {
     for (size_t i = 0; i < perf->processors.count;) {
-        struct processor *processor = &perf->processors.items[i];
-        void *ring = mmap(NULL, perf->page_bytes + perf->ring_bytes, PROT_READ | PROT_WRITE,
-                          MAP_SHARED, processor->owner, 0);
-        if (ring != MAP_FAILED) {
-            processor->ring = ring;
-            i++;
+        void *head = mmap(NULL, perf->page_bytes + rings->bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
+                          rings->items[i].owner, 0);
+        if (head != MAP_FAILED) {
+            rings->items[i++].head = head;
             continue;
         }
         struct error *err = error_from_errno("cannot map the kernel's buffers");
-        unmap_rings(perf);
-        if (perf->ring_bytes == perf->page_bytes)
+        unmap_rings(perf, rings);
+        if (rings->bytes <=
+            (rings == &perf->sets[RINGS_OF_STACKS] ? LEAST_RING_BYTES : perf->page_bytes))
             return error_hint(err, "raise kernel.perf_event_mlock_kb, or `ulimit -l`");
         error_free(err);
-        perf->ring_bytes /= 2;
+        rings->bytes /= 2;
         i = 0;
     }
-    perf->ring_count = perf->processors.count;
+    rings->count = perf->processors.count;
     return NULL;
 }
 
@@ -261,17 +367,18 @@ static struct error *map_rings(struct perf *perf)
 static struct error *follow_with(struct perf *perf, struct perf_event_attr event, int tid,
                                  descriptor_list *opened)
 {
-    vector_each (processor, &perf->processors) {
-        int fd = open_counting_losses(perf, event, tid, processor->number);
+    struct rings *rings = &perf->sets[event.sample_stack_user ? RINGS_OF_STACKS : RINGS_OF_KERNEL];
+    for (size_t i = 0; i < perf->processors.count; i++) {
+        int fd = open_counting_losses(perf, event, tid, perf->processors.items[i]);
         if (fd < 0)
             return explain_refusal(perf);
         vector_push(opened, fd);
-        if (!perf->ring_count)
-            processor->owner = fd;
-        else if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, processor->owner))
+        if (!rings->count)
+            rings->items[i].owner = fd;
+        else if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, rings->items[i].owner))
             return explain_refusal(perf);
     }
-    return perf->ring_count ? NULL : map_rings(perf);
+    return rings->count ? NULL : map_rings(perf, rings);
 }
 
 static struct error *follow_samples(struct perf *perf, int tid, descriptor_list *opened)
@@ -309,9 +416,24 @@ static struct error *follow_system_calls(struct perf *perf, int tid, descriptor_
     return err;
 }
 
+/* Keeps the events, unless there is an error. With the lock. */
+static struct error *settle(struct error *err, int tid, descriptor_list *opened,
+                            descriptor_list *kept)
+{
+    if (!err) {
+        vector_append(kept, opened->items, opened->count);
+        return NULL;
+    }
+    close_events(opened);
+    if (err->number == ESRCH || process_is_dying(tid))
+        error_free(take(err));
+    return err;
+}
+
 struct error *perf_follow(struct perf *perf, enum perf_source source, int tid)
 {
-    if (source != PERF_SOURCE_SWITCHES && !perf->ring_count)
+    struct rings *rings = &perf->sets[RINGS_OF_KERNEL];
+    if (source != PERF_SOURCE_SWITCHES && !rings->count)
         return NULL; /* the thread was gone already */
     await_warmth(perf);
     auto_vector descriptor_list opened = {0};
@@ -319,45 +441,78 @@ struct error *perf_follow(struct perf *perf, enum perf_source source, int tid)
                             ? follow_with(perf, switches_event(), tid, &opened)
                         : source == PERF_SOURCE_SAMPLES ? follow_samples(perf, tid, &opened)
                                                         : follow_system_calls(perf, tid, &opened);
-    if (!err) {
-        pthread_mutex_lock(&perf->lock);
-        vector_append(&perf->events, opened.items, opened.count);
-        pthread_mutex_unlock(&perf->lock);
-        return NULL;
-    }
-    vector_each (event, &opened)
-        close(*event);
-    if (err->number == ESRCH || process_is_dying(tid))
-        error_free(take(err));
+    pthread_mutex_lock(&perf->lock);
+    err = settle(err, tid, &opened, &rings->events);
+    pthread_mutex_unlock(&perf->lock);
     return err;
 }
 
-size_t perf_ring_count(const struct perf *perf)
+uint64_t perf_stack_cost_ns(struct perf *perf)
 {
-    return perf->ring_count;
+    await_warmth(perf);
+    return perf->stack_cost_ns;
 }
 
-struct perf_ring perf_ring_look(const struct perf *perf, size_t index)
+/* A new period would not reach the events that threads have inherited, but being enabled or closed
+ * does. So each period has events of its own. */
+struct error *perf_follow_stacks(struct perf *perf, int tid, struct stack_periods periods)
 {
-    const struct processor *processor = &perf->processors.items[index];
-    return (struct perf_ring){.bytes = (const uint8_t *)processor->ring + perf->page_bytes,
-                              .size = perf->ring_bytes,
-                              .tail = processor->ring->data_tail,
-                              .head =
-                                  __atomic_load_n(&processor->ring->data_head, __ATOMIC_ACQUIRE),
-                              .processor = processor->number};
+    auto_vector descriptor_list sparse = {0}, dense = {0};
+    /* The kernel would throttle more. */
+    uint64_t least_ns =
+        2 * NS_IN_S / MAX(kernel_setting("kernel/perf_event_max_sample_rate", NS_IN_S), 1);
+    await_warmth(perf);
+    pthread_mutex_lock(&perf->lock);
+    struct perf_event_attr event = stacks_event(perf, MAX(periods.sparse_ns, least_ns));
+    event.disabled = !perf->is_thinned_out && perf->dense_events.count < MOST_DENSE_EVENTS;
+    struct error *err = follow_with(perf, event, tid, &sparse);
+    err = settle(err, tid, &sparse, &perf->sets[RINGS_OF_STACKS].events);
+    if (sparse.count && event.disabled) {
+        err = follow_with(perf, stacks_event(perf, MAX(periods.dense_ns, least_ns)), tid, &dense);
+        err = settle(err, tid, &dense, &perf->dense_events);
+    }
+    pthread_mutex_unlock(&perf->lock);
+    return err;
 }
 
-void perf_ring_give_back(struct perf *perf, size_t index, uint64_t tail)
+void perf_thin_out(struct perf *perf)
 {
-    __atomic_store_n(&perf->processors.items[index].ring->data_tail, tail, __ATOMIC_RELEASE);
+    pthread_mutex_lock(&perf->lock);
+    perf->is_thinned_out = true;
+    vector_each (event, &perf->dense_events)
+        ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
+    vector_each (event, &perf->sets[RINGS_OF_STACKS].events)
+        ioctl(*event, PERF_EVENT_IOC_ENABLE, 0);
+    close_events(&perf->dense_events);
+    pthread_mutex_unlock(&perf->lock);
+}
+
+size_t perf_ring_count(const struct perf *perf, enum ring_set set)
+{
+    return perf->sets[set].count;
+}
+
+struct perf_ring perf_ring_look(const struct perf *perf, enum ring_set set, size_t index)
+{
+    const struct perf_event_mmap_page *head = perf->sets[set].items[index].head;
+    return (struct perf_ring){.bytes = (const uint8_t *)head + perf->page_bytes,
+                              .size = perf->sets[set].bytes,
+                              .tail = head->data_tail,
+                              .head = __atomic_load_n(&head->data_head, __ATOMIC_ACQUIRE),
+                              .processor = perf->processors.items[index],
+                              .holds_stacks = set == RINGS_OF_STACKS};
+}
+
+void perf_ring_give_back(struct perf *perf, enum ring_set set, size_t index, uint64_t tail)
+{
+    __atomic_store_n(&perf->sets[set].items[index].head->data_tail, tail, __ATOMIC_RELEASE);
 }
 
 uint64_t perf_lost(struct perf *perf)
 {
     uint64_t lost = 0;
     pthread_mutex_lock(&perf->lock);
-    vector_each (event, &perf->events) {
+    vector_each (event, &perf->sets[RINGS_OF_KERNEL].events) {
         struct {
             uint64_t count, lost;
         } reading;

@@ -99,6 +99,13 @@ bool process_mapping_at(int tid, uint64_t address, struct found_mapping *found)
     return found->end;
 }
 
+const void *process_system_code(size_t *size)
+{
+    struct mapping vdso = proc_mapping_named(getpid(), "[vdso]");
+    *size = vdso.end - vdso.start;
+    return (const void *)vdso.start;
+}
+
 char *process_command(int pid, size_t *size)
 {
     return proc_read(pid, "cmdline", size);

@@ -16,7 +16,7 @@ static buffer scratch;
 
 static void start_at(uint64_t place)
 {
-    ring = (struct perf_ring){bytes, RING_BYTES, place, place, PROCESSOR};
+    ring = (struct perf_ring){bytes, RING_BYTES, place, place, PROCESSOR, false};
 }
 
 static void put_bytes(const void *data, size_t size)

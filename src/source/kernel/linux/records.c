@@ -64,6 +64,31 @@ static bool read_sample(struct cursor *body, struct kernel_record *record)
     return true;
 }
 
+static bool read_stack_copy(struct cursor *body, struct kernel_record *record)
+{
+    read_thread_and_time(body, record);
+    record->kind = KERNEL_STACK;
+    record->number = cursor_unsigned(body, WORD_BYTES);
+    if (cursor_unsigned(body, WORD_BYTES) != PERF_SAMPLE_REGS_ABI_64)
+        return false;
+    record->registers.frame_pointer = cursor_unsigned(body, WORD_BYTES);
+    record->registers.stack_pointer = cursor_unsigned(body, WORD_BYTES);
+    record->registers.pc = cursor_unsigned(body, WORD_BYTES);
+    struct cursor room = cursor_slice(body, cursor_unsigned(body, WORD_BYTES));
+    record->stack = cursor_slice(&room, cursor_left(&room) ? cursor_unsigned(body, WORD_BYTES) : 0);
+    return !room.failed;
+}
+
+static bool read_in_stacks_ring(uint32_t type, struct cursor *body, struct kernel_record *record)
+{
+    if (type != PERF_RECORD_LOST)
+        return type == PERF_RECORD_SAMPLE && read_stack_copy(body, record) && !body->failed;
+    cursor_unsigned(body, WORD_BYTES); /* the event */
+    record->kind = KERNEL_LOST_STACKS;
+    record->number = cursor_unsigned(body, WORD_BYTES);
+    return !body->failed;
+}
+
 /* False for a record of no use. */
 static bool read_body(struct perf_event_header header, struct cursor *body, uint32_t processor,
                       struct kernel_record *record)
@@ -110,7 +135,8 @@ bool kernel_next_record(struct perf_ring *ring, buffer *scratch, struct kernel_r
         struct cursor body = bytes_at_tail(ring, header.size, scratch);
         cursor_bytes(&body, sizeof header);
         ring->tail += header.size;
-        if (!read_body(header, &body, ring->processor, record))
+        if (ring->holds_stacks ? !read_in_stacks_ring(header.type, &body, record)
+                               : !read_body(header, &body, ring->processor, record))
             continue;
         if (body.failed)
             *record = (struct kernel_record){.kind = KERNEL_GAP};

@@ -11,6 +11,8 @@
 #define RETURN_ADDRESS_BYTES 8
 
 const unsigned own_call_register = PERF_REG_X86_BX;
+const uint64_t unwinding_registers =
+    1 << PERF_REG_X86_BP | 1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP;
 const uint16_t trap_flag = 0x100;
 const int branch_step_request = PTRACE_SINGLEBLOCK;
 
