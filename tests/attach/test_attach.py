@@ -1,9 +1,10 @@
 """`record -p`: getting into a running process, and leaving it as it was."""
 
+import contextlib
 import os
 import random
+import re
 import shutil
-import subprocess
 import time
 import unittest
 from pathlib import Path
@@ -19,6 +20,16 @@ NAMESPACES = "unshare", "--user", "--map-root-user", "--pid", "--mount", "--kill
 def size_of_ours(pid):
     """Threads come and go with their stacks and heaps, so only code and shared memory count."""
     return sum(end - start for start, end, access, _ in mappings(pid) if {"x", "s"} & set(access))
+
+
+def waiting_for_ever(pid):
+    """How many threads are in epoll_wait, or in the plain FUTEX_WAIT that only busy.c uses."""
+    count = 0
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        with contextlib.suppress(OSError):
+            call = Path(f"/proc/{pid}/task/{thread}/syscall").read_text()
+            count += bool(re.match(r"232 |202 \w+ 0x0 ", call))
+    return count
 
 
 class Attach(AttachTest):
@@ -43,7 +54,7 @@ class Attach(AttachTest):
     def test_threads_asleep_and_in_handlers_show_where_they_are(self):
         pid = self.start()
         self.tell("threads")
-        time.sleep(0.2)
+        self.wait_until(lambda: waiting_for_ever(pid) == 3)
         self.record("-p", str(pid), "--duration", "200ms")
         stacks = self.stacks()
         self.assertIn(["poll_for_ever"], stacks)
@@ -69,21 +80,18 @@ class Attach(AttachTest):
         self.tell("threads")
         before, dice = code_of(pid), random.Random(7)
         self.record("-p", str(pid), "--duration", "1ms")
+        # What a recorder started may outlive it by a moment, and holds this pipe until then.
+        reading, writing = os.pipe()
         for _ in range(ROUNDS):
-            recorder = self.spawn(
-                self.program,
-                "record",
-                "-qp",
-                str(pid),
-                "--duration",
-                "5ms",
-                stderr=subprocess.DEVNULL,
-            )
+            words = "record", "-qp", str(pid), "--duration", "5ms"
+            recorder = self.spawn(self.program, *words, stderr=writing)
             time.sleep(dice.uniform(0, 0.04))
             recorder.kill()
             recorder.wait()
             self.tell("work")
-        time.sleep(0.2)
+        os.close(writing)
+        with open(reading) as messages:
+            messages.read()
         self.attach(pid).kill()
         self.tell("heavy")
         with self.attached(pid):
@@ -199,7 +207,7 @@ class Budget(AttachTest):
     def drive(self):
         for _ in range(20):
             self.tell("heavy")
-        time.sleep(0.3)
+        self.wait_until(lambda: self.calls()["rare"] == 20)
         self.tell("work")
 
     def test_when_launched(self):

@@ -14,16 +14,13 @@ class Flight(AttachTest):
     def launch(self, *options):
         return self.start(through=(self.program, "record", "-q", *options))
 
-    def wait_for_note(self, text):
-        deadline = time.monotonic() + self.time_limit
-        while text not in self.fluoro("info").stdout:
-            self.assertLess(time.monotonic(), deadline)
-            time.sleep(0.02)
+    def wait_for_note(self, text, times=1):
+        self.wait_until(lambda: self.fluoro("info").stdout.count(text) >= times)
 
     def test_only_the_recent_past_is_kept_under_the_frames_that_were_open(self):
         self.launch("--last", "300ms")
         self.tell("heavy")
-        time.sleep(1.5)
+        time.sleep(1.5)  # Those calls grow old.
         self.tell("work")
         self.busy.communicate()
         self.assert_calls({"leaf": 1000, "tiny": 0, "main": 0})
@@ -32,9 +29,9 @@ class Flight(AttachTest):
 
     def test_each_trigger_saves_its_whole_call_however_short_the_window(self):
         self.launch("--last", "1ms", "--trigger", "rare > 2ms", "--trigger", "leaf>1h")
-        for _ in range(3):
+        for saves in 1, 2, 3:
             self.tell("heavy")
-            time.sleep(0.3)
+            self.wait_for_note("saved for 'rare > 2ms'", saves)
         self.busy.communicate()
         self.assert_calls({"rare": 3, "tiny": 9000000})
         self.assertEqual(self.fluoro("info").stdout.count("saved for 'rare > 2ms'"), 3)

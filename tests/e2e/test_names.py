@@ -4,11 +4,10 @@
 import contextlib
 import socket
 import subprocess
-import time
 import unittest
 import urllib.request
 
-from harness import HERE, TIME_LIMIT_SECONDS, TREE_CALLS, FluoroTest
+from harness import HERE, TREE_CALLS, FluoroTest
 
 LOOPBACK = "127.0.0.1"
 
@@ -91,12 +90,14 @@ class Names(FluoroTest):
         url = f"http://{LOOPBACK}:{port}"
         build_id = self.build_id()
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        deadline = time.monotonic() + TIME_LIMIT_SECONDS
-        while server.poll() is None and time.monotonic() < deadline:
+
+        def serves():
+            self.assertIsNone(server.poll(), "debuginfod has ended")
             with contextlib.suppress(OSError), direct.open(f"{url}/buildid/{build_id}/debuginfo"):
                 return url
-            time.sleep(0.05)
-        return self.fail("debuginfod did not come to serve the debug file")
+            return None
+
+        return self.wait_until(serves)
 
     def test_from_debuginfod_only_when_it_is_asked_for(self):
         url = self.start_debuginfod()

@@ -38,11 +38,11 @@ class Kills(VictimTest):
 
     def wait_for_the_moment(self, recorder, dice):
         """Gives the program's id. An early moment falls while it is being planned and patched."""
-        (program,) = self.wait_until(lambda: children_of(recorder.pid))
+        (program,) = self.wait_until(lambda: children_of(recorder.pid), every=0.0002)
         if dice.random() < EARLY_SHARE:
             time.sleep(10 ** dice.uniform(-4, -1.5))
         else:
-            self.wait_until(self.tallies)
+            self.wait_until(self.tallies, every=0.0002)
             time.sleep(10 ** dice.uniform(-4, -0.7))
         return program
 

@@ -5,7 +5,6 @@ import os
 import signal
 import struct
 import subprocess
-import time
 from collections import namedtuple
 from pathlib import Path
 
@@ -57,13 +56,6 @@ class VictimTest(FluoroTest):
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(recorder.pid, signal.SIGKILL)
                 raise
-
-    def wait_until(self, condition):
-        deadline = time.monotonic() + self.time_limit
-        while not (result := condition()):
-            self.assertLess(time.monotonic(), deadline, "it hangs")
-            time.sleep(0.0002)
-        return result
 
     def assert_cut_short(self, at_least=0):
         """The trace opens, says that it is cut, and holds no call that did not happen."""

@@ -52,17 +52,19 @@ KEEP void *replace(void *self)
     return NULL;
 }
 
-KEEP void orphan(void)
+KEEP void orphan(pid_t parent)
 {
-    usleep(100000);
+    while (getppid() == parent)
+        usleep(1000);
     work();
 }
 
 KEEP void second_life(void)
 {
     work();
+    pid_t parent = getpid();
     if (!fork()) {
-        orphan();
+        orphan(parent);
         _exit(0);
     }
     puts("replaced");

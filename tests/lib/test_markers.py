@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import subprocess
-import time
 import unittest
 from pathlib import Path
 
@@ -86,7 +85,13 @@ class OwnRecording(EitherRecorder, LibraryTest):
             self.assert_nothing_lost(file)
 
     def test_a_flight_recorder_keeps_what_a_snapshot_saved(self):
-        self.scenario("snapshots")
+        words = program("markers.c"), "snapshots"
+        with subprocess.Popen(
+            words, cwd=self.folder, env=self.environment, stdin=subprocess.PIPE
+        ) as process:
+            self.wait_until(lambda: "saved for" in self.fluoro("info", status=(0, 1)).stdout)
+            process.communicate(b"\n", timeout=self.time_limit)
+        self.assertEqual(process.returncode, 0)
         self.assertEqual(self.calls(), {"outer": 1, "inner": 3})
 
     def test_a_daemon_takes_the_recording_over(self):
@@ -100,9 +105,7 @@ class OwnRecording(EitherRecorder, LibraryTest):
 
     def test_a_killed_program_loses_nothing(self):
         self.scenario("crash", status=-signal.SIGKILL)
-        deadline = time.monotonic() + self.time_limit
-        while not self.query("info")["complete"] and time.monotonic() < deadline:
-            time.sleep(0.05)
+        self.wait_until(lambda: self.query("info")["complete"])
         self.assert_calls({"outer": 1, "inner": 3, "dying": 1})
 
     def test_errors_say_why_and_the_program_gets_no_child(self):

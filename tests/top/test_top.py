@@ -41,13 +41,6 @@ class TopTest(AttachTest):
         self.process = self.spawn("./prog", *arguments, stdout=subprocess.PIPE)
         return int(self.process.stdout.readline())
 
-    def wait_until(self, condition, describe=str):
-        deadline = time.monotonic() + self.time_limit
-        while not (result := condition()):
-            self.assertLess(time.monotonic(), deadline, describe())
-            time.sleep(0.1)
-        return result
-
 
 class Plain(TopTest):
     def tables(self, *arguments, **options):
@@ -228,7 +221,7 @@ class Screen(TopTest):
         self.expect("renamed")
         self.press("Space")
         frozen = self.expect("frozen").string
-        time.sleep(0.5)
+        time.sleep(0.5)  # Several intervals, in which nothing may happen.
         self.assertEqual(self.screen(), frozen)
         self.press("q")
         self.assert_restored()

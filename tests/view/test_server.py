@@ -3,7 +3,6 @@
 import http.client
 import json
 import re
-import time
 import unittest
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -86,9 +85,7 @@ class ServerTest(ViewTest):
         get(self.serve("--no-browser"))
         url = self.serve("--from", "1ms", "--to", "2ms")
         self.assertTrue(url.endswith("/#from=1000000&to=2000000"), url)
-        deadline = time.monotonic() + self.time_limit
-        while not (opened.exists() and opened.read_text()) and time.monotonic() < deadline:
-            time.sleep(0.01)
+        self.wait_until(lambda: opened.exists() and opened.read_text())
         self.assertEqual(opened.read_text(), url + "\n")
 
     def test_mistakes_are_explained(self):

@@ -1,6 +1,7 @@
 #include <dlfcn.h>
 #include <setjmp.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "scenario.h"
 
@@ -217,10 +218,26 @@ static void while_running(void)
 }
 
 static int ends[2];
+static atomic_int reader;
+
+static bool reader_is_blocked(void)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/task/%d/syscall", reader);
+    FILE *file = fopen(path, "r");
+    if (!file)
+        return false;
+    char call[32] = "", expected[32];
+    snprintf(expected, sizeof expected, "%d 0x%x ", SYS_read, ends[0]);
+    bool is_blocked = fgets(call, sizeof call, file) && strstr(call, expected) == call;
+    fclose(file);
+    return is_blocked;
+}
 
 static void *read_one(void *unused)
 {
     char byte = 0;
+    reader = gettid();
     CHECK(blocking_read(ends[0], &byte, 1) == 1 && byte == 'x');
     return unused;
 }
@@ -230,7 +247,8 @@ static void in_system_call(void)
     pthread_t thread;
     CHECK(!pipe(ends) && !fluoro_start(NULL));
     pthread_create(&thread, NULL, read_one, NULL);
-    usleep(50000);
+    while (!reader_is_blocked())
+        usleep(1000);
     CHECK(!fluoro_install_at((void *)blocking_read, NULL));
     CHECK(write(ends[1], "xx", 2) == 2);
     pthread_join(thread, NULL);

@@ -222,9 +222,9 @@ static void snapshots(void)
     CHECK(!fluoro_start(&options));
     with_zones();
     fluoro_snapshot();
-    usleep(500000);
+    CHECK(getchar() == '\n'); /* It has been saved. */
     one_zone(NULL);
-    usleep(1000000);
+    usleep(1000000); /* That zone grows old. */
 }
 
 static void daemonise(void)

@@ -6,7 +6,6 @@ import re
 import signal
 import subprocess
 import tempfile
-import time
 import unittest
 from collections import Counter
 from functools import cache
@@ -141,12 +140,8 @@ class Endings(SteppingTest):
             status = Path(f"/proc/{pid}/status").read_text()
             return int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", status)[1])
 
-        enough, deadline = stops() + 500, time.monotonic() + self.time_limit
-        while time.monotonic() < deadline:
-            if stops() > enough:
-                return
-            time.sleep(0.01)
-        self.fail("the program is not being stepped")
+        enough = stops() + 500
+        self.wait_until(lambda: stops() > enough, lambda: "the program is not being stepped")
 
     def start(self, **options):
         """Returns the recorder and the program's id, once that is being stepped."""
