@@ -6,7 +6,8 @@
 #   make deb          build/fluoro_VERSION_amd64.deb
 #   make reference    write docs/reference.md anew
 #   make test         every test                        ARGS='-L unit' goes to ctest
-#   make sanitize     tests under ASan and UBSan
+#   make sanitize     tests under ASan and UBSan, then `make races`
+#   make races        the recorder's threads under ThreadSanitizer
 #   make lint         every linter                      ARGS='format tidy' picks some
 #   make fuzz         each fuzz target for FUZZ_SECONDS ARGS='names' picks some
 #   make bench        the targets, beside uftrace       ARGS='--help' lists the options
@@ -32,7 +33,7 @@ build_preset = cmake --preset $(1) --log-level=NOTICE && cmake --build --preset 
 # Runs the Python tests of a folder, with the harness of the end-to-end tests.
 python_tests = PYTHONPATH=tests/e2e python3 -B -m unittest discover --verbose $(ARGS) -s
 
-.PHONY: all demo install deb reference clean-room test sanitize lint fuzz bench crosscheck survey soak random faults limits clean
+.PHONY: all demo install deb reference clean-room test sanitize races lint fuzz bench crosscheck survey soak random faults limits clean
 .NOTPARALLEL:
 
 all:
@@ -72,6 +73,12 @@ sanitize:
 	@tools/packages build test
 	@$(call build_preset,sanitizer)
 	ctest --preset sanitizer --parallel $(JOBS) $(ARGS)
+	@$(if $(ARGS),,$(MAKE) races)
+
+races:
+	@tools/packages build test
+	@$(call build_preset,races)
+	ctest --preset races $(ARGS)
 
 lint:
 	@tools/packages build lint
@@ -114,4 +121,4 @@ survey:
 	@bench/survey.py $(ARGS)
 
 clean:
-	rm -rf build build-sanitizer build-fuzz build-lint
+	rm -rf build build-sanitizer build-races build-fuzz build-lint

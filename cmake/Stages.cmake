@@ -21,6 +21,11 @@ if(FLUORO_SANITIZE)
     -fsanitize=${FLUORO_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_link_options(fluoro_settings INTERFACE -fsanitize=${FLUORO_SANITIZE})
 endif()
+if(FLUORO_SANITIZE MATCHES thread)
+  # ThreadSanitizer takes every clone() for a fork, which wrecks its state in a child that shares our
+  # memory. It does not intercept the C library's other name for the function.
+  target_compile_definitions(fluoro_settings INTERFACE clone=__clone)
+endif()
 if(FLUORO_FUZZ)
   target_compile_options(fluoro_settings INTERFACE -fsanitize=fuzzer-no-link)
   target_link_options(fluoro_settings INTERFACE -fsanitize=fuzzer-no-link)

@@ -11,7 +11,7 @@
 #define STACK_SIZE 16384
 
 /* It shares our memory, errno included, so it makes only calls that can't fail. */
-__attribute__((no_sanitize("address"))) static int stand_by(void *parent)
+__attribute__((no_sanitize("address", "thread"))) static int stand_by(void *parent)
 {
     syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
     syscall(SYS_prctl, PR_SET_NAME, "witness"); /* out of the way of `pkill fluoro` */

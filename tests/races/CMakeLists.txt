@@ -1,0 +1,3 @@
+if(FLUORO_SANITIZE MATCHES thread)
+  fluoro_python_tests(races LABELS races IMPORTS tests/attach tests/tracy)
+endif()
