@@ -53,14 +53,15 @@ PORTABLE_HEADERS = (
     # POSIX
     "arpa/inet.h dirent.h dlfcn.h fcntl.h fnmatch.h ftw.h libgen.h netinet/* poll.h pthread.h "
     "sched.h spawn.h sys/ioctl.h sys/mman.h sys/resource.h sys/socket.h sys/stat.h sys/statvfs.h "
-    "sys/types.h sys/uio.h sys/un.h sys/utsname.h sys/wait.h unistd.h "
+    "sys/types.h sys/uio.h sys/un.h sys/utsname.h sys/wait.h termios.h unistd.h "
     # libraries
     "curses.h dwarf.h libiberty/* lz4.h lzma.h microhttpd.h xxhash.h zlib.h zstd.h"
 )
 PLATFORM_HEADERS = {
     "x86-64": "Zydis/* asm/hwcap2.h asm/perf_regs.h asm/prctl.h cet.h cpuid.h *intrin.h",
     "Linux": "asm/* linux/* sys/auxv.h sys/file.h sys/prctl.h sys/ptrace.h "
-    "sys/random.h sys/signalfd.h sys/syscall.h sys/ucontext.h sys/user.h sys/xattr.h ucontext.h",
+    "sys/random.h sys/signalfd.h sys/syscall.h sys/sysmacros.h "
+    "sys/ucontext.h sys/user.h sys/xattr.h ucontext.h",
     "ELF": "elf.h elfutils/* gelf.h link.h",
 }
 

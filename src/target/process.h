@@ -60,6 +60,8 @@ int process_open_descriptor(int tid, int fd);
 char *process_resolve_path(int tid, int folder_fd, uint64_t path);
 
 bool process_read(int tid, uint64_t address, void *bytes, size_t size);
+/* Only where the process itself could. */
+bool process_write(int tid, uint64_t address, const void *bytes, size_t size);
 bool process_exists(int pid);
 bool thread_exists(int pid, int tid);
 int process_of_thread(int tid);

@@ -73,6 +73,11 @@ def attaching(identity):
     return f"kernel.yama.ptrace_scope is {scope}" if scope > (0 if root(identity) else 2) else None
 
 
+def scheduler_times(identity):
+    found = run(identity, "grep", "se.exec_start", "/proc/self/sched").stdout
+    return None if found else "this kernel has no /proc/PID/sched"
+
+
 def namespaces(identity):
     done = run(
         identity, "unshare", "--map-root-user", "--mount", "--net", "--pid", "--fork", "true"

@@ -43,6 +43,14 @@ TEST(a_name_is_not_taken_for_a_field)
     assert_int_equal(stat_number("7 (a) S 40", 3), 0);
 }
 
+TEST(the_schedulers_times_are_in_nanoseconds)
+{
+    const char *sched = "a (1, #threads: 1)\nse.exec_start  :  12.000034\nnr_switches  :  7\n";
+    assert_int_equal(sched_number(sched, "se.exec_start"), 12000034);
+    assert_int_equal(sched_number(sched, "nr_switches"), 7);
+    assert_int_equal(sched_number(sched, "nr"), 0);
+}
+
 TEST(a_thread_that_is_gone_has_nothing)
 {
     auto_vector mapping_list mappings = {0};
@@ -58,6 +66,7 @@ int main(void)
         cmocka_unit_test(mappings_keep_their_whole_paths),
         cmocka_unit_test(a_cut_line_is_not_read_past_its_end),
         cmocka_unit_test(a_name_is_not_taken_for_a_field),
+        cmocka_unit_test(the_schedulers_times_are_in_nanoseconds),
         cmocka_unit_test(a_thread_that_is_gone_has_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -59,7 +59,7 @@ static Elf64_Shdr *section_named(const struct vdso *vdso, const char *name)
 
 static bool has_room(const struct vdso *vdso, uint64_t at, size_t size)
 {
-    return at < vdso->image.count && size + VDSO_GADGET_ROOM <= vdso->image.count - at;
+    return at < vdso->image.count && size + VDSO_ROOM <= vdso->image.count - at;
 }
 
 static Elf64_Shdr *add_sections(struct vdso *vdso)

@@ -14,34 +14,19 @@
 #include "target/linux/proc.h"
 #include "target/process.h"
 
-/* The kernel's own codes for a call that is made again: always, or unless a handler runs first. */
-#define ERESTARTNOINTR 513
-#define ERESTARTNOHAND 514
 #define SHIELD_STACK_SIZE (1 << 20)
-
-static void hide_the_stop(struct user_regs_struct *registers)
-{
-    if ((int64_t)registers->orig_rax < 0)
-        return;
-    /* Some calls, such as epoll_wait, fail when they are so much as stopped. */
-    if ((int64_t)registers->rax == -EINTR)
-        registers->rax = -ERESTARTNOHAND;
-    /* A clone that has yet to be made must pass the probe that we may put before it. */
-    if ((int64_t)registers->rax == -ERESTARTNOINTR) {
-        registers->rax = registers->orig_rax;
-        registers->orig_rax = -1;
-        registers->rip -= SYSCALL_SIZE;
-    }
-}
 
 /* One that is ending can't be stopped, and runs no more of the program. */
 static struct error *stop_one(int tid, tracee_list *threads)
 {
     struct tracee *thread;
-    struct error *err = tracee_stop_lightly(tid, &thread);
+    struct sleep sleep = sleep_observe(tid);
+    if (sleep.is_kernel_worker)
+        return NULL;
+    struct error *err =
+        tracee_stop_lightly(tid, &sleep, threads->count ? *vector_last(threads) : NULL, &thread);
     if (!err) {
         thread->may_get_signals = true;
-        hide_the_stop(&thread->registers);
         vector_push(threads, thread);
         return NULL;
     }

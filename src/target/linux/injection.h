@@ -3,14 +3,16 @@
 
 #include <sys/user.h>
 
+#include "target/linux/resumption.h"
 #include "target/tracee.h"
 
 #define RED_ZONE 128
 #define SYSCALL_SIZE 2
 
 struct tracee {
-    int tid, memory; /* the second is -1 until it is needed */
-    struct user_regs_struct registers;
+    int tid, memory;                   /* the second is -1 until it is needed */
+    struct user_regs_struct registers; /* as the program would see them */
+    struct resumption resumption;
     bool is_saved, is_gone;
     uint64_t held_signals; /* that came meanwhile, to pass on */
     uint64_t gadget;       /* 0 until it is written */
@@ -20,14 +22,22 @@ struct tracee {
 };
 
 struct tracee *tracee_new(int tid);
-/* Takes no descriptor yet, as there may be thousands of threads. */
-must_check struct error *tracee_stop_lightly(int tid, struct tracee **tracee);
+/* Takes no descriptor yet, as there may be thousands of threads. `sleep` is fresh, and `sibling` is
+ * a held thread of the same process, or NULL. */
+must_check struct error *tracee_stop_lightly(int tid, const struct sleep *sleep,
+                                             const struct tracee *sibling, struct tracee **tracee);
 must_check struct error *tracee_open_memory(struct tracee *tracee);
 must_check struct error *tracee_call(struct tracee *tracee, long number,
                                      const uint64_t arguments[6], uint64_t *result);
 
+/* Whether the thread is on its way out of a system call. */
+bool is_behind_call(int tid, const struct user_regs_struct *registers);
+/* Does what the kernel does for a call that is to be made again, and nothing for any other. */
+void restart_call(struct user_regs_struct *registers);
+
 /* Where a few words can be put for such a call, below what it takes of the stack itself. */
 static inline uint64_t tracee_scratch(const struct tracee *tracee)
 {
-    return tracee->registers.rsp - 3 * RED_ZONE;
+    return tracee->registers.rsp - 4 * RED_ZONE -
+           (tracee->resumption.needs_code ? RED_ZONE + RESUMPTION_STACK_BYTES : 0);
 }

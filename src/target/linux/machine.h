@@ -24,7 +24,6 @@ uint64_t registers_stack_pointer(const struct user_regs_struct *registers);
 long registers_next_call(const struct user_regs_struct *registers);
 /* The errno of the system call that the thread is leaving, or 0 if it is in none. */
 uint64_t registers_call_error(const struct user_regs_struct *registers);
-void registers_set_call_error(struct user_regs_struct *registers, int number);
 
 /* The bit by which a program could see that it is stepped, in the flags that it saves; or 0. */
 extern const uint16_t trap_flag;

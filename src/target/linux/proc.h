@@ -22,8 +22,11 @@ struct mapping proc_mapping_named(int tid, const char *name);
 /* What waitid gives for a watched thread's exec. */
 #define EXEC_STOP (SIGTRAP | PTRACE_EVENT_EXEC << 8)
 
-/* The very end of the vDSO is kept for the code through which we inject system calls. */
-#define VDSO_GADGET_ROOM 32
+/* The very end of the vDSO is kept for code: that of resumption.h, and then that through which we
+ * inject system calls. */
+#define VDSO_REMAINDER_ROOM 80
+#define VDSO_GADGET_ROOM 48
+#define VDSO_ROOM (VDSO_REMAINDER_ROOM + VDSO_GADGET_ROOM)
 
 /* Those that wait for any thread of its process, as bits from signal 1 up. */
 uint64_t proc_pending_signals(int tid);

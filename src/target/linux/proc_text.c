@@ -38,6 +38,16 @@ long status_number_from_end(const char *status, const char *field, int skipped)
     return at ? strtol(at, NULL, 10) : 0;
 }
 
+uint64_t sched_number(const char *sched, const char *field)
+{
+    const uint64_t millisecond_ns = 1000000;
+    auto_free char *label = string_format("\n%s ", field);
+    const char *line = sched ? strstr(sched, label) : NULL;
+    char *at = line ? strchr(line, ':') : NULL;
+    uint64_t number = at ? strtoull(at + 1, &at, 10) : 0;
+    return at && *at == '.' ? number * millisecond_ns + strtoull(at + 1, NULL, 10) : number;
+}
+
 uint64_t stat_number(const char *stat, int place)
 {
     /* The name may hold spaces and brackets. */

@@ -24,5 +24,8 @@ const char *status_field(const char *status, const char *field);
 /* The decimal number of that field that has `skipped` others after it, or 0. */
 long status_number_from_end(const char *status, const char *field, int skipped);
 
+/* A number in `sched`, or 0. A time is given in nanoseconds. */
+uint64_t sched_number(const char *sched, const char *field);
+
 /* The number that stands `place` fields after the name in `stat`, or 0. */
 uint64_t stat_number(const char *stat, int place);

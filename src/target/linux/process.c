@@ -151,6 +151,12 @@ bool process_read(int tid, uint64_t address, void *bytes, size_t size)
     return read_some(tid, address, bytes, size) == (ssize_t)size;
 }
 
+bool process_write(int tid, uint64_t address, const void *bytes, size_t size)
+{
+    struct iovec here = {(void *)bytes, size}, there = {(void *)address, size};
+    return process_vm_writev(tid, &here, 1, &there, 1, 0) == (ssize_t)size;
+}
+
 char *process_resolve_path(int tid, int folder_fd, uint64_t path)
 {
     char text[PATH_MAX];

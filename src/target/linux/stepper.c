@@ -16,18 +16,16 @@
 #include <sys/wait.h>
 
 #include "isa/stepping.h"
+#include "sys/clock.h"
 #include "target/linux/machine.h"
 #include "target/linux/proc.h"
+#include "target/linux/resumption.h"
 #include "target/linux/step_mask.h"
 #include "target/linux/step_support.h"
 #include "target/process.h"
 #include "target/tracee.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
-/* The kernel's own results for a call that may be made again. */
-#define ERESTARTSYS 512
-#define ERESTARTNOHAND 514
-#define ERESTART_RESTARTBLOCK 516
 #define CLOSING_NAP_US 50
 
 enum phase {
@@ -51,7 +49,7 @@ struct stepper {
     bool is_fault, enters_handler;
     struct step_mask mask;
     long call;
-    uint64_t call_argument, call_stack;
+    uint64_t call_argument, call_stack, call_began_ns;
     uint64_t sequence_word, hidden_sequence;
 };
 
@@ -190,13 +188,25 @@ static void arrive(struct stepper *stepper, size_t done, enum step_event event,
 
 static bool is_restarting(const struct user_regs_struct *registers)
 {
-    uint64_t error = registers_call_error(registers);
-    return error >= ERESTARTSYS && error <= ERESTART_RESTARTBLOCK;
+    return result_restarts(-(int64_t)registers_call_error(registers));
 }
 
 static bool was_interrupted(const struct user_regs_struct *registers)
 {
     return registers_call_error(registers) == EINTR;
+}
+
+/* For a call that only we have interrupted. Returns whether the program's own instruction will make
+ * it again. */
+static bool resume_call(struct stepper *stepper)
+{
+    struct resumption resumption = {0};
+    struct sleep sleep = {.is_asleep = true, .began_ns = stepper->call_began_ns};
+    resumption_plan(stepper->tid, &sleep, &stepper->registers, &resumption);
+    stepper->registers = resumption_registers(stepper->tid, &stepper->registers, &resumption);
+    stepper->call_began_ns = monotonic_ns();
+    store_registers(stepper);
+    return !resumption.needs_code;
 }
 
 static void take_call_stop(struct stepper *stepper, struct step_report *report)
@@ -207,6 +217,7 @@ static void take_call_stop(struct stepper *stepper, struct step_report *report)
         stepper->call = (long)info.entry.nr;
         stepper->call_argument = info.entry.args[0];
         stepper->call_stack = info.stack_pointer;
+        stepper->call_began_ns = monotonic_ns();
         stepper->phase = stepper->phase == PHASE_CATCHING_UP ? PHASE_CATCHING_UP : PHASE_IN_CALL;
         return;
     }
@@ -277,11 +288,11 @@ static void take_signal(struct stepper *stepper, const siginfo_t *info, struct s
                                               signal == SIGILL || signal == SIGFPE);
     if (stepper->phase == PHASE_RUNNING && pc_of(stepper) != stepper->run.places[0].address)
         arrive(stepper, straight_run_before(&stepper->run, pc_of(stepper)), STEP_MOVED, report);
-    if (!stepper->enters_handler && was_interrupted(&stepper->registers)) {
-        registers_set_call_error(&stepper->registers, ERESTARTNOHAND);
-        store_registers(stepper);
+    bool had_returned = !is_restarting(&stepper->registers);
+    bool repeats = !stepper->enters_handler && resume_call(stepper);
+    if (had_returned && is_restarting(&stepper->registers)) {
         stepper->phase = PHASE_IN_CALL;
-        stepper->is_repeating = true;
+        stepper->is_repeating = repeats;
     }
     if (signal == SIGTRAP && step_mask_blocks_traps(&stepper->mask))
         end_for(report, "the program has a SIGTRAP blocked and pending");
@@ -403,17 +414,14 @@ bool stepper_halt(struct stepper *stepper)
     while (stepper->repeats_request && awaits_trap(stepper))
         if (ptrace(stepper->request, stepper->tid, 0, 0) || !await_stop(stepper))
             return false;
-    registers_load(stepper->tid, &stepper->registers);
-    if (was_interrupted(&stepper->registers)) {
-        registers_set_call_error(&stepper->registers, ERESTARTNOHAND);
-        store_registers(stepper);
-    }
     return true;
 }
 
 void stepper_close(struct stepper *stepper)
 {
     if (stepper && stepper_halt(stepper)) {
+        if (registers_load(stepper->tid, &stepper->registers))
+            resume_call(stepper);
         step_mask_apply(&stepper->mask, MASK_OWN);
         show_sequence(stepper);
         ptrace(PTRACE_DETACH, stepper->tid, 0, (long)stepper->signal);

@@ -33,16 +33,22 @@
  * that we make it do lead back to where it was, with a struct saved_registers on its stack. This
  * code goes at the unused end of the vDSO, which every process has. */
 static const uint8_t gadget_code[] = {
-    0x0f, 0x05,                       /* syscall */
-    0x58, 0x5f,     0x5e, 0x5a, 0x59, /* pop rax; pop rdi; pop rsi; pop rdx; pop rcx */
-    0x41, 0x58,     0x41, 0x59,       /* pop r8; pop r9 */
-    0x41, 0x5a,     0x41, 0x5b,       /* pop r10; pop r11 */
-    0xc2, RED_ZONE, 0,                /* ret 128 */
+    0x0f, 0x05,                         /* syscall */
+    0x58, 0x5f, 0x5e, 0x5a, 0x41, 0x5a, /* pop rax; pop rdi; pop rsi; pop rdx; pop r10 */
+    0x0f, 0x05,                         /* syscall, which unblocks its signals */
+    0x58, 0x5f, 0x5e, 0x5a, 0x59,       /* pop rax; pop rdi; pop rsi; pop rdx; pop rcx */
+    0x41, 0x58, 0x41, 0x59,             /* pop r8; pop r9 */
+    0x41, 0x5a, 0x41, 0x5b, 0x5c,       /* pop r10; pop r11; pop rsp */
+    0xff, 0x25, 0,    0,    0,    0,    /* jmp [rip], as a ret would upset a shadow stack */
 };
 
 struct saved_registers {
-    uint64_t rax, rdi, rsi, rdx, rcx, r8, r9, r10, r11, rip;
+    uint64_t unblocking[5];
+    uint64_t rax, rdi, rsi, rdx, rcx, r8, r9, r10, r11, rsp;
+    uint64_t mask;
 };
+
+_Static_assert(sizeof gadget_code + sizeof(uint64_t) <= VDSO_GADGET_ROOM, "with its target");
 
 static struct error *explain_denial(struct error *err, int tid)
 {
@@ -200,11 +206,29 @@ static struct error *interrupt(struct tracee *tracee)
 
 struct error *tracee_stop(int tid, struct tracee **out)
 {
-    struct error *err = tracee_stop_lightly(tid, out);
+    struct sleep sleep = sleep_observe(tid);
+    struct error *err = tracee_stop_lightly(tid, &sleep, NULL, out);
     return err ? err : tracee_open_memory(*out);
 }
 
-struct error *tracee_stop_lightly(int tid, struct tracee **out)
+static struct error *set_registers(const struct tracee *tracee,
+                                   const struct user_regs_struct *registers)
+{
+    return ptrace(PTRACE_SETREGS, tracee->tid, 0, registers)
+               ? error_from_errno("cannot set its registers")
+               : NULL;
+}
+
+/* From here it can go on by itself. */
+static struct error *make_ready(struct tracee *tracee)
+{
+    struct user_regs_struct registers =
+        resumption_registers(tracee->tid, &tracee->registers, &tracee->resumption);
+    return set_registers(tracee, &registers);
+}
+
+struct error *tracee_stop_lightly(int tid, const struct sleep *sleep, const struct tracee *sibling,
+                                  struct tracee **out)
 {
     *out = NULL;
     struct error *err = tracee_watch(tid);
@@ -212,7 +236,12 @@ struct error *tracee_stop_lightly(int tid, struct tracee **out)
         return err;
     struct tracee *tracee = *out = tracee_new(tid);
     err = interrupt(tracee);
-    return err ? err : take_hold(tracee);
+    err = err ? err : take_hold(tracee);
+    if (err)
+        return err;
+    tracee->resumption.code = sibling ? sibling->resumption.code : 0;
+    resumption_plan(tid, sleep, &tracee->registers, &tracee->resumption);
+    return make_ready(tracee);
 }
 
 void tracee_unwatch(int tid)
@@ -226,11 +255,11 @@ void tracee_release(struct tracee *tracee)
 {
     if (!tracee)
         return;
-    static const uint8_t zeroes[sizeof gadget_code];
-    if (tracee->is_saved && !tracee->is_gone)
-        ptrace(PTRACE_SETREGS, tracee->tid, 0, &tracee->registers);
+    static const uint8_t zeroes[VDSO_GADGET_ROOM];
     if (tracee->has_blocked && !tracee->is_gone)
         ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof tracee->mask, &tracee->mask);
+    if (tracee->is_saved && !tracee->is_gone)
+        error_free(make_ready(tracee));
     if (tracee->gadget)
         error_free(tracee_write(tracee, tracee->gadget, zeroes, sizeof zeroes));
     /* Only a stop for a signal can pass one on, so they are sent again. */
@@ -262,15 +291,28 @@ uint64_t tracee_stack_pointer(const struct tracee *tracee)
     return tracee->registers.rsp;
 }
 
-uint64_t tracee_restart_pc(const struct tracee *tracee)
+bool is_behind_call(int tid, const struct user_regs_struct *registers)
 {
     /* At the start of a signal handler, the registers still name the call that it interrupted. */
-    uint64_t pc = tracee->registers.rip - SYSCALL_SIZE;
     uint8_t bytes[SYSCALL_SIZE];
-    bool is_in_call = (int64_t)tracee->registers.orig_rax >= 0 &&
-                      process_read(tracee->tid, pc, bytes, sizeof bytes) &&
-                      memcmp(bytes, gadget_code, sizeof bytes) == 0;
-    return is_in_call ? pc : 0;
+    return (int64_t)registers->orig_rax >= 0 &&
+           process_read(tid, registers->rip - SYSCALL_SIZE, bytes, sizeof bytes) &&
+           memcmp(bytes, gadget_code, sizeof bytes) == 0;
+}
+
+void restart_call(struct user_regs_struct *registers)
+{
+    int64_t result = (int64_t)registers->rax;
+    if ((int64_t)registers->orig_rax < 0 || !result_restarts(result))
+        return;
+    registers->rax = result == -ERESTART_RESTARTBLOCK ? SYS_restart_syscall : registers->orig_rax;
+    registers->orig_rax = -1;
+    registers->rip -= SYSCALL_SIZE;
+}
+
+uint64_t tracee_restart_pc(const struct tracee *tracee)
+{
+    return is_behind_call(tracee->tid, &tracee->registers) ? tracee_pc(tracee) - SYSCALL_SIZE : 0;
 }
 
 struct error *tracee_read(struct tracee *tracee, uint64_t address, void *bytes, size_t size)
@@ -296,20 +338,12 @@ struct error *tracee_write(struct tracee *tracee, uint64_t address, const void *
     return err;
 }
 
-static struct error *set_registers(const struct tracee *tracee,
-                                   const struct user_regs_struct *registers)
-{
-    return ptrace(PTRACE_SETREGS, tracee->tid, 0, registers)
-               ? error_from_errno("cannot set its registers")
-               : NULL;
-}
-
 static struct error *write_gadget(struct tracee *tracee)
 {
     uint64_t end = proc_mapping_named(tracee->tid, "[vdso]").end;
     if (!end)
         return error_hint(error_new("it has no vDSO"), "boot the kernel without vdso=0");
-    tracee->gadget = end - sizeof gadget_code;
+    tracee->gadget = end - VDSO_GADGET_ROOM;
     return tracee_write(tracee, tracee->gadget, gadget_code, sizeof gadget_code);
 }
 
@@ -319,14 +353,28 @@ static struct error *prepare_call(struct tracee *tracee, long number, const uint
     struct error *err = tracee->gadget ? NULL : write_gadget(tracee);
     if (err)
         return err;
-    if (tracee->may_get_signals && !tracee->has_blocked)
-        tracee->has_blocked =
-            !ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof tracee->mask, &tracee->mask) &&
-            !ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof tracee->mask, &(uint64_t){UINT64_MAX});
-    struct user_regs_struct r = tracee->registers;
-    struct saved_registers saved = {r.rax, r.rdi, r.rsi, r.rdx, r.rcx,
-                                    r.r8,  r.r9,  r.r10, r.r11, r.rip};
-    r.rsp -= RED_ZONE + sizeof saved;
+    bool blocks = tracee->may_get_signals && !tracee->has_blocked &&
+                  !ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof tracee->mask, &tracee->mask);
+    struct user_regs_struct r =
+        resumption_registers(tracee->tid, &tracee->registers, &tracee->resumption);
+    restart_call(&r);
+    uint64_t pc = r.rip, saved_at = r.rsp - RED_ZONE - sizeof(struct saved_registers);
+    uint64_t mask_at = saved_at + offsetof(struct saved_registers, mask);
+    struct saved_registers saved = {{SYS_rt_sigprocmask, SIG_SETMASK,
+                                     blocks || tracee->has_blocked ? mask_at : 0, 0,
+                                     sizeof saved.mask},
+                                    r.rax,
+                                    r.rdi,
+                                    r.rsi,
+                                    r.rdx,
+                                    r.rcx,
+                                    r.r8,
+                                    r.r9,
+                                    r.r10,
+                                    r.r11,
+                                    r.rsp,
+                                    tracee->mask};
+    r.rsp = saved_at;
     r.rip = tracee->gadget;
     r.orig_rax = -1; /* or the kernel would restart the call that we interrupted */
     r.rax = number;
@@ -337,7 +385,12 @@ static struct error *prepare_call(struct tracee *tracee, long number, const uint
     r.r8 = arguments[4];
     r.r9 = arguments[5];
     err = tracee_write(tracee, r.rsp, &saved, sizeof saved);
-    return err ? err : set_registers(tracee, &r);
+    err = err ? err : tracee_write(tracee, tracee->gadget + sizeof gadget_code, &pc, sizeof pc);
+    err = err ? err : set_registers(tracee, &r);
+    if (!err && blocks)
+        tracee->has_blocked =
+            !ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof tracee->mask, &(uint64_t){UINT64_MAX});
+    return err;
 }
 
 struct error *tracee_begin_edits(struct tracee *tracee, uint64_t start, uint64_t end)
@@ -348,7 +401,7 @@ struct error *tracee_begin_edits(struct tracee *tracee, uint64_t start, uint64_t
 
 struct error *tracee_commit_edits(struct tracee *tracee)
 {
-    return set_registers(tracee, &tracee->registers);
+    return make_ready(tracee);
 }
 
 struct error *tracee_call(struct tracee *tracee, long number, const uint64_t arguments[6],

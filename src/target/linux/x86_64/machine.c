@@ -51,11 +51,6 @@ uint64_t registers_call_error(const struct user_regs_struct *registers)
     return (int64_t)registers->orig_rax >= 0 && (int64_t)registers->rax < 0 ? -registers->rax : 0;
 }
 
-void registers_set_call_error(struct user_regs_struct *registers, int number)
-{
-    registers->rax = -(uint64_t)number;
-}
-
 bool registers_have_trap_flag(const struct user_regs_struct *registers)
 {
     return registers->eflags & trap_flag;

@@ -51,6 +51,11 @@ void tracee_find_saved_pcs(const struct tracee *tracee, saved_pc_list *found)
                 continue;
             vector_push(found,
                         (struct saved_pc){address + REG_RIP * sizeof *saved, saved[REG_RIP]});
+            struct saved_pc behind = {
+                resumption_saved_pc(tracee_id(tracee), saved[REG_RIP], saved[REG_RSP]), 0};
+            if (behind.address &&
+                process_read(tracee_id(tracee), behind.address, &behind.pc, sizeof behind.pc))
+                vector_push(found, behind);
             if (saved[REG_RSP] - start >= words.count * sizeof *saved && count < MOST_STACKS)
                 stacks[count++] = saved[REG_RSP];
         }
