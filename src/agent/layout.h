@@ -35,6 +35,12 @@ struct agent_header {
 
 #define AGENT_MOST_AREAS 4096
 
+enum area_shape {
+    AREA_REPORTS_START = 1 << 0,
+    AREA_HAS_SWITCHES = 1 << 1,
+    AREA_HAS_HOOKS = 1 << 2,
+};
+
 /* A module's stubs. In use while `code_end` is not 0. */
 struct stub_area {
     uint64_t code_start;
@@ -46,26 +52,14 @@ struct stub_area {
     uint32_t module; /* the recorder's number for it */
     /* The code is its own again, though threads may still be in the stubs. */
     _Atomic uint32_t is_restored;
-    uint32_t is_superseded; /* the same, but the code leads to newer stubs */
-    uint32_t hooks;         /* offset of a table of struct hook, or 0 */
+    uint32_t is_superseded; /* the same, and the code may lead to other stubs */
+    uint32_t shape;         /* of enum area_shape */
     uint32_t first_function;
-    uint32_t undo, undo_count; /* offset of a table of struct undo, or 0 */
-    uint32_t has_lent_sleds;   /* ever; see patch/sleds.h */
-    _Atomic uint32_t loans;    /* of sleds, by threads that have yet to protect them again */
-};
-
-/* What the code held before an edit, so that any recorder can put it back. */
-struct undo {
-    uint32_t address; /* offset from `code_start` */
-    uint32_t group;   /* in the plan */
-    uint8_t size;
-    uint8_t bytes[15];
-};
-
-/* One for each function of a module in which the library can hook. */
-struct hook {
-    uint32_t function : 31; /* offset from `code_start` */
-    uint32_t is_on : 1;
+    uint32_t functions;   /* with hooks: offset of a table of their offsets from `code_start` */
+    uint32_t states;      /* with switches: offset of a byte for each function; see patch/table.h */
+    uint64_t fingerprint; /* of the stubs, or 0 */
+    uint32_t has_lent_sleds; /* ever; see patch/sleds.h */
+    _Atomic uint32_t loans;  /* of sleds, by threads that have yet to protect them again */
 };
 
 /* A place in the stubs where the registers are as the program would have them at `original`.
@@ -89,6 +83,8 @@ struct agent_options {
     uint64_t first_stack;
     bool has_loader; /* whose stubs are the first area */
     bool is_standalone;
+    bool has_coarse_clock;
+    bool is_left; /* by its recorder: the code and the signal handlers are the program's again */
 };
 
 struct agent_settings {

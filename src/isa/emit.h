@@ -40,21 +40,11 @@ void emit_short_jump(struct code *code, uint64_t target);
 /* A call of exactly `size` bytes, and what its target does to forget the return address. */
 void emit_padded_call(struct code *code, size_t size, uint64_t target);
 void emit_drop_return_address(struct code *code);
-void emit_return(struct code *code);
 /* A jump to any address, which changes no register. */
 void emit_far_jump(struct code *code, uint64_t target);
 
 /* Calls one of the agent's routines with `site`. */
 void emit_probe(struct code *code, uint64_t routine, uint32_t site);
-
-/* Where such a probe lies in some stubs, and where its call ends, which can be pointed elsewhere.
- */
-struct probe_place {
-    size_t start, after_call, end;
-};
-
-/* Finds the first from `place->end` on, and before `limit`. */
-bool probe_find(const uint8_t *stubs, size_t limit, uint32_t site, struct probe_place *place);
 
 /* Lets the agent see the system call that comes next. If the agent makes the call itself, it goes
  * on at the returned offset's target. */

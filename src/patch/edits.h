@@ -1,21 +1,23 @@
-/* Writes all the doors of a module's stubs over its code, many pages at a time. */
+/* Writes many small edits into a process, whole pages at a time. The edits that lie in one page
+ * take effect together, even if we are killed. */
 #pragma once
 
 #include "plan/stubs.h"
 #include "target/tracee.h"
 
-/* Work that is shielded (see held.h) must start no thread. */
-enum edit_threads {
-    ON_THIS_THREAD,
-    ON_MANY_THREADS,
+/* Lists are in order of address, or as nearly as the edits of stubs are. */
+void edits_add(edit_list *edits, uint32_t offset, const void *bytes, size_t size);
+
+/* Where the offsets of a list start. */
+struct edited_memory {
+    struct tracee *tracee;
+    uint64_t start;
+    const struct image *image; /* if the memory is its code, and was never patched; or NULL */
 };
 
-/* Whether the pages that are to change still hold the file's bytes. */
-must_check struct error *edits_check(struct tracee *tracee, const struct image *image,
-                                     uint64_t bias, const struct stubs *stubs,
-                                     enum edit_threads threads);
-
-/* After a failure, the code is as it was. */
-must_check struct error *edits_write(struct tracee *tracee, const struct image *image,
-                                     uint64_t bias, const struct stubs *stubs,
-                                     enum edit_threads threads);
+/* Whether the memory holds these bytes already; or, with an image, the file's in all their pages.
+ */
+must_check struct error *edits_check(struct edited_memory memory, const edit_list *edits);
+must_check struct error *edits_write(struct edited_memory memory, const edit_list *edits);
+/* Brings back the image's bytes, after a write has failed. */
+must_check struct error *edits_undo(struct edited_memory memory, const edit_list *edits);

@@ -1,10 +1,7 @@
 #include "patch/resident.h"
 
 #include "agent/handlers.h"
-#include "patch/bystanders.h"
 #include "target/inspect.h"
-
-#define RUN_MOST_BYTES (128 << 10)
 
 static bool is_agent(uint8_t *code, size_t size)
 {
@@ -117,110 +114,40 @@ struct error *resident_wrap_handlers(struct tracee *thread, uint64_t agent)
     return change_handlers(thread, agent, wrap);
 }
 
-static struct range stubs_of(const struct stub_area *area)
+/* For patches whose plan we don't have: those of a recorder that was killed. */
+static struct error *discard_edits(const tracee_list *threads, const struct stub_area *area)
 {
-    return (struct range){area->start, area->code_end ? area->start + area->points : area->start};
-}
-
-static uint64_t end_of_page(const struct stub_area *area, const struct undo *undo)
-{
-    return ALIGN_UP(area->code_start + undo->address + MIN(undo->size, sizeof undo->bytes),
-                    PAGE_BYTES);
-}
-
-/* In runs of pages, since the process is waiting. */
-static struct error *undo_edits(struct tracee *thread, const struct stub_area *area)
-{
-    auto_free struct undo *table = reallocate(NULL, area->undo_count + 1, sizeof *table);
-    auto_free uint8_t *bytes = reallocate(NULL, RUN_MOST_BYTES, 1);
-    struct error *err =
-        tracee_read(thread, area->start + area->undo, table, area->undo_count * sizeof *table);
-    for (size_t first = 0, last; !err && first < area->undo_count; first = last) {
-        uint64_t start = ALIGN_DOWN(area->code_start + table[first].address, PAGE_BYTES),
-                 end = end_of_page(area, &table[first]);
-        for (last = first + 1; last < area->undo_count; last++) {
-            uint64_t address = area->code_start + table[last].address,
-                     next_end = end_of_page(area, &table[last]);
-            if (address < start || address >= end + PAGE_BYTES || next_end - start > RUN_MOST_BYTES)
-                break;
-            end = MAX(end, next_end);
-        }
-        err = tracee_read(thread, start, bytes, end - start);
-        for (const struct undo *undo = table + first; undo < table + last; undo++)
-            memcpy(bytes + (area->code_start + undo->address - start), undo->bytes,
-                   MIN(undo->size, sizeof undo->bytes));
-        err = err ? err : tracee_write(thread, start, bytes, end - start);
+    struct tracee *first = threads->items[0];
+    /* An island is about to be other code again. */
+    vector_each (thread, threads) {
+        uint8_t bytes[NEAR_JUMP_SIZE];
+        uint64_t pc = tracee_pc(*thread);
+        if (pc >= area->code_start && pc < area->code_end && !tracee_restart_pc(*thread) &&
+            process_read(tracee_id(first), pc, bytes, sizeof bytes) &&
+            bytes[0] == NEAR_JUMP_OPCODE &&
+            area_has_stub(area, insn_target(bytes, sizeof bytes, pc)))
+            tracee_set_pc(*thread, insn_target(bytes, sizeof bytes, pc));
     }
-    return err;
-}
-
-/* For stubs that keep no undo, as after a launch. */
-static struct error *discard_edits(struct tracee *thread, const struct stub_area *area)
-{
     code_mapping_list mappings = {0};
     struct error *err = NULL;
-    process_code_mappings(tracee_id(thread), &mappings);
+    process_code_mappings(tracee_id(first), &mappings);
     vector_each (mapping, &mappings)
         if (!err && mapping->start < area->code_end && mapping->end > area->code_start)
-            err = held_discard(thread, mapping->start, mapping->end - mapping->start);
+            err = held_discard(first, mapping->start, mapping->end - mapping->start);
     code_mappings_free(&mappings);
     return err;
 }
 
-/* Other threads leave the stubs in a moment, but this one may sleep there for days. */
-static void leave_system_call(struct tracee *thread, const struct stub_area *area)
+/* A thread may sleep in the stubs for days, or go round in them. The point at a jump may be only
+ * that of the way not taken. */
+static void leave_stubs(struct tracee *thread, const struct stub_area *area)
 {
-    uint64_t restart_pc = tracee_restart_pc(thread);
-    if (!range_contains(stubs_of(area), restart_pc))
-        return;
-    auto_free struct point *points = allocate(area->point_count, sizeof *points);
-    error_free(tracee_read(thread, area->start + area->points, points,
-                           area->point_count * sizeof *points));
-    for (size_t i = 0; i < area->point_count; i++)
-        if (area->start + points[i].stub == restart_pc)
-            tracee_set_pc(thread,
-                          area->code_start + points[i].original + tracee_pc(thread) - restart_pc);
-}
-
-static struct error *restore_area(const tracee_list *threads, const struct stub_area *area,
-                                  uint64_t entry)
-{
-    struct tracee *first = threads->items[0];
-    struct error *err = NULL;
-    if (!area->is_restored) {
-        vector_each (thread, threads)
-            if (range_contains((struct range){area->code_start, area->code_end},
-                               tracee_pc(*thread)))
-                bystander_leave_island(*thread, stubs_of(area));
-        err = area->undo ? undo_edits(first, area) : discard_edits(first, area);
-        if (!err)
-            err = tracee_write(first, entry + offsetof(struct stub_area, is_restored),
-                               &(uint32_t){true}, sizeof area->is_restored);
-    }
-    vector_each (thread, threads)
-        if (!err && range_contains(stubs_of(area), tracee_pc(*thread)))
-            leave_system_call(*thread, area);
-    return err;
-}
-
-static bool is_ours(uint64_t agent, const area_list *areas, uint64_t pc)
-{
-    bool holds = pc - agent < agent_header()->settings;
-    vector_each (area, areas)
-        holds |= range_contains(stubs_of(area), pc);
-    return holds;
-}
-
-static bool is_inside(const struct tracee *thread, uint64_t agent, const area_list *areas,
-                      bool *is_in_handler)
-{
-    auto_vector saved_pc_list saved = {0};
-    bool is_found = is_ours(agent, areas, tracee_pc(thread));
-    tracee_find_saved_pcs(thread, &saved);
-    vector_each (frame, &saved)
-        is_found |= is_ours(agent, areas, frame->pc);
-    *is_in_handler = saved.count;
-    return is_found;
+    uint64_t pc = tracee_pc(thread), restart_pc = tracee_restart_pc(thread);
+    uint64_t at = restart_pc ? restart_pc : pc,
+             original = stub_original_at(tracee_id(thread), area, at);
+    uint8_t opcode;
+    if (original && process_read(tracee_id(thread), at, &opcode, 1) && opcode != NEAR_JUMP_OPCODE)
+        tracee_set_pc(thread, original + pc - at);
 }
 
 struct error *resident_withdraw(const tracee_list *threads, const struct resident *resident,
@@ -228,38 +155,34 @@ struct error *resident_withdraw(const tracee_list *threads, const struct residen
 {
     struct tracee *first = threads->items[0];
     auto_vector area_list areas = {0};
+    struct agent_options options = resident->options;
+    options.is_left = true;
     struct error *err = install_set_recording(first, resident->agent, false);
-    if (!err)
-        err = install_read_areas(first, resident->agent, &areas);
-    for (size_t i = 0; !err && i < areas.count; i++)
-        if (areas.items[i].code_end)
-            err = restore_area(threads, &areas.items[i], install_area_at(resident->agent, i));
-    if (!err)
-        err = change_handlers(first, resident->agent, unwrap);
+    err = err ? err : install_options(first, resident->agent, &options);
+    stub_areas_read(tracee_id(first), resident->agent, &areas);
+    for (size_t i = 0; !err && i < areas.count; i++) {
+        if (!area_is_current(&areas.items[i]))
+            continue;
+        err = areas.items[i].is_restored ? NULL : discard_edits(threads, &areas.items[i]);
+        err = err ? err : area_set_use(first, resident->agent, i, true, true);
+    }
+    err = err ? err : change_handlers(first, resident->agent, unwrap);
+    /* A handler may have put aside a context that is in the stubs, which need the register. */
+    uint64_t handler = 0;
+    err = err ? err
+              : tracee_read(first, resident->agent + agent_header()->handlers, &handler,
+                            sizeof handler);
     *is_idle = !err;
-    vector_each (thread, threads) {
-        uint64_t channel = held_thread_register(*thread);
-        bool is_in_handler; /* and so it may be sent back into the stubs */
-        if (err || is_inside(*thread, resident->agent, &areas, &is_in_handler))
+    for (size_t i = 0; !err && i < threads->count; i++) {
+        struct tracee *thread = threads->items[i];
+        const struct stub_area *area = stub_area_at(&areas, tracee_pc(thread));
+        if (area)
+            leave_stubs(thread, area);
+        if (stub_area_at(&areas, tracee_pc(thread)) ||
+            tracee_pc(thread) - resident->agent < agent_header()->settings)
             *is_idle = false;
-        else if (!is_in_handler && resident_has_channel(resident, channel))
-            tracee_set_thread_register(*thread, 0);
+        else if (!handler && resident_has_channel(resident, held_thread_register(thread)))
+            tracee_set_thread_register(thread, 0);
     }
     return err;
-}
-
-struct error *resident_clear(struct tracee *thread, const struct resident *resident)
-{
-    auto_vector area_list areas = {0};
-    size_t shared_size = process_buffer_size(tracee_id(thread), resident->options.shared);
-    struct error *err = install_read_areas(thread, resident->agent, &areas);
-    if (!err)
-        err = tracee_write(thread,
-                           resident->agent + agent_header()->settings +
-                               offsetof(struct agent_settings, area_count),
-                           &(uint32_t){0}, sizeof(uint32_t));
-    vector_each (area, &areas)
-        if (!err && area->code_end)
-            err = held_unmap(thread, area->start, area->size);
-    return err || !shared_size ? err : held_unmap(thread, resident->options.shared, shared_size);
 }

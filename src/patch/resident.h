@@ -1,7 +1,7 @@
 /* An agent that is in a running process: ours, or one that an earlier recorder left there. */
 #pragma once
 
-#include "patch/install.h"
+#include "patch/agent.h"
 #include "target/held.h"
 
 struct resident {
@@ -22,11 +22,8 @@ bool resident_has_channel(const struct resident *resident, uint64_t address);
 /* Makes the signal handlers that the program has already go through the agent. */
 must_check struct error *resident_wrap_handlers(struct tracee *thread, uint64_t agent);
 
-/* Gives the process, whose threads are all held, its own code and signal handlers back. The agent
- * and the stubs stay, for whatever may still return to them. It can be repeated. `is_idle` tells
- * that no thread is seen in those. */
+/* Gives the process, whose threads are all held, its own signal handlers back, and any code that no
+ * transaction has. The agent, the stubs and the shared memory stay, for whatever may still return
+ * to them. It can be repeated. `is_idle` tells that no thread is running in those. */
 must_check struct error *resident_withdraw(const tracee_list *threads,
                                            const struct resident *resident, bool *is_idle);
-
-/* Unmaps the stubs and the shared memory of an idle agent, so that it can be used again. */
-must_check struct error *resident_clear(struct tracee *thread, const struct resident *resident);

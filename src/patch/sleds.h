@@ -5,25 +5,12 @@
  * over its sled's new head, and the door goes back in. */
 #pragma once
 
-#include "patch/install.h"
-
-/* A module's stubs in a process, of which `tracee` is a thread. */
-struct sled_site {
-    struct tracee *tracee;
-    const struct image *image;
-    const struct plan *plan;
-    const struct stub_area *area;
-};
+#include "patch/installation.h"
 
 /* Whether this range of the process is one that LLVM's runtime would name, and can be lent. */
-bool sleds_can_be_lent(const struct sled_site *site, struct range range);
+bool sleds_can_be_lent(const struct installation *installation, struct range range);
 
-/* `is_exact` becomes false where calls may go unseen: another thread could run meanwhile, or a
- * sled was left in a state that we don't know. */
-must_check struct error *sleds_lend(const struct sled_site *site, struct range range,
-                                    bool *is_exact);
-/* All of them, unless another thread has been lent some since this one asked. */
-must_check struct error *sleds_take_back(const struct sled_site *site, bool *is_exact);
-
-/* As uninstall_stubs, but the sleds stay as the program last set them. */
-must_check struct error *uninstall_keeping_sleds(const struct sled_site *site);
+/* These list the edits for a move with a DOOR_SLED, if it needs any. The first leaves the sled as
+ * the program last set it. */
+void sled_hand_over(struct installation *installation, int tid, const struct move *move);
+void sled_take_back(struct installation *installation, int tid, const struct move *move);

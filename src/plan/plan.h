@@ -73,6 +73,7 @@ enum probe {
 #define PROBES_OF_PAYLOAD (PROBE_ARGUMENT | PROBE_EVENT)
 /* Those that are needed even where no function is traced. */
 #define PROBES_OF_SYSTEM (PROBE_LEAVE_STACK | PROBE_SWAP | PROBE_UNWIND | PROBE_SYSCALL)
+#define PROBES_OF_PROCESS (PROBES_OF_SYSTEM | PROBE_STARTED)
 
 /* How execution gets from an instruction's old place to its stub. */
 enum door {

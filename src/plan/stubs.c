@@ -5,7 +5,7 @@
 #include "plan/builder.h"
 
 /* Upper bounds, each with the points that go with it. */
-#define THUNKS_SIZE 144
+#define THUNKS_SIZE 160
 #define BLOCK_SIZE_BOUND 448
 #define MOVE_SIZE_BOUND 72
 #define PROBE_SIZE_BOUND 56
@@ -17,15 +17,20 @@
 #define USUAL_MOVE_BYTES 32
 #define USUAL_MOVE_POINTS 3
 
-static unsigned probes_of(const struct stub_request *request, const struct move *move)
+unsigned stubs_own_probes(const struct stub_request *request, const struct move *move)
 {
     unsigned probes = move->probes & ~(request->reports_start ? 0 : PROBE_STARTED);
-    unsigned always = PROBES_OF_SYSTEM | PROBE_STARTED;
     if (move->function == NO_INDEX)
-        return probes & always;
+        return probes & PROBES_OF_PROCESS;
     if (request->selected && !request->selected[move->function])
-        return probes & (always | (request->side == SIDE_RUNTIME ? PROBES_OF_EXIT : 0));
+        return probes & (PROBES_OF_PROCESS | (request->side == SIDE_RUNTIME ? PROBES_OF_EXIT : 0));
     return probes;
+}
+
+static unsigned probes_of(const struct stub_request *request, const struct move *move)
+{
+    bool has_hook = request->has_hooks && move->function != NO_INDEX;
+    return stubs_own_probes(request, move) | (has_hook ? move->probes & ~PROBES_OF_PROCESS : 0);
 }
 
 static uint32_t recipe_of(const struct stub_request *request, const struct move *move,
@@ -77,6 +82,7 @@ size_t stubs_size_bound(const struct plan *plan, const struct stub_request *requ
     }
     if (request->recipes)
         size += request->recipes->bytes.count + sizeof(struct recipe);
+    size *= 1 + request->has_hooks;
     return size ? size + THUNKS_SIZE + plan->blocks.count * BLOCK_SIZE_BOUND : 0;
 }
 
@@ -94,6 +100,53 @@ static void add_probe(const struct builder *builder, const struct move *move, ui
 {
     add_point(builder, move->address, true);
     emit_probe(builder->code, builder->routines.record, site);
+}
+
+/* The hook, if there is to be one, comes next. See struct probe_switch. */
+static bool begin_switch(const struct builder *builder, const struct move *move, uint32_t original)
+{
+    uint32_t start = builder->code->bytes.count;
+    if (builder->request->has_switches)
+        vector_push(&builder->stubs->switches, (struct probe_switch){move->function, start, start});
+    if (builder->request->has_hooks) {
+        add_point(builder, original, false);
+        emit_jump(builder->code, code_here(builder->code));
+    }
+    return builder->request->has_hooks;
+}
+
+/* Returns whether one of the function's own `probes` is to come next. */
+static bool end_hook(const struct builder *builder, const struct move *move, uint32_t original,
+                     unsigned probes)
+{
+    if (!builder->request->has_hooks)
+        return true;
+    struct probe_switch *open = vector_last(&builder->stubs->switches);
+    add_point(builder, original, false);
+    open->end = emit_jump(builder->code, code_here(builder->code));
+    emit_set_target(builder->code, open->start + NEAR_JUMP_SIZE, code_here(builder->code));
+    return stubs_own_probes(builder->request, move) & probes;
+}
+
+static void end_switch(const struct builder *builder)
+{
+    if (!builder->request->has_switches)
+        return;
+    struct probe_switch *open = vector_last(&builder->stubs->switches);
+    if (builder->request->has_hooks)
+        emit_set_target(builder->code, open->end, code_here(builder->code));
+    open->end = builder->code->bytes.count;
+}
+
+/* The first two of those, for a hook that is a plain probe. */
+static bool begin_with_hook(const struct builder *builder, const struct move *move,
+                            uint32_t original, unsigned probes, uint32_t site)
+{
+    if (begin_switch(builder, move, original)) {
+        add_point(builder, original, true);
+        emit_probe(builder->code, builder->routines.hook, site);
+    }
+    return end_hook(builder, move, original, probes);
 }
 
 static void add_values_probe(const struct builder *builder, const struct move *move,
@@ -127,10 +180,14 @@ void add_exit_probes(const struct builder *builder, const struct move *move, uin
     add_values_probe(builder, move, original, returns ? MOMENT_RETURN : MOMENT_TAIL_CALL);
     if (!returns)
         mark_tail_call(builder, original);
-    add_point(builder, original, true);
     bool is_brief = builder->request->brief && builder->request->brief[move->function];
-    emit_probe(builder->code, is_brief ? builder->routines.untimed : builder->routines.record,
-               returns ? site_of(builder, move, SITE_EXIT) : site_of_tail_call(builder, move));
+    uint32_t site = returns ? site_of(builder, move, SITE_EXIT) : site_of_tail_call(builder, move);
+    if (begin_with_hook(builder, move, original, PROBES_OF_EXIT, site)) {
+        add_point(builder, original, true);
+        emit_probe(builder->code, is_brief ? builder->routines.untimed : builder->routines.record,
+                   site);
+    }
+    end_switch(builder);
 }
 
 static void add_checked_exit(const struct builder *builder, const struct move *move)
@@ -147,9 +204,17 @@ static void add_checked_exit(const struct builder *builder, const struct move *m
                                             builder->base + plan->fragments.items[i].end});
     struct original jump = original_of(builder, move);
     mark_tail_call(builder, move->address);
-    add_point(builder, move->address, false);
-    emit_probe_if_outside(builder->code, &jump, ranges.items, ranges.count,
-                          builder->routines.record, site_of_tail_call(builder, move));
+    if (begin_switch(builder, move, move->address)) {
+        add_point(builder, move->address, false);
+        emit_probe_if_outside(builder->code, &jump, ranges.items, ranges.count,
+                              builder->routines.hook, site_of_tail_call(builder, move));
+    }
+    if (end_hook(builder, move, move->address, PROBES_OF_EXIT)) {
+        add_point(builder, move->address, false);
+        emit_probe_if_outside(builder->code, &jump, ranges.items, ranges.count,
+                              builder->routines.record, site_of_tail_call(builder, move));
+    }
+    end_switch(builder);
 }
 
 static void add_stack_change_probe(const struct builder *builder, const struct move *move,
@@ -176,12 +241,16 @@ static void add_entry_probes(struct builder *builder, const struct move *move, u
         add_point(builder, move->address, false);
         emit_probe(builder->code, builder->routines.started, 0);
     }
-    if (probes & PROBE_ENTER && builder->plan->totals.only_counts && !builder->request->is_plain)
-        add_call_count(builder, move);
-    else if (probes & PROBE_ENTER)
-        add_probe(builder, move, site_of(builder, move, SITE_ENTER));
-    if (probes & PROBE_ENTER)
+    if (probes & PROBE_ENTER) {
+        uint32_t site = site_of(builder, move, SITE_ENTER);
+        bool has_own = begin_with_hook(builder, move, move->address, PROBE_ENTER, site);
+        if (has_own && builder->plan->totals.only_counts && !builder->request->is_plain)
+            add_call_count(builder, move);
+        else if (has_own)
+            add_probe(builder, move, site);
+        end_switch(builder);
         add_values_probe(builder, move, move->address, MOMENT_ENTRY);
+    }
     if (probes & PROBE_ARGUMENT) {
         add_point(builder, move->address, true);
         emit_probe(builder->code, builder->routines.payload, SITE(SITE_MARK, BLOB_ARGUMENT));
@@ -214,7 +283,7 @@ static bool may_lead_into(const struct builder *builder, const struct move *from
                           const struct move *to)
 {
     return to->group == from->group ||
-           (builder->applied[to->group] && !builder->request->keeps_groups_apart);
+           (builder->applied[to->group] && !builder->request->has_switches);
 }
 
 void link_later(struct builder *builder, const struct move *move, size_t after)
@@ -266,8 +335,7 @@ void add_instruction(struct builder *builder, const struct move *move, unsigned 
 /* The last point for a sled's address is at its head, which patch/sleds.c may rewrite.
  *
  *      HEAD; jmp rest of the sled
- *      jmp after the sled
- *      jmp stub                        never runs: it tells where the door leads */
+ *      jmp after the sled */
 static void add_sled(struct builder *builder, const struct move *move)
 {
     struct code *code = builder->code;
@@ -287,7 +355,6 @@ static void add_sled(struct builder *builder, const struct move *move)
                                              : insn.address + head_size;
     add_point(builder, after - builder->base, false);
     link_later(builder, move, emit_jump(code, after));
-    emit_jump(code, code->address + builder->labels[move - builder->plan->moves.items].door);
 }
 
 /* Whether the next instruction's stub comes right after this one's. */
@@ -444,6 +511,8 @@ void stubs_draft(const struct plan *plan, const struct image *image,
     } else if (builder.has_blocks) {
         builder.routines.block_log = within_reach(builder.code, request->routines.block_log);
     }
+    if (request->has_hooks)
+        builder.routines.hook = within_reach(builder.code, request->routines.hook);
     builder.routines.syscall = within_reach(builder.code, request->routines.syscall);
     builder.routines.started = within_reach(builder.code, request->routines.started);
     builder.routines.switched = within_reach(builder.code, request->routines.switched);
@@ -493,6 +562,7 @@ void stubs_free(struct stubs *stubs)
     vector_free(&stubs->code.bytes);
     vector_free(&stubs->points);
     vector_free(&stubs->edits);
+    vector_free(&stubs->switches);
     vector_free(&stubs->groups_out_of_reach);
     free(take(stubs->labels));
 }

@@ -9,7 +9,7 @@
 struct routines {
     uint64_t record, syscall, started, switched, payload;
     uint64_t block_log, count, count_slowly;
-    uint64_t untimed;
+    uint64_t untimed, hook;
 };
 
 /* What a module's blocks and counters are called among those of all modules. */
@@ -53,8 +53,9 @@ struct stub_request {
     enum libcall_side side;
     uint32_t first_function; /* the number that the plan's first function has in events */
     bool reports_start;      /* place PROBE_STARTED */
-    bool
-        keeps_groups_apart; /* so that a group's stubs are out of reach once its doors are closed */
+    /* Lists the switches, and keeps a group's stubs out of reach once its doors are closed. */
+    bool has_switches;
+    bool has_hooks; /* every function gets stubs, and a hook in each switch */
     struct block_numbers numbers;
     bool is_plain; /* probe no block and count nothing, whatever the plan allows */
 };
@@ -67,6 +68,18 @@ struct edit {
     uint8_t bytes[INSN_MOST_BYTES];
 };
 
+typedef VECTOR(struct edit) edit_list;
+
+/* A function's probe at its entry or at an exit. A jump at its start switches it, so no thread ever
+ * runs both it and the hook:
+ *
+ *      jmp 1f; HOOK; jmp end       only with hooks
+ *   1: PROBE                       only if it is selected
+ *   end: */
+struct probe_switch {
+    uint32_t function, start, end;
+};
+
 /* Offsets in the stubs, for one move. */
 struct labels {
     uint32_t door, start, after_entry;
@@ -75,10 +88,14 @@ struct labels {
 struct stubs {
     struct code code;
     VECTOR(struct point) points;
-    VECTOR(struct edit) edits; /* nearly in order of address */
-    struct labels *labels;     /* by move */
+    edit_list edits;       /* nearly in order of address */
+    struct labels *labels; /* by move */
+    VECTOR(struct probe_switch) switches;
     VECTOR(uint32_t) groups_out_of_reach;
 };
+
+/* The probes that a move gets, but for hooks. */
+unsigned stubs_own_probes(const struct stub_request *request, const struct move *move);
 
 #define DOOR_MOST_SPANS 2
 

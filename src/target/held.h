@@ -13,8 +13,14 @@ void held_release(tracee_list *threads);
  * is finished even if we are killed, and never leaves a program half patched. */
 must_check struct error *held_shielded(struct error *(*work)(void *context), void *context);
 
-/* For tracee_read and tracee_write alone, while it runs. */
-must_check struct error *held_memory_only(int tid, struct tracee **tracee);
+/* The same, attached to a thread that is never stopped. The work may only read, and write with
+ * held_write_long. */
+must_check struct error *
+held_while_running(int tid, struct error *(*work)(void *context, struct tracee *tracee),
+                   void *context);
+/* As tracee_write. A thread that runs gets its signals meanwhile. */
+must_check struct error *held_write_long(struct tracee *tracee, uint64_t address, const void *bytes,
+                                         size_t size);
 
 uint64_t held_thread_register(const struct tracee *thread);
 
@@ -33,11 +39,11 @@ must_check struct error *held_change_handlers(struct tracee *thread,
                                               uint64_t (*change)(void *context, uint64_t handler),
                                               void *context);
 
-must_check struct error *held_unmap(struct tracee *thread, uint64_t address, size_t size);
 /* Brings back the file's bytes. */
 must_check struct error *held_discard(struct tracee *thread, uint64_t address, size_t size);
 
 /* Makes the process map new memory, of which we get a descriptor, whatever its user and namespaces.
+ * It replaces what is at `*address`, unless that is 0.
  */
 must_check struct error *held_share_memory(struct tracee *thread, size_t size, uint64_t *address,
                                            int *fd);

@@ -2,7 +2,7 @@
  * only for that long, so signals, debuggers and leak checkers work as they do untraced.
  *
  * A port to another system supplies the headers of this folder, and the agent's part. All calls on
- * tracees must come from one thread, but for reads and writes after the first write. */
+ * tracees must come from one thread. */
 #pragma once
 
 #include <stdbool.h>

@@ -116,8 +116,8 @@ void agent_on_hook(uint32_t site, const uint64_t *stack, uint64_t stub, const ui
     if (!is_exit)
         agent_record_value((uint64_t)stack - PROBE_DEPTH, site);
     if (listener && area) {
-        const struct hook *hooks = (const struct hook *)(area->start + area->hooks);
-        uint32_t offset = hooks[(site >> SITE_KIND_BITS) - area->first_function].function;
+        const uint32_t *offsets = (const uint32_t *)(area->start + area->functions);
+        uint32_t offset = offsets[(site >> SITE_KIND_BITS) - area->first_function];
         call_with_vectors_saved(is_exit, area->code_start + offset, arguments[0], listener);
     }
     if (is_exit)

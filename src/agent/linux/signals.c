@@ -51,6 +51,12 @@ long sigaction_on_behalf(const uint64_t arguments[6])
     }
     long result =
         program_call(SYS_rt_sigaction, arguments[0], new_action, arguments[2], arguments[3], 0, 0);
+    /* The recorder has taken the thunks out, perhaps just before this one went in. */
+    if (result == 0 && new_action != arguments[1] &&
+        *(volatile bool *)&agent_settings.options.is_left) {
+        wrapped.handler = handler_of(wrapped.handler);
+        program_call(SYS_rt_sigaction, arguments[0], new_action, 0, arguments[3], 0, 0);
+    }
     if (result == 0 && old && old->handler == (uint64_t)on_unhandled_trap)
         *old = (struct kernel_sigaction){0};
     if (result == 0 && old)

@@ -42,8 +42,10 @@ static void forget_unmapped(uint64_t start, uint64_t size)
 /* Other code that maps a library, such as an emulator's, may not mean to run it as it is. */
 static bool is_in_loader(uint64_t address)
 {
-    return agent_settings.options.has_loader && (area_with_code(address) == agent_settings.areas ||
-                                                 area_with_stub(address) == agent_settings.areas);
+    const struct stub_area *area = area_with_code(address);
+    area = area ? area : area_with_stub(address);
+    return agent_settings.options.has_loader && area &&
+           area->code_start == agent_settings.areas->code_start;
 }
 
 /* A library is patched as soon as its code is mapped, before even its IFUNC resolvers run. */

@@ -85,11 +85,6 @@ void emit_drop_return_address(struct code *code)
     emit_move_stack(code, sizeof(uint64_t));
 }
 
-void emit_return(struct code *code)
-{
-    EMIT(code, 0xc3);
-}
-
 /* jmp [rip]; .quad target */
 void emit_far_jump(struct code *code, uint64_t target)
 {
@@ -103,20 +98,6 @@ void emit_probe(struct code *code, uint64_t routine, uint32_t site)
     EMIT(code, 0x68, site, site >> 8, site >> 16, site >> 24); /* push site */
     emit_padded_call(code, NEAR_JUMP_SIZE, routine);
     emit_move_stack(code, RED_ZONE + sizeof(uint64_t));
-}
-
-bool probe_find(const uint8_t *stubs, size_t limit, uint32_t site, struct probe_place *place)
-{
-    struct code probe = {0};
-    emit_probe(&probe, 0, site);
-    const uint8_t *found = place->end < limit ? memmem(stubs + place->end, limit - place->end,
-                                                       probe.bytes.items, PROBE_CALL_AT + 1)
-                                              : NULL;
-    vector_free(&probe.bytes);
-    if (found)
-        *place = (struct probe_place){found - stubs, found - stubs + PROBE_RETURN_AT,
-                                      found - stubs + PROBE_SIZE};
-    return found;
 }
 
 /* A system call overwrites rcx and r11, so they are free just before one.

@@ -1,15 +1,10 @@
 #include "record/control/budget.h"
 
-#include "patch/muting.h"
-#include "patch/resident.h"
 #include "record/drain/hottest.h"
 #include "record/drain/jumps.h"
 #include "record/drain/tasks.h"
-#include "source/modules/arguments.h"
 #include "sys/clock.h"
 #include "sys/thread.h"
-#include "target/held.h"
-#include "target/inspect.h"
 
 /* What a call's probes cost until that is measured. Among much other code they miss the caches, and
  * take this many times what they do in the loop that measures them. */
@@ -41,26 +36,18 @@ struct budget {
 
     /* The drain's until it sets this, and then the supervisor's until that clears it. */
     atomic_bool has_chosen;
-    VECTOR(uint32_t) chosen; /* numbers */
+    number_list chosen;
     id_list processes;
 
     _Atomic uint64_t held_ns; /* for patching and muting, since the drain last looked */
 
-    /* The supervisor's. */
-    VECTOR(struct muting *) mutings; /* by module, or NULL */
-    struct pages pages;
-    struct resident last_resident;
-    uint64_t patching_ns;
+    uint64_t patching_ns; /* the supervisor's */
 };
 
 void budget_close(struct budget *budget)
 {
     if (!budget)
         return;
-    vector_each (muting, &budget->mutings)
-        muting_free(*muting);
-    vector_free(&budget->mutings);
-    pages_free(&budget->pages);
     vector_free(&budget->is_muted);
     vector_free(&budget->chosen);
     vector_free(&budget->processes);
@@ -105,7 +92,7 @@ static bool choose(struct budget *budget, struct tasks *tasks, uint64_t calls, d
         if ((double)left <= kept_part * (double)seen ||
             numbers[function->id] >= SITE_MOST_NUMBERS ||
             trigger_of(tasks->nesting.triggers, function->id) ||
-            arguments_are_wanted(tasks->nesting.block_logs.modules, numbers[function->id]) ||
+            !modules_may_mute(tasks->nesting.block_logs.modules, numbers[function->id]) ||
             (is_muted(budget, function->id) && !is_due))
             continue;
         left -= function->calls;
@@ -168,118 +155,15 @@ static void watch(struct drain_watcher *watcher, struct tasks *tasks)
     bell_ring(&budget->shared->doorbell);
 }
 
-struct round {
-    struct budget *budget;
-    int pid;
-    struct resident resident;
-    area_list areas; /* for which the changes were gathered */
-    uint64_t paused_ns;
-};
-
-static void gather(struct round *round)
-{
-    pages_forget(&round->budget->pages);
-    vector_each (muting, &round->budget->mutings)
-        if (*muting)
-            muting_gather(*muting, &round->areas, &round->budget->pages);
-}
-
-static bool are_as_before(const area_list *before, const area_list *now)
-{
-    return before->count == now->count &&
-           memcmp(before->items, now->items, now->count * sizeof *now->items) == 0;
-}
-
-static struct error *mute_held(struct round *round, const tracee_list *threads)
-{
-    struct budget *budget = round->budget;
-    auto_vector area_list before = round->areas;
-    round->areas = (area_list){0};
-    struct error *err = install_read_areas(threads->items[0], round->resident.agent, &round->areas);
-    if (err)
-        return err;
-    if (budget->pages.error || !are_as_before(&before, &round->areas))
-        gather(round);
-    vector_each (muting, &budget->mutings)
-        if (*muting)
-            muting_clear_islands(*muting, &round->areas, threads);
-    return pages_commit(&budget->pages);
-}
-
-static struct error *hold_and_mute(void *context)
-{
-    struct round *round = context;
-    tracee_list threads = {0};
-    uint64_t start = monotonic_ns();
-    struct error *err = held_stop(round->pid, SIZE_MAX, &threads);
-    if (!err && resident_is_there(tracee_id(threads.items[0]), &round->resident))
-        err = mute_held(round, &threads);
-    held_release(&threads);
-    round->paused_ns = monotonic_ns() - start;
-    return err;
-}
-
-/* All that can be is done before the process is held. */
-static struct error *mute_process(struct round *round, uint64_t cookie)
-{
-    struct budget *budget = round->budget;
-    int tid = process_live_thread(round->pid);
-    round->resident = budget->last_resident;
-    bool is_known = round->resident.agent && resident_is_there(tid, &round->resident);
-    if (!is_known && !resident_with_cookie(tid, cookie, &round->resident))
-        return NULL;
-    budget->last_resident = round->resident;
-    struct error *err = held_memory_only(tid, &budget->pages.tracee);
-    if (!err)
-        err = install_read_areas(budget->pages.tracee, round->resident.agent, &round->areas);
-    if (!err) {
-        gather(round);
-        err = held_shielded(hold_and_mute, round);
-    }
-    tracee_release(take(budget->pages.tracee));
-    vector_free(&round->areas);
-    return err;
-}
-
-static void prepare(struct budget *budget, struct supervisor *supervisor, struct module *module)
-{
-    struct muting **muting = &budget->mutings.items[module->index];
-    vector_each (number, &budget->chosen) {
-        uint32_t function = *number - module->first_function;
-        if (function >= module->plan.functions.count)
-            continue;
-        if (!*muting) {
-            struct installation installation = supervisor_installation(supervisor, module, 0);
-            *muting = muting_new(&installation);
-        }
-        muting_add(*muting, function, module->selected[function]);
-        modules_mark_muted(supervisor->modules, module, function);
-    }
-}
-
 void budget_enforce(struct budget *budget, struct supervisor *supervisor)
 {
     budget->held_ns += supervisor->patching_ns - budget->patching_ns;
     budget->patching_ns = supervisor->patching_ns;
-    if (!budget->has_chosen)
+    /* A thread that is being stepped can't be held too. */
+    if (!budget->has_chosen || supervisor->stepping.threads.count)
         return;
-    vector_resize(&budget->mutings, supervisor->modules->all.count);
-    vector_each (module, &supervisor->modules->all)
-        prepare(budget, supervisor, *module);
-    uint64_t paused_ns = 0;
-    vector_each (pid, &budget->processes) {
-        struct round round = {.budget = budget, .pid = *pid};
-        auto_error struct error *err = mute_process(&round, supervisor->cookie);
-        if (err && process_live_thread(*pid))
-            notes_add(supervisor->modules->notes, "a process went over the budget: %s",
-                      err->message);
-        paused_ns = MAX(paused_ns, round.paused_ns);
-    }
-    vector_each (muting, &budget->mutings)
-        if (*muting)
-            muting_clear(*muting);
+    budget->held_ns += supervisor_mute(supervisor, &budget->chosen, &budget->processes);
     budget->chosen.count = budget->processes.count = 0;
-    budget->held_ns += paused_ns;
     budget->tried_ns = monotonic_ns();
     budget->has_chosen = false;
 }
@@ -290,7 +174,6 @@ struct budget *budget_open(double share, struct shared *shared, struct drain *dr
     budget->watcher.watch = watch;
     budget->share = share;
     budget->shared = shared;
-    budget->pages.are_scattered = true;
     budget->since_ns = monotonic_ns();
     drain_set_watcher(drain, &budget->watcher);
     return budget;

@@ -1,14 +1,9 @@
 #include "record/control/joining.h"
 
-#include <errno.h>
-
 #include "isa/clock.h"
-#include "patch/bystanders.h"
-#include "patch/edits.h"
 #include "source/modules/selection.h"
-#include "sys/clock.h"
 
-/* A thread that is seen in an earlier recorder's stubs leaves them as soon as it gets a processor.
+/* A thread that is seen in an earlier recorder's agent leaves it as soon as it gets a processor.
  */
 #define MOST_IDLE_TRIES 50
 #define IDLE_NAP_US 1000
@@ -54,17 +49,25 @@ static struct error *add_module(struct joining *joining, const struct code_mappi
                      mapping->is_program || module_is_runtime(mapping->path, ""), err);
 }
 
+static struct error *check_unrecorded(const struct joining *joining, int tid)
+{
+    vector_each (resident, &joining->residents)
+        if (resident_has_recorder(tid, resident))
+            return error_hint(error_new("another fluoro is recording it"),
+                              "let that one finish first");
+    return NULL;
+}
+
 struct error *joining_plan(struct joining *joining)
 {
     residents_find(joining->tid, &joining->residents);
-    vector_each (resident, &joining->residents)
-        if (resident_has_recorder(joining->tid, resident))
-            return error_hint(error_new("another fluoro is recording it"),
-                              "let that one finish first");
+    struct error *err = check_unrecorded(joining, joining->tid);
+    if (err)
+        return err;
     code_mapping_list mappings = {0};
     struct startup startup;
     process_code_mappings(joining->tid, &mappings);
-    struct error *err = process_startup(joining->tid, &startup);
+    err = process_startup(joining->tid, &startup);
     close_indirect(&startup.program_fd);
     close_indirect(&startup.loader_fd);
     size_t loader =
@@ -79,160 +82,90 @@ struct error *joining_plan(struct joining *joining)
         if (!err)
             err = add_module(joining, mapping);
     code_mappings_free(&mappings);
-    joining->stubs = allocate(joining->modules.count, sizeof *joining->stubs);
     return err;
 }
 
-struct hold {
-    struct joining *joining;
-    size_t most_threads;
-    struct error *(*work)(struct joining *joining, const tracee_list *threads);
-};
-
-static struct error *hold_and_work(void *context)
+static size_t memory_size(const struct joining *joining)
 {
-    const struct hold *hold = context;
-    tracee_list threads = {0};
-    uint64_t start = monotonic_ns();
-    struct error *err = held_stop(hold->joining->pid, hold->most_threads, &threads);
-    if (!err)
-        err = hold->work(hold->joining, &threads);
-    held_release(&threads);
-    hold->joining->paused_ns += monotonic_ns() - start;
-    return err;
+    return ALIGN_UP(sizeof(struct shared) + joining->extra_memory, PAGE_BYTES);
 }
 
-static struct error *while_held(struct joining *joining, size_t most_threads,
-                                struct error *(*work)(struct joining *, const tracee_list *))
+/* An agent that is like ours is used again, with new shared memory in the place of its old. */
+static struct error *reclaim(void *context, const tracee_list *threads)
 {
-    return held_shielded(hold_and_work, &(struct hold){joining, most_threads, work});
-}
-
-static struct error *reclaim(struct joining *joining, const tracee_list *threads)
-{
-    struct error *err = NULL;
+    struct joining *joining = context;
+    int tid = tracee_id(threads->items[0]);
+    struct error *err = check_unrecorded(joining, tid);
+    joining->is_idle = true;
     vector_each (resident, &joining->residents) {
         bool is_idle = false;
         err = err ? err : resident_withdraw(threads, resident, &is_idle);
-        if (!is_idle)
+        joining->is_idle &= is_idle;
+        if (!is_idle || resident->options.has_coarse_clock != joining->has_coarse_clock ||
+            process_buffer_size(tid, resident->options.shared) != memory_size(joining))
             continue;
         joining->ours.agent = resident->agent;
-        err = resident_clear(threads->items[0], resident);
+        joining->ours.options.shared = resident->options.shared;
     }
     return err;
 }
 
-static struct installation installation_of(const struct joining *joining, size_t index)
+static struct error *map_agent(void *context, const tracee_list *threads)
 {
-    const struct running_module *placed = &joining->modules.items[index];
-    return supervisor_installation(joining->supervisor, placed->module, placed->bias);
-}
-
-static struct error *give_up_on(struct joining *joining, size_t index, struct error *err)
-{
-    const struct module *module = joining->modules.items[index].module;
-    joining->stubs[index].room = 0;
-    return leave_out(joining, module->path, module_watches_syscalls(module), err);
-}
-
-static struct error *find_rooms(struct joining *joining)
-{
-    struct rooms *rooms = rooms_open(joining->tid);
-    struct error *err = NULL;
-    for (size_t i = 0; !err && i < joining->modules.count; i++) {
-        struct joined_stubs *joined = &joining->stubs[i];
-        struct installation what = installation_of(joining, i);
-        joined->room = ALIGN_UP(install_size_bound(&what), PAGE_BYTES);
-        if (joined->room && !joined->is_mapped &&
-            (err = install_take_room(rooms, what.image, what.request.bias, joined->room,
-                                     &joined->address)))
-            err = give_up_on(joining, i, err);
-    }
-    rooms_close(rooms);
-    return err;
-}
-
-static struct error *map_all(struct joining *joining, const tracee_list *threads)
-{
+    struct joining *joining = context;
+    struct resident *ours = &joining->ours;
     struct tracee *thread = threads->items[0];
-    struct error *err = NULL;
-    for (size_t i = 0; !err && i < joining->modules.count; i++) {
-        struct joined_stubs *joined = &joining->stubs[i];
-        if (joined->room && !joined->is_mapped)
-            joined->is_mapped =
-                !(err = tracee_map(thread, &joined->address, joined->room, PROTECT_CODE));
-    }
-    if (!err && !joining->ours.agent)
-        err = install_agent_code(thread, &joining->ours.agent);
+    struct error *err = check_unrecorded(joining, tracee_id(thread));
+    if (!err && !ours->agent)
+        err = install_agent_code(thread, joining->has_coarse_clock, &ours->agent);
+    else if (!err &&
+             process_buffer_size(tracee_id(thread), ours->options.shared) != memory_size(joining))
+        err = error_hint(error_new("it has just run another program"), "try again");
+    joining->transaction.agent = ours->agent;
+    ours->options.cookie = joining->supervisor->cookie;
+    ours->options.has_coarse_clock = joining->has_coarse_clock;
     if (!err)
-        err = held_share_memory(thread, sizeof(struct shared) + joining->extra_memory,
-                                &joining->ours.options.shared, &joining->memory_fd);
-    /* So that the next attach finds all this, even if we get no further. */
-    for (size_t i = 0; !err && i < joining->modules.count; i++) {
-        struct joined_stubs *joined = &joining->stubs[i];
-        const struct image *image = &joining->modules.items[i].module->image;
-        uint64_t bias = joining->modules.items[i].bias;
-        joined->area = (struct stub_area){.code_start = image->code_span.start + bias,
-                                          .code_end = image->code_span.end + bias,
-                                          .start = joined->address,
-                                          .size = joined->room,
-                                          .is_restored = true};
-        if (joined->is_mapped)
-            err = install_register_area(thread, joining->ours.agent, &joined->area, &(uint64_t){0});
-    }
-    return err ? err : install_options(thread, joining->ours.agent, &joining->ours.options);
+        err = held_share_memory(thread, memory_size(joining), &ours->options.shared,
+                                &joining->memory_fd);
+    return err ? err : install_options(thread, ours->agent, &ours->options);
 }
 
 struct error *joining_map(struct joining *joining)
 {
-    struct error *err = NULL;
-    for (unsigned tries = 0;
-         !err && joining->residents.count && !joining->ours.agent && tries < MOST_IDLE_TRIES;
+    struct transaction *transaction = &joining->transaction;
+    struct error *err =
+        transaction_open(transaction, &joining->supervisor->modules->table, joining->tid, 0);
+    for (unsigned tries = 0; !err && joining->residents.count && !joining->is_idle &&
+                             !joining->ours.agent && tries < MOST_IDLE_TRIES;
          tries++) {
         usleep(tries ? IDLE_NAP_US : 0);
-        err = while_held(joining, SIZE_MAX, reclaim);
+        err = transaction_hold(transaction, SIZE_MAX, reclaim, joining);
     }
-    for (unsigned tries = 1; !err; tries++) {
-        err = find_rooms(joining);
-        err = err ? err : while_held(joining, 1, map_all);
-        if (!err)
-            return shared_memory_adopt(joining->supervisor->memory, joining->memory_fd,
-                                       joining->extra_memory);
-        if (err->number == EEXIST && tries < INSTALL_MOST_TRIES)
-            error_free(take(err));
+    transaction->agent = joining->ours.agent;
+    if (transaction->agent)
+        stub_areas_read(transaction->tid, transaction->agent, &transaction->areas);
+    vector_each (placed, &joining->modules)
+        transaction_add(transaction, &placed->module->patch, placed->bias, false);
+    err = err ? err : transaction_map(transaction, map_agent, joining);
+    return err ? err
+               : shared_memory_adopt(joining->supervisor->memory, joining->memory_fd,
+                                     joining->extra_memory);
+}
+
+static struct error *leave_out_failures(struct joining *joining)
+{
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < joining->modules.count; i++) {
+        struct running_module *placed = &joining->modules.items[i];
+        struct installation *installation = joining->transaction.installations.items[i];
+        if (installation->error) {
+            installation->area.code_end = 0;
+            err = leave_out(joining, placed->module->path, module_watches_syscalls(placed->module),
+                            take(installation->error));
+        }
+        placed->is_patched = installation->area.code_end;
     }
     return err;
-}
-
-static struct error *write_stubs(struct joining *joining, struct tracee *memory, size_t index)
-{
-    struct joined_stubs *joined = &joining->stubs[index];
-    struct installation what = installation_of(joining, index);
-    what.request.address = joined->address;
-    what.request.routines = agent_routines(joining->ours.agent, false);
-    struct error *err = stubs_build(what.plan, what.image, &what.request, &joined->stubs);
-    if (!err)
-        err = edits_check(memory, what.image, what.request.bias, &joined->stubs, ON_MANY_THREADS);
-    if (err)
-        return err;
-    joined->area = install_area_of(&joined->stubs, what.image, what.request.bias, what.module);
-    install_make_room_for_undo(&joined->area, &joined->stubs);
-    joined->area.size = joined->room;
-    err = install_write_area(memory, &joined->stubs, &joined->area);
-    return err ? err
-               : install_write_undo(memory, what.image, what.plan, &joined->stubs, &joined->area);
-}
-
-static uint64_t safe_pc(const void *context, uint64_t pc, uint64_t restart_pc)
-{
-    const struct joining *joining = context;
-    for (size_t i = 0; i < joining->modules.count; i++) {
-        const struct joined_stubs *joined = &joining->stubs[i];
-        if (joined->room && pc >= joined->area.code_start && pc <= joined->area.code_end)
-            return bystander_in_stubs(&joining->modules.items[i].module->plan, &joined->stubs, NULL,
-                                      joined->area.code_start, pc, restart_pc);
-    }
-    return pc;
 }
 
 static struct error *check_threads(const struct joining *joining, const tracee_list *threads)
@@ -253,38 +186,16 @@ static struct error *check_threads(const struct joining *joining, const tracee_l
     return NULL;
 }
 
-static struct error *open_doors(struct joining *joining, struct tracee *thread)
+static struct error *patch_all(void *context, const tracee_list *threads)
 {
-    struct error *err = NULL;
-    for (size_t i = 0, entry = 0; !err && i < joining->modules.count; i++) {
-        struct joined_stubs *joined = &joining->stubs[i];
-        struct running_module *placed = &joining->modules.items[i];
-        entry += joined->is_mapped;
-        if (!joined->room)
-            continue;
-        err = tracee_write(thread, install_area_at(joining->ours.agent, entry - 1), &joined->area,
-                           sizeof joined->area);
-        err = err ? err
-                  : edits_write(thread, &placed->module->image, placed->bias, &joined->stubs,
-                                ON_THIS_THREAD);
-        placed->is_patched = !err;
-    }
-    return err;
-}
-
-static struct error *patch_all(struct joining *joining, const tracee_list *threads)
-{
+    struct joining *joining = context;
     struct shared *shared = joining->supervisor->memory->shared;
     struct tracee *first = threads->items[0];
     struct error *err = check_threads(joining, threads);
-    /* A library may have gone since. */
-    for (size_t i = 0; !err && i < joining->modules.count; i++) {
-        const struct running_module *placed = &joining->modules.items[i];
-        if (joining->stubs[i].room &&
-            (err = edits_check(first, &placed->module->image, placed->bias,
-                               &joining->stubs[i].stubs, ON_THIS_THREAD)))
-            err = give_up_on(joining, i, err);
-    }
+    if (err)
+        return err;
+    transaction_check(&joining->transaction, first);
+    err = leave_out_failures(joining);
     err = err ? err : resident_wrap_handlers(first, joining->ours.agent);
     for (size_t i = 0; !err && i < threads->count; i++) {
         uint32_t channel = channel_take(shared);
@@ -293,9 +204,7 @@ static struct error *patch_all(struct joining *joining, const tracee_list *threa
         vector_push(&joining->threads, running_copy(threads->items[i], channel));
         install_channel(threads->items[i], shared, joining->ours.options.shared, channel);
     }
-    err = err ? err : open_doors(joining, first);
-    vector_each (thread, threads)
-        err = err ? err : bystander_move(*thread, safe_pc, joining);
+    err = err ? err : transaction_commit(&joining->transaction, threads);
     err = err ? err : install_set_recording(first, joining->ours.agent, true);
     joining->patched_cycles = cycles_now();
     bool is_idle;
@@ -307,24 +216,15 @@ static struct error *patch_all(struct joining *joining, const tracee_list *threa
 struct error *joining_patch(struct joining *joining)
 {
     struct supervisor *supervisor = joining->supervisor;
-    struct tracee *memory;
-    joining->ours.options.cookie = supervisor->cookie;
-    struct error *err = held_memory_only(joining->tid, &memory);
-    err = err ? err
-              : install_clock(memory, joining->ours.agent,
-                              supervisor->memory->shared->has_coarse_clock);
-    err = err ? err : install_options(memory, joining->ours.agent, &joining->ours.options);
-    for (size_t i = 0; !err && i < joining->modules.count; i++)
-        if (joining->stubs[i].room && (err = write_stubs(joining, memory, i)))
-            err = give_up_on(joining, i, err);
-    tracee_release(memory);
+    struct error *err = transaction_prepare(&joining->transaction);
+    err = err ? err : leave_out_failures(joining);
     if (err)
         return err;
     vector_each (placed, &joining->modules)
         sources_place(supervisor->sources, (struct placement){joining->tid, joining->ours.agent,
                                                               placed->module, placed->bias});
     sources_follow_process(supervisor->sources, joining->pid);
-    err = while_held(joining, SIZE_MAX, patch_all);
+    err = transaction_hold(&joining->transaction, SIZE_MAX, patch_all, joining);
     if (err)
         return err;
     vector_each (placed, &joining->modules)
@@ -338,11 +238,9 @@ struct error *joining_patch(struct joining *joining)
 
 void joining_free(struct joining *joining)
 {
-    for (size_t i = 0; i < joining->modules.count; i++) {
-        close(joining->modules.items[i].fd);
-        stubs_free(&joining->stubs[i].stubs);
-    }
-    free(joining->stubs);
+    vector_each (placed, &joining->modules)
+        close(placed->fd);
+    transaction_close(&joining->transaction);
     vector_free(&joining->modules);
     vector_free(&joining->residents);
     running_free(&joining->threads);

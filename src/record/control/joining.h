@@ -2,31 +2,24 @@
  * while it runs. After an error in any step, it runs as before. */
 #pragma once
 
-#include "patch/resident.h"
+#include "patch/transaction.h"
 #include "record/control/supervisor.h"
 
-/* A module's stubs in that process. */
-struct joined_stubs {
-    uint64_t address;
-    size_t room; /* 0 if it is to have none */
-    bool is_mapped;
-    struct stubs stubs;
-    struct stub_area area;
-};
-
-/* Start with the first four fields. */
+/* Start with the first five fields. */
 struct joining {
     struct supervisor *supervisor;
     size_t extra_memory; /* as for shared_memory_open */
+    bool has_coarse_clock;
     int pid;
     int tid;                               /* any of its threads */
     VECTOR(struct running_module) modules; /* the loader first, then the program */
-    struct joined_stubs *stubs;            /* by module */
+    struct transaction transaction;        /* with an installation for each of those */
     resident_list residents;               /* that it had already */
     struct resident ours;
+    bool is_idle; /* no thread was seen in those */
     int memory_fd;
     running_list threads;
-    uint64_t patched_cycles, paused_ns;
+    uint64_t patched_cycles;
 };
 
 /* Only reads the process. */

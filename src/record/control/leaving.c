@@ -2,46 +2,57 @@
 
 #include "base/map.h"
 #include "patch/resident.h"
-#include "sys/clock.h"
+#include "patch/transaction.h"
 
-/* A thread that is in the agent may be about to wrap a signal handler, or keeps its channel's
- * address. Both are harmless, so we don't wait for long. */
+/* A thread that is in the agent keeps its channel's address. That is harmless, so we don't wait for
+ * long. */
 #define MOST_TRIES 3
 #define NAP_US 500
 
 struct departure {
-    int pid;
+    struct transaction transaction;
     struct resident resident;
-    bool is_idle;
-    uint64_t paused_ns;
+    bool has_code_back, is_idle;
 };
 
-static struct error *hold_and_withdraw(void *context)
+static struct error *withdraw_held(void *context, const tracee_list *threads)
 {
     struct departure *departure = context;
-    tracee_list threads = {0};
-    uint64_t start = monotonic_ns();
-    struct error *err = held_stop(departure->pid, SIZE_MAX, &threads);
     departure->is_idle = true;
     /* Unless it has run another program meanwhile. */
-    if (!err && resident_is_there(tracee_id(threads.items[0]), &departure->resident))
-        err = resident_withdraw(&threads, &departure->resident, &departure->is_idle);
-    held_release(&threads);
-    departure->paused_ns += monotonic_ns() - start;
-    return err;
+    if (!resident_is_there(tracee_id(threads->items[0]), &departure->resident))
+        return NULL;
+    /* What fails here is taken out as a stranger's would be. */
+    if (!departure->has_code_back) {
+        transaction_check(&departure->transaction, threads->items[0]);
+        error_free(transaction_commit(&departure->transaction, threads));
+    }
+    departure->has_code_back = true;
+    return resident_withdraw(threads, &departure->resident, &departure->is_idle);
 }
 
-static struct error *leave(int pid, uint64_t cookie, uint64_t *longest_pause_ns)
+static struct error *leave(const struct patch_table *table, int pid, uint64_t cookie,
+                           uint64_t *longest_pause_ns)
 {
-    struct departure departure = {.pid = pid};
-    struct error *err = NULL;
-    if (!resident_with_cookie(process_live_thread(pid), cookie, &departure.resident))
+    struct departure departure = {0};
+    struct transaction *transaction = &departure.transaction;
+    int tid = process_live_thread(pid);
+    if (!resident_with_cookie(tid, cookie, &departure.resident))
         return NULL;
+    struct error *err = transaction_open(transaction, table, tid, departure.resident.agent);
+    vector_each (area, &transaction->areas) {
+        struct installation *installation = transaction_add_area(transaction, area);
+        if (installation)
+            installation->is_withdrawn = true;
+    }
+    err = err ? err : transaction_map(transaction, NULL, NULL);
+    err = err ? err : transaction_prepare(transaction);
     for (unsigned tries = 0; !err && !departure.is_idle && tries < MOST_TRIES; tries++) {
         usleep(tries ? NAP_US : 0);
-        err = held_shielded(hold_and_withdraw, &departure);
+        err = transaction_hold(transaction, SIZE_MAX, withdraw_held, &departure);
     }
-    *longest_pause_ns = MAX(*longest_pause_ns, departure.paused_ns);
+    *longest_pause_ns = MAX(*longest_pause_ns, transaction->paused_ns);
+    transaction_close(transaction);
     if (err && process_live_thread(pid))
         return error_hint(error_wrap(err, "process %d runs on with idle probes", pid),
                           "the next attach takes them out");
@@ -49,14 +60,14 @@ static struct error *leave(int pid, uint64_t cookie, uint64_t *longest_pause_ns)
     return NULL;
 }
 
-struct error *leave_processes(int first, uint64_t cookie, const id_list *older,
-                              uint64_t *longest_pause_ns)
+struct error *leave_processes(const struct patch_table *table, int first, uint64_t cookie,
+                              const id_list *older, uint64_t *longest_pause_ns)
 {
     struct map done = {0};
     vector_each (pid, older)
         *map_insert(&done, *pid) = true;
     *map_insert(&done, first) = true;
-    struct error *err = leave(first, cookie, longest_pause_ns);
+    struct error *err = leave(table, first, cookie, longest_pause_ns);
     /* Until none that still had its probes has forked. Other programs' children don't count. */
     for (bool found_one = true; found_one;) {
         auto_vector id_list pids = {0};
@@ -68,7 +79,7 @@ struct error *leave_processes(int first, uint64_t cookie, const id_list *older,
                 !resident_with_cookie(process_live_thread(*pid), cookie, &resident))
                 continue;
             found_one = true;
-            err = error_first(err, leave(*pid, cookie, longest_pause_ns));
+            err = error_first(err, leave(table, *pid, cookie, longest_pause_ns));
         }
     }
     map_free(&done);

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "patch/install.h"
+#include "patch/agent.h"
 #include "sys/thread.h"
 
 bool questions_take(struct shared *shared, struct asked *asked)

@@ -3,10 +3,9 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "patch/resident.h"
-#include "record/control/sleds.h"
-#include "source/modules/arguments.h"
-#include "source/modules/blocks.h"
+#include "patch/sleds.h"
+#include "patch/transaction.h"
+#include "record/control/hooks.h"
 #include "source/modules/selection.h"
 #include "sys/clock.h"
 #include "sys/descriptor.h"
@@ -37,25 +36,6 @@ static bool must_wait(const struct supervisor *supervisor, int tid)
     return false;
 }
 
-struct installation supervisor_installation(const struct supervisor *supervisor,
-                                            const struct module *module, uint64_t bias)
-{
-    return (struct installation){
-        .image = &module->image,
-        .plan = &module->plan,
-        .request = {.bias = bias,
-                    .selected = module->selected,
-                    .stepped = module->stepped,
-                    .brief = module->brief,
-                    .recipes = module->arguments ? &module->arguments->recipes : NULL,
-                    .side = module->side,
-                    .keeps_groups_apart = supervisor->mutes,
-                    .first_function = module->first_function,
-                    .numbers = module->numbers},
-        .module = module->index,
-        .keeps_undo = supervisor->keeps_undo};
-}
-
 void supervisor_note_installed(struct supervisor *supervisor, struct module *module)
 {
     modules_mark_installed(supervisor->modules, module);
@@ -73,9 +53,11 @@ void supervisor_note_installed(struct supervisor *supervisor, struct module *mod
 static struct error *install(struct supervisor *supervisor, struct tracee *tracee, uint64_t agent,
                              struct module *module, uint64_t bias, bool reports_start)
 {
-    struct installation what = supervisor_installation(supervisor, module, bias);
-    what.request.reports_start = reports_start;
-    struct error *err = install_stubs(tracee, agent, what);
+    auto_transaction struct transaction transaction;
+    struct error *err =
+        transaction_open(&transaction, &supervisor->modules->table, tracee_id(tracee), agent);
+    transaction_add(&transaction, &module->patch, bias, true)->reports_start = reports_start;
+    err = err ? err : transaction_apply(&transaction, tracee);
     sources_place(supervisor->sources, (struct placement){tracee_id(tracee), agent, module, bias});
     if (!err)
         supervisor_note_installed(supervisor, module);
@@ -178,9 +160,21 @@ static bool bias_of_mapping(const struct image *image, uint64_t address, uint64_
     return true;
 }
 
+/* The probes of blocks and counts use the thread register without asking whether it is still ours.
+ */
 static void withdraw(struct supervisor *supervisor, struct tracee *tracee, uint64_t agent)
 {
-    blocks_withdraw(supervisor->modules, tracee, agent);
+    auto_transaction struct transaction transaction;
+    error_free(
+        transaction_open(&transaction, &supervisor->modules->table, tracee_id(tracee), agent));
+    vector_each (area, &transaction.areas) {
+        struct installation *installation = transaction_add_area(&transaction, area);
+        const struct plan *plan = installation ? installation->patch->plan : NULL;
+        if (plan)
+            installation->is_withdrawn =
+                plan->blocks.count || (plan->totals.only_counts && plan->functions.count);
+    }
+    error_free(transaction_apply(&transaction, tracee));
     error_free(install_set_recording(tracee, agent, false));
 }
 
@@ -218,6 +212,68 @@ static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
     }
 }
 
+/* Opens the transaction, with the module whose stubs start at `stubs`. */
+static struct error *open_on_stubs(const struct supervisor *supervisor,
+                                   struct transaction *transaction, int tid, uint64_t agent,
+                                   uint64_t stubs, struct installation **installation)
+{
+    struct error *err = transaction_open(transaction, &supervisor->modules->table, tid, agent);
+    vector_each (area, &transaction->areas)
+        if (area->start == stubs && (*installation = transaction_add_area(transaction, area)))
+            return NULL;
+    return err ? err : error_new("the program wrote over our table of stubs");
+}
+
+static struct error *restore(const struct supervisor *supervisor, struct tracee *tracee,
+                             uint64_t agent, uint64_t stubs)
+{
+    auto_transaction struct transaction transaction;
+    struct installation *installation = NULL;
+    struct error *err =
+        open_on_stubs(supervisor, &transaction, tracee_id(tracee), agent, stubs, &installation);
+    if (!installation)
+        return err;
+    installation->is_withdrawn = true;
+    return transaction_apply(&transaction, tracee);
+}
+
+/* For a REQUEST_SLEDS. False if nothing was done, so that all patches must come out. */
+static bool exchange_sleds(struct supervisor *supervisor, struct tracee *tracee, uint64_t agent,
+                           const uint64_t arguments[4])
+{
+    const struct range range = {arguments[1], arguments[1] + arguments[2]};
+    bool lends = arguments[3];
+    auto_transaction struct transaction transaction;
+    struct installation *installation = NULL;
+    auto_error struct error *err = open_on_stubs(supervisor, &transaction, tracee_id(tracee), agent,
+                                                 arguments[0], &installation);
+    if (!installation || (lends && !sleds_can_be_lent(installation, range)))
+        return false;
+    if (lends)
+        installation->lent = range;
+    else /* unless another thread has been lent some since this one asked */
+        installation->takes_sleds_back = !installation->old.loans;
+    err = transaction_apply(&transaction, tracee);
+    if (err || installation->has_lost_sleds || (lends && transaction.held.count > 1)) {
+        supervisor->memory->shared->dropped++;
+        notes_add(supervisor->modules->notes, "calls in %s may be missing from %s",
+                  supervisor->modules->all.items[installation->patch->number]->path,
+                  lends ? "other threads, while the program patched its sleds"
+                        : "sleds that the program left in a state that we don't know");
+    }
+    return !err;
+}
+
+static bool serve_sleds(struct supervisor *supervisor, int tid, uint64_t agent,
+                        const uint64_t arguments[4])
+{
+    struct tracee *tracee = NULL;
+    auto_error struct error *err = tracee_stop(tid, &tracee);
+    bool is_done = !err && exchange_sleds(supervisor, tracee, agent, arguments);
+    tracee_release(tracee);
+    return is_done;
+}
+
 static void serve_restore(struct supervisor *supervisor, int tid, uint64_t agent,
                           const uint64_t area[4])
 {
@@ -227,7 +283,7 @@ static void serve_restore(struct supervisor *supervisor, int tid, uint64_t agent
     struct tracee *tracee = NULL;
     auto_error struct error *err = tracee_stop(tid, &tracee);
     if (!err)
-        err = module_restore(module, tracee, agent, area[2]);
+        err = restore(supervisor, tracee, agent, area[2]);
     if (!err && module_watches_syscalls(module))
         withdraw_for(supervisor, tracee, agent, module);
     tracee_release(tracee);
@@ -344,8 +400,7 @@ static void serve(struct supervisor *supervisor, uint32_t channel)
         shared->requests[channel].arguments[0] = !serve_lock(tid, arguments);
     } else if (kind == REQUEST_SLEDS) {
         shared->requests[channel].arguments[0] =
-            supervisor->mutes || !sleds_serve(supervisor->modules, shared, tid,
-                                              settings - agent_header()->settings, arguments);
+            !serve_sleds(supervisor, tid, settings - agent_header()->settings, arguments);
     } else if (kind == REQUEST_WITHDRAW) {
         serve_withdraw(supervisor, tid, settings - agent_header()->settings);
     } else if (kind == REQUEST_EXEC) {
@@ -370,7 +425,7 @@ struct error *supervisor_answer(struct supervisor *supervisor, const struct aske
     if (asked->question.kind == QUESTION_STEP_END)
         return stepping_end_range(stepping, asked->tid);
     stepping_pause(stepping, asked->tid, true);
-    struct error *err = hooks_answer(&supervisor->hooks, supervisor->drain, asked->tid,
+    struct error *err = hooks_answer(supervisor->modules, supervisor->drain, asked->tid,
                                      asked->agent, &asked->question, count);
     stepping_resume(stepping, asked->tid);
     return err;
@@ -398,6 +453,63 @@ void supervisor_serve(struct supervisor *supervisor)
             if (word * 64 + __builtin_ctzll(bits) <= CHANNEL_COUNT)
                 serve(supervisor, word * 64 + __builtin_ctzll(bits));
     }
+}
+
+static struct error *match_table(struct supervisor *supervisor, int pid, uint64_t *paused_ns)
+{
+    int tid = process_live_thread(pid);
+    struct resident *resident = &supervisor->last_resident;
+    if (!(resident->agent && resident_is_there(tid, resident)) &&
+        !resident_with_cookie(tid, supervisor->cookie, resident)) {
+        *resident = (struct resident){0};
+        return NULL;
+    }
+    auto_transaction struct transaction transaction;
+    struct error *err =
+        transaction_open(&transaction, &supervisor->modules->table, tid, resident->agent);
+    vector_each (area, &transaction.areas)
+        transaction_add_area(&transaction, area);
+    err = err ? err : transaction_apply_running(&transaction);
+    *paused_ns = MAX(*paused_ns, transaction.paused_ns);
+    return err ? err : transaction_take_error(&transaction);
+}
+
+struct muted_function {
+    struct module *module;
+    uint32_t index;
+};
+
+uint64_t supervisor_mute(struct supervisor *supervisor, const number_list *functions,
+                         const id_list *pids)
+{
+    struct modules *modules = supervisor->modules;
+    auto_vector VECTOR(struct muted_function) added = {0};
+    vector_each (number, functions) {
+        vector_each (module, &modules->all) {
+            uint32_t index = *number - (*module)->first_function;
+            if (index >= (*module)->plan.functions.count ||
+                module_patch_state(&(*module)->patch, index) == STATE_MUTED ||
+                !modules_may_mute(modules, *number))
+                continue;
+            module_patch_set_muted(&(*module)->patch, index, true);
+            vector_push(&added, (struct muted_function){*module, index});
+        }
+    }
+    uint64_t paused_ns = 0;
+    size_t failures = 0;
+    vector_each (pid, pids) {
+        auto_error struct error *err = match_table(supervisor, *pid, &paused_ns);
+        if (!err || !process_live_thread(*pid))
+            continue;
+        failures++;
+        notes_add(modules->notes, "a process went over the budget: %s", err->message);
+    }
+    vector_each (function, &added)
+        if (failures && failures == pids->count)
+            module_patch_set_muted(&function->module->patch, function->index, false);
+        else
+            modules_mark_muted(modules, function->module, function->index);
+    return paused_ns;
 }
 
 void supervisor_resume(struct supervisor *supervisor)

@@ -1,11 +1,11 @@
 /* Does for traced programs what they can't do themselves: patches each new program and library. */
 #pragma once
 
-#include "patch/install.h"
-#include "record/control/hooks.h"
+#include "patch/resident.h"
 #include "record/control/questions.h"
 #include "record/drain/drain.h"
 #include "source/step/stepping.h"
+#include "target/inspect.h"
 #include "target/shared_memory.h"
 
 /* While a thread execs, the kernel blocks any attempt to attach to its process, and waits for us to
@@ -21,16 +21,14 @@ struct supervisor {
     struct modules *modules;
     struct drain *drain;
     const source_list *sources;
-    struct hooks hooks;
     struct stepping stepping;
     uint64_t cookie;
-    bool mutes; /* so it lends no sled, whose door it might close over the program's own bytes */
-    uint64_t patching_ns; /* planning included */
-    bool may_run_more;    /* some module so far may load a library, or start a program */
+    struct resident last_resident; /* the next process is likely to have it too */
+    uint64_t patching_ns;          /* planning included */
+    bool may_run_more;             /* some module so far may load a library, or start a program */
     /* Set when the first program reaches its entry point. It waits there for supervisor_resume. */
     uint32_t started_channel;
     bool wants_start;
-    bool keeps_undo;
     bool traces_something;
     VECTOR(struct exec_in_flight) execs;
 };
@@ -40,9 +38,12 @@ struct supervisor {
  * killed. */
 must_check struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_first);
 
-struct installation supervisor_installation(const struct supervisor *supervisor,
-                                            const struct module *module, uint64_t bias);
 void supervisor_note_installed(struct supervisor *supervisor, struct module *module);
+
+/* Takes the probes of these functions out of those processes, and of all that are patched later.
+ * Returns for how long one was held, at most. */
+uint64_t supervisor_mute(struct supervisor *supervisor, const number_list *functions,
+                         const id_list *pids);
 
 /* Thread or process `id` has ended, or its exec has. */
 void supervisor_forget_exec(struct supervisor *supervisor, int id);

@@ -79,12 +79,12 @@ static struct error *run(struct recording *recording)
     struct error *err = children_listen(attach->native.children);
     if (!err)
         err = joining_patch(&attach->joining);
-    recording->result->attach_pause_ns = attach->joining.paused_ns;
+    recording->result->attach_pause_ns = attach->joining.transaction.paused_ns;
     if (err)
         return err;
     attach->native.deadline_ns = options->duration_ns ? monotonic_ns() + options->duration_ns : 0;
     recording->result->status = 0;
-    options->on_attached(options, attach->joining.paused_ns);
+    options->on_attached(options, attach->joining.transaction.paused_ns);
     err = serve_processes(&attach->native);
     recording->has_run = !err;
     return err;
@@ -93,8 +93,9 @@ static struct error *run(struct recording *recording)
 static struct error *leave(struct recording *recording, struct error *err)
 {
     struct attach *attach = attach_of(recording);
-    struct error *unleft = leave_processes(attach->native.pid, attach->native.supervisor.cookie,
-                                           &attach->older, &recording->result->detach_pause_ns);
+    struct error *unleft = leave_processes(&attach->native.modules.table, attach->native.pid,
+                                           attach->native.supervisor.cookie, &attach->older,
+                                           &recording->result->detach_pause_ns);
     return error_first(err ? err : settle_filter(&attach->native, true), unleft);
 }
 
@@ -103,9 +104,10 @@ struct error *record_attached(const struct record_options *options, struct recor
     static const struct subject subject = {prepare, open_process, run, leave};
     struct attach attach = {0};
     native_init(&attach.native, options, result);
-    attach.native.supervisor.keeps_undo = true;
+    attach.native.modules.table.is_attached = true;
     attach.joining = (struct joining){.supervisor = &attach.native.supervisor,
                                       .extra_memory = native_extra_memory(&attach.native),
+                                      .has_coarse_clock = options->has_coarse_clock,
                                       .pid = options->pid};
     struct error *err = recording_run(&attach.native.recording, &subject);
     joining_free(&attach.joining);

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "patch/install.h"
+#include "patch/agent.h"
 #include "record/lifecycle/native.h"
 #include "sys/thread.h"
 #include "target/inspect.h"
@@ -192,7 +192,7 @@ static void serve_program(struct host *host)
             *map_insert(&host->strangers, *pid) = true;
     host->filter.waits_for_hooks = true;
     filter_add_pattern(&host->filter, PATTERN_MODULE, "*");
-    host->native.supervisor.hooks.has_standalones = true;
+    host->native.modules.table.is_standalone = true;
     while (serve(host))
         answer(host, record_asked(host), 0);
     map_free(&host->strangers);

@@ -97,11 +97,10 @@ void native_init(struct native *native, const struct record_options *options,
         .supervisor = {.memory = &native->memory,
                        .modules = &native->modules,
                        .sources = &native->recording.sources,
-                       .hooks.modules = &native->modules,
-                       .cookie = unix_ns() * HASH_SPREAD + getpid(),
-                       .mutes = options->budget > 0},
+                       .cookie = unix_ns() * HASH_SPREAD + getpid()},
         .pid = options->pid};
     modules_init(&native->modules, options->filter, options->progress, &native->recording.notes);
+    native->modules.table.mutes = options->budget > 0;
 }
 
 void native_free(struct native *native)
@@ -110,7 +109,6 @@ void native_free(struct native *native)
     if (native->children && children_close(native->children) && follower)
         follower->was_told_to_end = true;
     vector_free(&native->supervisor.execs);
-    hooks_free(&native->supervisor.hooks);
     modules_free(&native->modules);
     shared_memory_close(&native->memory);
     free(native->command_line);

@@ -121,13 +121,3 @@ void arguments_free(struct module_arguments *arguments)
     free(arguments->calls);
     free(arguments);
 }
-
-bool arguments_are_wanted(struct modules *modules, uint32_t number)
-{
-    bool are_wanted = false;
-    pthread_mutex_lock(&modules->lock);
-    vector_each (module, &modules->all)
-        are_wanted |= arguments_are_shown(*module, number - (*module)->first_function);
-    pthread_mutex_unlock(&modules->lock);
-    return are_wanted;
-}

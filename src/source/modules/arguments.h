@@ -35,8 +35,6 @@ void arguments_select(struct modules *modules, struct module *module);
 /* Accepts NULL. */
 void arguments_free(struct module_arguments *arguments);
 bool arguments_are_shown(const struct module *module, uint32_t function);
-/* For the function with this number in events. */
-bool arguments_are_wanted(struct modules *modules, uint32_t number);
 
 void arguments_place(const struct prototype *prototype, struct shown_call *call);
 

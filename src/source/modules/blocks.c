@@ -6,7 +6,6 @@
 #include "names/demangle.h"
 #include "names/names.h"
 #include "patch/plan_cache.h"
-#include "patch/sleds.h"
 #include "source/modules/lister.h"
 #include "source/modules/naming.h"
 #include "source/modules/selection.h"
@@ -140,24 +139,4 @@ void blocks_finish(struct modules *modules, struct trace_writer *writer)
         notes_add(modules->notes, "%zu more have no blocks; `fluoro list --blocks BINARY` says why",
                   refusals - MOST_NAMED_REFUSALS);
     modules_write_news(modules, writer);
-}
-
-void blocks_withdraw(const struct modules *modules, struct tracee *tracee, uint64_t agent)
-{
-    auto_vector area_list areas = {0};
-    error_free(install_read_areas(tracee, agent, &areas));
-    for (size_t i = 0; i < areas.count; i++) {
-        const struct stub_area *area = &areas.items[i];
-        if (!area->code_end || area->is_restored || area->module >= modules->all.count)
-            continue;
-        const struct module *module = modules->all.items[area->module];
-        if (!module->plan.blocks.count && !(module->plan.totals.only_counts && module->is_traced))
-            continue;
-        const uint32_t is_restored = true;
-        error_free(uninstall_keeping_sleds(
-            &(struct sled_site){tracee, &module->image, &module->plan, area}));
-        error_free(tracee_write(tracee,
-                                install_area_at(agent, i) + offsetof(struct stub_area, is_restored),
-                                &is_restored, sizeof is_restored));
-    }
 }

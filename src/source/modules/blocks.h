@@ -3,7 +3,6 @@
 #pragma once
 
 #include "source/modules/modules.h"
-#include "target/tracee.h"
 #include "trace/basic_blocks.h"
 
 /* Plans the module again if the filter wants blocks of it, and selects those functions. */
@@ -20,7 +19,3 @@ void block_graph_from_plan(const struct plan *plan, const struct image *image, u
 /* Writes the code of the functions whose blocks were recorded, and notes of those that were
  * refused. For after modules_finish. */
 void blocks_finish(struct modules *modules, struct trace_writer *writer);
-
-/* Takes out the probes that work through the thread register without asking whether it is still
- * ours. */
-void blocks_withdraw(const struct modules *modules, struct tracee *tracee, uint64_t agent);

@@ -25,6 +25,7 @@ void module_free(struct module *module)
     if (module->names)
         names_close(module->names);
     source_cache_free(&module->sources);
+    module_patch_free(&module->patch);
     plan_free(&module->plan);
     image_close(&module->image);
     vector_free(&module->seen);
@@ -59,6 +60,7 @@ void modules_free(struct modules *modules)
     vector_each (module, &modules->all)
         module_free(*module);
     vector_free(&modules->all);
+    vector_free(&modules->table.modules);
     pthread_mutex_destroy(&modules->lock);
 }
 
@@ -82,6 +84,21 @@ static void locate_names(struct module *module, int tid)
     if (root >= 0)
         module->names = names_locate(module->path, module->image.bytes, module->image.size, root,
                                      process_own_path(tid, module->path));
+}
+
+static void add_to_table(struct modules *modules, struct module *module)
+{
+    module->patch = (struct module_patch){
+        .image = &module->image,
+        .plan = &module->plan,
+        .probes = {.selected = module->selected,
+                   .stepped = module->stepped,
+                   .brief = module->brief,
+                   .recipes = module->arguments ? &module->arguments->recipes : NULL,
+                   .side = module->side,
+                   .first_function = module->first_function,
+                   .numbers = module->numbers}};
+    patch_table_add(&modules->table, &module->patch);
 }
 
 struct error *modules_get(struct modules *modules, int tid, int fd, bool is_program,
@@ -128,6 +145,7 @@ struct error *modules_get(struct modules *modules, int tid, int fd, bool is_prog
     modules->function_count += module->plan.functions.count;
     vector_push(&modules->all, module);
     pthread_mutex_unlock(&modules->lock);
+    add_to_table(modules, module);
     *out = module;
     return NULL;
 }
@@ -157,13 +175,32 @@ void modules_mark_hooked(struct modules *modules, struct module *module, uint32_
     pthread_mutex_unlock(&modules->lock);
 }
 
+static bool is_asked_for(const struct module *module, uint32_t function)
+{
+    size_t blocks;
+    return arguments_are_shown(module, function) ||
+           (module->stepped && module->stepped[function]) ||
+           plan_blocks_of(&module->plan, function, &blocks) ||
+           (!module->libcalls && map_find(&module->hooked, function));
+}
+
+bool modules_may_mute(struct modules *modules, uint32_t number)
+{
+    bool may_mute = false;
+    pthread_mutex_lock(&modules->lock);
+    vector_each (module, &modules->all)
+        if (number - (*module)->first_function < (*module)->plan.functions.count)
+            may_mute = !is_asked_for(*module, number - (*module)->first_function);
+    pthread_mutex_unlock(&modules->lock);
+    return may_mute;
+}
+
 void modules_mark_muted(struct modules *modules, struct module *module, uint32_t function)
 {
     pthread_mutex_lock(&modules->lock);
     if (!module->muted)
         module->muted = allocate(module->plan.functions.count, sizeof *module->muted);
     module->muted[function] = module->has_new_muted = true;
-    module->selected[function] = false;
     pthread_mutex_unlock(&modules->lock);
 }
 

@@ -7,7 +7,7 @@
 
 #include "agent/protocol.h"
 #include "base/map.h"
-#include "plan/stubs.h"
+#include "patch/table.h"
 #include "source/modules/filter.h"
 #include "source/modules/source_cache.h"
 #include "source/notes.h"
@@ -26,6 +26,7 @@ enum libcall {
 
 struct module {
     uint32_t index; /* among all */
+    struct module_patch patch;
     char *path;
     struct stat identity;
     struct image image;
@@ -72,6 +73,7 @@ struct modules {
     struct filter *filter;
     struct progress *progress;
     struct notes *notes;
+    struct patch_table table;            /* the supervisor's alone */
     VECTOR(struct zone_module) of_zones; /* the drain's alone */
     pthread_mutex_t lock;                /* guards the rest */
     VECTOR(struct module *) all;
@@ -92,7 +94,9 @@ void modules_mark_installed(struct modules *modules, struct module *module);
 void modules_mark_hooked(struct modules *modules, struct module *module, uint32_t function,
                          const char *name);
 
-/* Processes that are patched from now on leave it out. */
+/* False for a function that the user or the program has asked for by name. */
+bool modules_may_mute(struct modules *modules, uint32_t number);
+/* Once some process has lost its probes. */
 void modules_mark_muted(struct modules *modules, struct module *module, uint32_t function);
 
 /* Makes ready for another trace. The modules and their numbers stay, as hooks still hold those. */

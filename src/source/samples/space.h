@@ -2,7 +2,7 @@
  * samples have a meaning also after the process has gone. The rest is looked up while it lives. */
 #pragma once
 
-#include "source/modules/stub_areas.h"
+#include "patch/agent.h"
 #include "source/samples/code.h"
 
 struct sampled_region {

@@ -66,9 +66,5 @@ uint64_t step_space_original(struct step_space *space, uint64_t address)
     const uint64_t *known = map_find(&space->originals, address);
     if (known || !area)
         return known ? *known : 0;
-    struct point points[2];
-    bool is_point = stub_points_at(space->tid, area, address, points) &&
-                    points[1].stub == address - area->start;
-    return *map_insert(&space->originals, address) =
-               is_point ? area->code_start + points[1].original : 0;
+    return *map_insert(&space->originals, address) = stub_original_at(space->tid, area, address);
 }

@@ -1,7 +1,7 @@
 /* What lies at an address of a stepped thread: the program's code, our stubs, or the agent. */
 #pragma once
 
-#include "source/modules/stub_areas.h"
+#include "patch/agent.h"
 #include "source/step/code.h"
 
 struct step_region {

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "patch/install.h"
+#include "patch/agent.h"
 #include "sys/clock.h"
 #include "sys/thread.h"
 #include "target/process.h"

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -15,6 +16,10 @@
 #include "target/process.h"
 
 #define SHIELD_STACK_SIZE (1 << 20)
+/* About a tenth of a millisecond. */
+#define WRITE_STEP_BYTES (256 << 10)
+/* Since Linux 5.18. */
+#define DISCARD_EVEN_LOCKED 24
 
 /* One that is ending can't be stopped, and runs no more of the program. */
 static struct error *stop_one(int tid, tracee_list *threads)
@@ -107,11 +112,57 @@ struct error *held_shielded(struct error *(*work)(void *context), void *context)
                           : error_new("the process that did the patching was killed");
 }
 
-struct error *held_memory_only(int tid, struct tracee **out)
+struct running_work {
+    int tid;
+    struct error *(*work)(void *context, struct tracee *tracee);
+    void *context;
+};
+
+/* To detach takes a stop, but the end of the shield doesn't. */
+static struct error *watch_and_work(void *context)
 {
-    *out = tracee_new(tid);
-    (*out)->is_gone = true;
-    return tracee_open_memory(*out);
+    const struct running_work *running = context;
+    struct error *err = tracee_watch(running->tid);
+    if (err)
+        return err;
+    struct tracee *tracee = tracee_new(running->tid);
+    tracee->is_gone = true;
+    err = running->work(running->context, tracee);
+    tracee_release(tracee);
+    return err;
+}
+
+struct error *held_while_running(int tid, struct error *(*work)(void *, struct tracee *),
+                                 void *context)
+{
+    return held_shielded(watch_and_work, &(struct running_work){tid, work, context});
+}
+
+/* While we are attached, even one that is ignored wakes the thread. */
+static void pass_signal_on(int tid)
+{
+    siginfo_t info = {0};
+    struct user_regs_struct registers;
+    if (waitid(P_PID, tid, &info, WSTOPPED | WNOHANG | WNOWAIT | __WALL) || !info.si_pid ||
+        info.si_status >= NSIG || ptrace(PTRACE_GETREGS, tid, 0, &registers))
+        return;
+    if ((int64_t)registers.orig_rax >= 0 && (int64_t)registers.rax == -EINTR)
+        registers.rax = -ERESTARTNOHAND;
+    ptrace(PTRACE_SETREGS, tid, 0, &registers);
+    ptrace(PTRACE_CONT, tid, 0, info.si_status);
+}
+
+struct error *held_write_long(struct tracee *tracee, uint64_t address, const void *bytes,
+                              size_t size)
+{
+    struct error *err = NULL;
+    for (size_t done = 0; !err && done < size; done += WRITE_STEP_BYTES) {
+        err = tracee_write(tracee, address + done, (const char *)bytes + done,
+                           MIN(size - done, WRITE_STEP_BYTES));
+        if (!tracee->is_saved)
+            pass_signal_on(tracee->tid);
+    }
+    return err;
 }
 
 uint64_t held_thread_register(const struct tracee *thread)
@@ -158,16 +209,16 @@ struct error *held_change_handlers(struct tracee *thread, uint64_t (*change)(voi
     return err;
 }
 
-struct error *held_unmap(struct tracee *thread, uint64_t address, size_t size)
-{
-    uint64_t result;
-    return tracee_call(thread, SYS_munmap, (uint64_t[6]){address, size}, &result);
-}
-
 struct error *held_discard(struct tracee *thread, uint64_t address, size_t size)
 {
     uint64_t result;
-    return tracee_call(thread, SYS_madvise, (uint64_t[6]){address, size, MADV_DONTNEED}, &result);
+    struct error *err =
+        tracee_call(thread, SYS_madvise, (uint64_t[6]){address, size, MADV_DONTNEED}, &result);
+    if (!err || err->number != EINVAL)
+        return err;
+    error_free(err);
+    return tracee_call(thread, SYS_madvise, (uint64_t[6]){address, size, DISCARD_EVEN_LOCKED},
+                       &result);
 }
 
 struct error *held_share_memory(struct tracee *thread, size_t size, uint64_t *address, int *fd)
@@ -181,11 +232,11 @@ struct error *held_share_memory(struct tracee *thread, size_t size, uint64_t *ad
         return error_wrap(err, "it cannot make the recorder's buffer");
     auto_free char *entry = string_format("fd/%d", (int)theirs);
     *fd = proc_open(thread->tid, entry, O_RDWR);
-    err = *fd < 0
-              ? error_from_errno("cannot open the buffer that it has made")
-              : tracee_call(thread, SYS_mmap,
-                            (uint64_t[6]){0, size, PROT_READ | PROT_WRITE, MAP_SHARED, theirs, 0},
-                            address);
+    err = *fd < 0 ? error_from_errno("cannot open the buffer that it has made")
+                  : tracee_call(thread, SYS_mmap,
+                                (uint64_t[6]){*address, size, PROT_READ | PROT_WRITE,
+                                              MAP_SHARED | (*address ? MAP_FIXED : 0), theirs, 0},
+                                address);
     error_free(tracee_call(thread, SYS_close, (uint64_t[6]){theirs}, &result));
     if (!err)
         error_free(tracee_call(thread, SYS_madvise, (uint64_t[6]){*address, size, MADV_DONTDUMP},
