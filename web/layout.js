@@ -23,7 +23,7 @@ const MARK_ROWS = [
   [ROW.flow, "flows"],
   [ROW.pause, "recorder waits"],
   [ROW.offCpu, "off the CPU"],
-  [ROW.sample, "kernel samples"],
+  [ROW.sample, "samples"],
 ];
 
 /**

@@ -20,7 +20,7 @@ export const LANE = { thread: 0, coroutine: 1, counter: 2 };
 export const PAYLOAD = { typedEvent: 2, flowBegin: 5, flowEnd: 7, preempted: 10, kernelLost: 13 };
 export const FLAG = { inexact: 2, systemCall: 4, kernel: 8, import: 16, muted: 32, brief: 64 };
 export const NO_FUNCTION = -1;
-/** A call's `what` is this many times its function, plus its flags: see src/view/item.h. */
+/** A call's `what` is this many times its function, plus its flags: see src/analysis/overview/item.h. */
 const CALL_FLAGS = 16;
 const CALL_IS_INHERITED = 8;
 
@@ -56,7 +56,7 @@ const CALL_IS_INHERITED = 8;
  * @typedef {{level: number, rows: RowReply[]}} TimelineReply
  * @typedef {{lane: number, row: number, start: number, end: number, what: number, detail: Detail}} Item
  *
- * The items of a stretch of time. `cell` is 0 if all are there: see src/view/item.h.
+ * The items of a stretch of time. `cell` is 0 if all are there: see src/analysis/overview/item.h.
  * @typedef {{from: number, to: number, cell: number, rows: Map<number, Item[]>}} Sheet
  */
 

@@ -26,16 +26,17 @@ struct dissector {
     struct map children; /* from parent and function to the node */
     uint64_t entered;
     unsigned unfinished;
+    struct sample_path path;
     struct follower followers[SUBJECT_COUNT];
 };
 
 static uint32_t child_of(struct dissector *dissector, uint32_t parent, uint32_t function,
-                         bool is_kernel)
+                         bool is_sampled)
 {
     struct anatomy *anatomy = dissector->anatomy;
     if (parent == NO_NODE)
         return NO_NODE;
-    uint64_t key = (uint64_t)parent << 32 | function << 1 | is_kernel;
+    uint64_t key = (uint64_t)parent << 32 | function << 1 | is_sampled;
     const uint64_t *found = map_find(&dissector->children, key);
     if (found)
         return *found;
@@ -45,7 +46,7 @@ static uint32_t child_of(struct dissector *dissector, uint32_t parent, uint32_t 
     }
     uint32_t child = *map_insert(&dissector->children, key) = anatomy->nodes.count;
     vector_push(&anatomy->nodes,
-                (struct anatomy_node){function, is_kernel,
+                (struct anatomy_node){function, is_sampled,
                                       .next_sibling = anatomy->nodes.items[parent].first_child});
     return anatomy->nodes.items[parent].first_child = child;
 }
@@ -118,18 +119,26 @@ static void sprint(struct visitor *visitor, struct track *track, struct sprint *
     sprint_with(events, track, visitor, enter, leave);
 }
 
-static void add_sample(struct dissector *dissector, enum subject subject,
-                       const struct payload *payload)
+static void take_sample(struct visitor *visitor, const struct track *track,
+                        const struct frame *frame, size_t depth, const struct sample *sample)
 {
-    auto_vector sample_stack stack = {0};
-    sample_read_stack(dissector->trace, payload, &stack);
-    uint32_t node = child_of(dissector, *vector_last(&dissector->followers[subject].path),
-                             vector_last(&stack)->function, true);
-    if (node == NO_NODE)
-        return;
-    struct anatomy_sums *sums = &dissector->anatomy->nodes.items[node].sums[subject];
-    sums->calls++;
-    sums->self_ns = sums->total_ns += as_real(payload->number);
+    struct dissector *dissector = (struct dissector *)visitor;
+    struct sample_path *path = &dissector->path;
+    for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++) {
+        const struct follower *follower = &dissector->followers[subject];
+        if (follower->track != track->number || !sample_is_work(sample))
+            continue;
+        sample_path_join(path, dissector->trace, sample, OPEN_CALLS(frame, depth));
+        if (path->leaf_end <= path->timed_end)
+            continue;
+        uint32_t node = child_of(dissector, *vector_last(&follower->path),
+                                 path->steps.items[path->leaf_end - 1].function, true);
+        if (node == NO_NODE)
+            continue;
+        struct anatomy_sums *sums = &dissector->anatomy->nodes.items[node].sums[subject];
+        sums->calls++;
+        sums->self_ns = sums->total_ns += as_real(sample->ns);
+    }
 }
 
 static void take_payload(struct visitor *visitor, const struct track *track, struct frame *frame,
@@ -144,15 +153,12 @@ static void take_payload(struct visitor *visitor, const struct track *track, str
             continue;
         if ((payload->type == PAYLOAD_ARGUMENT || payload->type == PAYLOAD_VALUES) &&
             follower->path.count == 1 && !call->argument)
-            call->argument = payload_describe(dissector->trace, payload);
-        else if (payload->type == PAYLOAD_SAMPLE)
-            add_sample(dissector, subject, payload);
+            call->argument = payload_describe(payload);
         else if (payload->type == PAYLOAD_KERNEL_LOST)
             call->lost_events += payload->number;
         else if (payload_is_marker(payload) && call->marker_count++ < ANATOMY_MOST_MARKERS)
-            vector_push(&call->markers,
-                        (struct anatomy_marker){track->now - follower->start,
-                                                payload_describe(dissector->trace, payload)});
+            vector_push(&call->markers, (struct anatomy_marker){track->now - follower->start,
+                                                                payload_describe(payload)});
     }
 }
 
@@ -188,7 +194,8 @@ struct error *anatomy_build(struct trace *trace, const struct selection *selecti
                     .leave = leave,
                     .sprint = sprint,
                     .lose_events = lose_events,
-                    .payload = take_payload},
+                    .payload = take_payload,
+                    .sample = take_sample},
         .trace = trace,
         .wanted = wanted,
         .cost = cost_of_trace(trace, selection->raw),
@@ -204,6 +211,7 @@ struct error *anatomy_build(struct trace *trace, const struct selection *selecti
         vector_free(&dissector.followers[subject].path);
     }
     map_free(&dissector.children);
+    sample_path_free(&dissector.path);
     return error;
 }
 

@@ -23,7 +23,7 @@ struct anatomy_sums {
 
 struct anatomy_node {
     uint32_t function;
-    bool is_kernel; /* the innermost function of kernel samples */
+    bool is_sampled; /* the innermost function of samples, which has no timed call there */
     uint32_t first_child, next_sibling;
     struct anatomy_sums sums[SUBJECT_COUNT];
 };

@@ -113,16 +113,22 @@ static void take_blocks(struct profiler *profiler, struct call_state *state,
 }
 
 /* An outer frame is at the return address of its call. */
-static void take_sample(const struct profiler *profiler, const struct payload *payload)
+static void take_sample(struct visitor *self, const struct track *track, const struct frame *frame,
+                        size_t depth, const struct sample *sample)
 {
-    struct cursor bytes = cursor_over(payload->bytes, payload->size);
-    for (struct sample_frame frame; sample_next_frame(&bytes, &frame);) {
-        bool is_beneath = cursor_left(&bytes);
-        uint64_t address = profiler->graph->origin + frame.offset - is_beneath;
-        if (frame.function == profiler->graph->function && address != UINT64_MAX)
+    (void)track, (void)frame, (void)depth;
+    const struct profiler *profiler = (struct profiler *)self;
+    bool is_beneath = false;
+    for (size_t i = sample_is_work(sample) ? sample->depth : 0; i--;) {
+        const struct sample_frame *own = &sample->frames[i];
+        if (own->is_inlined)
+            continue;
+        uint64_t address = profiler->graph->origin + own->offset - is_beneath;
+        if (own->function == profiler->graph->function && address != UINT64_MAX)
             ++*map_insert(is_beneath ? &profiler->profile->samples_beneath
                                      : &profiler->profile->samples,
                           address);
+        is_beneath = true;
     }
 }
 
@@ -130,9 +136,7 @@ static void take_payload(struct visitor *self, const struct track *track __attri
                          struct frame *frame, const struct payload *payload)
 {
     struct profiler *profiler = (struct profiler *)self;
-    if (payload->type == PAYLOAD_SAMPLE)
-        take_sample(profiler, payload);
-    else if (payload->type == PAYLOAD_BLOCKS && payload->number == profiler->graph->function)
+    if (payload->type == PAYLOAD_BLOCKS && payload->number == profiler->graph->function)
         take_blocks(profiler, state_of(profiler, frame), payload);
 }
 
@@ -186,12 +190,12 @@ struct error *block_profile_build(struct trace *trace, const struct selection *s
                                   struct block_profile *profile)
 {
     *profile = (struct block_profile){.runs = allocate(graph->blocks.count + 1, sizeof(uint64_t))};
-    struct profiler profiler = {
-        .visitor = {enter, leave, .lose_events = lose_events, .payload = take_payload},
-        .graphs = graphs,
-        .graph = graph,
-        .profile = profile,
-        .counter = path_counter_for(graph)};
+    struct profiler profiler = {.visitor = {enter, leave, .lose_events = lose_events,
+                                            .payload = take_payload, .sample = take_sample},
+                                .graphs = graphs,
+                                .graph = graph,
+                                .profile = profile,
+                                .counter = path_counter_for(graph)};
     struct error *error = walk_trace(trace, selection, &profiler.visitor, progress);
     path_counter_sum(&profiler.counter, profile->runs, &profile->edges);
     add_counts(trace, graph, profile);

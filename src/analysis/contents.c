@@ -3,7 +3,6 @@
 #include "analysis/cost.h"
 #include "analysis/sprint.h"
 #include "analysis/wording.h"
-#include "trace/counts.h"
 
 bool trace_has_switches(const struct trace *trace)
 {
@@ -13,39 +12,17 @@ bool trace_has_switches(const struct trace *trace)
     return false;
 }
 
-static void add_counted_calls(const struct trace *trace, uint64_t *by_function)
-{
-    ZSTD_DCtx *unpacker = ZSTD_createDCtx();
-    auto_vector buffer payload = {0};
-    auto_vector count_list counts = {0};
-    vector_each (record, &trace->index.counts)
-        if (record_read(&trace->file, record->offset, RECORD_COUNTS, &payload) &&
-            counts_decode(unpacker, cursor_over(payload.items, payload.count), &counts))
-            vector_each (count, &counts)
-                by_function[MIN(count->function, trace_unknown_function(trace))] +=
-                    count->type == COUNT_CALLS ? count->amount : 0;
-    ZSTD_freeDCtx(unpacker);
-}
-
-uint64_t trace_untimed_calls(const struct trace *trace, uint64_t *by_function)
+uint64_t trace_untimed_calls(const struct trace *trace)
 {
     uint64_t calls = trace->counted_calls;
-    if (by_function)
-        add_counted_calls(trace, by_function);
-    vector_each (attachment, &trace->described.attachments) {
-        if (attachment->type != ATTACHMENT_CALLS)
-            continue;
-        calls += attachment->number;
-        if (by_function)
-            by_function[MIN(attachment->function, trace_unknown_function(trace))] +=
-                attachment->number;
-    }
+    vector_each (attachment, &trace->described.attachments)
+        calls += attachment->type == ATTACHMENT_CALLS ? attachment->number : 0;
     return calls;
 }
 
 bool trace_is_counts_only(const struct trace *trace)
 {
-    return !trace->calls && trace_untimed_calls(trace, NULL);
+    return !trace->calls && trace_untimed_calls(trace);
 }
 
 const char *function_kind(const struct trace *trace, uint32_t function)
@@ -91,8 +68,25 @@ static void count_payload(struct visitor *visitor, const struct track *track, st
     totals->arguments += type == PAYLOAD_ARGUMENT || type == PAYLOAD_VALUES;
     totals->switches.blocked += type == PAYLOAD_BLOCKED;
     totals->switches.preempted += type == PAYLOAD_PREEMPTED;
-    totals->kernel_samples += type == PAYLOAD_SAMPLE;
     totals->kernel_lost += type == PAYLOAD_KERNEL_LOST ? payload->number : 0;
+}
+
+static void count_sample(struct visitor *visitor, const struct track *track,
+                         const struct frame *frame, size_t depth, const struct sample *sample)
+{
+    (void)track, (void)frame, (void)depth;
+    struct totals *totals = ((struct counter *)visitor)->totals;
+    totals->kernel_samples += !sample_has_share(sample);
+    totals->samples += sample_has_share(sample);
+}
+
+static void count_untimed(struct visitor *visitor, const struct count *count)
+{
+    struct counter *counter = (struct counter *)visitor;
+    if (count->type != COUNT_CALLS)
+        return;
+    counter->calls[count->function] += count->amount;
+    counter->totals->calls -= count->amount;
 }
 
 static void count_absence(struct visitor *visitor, const struct track *track,
@@ -111,15 +105,15 @@ struct error *totals_count(struct trace *trace, struct progress *progress, struc
                     .leave = ignore_leaving,
                     .sprint = sprint,
                     .payload = count_payload,
+                    .sample = count_sample,
+                    .count = count_untimed,
                     .absence = count_absence},
         .totals = totals,
         .calls = calls,
     };
     struct error *error = walk_trace(trace, &SELECT_ALL, &counter.visitor, progress);
-    for (uint32_t function = 0; function < trace->names.count; function++)
-        totals->calls += calls[function];
-    trace_untimed_calls(trace, calls);
     for (uint32_t function = 0; function < trace->names.count; function++) {
+        totals->calls += calls[function];
         if (function_has_flag(trace, function, FUNCTION_SYSTEM_CALL))
             totals->system_calls += calls[function];
         if (function_has_flag(trace, function, FUNCTION_IMPORT))

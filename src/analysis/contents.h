@@ -6,8 +6,8 @@
 /* Whether time off the processor is known. Without switches it is not 0, but unknown. */
 bool trace_has_switches(const struct trace *trace);
 
-/* The calls that were counted but have no events. Adds them to `by_function`, unless it is NULL. */
-uint64_t trace_untimed_calls(const struct trace *trace, uint64_t *by_function);
+/* The calls that were counted but have no events. */
+uint64_t trace_untimed_calls(const struct trace *trace);
 
 /* Whether all its calls are of that kind. */
 bool trace_is_counts_only(const struct trace *trace);
@@ -20,7 +20,7 @@ struct totals {
     uint64_t system_calls, import_calls;
     uint64_t events, event_bytes, counter_values, frames, flows, arguments;
     struct off_cpu switches, off_cpu_ns;
-    uint64_t kernel_samples, kernel_lost;
+    uint64_t samples, kernel_samples, kernel_lost;
 };
 
 /* Reads every event. */

@@ -52,7 +52,7 @@ static struct digest_line split_children(const struct digester *digester,
         const struct anatomy_node *child = &digester->nodes[at];
         if (share_of(digester, child) >= digester->least_share) {
             vector_push(shown, child);
-        } else if (!child->is_kernel) {
+        } else if (!child->is_sampled) {
             others.count++;
             for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++) {
                 struct anatomy_sums *sums = &others.node.sums[subject];

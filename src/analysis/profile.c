@@ -19,7 +19,7 @@ struct tally {
 /* Apart from the tally, which must stay small for the cache. */
 struct kernel_tally {
     struct off_cpu total, self;
-    uint64_t hits;
+    uint64_t hits, untimed_calls;
     struct kernel_profile sampled;
     uint64_t last_sample; /* the number of the last that it was in, from 1 */
 };
@@ -50,7 +50,6 @@ struct profiler {
     VECTOR(struct kernel_tally) kernel_tallies;
     VECTOR(struct spread) spreads; /* empty unless variances are wanted */
     uint64_t lump_ticks;
-    sample_stack sample;
     struct map parked;
     size_t pending_count;
     struct pending_call pending[PENDING_CALLS];
@@ -169,36 +168,43 @@ static void count_absence(struct visitor *visitor, const struct track *track,
         off_cpu_add(&profiler->kernel_tallies.items[frame->function].self, absence->ticks);
 }
 
-static void count_sample(struct profiler *profiler, const struct payload *payload)
+static void take_sample(struct visitor *visitor, const struct track *track,
+                        const struct frame *frame, size_t depth, const struct sample *sample)
 {
+    (void)track, (void)depth;
+    struct profiler *profiler = (struct profiler *)visitor;
+    if (sample_has_share(sample))
+        return;
     uint64_t number = ++profiler->profile->kernel_samples;
-    sample_read_stack(profiler->trace, payload, &profiler->sample);
-    vector_each (frame, &profiler->sample) {
-        struct kernel_tally *tally = &profiler->kernel_tallies.items[frame->function];
+    for (size_t i = 0; i < sample->depth; i++) {
+        struct kernel_tally *tally = &profiler->kernel_tallies.items[sample->frames[i].function];
         if (tally->last_sample != number) {
             tally->last_sample = number;
             tally->sampled.samples++;
-            tally->sampled.total_ns += payload->number;
+            tally->sampled.total_ns += sample->ns;
         }
-        if (frame == vector_last(&profiler->sample)) {
+        if (i + 1 == sample->depth) {
             tally->sampled.self_samples++;
-            tally->sampled.self_ns += payload->number;
+            tally->sampled.self_ns += sample->ns;
         }
     }
+    if (frame->function != NO_FUNCTION)
+        profiler->kernel_tallies.items[frame->function].hits++;
+}
+
+static void take_count(struct visitor *visitor, const struct count *count)
+{
+    struct profiler *profiler = (struct profiler *)visitor;
+    if (count->type == COUNT_CALLS)
+        profiler->kernel_tallies.items[count->function].untimed_calls += count->amount;
 }
 
 static void take_payload(struct visitor *visitor, const struct track *track, struct frame *frame,
                          const struct payload *payload)
 {
-    (void)track;
-    struct profiler *profiler = (struct profiler *)visitor;
+    (void)track, (void)frame;
     if (payload->type == PAYLOAD_KERNEL_LOST)
-        profiler->profile->kernel_lost += payload->number;
-    if (payload->type != PAYLOAD_SAMPLE)
-        return;
-    count_sample(profiler, payload);
-    if (frame->function != NO_FUNCTION)
-        profiler->kernel_tallies.items[frame->function].hits++;
+        ((struct profiler *)visitor)->profile->kernel_lost += payload->number;
 }
 
 static struct function_profile summarise(const struct profiler *profiler, uint32_t function,
@@ -275,10 +281,10 @@ static void fit_to_functions(struct profiler *profiler)
             function_reads(profiler->trace, function) == READS_OF_TIMED;
 }
 
-static bool await_blocks(struct visitor *visitor)
+static bool await_more(struct visitor *visitor, uint64_t offset)
 {
     struct profiler *profiler = (struct profiler *)visitor;
-    bool has_more = profiler->growth->await_blocks(profiler->growth->context);
+    bool has_more = profiler->growth->await_more(profiler->growth->context, offset);
     fit_to_functions(profiler);
     profiler->cost = cost_of_trace(profiler->trace, false);
     return has_more;
@@ -295,7 +301,9 @@ static struct error *build(struct trace *trace, const struct selection *selectio
                     .sprint = lump_ns ? sprint_with_spread : sprint,
                     .payload = take_payload,
                     .absence = count_absence,
-                    .await_blocks = growth ? await_blocks : NULL},
+                    .sample = take_sample,
+                    .count = take_count,
+                    .await_more = growth ? await_more : NULL},
         .cost = cost_of_trace(trace, selection->raw),
         .trace = trace,
         .growth = growth,
@@ -308,14 +316,10 @@ static struct error *build(struct trace *trace, const struct selection *selectio
     alike_close(profiler.alike);
     count_pending(&profiler);
     map_free(&profiler.parked);
-    vector_free(&profiler.sample);
 
-    auto_free uint64_t *untimed_calls = allocate(profiler.tallies.count, sizeof *untimed_calls);
-    if (selection_is_whole(selection))
-        trace_untimed_calls(trace, untimed_calls);
     for (uint32_t function = 0; function < profiler.tallies.count; function++) {
         if (!error)
-            add_rows(&profiler, function, untimed_calls[function]);
+            add_rows(&profiler, function, profiler.kernel_tallies.items[function].untimed_calls);
         histogram_free(&profiler.tallies.items[function].durations);
     }
     vector_free(&profiler.open);

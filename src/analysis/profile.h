@@ -35,7 +35,6 @@ struct profile {
     uint64_t kernel_samples, kernel_lost;
 };
 
-/* Calls that were only counted are in no part of a trace, but in the whole. */
 must_check struct error *profile_build(struct trace *trace, const struct selection *selection,
                                        struct progress *progress, struct profile *profile);
 
@@ -47,8 +46,8 @@ must_check struct error *profile_build_with_variance(struct trace *trace,
                                                      struct profile *profile);
 
 struct growth {
-    /* As `await_blocks` of a visitor. */
-    bool (*await_blocks)(void *context);
+    /* As that of a visitor. */
+    bool (*await_more)(void *context, uint64_t offset);
     void *context;
 };
 

@@ -17,6 +17,7 @@ struct section {
 
 struct pass {
     struct visitor visitor;
+    const struct trace *trace;
     const struct replay_options *options;
     struct replay_reader *reader;
     struct cost cost;
@@ -175,8 +176,6 @@ static bool is_wanted(const struct pass *pass, const struct frame *frame,
     case PAYLOAD_VALUES:
     case PAYLOAD_RESULT:
         return !is_too_deep(pass, frame->mark);
-    case PAYLOAD_SAMPLE:
-        return !is_too_deep(pass, frame->mark + 1) && !pass->options->least_ns;
     case PAYLOAD_BLOCKS:
         return pass->options->graphs && !is_too_deep(pass, frame->mark);
     case PAYLOAD_KERNEL_LOST:
@@ -224,6 +223,25 @@ static void take_payload(struct visitor *visitor, const struct track *track, str
     settle(pass, section);
 }
 
+/* Other samples fall at random among the calls, which would no longer fold. */
+static void take_sample(struct visitor *visitor, const struct track *track,
+                        const struct frame *frame, size_t depth __attribute__((unused)),
+                        const struct sample *sample)
+{
+    struct pass *pass = (struct pass *)visitor;
+    if (sample_has_share(sample) || track->number == TRACK_OF_NO_STACK ||
+        is_too_deep(pass, frame->mark + 1) || pass->options->least_ns)
+        return;
+    struct section *section = section_of(pass, track);
+    if (!section)
+        return;
+    auto_free char *text = sample_text(pass->trace, sample);
+    outline_add_payload(
+        &section->outline,
+        &(struct payload){PAYLOAD_SAMPLE, .bytes = (uint8_t *)text, .size = strlen(text) + 1});
+    settle(pass, section);
+}
+
 static void finish_track(struct visitor *visitor, const struct track *track)
 {
     struct pass *pass = (struct pass *)visitor;
@@ -245,7 +263,9 @@ struct error *replay_trace(struct trace *trace, const struct selection *selectio
                         .leave = leave,
                         .lose_events = lose_events,
                         .payload = take_payload,
+                        .sample = take_sample,
                         .finish_track = finish_track},
+            .trace = trace,
             .options = options,
             .reader = reader,
             .cost = cost_of_trace(trace, selection->raw),

@@ -4,7 +4,8 @@
 #include "analysis/outline.h"
 #include "trace/basic_blocks.h"
 
-/* A line for a basic block has a PAYLOAD_BLOCKS without bytes. Its number is the function in the
+/* A line for a kernel sample has a PAYLOAD_SAMPLE, whose bytes are its path as a string.
+ * One for a basic block has a PAYLOAD_BLOCKS without bytes. Its number is the function in the
  * high half and the block's index in the low one, or else this. */
 #define BLOCKS_MISSING UINT64_MAX
 

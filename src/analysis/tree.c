@@ -45,7 +45,7 @@ struct builder {
     const uint32_t *same_as;
     uint64_t least_ns, most_depth;
     uint64_t kernel_samples, kernel_lost;
-    sample_stack sample;
+    uint64_t *untimed_calls;
     VECTOR(struct rare_sums) rare; /* by node, as far as any has some */
     VECTOR(struct growing_node) nodes;
     struct map children;        /* from parent and function to the node */
@@ -154,22 +154,34 @@ static void add_absence(struct visitor *visitor, const struct track *track,
 static void add_payload(struct visitor *visitor, const struct track *track, struct frame *frame,
                         const struct payload *payload)
 {
-    (void)track;
+    (void)track, (void)frame;
     struct builder *builder = (struct builder *)visitor;
     if (payload->type == PAYLOAD_KERNEL_LOST)
         builder->kernel_lost += payload->number;
-    if (payload->type != PAYLOAD_SAMPLE)
+}
+
+static void add_sample(struct visitor *visitor, const struct track *track,
+                       const struct frame *frame, size_t depth, const struct sample *sample)
+{
+    (void)track, (void)depth;
+    struct builder *builder = (struct builder *)visitor;
+    if (sample_has_share(sample))
         return;
     builder->kernel_samples++;
-    sample_read_stack(builder->trace, payload, &builder->sample);
     uint32_t node = frame->mark;
-    vector_each (sampled, &builder->sample) {
-        uint32_t function = sampled->function;
+    for (size_t i = 0; i < sample->depth; i++) {
+        uint32_t function = sample->frames[i].function;
         node = find_child(builder, node,
                           (builder->same_as ? builder->same_as[function] : function) | KERNEL_BIT);
         builder->nodes.items[node].calls++;
     }
-    builder->nodes.items[node].self_ticks += payload->number;
+    builder->nodes.items[node].self_ticks += sample->ns;
+}
+
+static void add_count(struct visitor *visitor, const struct count *count)
+{
+    if (count->type == COUNT_CALLS)
+        ((struct builder *)visitor)->untimed_calls[count->function] += count->amount;
 }
 
 /* Leaves out the paths that had only short calls, and the samples that hit them. */
@@ -316,6 +328,8 @@ struct error *tree_build(struct trace *trace, const struct selection *selection,
                     .leave = merges ? leave_if_long : leave,
                     .sprint = merges ? NULL : sprint,
                     .payload = add_payload,
+                    .sample = add_sample,
+                    .count = add_count,
                     .absence = add_absence},
         .trace = trace,
         .cost = cost_of_trace(trace, selection->raw),
@@ -323,6 +337,7 @@ struct error *tree_build(struct trace *trace, const struct selection *selection,
         .least_ns = chosen.least_ns,
         .most_depth = chosen.most_depth ? chosen.most_depth : UINT64_MAX,
         .recent = recent,
+        .untimed_calls = allocate(trace->names.count, sizeof(uint64_t)),
     };
     vector_push(&builder.nodes, (struct growing_node){.function = NO_FUNCTION});
     struct error *error = walk_trace(trace, selection, &builder.visitor, progress);
@@ -331,7 +346,8 @@ struct error *tree_build(struct trace *trace, const struct selection *selection,
         error = error_hint(error_new("%s has over %u different call paths, too many for one tree",
                                      trace->path, MOST_NODES),
                            "choose a part of it with --from, --to or --thread");
-    *tree = (struct tree){.kernel_lost = builder.kernel_lost};
+    *tree =
+        (struct tree){.kernel_lost = builder.kernel_lost, .untimed_calls = builder.untimed_calls};
     if (!error && merges)
         drop_short_paths(&builder);
     if (!error)
@@ -340,7 +356,6 @@ struct error *tree_build(struct trace *trace, const struct selection *selection,
         take_samples_from_self_times(tree);
     vector_free(&builder.nodes);
     vector_free(&builder.rare);
-    vector_free(&builder.sample);
     return error;
 }
 
@@ -360,4 +375,5 @@ void tree_free(struct tree *tree)
 {
     vector_free(&tree->nodes);
     vector_free(&tree->off_cpu);
+    free(tree->untimed_calls);
 }

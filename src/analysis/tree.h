@@ -27,6 +27,7 @@ struct tree {
     VECTOR(struct tree_node) nodes;
     VECTOR(struct tree_off_cpu) off_cpu; /* the first is that of all nodes without any */
     uint64_t kernel_lost;
+    uint64_t *untimed_calls; /* by function: counted, and so on no known path */
 };
 
 static inline const struct tree_off_cpu *tree_off_cpu(const struct tree *tree,

@@ -4,7 +4,7 @@
 
 #include "analysis/sprint.h"
 #include "base/map.h"
-#include "trace/block_stream.h"
+#include "trace/event_cursor.h"
 
 /* Room for frames on all stacks together, which comes to 400 MB. A few bytes of a file can open any
  * number; a real 8 MB stack holds half a million. */
@@ -45,7 +45,11 @@ struct walk {
     VECTOR(struct stack *) stacks;
     size_t frame_room;
     uint32_t tracks;
-    struct cursor long_deltas, operands;
+
+    struct event_cursor cursor;
+    bool is_block_selected; /* up to its end */
+    struct stack *stack;    /* of the run at hand, or NULL */
+    size_t system_call;     /* no event of the block from the one at hand up to this enters one */
 };
 
 const char *frame_end_name(enum frame_end end)
@@ -156,62 +160,81 @@ static bool advance(struct walk *walk, struct stack *stack, uint64_t tick)
     return tick < walk->until;
 }
 
-static void take_payload(struct walk *walk, struct stack *stack, bool selected)
+static void take_payload(struct walk *walk, struct stack *stack, const struct payload *payload,
+                         bool selected)
 {
-    struct payload payload;
-    if (!payload_read(&walk->operands, &payload))
-        return;
-    if (payload.type == PAYLOAD_BLOCKED || payload.type == PAYLOAD_PREEMPTED) {
-        stack->away = payload.type;
+    if (payload->type == PAYLOAD_BLOCKED || payload->type == PAYLOAD_PREEMPTED) {
+        stack->away = payload->type;
         stack->away_since = stack->reached;
         stack->away_counted = stack->track.now - stack->idle;
     }
     if (selected && walk->visitor->payload)
-        walk->visitor->payload(walk->visitor, &stack->track, vector_last(&stack->frames), &payload);
+        walk->visitor->payload(walk->visitor, &stack->track, vector_last(&stack->frames), payload);
 }
 
-/* Takes any event, selected or not. */
-static void take_event(struct walk *walk, struct stack *stack, unsigned symbol, unsigned delta)
+static void take_pause(struct walk *walk, struct stack *stack, const struct event *event)
 {
-    uint64_t elapsed = delta == DELTA_LONG ? cursor_varint(&walk->long_deltas) : delta;
     uint64_t counted = stack->track.now - stack->idle;
-    uint64_t before = stack->reached;
-    bool selected = advance(walk, stack, before + elapsed);
-    struct cursor *operands = &walk->operands;
-    if (stack->away && symbol != EVENT_PAUSE)
+    bool selected = advance(walk, stack, event->tick);
+    if (!walk->raw)
+        stack->idle = stack->track.now - counted;
+    if (selected && walk->visitor->pause)
+        walk->visitor->pause(walk->visitor, &stack->track, MAX(event->since, walk->from));
+}
+
+/* Takes any other event of a run, selected or not. */
+static void take_event(struct walk *walk, struct stack *stack, const struct event *event)
+{
+    bool selected = advance(walk, stack, event->tick);
+    if (stack->away)
         end_absence(walk, stack);
-    switch (symbol) {
-    case EVENT_RETURN:
-    case EVENT_UNWOUND:
-    case EVENT_INFERRED:
-    case EVENT_CUT:
-        close_frame(walk, stack, selected ? symbol : END_OUTSIDE);
-        break;
-    case EVENT_ENTER_WIDE:
-    case EVENT_INHERIT:
-        open_frame(walk, stack, cursor_varint(operands), symbol == EVENT_ENTER_WIDE, selected);
-        break;
-    case EVENT_PAUSE:
-        if (!walk->raw)
-            stack->idle = stack->track.now - counted;
-        if (selected && walk->visitor->pause)
-            walk->visitor->pause(walk->visitor, &stack->track, MAX(before, walk->from));
-        break;
-    case EVENT_LOST: {
-        uint64_t count = cursor_varint(operands);
-        if (selected && walk->visitor->lose_events)
-            walk->visitor->lose_events(walk->visitor, &stack->track, count);
-        break;
+    if (event->type == EVENT_IS_ENTRY)
+        open_frame(walk, stack, event->entry.function, event->entry.is_call, selected);
+    else if (event->type == EVENT_IS_END)
+        close_frame(walk, stack, selected ? (enum frame_end)event->how : END_OUTSIDE);
+    else if (event->type == EVENT_IS_PAYLOAD)
+        take_payload(walk, stack, &event->payload, selected);
+    else if (selected && walk->visitor->lose_events)
+        walk->visitor->lose_events(walk->visitor, &stack->track, event->lost);
+}
+
+static void take_sample(struct walk *walk, const struct sample *sample)
+{
+    uint32_t id = MIN(sample->thread, trace_unknown_thread(walk->trace));
+    struct stack *stack = walk->threads.items[id].current;
+    if (!walk->threads.items[id].selected || sample->tick < walk->from ||
+        sample->tick >= walk->until)
+        return;
+    if (!stack || stack->occupant != id) {
+        struct track track = {TRACK_OF_NO_STACK, .thread = id, .is_own = true, .runner = id};
+        if (walk->visitor->sample)
+            walk->visitor->sample(walk->visitor, &track, &(struct frame){.function = NO_FUNCTION},
+                                  0, sample);
+        return;
     }
-    case EVENT_PAYLOAD:
-        take_payload(walk, stack, selected);
-        break;
-    default:
-        if (symbol >= EVENT_ENTER)
-            open_frame(walk, stack, symbol - EVENT_ENTER, true, selected);
-        else
-            walk->trace->damaged = true;
-    }
+    advance(walk, stack, walk->from);
+    if (walk->visitor->sample)
+        walk->visitor->sample(walk->visitor, &stack->track, &stack->frames.items[stack->shown - 1],
+                              stack->shown - 1, sample);
+}
+
+/* How much of a count is before `tick`. */
+static uint64_t amount_before(const struct count *count, uint64_t tick)
+{
+    if (tick > count->until)
+        return count->amount;
+    return tick > count->from ? (uint64_t)((unsigned __int128)count->amount * (tick - count->from) /
+                                           (count->until - count->from))
+                              : 0;
+}
+
+static void take_count(struct walk *walk, struct count count)
+{
+    uint32_t thread = MIN(count.thread, trace_unknown_thread(walk->trace));
+    count.amount = amount_before(&count, walk->until) - amount_before(&count, walk->from);
+    count.function = MIN(count.function, walk->unknown_function);
+    if (walk->visitor->count && walk->threads.items[thread].selected && walk->from < walk->until)
+        walk->visitor->count(walk->visitor, &count);
 }
 
 /* The first of the events from `at` up to `end` that enters a system call, or else `end`. */
@@ -226,23 +249,40 @@ static size_t next_system_call(const struct walk *walk, const uint16_t *symbols,
     return end;
 }
 
-/* Takes events from `run->at` on for as long as they are plain. */
-static void sprint(struct walk *walk, struct stack *stack, struct sprint *run)
+/* Takes the cursor's next events for as long as they are plain and selected. */
+static void sprint(struct walk *walk, struct stack *stack)
 {
+    const struct packed_events *packed = &walk->cursor.packed;
+    /* With false times in the block, frames may be outside the selection after all. */
+    if (packed->at >= packed->end || !walk->is_block_selected || stack->away ||
+        stack->shown != stack->frames.count || stack->track.now != packed->tick ||
+        packed->tick < walk->from || !walk->threads.items[stack->occupant].selected)
+        return;
+    if (walk->system_call <= packed->at)
+        walk->system_call = next_system_call(walk, packed->symbols, packed->at, packed->end);
     struct visitor *visitor = walk->visitor;
     struct frame *frames = stack->frames.items;
-    run->top = vector_last(&stack->frames);
-    run->floor = frames + MAX(stack->missing > 0, ledger_depth(&stack->ledger));
-    run->ceiling = frames + stack->frames.capacity - 1;
-    run->idle = stack->idle;
-    run->reads = stack->reads;
+    struct sprint run = {
+        .symbols = packed->symbols,
+        .deltas = packed->deltas,
+        .at = packed->at,
+        .count = MIN(walk->system_call, packed->end),
+        .top = vector_last(&stack->frames),
+        .floor = frames + MAX(stack->missing > 0, ledger_depth(&stack->ledger)),
+        .ceiling = frames + stack->frames.capacity - 1,
+        .function_count = walk->unknown_function,
+        .function_reads = walk->function_reads.items,
+        .idle = stack->idle,
+        .reads = stack->reads,
+    };
     if (visitor->sprint)
-        visitor->sprint(visitor, &stack->track, run);
+        visitor->sprint(visitor, &stack->track, &run);
     else
-        sprint_with(run, &stack->track, visitor, visitor->enter, visitor->leave);
-    stack->shown = stack->frames.count = run->top + 1 - frames;
-    stack->reads = run->reads;
+        sprint_with(&run, &stack->track, visitor, visitor->enter, visitor->leave);
+    stack->shown = stack->frames.count = run.top + 1 - frames;
+    stack->reads = run.reads;
     stack->reached = stack->track.now;
+    event_cursor_skip(&walk->cursor, run.at, stack->reached);
 }
 
 static struct stack *stack_numbered(struct walk *walk, uint32_t number)
@@ -309,44 +349,25 @@ static void match_depth(struct walk *walk, struct stack *stack, const struct eve
         push_frame(walk, stack, walk->unknown_function, false);
 }
 
-static void take_run(struct walk *walk, const struct event_block *block,
-                     const struct event_run *run, size_t first_event)
+static void begin_run(struct walk *walk, const struct event_run *run)
 {
     uint32_t thread = MIN(run->thread, trace_unknown_thread(walk->trace));
     walk->trace->damaged |= thread == trace_unknown_thread(walk->trace);
-    struct stack *stack = change_stack(walk, thread, run);
+    struct stack *stack = walk->stack = change_stack(walk, thread, run);
     advance(walk, stack, run->start);
     match_depth(walk, stack, run);
-    bool all_selected = advance(walk, stack, run->start) && block->last_tick < walk->until;
-
-    struct sprint events = {
-        .symbols = block->symbols,
-        .deltas = block->deltas,
-        .at = first_event,
-        .function_count = walk->unknown_function,
-        .function_reads = walk->function_reads.items,
-    };
-    for (size_t end = first_event + run->events; events.at < end; events.at++) {
-        if (events.count <= events.at)
-            events.count = next_system_call(walk, events.symbols, events.at, end);
-        /* With false times in the block, frames may be outside the selection after all. */
-        if (all_selected && stack->shown == stack->frames.count && !stack->away)
-            sprint(walk, stack, &events);
-        if (events.at < end)
-            take_event(walk, stack, events.symbols[events.at], events.deltas[events.at]);
-    }
+    advance(walk, stack, run->start);
 }
 
-static void take_block(struct walk *walk, const struct event_block *block)
+static void begin_block(struct walk *walk, const struct event *event, struct progress *progress)
 {
-    walk->long_deltas = cursor_over(block->long_deltas, block->long_deltas_size);
-    walk->operands = cursor_over(block->operands, block->operands_size);
-    size_t first_event = 0;
-    for (size_t i = 0; i < block->run_count && !must_stop(walk); i++) {
-        take_run(walk, block, &block->runs[i], first_event);
-        first_event += block->runs[i].events;
-    }
-    walk->trace->damaged |= walk->long_deltas.failed || walk->operands.failed;
+    progress_update(progress, "reading calls", event->block.position,
+                    walk->trace->index.blocks.count);
+    if (event->block.follows_loss)
+        vector_each (stack, &walk->stacks)
+            close_all_frames(walk, *stack, END_MISSING);
+    walk->is_block_selected = event->block.events->last_tick < walk->until;
+    walk->system_call = 0;
 }
 
 /* Ends what the file leaves open: it stops there, or the selection does. */
@@ -361,23 +382,39 @@ static void finish_stacks(struct walk *walk)
     }
 }
 
-static void take_blocks(struct walk *walk, struct progress *progress)
+static void take_events(struct walk *walk, struct progress *progress)
 {
-    struct block_stream *stream = block_stream_open(walk->trace, walk->until);
-    struct streamed_block block;
-    if (walk->trace->lead_in)
-        take_block(walk, walk->trace->lead_in);
-    while (!must_stop(walk) && !progress_is_cancelled(progress) &&
-           block_stream_next(stream, &block)) {
-        progress_update(progress, "reading calls", block.position, walk->trace->index.blocks.count);
-        /* Any stack may have changed in what was lost. */
-        if (block.follows_loss)
-            vector_each (stack, &walk->stacks)
-                close_all_frames(walk, *stack, END_MISSING);
-        take_block(walk, block.events);
+    for (struct event event; event_next(&walk->cursor, &event);) {
+        if (event.type == EVENT_IS_BLOCK)
+            begin_block(walk, &event, progress);
+        else if (event.type == EVENT_IS_RUN)
+            begin_run(walk, event.run);
+        else if (event.type == EVENT_IS_RUN_END)
+            walk->stack = NULL;
+        else if (event.type == EVENT_IS_SAMPLE)
+            take_sample(walk, &event.sample);
+        else if (event.type == EVENT_IS_COUNT)
+            take_count(walk, event.count);
+        else if (event.type == EVENT_IS_PAUSE)
+            take_pause(walk, walk->stack, &event);
+        else
+            take_event(walk, walk->stack, &event);
+        if (walk->stack)
+            sprint(walk, walk->stack);
+        else if (must_stop(walk) || progress_is_cancelled(progress))
+            break;
     }
-    block_stream_close(stream);
+    walk->trace->damaged |= walk->cursor.is_damaged;
     progress_finish(progress);
+}
+
+/* Calls that were counted at no known time are in the whole of a trace, but in no part. */
+static void take_timeless_counts(struct walk *walk)
+{
+    vector_each (attachment, &walk->trace->described.attachments)
+        if (attachment->type == ATTACHMENT_CALLS)
+            take_count(walk, (struct count){COUNT_CALLS, ANY_THREAD, attachment->function,
+                                            .amount = attachment->number});
 }
 
 uint64_t trace_tick_at(const struct trace *trace, uint64_t ns)
@@ -409,15 +446,23 @@ struct error *walk_trace(struct trace *trace, const struct selection *selection,
         .from = trace_tick_at(trace, selection->from_ns),
         .until = trace_tick_at(trace, selection->to_ns),
         .raw = selection->raw,
+        .cursor = {.decodes_ahead = true, .awaits_more = visitor->await_more, .is_patient = true},
     };
-    do {
+    event_cursor_start(&walk.cursor, trace,
+                       (struct trace_part){0, UINT64_MAX, walk.from, walk.until});
+    for (;;) {
         take_descriptions(&walk, selection);
-        take_blocks(&walk, progress);
-    } while (visitor->await_blocks && !must_stop(&walk) && !progress_is_cancelled(progress) &&
-             visitor->await_blocks(visitor));
+        take_events(&walk, progress);
+        if (!walk.cursor.awaits_more || must_stop(&walk) || progress_is_cancelled(progress))
+            break;
+        walk.cursor.awaits_more = visitor->await_more(visitor, walk.cursor.part.first_offset);
+    }
+    if (selection_is_whole(selection))
+        take_timeless_counts(&walk);
     if (!must_stop(&walk))
         finish_stacks(&walk);
 
+    event_cursor_free(&walk.cursor);
     vector_each (stack, &walk.stacks) {
         vector_free(&(*stack)->frames);
         vector_free(&(*stack)->ledger);

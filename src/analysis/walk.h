@@ -6,8 +6,9 @@
 #pragma once
 
 #include "analysis/off_cpu.h"
+#include "analysis/sample_path.h"
+#include "trace/counts.h"
 #include "trace/payload.h"
-#include "trace/reader.h"
 
 #define SELECTION_NO_END UINT64_MAX
 
@@ -83,6 +84,9 @@ struct track {
     struct off_cpu off_cpu;
 };
 
+/* The number of the track that comes with a sample of a thread that has no stack. */
+#define TRACK_OF_NO_STACK (UINT32_MAX - 1)
+
 /* One stretch that a thread spent off the processor, as far as it is selected. */
 struct absence {
     uint64_t start;       /* by the clock as it was; it ends at the track's `now` */
@@ -107,9 +111,16 @@ struct visitor {
                     const struct absence *absence);
     /* The thread has waited for the tracer, from `start` up to the track's `now`. */
     void (*pause)(struct visitor *self, const struct track *track, uint64_t start);
-    /* For a trace that grows, once its blocks are walked. True if it has replaced them with the
-     * next. */
-    bool (*await_blocks)(struct visitor *self);
+    /* `frame` is the innermost open one, at `depth`. The track's `now` has not reached the sample.
+     */
+    void (*sample)(struct visitor *self, const struct track *track, const struct frame *frame,
+                   size_t depth, const struct sample *sample);
+    /* Of one that reaches beyond the selection, the visitor gets a share by time. One that threads
+     * share is left out if a thread is selected. */
+    void (*count)(struct visitor *self, const struct count *count);
+    /* For a trace that grows, once it is walked up to `offset`. Takes in what has been written
+     * since, and returns whether still more may come. */
+    bool (*await_more)(struct visitor *self, uint64_t offset);
     bool stop; /* set it to end the walk soon, with frames left open */
 };
 

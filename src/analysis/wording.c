@@ -56,30 +56,12 @@ void real_as_text(double value, char text[static REAL_TEXT_SIZE])
     }
 }
 
-void sample_read_stack(const struct trace *trace, const struct payload *payload,
-                       sample_stack *stack)
+char *sample_text(const struct trace *trace, const struct sample *sample)
 {
-    struct cursor bytes = cursor_over(payload->bytes, payload->size);
-    struct sample_frame frame;
-    stack->count = 0;
-    while (stack->count < SAMPLE_MOST_FRAMES && sample_next_frame(&bytes, &frame)) {
-        frame.function = MIN(frame.function, trace_unknown_function(trace));
-        vector_push(stack, frame);
-    }
-    if (!stack->count)
-        vector_push(stack, (struct sample_frame){.function = trace_unknown_function(trace)});
-}
-
-char *sample_path(const struct trace *trace, const struct payload *payload)
-{
-    static const char arrow[] = " > ";
-    auto_vector sample_stack stack = {0};
-    sample_read_stack(trace, payload, &stack);
     buffer path = {0};
-    vector_each (frame, &stack) {
-        const char *name = trace_function_name(trace, frame->function);
-        buffer_bytes(&path, arrow, path.count ? strlen(arrow) : 0);
-        buffer_bytes(&path, name, strlen(name));
+    for (size_t i = 0; i < sample->depth; i++) {
+        buffer_text(&path, i ? " > " : "");
+        buffer_text(&path, trace_function_name(trace, sample->frames[i].function));
     }
     vector_push(&path, 0);
     return (char *)path.items;
@@ -114,7 +96,7 @@ static char *describe_argument(uint64_t value)
     return string_format("[arg %" PRIu64 " = 0x%" PRIx64 "]", value, value);
 }
 
-char *payload_describe(const struct trace *trace, const struct payload *payload)
+char *payload_describe(const struct payload *payload)
 {
     switch (payload->type) {
     case PAYLOAD_EVENT:
@@ -136,10 +118,6 @@ char *payload_describe(const struct trace *trace, const struct payload *payload)
     case PAYLOAD_RESULT: {
         auto_free char *text = values_text(payload);
         return string_format(payload->type == PAYLOAD_VALUES ? "(%s)" : "-> %s", text);
-    }
-    case PAYLOAD_SAMPLE: {
-        auto_free char *path = sample_path(trace, payload);
-        return string_format("kernel sample: %s", path);
     }
     case PAYLOAD_KERNEL_LOST:
         return string_format("[%" PRIu64 " kernel record%s lost]", payload->number,

@@ -4,6 +4,7 @@
 
 #include "trace/payload.h"
 #include "trace/reader.h"
+#include "trace/samples.h"
 
 /* Whether the traced program itself put it there: an event, a counter, a frame or a flow. */
 bool payload_is_marker(const struct payload *payload);
@@ -38,13 +39,8 @@ enum {
 /* With the fewest digits that read back as the same number. */
 void real_as_text(double value, char text[static REAL_TEXT_SIZE]);
 
-/* Replaces `stack` with a sample's frames, the outermost first. There is at least one, and each has
- * a function of the trace. */
-void sample_read_stack(const struct trace *trace, const struct payload *payload,
-                       sample_stack *stack);
-
-/* `outer > inner`. */
-char *sample_path(const struct trace *trace, const struct payload *payload);
+/* Its own frames, as `outer > inner`. */
+char *sample_text(const struct trace *trace, const struct sample *sample);
 
 /* One line, such as `event "ready"` or `counter queue = 3`. NULL for a type that has no line. */
-char *payload_describe(const struct trace *trace, const struct payload *payload);
+char *payload_describe(const struct payload *payload);

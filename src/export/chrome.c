@@ -217,7 +217,7 @@ static void marker(struct timeline_writer *writer, const struct timeline_lane *l
         write_counter(chrome, ns, payload);
         return;
     }
-    auto_free char *title = marker_title(chrome->trace, payload);
+    auto_free char *title = marker_title(payload);
     if (payload_is_event(payload))
         write_event(chrome, title, ns, payload);
     else if (payload_is_flow(payload))
@@ -247,19 +247,20 @@ static void off_cpu(struct timeline_writer *writer, const struct timeline_lane *
     buffer_text(begin_named_event(chrome, 'e', name, stretch->end_ns), rest);
 }
 
-static void sample(struct timeline_writer *writer, const struct timeline_lane *lane,
-                   const struct stretch *stretch, const struct payload *payload)
+static void write_sample(struct timeline_writer *writer, const struct timeline_lane *lane,
+                         const struct stretch *stretch, const struct sample *sample,
+                         const struct sample_path *path)
 {
     struct chrome *chrome = use_lane(writer, lane);
-    auto_vector sample_stack stack = {0};
-    sample_read_stack(chrome->trace, payload, &stack);
-    auto_free char *name =
-        string_format("%s_[k]", trace_function_name(chrome->trace, vector_last(&stack)->function));
-    auto_free char *path = sample_path(chrome->trace, payload);
+    bool is_kernel = !sample_has_share(sample);
+    auto_free char *name = string_format(
+        "%s%s", trace_function_name(chrome->trace, vector_last(&path->steps)->function),
+        is_kernel ? "_[k]" : "");
+    auto_free char *stack = sample_text(chrome->trace, sample);
     use_ids(chrome, stretch->thread->pid, stretch->thread->tid);
-    buffer *out = begin_instant(chrome, "kernel", name, stretch->end_ns);
+    buffer *out = begin_instant(chrome, is_kernel ? "kernel" : "sample", name, stretch->end_ns);
     append_literal(out, ",\"args\":{\"stack\":");
-    text_append_json(out, path);
+    text_append_json(out, stack);
     append_literal(out, "}}");
 }
 
@@ -286,7 +287,7 @@ struct error *export_chrome(struct export_job *job)
                    .marker = marker,
                    .loss = loss,
                    .off_cpu = off_cpu,
-                   .sample = sample},
+                   .sample = write_sample},
         .trace = job->trace,
         .names = names,
     };

@@ -27,7 +27,7 @@ struct export_job {
 /* Chrome's trace event JSON: a timeline by the clock as it was, with a track for each stack. */
 must_check struct error *export_chrome(struct export_job *job);
 
-/* The same timeline as Perfetto's packets, with the scheduler's switches and kernel samples. */
+/* The same timeline as Perfetto's packets, with the scheduler's switches and the samples. */
 must_check struct error *export_perfetto(struct export_job *job);
 
 /* The same as speedscope's JSON, with a profile for each stack. */

@@ -332,7 +332,7 @@ static void marker(struct timeline_writer *writer, const struct timeline_lane *l
         return;
     }
     buffer *out = &writer->sink.pending;
-    auto_free char *title = marker_title(perfetto->trace, payload);
+    auto_free char *title = marker_title(payload);
     size_t packet = begin_packet(perfetto, lane, ns);
     size_t event = begin_event(out, TYPE_INSTANT);
     proto_text(out, FIELD_NAME, title);

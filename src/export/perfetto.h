@@ -50,4 +50,5 @@ void perfetto_intern_text(buffer *out, unsigned table, uint64_t id, const char *
 
 void perfetto_write_running(struct timeline_writer *writer, const struct stretch *stretch);
 void perfetto_write_sample(struct timeline_writer *writer, const struct timeline_lane *lane,
-                           const struct stretch *stretch, const struct payload *payload);
+                           const struct stretch *stretch, const struct sample *sample,
+                           const struct sample_path *path);

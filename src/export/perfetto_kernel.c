@@ -1,5 +1,4 @@
-/* The scheduler's switches and kernel samples, as Perfetto would have recorded them itself. */
-#include "analysis/wording.h"
+/* The scheduler's switches and the samples, as Perfetto would have recorded them itself. */
 #include "export/perfetto.h"
 
 enum {
@@ -28,6 +27,7 @@ enum {
     SAMPLE_MODE = 5,
     SAMPLE_COUNT = 6,
     MODE_KERNEL = 1,
+    MODE_USER = 2,
 
     INTERNED_FUNCTION_NAME = 5,
     INTERNED_FRAME = 6,
@@ -131,32 +131,25 @@ static void intern_frame(struct perfetto *perfetto, uint32_t id)
 }
 
 /* Each sample has a stack of its own: Perfetto merges equal ones, and we need remember none. */
-static void intern_stack(struct perfetto *perfetto, const struct timeline_lane *lane,
-                         const struct payload *payload)
+static void intern_stack(struct perfetto *perfetto, const struct sample_path *path)
 {
-    auto_vector sample_stack kernel = {0};
-    sample_read_stack(perfetto->trace, payload, &kernel);
-    auto_vector VECTOR(uint32_t) functions = {0};
-    vector_each (slice, &lane->open)
-        vector_push(&functions, slice->function);
-    vector_each (frame, &kernel)
-        vector_push(&functions, frame->function);
-
     buffer *out = &perfetto->writer.sink.pending;
     size_t interned = proto_begin(out, PACKET_INTERNED);
-    vector_each (function, &functions)
-        intern_frame(perfetto, *function);
+    vector_each (step, &path->steps)
+        intern_frame(perfetto, step->function);
     size_t stack = proto_begin(out, INTERNED_STACK);
     proto_number(out, ENTRY_ID, perfetto->samples);
-    vector_each (function, &functions)
-        proto_number(out, STACK_FRAME, *function + 1);
+    vector_each (step, &path->steps)
+        proto_number(out, STACK_FRAME, step->function + 1);
     proto_end(out, stack);
     proto_end(out, interned);
 }
 
 void perfetto_write_sample(struct timeline_writer *writer, const struct timeline_lane *lane,
-                           const struct stretch *stretch, const struct payload *payload)
+                           const struct stretch *stretch, const struct sample *sample,
+                           const struct sample_path *path)
 {
+    (void)lane;
     struct perfetto *perfetto = (struct perfetto *)writer;
     buffer *out = &writer->sink.pending;
     if (!perfetto->samples++)
@@ -165,15 +158,14 @@ void perfetto_write_sample(struct timeline_writer *writer, const struct timeline
     size_t packet = proto_begin(out, TRACE_PACKET);
     proto_number(out, PACKET_TIME, stretch->end_ns);
     proto_number(out, PACKET_SEQUENCE, SAMPLE_SEQUENCE);
-    intern_stack(perfetto, lane, payload);
-    size_t sample = proto_begin(out, PACKET_SAMPLE);
+    intern_stack(perfetto, path);
+    size_t fields = proto_begin(out, PACKET_SAMPLE);
     proto_number(out, SAMPLE_PROCESSOR, processor);
     proto_number(out, SAMPLE_PID, stretch->thread->pid);
     proto_number(out, SAMPLE_TID, stretch->thread->tid);
     proto_number(out, SAMPLE_STACK, perfetto->samples);
-    proto_number(out, SAMPLE_MODE, MODE_KERNEL);
-    proto_number(out, SAMPLE_COUNT,
-                 *map_insert(&perfetto->sampled_ns, processor) += payload->number);
-    proto_end(out, sample);
+    proto_number(out, SAMPLE_MODE, sample->flags & SAMPLE_IN_KERNEL ? MODE_KERNEL : MODE_USER);
+    proto_number(out, SAMPLE_COUNT, *map_insert(&perfetto->sampled_ns, processor) += sample->ns);
+    proto_end(out, fields);
     proto_end(out, packet);
 }

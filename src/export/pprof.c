@@ -179,8 +179,7 @@ static void add_sample(struct pprof *pprof, const struct tree *tree, const struc
 /* Their callers are unknown, so each function is a path of its own. */
 static void add_untimed_calls(const struct trace *trace, struct tree *tree)
 {
-    auto_free uint64_t *calls = allocate(trace->names.count, sizeof *calls);
-    trace_untimed_calls(trace, calls);
+    const uint64_t *calls = tree->untimed_calls;
     for (uint32_t function = 0; function < trace->names.count; function++)
         if (calls[function])
             vector_push(&tree->nodes, (struct tree_node){function, .calls = calls[function]});
@@ -192,7 +191,7 @@ struct error *export_pprof(struct export_job *job)
     struct error *error = paths_build(job, NULL, &tree);
     if (error)
         return error;
-    if (selection_is_whole(&job->selection) && !job->least_ns)
+    if (!job->least_ns)
         add_untimed_calls(job->trace, &tree);
 
     auto_free bool *has_location = allocate(job->trace->names.count, sizeof *has_location);

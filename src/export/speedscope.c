@@ -1,7 +1,6 @@
-/* speedscope's own JSON: an evented profile for each lane, and one for its kernel samples. */
+/* speedscope's own JSON: an evented profile for each lane, and one for each kind of its samples. */
 #include <inttypes.h>
 
-#include "analysis/wording.h"
 #include "base/text.h"
 #include "export/spool.h"
 #include "export/timeline.h"
@@ -19,7 +18,7 @@ struct profile {
 };
 
 struct lane_profiles {
-    struct profile calls, samples;
+    struct profile calls, samples, kernel_samples;
 };
 
 struct speedscope {
@@ -42,11 +41,14 @@ static buffer *begin_profile(struct speedscope *speedscope, const struct timelin
 {
     profile->part = ++speedscope->parts;
     buffer *out = spool_part(&speedscope->spool, profile->part - 1);
-    bool is_samples = profile == &speedscope->lanes.items[lane->number].samples;
+    const struct lane_profiles *own = &speedscope->lanes.items[lane->number];
+    const char *kind = profile == &own->calls     ? ""
+                       : profile == &own->samples ? "samples of "
+                                                  : "kernel samples of ";
     auto_free char *name = lane_name(lane);
     auto_free char *title =
-        string_format("%s%s%s(%s %" PRIu32 ")", is_samples ? "kernel samples of " : "", name,
-                      *name ? " " : "", lane->is_coroutine ? "process" : "thread",
+        string_format("%s%s%s(%s %" PRIu32 ")", kind, name, *name ? " " : "",
+                      lane->is_coroutine ? "process" : "thread",
                       lane->is_coroutine ? lane->thread->pid : lane->thread->tid);
     buffer_text(out, profile->part > 1 ? ",\n" : "\n");
     append_literal(out, "{\"type\":\"evented\",\"unit\":\"nanoseconds\",\"name\":");
@@ -110,23 +112,19 @@ static void off_cpu(struct timeline_writer *writer, const struct timeline_lane *
 }
 
 /* A sample lasts as long as it stands for, so it cannot lie among the calls. */
-static void sample(struct timeline_writer *writer, const struct timeline_lane *lane,
-                   const struct stretch *stretch, const struct payload *payload)
+static void write_sample(struct timeline_writer *writer, const struct timeline_lane *lane,
+                         const struct stretch *stretch, const struct sample *sample,
+                         const struct sample_path *path)
 {
     struct speedscope *speedscope = (struct speedscope *)writer;
-    struct profile *profile = &speedscope->lanes.items[lane->number].samples;
-    auto_vector sample_stack kernel = {0};
-    sample_read_stack(speedscope->trace, payload, &kernel);
+    struct lane_profiles *own = &speedscope->lanes.items[lane->number];
+    struct profile *profile = sample_has_share(sample) ? &own->samples : &own->kernel_samples;
     uint64_t start_ns = MAX(stretch->end_ns, profile->last_ns);
-    uint64_t end_ns = start_ns + MIN(payload->number, UINT32_MAX);
-    vector_each (slice, &lane->open)
-        write_event(speedscope, lane, profile, 'O', slice->function, start_ns);
-    vector_each (frame, &kernel)
-        write_event(speedscope, lane, profile, 'O', frame->function, start_ns);
-    for (size_t i = kernel.count; i--;)
-        write_event(speedscope, lane, profile, 'C', kernel.items[i].function, end_ns);
-    for (size_t i = lane->open.count; i--;)
-        write_event(speedscope, lane, profile, 'C', lane->open.items[i].function, end_ns);
+    uint64_t end_ns = start_ns + MIN(sample->ns, UINT32_MAX);
+    vector_each (step, &path->steps)
+        write_event(speedscope, lane, profile, 'O', step->function, start_ns);
+    for (size_t i = path->steps.count; i--;)
+        write_event(speedscope, lane, profile, 'C', path->steps.items[i].function, end_ns);
 }
 
 static void end_profile(struct speedscope *speedscope, const struct profile *profile)
@@ -165,7 +163,7 @@ struct error *export_speedscope(struct export_job *job)
                    .begin = begin,
                    .end = end,
                    .off_cpu = job->off_cpu ? off_cpu : NULL,
-                   .sample = sample,
+                   .sample = write_sample,
                    .nests_off_cpu = true},
         .trace = job->trace,
         .places = places,
@@ -180,6 +178,7 @@ struct error *export_speedscope(struct export_job *job)
     vector_each (lane, &speedscope.lanes) {
         end_profile(&speedscope, &lane->calls);
         end_profile(&speedscope, &lane->samples);
+        end_profile(&speedscope, &lane->kernel_samples);
     }
     spool_close(&speedscope.spool);
 

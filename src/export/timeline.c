@@ -32,6 +32,7 @@ struct timeline {
     VECTOR(struct timeline_lane *) lanes;
     uint32_t track; /* the latest, and its lane */
     struct timeline_lane *lane;
+    struct sample_path path;
 };
 
 const char *marker_kind(const struct payload *payload)
@@ -45,11 +46,11 @@ const char *marker_kind(const struct payload *payload)
     return payload->type == PAYLOAD_FRAME ? "frame" : "argument";
 }
 
-char *marker_title(const struct trace *trace, const struct payload *payload)
+char *marker_title(const struct payload *payload)
 {
     bool is_text;
-    auto_free char *whole = payload_is_event(payload) ? event_content(payload, &is_text)
-                                                      : payload_describe(trace, payload);
+    auto_free char *whole =
+        payload_is_event(payload) ? event_content(payload, &is_text) : payload_describe(payload);
     size_t size = text_fitting_bytes(whole, MOST_TITLE_WIDTH);
     return string_format("%.*s%s", (int)size, whole, whole[size] ? "…" : size ? "" : "event");
 }
@@ -65,7 +66,8 @@ static struct timeline_lane *find_lane(struct timeline *timeline, const struct t
     const struct trace_thread *thread =
         &timeline->job->trace->described.threads.items[track->thread];
     uint64_t owner = track->is_own ? thread->id : (thread->pid & (INT32_MAX >> 1)) | 1U << 30;
-    uint64_t *place = map_insert(&timeline->lane_places, owner << 32 | track->stack);
+    uint64_t *place =
+        map_insert(&timeline->lane_places, owner << 32 | (track->is_own ? 0 : track->stack));
     if (*place)
         return timeline->lanes.items[*place - 1];
     struct timeline_lane *lane = allocate(1, sizeof *lane);
@@ -209,12 +211,6 @@ static void take_kernel_payload(struct timeline *timeline, struct runner *runner
         runner->running.start_ns = runner->running.end_ns;
         runner->is_on_known_processor = true;
         break;
-    case PAYLOAD_SAMPLE:
-        if (!timeline->job->least_ns)
-            begin_open_slices(timeline);
-        if (timeline->writer->sample)
-            timeline->writer->sample(timeline->writer, timeline->lane, &runner->running, payload);
-        break;
     case PAYLOAD_KERNEL_LOST:
         timeline->job->kernel_lost += payload->number;
         report_loss(timeline, runner->running.end_ns, "kernel records lost", payload->number);
@@ -271,6 +267,27 @@ static void take_payload(struct visitor *visitor, const struct track *track, str
     drain(timeline);
 }
 
+static void take_sample(struct visitor *visitor, const struct track *track,
+                        const struct frame *frame, size_t depth, const struct sample *sample)
+{
+    struct timeline *timeline = (struct timeline *)visitor;
+    struct export_job *job = timeline->job;
+    if (!timeline->writer->sample || !sample_is_work(sample))
+        return;
+    sample_path_join(&timeline->path, job->trace, sample, OPEN_CALLS(frame, depth));
+    if (!timeline->path.steps.count)
+        return;
+    timeline->track = NO_TRACK;
+    timeline->lane = find_lane(timeline, track);
+    struct stretch stretch = timeline->runners[track->runner].running;
+    stretch.thread = &job->trace->described.threads.items[track->runner];
+    stretch.end_ns = MAX(cost_ticks_ns(&timeline->cost, sample->tick), timeline->lane->last_ns);
+    if (!job->least_ns)
+        begin_open_slices(timeline);
+    timeline->writer->sample(timeline->writer, timeline->lane, &stretch, sample, &timeline->path);
+    drain(timeline);
+}
+
 static void take_absence(struct visitor *visitor, const struct track *track,
                          const struct frame *frame, const struct absence *absence)
 {
@@ -313,6 +330,7 @@ struct error *timeline_write(struct export_job *job, struct timeline_writer *wri
                     .sprint = sprint,
                     .lose_events = lose_events,
                     .payload = take_payload,
+                    .sample = take_sample,
                     .absence = take_absence,
                     .pause = take_pause},
         .job = job,
@@ -333,5 +351,6 @@ struct error *timeline_write(struct export_job *job, struct timeline_writer *wri
     }
     vector_free(&timeline.lanes);
     map_free(&timeline.lane_places);
+    sample_path_free(&timeline.path);
     return error;
 }

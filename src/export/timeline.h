@@ -60,9 +60,10 @@ struct timeline_writer {
     void (*off_cpu)(struct timeline_writer *self, const struct timeline_lane *lane,
                     const struct stretch *stretch);
     void (*on_cpu)(struct timeline_writer *self, const struct stretch *stretch);
-    /* `stretch` is the one so far, and ends at the sample. */
+    /* Of the program at work. `stretch` is the one so far, and ends at the sample. */
     void (*sample)(struct timeline_writer *self, const struct timeline_lane *lane,
-                   const struct stretch *stretch, const struct payload *payload);
+                   const struct stretch *stretch, const struct sample *sample,
+                   const struct sample_path *path);
     /* The writer shows time off the processor within the open slices, so they must have begun. */
     bool nests_off_cpu;
 };
@@ -73,7 +74,7 @@ must_check struct error *timeline_write(struct export_job *job, struct timeline_
 const char *marker_kind(const struct payload *payload);
 
 /* The name of a marker's instant, which is short. The caller frees it. */
-char *marker_title(const struct trace *trace, const struct payload *payload);
+char *marker_title(const struct payload *payload);
 
 /* The caller frees it. It is "" for a thread without a name. */
 char *lane_name(const struct timeline_lane *lane);

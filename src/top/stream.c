@@ -6,7 +6,7 @@ static void take_descriptions(struct stream *stream, struct cursor payload)
 {
     struct descriptions *described = &stream->trace.described;
     auto_vector buffer entries = {0};
-    if (column_read(stream->unpacker, &payload, RECORD_MOST_BYTES, &entries))
+    if (column_read(stream->cursor.unpacker, &payload, RECORD_MOST_BYTES, &entries))
         descriptions_read(described, &entries);
     /* The first tells the process. A server may start any number more. */
     described->skips_threads = described->threads.count > 0;
@@ -17,13 +17,24 @@ static void take_descriptions(struct stream *stream, struct cursor payload)
     *newest = described->clock.ticks;
 }
 
-static void take_block(struct stream *stream, struct cursor payload)
+static void tally_what_is_due(struct stream *stream)
 {
-    if (!block_decode(stream->unpacker, payload, &stream->block))
-        return;
     struct cost cost = cost_of_trace(&stream->trace, false);
-    tally_block(&stream->tally, &stream->block.events, &stream->trace, &cost);
-    stream->now = MAX(stream->now, stream->block.events.last_tick);
+    tally_events(&stream->tally, &stream->cursor, &cost);
+}
+
+static void take_record(struct stream *stream, enum record_type type, struct cursor payload)
+{
+    if (type == RECORD_DESCRIPTIONS) {
+        take_descriptions(stream, payload);
+        event_cursor_settle(&stream->cursor, stream->clocks[0]);
+    } else if (type != RECORD_BLOCK) {
+        event_cursor_feed(&stream->cursor, type, payload);
+    } else if (block_decode(stream->cursor.unpacker, payload, &stream->block)) {
+        event_cursor_feed_block(&stream->cursor, &stream->block.events);
+        stream->now = MAX(stream->now, stream->block.events.last_tick);
+    }
+    tally_what_is_due(stream);
 }
 
 void stream_catch_up(struct stream *stream)
@@ -32,17 +43,15 @@ void stream_catch_up(struct stream *stream)
     size_t at = stream->is_past_header ? 0 : TRACE_HEADER_SIZE;
     if (unread->count <= at)
         return;
-    stream->is_past_header = true;
-    stream->unpacker = stream->unpacker ? stream->unpacker : ZSTD_createDCtx();
+    if (!stream->is_past_header)
+        event_cursor_start(&stream->cursor, &stream->trace, WHOLE_TRACE);
+    stream->is_past_header = stream->cursor.awaits_more = true;
     struct record_header header;
     while (unread->count - at >= RECORD_HEADER_SIZE &&
            record_parse_header(unread->items + at, &header) &&
            unread->count - at - RECORD_HEADER_SIZE >= header.size) {
-        struct cursor payload = cursor_over(unread->items + at + RECORD_HEADER_SIZE, header.size);
-        if (header.type == RECORD_DESCRIPTIONS)
-            take_descriptions(stream, payload);
-        else if (header.type == RECORD_BLOCK)
-            take_block(stream, payload);
+        take_record(stream, header.type,
+                    cursor_over(unread->items + at + RECORD_HEADER_SIZE, header.size));
         at += RECORD_HEADER_SIZE + header.size;
     }
     unread->count -= at;
@@ -107,7 +116,7 @@ void stream_describe(struct stream *stream, bool ends_interval, struct snapshot 
 void stream_free(struct stream *stream)
 {
     vector_free(&stream->unread);
-    ZSTD_freeDCtx(stream->unpacker);
+    event_cursor_free(&stream->cursor);
     decoded_block_free(&stream->block);
     descriptions_free(&stream->trace.described);
     tally_free(&stream->tally);

@@ -8,7 +8,7 @@
 struct stream {
     buffer unread; /* the caller appends the trace's bytes */
     bool is_past_header;
-    ZSTD_DCtx *unpacker;
+    struct event_cursor cursor;
     struct decoded_block block;
     struct trace trace; /* only what is `described` */
     struct tally tally;

@@ -86,21 +86,21 @@ static void leave(struct tally *tally, struct live_stack *stack, bool is_timed,
     histogram_add(&function->durations, whole_ns(ns));
 }
 
-static void take_event(struct tally *tally, struct live_stack *stack, unsigned symbol,
-                       struct cursor *operands, const struct cost *cost)
+/* Any event of a run but a pause. */
+static inline void take_event(struct tally *tally, struct live_stack *stack,
+                              const struct event *event, const struct cost *cost)
 {
-    struct payload payload;
+    run_until(tally, stack, event->tick);
     stack->is_away = false;
-    if (symbol >= EVENT_ENTER) {
-        enter(tally, stack, symbol - EVENT_ENTER, true);
-    } else if (symbol <= EVENT_CUT) {
-        leave(tally, stack, symbol == EVENT_RETURN || symbol == EVENT_UNWOUND, cost);
-    } else if (symbol == EVENT_ENTER_WIDE || symbol == EVENT_INHERIT) {
-        enter(tally, stack, cursor_varint(operands), symbol == EVENT_ENTER_WIDE);
-    } else if (symbol == EVENT_LOST) {
-        tally->lost_events += cursor_varint(operands);
-    } else if (symbol == EVENT_PAYLOAD && payload_read(operands, &payload)) {
-        stack->is_away = payload.type == PAYLOAD_BLOCKED || payload.type == PAYLOAD_PREEMPTED;
+    if (event->type == EVENT_IS_ENTRY) {
+        enter(tally, stack, event->entry.function, event->entry.is_call);
+    } else if (event->type == EVENT_IS_END) {
+        leave(tally, stack, event->how == EVENT_RETURN || event->how == EVENT_UNWOUND, cost);
+    } else if (event->type == EVENT_IS_LOSS) {
+        tally->lost_events += event->lost;
+    } else {
+        uint32_t type = event->payload.type;
+        stack->is_away = type == PAYLOAD_BLOCKED || type == PAYLOAD_PREEMPTED;
         tally->knows_switches |= stack->is_away;
     }
 }
@@ -137,32 +137,37 @@ static struct live_stack *change_stack(struct tally *tally, const struct event_r
     return stack;
 }
 
-void tally_block(struct tally *tally, const struct event_block *block, const struct trace *trace,
-                 const struct cost *cost)
+/* The thread may have ended. If not, it has no time to be charged until its next run. */
+static void end_run(struct tally *tally, struct live_stack *stack, uint32_t thread)
 {
+    if (stack->frames.count)
+        return;
+    stack->occupant = NO_THREAD;
+    map_remove(&tally->occupied, thread);
+}
+
+static void take_count(struct tally *tally, const struct count *count)
+{
+    if (count->type == COUNT_CALLS && count->function < tally->functions.count)
+        tally->functions.items[count->function].untimed_calls += count->amount;
+}
+
+void tally_events(struct tally *tally, struct event_cursor *cursor, const struct cost *cost)
+{
+    const struct trace *trace = cursor->trace;
     for (uint32_t id = tally->functions.count; id < trace->described.functions.count; id++)
         vector_push(&tally->functions, (struct function_tally){.reads = function_reads(trace, id)});
-    struct cursor long_deltas = cursor_over(block->long_deltas, block->long_deltas_size);
-    struct cursor operands = cursor_over(block->operands, block->operands_size);
-    size_t at = 0;
-    for (const struct event_run *run = block->runs; run < block->runs + block->run_count; run++) {
-        struct live_stack *stack = change_stack(tally, run);
-        for (size_t end = at + run->events; at < end; at++) {
-            unsigned delta = block->deltas[at];
-            uint64_t tick =
-                stack->reached + (delta == DELTA_LONG ? cursor_varint(&long_deltas) : delta);
-            if (block->symbols[at] == EVENT_PAUSE) {
-                skip_until(tally, stack, tick);
-                continue;
-            }
-            run_until(tally, stack, tick);
-            take_event(tally, stack, block->symbols[at], &operands, cost);
-        }
-        /* The thread may have ended. If not, it has no time to be charged until its next run. */
-        if (!stack->frames.count) {
-            stack->occupant = NO_THREAD;
-            map_remove(&tally->occupied, run->thread);
-        }
+    for (struct event event; event_next(cursor, &event);) {
+        if (event.type == EVENT_IS_RUN)
+            tally->stack = change_stack(tally, event.run);
+        else if (event.type == EVENT_IS_RUN_END)
+            end_run(tally, tally->stack, event.run->thread);
+        else if (event.type == EVENT_IS_PAUSE)
+            skip_until(tally, tally->stack, event.tick);
+        else if (event.type == EVENT_IS_COUNT)
+            take_count(tally, &event.count);
+        else if (event.type >= EVENT_IS_ENTRY && event.type <= EVENT_IS_PAYLOAD)
+            take_event(tally, tally->stack, &event, cost);
     }
 }
 
@@ -170,8 +175,8 @@ static void close_function(struct function_tally *function, bool is_muted, const
 {
     struct snapshot_row row = function->row;
     row.is_muted = is_muted;
-    row.calls = function->calls;
-    row.all_calls += function->calls;
+    row.calls = function->calls + function->untimed_calls;
+    row.all_calls += row.calls;
     uint64_t timed_calls = function->reads == READS_OF_TIMED ? function->calls : 0;
     row.self_ns = whole_ns(cost_self_ns(
         cost, (struct frame_sum){function->self_ticks, timed_calls, function->children}));

@@ -8,11 +8,12 @@
 #include "analysis/histogram.h"
 #include "base/map.h"
 #include "top/snapshot.h"
+#include "trace/event_cursor.h"
 
 struct function_tally {
     /* Signed: what was charged to a silent thread is taken back if its events were only late. */
     int64_t self_ticks, off_cpu_ticks;
-    uint64_t calls, children, ended;
+    uint64_t calls, untimed_calls, children, ended;
     unsigned reads; /* of the clock, by each call */
     double ended_ns;
     struct histogram durations;
@@ -23,15 +24,16 @@ struct function_tally {
 struct tally {
     VECTOR(struct function_tally) functions; /* by id */
     VECTOR(struct live_stack *) stacks;
-    struct map stack_places; /* a stack's number -> 1 + its place in `stacks` */
-    struct map occupied;     /* a thread -> the same, while it is on a stack with frames */
+    struct map stack_places;  /* a stack's number -> 1 + its place in `stacks` */
+    struct map occupied;      /* a thread -> the same, while it is on a stack with frames */
+    struct live_stack *stack; /* of the run at hand */
     uint64_t lost_events;
     bool knows_switches;
 };
 
-/* Events of functions that the trace has not described are charged to nothing. */
-void tally_block(struct tally *tally, const struct event_block *block, const struct trace *trace,
-                 const struct cost *cost);
+/* Takes all that the cursor has. Events of functions that its trace has not described are charged
+ * to nothing. */
+void tally_events(struct tally *tally, struct event_cursor *cursor, const struct cost *cost);
 
 /* Ends the interval at tick `now`, and sets the figures in each function's `row`. Events from after
  * `settled` may be yet to come. */

@@ -12,11 +12,10 @@ struct slot {
     bool whole;
 };
 
-/* Block N of the index is decoded into slot N modulo SLOT_COUNT. */
+/* Block N of the index is decoded ahead into slot N modulo SLOT_COUNT. */
 struct block_stream {
-    struct trace *trace;
+    const struct trace *trace;
     uint64_t last_tick;
-    size_t next; /* the position that the caller gets next */
 
     ZSTD_DCtx *unpacker;
     buffer payload;
@@ -35,10 +34,9 @@ static bool is_wanted(const struct block_stream *stream, size_t position)
     return stream->trace->index.blocks.items[position].summary.first_tick <= stream->last_tick;
 }
 
-static void decode(struct block_stream *stream, size_t position)
+static void decode(struct block_stream *stream, size_t position, struct slot *slot)
 {
     const struct trace *trace = stream->trace;
-    struct slot *slot = &stream->slots[position % SLOT_COUNT];
     buffer *payload = &stream->payload;
     slot->whole =
         is_wanted(stream, position) &&
@@ -58,7 +56,7 @@ static void *decode_ahead(void *argument)
             continue;
         }
         pthread_mutex_unlock(&stream->lock);
-        decode(stream, position);
+        decode(stream, position, &stream->slots[position % SLOT_COUNT]);
         pthread_mutex_lock(&stream->lock);
         stream->decoded++;
         pthread_cond_signal(&stream->changed);
@@ -67,22 +65,24 @@ static void *decode_ahead(void *argument)
     return NULL;
 }
 
-struct block_stream *block_stream_open(struct trace *trace, uint64_t last_tick)
+struct block_stream *block_stream_open(const struct trace *trace, size_t first, uint64_t last_tick,
+                                       bool decodes_ahead)
 {
     struct block_stream *stream = allocate(1, sizeof *stream);
     stream->trace = trace;
     stream->last_tick = last_tick;
+    stream->decoded = stream->released = first;
     stream->unpacker = ZSTD_createDCtx();
     pthread_mutex_init(&stream->lock, NULL);
     pthread_cond_init(&stream->changed, NULL);
-    stream->has_thread = trace->index.blocks.count > SLOT_COUNT && !trace->followed &&
+    stream->has_thread = decodes_ahead && trace->index.blocks.count > first + SLOT_COUNT &&
                          pthread_create(&stream->thread, NULL, decode_ahead, stream) == 0;
     return stream;
 }
 
-/* Gives up the slots of all earlier positions. */
-static const struct slot *await_slot(struct block_stream *stream, size_t position)
+const struct event_block *block_stream_get(struct block_stream *stream, size_t position)
 {
+    struct slot *slot = &stream->slots[stream->has_thread ? position % SLOT_COUNT : 0];
     if (stream->has_thread) {
         pthread_mutex_lock(&stream->lock);
         stream->released = position;
@@ -91,37 +91,15 @@ static const struct slot *await_slot(struct block_stream *stream, size_t positio
             pthread_cond_wait(&stream->changed, &stream->lock);
         pthread_mutex_unlock(&stream->lock);
     } else {
-        decode(stream, position);
+        decode(stream, position, slot);
     }
-    return &stream->slots[position % SLOT_COUNT];
-}
-
-static bool follows_gap(const struct trace_index *index, size_t position)
-{
-    const struct indexed_block *block = &index->blocks.items[position];
-    return block->summary.number != (position ? block[-1].summary.number + 1 : index->first_number);
-}
-
-bool block_stream_next(struct block_stream *stream, struct streamed_block *block)
-{
-    struct trace *trace = stream->trace;
-    bool lost = false;
-    while (stream->next < trace->index.blocks.count) {
-        size_t position = stream->next++;
-        const struct slot *slot = await_slot(stream, position);
-        lost |= follows_gap(&trace->index, position);
-        lost |= is_wanted(stream, position) && !slot->whole;
-        trace->damaged |= lost;
-        if (slot->whole) {
-            *block = (struct streamed_block){&slot->block.events, position, lost};
-            return true;
-        }
-    }
-    return false;
+    return slot->whole ? &slot->block.events : NULL;
 }
 
 void block_stream_close(struct block_stream *stream)
 {
+    if (!stream)
+        return;
     if (stream->has_thread) {
         pthread_mutex_lock(&stream->lock);
         stream->closing = true;

@@ -1,21 +1,17 @@
-/* Reads the blocks of a trace in order, in constant memory. A second thread decodes ahead, unless
- * the trace is growing: its program and its recorder need the processors. */
+/* Decodes the blocks of a trace for an event cursor, in constant memory. */
 #pragma once
 
 #include "trace/reader.h"
 
 struct block_stream;
 
-struct streamed_block {
-    const struct event_block *events; /* valid until the next is asked for */
-    size_t position;                  /* in the index */
-    bool follows_loss;                /* blocks before it are missing or damaged */
-};
+/* With `decodes_ahead` a second thread does the work, and blocks must be asked for in the order of
+ * the index, from `first` on. */
+struct block_stream *block_stream_open(const struct trace *trace, size_t first, uint64_t last_tick,
+                                       bool decodes_ahead);
 
-/* Leaves out the blocks that begin after `last_tick`. Damage is noted in the trace. */
-struct block_stream *block_stream_open(struct trace *trace, uint64_t last_tick);
+/* NULL if it is damaged, or begins after `last_tick`. Valid until the next is asked for. */
+const struct event_block *block_stream_get(struct block_stream *stream, size_t position);
 
-/* False after the last whole block. */
-bool block_stream_next(struct block_stream *stream, struct streamed_block *block);
-
+/* Accepts NULL. */
 void block_stream_close(struct block_stream *stream);

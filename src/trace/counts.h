@@ -8,8 +8,9 @@
 #define ANY_THREAD UINT32_MAX
 
 enum count_type {
-    COUNT_CALLS,  /* of `function`, beside those that were timed */
-    COUNT_CPU_NS, /* the thread's CPU time, in the program, its probes and the kernel */
+    COUNT_CALLS,     /* of `function`, beside those that were timed */
+    COUNT_CPU_NS,    /* the thread's CPU time, in the program, its probes and the kernel */
+    COUNT_QUEUED_NS, /* the time for which it could have run, but had no processor */
 };
 
 struct count {

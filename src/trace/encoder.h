@@ -4,6 +4,7 @@
 
 #include "trace/counts.h"
 #include "trace/payload.h"
+#include "trace/samples.h"
 #include "trace/writer.h"
 
 /* A block is written once its operands reach this size, so the largest payload still fits in it. */

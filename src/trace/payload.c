@@ -35,20 +35,3 @@ char *payload_text(const struct payload *payload)
         memcpy(text, payload->bytes, payload->size);
     return strlen(text) + 1 >= payload->size && text_is_plain(text) ? take(text) : NULL;
 }
-
-void sample_add_frame(buffer *bytes, struct sample_frame frame)
-{
-    buffer_varint(bytes, frame.function);
-    buffer_varint(bytes, frame.offset);
-}
-
-bool sample_next_frame(struct cursor *bytes, struct sample_frame *frame)
-{
-    if (!cursor_left(bytes))
-        return false;
-    uint64_t function = cursor_varint(bytes);
-    frame->function = MIN(function, UINT32_MAX);
-    frame->offset = cursor_varint(bytes);
-    frame->is_inlined = false;
-    return !bytes->failed;
-}

@@ -2,7 +2,8 @@
  * innermost open frame. docs/format.md gives the bytes. */
 #pragma once
 
-#include "trace/samples.h"
+#include "base/buffer.h"
+#include "base/cursor.h"
 
 enum payload_type {
     PAYLOAD_EVENT = 1,   /* `bytes`, from the program */
@@ -16,7 +17,7 @@ enum payload_type {
     PAYLOAD_BLOCKED,     /* the thread leaves processor `number`, to wait */
     PAYLOAD_PREEMPTED,   /* it is taken off processor `number`, though it could run on */
     PAYLOAD_SCHEDULED,   /* it is back, on processor `number` */
-    PAYLOAD_SAMPLE,      /* stands for `number` ns in the kernel; see sample_next_frame */
+    PAYLOAD_SAMPLE,      /* only in format version 1; a cursor gives it as a sample too */
     PAYLOAD_KERNEL_LOST, /* the kernel dropped `number` records */
     PAYLOAD_BLOCKS,      /* basic blocks that ran, in order */
     PAYLOAD_VALUES,      /* `bytes` are the arguments of the innermost call, as text */
@@ -43,7 +44,3 @@ bool payload_read(struct cursor *operands, struct payload *payload);
 /* The bytes as a string for the caller to free, or NULL if they are no plain text. They may end
  * with a NUL. */
 char *payload_text(const struct payload *payload);
-
-/* A sample's bytes are its kernel frames, the outermost first. */
-void sample_add_frame(buffer *bytes, struct sample_frame frame);
-bool sample_next_frame(struct cursor *bytes, struct sample_frame *frame);

@@ -198,12 +198,18 @@ void trace_catch_up(struct trace *trace)
     take_records(trace, descriptions, offset);
 }
 
-void trace_forget_blocks(struct trace *trace)
+void trace_forget_before(struct trace *trace, uint64_t offset)
 {
     struct trace_index *index = &trace->index;
-    if (index->blocks.count)
-        index->first_number = vector_last(&index->blocks)->summary.number + 1;
-    index->blocks.count = index->descriptions.count = 0;
+    indexed_list *lists[] = {&index->blocks, &index->samples, &index->counts};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        size_t gone = vector_lower_bound(lists[i], offset, offset);
+        lists[i]->count -= gone;
+        if (gone)
+            memmove(lists[i]->items, lists[i]->items + gone,
+                    lists[i]->count * sizeof *lists[i]->items);
+    }
+    index->descriptions.count = 0;
 }
 
 void trace_close(struct trace *trace)

@@ -1,4 +1,4 @@
-/* Opens a trace: its descriptions and its index. Events are read through trace/block_stream.h.
+/* Opens a trace: its descriptions and its index. Events are read through trace/event_cursor.h.
  *
  * Damage is no error. What is whole can be read, and the trace remembers what was not. */
 #pragma once
@@ -36,8 +36,9 @@ must_check struct error *trace_open_growing(int fd, struct trace **out);
 /* Takes in what has been written since. Ids stay, but for those of the two unknowns. */
 void trace_catch_up(struct trace *trace);
 
-/* Empties the index of a growing trace, so that its memory stays flat. */
-void trace_forget_blocks(struct trace *trace);
+/* Drops from the index of a growing trace what is before `offset`, so that its memory stays flat.
+ */
+void trace_forget_before(struct trace *trace, uint64_t offset);
 
 /* Accepts NULL. */
 void trace_close(struct trace *trace);

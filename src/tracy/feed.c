@@ -7,7 +7,8 @@
 #define NS_PER_SECOND 1000000000
 /* What a sample is taken to stand for, where the viewer comes before the first. */
 #define USUAL_SAMPLE_NS 1000000
-/* The first sample is in the block before which the first kernel function is described, or near. */
+/* In format version 1, the first sample is in the block before which the first kernel function is
+ * described, or near. */
 #define MOST_BLOCKS_SEARCHED 4
 
 static uint64_t ns_at(const struct tracy_feed *feed, uint64_t tick)
@@ -15,49 +16,30 @@ static uint64_t ns_at(const struct tracy_feed *feed, uint64_t tick)
     return whole_ns(as_real(tick) * feed->tick_ns);
 }
 
-static bool decode_block(struct tracy_feed *feed, size_t position)
-{
-    const struct trace *trace = feed->source->trace;
-    buffer *record = &feed->record;
-    if (record_read(&trace->file, trace->index.blocks.items[position].offset, RECORD_BLOCK,
-                    record) &&
-        block_decode(feed->unpacker, cursor_over(record->items, record->count), &feed->block))
-        return true;
-    feed->block.events = (struct event_block){0};
-    return false;
-}
-
-/* 0 if the block has no sample. */
-static uint64_t sample_ns_in(const struct event_block *block)
-{
-    struct cursor operands = cursor_over(block->operands, block->operands_size);
-    for (size_t i = 0; i < block->event_count; i++) {
-        unsigned symbol = block->symbols[i];
-        struct payload payload;
-        if (symbol == EVENT_ENTER_WIDE || symbol == EVENT_INHERIT || symbol == EVENT_LOST)
-            cursor_varint(&operands);
-        else if (symbol == EVENT_PAYLOAD && payload_read(&operands, &payload) &&
-                 payload.type == PAYLOAD_SAMPLE)
-            return payload.number;
-    }
-    return 0;
-}
-
 /* The viewer takes one period for all samples, and wants it first. */
-static uint64_t find_sample_ns(struct tracy_feed *feed)
+static uint64_t find_sample_ns(const struct trace *trace)
 {
-    const struct trace *trace = feed->source->trace;
     uint32_t function = 0;
     while (function < trace_unknown_function(trace) &&
-           !(trace->described.functions.items[function].flags & FUNCTION_KERNEL))
+           !function_has_flag(trace, function, FUNCTION_KERNEL))
         function++;
-    size_t first = vector_lower_bound(&trace->index.blocks, summary.functions, function + 1);
-    size_t end = MIN(first + MOST_BLOCKS_SEARCHED, trace->index.blocks.count);
+    const indexed_list *list =
+        trace->index.samples.count ? &trace->index.samples : &trace->index.blocks;
+    size_t first =
+        trace->index.samples.count ? 0 : vector_lower_bound(list, summary.functions, function + 1);
+    if (first >= list->count)
+        return USUAL_SAMPLE_NS;
+    size_t last =
+        trace->index.samples.count ? 0 : MIN(first + MOST_BLOCKS_SEARCHED, list->count) - 1;
+    struct event_cursor cursor = {0};
+    event_cursor_start(&cursor, trace,
+                       (struct trace_part){list->items[first].offset, list->items[last].offset + 1,
+                                           .until = UINT64_MAX});
     uint64_t ns = 0;
-    for (size_t i = first; i < end && !ns; i++)
-        ns = decode_block(feed, i) ? sample_ns_in(&feed->block.events) : 0;
-    feed->block.events = (struct event_block){0};
-    return ns ? ns : USUAL_SAMPLE_NS;
+    for (struct event event; !ns && event_next(&cursor, &event);)
+        ns = event.type == EVENT_IS_SAMPLE && sample_is_work(&event.sample) ? event.sample.ns : 0;
+    event_cursor_free(&cursor);
+    return ns ? MIN(ns, NS_PER_SECOND) : USUAL_SAMPLE_NS;
 }
 
 static void welcome(struct tracy_feed *feed, const struct tracy_protocol *protocol)
@@ -79,7 +61,7 @@ static void welcome(struct tracy_feed *feed, const struct tracy_protocol *protoc
                          .unix_seconds = described->unix_ns / NS_PER_SECOND,
                          .pid = described->threads.items[0].pid,
                          .resolution_ns = ns_at(feed, 1),
-                         .sample_ns = find_sample_ns(feed),
+                         .sample_ns = feed->samples.period_ns,
                      });
 }
 
@@ -88,7 +70,6 @@ void tracy_feed_start(struct tracy_feed *feed, struct tracy_source *source,
 {
     feed->source = source;
     feed->tick_ns = trace_tick_ns(source->trace);
-    feed->unpacker = ZSTD_createDCtx();
     feed->lanes = (struct tracy_lanes){.source = source, .wire = &feed->wire};
     feed->locations = (struct tracy_locations){.source = source, .wire = &feed->wire};
     feed->zones = (struct tracy_zones){
@@ -104,6 +85,11 @@ void tracy_feed_start(struct tracy_feed *feed, struct tracy_source *source,
     feed->markers.zones = &feed->zones;
     feed->switches.wire = &feed->wire;
     feed->samples.locations = &feed->locations;
+    feed->samples.period_ns = find_sample_ns(source->trace);
+    event_cursor_start(&feed->cursor, source->trace,
+                       (struct trace_part){0, UINT64_MAX,
+                                           trace_tick_at(source->trace, feed->zones.from_ns),
+                                           trace_tick_at(source->trace, feed->zones.to_ns)});
     welcome(feed, protocol);
 }
 
@@ -118,20 +104,46 @@ static bool is_selected(const struct tracy_feed *feed)
     return thread_at_hand(feed)->is_selected && ns >= feed->zones.from_ns && ns < feed->zones.to_ns;
 }
 
-static void take_kernel_payload(struct tracy_feed *feed, const struct payload *payload)
+static struct fed_thread *thread_numbered(struct tracy_feed *feed, uint32_t id, uint64_t tick)
 {
-    struct fed_thread *thread = thread_at_hand(feed);
-    struct tracy_lane *lane = thread->lane = tracy_lane_of_thread(&feed->lanes, feed->thread);
-    if (!lane) {
-        feed->left_out.markers++;
-        return;
+    uint64_t tid = feed->source->selection.tid;
+    vector_resize(&feed->threads, MAX(feed->threads.count, id + 1));
+    struct fed_thread *thread = &feed->threads.items[id];
+    if (!thread->has_run)
+        *thread = (struct fed_thread){
+            .has_run = true,
+            .is_selected = !tid || feed->source->trace->described.threads.items[id].tid == tid,
+            .first_ns = ns_at(feed, tick),
+        };
+    return thread;
+}
+
+/* NULL if there is no room for one. */
+static struct tracy_lane *lane_at(struct tracy_feed *feed, uint32_t id, uint64_t ns)
+{
+    struct fed_thread *thread = &feed->threads.items[id];
+    struct tracy_lane *lane = thread->lane = tracy_lane_of_thread(&feed->lanes, id);
+    feed->left_out.markers += !lane;
+    if (lane) {
+        lane->first_ns = MAX(thread->first_ns, feed->zones.from_ns);
+        lane->last_ns = MAX(lane->last_ns, ns);
     }
-    lane->first_ns = MAX(thread->first_ns, feed->zones.from_ns);
-    lane->last_ns = MAX(lane->last_ns, feed->stack->now_ns);
-    if (payload->type == PAYLOAD_SAMPLE)
-        tracy_take_sample(&feed->samples, lane, feed->stack, payload);
-    else
-        tracy_take_switch(&feed->switches, lane, feed->stack->now_ns, payload);
+    return lane;
+}
+
+static void take_sample(struct tracy_feed *feed, const struct sample *sample)
+{
+    uint32_t id = MIN(sample->thread, trace_unknown_thread(feed->source->trace));
+    const struct fed_thread *thread = thread_numbered(feed, id, sample->tick);
+    uint64_t ns = ns_at(feed, sample->tick);
+    if (!thread->is_selected || ns < feed->zones.from_ns || ns >= feed->zones.to_ns ||
+        !sample_is_work(sample))
+        return;
+    struct tracy_lane *lane = lane_at(feed, id, ns);
+    size_t depth = thread->stack ? thread->stack->calls.count : 0;
+    if (lane)
+        tracy_take_sample(&feed->samples, lane, ns, sample,
+                          OPEN_CALLS(vector_last(&thread->stack->calls), depth));
 }
 
 static void take_payload(struct tracy_feed *feed, const struct payload *payload)
@@ -143,7 +155,7 @@ static void take_payload(struct tracy_feed *feed, const struct payload *payload)
     switch (payload->type) {
     case PAYLOAD_VALUES:
     case PAYLOAD_RESULT: {
-        auto_free char *text = payload_describe(feed->source->trace, payload);
+        auto_free char *text = payload_describe(payload);
         tracy_note_text(&feed->zones, feed->stack, text);
         break;
     }
@@ -152,10 +164,12 @@ static void take_payload(struct tracy_feed *feed, const struct payload *payload)
         break;
     case PAYLOAD_BLOCKED:
     case PAYLOAD_PREEMPTED:
-    case PAYLOAD_SCHEDULED:
-    case PAYLOAD_SAMPLE:
-        take_kernel_payload(feed, payload);
+    case PAYLOAD_SCHEDULED: {
+        struct tracy_lane *lane = lane_at(feed, feed->thread, feed->stack->now_ns);
+        if (lane)
+            tracy_take_switch(&feed->switches, lane, feed->stack->now_ns, payload);
         break;
+    }
     case PAYLOAD_KERNEL_LOST:
         tracy_take_loss(&feed->markers, feed->stack, payload->number, "kernel records");
         break;
@@ -175,55 +189,28 @@ static void enter(struct tracy_feed *feed, uint64_t function, bool is_inherited)
                 is_inherited);
 }
 
-static void take_rare_event(struct tracy_feed *feed, unsigned symbol)
-{
-    struct payload payload;
-    if (symbol == EVENT_ENTER_WIDE || symbol == EVENT_INHERIT) {
-        enter(feed, cursor_varint(&feed->operands), symbol == EVENT_INHERIT);
-    } else if (symbol == EVENT_LOST) {
-        uint64_t count = cursor_varint(&feed->operands);
-        if (is_selected(feed))
-            tracy_take_loss(&feed->markers, feed->stack, count, "events");
-    } else if (symbol == EVENT_PAYLOAD && payload_read(&feed->operands, &payload)) {
-        take_payload(feed, &payload);
-    } else if (symbol != EVENT_PAUSE) {
-        feed->source->trace->damaged = true;
-    }
-}
-
-static void take_event(struct tracy_feed *feed, unsigned symbol, unsigned delta)
+/* Any event of a run. */
+static void take_event(struct tracy_feed *feed, const struct event *event)
 {
     struct tracy_stack *stack = feed->stack;
-    feed->tick += delta == DELTA_LONG ? cursor_varint(&feed->long_deltas) : delta;
-    uint64_t ns = ns_at(feed, feed->tick);
-    stack->now_ns = MAX(stack->now_ns, ns);
-    if (symbol >= EVENT_ENTER)
-        enter(feed, symbol - EVENT_ENTER, false);
-    else if (symbol <= EVENT_CUT)
-        tracy_leave(&feed->zones, stack, symbol);
-    else
-        take_rare_event(feed, symbol);
-}
-
-static void choose_thread(struct tracy_feed *feed, const struct event_run *run)
-{
-    const struct trace *trace = feed->source->trace;
-    uint64_t tid = feed->source->selection.tid;
-    feed->thread = MIN(run->thread, trace_unknown_thread(trace));
-    vector_resize(&feed->threads, MAX(feed->threads.count, feed->thread + 1));
-    if (!thread_at_hand(feed)->has_run)
-        *thread_at_hand(feed) = (struct fed_thread){
-            .has_run = true,
-            .is_selected = !tid || trace->described.threads.items[feed->thread].tid == tid,
-            .own_stack = run->stack,
-            .first_ns = ns_at(feed, run->start),
-        };
+    stack->now_ns = MAX(stack->now_ns, ns_at(feed, event->tick));
+    if (event->type == EVENT_IS_ENTRY)
+        enter(feed, event->entry.function, !event->entry.is_call);
+    else if (event->type == EVENT_IS_END)
+        tracy_leave(&feed->zones, stack, (enum frame_end)event->how);
+    else if (event->type == EVENT_IS_PAYLOAD)
+        take_payload(feed, &event->payload);
+    else if (event->type == EVENT_IS_LOSS && is_selected(feed))
+        tracy_take_loss(&feed->markers, stack, event->lost, "events");
 }
 
 static void begin_run(struct tracy_feed *feed, const struct event_run *run)
 {
-    choose_thread(feed, run);
-    struct tracy_stack *stack = feed->stack = tracy_stack_numbered(&feed->zones, run->stack);
+    feed->thread = MIN(run->thread, trace_unknown_thread(feed->source->trace));
+    struct fed_thread *thread = thread_numbered(feed, feed->thread, run->start);
+    thread->own_stack = thread->stack ? thread->own_stack : run->stack;
+    struct tracy_stack *stack = tracy_stack_numbered(&feed->zones, run->stack);
+    feed->stack = thread->stack = stack;
     uint64_t ns = ns_at(feed, run->start);
     /* Blocks past the selection are skipped, so the depth may jump there. Elsewhere it is damage.
      */
@@ -241,8 +228,6 @@ static void begin_run(struct tracy_feed *feed, const struct event_run *run)
         stack->now_ns = 0;
     }
     stack->now_ns = MAX(stack->now_ns, ns);
-    feed->tick = run->start;
-    feed->run_end = feed->next_event + run->events;
 }
 
 static void end_run(struct tracy_feed *feed)
@@ -262,49 +247,35 @@ static void end_run(struct tracy_feed *feed)
     feed->reached_ns = MAX(feed->reached_ns, stack->now_ns);
 }
 
-/* Until a frame is full. False at the end of the block. */
-static bool take_events(struct tracy_feed *feed)
+static void begin_block(struct tracy_feed *feed, bool follows_loss)
 {
-    const struct event_block *block = &feed->block.events;
-    size_t output = feed->wire.output.count;
-    while (feed->stack || feed->next_run < block->run_count) {
-        if (!feed->stack)
-            begin_run(feed, &block->runs[feed->next_run++]);
-        for (; feed->next_event < feed->run_end; feed->next_event++) {
-            if (unlikely(feed->wire.output.count != output))
-                return true;
-            take_event(feed, block->symbols[feed->next_event], block->deltas[feed->next_event]);
-        }
-        end_run(feed);
-    }
-    return false;
+    if (follows_loss)
+        vector_each (stack, &feed->zones.stacks)
+            tracy_leave_all(&feed->zones, *stack, END_MISSING);
+    tracy_switches_release(&feed->switches, feed->reached_ns, false);
 }
 
-/* False if there is none. */
-static bool begin_block(struct tracy_feed *feed)
+/* Until a frame is full, or a block begins. False if there are no more. */
+static bool take_events(struct tracy_feed *feed)
 {
-    struct trace *trace = feed->source->trace;
-    while (feed->next_block < trace->index.blocks.count) {
-        size_t position = feed->next_block++;
-        const struct block_summary *summary = &trace->index.blocks.items[position].summary;
-        bool is_wanted = ns_at(feed, summary->first_tick) < feed->zones.to_ns;
-        bool is_whole = !is_wanted || decode_block(feed, position);
-        /* Any stack may have changed in what was lost. */
-        if (!is_whole || summary->number != feed->next_number) {
-            trace->damaged = true;
-            vector_each (stack, &feed->zones.stacks)
-                tracy_leave_all(&feed->zones, *stack, END_MISSING);
+    size_t output = feed->wire.output.count;
+    for (struct event event; feed->wire.output.count == output;) {
+        if (!event_next(&feed->cursor, &event))
+            return false;
+        if (likely(event.type >= EVENT_IS_ENTRY && event.type <= EVENT_IS_PAYLOAD)) {
+            take_event(feed, &event);
+        } else if (event.type == EVENT_IS_RUN) {
+            begin_run(feed, event.run);
+        } else if (event.type == EVENT_IS_RUN_END) {
+            end_run(feed);
+        } else if (event.type == EVENT_IS_SAMPLE) {
+            take_sample(feed, &event.sample);
+        } else if (event.type == EVENT_IS_BLOCK) {
+            begin_block(feed, event.block.follows_loss);
+            break;
         }
-        feed->next_number = summary->number + 1;
-        if (!is_wanted || !is_whole)
-            continue;
-        const struct event_block *block = &feed->block.events;
-        feed->long_deltas = cursor_over(block->long_deltas, block->long_deltas_size);
-        feed->operands = cursor_over(block->operands, block->operands_size);
-        feed->next_run = feed->next_event = 0;
-        return true;
     }
-    return false;
+    return true;
 }
 
 static void send_notes(struct tracy_feed *feed)
@@ -338,12 +309,11 @@ bool tracy_feed_more(struct tracy_feed *feed)
 {
     if (feed->has_ended)
         return false;
-    if (take_events(feed))
+    feed->cursor.awaits_more = feed->source->is_growing;
+    bool has_more = take_events(feed);
+    feed->source->trace->damaged |= feed->cursor.is_damaged;
+    if (has_more)
         return true;
-    if (begin_block(feed)) {
-        tracy_switches_release(&feed->switches, feed->reached_ns, false);
-        return true;
-    }
     send_notes(feed);
     if (!feed->source->is_growing) {
         finish(feed);
@@ -365,7 +335,5 @@ void tracy_feed_free(struct tracy_feed *feed)
     tracy_lanes_free(&feed->lanes);
     tracy_wire_free(&feed->wire);
     vector_free(&feed->threads);
-    vector_free(&feed->record);
-    decoded_block_free(&feed->block);
-    ZSTD_freeDCtx(feed->unpacker);
+    event_cursor_free(&feed->cursor);
 }

@@ -4,6 +4,7 @@
  * behind, and go on into blocks, threads and functions that did not exist when it began. */
 #pragma once
 
+#include "trace/event_cursor.h"
 #include "tracy/markers.h"
 #include "tracy/samples.h"
 #include "tracy/switches.h"
@@ -12,7 +13,8 @@ struct fed_thread {
     bool has_run, is_selected;
     uint32_t own_stack;
     uint64_t first_ns;
-    struct tracy_lane *lane; /* once the kernel has said something of it */
+    struct tracy_stack *stack; /* of its latest run */
+    struct tracy_lane *lane;   /* once the kernel has said something of it */
 };
 
 struct tracy_feed {
@@ -32,16 +34,9 @@ struct tracy_feed {
     size_t notes_sent;
     VECTOR(struct fed_thread) threads;
 
-    /* The place in the trace. */
-    ZSTD_DCtx *unpacker;
-    buffer record;
-    struct decoded_block block;
-    size_t next_block, next_run, next_event, run_end;
-    uint64_t next_number; /* of the block that should follow */
-    struct cursor long_deltas, operands;
-    uint32_t thread;
-    struct tracy_stack *stack; /* NULL between runs */
-    uint64_t tick;
+    struct event_cursor cursor;
+    uint32_t thread;           /* of the run at hand */
+    struct tracy_stack *stack; /* the same */
 };
 
 /* Writes the welcome. `feed` is zeroed, and must not move from here on. */

@@ -23,7 +23,8 @@ struct tracy_lane {
     /* The rest is for threads. */
     uint64_t first_ns, last_ns; /* of its events so far */
     uint64_t sample_ns, switch_ns;
-    uint32_t cpu; /* 1 + the processor that it is on, or 0 */
+    int64_t unsent_ns; /* what its samples stand for, less what the viewer takes them to */
+    uint32_t cpu;      /* 1 + the processor that it is on, or 0 */
     bool has_switched;
 };
 

@@ -39,10 +39,10 @@ static char *event_text(const struct payload *payload)
                          payload->size, payload->size == 1 ? "" : "s");
 }
 
-static char *message_text(const struct trace *trace, const struct payload *payload)
+static char *message_text(const struct payload *payload)
 {
     if (!payload_is_event(payload))
-        return payload_is_flow(payload) ? payload_describe(trace, payload) : NULL;
+        return payload_is_flow(payload) ? payload_describe(payload) : NULL;
     auto_free char *text = event_text(payload);
     return payload->type == PAYLOAD_EVENT
                ? take(text)
@@ -80,7 +80,7 @@ static void take_counter(struct tracy_markers *markers, const struct tracy_stack
 void tracy_take_marker(struct tracy_markers *markers, const struct tracy_stack *stack,
                        const struct payload *payload)
 {
-    char *text = message_text(markers->zones->lanes->source->trace, payload);
+    char *text = message_text(payload);
     if (text)
         send_message(markers, stack, SEVERITY_INFO, text);
     else if (payload->type == PAYLOAD_COUNTER)

@@ -8,8 +8,8 @@
 #define MADE_UP_USER_ADDRESSES UINT64_C(0x100000000000)
 /* The room for each function there. */
 #define MADE_UP_BYTES (UINT64_C(1) << 20)
-/* Of the kernel's, and as many of the program's. */
-#define MOST_SAMPLE_FRAMES 256
+#define MOST_SAMPLE_FRAMES 512
+#define MOST_REPEATS 64
 
 static const struct trace *trace_of(const struct tracy_samples *samples)
 {
@@ -50,34 +50,32 @@ static void add_frame(struct tracy_samples *samples, uint32_t function, uint64_t
     vector_push(&samples->addresses, address);
 }
 
-void tracy_take_sample(struct tracy_samples *samples, struct tracy_lane *lane,
-                       const struct tracy_stack *stack, const struct payload *payload)
+void tracy_take_sample(struct tracy_samples *samples, struct tracy_lane *lane, uint64_t ns,
+                       const struct sample *sample, struct open_calls calls)
 {
+    struct sample_path *path = &samples->path;
+    sample_path_join(path, trace_of(samples), sample, calls);
     samples->addresses.count = 0;
-    size_t calls = stack->calls.count;
-    for (size_t i = calls - MIN(calls, MOST_SAMPLE_FRAMES); i < calls; i++)
-        if (stack->calls.items[i].function != TRACY_UNKNOWN_FUNCTION)
-            add_frame(samples, stack->calls.items[i].function, 0);
-    size_t most = samples->addresses.count + MOST_SAMPLE_FRAMES;
-    struct cursor bytes = cursor_over(payload->bytes, payload->size);
-    struct sample_frame frame;
-    bool has_kernel_frame = false;
-    for (; samples->addresses.count < most && sample_next_frame(&bytes, &frame);
-         has_kernel_frame = true)
-        add_frame(samples, frame.function, frame.offset);
-    if (!has_kernel_frame)
-        add_frame(samples, TRACY_UNKNOWN_FUNCTION, 0);
-
-    uint64_t *addresses = samples->addresses.items;
-    size_t count = samples->addresses.count;
-    for (size_t i = 0; i < count / 2; i++) {
-        uint64_t outer = addresses[i];
-        addresses[i] = addresses[count - 1 - i];
-        addresses[count - 1 - i] = outer;
+    /* The innermost first. Only the kernel's code is in the trace, to be shown by the instruction.
+     */
+    for (size_t i = path->steps.count, own = sample_has_share(sample) ? 0 : sample->depth;
+         i-- && samples->addresses.count < MOST_SAMPLE_FRAMES;) {
+        uint32_t function = path->steps.items[i].function;
+        if (own)
+            add_frame(samples, function, sample->frames[--own].offset);
+        else if (function != TRACY_UNKNOWN_FUNCTION)
+            add_frame(samples, function, 0);
     }
-    /* Two at one time would be merged, and time 0 means none. */
-    lane->sample_ns = MAX(stack->now_ns, lane->sample_ns + 1);
-    tracy_send_sample(samples->locations->wire, lane->sample_ns, lane->tid, addresses, count);
+    /* Where samples stand for different times, some are sent again and some not at all. */
+    int64_t period = (int64_t)samples->period_ns;
+    if (samples->addresses.count)
+        lane->unsent_ns += (int64_t)MIN(sample->ns, MOST_REPEATS * samples->period_ns);
+    for (; 2 * lane->unsent_ns >= period; lane->unsent_ns -= period) {
+        /* Two at one time would be merged, and time 0 means none. */
+        lane->sample_ns = MAX(ns, lane->sample_ns + 1);
+        tracy_send_sample(samples->locations->wire, lane->sample_ns, lane->tid,
+                          samples->addresses.items, samples->addresses.count);
+    }
 }
 
 static int compare_addresses(const void *left, const void *right)
@@ -170,4 +168,5 @@ void tracy_samples_free(struct tracy_samples *samples)
     map_free(&samples->code);
     vector_free(&samples->by_address);
     vector_free(&samples->addresses);
+    sample_path_free(&samples->path);
 }

@@ -1,10 +1,10 @@
 #include "view/panels.h"
 
 #include "analysis/cost.h"
+#include "analysis/kept.h"
 #include "analysis/sprint.h"
 #include "analysis/tree.h"
 #include "base/map.h"
-#include "view/kept.h"
 #include "view/reply.h"
 
 /* Enough for a flame graph to be zoomed into a hundredth of itself. */

@@ -1,7 +1,7 @@
 /* Answers the timeline's questions from the overview, and from as few blocks as it takes. */
 #pragma once
 
-#include "view/overview.h"
+#include "analysis/overview/overview.h"
 
 struct timeline_query {
     struct window window;

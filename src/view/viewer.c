@@ -1,8 +1,8 @@
 #include "view/viewer.h"
 
 #include "analysis/contents.h"
+#include "analysis/kept.h"
 #include "trace/basic_blocks.h"
-#include "view/kept.h"
 #include "view/reply.h"
 
 /* About one for every other pixel. */
@@ -74,7 +74,7 @@ void viewer_write_facts(const struct viewer *viewer, buffer *out)
     reply_open(out, "\"stepNs\":");
     reply_real(out, trace_tick_ns(trace));
     reply_member(out, "calls", (int64_t)trace->calls);
-    reply_member(out, "untimedCalls", (int64_t)trace_untimed_calls(trace, NULL));
+    reply_member(out, "untimedCalls", (int64_t)trace_untimed_calls(trace));
     reply_member(out, "lostEvents", (int64_t)trace->lost_events);
     reply_member(out, "isComplete", trace_is_complete(trace));
     reply_member(out, "hasSwitches", trace_has_switches(trace));

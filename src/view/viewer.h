@@ -1,7 +1,7 @@
 /* One trace as the page sees it, whether a server answers its questions or a file holds them. */
 #pragma once
 
-#include "view/overview.h"
+#include "analysis/overview/overview.h"
 #include "view/panels.h"
 
 /* Writes what `fluoro annotate --format json` would. May be called on any thread. */

@@ -113,8 +113,8 @@ TEST(recursion_without_frames_and_samples_go_to_the_right_places)
     for (size_t i = 0; i < COUNT_OF(ranges); i++)
         blocks_add_range(&bytes, ranges[i][0], ranges[i][1]);
     add_payload(&recording, PAYLOAD_BLOCKS, &bytes);
-    sample_add_frame(&bytes, (struct sample_frame){.offset = 14});
-    sample_add_frame(&bytes, (struct sample_frame){.offset = 4});
+    buffer_bytes(&bytes, (uint8_t[]){0, 14}, 2);
+    buffer_bytes(&bytes, (uint8_t[]){0, 4}, 2);
     add_payload(&recording, PAYLOAD_SAMPLE, &bytes);
     recording_finish(&recording);
 

@@ -18,12 +18,14 @@ static uint32_t function_with(struct recording *recording, const char *name, uin
     return id;
 }
 
+/* As format version 1 has them, which gives each its exact place among events of one time. */
 static void play_sample(struct recording *recording, char *names)
 {
     auto_vector buffer frames = {0};
-    for (char *name = strsep(&names, ":"); name; name = strsep(&names, ":"))
-        sample_add_frame(&frames, (struct sample_frame){
-                                      .function = function_with(recording, name, FUNCTION_KERNEL)});
+    for (char *name = strsep(&names, ":"); name; name = strsep(&names, ":")) {
+        buffer_varint(&frames, function_with(recording, name, FUNCTION_KERNEL));
+        buffer_varint(&frames, 0);
+    }
     recording_payload(recording, (struct payload){PAYLOAD_SAMPLE, .number = SAMPLE_NS,
                                                   .bytes = frames.items, .size = frames.count});
 }

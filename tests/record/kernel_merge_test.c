@@ -139,8 +139,9 @@ static char letter_of(unsigned symbol, struct cursor *operands)
 }
 
 /* Each event is a letter and its time. `f` and `s` begin a call and a system call, which `)`, `I`
- * and `C` end: seen, inferred or cut. `B`, `P` and `S` are blocked, preempted and scheduled; `K` is
- * a sample, `L` a loss, `E` the program's event, and `W` the end of a wait for the recorder. */
+ * and `C` end: seen, inferred or cut. `B`, `P` and `S` are blocked, preempted and scheduled; `L` is
+ * a loss, `E` the program's event, and `W` the end of a wait for the recorder. Last come the
+ * samples, as `K`. */
 static void assert_trace(const char *expected)
 {
     const struct encoder *encoder = &the.tasks.nesting.encoder;
@@ -159,6 +160,12 @@ static void assert_trace(const char *expected)
                                (tick + 1) * CYCLES_PER_TICK / US);
         }
     }
+    struct cursor times = cursor_over(encoder->samples.times.items, encoder->samples.times.count);
+    for (uint64_t tick = 0; cursor_left(&times);) {
+        tick += unzigzag(cursor_varint(&times));
+        length += snprintf(text + length, sizeof text - length, " K%lu",
+                           (tick + 1) * CYCLES_PER_TICK / US);
+    }
     assert_string_equal(text + 1, expected);
 }
 
@@ -174,7 +181,7 @@ TEST(records_stand_among_the_events_whichever_ring_they_came_from)
     kernel(320, KERNEL_SAMPLE, 0);
     kernel(330, KERNEL_BLOCKED, 0);
     read_at(500);
-    assert_trace("f100 )150 f200 )250 f300 s310 K320 B330 S340 )345 )350 f400 )450");
+    assert_trace("f100 )150 f200 )250 f300 s310 B330 S340 )345 )350 f400 )450 K320");
 }
 
 TEST(the_agents_own_calls_are_left_out)
@@ -202,7 +209,7 @@ TEST(a_long_wait_for_the_recorder_leaves_only_its_pause)
     kernel(SECOND_US + 40, KERNEL_RETURN, 0);
     event(SECOND_US + 200, SITE(SITE_MARK, MARK_PAUSE), (uint64_t)SECOND_US * US);
     read_at(SECOND_US + 300);
-    assert_trace("f100 K150 W1000200");
+    assert_trace("f100 W1000200 K150");
     assert_int_equal(the.task.thread.paused_ticks, tick_at(SECOND_US));
 }
 
@@ -281,7 +288,7 @@ TEST(data_is_not_taken_for_a_time)
     kernel(120, KERNEL_SAMPLE, 0);
     leave(130);
     read_at(200);
-    assert_trace("f100 E110 K120 )130");
+    assert_trace("f100 E110 )130 K120");
 }
 
 TEST(a_thread_that_takes_over_an_id_gets_the_records_from_its_start)

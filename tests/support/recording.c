@@ -30,6 +30,7 @@ struct recording recording_start(void)
     snprintf(recording.path, sizeof recording.path, "/proc/self/fd/%d", recording.fd);
     recording.writer = trace_writer_open(
         recording.fd, &(struct trace_start){command, COUNT_OF(command), .clock = "exact"});
+    encoder_init(&recording.side, recording.writer);
     recording_set_probe_cost(&recording, 0, 0);
     trace_write_module(
         recording.writer,
@@ -55,6 +56,8 @@ uint32_t recording_add_function(struct recording *recording, const char *name)
 
 void recording_end_block(struct recording *recording)
 {
+    encoder_flush(&recording->side);
+    recording->counted_at = recording->now;
     if (!recording->runs.count)
         return;
     struct event_block block = {
@@ -159,6 +162,49 @@ static uint32_t function_named(struct recording *recording, const char *name)
     return recording_add_function(recording, name);
 }
 
+static struct sample_frame frame_named(struct recording *recording, const char *name)
+{
+    size_t known = recording->names.count;
+    uint32_t id = function_named(recording, name);
+    if (id == known && strchr("_.", *name))
+        trace_write_function(
+            recording->writer,
+            &(struct trace_function){.id = id, .flags = FUNCTION_UNCOUNTED, .name = name});
+    return (struct sample_frame){id, 0, *name == '.'};
+}
+
+static void play_samples(struct recording *recording, char *word)
+{
+    char *names = strsep(&word, "*");
+    uint8_t flags = *names == '!' ? SAMPLE_IN_PROBE : *names == '?' ? SAMPLE_WAITING : 0;
+    auto_vector sample_stack stack = {0};
+    for (names += flags != 0; names && *names;)
+        vector_push(&stack, frame_named(recording, strsep(&names, ":")));
+    for (uint64_t left = word ? strtoull(word, NULL, 10) : 1; left; left--) {
+        recording->now += word ? RECORDING_SAMPLE_TICKS / 2 : 0;
+        encoder_add_sample(&recording->side,
+                           &(struct sample){recording->thread, SAMPLER_TIMER, flags, recording->now,
+                                            (uint64_t)RECORDING_SAMPLE_TICKS * RECORDING_TICK_NS,
+                                            stack.items, stack.count});
+        recording->now += word ? RECORDING_SAMPLE_TICKS / 2 : 0;
+    }
+}
+
+/* `cpu+N` is N ticks of the thread's CPU time, and `queued+N` of waiting for a processor. */
+static void play_count(struct recording *recording, char *word)
+{
+    const char *name = strsep(&word, "+");
+    struct count count = {COUNT_CALLS,           recording->thread, 0,
+                          recording->counted_at, recording->now,    strtoull(word, NULL, 10)};
+    if (strcmp(name, "cpu") == 0 || strcmp(name, "queued") == 0) {
+        count.type = *name == 'c' ? COUNT_CPU_NS : COUNT_QUEUED_NS;
+        count.amount *= RECORDING_TICK_NS;
+    } else {
+        count.function = function_named(recording, name);
+    }
+    encoder_add_count(&recording->side, count);
+}
+
 static void play_word(struct recording *recording, char *word)
 {
     static const char *const events[] = {
@@ -179,6 +225,10 @@ static void play_word(struct recording *recording, char *word)
             recording_event(recording, EVENT_INHERIT, function_named(recording, word + 1));
         else
             recording_call(recording, function_named(recording, word));
+    } else if (*word == '~') {
+        play_samples(recording, word + 1);
+    } else if (strchr(word, '+')) {
+        play_count(recording, word);
     } else if (*word == '@') {
         char *dot;
         uint32_t thread = strtoul(word + 1, &dot, 10);
@@ -247,6 +297,7 @@ void recording_damage_record(const struct recording *recording, uint64_t offset)
 void recording_free(struct recording *recording)
 {
     close(recording->fd);
+    encoder_free(&recording->side);
     vector_each (name, &recording->names)
         free(*name);
     vector_free(&recording->names);

@@ -4,13 +4,13 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "trace/payload.h"
+#include "trace/encoder.h"
 #include "trace/reader.h"
-#include "trace/writer.h"
 
 enum {
     RECORDING_TICK_NS = 10,
     RECORDING_PID = 100,
+    RECORDING_SAMPLE_TICKS = 100,
 };
 
 struct recording {
@@ -25,6 +25,9 @@ struct recording {
     VECTOR(uint16_t) symbols;
     buffer deltas, long_deltas, operands;
     uint64_t calls, lost_events;
+
+    struct encoder side; /* for samples and counts */
+    uint64_t counted_at;
 
     uint32_t thread, stack, thread_count;
     uint64_t last_event;
@@ -50,6 +53,12 @@ void recording_end_block(struct recording *recording);
  *     f(   calls f          )   returns     5      lets 5 ticks pass   pause  ends a wait
  *     ^f(  inherits f       )u  unwinds     @1.2   thread 1, stack 2   lost   drops 3 events
  *     )i   infers an end    )c  cuts        |      ends the block      payload
+ *
+ *     ~a:b  a sample in b, beneath a, which stands for 100 ticks; `~a:b*9` is 9, each after its
+ * time
+ *     ~!    the same in a probe      ~?a  of a wait      f+9  9 counted calls since the last `|`
+ *
+ * In a sample, a name that starts with `_` has no probes, and one with `.` is also inlined.
  */
 void recording_play(struct recording *recording, const char *script);
 

@@ -16,7 +16,7 @@ static const struct cost free_probes = {.tick_ns = MS};
 static struct trace_function known[FUNCTIONS] = {[BRIEF].flags = FUNCTION_BRIEF};
 static const struct trace trace = {.described.functions = {.items = known, .count = FUNCTIONS}};
 
-struct event {
+struct scripted_event {
     uint16_t symbol;
     uint8_t delta;
 };
@@ -24,11 +24,12 @@ struct event {
 #define FEED(...) FEED_AT_COST(&free_probes, __VA_ARGS__)
 #define FEED_AT_COST(cost, tally, thread, stack, start, ...)                                       \
     feed(tally, cost, (struct event_run){thread, stack, 0, 0, start},                              \
-         (struct event[]){__VA_ARGS__}, COUNT_OF(((struct event[]){__VA_ARGS__})))
+         (struct scripted_event[]){__VA_ARGS__},                                                   \
+         COUNT_OF(((struct scripted_event[]){__VA_ARGS__})))
 
 /* Each payload says that the thread has blocked. */
 static void feed(struct tally *tally, const struct cost *cost, struct event_run run,
-                 const struct event *events, size_t count)
+                 const struct scripted_event *events, size_t count)
 {
     uint16_t symbols[8];
     uint8_t deltas[8];
@@ -39,15 +40,18 @@ static void feed(struct tally *tally, const struct cost *cost, struct event_run 
         if (events[run.events].symbol == EVENT_PAYLOAD)
             payload_write(&operands, &(struct payload){.type = PAYLOAD_BLOCKED});
     }
-    tally_block(tally,
-                &(struct event_block){.runs = &run,
-                                      .run_count = 1,
-                                      .symbols = symbols,
-                                      .deltas = deltas,
-                                      .event_count = count,
-                                      .operands = operands.items,
-                                      .operands_size = operands.count},
-                &trace, cost);
+    struct event_block block = {.runs = &run,
+                                .run_count = 1,
+                                .symbols = symbols,
+                                .deltas = deltas,
+                                .event_count = count,
+                                .operands = operands.items,
+                                .operands_size = operands.count};
+    struct event_cursor cursor = {0};
+    event_cursor_start(&cursor, &trace, WHOLE_TRACE);
+    event_cursor_feed_block(&cursor, &block);
+    tally_events(tally, &cursor, cost);
+    event_cursor_free(&cursor);
 }
 
 static void close_at(struct tally *tally, uint64_t now, const struct cost *cost, uint32_t flags)

@@ -1,6 +1,6 @@
 fluoro_unit_test(codec SOURCES codec_test.c USES test_support)
 fluoro_unit_test(reader SOURCES reader_test.c USES test_support fluoro_analysis)
-fluoro_unit_test(side_records SOURCES side_records_test.c USES test_support fluoro_analysis)
+fluoro_unit_test(event_cursor SOURCES event_cursor_test.c USES test_support fluoro_analysis)
 target_compile_definitions(test_reader PRIVATE SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 
 fluoro_fuzz_target(reader SOURCES reader_fuzz.c USES fluoro_export)

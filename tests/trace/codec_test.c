@@ -4,7 +4,7 @@
 
 #include "support/recording.h"
 #include "support/test.h"
-#include "trace/block_stream.h"
+#include "trace/event_cursor.h"
 
 enum {
     SEEDS = 20,
@@ -97,11 +97,19 @@ static void assert_as_written(const struct event_block *read, uint32_t most_even
 static size_t read_blocks(const struct recording *recording, uint32_t most_events, bool complete)
 {
     auto_trace struct trace *trace = recording_open(recording);
-    struct block_stream *stream = block_stream_open(trace, UINT64_MAX);
+    struct event_cursor cursor = {.decodes_ahead = true};
+    event_cursor_start(&cursor, trace, WHOLE_TRACE);
     size_t count = 0;
-    for (struct streamed_block block; block_stream_next(stream, &block); count++)
-        assert_as_written(block.events, most_events);
-    block_stream_close(stream);
+    for (struct event event; event_next(&cursor, &event);) {
+        if (event.type != EVENT_IS_BLOCK)
+            continue;
+        assert_as_written(event.block.events, most_events);
+        count++;
+        /* Its events are random, and would count as damage. */
+        cursor.block = NULL;
+    }
+    trace->damaged |= cursor.is_damaged;
+    event_cursor_free(&cursor);
     assert_int_equal(trace_is_complete(trace), complete);
     return count;
 }

@@ -1,5 +1,4 @@
 fluoro_unit_test(overview SOURCES overview_test.c USES fluoro_view test_support)
-fluoro_unit_test(summariser SOURCES summariser_test.c USES fluoro_view test_support)
 fluoro_fuzz_target(view SOURCES view_fuzz.c USES fluoro_view)
 
 fluoro_python_tests(view IMPORTS bench)

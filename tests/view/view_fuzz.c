@@ -2,9 +2,9 @@
  * page's questions. */
 #include <sys/mman.h>
 
+#include "analysis/stored.h"
 #include "trace/writer.h"
 #include "view/api.h"
-#include "view/stored.h"
 
 enum {
     FUNCTIONS = 4,

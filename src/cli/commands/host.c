@@ -1,9 +1,9 @@
 #include "cli/commands/host.h"
 
+#include "analysis/summariser.h"
 #include "cli/options/tracy_option.h"
 #include "cli/print/message.h"
 #include "record/lifecycle/host.h"
-#include "view/summariser.h"
 
 static struct error *prepare(void *context, const char *tracy, const char *path,
                              struct trace_follower **follower)

@@ -115,7 +115,7 @@ static void write_json(const struct trace *trace, const struct totals *totals, b
     json_string(&json, "system", described->machine.system);
     json_string(&json, "host", described->machine.host);
     json_number(&json, "duration_ns", trace_duration_ns(trace));
-    uint64_t untimed_calls = trace_untimed_calls(trace, NULL);
+    uint64_t untimed_calls = trace_untimed_calls(trace);
     json_number(&json, "calls", trace->calls + untimed_calls);
     json_number(&json, "untimed_calls", untimed_calls);
     json_bool(&json, "switches_recorded", trace_has_switches(trace));
@@ -222,7 +222,7 @@ static char *describe_calls(const struct trace *trace)
     uint32_t functions = 0;
     for (uint32_t function = 0; function < trace_unknown_function(trace); function++)
         functions += !function_has_flag(trace, function, FUNCTION_KERNEL | FUNCTION_UNCOUNTED);
-    uint64_t untimed = trace_untimed_calls(trace, NULL);
+    uint64_t untimed = trace_untimed_calls(trace);
     auto_free char *counted =
         string_format(", %s only counted", trace->calls ? format_count(untimed).text : "all");
     size_t untraced = 0;

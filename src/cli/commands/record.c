@@ -1,6 +1,7 @@
 /* fluoro record: runs a program, and writes every call that it makes to a file. */
 #include "record/lifecycle/record.h"
 
+#include "analysis/summariser.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/record_summary.h"
 #include "cli/options/attach_option.h"
@@ -11,7 +12,6 @@
 #include "cli/print/message.h"
 #include "cli/print/progress_bar.h"
 #include "source/wasm/input.h"
-#include "view/summariser.h"
 
 enum clock_choice {
     CLOCK_CHOICE_EXACT,

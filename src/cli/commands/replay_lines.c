@@ -141,9 +141,11 @@ static enum style style_of(const struct payload *payload)
 static void append_payload(struct printer *printer, const struct outline_line *line, size_t column)
 {
     const struct payload *payload = line->payload;
-    auto_free char *described = payload->type == PAYLOAD_BLOCKS
-                                    ? describe_block(printer, payload->number)
-                                    : payload_describe(printer->trace, payload);
+    auto_free char *described =
+        payload->type == PAYLOAD_BLOCKS ? describe_block(printer, payload->number)
+        : payload->type == PAYLOAD_SAMPLE
+            ? string_format("kernel sample: %s", (const char *)payload->bytes)
+            : payload_describe(payload);
     auto_free char *text = text_printable(described);
     struct figure repeats = format_repeats(line->repeats);
     size_t used = column + text_width(repeats.text);
@@ -158,9 +160,8 @@ static void append_call(struct printer *printer, const struct outline_line *line
 {
     struct figure repeats = format_repeats(line->repeats);
     const char *kind = function_kind_mark(printer->trace, line->function);
-    auto_free char *argument =
-        line->payload ? payload_describe(printer->trace, line->payload) : NULL;
-    auto_free char *result = line->result ? payload_describe(printer->trace, line->result) : NULL;
+    auto_free char *argument = line->payload ? payload_describe(line->payload) : NULL;
+    auto_free char *result = line->result ? payload_describe(line->result) : NULL;
     struct off_cpu off_cpu = cost_off_cpu_ns(&printer->cost, line->off_cpu);
     struct figure blocked = format_off_cpu("blocked", off_cpu.blocked);
     struct figure preempted = format_off_cpu("preempted", off_cpu.preempted);

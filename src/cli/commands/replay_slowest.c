@@ -177,9 +177,11 @@ static void add_name(struct table *table, const struct screen *screen,
         table_add_between(table, lead, STYLE_DIM, text, repeats.text);
         return;
     }
-    const char *kind = line->node.is_kernel
+    uint32_t function = line->node.function;
+    const char *kind = !line->node.is_sampled ? function_kind_mark(screen->trace, function)
+                       : function_has_flag(screen->trace, function, FUNCTION_KERNEL)
                            ? " [kernel samples]"
-                           : function_kind_mark(screen->trace, line->node.function);
+                           : " [samples]";
     auto_free char *levels = string_format(" > … (%s levels)", format_count(line->count).text);
     auto_free char *tail =
         string_format("%s%s%s", kind, repeats.text, line->kind == DIGEST_LEVELS ? levels : "");

@@ -1,10 +1,10 @@
 /* fluoro report: a row for each function. */
 #include "analysis/contents.h"
 #include "analysis/cost.h"
+#include "analysis/overview/overview.h"
 #include "analysis/profile.h"
 #include "cli/commands/report.h"
 #include "cli/print/table.h"
-#include "view/overview.h"
 
 /* With the lines around it, about one screen. */
 enum {

@@ -35,7 +35,7 @@ struct error *require_timed_calls(const struct trace *trace, const char *what)
                                     trace->path, what),
                           "`fluoro report` shows the counts; for the rest, record again without "
                           "--clock none");
-    uint64_t untimed = trace_untimed_calls(trace, NULL);
+    uint64_t untimed = trace_untimed_calls(trace);
     if (untimed)
         print_warning("%s leaves out %s call%s that %s only counted", what,
                       format_count(untimed).text, plural(untimed), untimed == 1 ? "was" : "were");

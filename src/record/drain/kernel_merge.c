@@ -95,16 +95,13 @@ static void begin_call(const struct merge *merge, uint32_t number, uint64_t tick
 static void write_sample(const struct merge *merge, const struct waiting_record *record,
                          uint64_t tick)
 {
-    buffer *frames = &merge->feed->scratch;
-    frames->count = 0;
+    auto_vector sample_stack frames = {0};
     kernel_names_stack(&merge->feed->names, nesting_sink(merge->nesting), record->stack,
-                       record->number, frames);
-    write_payload(merge,
-                  (struct payload){.type = PAYLOAD_SAMPLE,
-                                   .number = PERF_SAMPLE_PERIOD_NS,
-                                   .bytes = frames->items,
-                                   .size = frames->count},
-                  tick);
+                       record->number, &frames);
+    encoder_add_sample(&merge->nesting->encoder,
+                       &(struct sample){merge->thread->number, SAMPLER_KERNEL, SAMPLE_IN_KERNEL,
+                                        MAX(tick, merge->thread->now), PERF_SAMPLE_PERIOD_NS,
+                                        frames.items, frames.count});
     merge->feed->totals->samples++;
 }
 

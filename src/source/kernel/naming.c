@@ -181,18 +181,18 @@ static const struct kernel_symbol *find_symbol(struct kernel_names *names, uint6
 }
 
 void kernel_names_stack(struct kernel_names *names, struct sink sink, const uint64_t *addresses,
-                        size_t count, buffer *frames)
+                        size_t count, sample_stack *frames)
 {
     bool was_unknown = false;
     for (size_t i = count; i--;) {
         /* A call that never returns may be its function's last instruction. */
         const struct kernel_symbol *symbol = find_symbol(names, addresses[i] - (i > 0));
         if (symbol || !was_unknown)
-            sample_add_frame(
-                frames, (struct sample_frame){function_of(names, sink, symbol),
+            vector_push(frames,
+                        (struct sample_frame){function_of(names, sink, symbol),
                                               symbol ? addresses[i] - symbol->address : 0, false});
         was_unknown = !symbol;
     }
     if (!count)
-        sample_add_frame(frames, (struct sample_frame){function_of(names, sink, NULL), 0, false});
+        vector_push(frames, (struct sample_frame){function_of(names, sink, NULL), 0, false});
 }

@@ -5,6 +5,7 @@
 #include "source/kernel/symbols.h"
 #include "source/modules/modules.h"
 #include "source/source.h"
+#include "trace/samples.h"
 
 struct kernel_module {
     char *path;
@@ -29,6 +30,6 @@ void kernel_names_free(struct kernel_names *names);
 /* The number of a system call's function in the trace. */
 uint32_t kernel_names_system_call(struct kernel_names *names, struct sink sink, uint32_t number);
 
-/* Appends the frames of a PAYLOAD_SAMPLE, for addresses that are given innermost first. */
+/* Appends the frames of a sample, for addresses that are given innermost first. */
 void kernel_names_stack(struct kernel_names *names, struct sink sink, const uint64_t *addresses,
-                        size_t count, buffer *frames);
+                        size_t count, sample_stack *frames);

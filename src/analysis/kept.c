@@ -1,12 +1,12 @@
-#include "view/kept.h"
+#include "analysis/kept.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "analysis/stored.h"
 #include "sys/cache_folder.h"
 #include "sys/descriptor.h"
-#include "view/stored.h"
 
 /* Fewer take under a third of a second to read. */
 #define LEAST_BLOCKS 256

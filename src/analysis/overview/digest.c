@@ -1,4 +1,4 @@
-#include "view/digest.h"
+#include "analysis/overview/digest.h"
 
 /* About 12 kB, a quarter of what the block itself takes. */
 #define MOST_TILE_ITEMS 2048

@@ -2,8 +2,8 @@
  * timeline, the calls that span blocks, and bookmarks from which a walk can start. */
 #pragma once
 
+#include "analysis/overview/digest.h"
 #include "base/map.h"
-#include "view/digest.h"
 
 enum lane_kind {
     LANE_THREAD, /* its own stack, and all its marks */

@@ -1,4 +1,4 @@
-#include "view/stored.h"
+#include "analysis/stored.h"
 
 enum row_flag {
     ROW_IS_TIMED = 1,

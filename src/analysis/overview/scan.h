@@ -1,9 +1,10 @@
 /* Reads one block without any other, so that blocks can be read in any order and on all processors.
- * What begins and ends within the block becomes items. The rest is left to view/stitch.h. */
+ * What begins and ends within the block becomes items. The rest is left to
+ * analysis/overview/stitch.h. */
 #pragma once
 
-#include "trace/reader.h"
-#include "view/item.h"
+#include "analysis/overview/item.h"
+#include "trace/event_cursor.h"
 
 /* Where one stack meets the blocks before and after. */
 struct stack_edge {
@@ -31,9 +32,7 @@ struct scan {
     VECTOR(struct thread_edge) threads;
     uint8_t *seen; /* by scan_symbol: whether such a function was called */
 
-    ZSTD_DCtx *unpacker;
-    buffer payload;
-    struct decoded_block block;
+    struct event_cursor cursor;
     VECTOR(char *) texts;
 };
 
@@ -52,7 +51,8 @@ struct window {
     unsigned level;
 };
 
-/* False if the block is damaged. Texts are valid until the next scan. */
+/* The samples that precede a block in the file go with it, and those at the end with the last.
+ * False if the block is damaged. Texts are valid until the next scan. */
 bool scan_block(struct scan *scan, const struct trace *trace, size_t position,
                 struct window window);
 

@@ -1,6 +1,6 @@
-#include "view/overview.h"
+#include "analysis/overview/overview.h"
 
-#include "view/kept.h"
+#include "analysis/kept.h"
 
 /* Between two looks at the page's requests, which wait for the lock. */
 #define BLOCKS_A_BATCH 128

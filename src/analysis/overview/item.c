@@ -1,4 +1,4 @@
-#include "view/item.h"
+#include "analysis/overview/item.h"
 
 #include <math.h>
 

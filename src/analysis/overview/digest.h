@@ -1,7 +1,7 @@
 /* All that the viewer remembers of one block, as bytes. The cache holds the same bytes. */
 #pragma once
 
-#include "view/scan.h"
+#include "analysis/overview/scan.h"
 
 /* Items at one level of detail: those of a block, or of several tiles. */
 struct tile {

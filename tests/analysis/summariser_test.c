@@ -1,10 +1,10 @@
 #include <unistd.h>
 
+#include "analysis/kept.h"
+#include "analysis/stored.h"
+#include "analysis/summariser.h"
 #include "support/recording.h"
 #include "support/test.h"
-#include "view/kept.h"
-#include "view/stored.h"
-#include "view/summariser.h"
 
 /* So that no test depends on how busy the machine is. */
 #define HOUR_NS 3600000000000

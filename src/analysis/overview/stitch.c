@@ -1,4 +1,4 @@
-#include "view/stitch.h"
+#include "analysis/overview/stitch.h"
 
 #include "analysis/walk.h"
 

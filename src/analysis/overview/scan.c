@@ -1,9 +1,10 @@
-#include "view/scan.h"
+#include "analysis/overview/scan.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <xxhash.h>
 
+#include "analysis/sample_path.h"
 #include "analysis/wording.h"
 #include "base/map.h"
 #include "base/parallel.h"
@@ -42,7 +43,6 @@ struct scanner {
     struct scan *scan;
     const struct trace *trace;
     struct window window;
-    struct cursor long_deltas, operands;
     struct map stack_places, thread_places; /* number -> 1 + its place */
     struct map last_marks;                  /* key -> 1 + the place of its last item */
     struct map counter_names;               /* hash -> 1 + its place among the texts */
@@ -70,8 +70,8 @@ static const char *keep_values(struct scanner *scanner, const struct slot *slot)
 {
     const struct local_stack *local = scanner->local;
     const struct call_values *values = &local->values.items[slot - local->slots.items];
-    char *arguments = payload_describe(scanner->trace, &values->arguments);
-    char *result = payload_describe(scanner->trace, &values->result);
+    char *arguments = payload_describe(&values->arguments);
+    char *result = payload_describe(&values->result);
     /* Each is cut by itself, so that long arguments don't hide the result. */
     char *both = call_text(arguments ? keep_text(scanner, arguments, false) : NULL,
                            result ? keep_text(scanner, result, false) : NULL);
@@ -105,16 +105,11 @@ static __attribute__((noinline)) void keep_call(struct scanner *scanner, const s
     vector_push(&scanner->scan->items, call);
 }
 
-/* The new item, which ends now. NULL if it is outside the window, or another stands for it. */
-static struct item *keep_mark(struct scanner *scanner, enum row row, uint64_t start, uint32_t what)
+/* The new item. NULL if it is outside the window, or another stands for it. */
+static struct item *keep_item(struct scanner *scanner, struct item mark)
 {
     item_list *items = &scanner->scan->items;
     struct window window = scanner->window;
-    struct item mark = {.start = MIN(start, scanner->now),
-                        .end = scanner->now,
-                        .thread = scanner->edge->thread,
-                        .what = what,
-                        .row = row};
     if (mark.end < window.from || mark.start > window.to)
         return NULL;
     uint64_t *last = map_insert(&scanner->last_marks, item_key(&mark));
@@ -126,6 +121,31 @@ static struct item *keep_mark(struct scanner *scanner, enum row row, uint64_t st
     vector_push(items, mark);
     *last = items->count;
     return vector_last(items);
+}
+
+/* It ends now. */
+static struct item *keep_mark(struct scanner *scanner, enum row row, uint64_t start, uint32_t what)
+{
+    return keep_item(scanner, (struct item){.start = MIN(start, scanner->now),
+                                            .end = scanner->now,
+                                            .thread = scanner->edge->thread,
+                                            .what = what,
+                                            .row = row});
+}
+
+static void keep_sample(struct scanner *scanner, const struct sample *sample)
+{
+    if (!sample_is_work(sample) || !sample->depth)
+        return;
+    struct item *mark = keep_item(
+        scanner, (struct item){.start = sample->tick,
+                               .end = sample->tick,
+                               .value = sample->ns,
+                               .thread = MIN(sample->thread, trace_unknown_thread(scanner->trace)),
+                               .what = sample->sampler,
+                               .row = ROW_SAMPLE});
+    if (mark)
+        mark->text = keep_text(scanner, sample_text(scanner->trace, sample), true);
 }
 
 /* Those before the window too, since the last of them holds at its start. */
@@ -160,8 +180,6 @@ static void keep_payload(struct scanner *scanner, const struct payload *payload,
     mark->value = payload->number;
     if (row == ROW_EVENT)
         mark->text = keep_text(scanner, event_content(payload, &is_text), false);
-    else if (row == ROW_SAMPLE)
-        mark->text = keep_text(scanner, sample_path(scanner->trace, payload), true);
 }
 
 static void take_values(struct local_stack *local, const struct payload *payload)
@@ -176,11 +194,8 @@ static void take_values(struct local_stack *local, const struct payload *payload
     *part = *payload;
 }
 
-static void take_payload(struct scanner *scanner)
+static void take_payload(struct scanner *scanner, struct payload payload)
 {
-    struct payload payload;
-    if (!payload_read(&scanner->operands, &payload))
-        return;
     struct slot *top = &scanner->local->slots.items[scanner->local->top];
     switch (payload.type) {
     case PAYLOAD_EVENT:
@@ -197,9 +212,6 @@ static void take_payload(struct scanner *scanner)
     case PAYLOAD_FLOW_STEP:
     case PAYLOAD_FLOW_END:
         keep_payload(scanner, &payload, ROW_FLOW);
-        break;
-    case PAYLOAD_SAMPLE:
-        keep_payload(scanner, &payload, ROW_SAMPLE);
         break;
     case PAYLOAD_KERNEL_LOST:
         keep_payload(scanner, &payload, ROW_LOST);
@@ -252,40 +264,37 @@ static void close_frame(struct scanner *scanner, unsigned how)
     slot->cell = cell;
 }
 
-static void take_event(struct scanner *scanner, unsigned symbol, unsigned delta)
+/* Any event of a run. */
+static void take_event(struct scanner *scanner, const struct event *event)
 {
     struct stack_edge *edge = scanner->edge;
-    uint64_t before = scanner->now;
-    scanner->now += delta == DELTA_LONG ? cursor_varint(&scanner->long_deltas) : delta;
-    if (symbol == EVENT_PAUSE) {
-        keep_mark(scanner, ROW_PAUSE, before, 0);
+    scanner->now = MAX(scanner->now, event->tick);
+    if (event->type == EVENT_IS_PAUSE) {
+        keep_mark(scanner, ROW_PAUSE, event->since, 0);
         return;
     }
     edge->woke = MIN(edge->woke, scanner->now);
     if (edge->away)
         keep_mark(scanner, ROW_OFF_CPU, edge->away_since, edge->away);
     edge->away = 0;
-    if (symbol >= EVENT_ENTER)
-        open_frame(scanner, symbol - EVENT_ENTER, 0);
-    else if (symbol <= EVENT_CUT)
-        close_frame(scanner, symbol);
-    else if (symbol == EVENT_ENTER_WIDE || symbol == EVENT_INHERIT)
-        open_frame(scanner, cursor_varint(&scanner->operands),
-                   symbol == EVENT_INHERIT ? CALL_IS_INHERITED : 0);
-    else if (symbol == EVENT_PAYLOAD)
-        take_payload(scanner);
-    else if (symbol == EVENT_LOST)
-        keep_payload(scanner, &(struct payload){.number = cursor_varint(&scanner->operands)},
-                     ROW_LOST);
+    if (event->type == EVENT_IS_ENTRY)
+        open_frame(scanner, event->entry.function, event->entry.is_call ? 0 : CALL_IS_INHERITED);
+    else if (event->type == EVENT_IS_END)
+        close_frame(scanner, event->how);
+    else if (event->type == EVENT_IS_PAYLOAD)
+        take_payload(scanner, event->payload);
+    else
+        keep_payload(scanner, &(struct payload){.number = event->lost}, ROW_LOST);
 }
 
-/* Takes plain calls and returns from `at` on, and returns the place of the first other event.
- * Which of the two comes next is hard to predict, so no branch asks: a return too fills the slot
- * above the top, where that does no harm. */
-static size_t take_plain_events(struct scanner *scanner, size_t at, size_t end)
+/* Takes the cursor's next events for as long as they are plain calls and returns. Which of the two
+ * comes next is hard to predict, so no branch asks: a return too fills the slot above the top,
+ * where that does no harm. */
+static void take_plain_events(struct scanner *scanner, struct event_cursor *cursor)
 {
-    const uint16_t *symbols = scanner->scan->block.events.symbols;
-    const uint8_t *deltas = scanner->scan->block.events.deltas;
+    const uint16_t *symbols = cursor->packed.symbols;
+    const uint8_t *deltas = cursor->packed.deltas;
+    size_t at = cursor->packed.at, end = cursor->packed.end;
     uint8_t *seen = scanner->scan->seen;
     struct local_stack *local = scanner->local;
     struct slot *floor = local->slots.items, *top = floor + local->top;
@@ -310,7 +319,7 @@ static size_t take_plain_events(struct scanner *scanner, size_t at, size_t end)
     }
     local->top = top - floor;
     scanner->now = now;
-    return at;
+    event_cursor_skip(cursor, at, now);
 }
 
 static void start_run(struct scanner *scanner, const struct event_run *run)
@@ -341,19 +350,6 @@ static void start_run(struct scanner *scanner, const struct event_run *run)
     vector_resize(&local->slots, MAX(local->slots.count, local->top + run->events + 2));
 }
 
-static void take_run(struct scanner *scanner, const struct event_run *run, size_t at)
-{
-    const struct event_block *block = &scanner->scan->block.events;
-    start_run(scanner, run);
-    for (size_t end = at + run->events; at < end; at++) {
-        if (scanner->window.level != LEVEL_EVERYTHING && !scanner->edge->away)
-            at = take_plain_events(scanner, at, end);
-        if (at < end)
-            take_event(scanner, block->symbols[at], block->deltas[at]);
-    }
-    scanner->edge->reached = scanner->now;
-}
-
 /* Long deltas count as short ones, so that a thread that slept doesn't blur the others. */
 static unsigned level_of_block(const struct event_block *block)
 {
@@ -366,6 +362,34 @@ static unsigned level_of_block(const struct event_block *block)
     for (size_t i = 0; i < block->event_count; i += STRIDE)
         busy += (uint64_t)block->deltas[i] * STRIDE;
     return LEVEL_COARSEST - __builtin_clzll(busy / CELLS_IN_BLOCK | 1);
+}
+
+/* False if there was no block. */
+static bool take_events(struct scanner *scanner, struct event_cursor *cursor)
+{
+    bool has_block = false;
+    for (struct event event; event_next(cursor, &event);) {
+        if (event.type == EVENT_IS_BLOCK) {
+            has_block = true;
+            if (scanner->scan->level == LEVEL_OF_BLOCK)
+                scanner->scan->level = scanner->window.level = level_of_block(event.block.events);
+        } else if (event.type == EVENT_IS_RUN) {
+            start_run(scanner, event.run);
+        } else if (event.type == EVENT_IS_SAMPLE) {
+            keep_sample(scanner, &event.sample);
+        } else if (!scanner->edge) {
+            continue;
+        } else if (event.type == EVENT_IS_RUN_END) {
+            scanner->edge->reached = scanner->now;
+            scanner->edge = NULL;
+        } else {
+            take_event(scanner, &event);
+        }
+        if (scanner->edge && scanner->window.level != LEVEL_EVERYTHING && !scanner->edge->away &&
+            scanner->now == cursor->packed.tick)
+            take_plain_events(scanner, cursor);
+    }
+    return has_block;
 }
 
 static void forget_block(struct scan *scan)
@@ -399,31 +423,20 @@ static void finish(struct scanner *scanner)
 bool scan_block(struct scan *scan, const struct trace *trace, size_t position, struct window window)
 {
     forget_block(scan);
-    if (!scan->unpacker) {
-        scan->unpacker = ZSTD_createDCtx();
-        scan->seen = allocate(SCAN_SYMBOLS, 1);
-    }
-    if (!record_read(&trace->file, trace->index.blocks.items[position].offset, RECORD_BLOCK,
-                     &scan->payload) ||
-        !block_decode(scan->unpacker, cursor_over(scan->payload.items, scan->payload.count),
-                      &scan->block))
-        return false;
-    const struct event_block *block = &scan->block.events;
-    memset(scan->seen, 0, SCAN_SYMBOLS);
-    scan->level = window.level =
-        window.level == LEVEL_OF_BLOCK ? level_of_block(block) : window.level;
-    struct scanner scanner = {
-        .scan = scan,
-        .trace = trace,
-        .window = window,
-        .long_deltas = cursor_over(block->long_deltas, block->long_deltas_size),
-        .operands = cursor_over(block->operands, block->operands_size),
-    };
-    for (size_t i = 0, at = 0; i < block->run_count; at += block->runs[i++].events)
-        take_run(&scanner, &block->runs[i], at);
+    scan->seen = scan->seen ? memset(scan->seen, 0, SCAN_SYMBOLS) : allocate(SCAN_SYMBOLS, 1);
+    scan->level = window.level;
+    const struct indexed_block *block = &trace->index.blocks.items[position];
+    struct trace_part part = WHOLE_TRACE;
+    part.first_offset = position ? block[-1].offset + 1 : TRACE_HEADER_SIZE;
+    part.end_offset = position + 1 < trace->index.blocks.count ? block->offset + 1 : UINT64_MAX;
+    event_cursor_start(&scan->cursor, trace, part);
+    struct scanner scanner = {.scan = scan, .trace = trace, .window = window};
+    /* Samples may come before the block says what its level is. */
+    scanner.window.level = window.level == LEVEL_OF_BLOCK ? LEVEL_EVERYTHING : window.level;
+    bool has_block = take_events(&scanner, &scan->cursor);
     finish(&scanner);
-    items_thin(&scan->items, window.level);
-    return true;
+    items_thin(&scan->items, scanner.window.level);
+    return has_block;
 }
 
 void scan_free(struct scan *scan)
@@ -432,10 +445,8 @@ void scan_free(struct scan *scan)
     vector_free(&scan->items);
     vector_free(&scan->stacks);
     vector_free(&scan->threads);
-    vector_free(&scan->payload);
     vector_free(&scan->texts);
-    decoded_block_free(&scan->block);
-    ZSTD_freeDCtx(scan->unpacker);
+    event_cursor_free(&scan->cursor);
     free(scan->seen);
 }
 

@@ -1,8 +1,8 @@
-#include "view/summariser.h"
+#include "analysis/summariser.h"
 
+#include "analysis/stored.h"
 #include "sys/clock.h"
 #include "sys/thread.h"
-#include "view/stored.h"
 
 /* Fewer take under a second to read. */
 #define LEAST_CALLS 100000000
@@ -17,18 +17,17 @@
 /* Well within the largest record. */
 #define MOST_STORED_BYTES (32U << 20)
 
-static bool await_blocks(void *context)
+static bool await_more(void *context, uint64_t offset)
 {
     struct summariser *self = context;
     struct trace *trace = self->trace;
-    bool is_behind = trace->index.blocks.count >= MANY_BLOCKS;
-    trace_forget_blocks(trace);
-    for (bool is_last = false; !is_last && !trace->index.blocks.count; is_behind = false) {
-        bell_wait(&self->is_file_whole, false, is_behind ? 0 : NAP_NS);
-        is_last = self->is_file_whole;
-        trace_catch_up(trace);
-    }
-    return trace->index.blocks.count;
+    size_t blocks = trace->index.blocks.count;
+    trace_forget_before(trace, offset);
+    bool is_behind = blocks - trace->index.blocks.count >= MANY_BLOCKS;
+    bell_wait(&self->is_file_whole, false, is_behind ? 0 : NAP_NS);
+    bool is_last = self->is_file_whole;
+    trace_catch_up(trace);
+    return !is_last;
 }
 
 static void *run(void *argument)
@@ -38,7 +37,7 @@ static void *run(void *argument)
     trace_catch_up(self->trace);
     struct profile profile;
     auto_error struct error *error = profile_build_growing(
-        self->trace, &(struct growth){await_blocks, self}, &self->progress, &profile);
+        self->trace, &(struct growth){await_more, self}, &self->progress, &profile);
     if (!error && !self->trace->damaged && !self->progress.is_cancelled)
         stored_profile_write(&self->stored, &self->trace->described.clock, &profile);
     profile_free(&profile);

@@ -5,8 +5,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "analysis/overview/stitch.h"
 #include "analysis/profile.h"
-#include "view/stitch.h"
 
 enum {
     TIER_BITS = 2,
