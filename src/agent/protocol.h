@@ -20,6 +20,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "agent/confinement.h"
 #include "agent/services.h"
 
 /* The whole stack pointer makes nesting exact, and 48 bits of the clock last for hours. The extra
@@ -141,7 +142,7 @@ struct channel {
     _Atomic int32_t tid; /* 0 until it is known, negative if the task could not be made */
     uint64_t chunks_taken;
     uint32_t blobs_sent;
-    _Atomic bool confined; /* by seccomp: the agent may make no system call of its own */
+    _Atomic uint32_t confinement;
     _Atomic bool ended;
     _Atomic bool held; /* by its creator, which has yet to store the tid */
     char name[16];
@@ -152,7 +153,7 @@ struct channel {
     _Atomic int32_t outer_tid;  /* once it is known */
     _Atomic uint32_t namespace; /* the creator's until then, and then its own; 0: the recorder's */
     int32_t creator;            /* its outer id */
-    _Atomic bool has_moved;     /* it may be in another namespace, so only its creator has `tid` */
+    _Atomic bool is_nameless;   /* it can't tell its id, and its creator waits for its exec */
     /* The position, inverted, at which it last slept on the recorder. A pause comes next. */
     _Atomic uint64_t napped_at;
     _Atomic uint64_t dropped; /* events, while the recorder stood still; until a MARK_LOST */
@@ -171,7 +172,10 @@ enum request_kind {
     REQUEST_SLEDS, /* arguments: stubs, which become 0 if it was done; address, size, is writable */
     REQUEST_WITHDRAW, /* the program is about to take the thread register */
     REQUEST_IDENTIFY, /* a new task in a PID namespace waits to be found, lest it end before that */
+    REQUEST_PEEK,     /* argument: an address, which becomes 0 unless READABLE_BYTES can be read */
 };
+
+#define READABLE_BYTES 32
 
 /* Written by a channel's thread, which then waits for `kind` to be REQUEST_NONE again. */
 struct request {
@@ -194,7 +198,6 @@ struct mailbox {
 enum untraced_cause {
     UNTRACED_NONE,
     /* It could not ask for a library or a program to be patched. */
-    UNTRACED_CONFINED,
     UNTRACED_NO_CHANNEL,
     UNTRACED_WITHDRAWN,
     UNTRACED_STALLED,
@@ -238,13 +241,14 @@ struct shared {
     bool has_coarse_clock;
     bool is_impatient; /* threads drop events rather than wait for a recorder that stands still */
     _Alignas(64) _Atomic uint32_t hungry; /* a thread waits for a chunk or a channel */
-    _Atomic uint32_t sleepers;     /* 1 while some may sleep on this word, to be woken one by one */
-    _Atomic uint32_t wants_nudge;  /* the recorder sleeps until a large chunk is full */
-    _Atomic int32_t large_holders; /* threads whose chunk is large */
-    _Atomic uint32_t heartbeat;    /* changes every few milliseconds while the recorder runs */
-    _Atomic uint32_t stalled_beat; /* the one at which a thread gave up waiting, inverted */
-    _Atomic uint64_t dropped;      /* events of threads that have no channel */
-    _Atomic uint32_t unseen_steps; /* by threads that could not ask */
+    _Atomic bool is_unheard;   /* a thread has rung the doorbell, but may not wake the recorder */
+    _Atomic uint32_t sleepers; /* 1 while some may sleep on this word, to be woken one by one */
+    _Atomic uint32_t wants_nudge;    /* the recorder sleeps until a large chunk is full */
+    _Atomic int32_t large_holders;   /* threads whose chunk is large */
+    _Atomic uint32_t heartbeat;      /* changes every few milliseconds while the recorder runs */
+    _Atomic uint32_t stalled_beat;   /* the one at which a thread gave up waiting, inverted */
+    _Atomic uint64_t dropped;        /* events of threads that have no channel */
+    _Atomic uint32_t unseen_steps;   /* by threads that could not ask */
     bool probes_blocks, only_counts; /* see blocks.h */
     struct free_list free_small, free_large, free_channels;
     _Atomic uint64_t requesters[CHANNEL_COUNT / 64 + 1];
@@ -257,6 +261,7 @@ struct shared {
     /* In a free list, the next number. For a chunk in use, the one that its thread had before. */
     _Atomic uint32_t chunk_links[CHUNK_COUNT + 1];
     _Atomic uint32_t channel_links[CHANNEL_COUNT + 1];
+    struct filter_store filters;
     struct request requests[CHANNEL_COUNT + 1];
     struct channel channels[CHANNEL_COUNT + 1];
     _Alignas(4096) uint8_t large_chunks[LARGE_CHUNK_COUNT][LARGE_CHUNK_SIZE];

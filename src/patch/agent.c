@@ -1,6 +1,7 @@
 #include "patch/agent.h"
 
 #include "agent/blocks.h"
+#include "target/confinement.h"
 #include "target/debugger.h"
 
 /* Reading this many takes about as long as reading one. */
@@ -48,8 +49,12 @@ void install_channel(struct tracee *tracee, struct shared *shared, uint64_t shar
 {
     uint64_t self =
         shared_at + offsetof(struct shared, channels) + channel * sizeof(struct channel);
-    shared->channels[channel] = (struct channel){
-        .shared = shared_at, .self = self, .block_log = BLOCK_LOG_EMPTY, .tid = tracee_id(tracee)};
+    shared->channels[channel] =
+        (struct channel){.shared = shared_at,
+                         .self = self,
+                         .block_log = BLOCK_LOG_EMPTY,
+                         .tid = tracee_id(tracee),
+                         .confinement = tracee_copy_confinement(tracee, &shared->filters)};
     shared_channel_identify(shared, channel, tracee_id(tracee));
     tracee_set_thread_register(tracee, self);
 }

@@ -14,6 +14,8 @@ void process_list_all(id_list *pids);
 void process_threads(int pid, id_list *tids);
 /* Those of this one thread, the oldest first. */
 void process_children(int tid, id_list *children);
+/* The last of those, or 0. */
+int process_newest_child(int tid);
 
 /* A thread of it that has not ended, or 0. Its leader may have. */
 int process_live_thread(int pid);

@@ -18,9 +18,6 @@ uint32_t process_foreign_namespace(int tid);
  * was a moment ago. */
 int process_outer_id(uint32_t namespace, int neighbour, int inner);
 
-/* The last process that the thread has started, if that is in another PID namespace; or 0. */
-int process_newest_child_elsewhere(int tid);
-
 /* The root of its files, for the caller to close; -1 if they are ours. */
 int process_foreign_root(int tid);
 

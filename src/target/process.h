@@ -70,9 +70,6 @@ bool process_is_dying(int tid);
 /* Leaves `name` alone if the thread is gone. */
 void process_thread_name(int tid, char name[THREAD_NAME_SIZE]);
 
-/* Whether it runs under a system-call filter that we don't. */
-bool process_is_confined(int pid);
-
 /* Its free addresses, as they are when this is opened. */
 struct rooms;
 

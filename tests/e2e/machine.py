@@ -15,6 +15,8 @@ CPU_CLOCK, DUMMY = 0, 9
 EXCLUDE_KERNEL, CONTEXT_SWITCH = 1 << 5, 1 << 26
 ATTRIBUTES = struct.Struct("<IIQQQQQ64x")
 
+CAP_SYS_ADMIN = 21
+
 TRACEPOINT = "events/raw_syscalls/sys_enter/id"
 READ_TRACEPOINT = f"""cat /sys/kernel/tracing/{TRACEPOINT} ||
     cat /sys/kernel/debug/tracing/{TRACEPOINT} ||
@@ -65,6 +67,14 @@ def kernel_addresses(identity):
 
 def root(identity):
     return "only root can act as two users" if identity or os.geteuid() else None
+
+
+def reading_filters(identity):
+    status = Path("/proc/self/status").read_text()
+    capabilities = int(status.partition("CapEff:")[2].split()[0], 16)
+    if identity or not capabilities >> CAP_SYS_ADMIN & 1 or "Seccomp:\t0" not in status:
+        return "only root, under no filter of its own, can read a seccomp filter"
+    return None
 
 
 def attaching(identity):

@@ -77,9 +77,7 @@ static inline const struct point *area_points(const struct stub_area *area)
 
 /* The operating system's part. */
 
-/* Whether the agent may make system calls of its own on this thread. */
-bool may_call_kernel(void);
-/* Whether the kernel could read 32 bytes there. */
+/* Whether READABLE_BYTES can be read there. */
 bool is_readable(uint64_t address);
 bool may_read(uint64_t address, uint64_t size);
 /* It has let the program go, or is dead. */
@@ -102,7 +100,7 @@ void nudge_recorder(void);
 #define NAP_NS 200000000
 void nap(_Atomic uint32_t *word, uint32_t value, long most_ns);
 void ring(_Atomic uint32_t *bell);
-/* Returns the mask to restore. */
+/* Returns the mask to restore. A sandbox may leave them as they are. */
 uint64_t block_signals(void);
 void restore_signals(uint64_t mask);
 struct channel *standalone_channel(void);

@@ -29,7 +29,7 @@ void channel_reset(struct channel *channel)
     channel->shared = agent_settings.options.shared;
     channel->self = (uint64_t)channel;
     channel->tid = channel->outer_tid = 0;
-    channel->has_moved = false;
+    channel->is_nameless = false;
     channel->chunks_taken = 0;
     channel->dropped = 0;
     channel->ended = false;

@@ -1,4 +1,5 @@
 /* Moves an interrupted thread between the stubs and the program's own addresses. */
+#include "agent/linux/confined.h"
 #include "agent/linux/signals.h"
 #include "agent/linux/tasks.h"
 
@@ -175,7 +176,8 @@ void context_resume(ucontext_t *context)
      * saw. */
     if (number && !(note & NOTE_IS_FAULT) && resumable(pc, number, true) == pc) {
         uint64_t *pushed = (uint64_t *)registers[REG_RSP];
-        if (is_readable((uint64_t)pushed) && resumable(*pushed, number, true) != *pushed)
+        if (kernel_can_read((uint64_t)pushed) != UNREADABLE &&
+            resumable(*pushed, number, true) != *pushed)
             *pushed = resumable(*pushed, number, true);
     }
 }

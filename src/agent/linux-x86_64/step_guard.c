@@ -18,23 +18,23 @@ static long exchange_action(const struct kernel_sigaction *action, struct kernel
                        sizeof action->mask, 0, 0);
 }
 
-void guard_steps(void)
+bool guard_steps(void)
 {
     struct kernel_sigaction old = {0};
     is_guarded = true;
-    if (may_call_kernel() && exchange_action(NULL, &old) == 0 && old.handler == (uint64_t)SIG_DFL)
-        exchange_action(&(struct kernel_sigaction){(uint64_t)on_unhandled_trap,
-                                                   SA_SIGINFO | SA_RESTORER,
-                                                   (uint64_t)plain_restorer, 0},
-                        NULL);
+    return exchange_action(NULL, &old) == 0 &&
+           (old.handler != (uint64_t)SIG_DFL ||
+            exchange_action(&(struct kernel_sigaction){(uint64_t)on_unhandled_trap,
+                                                       SA_SIGINFO | SA_RESTORER,
+                                                       (uint64_t)plain_restorer, 0},
+                            NULL) == 0);
 }
 
 void request_steps(const uint64_t *stack)
 {
-    if (recorder_is_gone())
-        return;
-    guard_steps();
-    shared_memory()->unseen_steps += !request(REQUEST_STEP, (uint64_t[4]){(uint64_t)stack});
+    if (!recorder_is_gone())
+        shared_memory()->unseen_steps +=
+            !guard_steps() || !request(REQUEST_STEP, (uint64_t[4]){(uint64_t)stack});
 }
 
 /* The flag is in the context only if the program has set it. */

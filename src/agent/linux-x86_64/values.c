@@ -21,8 +21,6 @@ enum {
  * page. Returns the count of bytes, or an enum unfetched. */
 static long copy_from_program(void *to, uint64_t address, uint64_t size)
 {
-    if (!may_call_kernel())
-        return UNFETCHED_CONFINED;
     uint64_t room = PAGE_BYTES - address % PAGE_BYTES, first = size < room ? size : room;
     struct iovec local = {to, size};
     struct iovec pages[] = {{(void *)address, first}, {(void *)(address + first), size - first}};

@@ -47,7 +47,7 @@ static void call_end(uint64_t stack)
 static bool take_mailbox(struct mailbox *mailbox)
 {
     int32_t self = (int32_t)kernel_call(SYS_gettid, 0, 0, 0, 0, 0, 0);
-    while (!recorder_is_dead()) {
+    while (self > 0 && !recorder_is_dead()) {
         int32_t asker = mailbox->asker;
         bool is_free = !asker || kernel_call(SYS_tkill, asker, 0, 0, 0, 0, 0) == -ESRCH;
         if (is_free && !mailbox->is_asked &&
@@ -62,10 +62,8 @@ static bool ask(const struct question *question, struct answer *answer)
 {
     struct shared *shared = shared_memory();
     struct mailbox *mailbox = &shared->mailbox;
-    if (!may_call_kernel())
+    if (question->kind == QUESTION_STEP && !guard_steps())
         return false;
-    if (question->kind == QUESTION_STEP)
-        guard_steps();
     uint64_t mask = block_signals(), start = read_cycles();
     bool is_answered = take_mailbox(mailbox);
     if (is_answered) {

@@ -31,13 +31,6 @@ static uint64_t handler_of(uint64_t thunk)
     return index < MOST_HANDLERS ? agent_handlers[index] : thunk;
 }
 
-/* The kernel copies the new action before it rejects signal 0. */
-bool is_readable(uint64_t address)
-{
-    return address && (!may_call_kernel() || kernel_call(SYS_rt_sigaction, 0, address, 0,
-                                                         sizeof(uint64_t), 0, 0) != -EFAULT);
-}
-
 long sigaction_on_behalf(const uint64_t arguments[6])
 {
     uint64_t new_action = arguments[1];

@@ -1,6 +1,6 @@
 /* Says whose stack it is that a thread leaves or comes to. Its address doesn't: coroutines that
  * copy their frames in and out all run at the same one. The return addresses on it do. */
-#include "agent/linux/signals.h"
+#include "agent/linux/confined.h"
 
 struct code_range {
     uint64_t start, size;
@@ -24,7 +24,7 @@ static uint64_t words_in_sight(uint64_t stack_pointer)
     bool has_stack_above =
         agent_settings.options.first_stack - (stack_pointer + in_page) < FIRST_STACK_BYTES;
     if (in_page >= SIGHTING_WORDS * sizeof(uint64_t) || has_stack_above ||
-        (may_call_kernel() && is_readable(stack_pointer + in_page)))
+        kernel_can_read(stack_pointer + in_page) == READABLE)
         return SIGHTING_WORDS;
     return in_page / sizeof(uint64_t);
 }

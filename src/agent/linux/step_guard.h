@@ -6,8 +6,9 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Handles SIGTRAP in the program's place, unless it has chosen otherwise. */
-void guard_steps(void);
+/* Handles SIGTRAP in the program's place, unless it has chosen otherwise. False if its sandbox
+ * forbids that. */
+bool guard_steps(void);
 
 /* That handler. For a trap of the program's own, it does what the default would. */
 void on_unhandled_trap(int number, siginfo_t *info, ucontext_t *context);

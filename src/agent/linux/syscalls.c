@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "agent/linux/confined.h"
 #include "agent/linux/signals.h"
 #include "agent/linux/tasks.h"
 #include "agent/linux/untraced.h"
@@ -153,12 +154,10 @@ static void on_exec(struct syscall_frame *frame)
 }
 
 /* Strict mode forbids reading the clock too. */
-static void on_seccomp(struct syscall_frame *frame, bool is_strict, bool all_threads)
+static void on_seccomp(struct syscall_frame *frame, bool is_strict, uint64_t flags)
 {
-    if (!perform(frame))
-        return;
-    confine(all_threads);
-    if (is_strict)
+    finish(frame, confine_on_behalf(frame, is_strict, flags));
+    if (is_strict && !frame->number)
         withdraw(UNTRACED_STRICT_SECCOMP);
 }
 
@@ -166,7 +165,7 @@ static void on_prctl(struct syscall_frame *frame)
 {
     uint32_t option = frame->arguments[0];
     if (option == PR_SET_SECCOMP)
-        on_seccomp(frame, frame->arguments[1] == SECCOMP_MODE_STRICT, false);
+        on_seccomp(frame, frame->arguments[1] == SECCOMP_MODE_STRICT, 0);
     else if (option == PR_SET_NAME && perform(frame))
         note_own_name();
     else if (option == PR_SET_TSC && frame->arguments[1] == PR_TSC_SIGSEGV)
@@ -239,8 +238,7 @@ void agent_on_syscall(struct syscall_frame *frame)
         break;
     case SYS_seccomp:
         if ((uint32_t)arguments[0] <= SECCOMP_SET_MODE_FILTER)
-            on_seccomp(frame, (uint32_t)arguments[0] == SECCOMP_SET_MODE_STRICT,
-                       arguments[1] & SECCOMP_FILTER_FLAG_TSYNC);
+            on_seccomp(frame, (uint32_t)arguments[0] == SECCOMP_SET_MODE_STRICT, arguments[1]);
         break;
     default:
         break;

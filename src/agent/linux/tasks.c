@@ -4,6 +4,7 @@
 #include <linux/sched.h>
 #include <sys/syscall.h>
 
+#include "agent/linux/confined.h"
 #include "agent/linux/signals.h"
 #include "agent/linux/untraced.h"
 
@@ -14,27 +15,15 @@ extern const char agent_spawn[];
 /* The parent of a vfork holds its entry until the child execs. */
 #define MOST_BIRTHS 2048
 #define BORROWED_ARGUMENT 5
+/* A parent stores its child's id at once, unless it is killed. These add up to a second. */
+#define ID_NAP_NS 50000
+#define MOST_ID_NAPS 20000
 
 static struct birth births[MOST_BIRTHS];
-static _Atomic bool any_confined, all_confined;
-
-void confine(bool all_threads)
-{
-    any_confined = true;
-    if (all_threads)
-        all_confined = true;
-    current_channel()->confined = true;
-}
-
-bool may_call_kernel(void)
-{
-    /* Without its channel, we can't tell which thread is confined. */
-    const struct channel *channel = current_channel();
-    return !all_confined && !(channel == &agent_no_channel ? any_confined : channel->confined);
-}
 
 void stop_recording(void)
 {
+    remember_confinement();
     /* A standalone may have started again since its caller looked. */
     uint32_t generation = agent_settings.is_recording;
     if (!agent_settings.options.is_standalone || recorder_is_gone())
@@ -96,7 +85,7 @@ static struct channel *channel_for_child(uint64_t spawn_flags)
     struct channel *channel = &shared->channels[number];
     channel_reset(channel);
     channel->held = true;
-    channel->confined = parent->confined;
+    channel->confinement = parent->confinement;
     channel->namespace = parent->namespace;
     channel->creator = parent->outer_tid ?: parent->tid;
     __builtin_memcpy(channel->name, parent->name, sizeof channel->name);
@@ -108,7 +97,7 @@ void before_spawn(struct syscall_frame *frame)
 {
     if (!agent_settings.is_recording)
         return;
-    uint64_t flags = frame->number == SYS_vfork ? CLONE_VM : 0, stack = 0;
+    uint64_t flags = frame->number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0, stack = 0;
     if (frame->number == SYS_clone) {
         flags = frame->arguments[0];
         stack = frame->arguments[1];
@@ -126,6 +115,7 @@ void before_spawn(struct syscall_frame *frame)
     struct birth *birth = take_birth(flags & CLONE_VM ? 2 : 1);
     birth->channel = channel;
     birth->is_process = is_process;
+    birth->stops_parent = flags & CLONE_VFORK;
     birth->after = frame->after;
     birth->borrowed_argument = frame->arguments[BORROWED_ARGUMENT];
     frame->arguments[BORROWED_ARGUMENT] = (uint64_t)birth;
@@ -139,16 +129,20 @@ static void leave_channel(struct channel *channel)
 }
 
 /* The parent of a vfork sleeps, and can't say who its child is. */
-static void introduce_child(struct channel *channel, bool is_process)
+static void introduce_child(const struct birth *birth)
 {
-    if (!may_call_kernel())
+    struct channel *channel = current_channel();
+    if (channel == &agent_no_channel)
         return;
-    /* A parent that it can't see is in another namespace. */
-    if (is_process && kernel_call(SYS_getppid, 0, 0, 0, 0, 0, 0) == 0)
-        channel->has_moved = true;
-    else
-        channel->tid = (int32_t)kernel_call(SYS_gettid, 0, 0, 0, 0, 0, 0);
-    if (channel->has_moved || channel->namespace)
+    /* A parent that it can't see is in another namespace, where it has another id. */
+    bool may_have_moved = birth->is_process && kernel_call(SYS_getppid, 0) <= 0;
+    long tid = may_have_moved ? 0 : kernel_call(SYS_gettid, 0);
+    if (tid > 0)
+        channel->tid = (int32_t)tid;
+    channel->is_nameless = tid <= 0 && birth->stops_parent;
+    for (unsigned naps = 0; !channel->tid && !birth->stops_parent && naps < MOST_ID_NAPS; naps++)
+        nap((_Atomic uint32_t *)&channel->tid, 0, ID_NAP_NS);
+    if (may_have_moved || channel->namespace)
         request(REQUEST_IDENTIFY, (const uint64_t[4]){0});
 }
 
@@ -160,7 +154,7 @@ void agent_on_spawned(struct syscall_frame *frame)
     frame->arguments[BORROWED_ARGUMENT] = birth->borrowed_argument;
     frame->go_to = birth->after;
     if (result == 0) {
-        introduce_child(channel, birth->is_process);
+        introduce_child(birth);
     } else {
         channel->tid = (int32_t)result;
         if (result < 0)
@@ -175,8 +169,7 @@ void agent_on_spawned(struct syscall_frame *frame)
 
 void note_own_name(void)
 {
-    if (may_call_kernel())
-        kernel_call(SYS_prctl, PR_GET_NAME, (uint64_t)current_channel()->name, 0, 0, 0, 0);
+    kernel_call(SYS_prctl, PR_GET_NAME, (uint64_t)current_channel()->name, 0, 0, 0, 0);
 }
 
 void before_exit(bool whole_process)

@@ -10,7 +10,7 @@ struct birth {
     struct channel *channel; /* the child's; first, for the assembly */
     uint64_t borrowed_argument, after;
     _Atomic uint32_t users;
-    bool is_process;
+    bool is_process, stops_parent;
 };
 
 /* For clone, clone3, fork and vfork. */
@@ -19,9 +19,6 @@ void agent_on_spawned(struct syscall_frame *frame);
 
 void before_exit(bool whole_process);
 void note_own_name(void);
-
-/* From now on the agent makes no system call of its own, in this thread or in all. */
-void confine(bool all_threads);
 
 /* Stops recording because the program takes away what probes need, and tells the recorder. */
 void withdraw(enum untraced_cause cause);

@@ -8,8 +8,6 @@ enum untraced_cause cause_of_refusal(void)
         return UNTRACED_NONE;
     if (!agent_settings.is_recording)
         return UNTRACED_WITHDRAWN;
-    if (!may_call_kernel())
-        return UNTRACED_CONFINED;
     return current_channel() == &agent_no_channel ? UNTRACED_NO_CHANNEL : UNTRACED_STALLED;
 }
 
@@ -53,7 +51,7 @@ void retract_report(struct untraced_report *report)
 void report_library(enum untraced_cause cause, uint32_t fd)
 {
     struct untraced_report *report = take_report(cause, UNTRACED_LIBRARY);
-    if (!report || !agent_settings.is_recording || !may_call_kernel())
+    if (!report || !agent_settings.is_recording)
         return;
     char link[sizeof "/proc/self/fd/4294967295"] = "/proc/self/fd/";
     char *digit = link + sizeof "/proc/self/fd/" - 1;

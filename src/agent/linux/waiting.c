@@ -1,10 +1,16 @@
 /* Waits for the recorder, which may die at any moment. */
+#include <errno.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "agent/core/agent.h"
+#include "agent/linux/confined.h"
+
+/* No thread has this mask, as SIGKILL can't be blocked. */
+#define NOT_BLOCKED UINT64_MAX
+/* In place of a nap that the sandbox forbids: some tens of microseconds. */
+#define SPINS_PER_NAP 1000
 
 /* Some 0.4 s: a recorder that merely waits for a processor gets one sooner. */
 #define PATIENCE_CYCLES (1ULL << 30)
@@ -43,33 +49,38 @@ void nap(_Atomic uint32_t *word, uint32_t value, long most_ns)
     struct timespec limit = {.tv_nsec = most_ns};
     struct channel *channel = current_channel();
     channel->napped_at = ~channel->position;
-    kernel_call(SYS_futex, (uint64_t)word, FUTEX_WAIT, value, (uint64_t)&limit, 0, 0);
+    if (kernel_call(SYS_futex, (uint64_t)word, FUTEX_WAIT, value, (uint64_t)&limit) != -EPERM)
+        return;
+    kernel_call(SYS_sched_yield, 0);
+    for (unsigned spins = 0; spins < SPINS_PER_NAP && *word == value; spins++)
+        relax();
 }
 
 void ring(_Atomic uint32_t *bell)
 {
     ++*bell;
-    kernel_call(SYS_futex, (uint64_t)bell, FUTEX_WAKE, 1, 0, 0, 0);
+    if (kernel_call(SYS_futex, (uint64_t)bell, FUTEX_WAKE, 1) == -EPERM)
+        shared_memory()->is_unheard = true;
 }
 
 uint64_t block_signals(void)
 {
-    uint64_t all = UINT64_MAX, mask = 0;
-    kernel_call(SYS_rt_sigprocmask, SIG_BLOCK, (uint64_t)&all, (uint64_t)&mask, sizeof mask, 0, 0);
+    uint64_t all = UINT64_MAX, mask = NOT_BLOCKED;
+    if (may_call(SYS_rt_sigprocmask, (uint64_t[6]){SIG_SETMASK, (uint64_t)&mask, 0, sizeof mask}))
+        kernel_call(SYS_rt_sigprocmask, SIG_BLOCK, (uint64_t)&all, (uint64_t)&mask, sizeof mask);
     return mask;
 }
 
+/* This was judged beforehand: they must not stay blocked. */
 void restore_signals(uint64_t mask)
 {
-    kernel_call(SYS_rt_sigprocmask, SIG_SETMASK, (uint64_t)&mask, 0, sizeof mask, 0, 0);
+    if (mask != NOT_BLOCKED)
+        marked_call(own_call_mark(SYS_rt_sigprocmask), SYS_rt_sigprocmask, SIG_SETMASK,
+                    (uint64_t)&mask, 0, sizeof mask, 0, 0);
 }
 
 void wait_for_recorder(void)
 {
-    if (!may_call_kernel()) {
-        relax();
-        return;
-    }
     shared_memory()->sleepers = 1;
     ring(&shared_memory()->hungry);
     nap(&shared_memory()->sleepers, 1, NAP_NS);
@@ -77,22 +88,25 @@ void wait_for_recorder(void)
 
 void nudge_recorder(void)
 {
-    if (may_call_kernel() && atomic_exchange(&shared_memory()->wants_nudge, 0))
+    if (atomic_exchange(&shared_memory()->wants_nudge, 0))
         ring(&shared_memory()->hungry);
 }
 
 bool request(enum request_kind kind, const uint64_t arguments[4])
 {
     struct shared *shared = shared_memory();
-    const struct channel *channel = current_channel();
+    struct channel *channel = current_channel();
     if (recorder_is_gone())
         stop_recording();
-    if (!agent_settings.is_recording || channel == &agent_no_channel || !may_call_kernel())
+    if (!agent_settings.is_recording || channel == &agent_no_channel)
         return false;
-    uint64_t start = read_cycles(), mask = block_signals();
-
     uint32_t number = channel - shared->channels;
     struct request *request = &shared->requests[number];
+    uint64_t start = read_cycles(), mask = block_signals();
+    if (mask == NOT_BLOCKED && request->kind != REQUEST_NONE)
+        return false; /* this is a handler, which has interrupted another request */
+
+    channel->confinement = current_confinement(); /* for the calls that the recorder injects */
     __builtin_memcpy(request->arguments, arguments, sizeof request->arguments);
     request->settings = (uint64_t)&agent_settings;
     request->kind = kind;

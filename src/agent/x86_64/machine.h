@@ -60,8 +60,11 @@ static inline long marked_call(uint64_t mark, long number, uint64_t a, uint64_t 
     return number;
 }
 
-/* A call of the agent's own, which the trace leaves out; and one that it makes for the program. */
-#define kernel_call(number, ...) marked_call(own_call_mark(number), number, __VA_ARGS__)
+/* A call of the agent's own, which the trace leaves out. It fails with -EPERM, and is not made,
+ * unless the program's sandbox allows it. */
+long own_call(long number, const uint64_t arguments[6]);
+#define kernel_call(number, ...) own_call(number, (const uint64_t[6]){__VA_ARGS__})
+/* One that it makes for the program. */
 #define program_call(...) marked_call(0, __VA_ARGS__)
 
 /* A system call that the program is about to make, as the routines lay it on the stack. */

@@ -14,7 +14,7 @@ struct attach_option {
     {"pid", 'p', OPTION_NUMBER, offsetof(type, attach.pid), "PID",                                 \
      .help = "attach to this process, and leave it as it was"},                                    \
     {"trust-seccomp", 0, OPTION_FLAG, offsetof(type, attach.trusts_seccomp),                       \
-     .help = "attach though it has a seccomp filter"}
+     .help = "attach though it has a seccomp filter that only root could read"}
 // clang-format on
 
 /* There must be a process or a `program`, and not both. */

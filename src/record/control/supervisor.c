@@ -11,6 +11,7 @@
 #include "sys/descriptor.h"
 #include "sys/program.h"
 #include "sys/thread.h"
+#include "target/confinement.h"
 #include "target/process.h"
 
 /* An exec that takes longer was left by a signal handler that never returned. */
@@ -68,9 +69,6 @@ static struct error *patch_program(struct supervisor *supervisor, struct tracee 
                                    uint32_t channel, const struct startup *startup, bool is_first)
 {
     struct module *program, *loader = NULL;
-    if (process_is_confined(tracee_id(tracee)))
-        return error_hint(error_new("it runs under a seccomp filter of its own"),
-                          "turn the sandbox off, or attach with -p and --trust-seccomp");
     struct error *err =
         modules_get(supervisor->modules, tracee_id(tracee), startup->program_fd, true, &program);
     if (!err)
@@ -111,10 +109,14 @@ struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_f
     struct startup startup = {.program_fd = -1, .loader_fd = -1};
     uint32_t channel = channel_take(shared);
     uint64_t start_ns = monotonic_ns();
+    uint32_t confinement = UNCONFINED;
+    vector_each (exec, &supervisor->execs)
+        confinement = exec->pid == pid ? exec->confinement : confinement;
     supervisor_forget_exec(supervisor, pid);
     if (!is_first)
         drain_exec(supervisor->drain, pid, 0);
     struct error *err = tracee_after_exec(pid, &tracee);
+    tracee_recall_confinement(tracee, &shared->filters, confinement);
     if (!err)
         err = process_startup(pid, &startup);
     if (!err && !channel)
@@ -319,7 +321,8 @@ static void serve_withdraw(struct supervisor *supervisor, int tid, uint64_t agen
     tracee_release(tracee);
 }
 
-static void serve_exec(struct supervisor *supervisor, int tid, const uint64_t file[4])
+static void serve_exec(struct supervisor *supervisor, int tid, uint32_t confinement,
+                       const uint64_t file[4])
 {
     auto_free char *path = process_resolve_path(tid, (int)file[0], file[1]);
     auto_free char *interpreter = program_interpreter(path);
@@ -329,8 +332,8 @@ static void serve_exec(struct supervisor *supervisor, int tid, const uint64_t fi
                                    "run fluoro with sudo")
                       : tracee_watch(tid);
     if (!err)
-        vector_push(&supervisor->execs,
-                    (struct exec_in_flight){process_of_thread(tid), tid, monotonic_ns()});
+        vector_push(&supervisor->execs, (struct exec_in_flight){process_of_thread(tid), tid,
+                                                                confinement, monotonic_ns()});
     if (err && access(path, X_OK) == 0 && !process_is_dying(tid))
         notes_add_untraced(supervisor->modules->notes, take(err), "%s", basename(path));
 }
@@ -388,7 +391,7 @@ static void serve(struct supervisor *supervisor, uint32_t channel)
         tracee_unwatch(tid);
         supervisor_forget_exec(supervisor, tid);
     } else if (!is_ours(supervisor, tid, settings)) {
-        if (!process_is_dying(tid) && kind != REQUEST_STARTED)
+        if (!process_is_dying(tid) && kind != REQUEST_STARTED && kind != REQUEST_PEEK)
             note_uninspectable(supervisor, tid);
     } else if (kind == REQUEST_LOAD) {
         uint64_t start_ns = monotonic_ns();
@@ -396,6 +399,9 @@ static void serve(struct supervisor *supervisor, uint32_t channel)
         supervisor->patching_ns += monotonic_ns() - start_ns;
     } else if (kind == REQUEST_RESTORE) {
         serve_restore(supervisor, tid, settings - agent_header()->settings, arguments);
+    } else if (kind == REQUEST_PEEK) {
+        shared->requests[channel].arguments[0] =
+            process_read(tid, arguments[0], (char[READABLE_BYTES]){0}, READABLE_BYTES);
     } else if (kind == REQUEST_LOCK) {
         shared->requests[channel].arguments[0] = !serve_lock(tid, arguments);
     } else if (kind == REQUEST_SLEDS) {
@@ -404,7 +410,7 @@ static void serve(struct supervisor *supervisor, uint32_t channel)
     } else if (kind == REQUEST_WITHDRAW) {
         serve_withdraw(supervisor, tid, settings - agent_header()->settings);
     } else if (kind == REQUEST_EXEC) {
-        serve_exec(supervisor, tid, arguments);
+        serve_exec(supervisor, tid, shared->channels[channel].confinement, arguments);
     } else if (kind == REQUEST_STEP) {
         stepping_begin_call(&supervisor->stepping, tid, settings - agent_header()->settings,
                             arguments[0]);

@@ -13,6 +13,7 @@
  * is through. */
 struct exec_in_flight {
     int pid, tid;
+    uint32_t confinement; /* which outlasts the exec */
     uint64_t since_ns;
 };
 

@@ -8,8 +8,6 @@
 static const struct {
     const char *cause, *remedy;
 } words[UNTRACED_CAUSE_COUNT] = {
-    [UNTRACED_CONFINED] = {"a seccomp filter of the program's own kept it from being patched",
-                           "turn the program's sandbox off, or attach with -p once it runs"},
     [UNTRACED_NO_CHANNEL] = {"the thread that asked for it was not traced",
                              "attach with -p once it runs"},
     [UNTRACED_WITHDRAWN] = {"the process that asked for it was no longer traced",

@@ -216,6 +216,8 @@ static void *run(void *argument)
             drain->watcher->watch(drain->watcher, tasks);
         if (is_asked)
             answer(drain);
+        if (tasks->shared->is_unheard && atomic_exchange(&tasks->shared->is_unheard, false))
+            bell_wake(&tasks->shared->doorbell);
         if (monotonic_ns() >= next_check_ns) {
             keep_house(drain, checks++);
             next_check_ns = monotonic_ns() + CHECK_NS;

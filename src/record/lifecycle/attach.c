@@ -5,6 +5,7 @@
 #include "record/control/leaving.h"
 #include "record/lifecycle/serving.h"
 #include "sys/clock.h"
+#include "target/confinement.h"
 #include "target/inspect.h"
 #include "target/namespaces.h"
 
@@ -22,11 +23,8 @@ static struct error *check_process(const struct record_options *options, int *ti
         return error_hint(error_new("it has ended, or is no program"), "`ps %d` shows what it is",
                           pid);
     struct error *err = tracee_check_allowed(*tid);
-    if (!err && process_is_confined(*tid) && !options->trusts_seccomp)
-        return error_hint(error_new("it has a seccomp filter, which might kill it for the system "
-                                    "calls that tracing adds"),
-                          "add --trust-seccomp if the filter only makes calls fail, as those of "
-                          "Docker and Podman do");
+    if (!err)
+        err = process_check_confinement(pid, options->trusts_seccomp);
     return err ? err : thread_register_check();
 }
 

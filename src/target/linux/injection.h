@@ -3,11 +3,18 @@
 
 #include <sys/user.h>
 
+#include "target/confinement.h"
 #include "target/linux/resumption.h"
-#include "target/tracee.h"
 
 #define RED_ZONE 128
 #define SYSCALL_SIZE 2
+
+struct known_filters {
+    bool is_learnt;
+    uint32_t confinement;
+    const struct filter_store *store;
+    struct filter_store *own_store; /* the same, if it is ours to free */
+};
 
 struct tracee {
     int tid, memory;                   /* the second is -1 until it is needed */
@@ -19,6 +26,7 @@ struct tracee {
     /* Signals are blocked during our calls, unless the agent has seen to that. */
     bool may_get_signals, has_blocked;
     uint64_t mask;
+    struct known_filters filters;
 };
 
 struct tracee *tracee_new(int tid);
@@ -34,6 +42,12 @@ must_check struct error *tracee_call(struct tracee *tracee, long number,
 bool is_behind_call(int tid, const struct user_regs_struct *registers);
 /* Does what the kernel does for a call that is to be made again, and nothing for any other. */
 void restart_call(struct user_regs_struct *registers);
+
+/* Whether its seccomp filters allow that; and the error to give if not. */
+bool tracee_may_call(struct tracee *tracee, long number, const uint64_t arguments[6]);
+struct error *forbidden_call(long number);
+/* The same for any thread that we have stopped. */
+bool thread_may_call(int tid, long number, const uint64_t arguments[6]);
 
 /* Where a few words can be put for such a call, below what it takes of the stack itself. */
 static inline uint64_t tracee_scratch(const struct tracee *tracee)

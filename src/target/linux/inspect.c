@@ -39,6 +39,13 @@ void process_children(int tid, id_list *children)
         vector_push(children, child);
 }
 
+int process_newest_child(int tid)
+{
+    auto_vector id_list children = {0};
+    process_children(tid, &children);
+    return children.count ? *vector_last(&children) : 0;
+}
+
 int process_live_thread(int pid)
 {
     if (!process_is_dying(pid))

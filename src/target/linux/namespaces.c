@@ -94,14 +94,6 @@ int process_outer_id(uint32_t namespace, int neighbour, int inner)
     return search_for(namespace, neighbour, inner);
 }
 
-int process_newest_child_elsewhere(int tid)
-{
-    auto_vector id_list children = {0};
-    process_children(tid, &children);
-    int newest = children.count ? *vector_last(&children) : 0;
-    return namespace_of(newest, "ns/pid") == namespace_of(tid, "ns/pid") ? 0 : newest;
-}
-
 int process_foreign_root(int tid)
 {
     auto_close int root = proc_open(tid, "root", O_PATH);

@@ -199,9 +199,3 @@ void process_thread_name(int tid, char name[THREAD_NAME_SIZE])
         memcpy(name, text, length);
     }
 }
-
-bool process_is_confined(int pid)
-{
-    return proc_status_number(pid, "Seccomp_filters") >
-           proc_status_number(getpid(), "Seccomp_filters");
-}

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "sys/clock.h"
+#include "target/linux/injection.h"
 #include "target/linux/open_file.h"
 #include "target/process.h"
 
@@ -137,10 +138,11 @@ static void find_ring_wait(const struct finder *finder)
 static struct step_rule *add_readiness(const struct finder *finder, int fd, short events,
                                        uint64_t timeout_ns, int64_t if_late)
 {
-    if (!timeout_ns || process_is_confined(finder->of->tid))
+    struct system_call poll = {SYS_poll, {DATA_AT(finder, readiness), 1}};
+    if (!timeout_ns || !thread_may_call(finder->of->tid, SYS_poll, poll.arguments))
         return NULL;
     struct remainder_step *step = add_step(finder, finder->done);
-    step->call = (struct system_call){SYS_poll, {DATA_AT(finder, readiness), 1}};
+    step->call = poll;
     step->rule.least = 1;
     step->rule.if_zero = finder->done ? finder->done : if_late;
     finder->remainder->data.readiness = (struct pollfd){fd, events, 0};
@@ -288,10 +290,12 @@ static void find_transfer(struct finder *finder, struct transfer transfer)
     add_file_wait(finder, &file, fd, transfer.writes);
     make_it_a_sequel(&transfer, &file);
     struct system_call call = finder->of->call;
+    bool is_one = transfer.buffers == ONE_BUFFER;
+    struct system_call send = {is_one ? SYS_sendto : SYS_sendmsg, {fd}};
+    send.arguments[is_one ? 3 : 2] = transfer.flags;
     if (file.kind == FILE_STREAM && transfer.writes && !transfer.flags_at &&
-        !process_is_confined(finder->of->tid)) {
-        bool is_one = transfer.buffers == ONE_BUFFER;
-        call = (struct system_call){is_one ? SYS_sendto : SYS_sendmsg, {fd}};
+        thread_may_call(finder->of->tid, (long)send.number, send.arguments)) {
+        call = send;
         transfer.buffers = is_one ? ONE_BUFFER : MESSAGE;
         transfer.flags_at = is_one ? 3 : 2;
     }

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "target/inspect.h"
 #include "target/linux/proc.h"
 #include "target/namespaces.h"
 
@@ -102,12 +103,15 @@ int shared_channel_tid(struct shared *shared, uint32_t number)
     int outer = channel->outer_tid, tid = channel->tid;
     if (outer)
         return outer;
-    if (!tid && channel->has_moved)
-        outer = process_newest_child_elsewhere(channel->creator);
-    else if (!namespace || tid <= 0)
+    if (!tid && channel->is_nameless) {
+        outer = process_newest_child(channel->creator);
+        if (channel->tid)
+            return 0; /* the creator has gone on, and may have a newer one */
+    } else if (!namespace || tid <= 0) {
         return tid;
-    else if (!channel->ended)
+    } else if (!channel->ended) {
         outer = process_outer_id(namespace, channel->creator, tid);
+    }
     atomic_compare_exchange_strong(&channel->outer_tid, &(int){0}, outer);
     return channel->outer_tid;
 }

@@ -20,6 +20,7 @@
 #include "target/shared_memory.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
+#define WATCH_OPTIONS (PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD)
 #define LAST_ERROR 4095
 
 /* A stop takes microseconds, unless the thread must wait for a processor, which may be ours. To
@@ -85,7 +86,7 @@ struct error *tracee_check_allowed(int tid)
 
 struct error *tracee_watch(int tid)
 {
-    if (ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD) == 0)
+    if (ptrace(PTRACE_SEIZE, tid, 0, WATCH_OPTIONS) == 0)
         return NULL;
     return explain_denial(error_from_errno("ptrace is denied"), tid);
 }
@@ -268,6 +269,7 @@ void tracee_release(struct tracee *tracee)
     if (!tracee->is_gone)
         ptrace(PTRACE_DETACH, tracee->tid, 0, 0);
     close_indirect(&tracee->memory);
+    free(tracee->filters.own_store);
     free(tracee);
 }
 
@@ -408,11 +410,20 @@ struct error *tracee_call(struct tracee *tracee, long number, const uint64_t arg
                           uint64_t *result)
 {
     struct user_regs_struct registers;
-    struct error *err = prepare_call(tracee, number, arguments);
+    struct error *err = tracee->gadget ? NULL : write_gadget(tracee);
+    /* The kernel lets root set the filters aside. That lasts for our one call. */
+    bool is_forbidden = !err && !tracee_may_call(tracee, number, arguments);
+    if (is_forbidden &&
+        ptrace(PTRACE_SETOPTIONS, tracee->tid, 0, WATCH_OPTIONS | PTRACE_O_SUSPEND_SECCOMP))
+        return forbidden_call(number);
+    if (!err)
+        err = prepare_call(tracee, number, arguments);
     if (!err)
         err = run_to_syscall_stop(tracee);
     if (!err)
         err = run_to_syscall_stop(tracee);
+    if (is_forbidden)
+        ptrace(PTRACE_SETOPTIONS, tracee->tid, 0, WATCH_OPTIONS);
     if (err)
         return err;
     if (ptrace(PTRACE_GETREGS, tracee->tid, 0, &registers))

@@ -213,6 +213,10 @@ void resumption_plan(int tid, const struct sleep *sleep, struct user_regs_struct
      * still closed. */
     if ((int64_t)registers->rax == -EINTR && registers->orig_rax != SYS_close)
         registers->rax = -ERESTARTNOHAND;
+    /* A filter may not expect the call by which the kernel goes on with a sleep. */
+    if ((int64_t)registers->rax == -ERESTART_RESTARTBLOCK &&
+        !thread_may_call(tid, SYS_restart_syscall, call_of(registers).arguments))
+        registers->rax = -ERESTARTNOHAND;
     /* A clone that has yet to be made must pass the probe that we may put before it. */
     if ((int64_t)registers->rax == -ERESTARTNOINTR) {
         restart_call(registers);
