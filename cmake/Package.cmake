@@ -18,7 +18,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are loaded when they are needed, so dpkg-shlibdeps can't see them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libmicrohttpd12 (>= 0.9.71), libncursesw6")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libdebuginfod1)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1, libllvm19")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, less, nodejs, xdg-utils")
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")

@@ -24,6 +24,7 @@ struct image {
     size_t size;
     uint64_t stamp; /* changes whenever the file does; 0 if that can't be told */
     bool owns_mapping;
+    bool is_executable;      /* and no library */
     bool fixed_address;      /* not position-independent */
     bool may_run_more;       /* it may load a library, or start a program */
     const char *untraceable; /* why nothing in it may be patched, or NULL */

@@ -1,6 +1,6 @@
 /* Guesses quickly at what code refers to, by the looks of its bytes. Some guesses are wrong.
  *
- * Only the hints for nameless functions use it, so a port may find none. */
+ * It serves hints, and filters on indirect functions, so a port may at first find none. */
 #pragma once
 
 #include "base/cursor.h"

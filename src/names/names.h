@@ -25,6 +25,10 @@ struct names *names_locate(const char *path, const void *bytes, size_t size, int
                            const char *path_in_root);
 void names_load(struct names *names, struct progress *progress);
 
+/* The code at the symbol of an indirect function only picks the real one, so it gets this suffix,
+ * as compilers give it. */
+#define RESOLVER_SUFFIX ".resolver"
+
 /* A symbol for a function, as the linker knows it. */
 struct name {
     uint64_t address;
@@ -33,6 +37,9 @@ struct name {
 
 /* Every function symbol, by address. Of several at one address, the best to show comes first. */
 const struct name *names_all(const struct names *names, size_t *count);
+
+/* Those of them that start exactly at `address`, or NULL. */
+const struct name *names_at(const struct names *names, uint64_t address, size_t *count);
 
 /* The best symbol that starts exactly at `address`, or NULL. */
 const char *names_symbol(const struct names *names, uint64_t address);

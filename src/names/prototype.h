@@ -32,6 +32,15 @@ struct layout {
     bool is_unaligned;    /* one of its members is */
     bool is_by_reference; /* C++ forbids copying its bytes */
     bool is_unknown;      /* it has a part that we can't describe */
+    bool is_only_declared;
+};
+
+/* What debug information says of a parameter at its function's entry. */
+enum whereabouts {
+    WHERE_USUAL,    /* nothing against the calling convention: say, the slot that it is saved to */
+    WHERE_REGISTER, /* in `dwarf_register` */
+    WHERE_LATER,    /* it has a place only further on */
+    WHERE_GONE,     /* it has none, or is a constant: the caller may not have passed it */
 };
 
 struct parameter {
@@ -41,7 +50,7 @@ struct parameter {
     uint32_t extent;      /* of a string or a buffer: the bytes to show, or 0 for the default */
     uint32_t length_from; /* of a buffer: the parameter that has its length, from 1; or 0 */
     struct layout layout; /* of an opaque value */
-    bool has_register;    /* DWARF says that it is in this one at the entry */
+    enum whereabouts whereabouts;
     uint8_t dwarf_register;
 };
 
@@ -49,6 +58,7 @@ struct prototype {
     VECTOR(struct parameter) parameters;
     struct parameter result;
     bool is_variadic;
+    bool may_lack_result;    /* the compiler was free to drop it, if no caller uses it */
     bool has_own_convention; /* the compiler was free to pass values as it liked */
 };
 

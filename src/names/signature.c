@@ -37,6 +37,14 @@ static void drop_clone_suffixes(struct span *name)
     }
 }
 
+/* One inside a name's scope, which a lambda's call operator follows, is part of that name. */
+static void drop_requires_clause(struct span *name)
+{
+    for (const char *at = name->start; (at = strstr(at, " requires ")) && at < name->end; at++)
+        if (!strstr(at, "::operator()"))
+            name->end = at;
+}
+
 /* Drops the brackets that end the span, with all inside them. False if they never open. */
 static bool drop_group(struct span *span)
 {
@@ -122,6 +130,7 @@ char *name_without_signature(const char *name)
 {
     struct span span = {name, name + strlen(name)};
     drop_clone_suffixes(&span);
+    drop_requires_clause(&span);
     if (drop_parameters(&span)) {
         enter_returned_pointer(&span);
         /* Only templates are mangled with their return type. */

@@ -85,6 +85,29 @@ class ArgumentsTest(FluoroTest):
                     r"Shape::operator.*\(this=0x\w+, scale=8\) -> 32",
                 )
 
+    def test_what_an_optimiser_has_moved_is_found_and_what_it_has_dropped_is_unknown(self):
+        right = (
+            r"drops_first.*\(unused=(7|\?), k=41\) -> (4|\?)",
+            r"gets_constant.*\(always=(7|\?), k=41\) -> (6|\?)",
+            r"reads_through.*\(first=(0x\w{5,}|\?), second=(0x\w{5,}|\?), k=41\) -> (8|\?)",
+            r"result_is_dropped.*\(k=41\) -> (12345|\?)",
+            r"ignores_first.*\(unused=(7|\?), k=41\) -> 4",
+            r"overwrites_first.*\(first=(7|\?), k=41\) -> 4",
+            r"after_empty.*\({...}, k=41\) -> 4",
+            r"after_string.*\(text={...}, k=41\) -> 9",
+        )
+        names = [pattern.partition(".")[0] for pattern in right]
+        for compiler, *flags in (
+            ("g++", "-O2", "-gsplit-dwarf"),
+            ("clang++-14", "-O2"),
+            ("clang++-19", "-O0"),
+            ("clang++-19", "-O3", "-gsplit-dwarf"),
+        ):
+            with self.subTest(compiler=compiler, flags=flags):
+                self.build("optimised.cpp", "-g", *flags, compiler=compiler)
+                for call, pattern in zip(self.run_scene("", *options(*names)), right, strict=True):
+                    self.assertRegex(call, f"^{pattern}$")
+
     def test_bad_pointers_are_shown_and_do_no_harm(self):
         self.build("values.c")
         self.assertEqual(

@@ -130,5 +130,43 @@ class Hints(FluoroTest):
             self.assertIn("SETTINGS_FILE", self.fluoro("report").stdout)
 
 
+class TrueNames(FluoroTest):
+    def test_constrained_templates_are_demangled_and_can_be_filtered(self):
+        self.build("concepts.cpp", "-std=c++20", "-O0", compiler="clang++-19")
+        self.record("-f", "twice<int>", "-f", "thrice<int>", "./prog")
+        self.assertEqual(
+            self.calls(),
+            {"int twice<int>(int)": 1, "int thrice<int>(int) requires sizeof (int) > 1": 1},
+        )
+
+    def test_a_folded_function_tells_whose_calls_it_has(self):
+        self.build("many_names.c", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all")
+        self.record("./prog")
+        hints = {row["name"]: row["hint"] for row in self.query("report")["functions"]}
+        self.assertEqual(hints["hash_ip"], "shares its code and calls with hash_user")
+        self.assertEqual(hints["main"], "")
+        self.assertRegex(self.fluoro("report", "--all").stdout, "hash_ip +shares .* hash_user")
+
+    def test_a_filter_on_an_indirect_function_gets_the_one_that_runs(self):
+        for compiler, *flags in (("gcc",), ("gcc", "-fno-pie", "-no-pie"), ("clang-19",)):
+            with self.subTest(compiler=compiler, flags=flags):
+                self.build("many_names.c", *flags, compiler=compiler)
+                self.record("-f", "blend", "-f", "chosen", "./prog")
+                calls = {name.partition(".")[0]: count for name, count in self.calls().items()}
+                self.assertEqual(calls, {"blend": 50, "plain_choice": 50})
+
+    def test_a_resolver_is_not_taken_for_its_function(self):
+        self.build("many_names.c", "-rdynamic", "-s")
+        self.record("./prog")
+        self.assert_calls({"chosen": 0, "chosen.resolver": 1})
+
+    def test_an_address_is_the_programs_also_if_the_loader_is_run_by_name(self):
+        for flags in (), ("-fno-pie", "-no-pie"):
+            self.build("tree.c", *flags)
+            at = f"{self.addresses()['leaf']:#x}=mine"
+            self.record("--at", at, "/lib64/ld-linux-x86-64.so.2", "./prog")
+            self.assert_calls({"mine": TREE_CALLS["leaf"]})
+
+
 if __name__ == "__main__":
     unittest.main()

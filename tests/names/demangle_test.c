@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include <cmocka.h>
 
@@ -37,6 +38,33 @@ static void rust_symbols_lose_their_hashes(void **state)
                      "prog::main::{{closure}}");
     assert_demangles("_RNvCs1234abcd_4prog4leaf", "prog::leaf");
     assert_demangles("_RINvCs1234abcd_4prog4leafmEB2_", "prog::leaf::<u32>");
+}
+
+static void rust_symbols_keep_their_letters(void **state)
+{
+    (void)state;
+    assert_demangles("_ZN1p13gr$uf6$$udf$e17h0123456789abcdefE", "p::größe");
+    assert_demangles("_ZN1p32_$LT$$u540d$..$u1d465$$RF$a$GT$b17h0123456789abcdefE",
+                     "p::<名::𝑥&a>b");
+    assert_demangles("_ZN1p13a$u1b$$ud800$17h0123456789abcdefE", "p::a$u1b$$ud800$");
+}
+
+static void constraints_are_read(void **state)
+{
+    (void)state;
+    assert_demangles("_Z5twiceITk5smalliET_S0_.cold", "int twice<int>(int) [clone .cold]");
+    assert_shortens("int f<int>(int) const requires sizeof (T) > 1 && A<T>", "f<int>");
+}
+
+static void a_symbol_that_nests_deeply_fits_the_stack(void **state)
+{
+    (void)state;
+    for (int depth = 8000; depth <= 80000; depth *= 10) {
+        auto_free char *pointers = memset(allocate(depth + 1, 1), 'P', depth);
+        auto_free char *symbol = string_format("_Z1fITk1CiEv%si", pointers);
+        auto_free char *name = demangle(symbol);
+        assert_true(strlen(name) > (size_t)depth);
+    }
 }
 
 static void link_time_numbers_go(void **state)
@@ -77,6 +105,7 @@ static void a_symbol_that_stands_for_gigabytes_is_left_mangled(void **state)
     }
     assert_demangles("_Z1f1PIiiES_IS0_S0_E", "f(P<int, int>, P<P<int, int>, P<int, int> >)");
     assert_demangles(symbol, symbol);
+    constraints_are_read(state); /* the second demangler too has given up, and still works */
 }
 
 static void parameters_qualifiers_and_return_types_go(void **state)
@@ -134,6 +163,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cxx_symbols_keep_their_parameters),
         cmocka_unit_test(rust_symbols_lose_their_hashes),
+        cmocka_unit_test(rust_symbols_keep_their_letters),
+        cmocka_unit_test(constraints_are_read),
+        cmocka_unit_test(a_symbol_that_nests_deeply_fits_the_stack),
         cmocka_unit_test(link_time_numbers_go),
         cmocka_unit_test(other_symbols_stay_as_they_are),
         cmocka_unit_test(a_symbol_of_some_kilobytes_is_demangled),

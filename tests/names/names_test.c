@@ -106,10 +106,10 @@ static void prefers_the_expected_alias(void **path)
     assert_shown_as(&module, "old", "current");
 }
 
-static void split_dwarf_falls_back_on_the_line_table(void **state)
+static void without_its_dwo_file_the_line_table_serves(void **state)
 {
     (void)state;
-    auto_module module = module_open(FIXTURES "/split-dwarf.so");
+    auto_module module = module_open(FIXTURES "/pipe-dwo.so");
     assert_defined_at(&module, "exported", EXPORTED_LINE + 2);
 }
 
@@ -218,6 +218,10 @@ int main(void)
         ON_FIXTURE(gives_names_and_lines, "dwarf4.so"),
         ON_FIXTURE(gives_names_and_lines, "clang.so"),
         ON_FIXTURE(gives_names_and_lines, "compressed.so"),
+        ON_FIXTURE(gives_names_and_lines, "zstd.so"),
+        ON_FIXTURE(gives_names_and_lines, "beside-zstd.so"),
+        ON_FIXTURE(gives_names_and_lines, "split-dwarf.so"),
+        ON_FIXTURE(gives_names_and_lines, "split-dwarf4.so"),
         ON_FIXTURE(gives_names_and_lines, "dwz.so"),
         ON_FIXTURE(gives_names_and_lines, "beside.so"),
         ON_FIXTURE(gives_names_and_lines, "subfolder.so"),
@@ -236,8 +240,9 @@ int main(void)
         ON_FIXTURE(prefers_the_expected_alias, "stripped.so"),
         ON_FIXTURE(damage_costs_only_names, "gcc.so"),
         ON_FIXTURE(damage_costs_only_names, "compressed.so"),
+        ON_FIXTURE(damage_costs_only_names, "zstd.so"),
         ON_FIXTURE(damage_costs_only_names, "debugdata.so"),
-        cmocka_unit_test(split_dwarf_falls_back_on_the_line_table),
+        cmocka_unit_test(without_its_dwo_file_the_line_table_serves),
         cmocka_unit_test(names_are_sorted_distinct_and_without_versions),
         cmocka_unit_test(only_the_first_byte_of_a_function_has_its_name),
         cmocka_unit_test(the_c_librarys_debug_file_is_found_by_build_id),

@@ -140,6 +140,7 @@ struct error *image_parse(const void *bytes, size_t size, struct image *image)
         return err;
     }
     image->fixed_address = header.e_type == ET_EXEC;
+    image->is_executable = image->fixed_address || elf_dynamic(image, DT_FLAGS_1) & DF_1_PIE;
     image->entry = header.e_entry;
     read_dynamic_strings(image);
     if (runtimes_include_go(image))

@@ -121,14 +121,16 @@ static void hints_free(const struct trace *trace, char **hints)
 
 static void print_hints(const struct report *report, const function_list *shown)
 {
-    static const struct table_column hint_columns[] = {{"no name", COLUMN_NAME, 22, 0},
-                                                       {"hint", COLUMN_TEXT, 20, 0}};
+    struct table_column hint_columns[] = {{"no name", COLUMN_NAME, 22, 0},
+                                          {"hint", COLUMN_TEXT, 20, 0}};
     const struct trace *trace = report->reading.trace;
     struct table table = {.columns = hint_columns, .column_count = COUNT_OF(hint_columns)};
     char **hints = hints_of(trace);
     vector_each (function, shown) {
         if (!hints[*function])
             continue;
+        if (!strstr(trace_function_name(trace, *function), "+0x"))
+            hint_columns[0].title = "function";
         table_add(&table, STYLE_CYAN, trace_function_name(trace, *function));
         table_add(&table, STYLE_PLAIN, hints[*function]);
     }

@@ -80,13 +80,35 @@ static uint16_t allot(struct allotter *allotter, const struct parameter *value)
 static uint16_t place_by_dwarf(const struct parameter *value)
 {
     static const uint8_t integers[INTEGER_REGISTERS] = {5, 4, 1, 2, 8, 9}; /* rdi, rsi, rdx... */
+    bool is_in_register = value->whereabouts == WHERE_REGISTER;
     unsigned number = value->dwarf_register;
     const uint8_t *found = memchr(integers, (int)number, sizeof integers);
-    if (value->has_register && found)
+    if (is_in_register && found)
         return PLACE_INTEGER + (found - integers);
-    if (value->has_register && number - DWARF_XMM0 < REAL_REGISTERS)
+    if (is_in_register && number - DWARF_XMM0 < REAL_REGISTERS)
         return PLACE_REAL + number - DWARF_XMM0;
     return PLACE_NONE;
+}
+
+/* An optimiser may drop a parameter, or change what is passed for it, and say so only by where the
+ * values are. A register that takes no argument is one that the function moves the value to. */
+static bool is_as_usual(const struct parameter *value, uint16_t usual)
+{
+    const struct layout *layout = &value->layout;
+    if (value->kind == VALUE_OPAQUE && !layout->is_by_reference && !layout->integer_bytes &&
+        !layout->real_bytes && !layout->long_double_bytes)
+        return true; /* it is empty, and takes no place */
+    switch (value->whereabouts) {
+    case WHERE_REGISTER:
+        return value->kind == VALUE_OPAQUE || place_by_dwarf(value) == usual ||
+               place_by_dwarf(value) == PLACE_NONE;
+    case WHERE_LATER:
+        return usual >= PLACE_STACK;
+    case WHERE_GONE:
+        return false;
+    default:
+        return true;
+    }
 }
 
 void calling_place_parameters(const struct prototype *prototype, uint16_t *places, size_t count)
@@ -100,14 +122,16 @@ void calling_place_parameters(const struct prototype *prototype, uint16_t *place
     for (size_t i = 0; i < count; i++) {
         const struct parameter *parameter = &prototype->parameters.items[i];
         uint16_t place = allot(&allotter, parameter);
-        places[i] = allotter.is_lost ? place_by_dwarf(parameter) : place;
+        places[i] = allotter.is_lost                ? place_by_dwarf(parameter)
+                    : is_as_usual(parameter, place) ? place
+                                                    : PLACE_NONE;
+        allotter.is_lost |= !is_as_usual(parameter, place);
     }
 }
 
 uint16_t calling_place_of_result(const struct prototype *prototype)
 {
-    /* A compiler that chooses the convention may also drop a result that no caller uses. */
-    if (prototype->has_own_convention)
+    if (prototype->has_own_convention || prototype->may_lack_result)
         return PLACE_NONE;
     return prototype->result.kind == VALUE_REAL ? PLACE_REAL : PLACE_INTEGER_RESULT;
 }

@@ -7,6 +7,7 @@
 /* These bound the work on a type that contains itself, in a damaged file. */
 #define MOST_DEPTH 32
 #define MOST_PARTS 4096
+#define FIRST_CLANG_TO_TELL 15
 
 static bool follow(Dwarf_Die *die, unsigned name, Dwarf_Die *target)
 {
@@ -212,6 +213,7 @@ static struct parameter value_of(Dwarf_Die *die)
     struct survey survey = {0};
     survey_type(&survey, &type, 0, 0);
     value.layout = survey.layout;
+    value.layout.is_only_declared = dwarf_hasattr(&type, DW_AT_declaration);
     return value;
 }
 
@@ -228,17 +230,54 @@ static bool find_instance(Dwarf_Die *function, Dwarf_Die *declared, Dwarf_Die *i
     return false;
 }
 
-static void find_register(Dwarf_Die *instance, uint64_t address, struct parameter *parameter)
+static bool is_constant(const Dwarf_Op *operations, size_t count)
+{
+    uint8_t first = operations->atom;
+    bool is_number = first == DW_OP_addr || first == DW_OP_addrx || first == DW_OP_GNU_addr_index ||
+                     (first >= DW_OP_const1u && first <= DW_OP_consts) ||
+                     (first >= DW_OP_lit0 && first <= DW_OP_lit31);
+    return first == DW_OP_implicit_value || first == DW_OP_implicit_pointer ||
+           (is_number && operations[count - 1].atom == DW_OP_stack_value);
+}
+
+static void take_location(const Dwarf_Op *operations, size_t count, struct parameter *parameter)
+{
+    bool is_register =
+        count == 1 && operations->atom >= DW_OP_reg0 && operations->atom <= DW_OP_reg31;
+    parameter->whereabouts = !count || is_constant(operations, count) ? WHERE_GONE
+                             : is_register                            ? WHERE_REGISTER
+                                                                      : WHERE_USUAL;
+    parameter->dwarf_register = is_register ? operations->atom - DW_OP_reg0 : 0;
+}
+
+/* Clang may only declare a class. Then this tells that the caller passes its address. */
+static bool is_behind_pointer(const Dwarf_Op *operations, size_t count)
+{
+    if (count == 2)
+        return operations[1].atom == DW_OP_deref;
+    return count == 1 && operations->atom >= DW_OP_breg0 && operations->atom <= DW_OP_breg31 &&
+           operations->number == 0;
+}
+
+/* GCC lists the incoming place with an empty range if the first statement changes the value. */
+static void find_whereabouts(Dwarf_Die *instance, uint64_t address, struct parameter *parameter)
 {
     Dwarf_Attribute attribute;
+    Dwarf_Addr base, start, end;
     Dwarf_Op *operations;
     size_t count;
-    if (dwarf_getlocation_addr(dwarf_attr(instance, DW_AT_location, &attribute), address,
-                               &operations, &count, 1) != 1 ||
-        count != 1 || operations->atom < DW_OP_reg0 || operations->atom > DW_OP_reg31)
+    if (!dwarf_attr(instance, DW_AT_location, &attribute))
         return;
-    parameter->has_register = true;
-    parameter->dwarf_register = operations->atom - DW_OP_reg0;
+    for (ptrdiff_t at = 0;
+         (at = dwarf_getlocations(&attribute, at, &base, &start, &end, &operations, &count)) > 0;) {
+        parameter->whereabouts = WHERE_LATER;
+        if (start != address && (address < start || address >= end))
+            continue;
+        take_location(operations, count, parameter);
+        parameter->layout.is_by_reference |=
+            parameter->layout.is_only_declared && is_behind_pointer(operations, count);
+        return;
+    }
 }
 
 static void add_parameter(struct prototype *prototype, Dwarf_Die *function, Dwarf_Die *declared,
@@ -253,8 +292,9 @@ static void add_parameter(struct prototype *prototype, Dwarf_Die *function, Dwar
     if (parameter.kind == VALUE_VOID)
         parameter = (struct parameter){.kind = VALUE_OPAQUE, .layout.is_unknown = true};
     parameter.name = dwarf_diename(declared) ? string_copy(dwarf_diename(declared)) : NULL;
+    parameter.whereabouts = WHERE_GONE;
     if (has_instance)
-        find_register(&instance, address, &parameter);
+        find_whereabouts(&instance, address, &parameter);
     vector_push(&prototype->parameters, parameter);
 }
 
@@ -291,6 +331,19 @@ static bool is_c_family(Dwarf_Die *unit)
     return false;
 }
 
+/* Later versions mark a function whose result they have dropped with DW_CC_nocall. */
+static bool may_lack_result(Dwarf_Die *unit, Dwarf_Die *function)
+{
+    static const char clang[] = "clang version ";
+    Dwarf_Attribute attribute;
+    const char *producer = dwarf_formstring(dwarf_attr(unit, DW_AT_producer, &attribute));
+    const char *version = producer ? strstr(producer, clang) : NULL;
+    bool is_optimised = dwarf_hasattr(function, DW_AT_call_all_calls) ||
+                        dwarf_hasattr(function, DW_AT_GNU_all_call_sites);
+    return version && strtol(version + strlen(clang), NULL, 10) < FIRST_CLANG_TO_TELL &&
+           is_optimised && !dwarf_hasattr_integrate(function, DW_AT_external);
+}
+
 bool prototype_read(Dwarf_Die *function, uint64_t address, struct prototype *prototype)
 {
     Dwarf_Die unit, declaration = *function;
@@ -299,6 +352,7 @@ bool prototype_read(Dwarf_Die *function, uint64_t address, struct prototype *pro
     follow(function, DW_AT_abstract_origin, &declaration);
     *prototype = (struct prototype){
         .result = value_of(function),
+        .may_lack_result = may_lack_result(&unit, function),
         .has_own_convention =
             !is_c_family(&unit) || number_of(function, DW_AT_calling_convention) > DW_CC_normal};
     each_child (child, &declaration) {

@@ -2,9 +2,15 @@
 
 #include <elfutils/libdwelf.h>
 #include <string.h>
+#include <zstd.h>
 
-#include "base/memory.h"
+#include "base/buffer.h"
 #include "sys/descriptor.h"
+
+/* ELFCOMPRESS_ZSTD, which older headers lack. */
+#define COMPRESSED_BY_ZSTD 2
+/* The most that zlib can reach, and so what libelf allows. More is damage, or a bomb. */
+#define MOST_COMPRESSION_RATIO 1032
 
 static struct elf_file checked(Elf *elf, const char *path, void *owned)
 {
@@ -96,6 +102,63 @@ bool elf_file_has_compressed_sections(const struct elf_file *file)
         if (header.sh_flags & SHF_COMPRESSED || strstr(section_name(file, &header), ".zdebug"))
             return true;
     return false;
+}
+
+static bool is_zstd(Elf_Scn *section, const GElf_Shdr *header, GElf_Chdr *compression)
+{
+    return header->sh_flags & SHF_COMPRESSED && gelf_getchdr(section, compression) &&
+           compression->ch_type == COMPRESSED_BY_ZSTD;
+}
+
+bool elf_file_has_zstd_sections(const struct elf_file *file)
+{
+    GElf_Shdr header;
+    GElf_Chdr compression;
+    for (Elf_Scn *section = NULL; (section = next_section(file, section, &header));)
+        if (is_zstd(section, &header, &compression))
+            return true;
+    return false;
+}
+
+/* Unpacks a section to the end of the copy, and points the header there. */
+static bool append_unpacked(buffer *copy, Elf_Scn *section, GElf_Shdr *header, uint64_t size)
+{
+    const Elf_Data *packed = elf_rawdata(section, NULL);
+    if (!packed || packed->d_size < sizeof(Elf64_Chdr) ||
+        size / MOST_COMPRESSION_RATIO > packed->d_size)
+        return false;
+    size_t start = copy->count;
+    vector_reserve(copy, start + size);
+    if (ZSTD_decompress(copy->items + start, size, (char *)packed->d_buf + sizeof(Elf64_Chdr),
+                        packed->d_size - sizeof(Elf64_Chdr)) != size)
+        return false;
+    copy->count += size;
+    header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    header->sh_offset = start;
+    header->sh_size = size;
+    header->sh_addralign = 1;
+    return true;
+}
+
+struct elf_file elf_file_copy_for_libdw(const struct elf_file *file)
+{
+    size_t size = 0;
+    const char *bytes = elf_rawfile(file->elf, &size);
+    const Elf64_Ehdr *start = elf64_getehdr(file->elf);
+    if (!bytes || !start)
+        return (struct elf_file){0};
+    buffer copy = {0};
+    buffer_bytes(&copy, bytes, size);
+    GElf_Shdr header;
+    GElf_Chdr compression;
+    for (Elf_Scn *section = NULL; (section = next_section(file, section, &header));) {
+        uint64_t place = start->e_shoff + elf_ndxscn(section) * sizeof header;
+        if (is_zstd(section, &header, &compression) && place < size &&
+            size - place >= sizeof header &&
+            append_unpacked(&copy, section, &header, compression.ch_size))
+            memcpy(copy.items + place, &header, sizeof header);
+    }
+    return elf_file_adopt(file->path, copy.items, copy.count);
 }
 
 struct build_id elf_file_build_id(const struct elf_file *file)

@@ -31,4 +31,8 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
 Elf_Scn *elf_file_section_of_type(const struct elf_file *file, GElf_Word type);
 bool elf_file_has_dwarf(const struct elf_file *file);
 bool elf_file_has_compressed_sections(const struct elf_file *file);
+bool elf_file_has_zstd_sections(const struct elf_file *file);
+/* libdw writes to a file as it unpacks its sections, and knows zstd only from version 0.189, if it
+ * was built so. This is a copy that it can read, with those sections unpacked. */
+struct elf_file elf_file_copy_for_libdw(const struct elf_file *file);
 struct build_id elf_file_build_id(const struct elf_file *file);

@@ -11,7 +11,7 @@ struct names {
     struct elf_file debug;     /* the separate debug file */
     struct elf_file shared;    /* what dwz has moved out of the DWARF */
     struct elf_file debugdata; /* unpacked from the module */
-    struct elf_file writable;  /* a copy of the module, if libdw must decompress it */
+    struct elf_file writable;  /* a copy of the file with the DWARF, if libdw needs one */
     struct symbols symbols;
     struct sources *sources;
     struct progress *progress;
@@ -93,28 +93,32 @@ const struct name *names_all(const struct names *names, size_t *count)
     return names->symbols.sorted.items;
 }
 
+const struct name *names_at(const struct names *names, uint64_t address, size_t *count)
+{
+    const struct name *all = names->symbols.sorted.items;
+    size_t first = vector_lower_bound(&names->symbols.sorted, address, address), end = first;
+    while (end < names->symbols.sorted.count && all[end].address == address)
+        end++;
+    *count = end - first;
+    return *count ? all + first : NULL;
+}
+
 const char *names_symbol(const struct names *names, uint64_t address)
 {
-    size_t index = vector_lower_bound(&names->symbols.sorted, address, address);
-    if (index == names->symbols.sorted.count)
-        return NULL;
-    const struct name *name = &names->symbols.sorted.items[index];
-    return name->address == address ? name->symbol : NULL;
+    size_t count;
+    const struct name *best = names_at(names, address, &count);
+    return best ? best->symbol : NULL;
 }
 
 static const struct elf_file *file_with_dwarf(struct names *names)
 {
-    if (!elf_file_has_dwarf(&names->module)) {
+    bool is_in_module = elf_file_has_dwarf(&names->module);
+    if (!is_in_module)
         download_debug_file(names);
-        return &names->debug;
-    }
-    if (!elf_file_has_compressed_sections(&names->module))
-        return &names->module;
-
-    size_t size = 0;
-    const char *bytes = elf_rawfile(names->module.elf, &size);
-    void *copy = memcpy(reallocate(NULL, size, 1), bytes, size);
-    names->writable = elf_file_adopt(names->module.path, copy, size);
+    const struct elf_file *file = is_in_module ? &names->module : &names->debug;
+    if (!(is_in_module ? elf_file_has_compressed_sections : elf_file_has_zstd_sections)(file))
+        return file;
+    names->writable = elf_file_copy_for_libdw(file);
     return &names->writable;
 }
 
@@ -126,6 +130,11 @@ static struct sources *sources_of(struct names *names)
             names->shared = debug_file_find_shared(OWN_ROOT, file);
         if (!names->shared.elf)
             names->shared = debug_file_download_shared(file, names->progress);
+        if (elf_file_has_zstd_sections(&names->shared)) {
+            struct elf_file packed = names->shared;
+            names->shared = elf_file_copy_for_libdw(&packed);
+            elf_file_close(&packed);
+        }
         names->sources = sources_open(file, &names->shared);
         names->tried_sources = true;
     }

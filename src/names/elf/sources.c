@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <sys/stat.h>
 
 #include "base/map.h"
 #include "base/vector.h"
@@ -9,7 +10,7 @@
 
 struct unit {
     Dwarf_Die root;
-    bool is_indexed;
+    Dwarf *holder; /* of its functions: a .dwo file, for split DWARF; NULL until it is indexed */
 };
 
 struct unit_range {
@@ -62,7 +63,7 @@ struct sources *sources_open(const struct elf_file *file, const struct elf_file 
         return NULL;
     struct sources *sources = allocate(1, sizeof *sources);
     sources->dwarf = dwarf;
-    if (shared->elf)
+    if (shared && shared->elf)
         sources->shared_dwarf = dwarf_begin_elf(shared->elf, DWARF_C_READ, NULL);
     if (sources->shared_dwarf)
         dwarf_setalt(dwarf, sources->shared_dwarf);
@@ -115,18 +116,24 @@ static const char *declared_file(Dwarf_Die *function)
     return dwarf_filesrc(files, index, NULL, NULL);
 }
 
-/* Better than the line table, where a function may begin with a line of one that it inlined. */
-static const char *find_declaration(struct sources *sources, uint64_t address, int *line)
+static bool function_at(const struct sources *sources, const struct unit *unit, uint64_t address,
+                        Dwarf_Die *function)
 {
-    const uint64_t *offset = map_find(&sources->functions, address);
+    const uint64_t *offset = unit ? map_find(&sources->functions, address) : NULL;
+    return offset && dwarf_offdie(unit->holder, *offset, function);
+}
+
+/* Better than the line table, where a function may begin with a line of one that it inlined. */
+static const char *find_declaration(struct sources *sources, const struct unit *unit,
+                                    uint64_t address, int *line)
+{
     Dwarf_Die function;
-    if (!offset || !dwarf_offdie(sources->dwarf, *offset, &function) ||
-        dwarf_decl_line(&function, line))
+    if (!function_at(sources, unit, address, &function) || dwarf_decl_line(&function, line))
         return NULL;
     return declared_file(&function);
 }
 
-/* For assembly, split DWARF and addresses inside a function. */
+/* For assembly, a missing .dwo file and addresses inside a function. */
 static const char *find_in_line_table(struct unit *unit, uint64_t address, int *line)
 {
     Dwarf_Line *row = dwarf_getsrc_die(&unit->root, address);
@@ -143,22 +150,36 @@ static char *full_path(struct unit *unit, const char *path)
     return string_format("%s/%s", folder, path);
 }
 
+/* libdw would wait for ever if the name were that of a pipe. */
+static bool has_split_file(struct unit *unit)
+{
+    Dwarf_Attribute attribute;
+    const char *name =
+        dwarf_formstring(dwarf_attr(&unit->root, DW_AT_dwo_name, &attribute)
+                             ?: dwarf_attr(&unit->root, DW_AT_GNU_dwo_name, &attribute));
+    auto_free char *path = name ? full_path(unit, name) : NULL;
+    struct stat status;
+    return path && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 static struct unit *indexed_unit_at(struct sources *sources, uint64_t address)
 {
     struct unit *unit = unit_at(sources, address);
-    if (unit && !unit->is_indexed) {
-        dwarf_getfuncs(&unit->root, index_function, &sources->functions, 0);
-        unit->is_indexed = true;
-    }
+    if (!unit || unit->holder)
+        return unit;
+    Dwarf_Die split = {0};
+    if (has_split_file(unit))
+        dwarf_cu_info(unit->root.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+    Dwarf_Die *parent = split.addr ? &split : &unit->root;
+    unit->holder = dwarf_cu_getdwarf(parent->cu);
+    dwarf_getfuncs(parent, index_function, &sources->functions, 0);
     return unit;
 }
 
 bool sources_prototype(struct sources *sources, uint64_t address, struct prototype *prototype)
 {
-    const uint64_t *offset =
-        indexed_unit_at(sources, address) ? map_find(&sources->functions, address) : NULL;
     Dwarf_Die function;
-    return offset && dwarf_offdie(sources->dwarf, *offset, &function) &&
+    return function_at(sources, indexed_unit_at(sources, address), address, &function) &&
            prototype_read(&function, address, prototype);
 }
 
@@ -169,7 +190,7 @@ bool sources_find(struct sources *sources, uint64_t address, const char **file, 
         return false;
 
     int number = 0;
-    const char *path = find_declaration(sources, address, &number);
+    const char *path = find_declaration(sources, unit, address, &number);
     if (!path)
         path = find_in_line_table(unit, address, &number);
     if (!path || number <= 0)

@@ -17,8 +17,7 @@ enum {
     UNDERSCORES_COUNTED = 3,
     IS_LOCAL = 1 << 3,
     IS_OLD_VERSION = 1 << 4,
-    IS_RESOLVER = 1 << 5, /* of an indirect function: the code here only picks the real one */
-    IS_DERIVED = 1 << 6,  /* made up by the compiler: f.cold, f.localalias */
+    IS_DERIVED = 1 << 5, /* made up by the compiler: f.cold, f.localalias, f.resolver */
 };
 
 struct candidate {
@@ -36,8 +35,6 @@ static unsigned penalty_of(const GElf_Sym *symbol, const char *text)
         penalty |= IS_WEAK;
     if (GELF_ST_BIND(symbol->st_info) == STB_LOCAL)
         penalty |= IS_LOCAL;
-    if (GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
-        penalty |= IS_RESOLVER;
     if (strchr(text, '.'))
         penalty |= IS_DERIVED;
     return penalty;
@@ -57,6 +54,8 @@ static struct candidate candidate_of(struct symbols *symbols, const GElf_Sym *sy
         is_old_version = version[1] != '@';
         text = vector_push(&symbols->copies, string_format("%.*s", (int)(version - text), text));
     }
+    if (GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
+        text = vector_push(&symbols->copies, string_format("%s" RESOLVER_SUFFIX, text));
     return (struct candidate){
         .name = {.address = symbol->st_value, .symbol = text},
         .penalty = penalty_of(symbol, text) | (is_old_version ? IS_OLD_VERSION : 0),

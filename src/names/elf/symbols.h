@@ -8,7 +8,7 @@
 /* Zeroed memory is an empty set. Names point into the files, which must outlive it. */
 struct symbols {
     VECTOR(struct name) sorted;
-    VECTOR(char *) copies; /* names that were cut short at their @VERSION */
+    VECTOR(char *) copies; /* names that were cut short at their @VERSION, or given a suffix */
 };
 
 /* Reads .symtab and .dynsym of each file. */

@@ -1,11 +1,13 @@
 #include "source/modules/hints.h"
 
 #include "isa/references.h"
+#include "names/demangle.h"
 
 /* Thousands of functions may need one, while the user waits. */
 #define MOST_CODE_BYTES 2048
 #define MOST_STRINGS 2
 #define MOST_IMPORTS 3
+#define MOST_OTHER_NAMES 3
 
 /* They say nothing of what a function does. */
 static const char *const dull_imports[] = {"__stack_chk_fail", "_Unwind_Resume", "__errno_location",
@@ -55,6 +57,12 @@ static bool add_once(buffer *list, const char *text)
     return true;
 }
 
+static void attach(struct trace_writer *writer, uint32_t function, const char *hint)
+{
+    trace_write_attachment(writer, &(struct trace_attachment){ATTACHMENT_HINT, function, 0,
+                                                              (const uint8_t *)hint, strlen(hint)});
+}
+
 void hint_write(struct hinter *hinter, struct trace_writer *writer,
                 const struct trace_function *function)
 {
@@ -78,9 +86,43 @@ void hint_write(struct hinter *hinter, struct trace_writer *writer,
                       string_count && import_count ? "; " : "", import_count ? "calls " : "",
                       (int)imports.count, import_count ? (char *)imports.items : "");
     if (*hint)
-        trace_write_attachment(writer,
-                               &(struct trace_attachment){ATTACHMENT_HINT, function->id, 0,
-                                                          (const uint8_t *)hint, strlen(hint)});
+        attach(writer, function->id, hint);
+}
+
+/* Such as `__libc_read` or `read.localalias` beside `read`. */
+static bool is_internal_alias(const char *symbol, const char *shown)
+{
+    return (*symbol == '_' && strstr(symbol, shown + strspn(shown, "_"))) ||
+           strstr(symbol, ".localalias") || strstr(symbol, RESOLVER_SUFFIX);
+}
+
+void hint_write_other_names(const struct names *names, struct trace_writer *writer,
+                            const struct trace_function *function)
+{
+    size_t count, others = 0;
+    const struct name *all = names_at(names, function->address, &count);
+    if (count < 2)
+        return;
+    auto_free char *shown = demangle(all[0].symbol);
+    auto_free char *previous = NULL;
+    auto_vector buffer hint = {0};
+    for (size_t i = 1; i < count; i++) {
+        if (is_internal_alias(all[i].symbol, all[0].symbol))
+            continue;
+        /* The variants of a constructor have one name. */
+        auto_free char *name = demangle(all[i].symbol);
+        if (strcmp(name, shown) == 0 || (previous && strcmp(name, previous) == 0))
+            continue;
+        if (others++ < MOST_OTHER_NAMES)
+            buffer_format(&hint, "%s%s", previous ? ", " : "shares its code and calls with ", name);
+        free(previous);
+        previous = take(name);
+    }
+    if (others > MOST_OTHER_NAMES)
+        buffer_format(&hint, " and %zu more", others - MOST_OTHER_NAMES);
+    vector_push(&hint, '\0');
+    if (others)
+        attach(writer, function->id, (const char *)hint.items);
 }
 
 void hinter_free(struct hinter *hinter)

@@ -186,6 +186,7 @@ static size_t name_functions(struct modules *modules, struct trace_writer *write
         unnamed += !symbol && !is_picked && !seen->is_uncounted;
         if (!symbol && !is_picked)
             hint_write(&hinter, writer, &description);
+        hint_write_other_names(names, writer, &description);
         if (has_source || is_picked || was_hooked || (symbol && strcmp(symbol, own) != 0))
             write_function(modules, writer, module, seen->index, &description, symbol);
     }

@@ -10,6 +10,7 @@
 #include "patch/plan_cache.h"
 #include "source/modules/arguments.h"
 #include "source/modules/blocks.h"
+#include "source/modules/indirect.h"
 #include "source/modules/libcall_selection.h"
 #include "sys/descriptor.h"
 
@@ -69,9 +70,11 @@ uint32_t module_function_around(const struct module *module, uint64_t address)
     return NO_INDEX;
 }
 
-static bool holds_pick(const struct module *module, const struct pick *pick)
+/* The kernel takes the loader for the program if that is run by name, as in `ld.so ./prog`. */
+bool module_holds_pick(const struct module *module, const struct pick *pick)
 {
-    return pick_is_in(pick, module->path, module->image.soname, module->is_program);
+    bool is_executable = module->image.is_executable || (module->is_program && !module->is_runtime);
+    return pick_is_in(pick, module->path, module->image.soname, is_executable);
 }
 
 const char *module_picked_name(const struct module *module, const struct filter *filter,
@@ -82,17 +85,20 @@ const char *module_picked_name(const struct module *module, const struct filter 
         return (const char *)*hooked;
     vector_each (pick, &filter->picks)
         if (pick->name && pick->address == module_address_of(module, function) &&
-            holds_pick(module, pick))
+            module_holds_pick(module, pick))
             return pick->name;
     return NULL;
 }
 
-/* A function goes by all its symbols, the name that the user gave it, or else its address. */
+/* A function goes by all its symbols, the name that the user gave it, or else its address; and by
+ * the name of an indirect function that it implements. */
 void module_match(struct module *module, struct filter *filter, struct progress *progress,
                   function_test *wants, bool *wanted)
 {
     size_t symbol_count, next = 0;
     const struct name *symbols = names_all(module_names(module, progress), &symbol_count);
+    auto_vector implementation_list indirect = indirect_implementations(module, module->names);
+    size_t next_indirect = 0;
     auto_vector VECTOR(char *) names = {0};
     for (uint32_t i = 0; i < module->plan.functions.count; i++) {
         uint64_t address = module_address_of(module, i);
@@ -104,10 +110,16 @@ void module_match(struct module *module, struct filter *filter, struct progress 
                 vector_push(&names, demangle(symbols[next].symbol));
         if (!names.count)
             vector_push(&names, string_format("%s+0x%" PRIx64, basename(module->path), address));
+        for (; next_indirect < indirect.count && indirect.items[next_indirect].address <= address;
+             next_indirect++)
+            if (indirect.items[next_indirect].address == address)
+                vector_push(&names, take(indirect.items[next_indirect].name));
         wanted[i] = wants(filter, names.items, names.count);
         while (names.count)
             free(vector_pop(&names));
     }
+    vector_each (implementation, &indirect)
+        free(implementation->name);
 }
 
 struct error *module_function_at(const struct module *module, uint64_t address, uint32_t *found)
@@ -154,13 +166,13 @@ static void count_selected(struct module *module)
 
 void module_select(struct module *module, struct filter *filter, struct progress *progress)
 {
+    module->is_runtime = module_is_runtime(module->path, module->image.soname);
     bool is_wanted =
         filter_wants_module(filter, module->path, module->image.soname, module->is_program);
     auto_vector address_list entries = {0};
     vector_each (pick, &filter->picks)
-        if (holds_pick(module, pick))
+        if (module_holds_pick(module, pick))
             vector_push(&entries, pick->address);
-    module->is_runtime = module_is_runtime(module->path, module->image.soname);
     module->side = libcalls_side_of(filter, module, is_wanted);
     module->is_traced = is_wanted || entries.count || module->side == SIDE_RUNTIME;
     struct plan_options options = {!module->is_traced, entries.items, entries.count, progress,
@@ -179,7 +191,7 @@ void module_select(struct module *module, struct filter *filter, struct progress
                                !range_contains(module->own_code, module_address_of(module, i));
     blocks_select(module, filter, options);
     vector_each (pick, &filter->picks)
-        if (holds_pick(module, pick))
+        if (module_holds_pick(module, pick))
             select_pick(module, pick);
     count_selected(module);
 }
