@@ -7,6 +7,7 @@
 #include "cli/manual/overview.h"
 #include "cli/options/help.h"
 #include "cli/print/message.h"
+#include "target/children.h"
 
 static int run(char **words)
 {
@@ -42,5 +43,7 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     int status = run(argv + 1);
+    if (status < 0)
+        die_of_signal(-status);
     return status == EXIT_SUCCESS ? exit_status_of(finish_output()) : status;
 }

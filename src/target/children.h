@@ -60,5 +60,8 @@ struct child_event children_next(struct children *children);
 /* Lets a thread go on from a CHILD_TRAPPED that is of no interest. */
 void children_pass_on(struct child_event event);
 
+/* Ends us as that signal ended the program, but with no core. */
+_Noreturn void die_of_signal(int number);
+
 /* Ends the program before it has done anything. */
 void children_abort(struct children *children);

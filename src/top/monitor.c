@@ -241,7 +241,7 @@ void monitor_run(struct monitor_options *options)
 
     struct draft draft = {0};
     struct snapshot last = {.is_last = true,
-                            .status = result.status,
+                            .status = record_result_ending(&result),
                             .attach_pause_ns = result.attach_pause_ns,
                             .detach_pause_ns = result.detach_pause_ns};
     last.error = draft_add_text(&draft, err ? err->message : NULL);

@@ -22,6 +22,7 @@ struct trace_writer {
     struct block_packer packer;
     buffer record, descriptions, index_entries;
     uint64_t last_index_piece, calls;
+    uint64_t counted_calls, unflushed_calls; /* that have no events */
     uint64_t written[RECORD_TYPES];
     uint64_t most_bytes; /* or 0 */
     bool is_full, lacks_descriptions;
@@ -91,7 +92,10 @@ void trace_writer_flush(struct trace_writer *writer)
         writer->is_full |= writer->lacks_descriptions;
         if (!writer->lacks_descriptions)
             append_indexed_record(writer, RECORD_DESCRIPTIONS, NULL);
+        if (!writer->lacks_descriptions && !writer->failure)
+            writer->counted_calls += writer->unflushed_calls;
     }
+    writer->unflushed_calls = 0;
     writer->descriptions.count = 0;
 }
 
@@ -150,6 +154,7 @@ void trace_write_note(struct trace_writer *writer, const struct trace_note *note
 
 void trace_write_attachment(struct trace_writer *writer, const struct trace_attachment *attachment)
 {
+    writer->unflushed_calls += attachment->type == ATTACHMENT_CALLS ? attachment->number : 0;
     describe_attachment(&writer->descriptions, attachment);
     flush_if_full(writer);
 }
@@ -182,13 +187,13 @@ static bool begin_block(struct trace_writer *writer, const struct packed_block *
 static void end_block(struct trace_writer *writer, enum record_type type,
                       const struct block_summary *summary)
 {
-    uint64_t names = (uint64_t)(writer->functions + writer->threads) * LATE_DESCRIPTION_BYTES;
-    writer->is_full = !has_room(writer, writer->record.count + names + LATE_NOTES_BYTES);
+    writer->is_full = writer->record.count > trace_writer_room(writer);
     if (writer->is_full)
         return;
     writer->written[type]++;
-    writer->calls += type == RECORD_BLOCK ? summary->calls : 0;
     append_indexed_record(writer, type, summary);
+    writer->calls += type == RECORD_BLOCK && !writer->failure ? summary->calls : 0;
+    writer->counted_calls += type == RECORD_COUNTS && !writer->failure ? summary->calls : 0;
     if (writer->appendix && !writer->has_started_appendix && !writer->most_bytes &&
         writer->calls >= writer->appendix->least_calls) {
         writer->has_started_appendix = true;
@@ -232,6 +237,19 @@ bool trace_writer_is_full(const struct trace_writer *writer)
 uint64_t trace_writer_calls(const struct trace_writer *writer)
 {
     return writer->calls;
+}
+
+uint64_t trace_writer_all_calls(const struct trace_writer *writer)
+{
+    return writer->calls + writer->counted_calls;
+}
+
+uint64_t trace_writer_room(const struct trace_writer *writer)
+{
+    uint64_t names = (uint64_t)(writer->functions + writer->threads) * LATE_DESCRIPTION_BYTES;
+    uint64_t taken =
+        writer->size + writer->index_entries.count + ENDING_BYTES + names + LATE_NOTES_BYTES;
+    return writer->most_bytes ? writer->most_bytes - MIN(taken, writer->most_bytes) : UINT64_MAX;
 }
 
 bool trace_writer_failed(const struct trace_writer *writer)

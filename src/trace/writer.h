@@ -29,9 +29,13 @@ void trace_writer_flush(struct trace_writer *writer);
 /* The file stays within this size, and is whole: from the first block that would leave no room for
  * the names and the index, blocks are left out. */
 void trace_writer_limit(struct trace_writer *writer, uint64_t most_bytes);
+/* For blocks; UINT64_MAX with no limit. */
+uint64_t trace_writer_room(const struct trace_writer *writer);
 bool trace_writer_is_full(const struct trace_writer *writer);
 /* In the blocks of events that were written. */
 uint64_t trace_writer_calls(const struct trace_writer *writer);
+/* With those that were only counted. */
+uint64_t trace_writer_all_calls(const struct trace_writer *writer);
 
 /* Reads a large trace while it is written, and has the last word in it. Meant as the first member
  * of its owner's state. */

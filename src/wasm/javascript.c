@@ -14,11 +14,11 @@ struct script {
 struct error *wasm_write_file(const char *path, const void *bytes, size_t size)
 {
     struct output_file file;
-    struct error *err = output_file_open(path, false, &file);
+    struct error *err = output_file_open(path, &file);
     if (err)
         return err;
     err = write_all(file.fd, bytes, size);
-    err = err ? error_wrap(err, "%s", path) : output_file_commit(&file, false);
+    err = err ? error_wrap(err, "%s", path) : output_file_commit(&file);
     output_file_close(&file);
     return err;
 }

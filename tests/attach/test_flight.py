@@ -1,5 +1,6 @@
 """The flight recorder, --max-size and the coarse clock."""
 
+import os
 import signal
 import socket
 import subprocess
@@ -66,6 +67,20 @@ class Flight(AttachTest):
         self.assertEqual(
             {tuple(s[-2:]) for s in self.stacks() if s[-1] == "slow"}, {("fiber", "slow")}
         )
+
+    def test_max_size_keeps_the_end_of_the_window_whatever_was_saved_before(self):
+        pid = self.launch("--clock", "exact", "--last", "1h", "--max-size", "256K")
+        for _ in range(2):
+            self.tell("heavy")
+            self.busy.send_signal(signal.SIGUSR1)
+        self.tell("heavy")
+        self.tell("work")
+        os.kill(pid, signal.SIGKILL)
+        self.busy.communicate()
+        self.assertLessEqual(self.trace.stat().st_size, 256 * 1024)
+        self.assert_calls({"leaf": 1000})
+        self.assertIn("left room only for the end", self.fluoro("info", "--verify").stdout)
+        self.assertTrue(self.query("info")["complete"])
 
     def test_max_size_holds_and_the_program_runs_on(self):
         self.launch("--max-size", "300K")

@@ -23,6 +23,9 @@ OWN_FAILURE = 125
 NOT_EXECUTABLE = 126
 NOT_FOUND = 127
 
+# As much of a trace as makes `record` take it for one.
+OLDER_TRACE = b"\x89FLUORO\nolder"
+
 # What programs/tree.c does.
 TREE_CALLS = {
     "main": 1,

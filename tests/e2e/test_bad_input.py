@@ -5,7 +5,15 @@ import os
 import struct
 import unittest
 
-from harness import NOBODY, NOT_EXECUTABLE, NOT_FOUND, OWN_FAILURE, TREE_CALLS, FluoroTest
+from harness import (
+    NOBODY,
+    NOT_EXECUTABLE,
+    NOT_FOUND,
+    OLDER_TRACE,
+    OWN_FAILURE,
+    TREE_CALLS,
+    FluoroTest,
+)
 
 CANNOT_RUN_OR_TRACE = (OWN_FAILURE, NOT_EXECUTABLE)
 
@@ -30,7 +38,10 @@ class BadPrograms(FluoroTest):
     def setUp(self):
         super().setUp()
         self.prog = self.build("tree.c")
-        self.older = {"trace.fluoro": b"older", "trace.fluoro.old": b"oldest"}
+        self.older = {
+            "trace.fluoro": OLDER_TRACE,
+            "trace.fluoro.old": OLDER_TRACE + b" still",
+        }
         for name, contents in self.older.items():
             (self.folder / name).write_bytes(contents)
 

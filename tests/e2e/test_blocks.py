@@ -13,7 +13,7 @@ sys.path.append(str(REPOSITORY / "bench"))
 import callgrind_profile
 
 MODES = {"in order": (), "counted": ("--clock", "none")}
-SEGMENTATION_FAULT = 139
+SEGMENTATION_FAULT = -11
 
 
 class BlocksTest(FluoroTest):

@@ -52,7 +52,7 @@ class BriefCalls(FluoroTest):
         """)
 
     def test_a_crash_cuts_the_one_that_it_was_in(self):
-        self.record("./prog", "crash", status=128 + signal.SIGSEGV)
+        self.record("./prog", "crash", status=-signal.SIGSEGV)
         (load,) = self.loads()
         self.assertIn("cut", load.values())
 

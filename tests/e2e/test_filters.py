@@ -3,7 +3,7 @@
 
 import unittest
 
-from harness import OWN_FAILURE, FluoroTest
+from harness import OLDER_TRACE, OWN_FAILURE, FluoroTest
 
 
 class FunctionFilters(FluoroTest):
@@ -30,11 +30,11 @@ class FunctionFilters(FluoroTest):
         self.assertEqual(self.calls(), {"shop::pay(int)": 20, "int shop::refuse<int>(int)": 20})
 
     def test_a_filter_that_matches_nothing_suggests_near_names(self):
-        self.trace.write_text("older")
+        self.trace.write_bytes(OLDER_TRACE)
         done = self.record("-f", "recruse", "--", "./prog", status=OWN_FAILURE)
         self.assert_explains(done, "recruse")
         self.assertIn("recurse", done.stderr)
-        self.assertIn("older", [file.read_text("latin1") for file in self.folder.glob("trace.*")])
+        self.assertEqual(self.trace.read_bytes(), OLDER_TRACE)
 
     def test_at_names_a_function_of_a_stripped_program(self):
         addresses = self.addresses()

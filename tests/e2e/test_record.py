@@ -18,9 +18,9 @@ class Record(FluoroTest):
             self.record("./prog", str(status), status=status)
             self.assert_calls(TREE_CALLS)
 
-    def test_a_fatal_signal_gives_128_plus_its_number(self):
+    def test_dies_of_the_signal_that_killed_the_program(self):
         for number in (signal.SIGTERM, signal.SIGKILL):
-            self.record("sh", "-c", f"kill -{number:d} $$", status=128 + number)
+            self.record("sh", "-c", f"kill -{number:d} $$", status=-number)
             self.assertGreater(self.query("info")["calls"], 0)
 
     def test_streams_arguments_and_environment_pass_through(self):

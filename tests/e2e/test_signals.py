@@ -1,5 +1,6 @@
 """Signals that others send to fluoro, or to its whole process group."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -41,6 +42,39 @@ class Signals(FluoroTest):
             self.assertEqual(recorder.stdout.read(), "")
         self.assertEqual(recorder.returncode, 0)
         self.assertRaises(ProcessLookupError, os.killpg, recorder.pid, 0)
+
+    def test_the_two_stop_and_go_on_together_whichever_is_told_to(self):
+        with subprocess.Popen(
+            [self.program, "record", "-q", "--", "sh", "-c", "echo $$; exec cat"],
+            cwd=self.folder,
+            env=self.environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            process_group=0,
+            bufsize=0,
+        ) as recorder:
+            program = int(recorder.stdout.readline())
+            for stopped, continued in itertools.product((recorder.pid, program), repeat=2):
+                recorder.stdin.write(b"runs\n")
+                self.assertEqual(recorder.stdout.readline(), b"runs\n")
+                os.kill(stopped, signal.SIGTSTP)
+                os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+                os.kill(continued, signal.SIGCONT)
+                os.waitid(os.P_PID, recorder.pid, os.WCONTINUED)
+        self.assertEqual(recorder.returncode, 0)
+
+    def test_the_programs_crash_leaves_no_core_of_fluoro(self):
+        script = (
+            'ulimit -c "$(ulimit -H -c)"; exec "$0" record sh -c "ulimit -c 0; kill -ABRT \\$\\$"'
+        )
+        shell = subprocess.Popen(
+            ["sh", "-c", script, self.program],
+            cwd=self.folder,
+            env=self.environment,
+            stderr=subprocess.DEVNULL,
+        )
+        ending = os.waitid(os.P_PID, shell.pid, os.WEXITED | os.WNOWAIT)
+        self.assertEqual((shell.wait(), ending.si_code), (-signal.SIGABRT, os.CLD_KILLED))
 
 
 if __name__ == "__main__":

@@ -63,7 +63,7 @@ class Kills(VictimTest):
         with self.recording() as recorder:
             os.kill(self.wait_for_the_moment(recorder, dice), signal.SIGKILL)
             _, summary = recorder.communicate(timeout=self.time_limit)
-        self.assertEqual(recorder.returncode, 128 + signal.SIGKILL, summary)
+        self.assertEqual(recorder.returncode, -signal.SIGKILL, summary)
         if self.tallies() or self.trace.exists():
             info = self.query("info", "--verify")
             self.assertEqual((info["complete"], info["lost_events"]), (True, 0))

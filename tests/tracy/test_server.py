@@ -85,7 +85,7 @@ class Recording(ServerTest):
         server = self.start_game()
         server.ask(1)
         server.process.terminate()
-        self.assert_ends(server, 128 + signal.SIGTERM)
+        self.assert_ends(server, -signal.SIGTERM)
 
     def test_a_viewer_that_never_reads_holds_up_neither_the_program_nor_another(self):
         server = self.start_game()

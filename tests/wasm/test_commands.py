@@ -6,7 +6,7 @@ import subprocess
 import unittest
 
 from guests import HOSTS, PROGRAMS, WASMER, GuestTest
-from harness import NOT_FOUND, OWN_FAILURE
+from harness import NOT_FOUND, OLDER_TRACE, OWN_FAILURE
 
 # What programs/counts.c does.
 CALLS = {"fib": 1973, "branch": 10, "leaf": 20, "_start": 1}
@@ -96,7 +96,7 @@ class CommandTest(GuestTest):
             ):
                 self.assertEqual(recorder.stdout.readline().decode(), SUM)
                 recorder.send_signal(number)
-                self.assertEqual(recorder.wait(self.time_limit), 128 + number)
+                self.assertEqual(recorder.wait(self.time_limit), -number)
                 # A machine so busy that node gets no time to answer must show in the trace.
                 if self.query("info")["complete"]:
                     self.assert_calls({"fib": CALLS["fib"]})
@@ -109,7 +109,7 @@ class CommandTest(GuestTest):
             with self.subTest(share):
                 self.environment.update(WRITTEN=share)
                 # Counts go out together, before the guest reads.
-                self.record(option, "--clock", "none", "prog.wasm", "read", status=130)
+                self.record(option, "--clock", "none", "prog.wasm", "read", status=-signal.SIGINT)
                 self.assertTrue(self.query("info")["complete"])
                 self.assert_calls({"fib": CALLS["fib"], "_start": 1})
 
@@ -122,7 +122,7 @@ class CommandTest(GuestTest):
         self.assertEqual(done.stdout, "")
 
     def test_what_cannot_run_is_explained_and_keeps_the_older_trace(self):
-        self.trace.write_text("older")
+        self.trace.write_bytes(OLDER_TRACE)
         self.assemble("exits.wat", output="library.wasm")
         for arguments, cause, status in [
             (["missing.wasm"], "no such file", NOT_FOUND),
@@ -138,7 +138,7 @@ class CommandTest(GuestTest):
                 self.assert_explains(self.record(*arguments, status=status), cause)
         self.environment.update(PATH=os.devnull)
         self.assert_explains(self.record("prog.wasm", status=OWN_FAILURE), "install node")
-        self.assertEqual(self.trace.read_text(), "older")
+        self.assertEqual(self.trace.read_bytes(), OLDER_TRACE)
         self.assertEqual(list(self.temporary.iterdir()), [])
 
 

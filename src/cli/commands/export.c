@@ -44,14 +44,15 @@ static const char *const format_names[] = {
 static const struct format {
     struct error *(*write)(struct export_job *job);
     const char *extension, *item, *use;
-    bool has_paths; /* and no single calls */
+    const char *starts[2]; /* tell it from other files, where its extension does not */
+    bool has_paths;        /* and no single calls */
     unsigned least_call_bytes;
     /* What its viewers can load; 0 for any. */
     uint64_t most_levels, most_items, most_bytes;
 } formats[] = {
     [EXPORT_CHROME] = {export_chrome, ".json", "slice", "open it at https://ui.perfetto.dev",
-                       .least_call_bytes = 110, .most_levels = PERFETTO_MOST_LEVELS,
-                       .most_bytes = BROWSER_MOST_BYTES},
+                       .starts = {"{\"displayTimeUnit\""}, .least_call_bytes = 110,
+                       .most_levels = PERFETTO_MOST_LEVELS, .most_bytes = BROWSER_MOST_BYTES},
     [EXPORT_PERFETTO] = {export_perfetto, ".pftrace", "slice", "open it at https://ui.perfetto.dev",
                          .least_call_bytes = 22, .most_levels = PERFETTO_MOST_LEVELS,
                          .most_items = PERFETTO_MOST_SLICES},
@@ -63,7 +64,7 @@ static const struct format {
     [EXPORT_PPROF] = {export_pprof, ".pb.gz", "path", "open it with `go tool pprof`",
                       .has_paths = true},
     [EXPORT_CSV] = {export_csv, ".csv", "row", "load it into DuckDB or ClickHouse",
-                    .least_call_bytes = 70},
+                    .starts = {"id,parent,pid,", "call,pid,"}, .least_call_bytes = 70},
 };
 
 struct settings {
@@ -83,15 +84,20 @@ static char *default_output(const char *trace_path, const struct format *format)
     return string_format("%.*s%s", (int)stem, name, format->extension);
 }
 
+static bool is_another_kind(const char *path, const struct format *format)
+{
+    for (size_t i = 0; i < COUNT_OF(format->starts) && format->starts[i]; i++)
+        if (file_contents(path, format->starts[i]) != CONTENTS_OTHER)
+            return false;
+    return format->starts[0];
+}
+
 static struct error *write_file(struct export_job *job, const struct format *format,
                                 const char *path)
 {
-    if (is_a_trace(path))
-        return error_hint(error_new("%s is a trace, and an export would destroy it", path),
-                          "-o names the file to write; the trace to read is the last argument");
     struct output_file file;
-    struct error *error = output_file_open(path, false, &file);
-    if (error)
+    struct error *error = check_replaceable(path);
+    if (error || (error = output_file_open(path, &file)))
         return error;
     job->fd = file.fd;
     error = format->write(job);
@@ -99,7 +105,7 @@ static struct error *write_file(struct export_job *job, const struct format *for
         error = error_hint(error_wrap(error, "%s", path),
                            "choose another file with -o, or a smaller part with --from and --to");
     if (!error)
-        error = output_file_commit(&file, false);
+        error = output_file_commit(&file);
     output_file_close(&file);
     if (error)
         return error;
@@ -212,10 +218,11 @@ static struct error *export_trace(const struct reading *reading, const struct se
     auto_free char *path = settings->output ? string_copy(settings->output)
                                             : default_output(reading->trace->path, format);
     warn_of_huge_export(&job, settings);
-    /* /dev/stdout may lead to a file that the shell has opened, which must not be replaced. */
-    bool is_standard = strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
-    struct error *error =
-        is_standard ? write_standard_output(&job, format) : write_file(&job, format, path);
+    if (!settings->output && is_another_kind(path, format))
+        return error_hint(error_new("%s is no export, and is left as it is", path),
+                          "name the file to write with -o");
+    struct error *error = means_standard_output(path) ? write_standard_output(&job, format)
+                                                      : write_file(&job, format, path);
     if (error)
         return error;
     warn_of_what_is_left_out(&job, settings);

@@ -183,7 +183,7 @@ static int record(struct settings *settings, struct filter *filter, char **comma
         print_error(err);
     tracy_option_finish(&settings->tracy, result.is_recorded);
     record_result_free(&result);
-    return result.status;
+    return record_result_ending(&result);
 }
 
 static int run(char **words)
@@ -207,11 +207,11 @@ const struct command record_command = {
     .usage = "[OPTION…] (-p PID | [--] PROGRAM [ARG…])",
     .description = "Runs a program, unmodified, and records the calls of its executable, its "
                    "libraries and its "
-                   "child processes. Exits as the program did; with 125 if fluoro itself failed.",
+                   "child processes. Ends as the program did; with 125 if fluoro itself failed.",
     .options =
         (const struct command_option[]){
             {"output", 'o', OPTION_TEXT, offsetof(struct settings, output), "FILE",
-             .help = "where to write (default: trace.fluoro); an older file is kept as FILE.old"},
+             .help = "where to write (default: trace.fluoro); an older trace is kept as FILE.old"},
             ATTACH_OPTIONS(struct settings),
             {"duration", 0, OPTION_DURATION, offsetof(struct settings, duration_ns), "T",
              .help = "detach after this long (default: at Ctrl-C)"},

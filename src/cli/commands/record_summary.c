@@ -134,12 +134,14 @@ static bool needs_quotes(const char *word)
 
 void print_summary(const struct record_options *options, const struct record_result *result)
 {
-    const char *output = options->output;
+    const char *output = result->set_aside ? result->set_aside : options->output;
     struct terminal terminal = terminal_of(stderr);
     auto_free char *title =
         string_format("fluoro: wrote %s, %s%s", output, format_size(result->file_size).text,
                       result->is_complete ? "" : " (incomplete)");
     terminal_print_line(&terminal, STYLE_BOLD, title);
+    if (result->set_aside)
+        print_row(STYLE_YELLOW, "kept", "the older %s, as this run has failed", options->output);
     if (result->interpreter)
         print_row(STYLE_PLAIN, "script", "its interpreter, %s, was traced", result->interpreter);
     print_functions(&result->functions);

@@ -95,14 +95,10 @@ static void say_what_was_saved(const char *path, const struct saved_page *page)
 static struct error *save(const struct web_option *option, struct viewer *viewer,
                           const struct selection *selection, struct progress *progress)
 {
-    if (is_a_trace(option->output))
-        return error_hint(error_new("%s is the trace itself or another, which a page would destroy",
-                                    option->output),
-                          "name another file, such as page.html");
-    bool is_stdout = strcmp(option->output, "-") == 0;
+    bool is_stdout = means_standard_output(option->output);
     struct output_file file = {.fd = STDOUT_FILENO};
-    struct error *error = is_stdout ? NULL : output_file_open(option->output, false, &file);
-    if (error)
+    struct error *error = is_stdout ? NULL : check_replaceable(option->output);
+    if (error || (!is_stdout && (error = output_file_open(option->output, &file))))
         return error;
     overview_build(&viewer->overview, progress);
     struct saved_page page;
@@ -111,7 +107,7 @@ static struct error *save(const struct web_option *option, struct viewer *viewer
     if (!error && (error = write_all(file.fd, page.html.items, page.html.count)))
         error = error_wrap(error, "%s", option->output);
     if (!error && !is_stdout)
-        error = output_file_commit(&file, false);
+        error = output_file_commit(&file);
     if (!is_stdout)
         output_file_close(&file);
     if (!error)

@@ -4,6 +4,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/options/filter_option.h"
+#include "cli/options/reading.h"
 #include "cli/print/message.h"
 #include "cli/print/terminal.h"
 #include "cli/print/units.h"
@@ -54,8 +55,10 @@ static void print_summary(const struct settings *settings, const struct wasm_mod
 
 static struct error *write_module(const char *path, const buffer *bytes)
 {
-    if (strcmp(path, "-") != 0)
-        return wasm_write_file(path, bytes->items, bytes->count);
+    if (!means_standard_output(path)) {
+        struct error *err = check_replaceable(path);
+        return err ? err : wasm_write_file(path, bytes->items, bytes->count);
+    }
     if (isatty(STDOUT_FILENO))
         return error_hint(error_new("a module is not for a terminal"), "name a file with -o");
     return write_all(STDOUT_FILENO, bytes->items, bytes->count);

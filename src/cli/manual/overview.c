@@ -28,7 +28,7 @@ static const struct definition statuses[] = {
     {"1", "A failure."},
     {"2", "A usage error."},
     {"125", "`record` or `top` failed or was misused. Otherwise they exit as the program that they "
-            "started did, with 128+N after signal N."},
+            "started did, or die of the same signal, which a shell shows as 128+N."},
     {"126, 127", "That program can't be run, or wasn't found."},
     {0},
 };

@@ -54,7 +54,8 @@ struct command {
     size_t most_operands;
     bool runs_program; /* the first operand ends the options, and any number may follow */
     int usage_status;  /* 0 stands for EXIT_USAGE */
-    /* Gets the words after the command's name, which end with NULL. Returns the exit status. */
+    /* Gets the words after the command's name, which end with NULL. Returns the exit status, or
+     * minus a signal to die of. */
     int (*run)(char **words);
 };
 

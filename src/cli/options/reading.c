@@ -2,14 +2,16 @@
 
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "analysis/contents.h"
 #include "analysis/cost.h"
 #include "base/nearest.h"
+#include "binary/image.h"
 #include "cli/print/message.h"
 #include "cli/print/units.h"
 #include "names/demangle.h"
+#include "sys/descriptor.h"
+#include "sys/output_file.h"
 
 #define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
 
@@ -59,14 +61,28 @@ bool name_matches(const char *glob, const char *name)
            fnmatch(glob, bare, 0) == 0;
 }
 
-bool is_a_trace(const char *path)
+static bool is_program(const char *path)
 {
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    auto_trace struct trace *trace = NULL;
-    auto_error struct error *error = trace_open(path, NULL, &trace);
-    return !error;
+    char start[16];
+    auto_close int fd = file_open_in(OWN_ROOT, path);
+    return read(fd, start, sizeof start) == sizeof start && image_has_magic(start, sizeof start);
+}
+
+struct error *check_replaceable(const char *path)
+{
+    const char *what = output_file_is_claimed(path)                         ? "being recorded to"
+                       : file_contents(path, TRACE_MAGIC) == CONTENTS_MATCH ? "a trace"
+                       : is_program(path)                                   ? "a program"
+                                                                            : NULL;
+    return what ? error_hint(error_new("%s is %s, and this would destroy it", path, what),
+                             "-o names the file to write, and the one to read is the last argument")
+                : NULL;
+}
+
+bool means_standard_output(const char *path)
+{
+    /* /dev/stdout may lead to a file that the shell has opened, which must not be replaced. */
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
 }
 
 static struct error *no_match(const struct trace *trace, const char *glob)

@@ -47,7 +47,8 @@ bool name_matches(const char *glob, const char *name);
 
 /* For a command that would write over it: `-o run.fluoro` is an easy slip, and a recording may not
  * be repeatable. */
-bool is_a_trace(const char *path);
+must_check struct error *check_replaceable(const char *path);
+bool means_standard_output(const char *path);
 
 /* Gives a flag for each function of the trace, for the caller to free: whether it matches. A glob
  * that matches none is an error. */

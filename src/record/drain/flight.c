@@ -9,6 +9,9 @@
 /* What a window of time may take, and what an open call that a trigger watches may hold on to. */
 #define MOST_BYTES (1ULL << 30)
 #define MOST_HELD_BYTES (256ULL << 20)
+/* Upper bounds: an event in a block, and what a file adds to a block. */
+#define EVENT_BYTES 2
+#define BLOCK_FRAMING_BYTES 128
 
 struct segment_of_past {
     uint64_t number, end_ns, bytes;
@@ -28,6 +31,7 @@ struct flight {
     uint64_t next_to_save; /* the segment that would leave no gap */
     packed_list owed_closing;
     uint64_t times_fired, times_triggered;
+    uint64_t room_for_end; /* of a file with a limit */
 };
 
 static void measure_tick(struct flight *flight)
@@ -45,6 +49,9 @@ struct flight *flight_open(struct flight_limits limits, struct tasks *tasks,
         limits, tasks, modules, {.modules = modules}, .current_since_ns = monotonic_ns()};
     tasks->nesting.encoder.keeps_in = &flight->current.body;
     tasks->nesting.triggers = modules->filter->triggers.count ? &flight->triggers : NULL;
+    uint64_t room = trace_writer_room(tasks->nesting.encoder.writer);
+    tasks->limited_flight = room == UINT64_MAX ? NULL : flight;
+    flight->room_for_end = room / 2;
     measure_tick(flight);
     return flight;
 }
@@ -146,9 +153,49 @@ static void write_blocks(const struct flight *flight, const packed_list *blocks)
         trace_write_packed(flight->tasks->nesting.encoder.writer, block);
 }
 
-static void save(struct flight *flight)
+static uint64_t file_bytes_of(const packed_list *blocks)
+{
+    return bytes_of(blocks, 0) + blocks->count * BLOCK_FRAMING_BYTES;
+}
+
+static void forget_oldest(struct flight *flight, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        flight->past_bytes -= flight->past.items[i].bytes;
+        segment_free(&flight->past.items[i]);
+    }
+    flight->past.count -= count;
+    memmove(flight->past.items, flight->past.items + count,
+            flight->past.count * sizeof *flight->past.items);
+}
+
+/* How many of the newest segments fit in the file, where the end has a share of its own. */
+static size_t count_fitting(const struct flight *flight, bool is_end)
+{
+    struct trace_writer *writer = flight->tasks->nesting.encoder.writer;
+    trace_writer_flush(writer);
+    uint64_t bytes = (is_end ? 0 : flight->room_for_end) + file_bytes_of(&flight->owed_closing) +
+                     file_bytes_of(&vector_last(&flight->past)->closing);
+    for (size_t count = 0; count < flight->past.count; count++) {
+        const struct segment_of_past *segment = vector_last(&flight->past) - count;
+        bytes += file_bytes_of(&segment->body);
+        if (bytes + file_bytes_of(&segment->opening) > trace_writer_room(writer))
+            return count;
+    }
+    return flight->past.count;
+}
+
+static void save(struct flight *flight, bool is_end)
 {
     end_segment(flight);
+    size_t fitting = count_fitting(flight, is_end);
+    if (fitting < flight->past.count)
+        notes_add(flight->modules->notes, fitting
+                                              ? "--max-size left room only for the end of a save"
+                                              : "--max-size left no room for a save");
+    if (!fitting && !is_end)
+        return;
+    forget_oldest(flight, flight->past.count - MAX(fitting, 1));
     if (flight->past.items[0].number != flight->next_to_save) {
         write_blocks(flight, &flight->owed_closing);
         write_blocks(flight, &flight->past.items[0].opening);
@@ -182,21 +229,30 @@ static void forget_the_old(struct flight *flight)
     if (flight->times_triggered < FLIGHT_MOST_TRIGGERED)
         each_stack(flight->tasks, find_oldest_timed, &needed_from);
     size_t gone = 0;
+    uint64_t bytes = flight->past_bytes;
     vector_each (segment, &flight->past) {
         bool is_needed = segment->number >= needed_from;
         uint64_t most_bytes =
             limits->ns ? MOST_BYTES : limits->bytes + (is_needed ? MOST_HELD_BYTES : 0);
         bool is_old = limits->ns && now - segment->end_ns > limits->ns &&
-                      (!is_needed || flight->past_bytes > MOST_HELD_BYTES);
-        if ((!is_old && flight->past_bytes <= most_bytes) || segment == vector_last(&flight->past))
+                      (!is_needed || bytes > MOST_HELD_BYTES);
+        if ((!is_old && bytes <= most_bytes) || segment == vector_last(&flight->past))
             break;
-        flight->past_bytes -= segment->bytes;
-        segment_free(segment);
+        bytes -= segment->bytes;
         gone++;
     }
-    flight->past.count -= gone;
-    memmove(flight->past.items, flight->past.items + gone,
-            flight->past.count * sizeof *flight->past.items);
+    forget_oldest(flight, gone);
+}
+
+void flight_keep_segment_short(struct flight *flight)
+{
+    const struct encoder *encoder = &flight->tasks->nesting.encoder;
+    if (bytes_of(&flight->current.body, 0) + encoder->count * EVENT_BYTES +
+            encoder->operands.count <
+        flight->room_for_end / SEGMENTS_IN_WINDOW)
+        return;
+    end_segment(flight);
+    forget_the_old(flight);
 }
 
 static bool take_fired(struct flight *flight)
@@ -224,7 +280,7 @@ bool flight_advance(struct flight *flight, const char *reason)
     if (reason)
         notes_add(flight->modules->notes, "saved for %s", reason);
     if (take_fired(flight) || reason) {
-        save(flight);
+        save(flight, !flight->tasks->live.count);
         return true;
     }
     flight->current.bytes += bytes_of(&flight->current.body, flight->blocks_counted);
@@ -241,7 +297,7 @@ bool flight_advance(struct flight *flight, const char *reason)
 void flight_close(struct flight *flight)
 {
     take_fired(flight);
-    save(flight);
+    save(flight, true);
     if (flight->tasks->nesting.triggers && !flight->times_triggered)
         notes_add(flight->modules->notes, "no trigger fired");
     if (flight->times_fired)
@@ -249,6 +305,7 @@ void flight_close(struct flight *flight)
                   flight->times_fired, FLIGHT_MOST_TRIGGERED);
     flight->tasks->nesting.encoder.keeps_in = NULL;
     flight->tasks->nesting.triggers = NULL;
+    flight->tasks->limited_flight = NULL;
     segment_free(&flight->current);
     blocks_free(&flight->owed_closing);
     vector_free(&flight->past);

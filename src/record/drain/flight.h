@@ -23,3 +23,6 @@ bool flight_advance(struct flight *flight, const char *reason);
 
 /* Saves what is left. No frame may be open any more. */
 void flight_close(struct flight *flight);
+
+/* For a file with a limit, after each chunk: a save can be cut only between segments. */
+void flight_keep_segment_short(struct flight *flight);

@@ -69,7 +69,7 @@ void pool_help(struct pool *pool, struct tasks *tasks)
 {
     struct nesting *nesting = &tasks->nesting;
     size_t hands = MIN(tasks->busy_count, pool->most_hands);
-    if (hands < 2 || tasks->has_met_special)
+    if (hands < 2 || tasks->limited_flight || tasks->has_met_special)
         return;
     encoder_flush(&nesting->encoder);
     struct encoder lone = nesting->encoder;

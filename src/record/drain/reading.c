@@ -1,6 +1,7 @@
 #include "record/drain/reading.h"
 
 #include "isa/clock.h"
+#include "record/drain/flight.h"
 #include "record/drain/kernel_merge.h"
 #include "record/drain/zones.h"
 #include "sys/thread.h"
@@ -144,6 +145,8 @@ static uint64_t read_task(struct tasks *tasks, struct task *task)
             task->chunks.count--;
             task->read = 0;
             give_back(tasks, chunk);
+            if (tasks->limited_flight)
+                flight_keep_segment_short(tasks->limited_flight);
         }
     }
     if (task->thread.is_renamed)

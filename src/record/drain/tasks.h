@@ -45,8 +45,9 @@ struct tasks {
     struct shared *shared;
     struct nesting nesting;
     const source_list *sources;
-    struct kernel_feed *kernel; /* the one whose records go among the events, or NULL */
-    struct sampling *sampling;  /* or NULL */
+    struct kernel_feed *kernel;    /* the one whose records go among the events, or NULL */
+    struct sampling *sampling;     /* or NULL */
+    struct flight *limited_flight; /* a flight recorder whose file has a limit, or NULL */
     VECTOR(struct task *) live;
     VECTOR(struct process *) processes;
     bool *channel_is_live;

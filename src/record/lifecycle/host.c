@@ -131,8 +131,7 @@ static struct error *open_program(struct recording *recording)
 {
     struct host *host = host_of(recording);
     struct shared *shared = host->native.memory.shared;
-    output_file_claim(&recording->output);
-    struct error *err = output_file_commit(&recording->output, true);
+    struct error *err = output_file_commit(&recording->output);
     if (err)
         return err;
     host->has_output = true;
@@ -155,9 +154,18 @@ static struct error *run(struct recording *recording)
     return NULL;
 }
 
-static struct error *record_asked(struct host *host)
+static struct error *record_to(struct host *host, const char *path)
 {
     static const struct subject subject = {.open = open_program, .run = run};
+    host->options.output = path;
+    host->has_output = false;
+    struct error *err = recording_run(&host->native.recording, &subject);
+    record_result_free(&host->result);
+    return err;
+}
+
+static struct error *record_asked(struct host *host)
+{
     const struct question question = host->asked.question;
     const char *path = question.name, *dot = strchrnul(basename(path), '.');
     host->starter = process_of_thread(host->asked.tid);
@@ -166,16 +174,15 @@ static struct error *record_asked(struct host *host)
                                       path, &host->options.follower);
     if (err)
         return err;
-    /* As when a child inherits FLUORO_OUTPUT. */
-    auto_free char *own =
-        output_file_is_claimed(path)
-            ? string_format("%.*s.%d%s", (int)(dot - path), path, host->starter, dot)
-            : NULL;
-    host->options.output = own ? own : path;
+    auto_free char *own = string_format("%.*s.%d%s", (int)(dot - path), path, host->starter, dot);
     host->options.last = (struct flight_limits){question.last_ns, question.last_bytes};
-    host->has_output = false;
-    err = recording_run(&host->native.recording, &subject);
-    record_result_free(&host->result);
+    /* As when a child inherits FLUORO_OUTPUT. */
+    bool is_taken = output_file_is_claimed(path);
+    err = is_taken ? NULL : record_to(host, path);
+    if (is_taken || (err && err->number == EBUSY && !host->has_output)) {
+        error_free(err);
+        err = record_to(host, own);
+    }
     modules_start_over(&host->native.modules);
     host->end(host->context);
     return err && !host->has_output

@@ -79,6 +79,7 @@ static struct error *start_program(struct native *native, const char *path)
     if (!failure_status)
         return err;
     native->recording.result->status = failure_status;
+    native->recording.result->signal = MAX(failure_status - STATUS_SIGNALLED, 0);
     if (err->number == ENOENT)
         return error_hint(err, "the loader that it names is missing; `readelf -l` shows which");
     return err->hint ? err : error_hint(err, "check that it runs without fluoro");
@@ -117,6 +118,9 @@ static struct error *run(struct recording *recording)
 
 static struct error *leave(struct recording *recording, struct error *err)
 {
+    /* The loader has said why, as that a library is missing. */
+    recording->has_failed = native_of(recording)->supervisor.wants_start &&
+                            recording->result->status == STATUS_NOT_FOUND;
     return err ? err : settle_filter(native_of(recording), true);
 }
 

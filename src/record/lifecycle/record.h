@@ -30,6 +30,7 @@ struct record_options {
 
 struct record_result {
     int status;       /* to exit with */
+    int signal;       /* that killed the program, or 0 */
     bool is_recorded; /* so the rest is filled in */
     bool is_complete;
     bool can_mute; /* a budget would have worked */
@@ -38,6 +39,7 @@ struct record_result {
     uint64_t file_size;
     uint64_t patching_ns, first_patching_ns; /* in all, and before the first instruction */
     uint64_t attach_pause_ns, detach_pause_ns;
+    char *set_aside;   /* where the trace is, if it has failed and left an older one its place */
     char *interpreter; /* where the program is a script */
     struct call_totals events;
     struct module_totals functions;
@@ -54,3 +56,5 @@ must_check struct error *record_program(const struct record_options *options,
 must_check struct error *record_attached(const struct record_options *options,
                                          struct record_result *result);
 void record_result_free(struct record_result *result);
+/* The status to exit with, or minus the signal to die of. */
+int record_result_ending(const struct record_result *result);

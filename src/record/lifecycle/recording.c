@@ -21,7 +21,7 @@ struct error *record_check_output(const char *output, const char *program)
 struct recording recording_for(const struct record_options *options, struct record_result *result)
 {
     return (struct recording){
-        .options = options, .result = result, .notes = NO_NOTES, .output.fd = -1};
+        .options = options, .result = result, .notes = NO_NOTES, .output = NO_OUTPUT_FILE};
 }
 
 void recording_set_command(struct recording *recording, char *const *words)
@@ -89,13 +89,20 @@ static struct error *close_writer(struct recording *recording, const struct trac
         result->is_complete = false;
     }
     notes_write(&recording->notes, recording->writer);
+    trace_writer_flush(recording->writer);
+    if (trace_writer_failed(recording->writer) || trace_writer_is_full(recording->writer))
+        result->events.calls = trace_writer_all_calls(recording->writer);
     struct error *err = trace_writer_close(take(recording->writer), end, &result->file_size);
+    if ((err || recording->has_failed) && output_file_step_aside(&recording->output))
+        result->set_aside = string_copy(recording->output.path);
     if (!err)
         return NULL;
     result->is_cut = true;
     result->is_complete = false;
-    return error_hint(error_wrap(err, "%s is cut short", recording->options->output),
-                      "it opens up to there; free some space, or trace less with -f or -x");
+    return error_hint(
+        error_wrap(err, "%s is cut short",
+                   result->set_aside ? result->set_aside : recording->options->output),
+        "it opens up to there; free some space, or trace less with -f or -x");
 }
 
 static struct error *record_opened(struct recording *recording, const struct subject *subject)
@@ -110,6 +117,7 @@ static struct error *record_opened(struct recording *recording, const struct sub
     end.complete = result->is_complete;
     end.exit_status = result->status;
     close_sources(recording, result->is_recorded ? recording->writer : NULL);
+    recording->has_failed |= err != NULL;
     err = error_first(err, close_writer(recording, &end));
     if (err)
         result->status = STATUS_OWN_FAILURE;
@@ -119,10 +127,10 @@ static struct error *record_opened(struct recording *recording, const struct sub
 struct error *recording_run(struct recording *recording, const struct subject *subject)
 {
     *recording->result = (struct record_result){.status = STATUS_OWN_FAILURE};
-    recording->has_run = false;
+    recording->has_run = recording->has_failed = false;
     struct error *err = subject->prepare ? subject->prepare(recording) : NULL;
     if (!err)
-        err = output_file_open(recording->options->output, true, &recording->output);
+        err = output_file_claim(recording->options->output, TRACE_MAGIC, &recording->output);
     if (!err)
         err = subject->open(recording);
     if (!err)
@@ -139,4 +147,11 @@ void record_result_free(struct record_result *result)
     note_list_free(&result->notes);
     free(result->functions.most_unnamed);
     free(result->interpreter);
+    free(result->set_aside);
+}
+
+int record_result_ending(const struct record_result *result)
+{
+    bool was_killed = result->signal && result->status == STATUS_SIGNALLED + result->signal;
+    return was_killed ? -result->signal : result->status;
 }

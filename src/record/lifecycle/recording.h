@@ -30,7 +30,8 @@ struct recording {
     VECTOR(const char *) command;
     source_list sources;
     struct trace_writer *writer;
-    bool has_run; /* set by the subject: the program has run under the recording */
+    bool has_run;    /* set by the subject: the program has run under the recording */
+    bool has_failed; /* the same: even with no error, the trace is to replace no other */
 };
 
 /* It may be run many times. */

@@ -12,7 +12,7 @@ struct error *settle_filter(struct native *native, bool is_final)
     const struct supervisor *supervisor = &native->supervisor;
     struct error *unmatched = filter_check(native->recording.options->filter), *err = NULL;
     if (!unmatched || (supervisor->traces_something && !supervisor->wants_start))
-        err = output_file_commit(&native->recording.output, true);
+        err = output_file_commit(&native->recording.output);
     if (!err && is_final)
         return unmatched;
     error_free(unmatched);
@@ -69,6 +69,7 @@ struct error *serve_processes(struct native *native)
             drain_death(drain, event.pid, event.signal);
             if (event.pid == native->pid && !has_ended) {
                 result->status = event.status;
+                result->signal = event.signal;
                 has_ended = true;
             }
         } else if (event.kind == CHILD_USER_SIGNAL) {

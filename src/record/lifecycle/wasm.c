@@ -46,7 +46,7 @@ static struct error *run(struct recording *recording)
     while (!guest->has_ended) {
         sources_yield(&recording->sources, (struct sink){.writer = recording->writer});
         if (guest->started_ns && !recording->has_run && !err) {
-            err = output_file_commit(&recording->output, true);
+            err = output_file_commit(&recording->output);
             recording->has_run = !err;
         }
     }
@@ -61,6 +61,7 @@ static struct error *leave(struct recording *recording, struct error *err)
     if (recording->options->follower && (ending_signal == SIGTERM || ending_signal == SIGHUP))
         recording->options->follower->was_told_to_end = true;
     result->status = guest->process.status;
+    result->signal = guest->process.signal;
     result->is_complete = guest->is_whole;
     result->functions = guest->functions;
     result->events = guest->events;

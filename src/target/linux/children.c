@@ -1,10 +1,12 @@
 #include "target/children.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -16,6 +18,8 @@
 #include "target/process.h"
 #include "target/shared_memory.h"
 #include "target/tracee.h"
+
+#define WAKER_NAP_US 100000
 
 /* The terminal sends its signals to the program too, and it decides what they mean. Writing the
  * trace must fail with an error, not a signal. */
@@ -230,8 +234,7 @@ struct error *children_listen(struct children *children)
     return children->is_listening ? NULL : error_new("cannot start a thread");
 }
 
-/* The shell waits for us, so we stop when the terminal stops the program. It continues us both. */
-static void stop_like(int signal)
+static void raise_unblocked(int signal)
 {
     sigset_t only;
     sigemptyset(&only);
@@ -239,6 +242,52 @@ static void stop_like(int signal)
     raise(signal);
     pthread_sigmask(SIG_UNBLOCK, &only, NULL);
     pthread_sigmask(SIG_BLOCK, &only, NULL);
+}
+
+void die_of_signal(int number)
+{
+    fflush(NULL);
+    /* A limit of 0 would not keep the core from a pipe in core_pattern. */
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(number, SIG_DFL);
+    raise_unblocked(number);
+    _exit(STATUS_SIGNALLED + number); /* as the first process of a PID namespace */
+}
+
+static bool is_stopped(int pid)
+{
+    auto_free char *status = proc_read(pid, "status", NULL);
+    const char *state = status_field(status, "State");
+    return state && tolower(state[strspn(state, " \t")]) == 't';
+}
+
+/* Only a parent hears that a process goes on, so while we are stopped another has to look. */
+static int start_waker(int program)
+{
+    int recorder = getpid(), waker = fork();
+    if (waker)
+        return waker;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, "waker");
+    close_range(0, ~0U, 0);
+    for (; getppid() == recorder; usleep(WAKER_NAP_US))
+        if (!is_stopped(program) && is_stopped(recorder))
+            kill(recorder, SIGCONT);
+    _exit(EXIT_SUCCESS);
+}
+
+/* The shell waits for us, so we stop when the terminal stops the program. Whichever of the two is
+ * continued, so is the other. */
+static void stop_like(int program, int signal)
+{
+    int waker = start_waker(program);
+    raise_unblocked(signal);
+    if (waker > 0 && kill(waker, SIGKILL) == 0)
+        waitpid(waker, NULL, 0);
+    siginfo_t news = {0};
+    waitid(P_PID, program, &news, WEXITED | WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT | __WALL);
+    if (!news.si_pid && was_continued())
+        kill(program, SIGCONT);
 }
 
 static bool is_job_control(int signal)
@@ -271,12 +320,12 @@ struct child_event children_next(struct children *children)
             return (struct child_event){.kind = CHILD_EXECED, .pid = pid};
         if (info.si_code == CLD_TRAPPED) {
             if (status >> 8 && pid == children->program && is_job_control((uint8_t)status))
-                stop_like((uint8_t)status);
+                stop_like(pid, (uint8_t)status);
             return (struct child_event){.kind = CHILD_TRAPPED, .pid = pid, .status = status};
         }
         if (info.si_code == CLD_STOPPED) {
             if (pid == children->program && is_job_control(status))
-                stop_like(status);
+                stop_like(pid, status);
         } else {
             if (pid == children->program)
                 children->program = 0;

@@ -177,7 +177,7 @@ class Endings(SteppingTest):
 
     def test_unhandled_trap_of_the_programs_own_kills_it(self):
         prog = program("cases.c")
-        self.record("--step", "stepped_*", prog, "unhandled", status=128 + signal.SIGTRAP)
+        self.record("--step", "stepped_*", prog, "unhandled", status=-signal.SIGTRAP)
 
     def test_program_outlives_the_recorder(self):
         for handles_traps in False, True:
@@ -192,7 +192,7 @@ class Endings(SteppingTest):
         recorder, pid = self.start()
         os.kill(pid, signal.SIGKILL)
         recorder.communicate(timeout=self.time_limit)
-        self.assertEqual(recorder.returncode, 128 + signal.SIGKILL)
+        self.assertEqual(recorder.returncode, -signal.SIGKILL)
         self.assertEqual(self.entries(program("cases.c"))["stepped_until_told"], 1)
 
 
