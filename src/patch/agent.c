@@ -62,14 +62,12 @@ void install_channel(struct tracee *tracee, struct shared *shared, uint64_t shar
 struct error *install_agent(struct tracee *tracee, const struct shared_memory *memory,
                             uint32_t channel, uint64_t cookie, bool has_loader, uint64_t *agent)
 {
-    const struct agent_header *header = agent_header();
     struct agent_options options = {
         .cookie = cookie, .first_stack = tracee_stack_pointer(tracee), .has_loader = has_loader};
     options.has_coarse_clock = memory->shared->has_coarse_clock;
     struct error *err = install_agent_code(tracee, options.has_coarse_clock, agent);
-    uint64_t settings = *agent + header->settings;
     if (!err)
-        err = tracee_map_shared(tracee, memory->fd, memory->size, settings, &options.shared);
+        err = tracee_map_shared(tracee, memory->fd, memory->size, &options.shared);
     if (!err)
         err = install_options(tracee, *agent, &options);
     if (!err)

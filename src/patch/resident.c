@@ -50,6 +50,15 @@ bool resident_is_there(int tid, const struct resident *resident)
            cookie == resident->options.cookie;
 }
 
+bool resident_is_recording(int tid, const struct resident *resident)
+{
+    uint32_t is_recording = 0;
+    uint64_t settings = resident->agent + agent_header()->settings;
+    process_read(tid, settings + offsetof(struct agent_settings, is_recording), &is_recording,
+                 sizeof is_recording);
+    return is_recording;
+}
+
 bool resident_has_recorder(int tid, const struct resident *resident)
 {
     uint32_t lock = 0;

@@ -16,6 +16,7 @@ void residents_find(int tid, resident_list *found);
 bool resident_with_cookie(int tid, uint64_t cookie, struct resident *resident);
 /* Whether it still is, with the same cookie. */
 bool resident_is_there(int tid, const struct resident *resident);
+bool resident_is_recording(int tid, const struct resident *resident);
 bool resident_has_recorder(int tid, const struct resident *resident);
 bool resident_has_channel(const struct resident *resident, uint64_t address);
 

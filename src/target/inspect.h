@@ -12,10 +12,13 @@ typedef VECTOR(int) id_list;
 void process_list_all(id_list *pids);
 
 void process_threads(int pid, id_list *tids);
-/* Those of this one thread, the oldest first. */
-void process_children(int tid, id_list *children);
-/* The last of those, or 0. */
+/* Those of all its threads. */
+void process_children(int pid, id_list *children);
+/* The last that this thread has started, or 0. */
 int process_newest_child(int tid);
+
+/* Whether it runs the very file that we do. */
+bool process_is_like_us(int pid);
 
 /* A thread of it that has not ended, or 0. Its leader may have. */
 int process_live_thread(int pid);

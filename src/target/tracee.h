@@ -83,9 +83,9 @@ must_check struct error *tracee_protect(struct tracee *tracee, uint64_t address,
 must_check struct error *tracee_lock_memory(struct tracee *tracee, uint64_t flags, uint64_t except);
 
 /* Shares one of our own descriptors' memory with it, whatever its user, root and namespaces.
- * `scratch` is 96 writable bytes there, which are left zeroed. */
+ * It takes the place of what is at `*address`, unless that is 0. */
 must_check struct error *tracee_map_shared(struct tracee *tracee, int fd, size_t size,
-                                           uint64_t scratch, uint64_t *address);
+                                           uint64_t *address);
 
 /* The register by which probes find their thread's channel. Takes effect with the next call or
  * edit.

@@ -185,9 +185,10 @@ static void ignore_start(struct trace_follower *self, int fd)
     (void)self, (void)fd;
 }
 
-static void ignore_attach(const struct record_options *options, uint64_t paused_ns)
+static void ignore_attach(const struct record_options *options, size_t processes,
+                          uint64_t paused_ns)
 {
-    (void)options, (void)paused_ns;
+    (void)options, (void)processes, (void)paused_ns;
 }
 
 static void ignore_outliving(size_t processes)

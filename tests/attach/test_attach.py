@@ -121,7 +121,6 @@ class Attach(AttachTest):
         for path, (_, code) in code_of(child).items():
             self.assertTrue(path == "[vdso]" or code[:-4096] in Path(path).read_bytes(), path)
         self.tell("thread")
-        self.assertIn(f"process {child}", self.record("-p", str(pid), "--duration", "1ms").stderr)
 
     def test_the_recording_ends_with_the_process(self):
         recorder = self.attach(self.start())

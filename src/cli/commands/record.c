@@ -118,7 +118,7 @@ static struct error *check_combination(const struct settings *settings, bool is_
         (settings->kernel ? HAS_KERNEL : 0) | (settings->tracy.address ? HAS_TRACY : 0) |
         (settings->arguments.count ? HAS_ARGUMENTS : 0) | (settings->libcalls ? HAS_LIBCALLS : 0) |
         (settings->budget > 0 ? HAS_BUDGET : 0) | (flight_option_is_on(flight) ? HAS_FLIGHT : 0) |
-        (flight->most_bytes ? HAS_MAX_SIZE : 0) | (settings->attach.pid ? IS_ATTACHED : 0) |
+        (flight->most_bytes ? HAS_MAX_SIZE : 0) | (settings->attach.pids.count ? IS_ATTACHED : 0) |
         (settings->leaves == LEAVES_COUNTED ? COUNTS_LEAVES : 0) |
         (settings->clock == CLOCK_CHOICE_COARSE ? IS_COARSE : 0) |
         (settings->clock == CLOCK_CHOICE_NONE ? ONLY_COUNTS : 0) | (is_wasm ? IS_WASM : 0);
@@ -132,6 +132,7 @@ static struct error *check_combination(const struct settings *settings, bool is_
 }
 
 static void say_nothing(const struct record_options *options __attribute__((unused)),
+                        size_t processes __attribute__((unused)),
                         uint64_t paused_ns __attribute__((unused)))
 {
 }
@@ -160,11 +161,10 @@ static int record(struct settings *settings, struct filter *filter, char **comma
             settings->clock != CLOCK_CHOICE_COARSE && settings->clock != CLOCK_CHOICE_NONE,
         .appendix = summariser_init(&summariser),
         .budget = settings->budget,
-        .pid = (int)settings->attach.pid,
         .duration_ns = settings->duration_ns,
-        .trusts_seccomp = settings->attach.trusts_seccomp,
         .on_attached = settings->quiet ? say_nothing : say_attached,
     };
+    attach_option_apply(&settings->attach, &options);
     flight_option_apply(&settings->flight, &options);
     if (!err)
         err = tracy_option_listen(&settings->tracy, settings->output);
@@ -196,6 +196,7 @@ static int run(char **words)
                      : arguments.status;
     filter_free(&filter);
     filter_free(&stepped);
+    attach_option_free(&settings.attach);
     flight_option_free(&settings.flight);
     command_free_lists(&record_command, &settings);
     return status;

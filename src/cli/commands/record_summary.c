@@ -10,9 +10,12 @@
 /* Above this, the summary tells of --budget. */
 #define NOTABLE_SLOWDOWN 2
 
-void say_attached(const struct record_options *options, uint64_t paused_ns)
+void say_attached(const struct record_options *options, size_t processes, uint64_t paused_ns)
 {
-    fprintf(stderr, "fluoro: attached to %d with a pause of %s; recording %s%s\n", options->pid,
+    auto_free char *whom =
+        processes == 1 ? string_format("%d with a pause of", options->pid)
+                       : string_format("%zu processes, each with a pause of up to", processes);
+    fprintf(stderr, "fluoro: attached to %s %s; recording %s%s\n", whom,
             format_duration(paused_ns).text, options->duration_ns ? "for " : "until Ctrl-C",
             options->duration_ns ? format_duration(options->duration_ns).text : "");
 }

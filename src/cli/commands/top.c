@@ -41,19 +41,19 @@ static int top(const struct settings *settings, char **command)
     filter_option_apply(&settings->filter, &filter);
     double budget =
         settings->budget > 0 || settings->has_no_budget ? settings->budget : DEFAULT_BUDGET;
-    int status = top_display(&(struct top_options){
+    struct top_options options = {
         .monitor = {.record = {.command = command,
                                .filter = &filter,
                                .kernel = KERNEL_LEVEL_SWITCHES,
-                               .budget = budget,
-                               .pid = (int)settings->attach.pid,
-                               .trusts_seccomp = settings->attach.trusts_seccomp},
+                               .budget = budget},
                     .interval_ns = settings->interval_ns},
         .view = {.key = settings->key, .budget = budget},
         .count = settings->count,
         .rows = settings->rows,
         .is_plain = settings->is_plain,
-    });
+    };
+    attach_option_apply(&settings->attach, &options.monitor.record);
+    int status = top_display(&options);
     filter_free(&filter);
     return status;
 }
@@ -65,6 +65,7 @@ static int run(char **words)
     int status = command_parse(&top_command, words, &settings, &arguments)
                      ? top(&settings, arguments.operands)
                      : arguments.status;
+    attach_option_free(&settings.attach);
     command_free_lists(&top_command, &settings);
     return status;
 }

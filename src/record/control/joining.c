@@ -52,10 +52,26 @@ static struct error *add_module(struct joining *joining, const struct code_mappi
 static struct error *check_unrecorded(const struct joining *joining, int tid)
 {
     vector_each (resident, &joining->residents)
-        if (resident_has_recorder(tid, resident))
+        if (resident->options.cookie != joining->supervisor->cookie &&
+            resident_has_recorder(tid, resident))
             return error_hint(error_new("another fluoro is recording it"),
                               "let that one finish first");
     return NULL;
+}
+
+static struct error *read_startup(int tid, struct startup *startup)
+{
+    struct error *err = process_startup(tid, startup);
+    close_indirect(&startup->program_fd);
+    close_indirect(&startup->loader_fd);
+    return err;
+}
+
+static struct error *overtaken(struct joining *joining)
+{
+    joining->is_overtaken = true;
+    return error_hint(error_new("it keeps running other programs, or another fluoro has come"),
+                      "try again");
 }
 
 struct error *joining_plan(struct joining *joining)
@@ -64,25 +80,59 @@ struct error *joining_plan(struct joining *joining)
     struct error *err = check_unrecorded(joining, joining->tid);
     if (err)
         return err;
-    code_mapping_list mappings = {0};
-    struct startup startup;
-    process_code_mappings(joining->tid, &mappings);
-    err = process_startup(joining->tid, &startup);
-    close_indirect(&startup.program_fd);
-    close_indirect(&startup.loader_fd);
-    size_t loader =
-        startup.loader_bias ? vector_lower_bound(&mappings, start, startup.loader_bias) : SIZE_MAX;
-    joining->ours.options.has_loader = loader < mappings.count;
-    if (!err && loader < mappings.count)
-        err = add_module(joining, &mappings.items[loader]);
-    vector_each (mapping, &mappings)
+    const code_mapping_list *mappings = &joining->mappings;
+    joining->is_planned = true;
+    err = read_startup(joining->tid, &joining->startup);
+    process_code_mappings(joining->tid, &joining->mappings);
+    uint64_t loader_bias = joining->startup.loader_bias;
+    size_t loader = loader_bias ? vector_lower_bound(mappings, start, loader_bias) : SIZE_MAX;
+    joining->ours.options.has_loader = loader < mappings->count;
+    if (!err && loader < mappings->count)
+        err = add_module(joining, &mappings->items[loader]);
+    vector_each (mapping, mappings)
         if (!err && mapping->is_program)
             err = add_module(joining, mapping);
-    vector_each (mapping, &mappings)
+    vector_each (mapping, mappings)
         if (!err)
             err = add_module(joining, mapping);
-    code_mappings_free(&mappings);
     return err;
+}
+
+static bool was_planned(const struct joining *joining, const struct code_mapping *mapping)
+{
+    vector_each (planned, &joining->mappings)
+        if (planned->start - planned->file_offset == mapping->start - mapping->file_offset &&
+            strcmp(planned->path, mapping->path) == 0)
+            return true;
+    return false;
+}
+
+/* With `notes`, a library that isn't needed goes there, and doesn't count. */
+static bool has_news(const struct joining *joining, int tid, struct notes *notes)
+{
+    struct startup startup;
+    error_free(read_startup(tid, &startup));
+    bool has_changed = !startup.entry || startup.entry != joining->startup.entry ||
+                       startup.loader_bias != joining->startup.loader_bias;
+    code_mapping_list mappings = {0};
+    process_code_mappings(tid, &mappings);
+    vector_each (mapping, &mappings) {
+        if (has_changed || was_planned(joining, mapping))
+            continue;
+        has_changed = !notes || mapping->is_program || module_is_runtime(mapping->path, "");
+        if (!has_changed)
+            notes_add_untraced(
+                notes, error_hint(error_new("it was loaded while we attached"), "try again"), "%s",
+                mapping->path);
+    }
+    code_mappings_free(&mappings);
+    return has_changed;
+}
+
+bool joining_is_stale(const struct joining *joining)
+{
+    int tid = process_live_thread(joining->pid);
+    return tid && joining->is_planned && (joining->is_overtaken || has_news(joining, tid, NULL));
 }
 
 static size_t memory_size(const struct joining *joining)
@@ -120,11 +170,14 @@ static struct error *map_agent(void *context, const tracee_list *threads)
         err = install_agent_code(thread, joining->has_coarse_clock, &ours->agent);
     else if (!err &&
              process_buffer_size(tracee_id(thread), ours->options.shared) != memory_size(joining))
-        err = error_hint(error_new("it has just run another program"), "try again");
+        err = overtaken(joining);
     joining->transaction.agent = ours->agent;
     ours->options.cookie = joining->supervisor->cookie;
     ours->options.has_coarse_clock = joining->has_coarse_clock;
-    if (!err)
+    const struct shared_memory *memory = joining->supervisor->memory;
+    if (!err && memory->shared)
+        err = tracee_map_shared(thread, memory->fd, memory_size(joining), &ours->options.shared);
+    else if (!err)
         err = held_share_memory(thread, memory_size(joining), &ours->options.shared,
                                 &joining->memory_fd);
     return err ? err : install_options(thread, ours->agent, &ours->options);
@@ -147,9 +200,10 @@ struct error *joining_map(struct joining *joining)
     vector_each (placed, &joining->modules)
         transaction_add(transaction, &placed->module->patch, placed->bias, false);
     err = err ? err : transaction_map(transaction, map_agent, joining);
-    return err ? err
-               : shared_memory_adopt(joining->supervisor->memory, joining->memory_fd,
-                                     joining->extra_memory);
+    struct shared_memory *memory = joining->supervisor->memory;
+    return err || memory->shared
+               ? err
+               : shared_memory_adopt(memory, joining->memory_fd, joining->extra_memory);
 }
 
 static struct error *leave_out_failures(struct joining *joining)
@@ -168,11 +222,12 @@ static struct error *leave_out_failures(struct joining *joining)
     return err;
 }
 
-static struct error *check_threads(const struct joining *joining, const tracee_list *threads)
+static struct error *check_threads(struct joining *joining, const tracee_list *threads)
 {
-    if (!resident_is_there(tracee_id(threads->items[0]), &joining->ours))
-        return error_hint(error_new("it has just run another program, or another fluoro has come"),
-                          "try again");
+    int tid = tracee_id(threads->items[0]);
+    if (!resident_is_there(tid, &joining->ours) ||
+        has_news(joining, tid, joining->is_last_try ? joining->supervisor->modules->notes : NULL))
+        return overtaken(joining);
     if (threads->count > CHANNEL_COUNT)
         return error_new("it has more than the limit of %d threads", CHANNEL_COUNT);
     vector_each (thread, threads) {
@@ -213,7 +268,7 @@ static struct error *patch_all(void *context, const tracee_list *threads)
     return err;
 }
 
-struct error *joining_patch(struct joining *joining)
+struct error *joining_patch(struct joining *joining, bool *is_followed)
 {
     struct supervisor *supervisor = joining->supervisor;
     struct error *err = transaction_prepare(&joining->transaction);
@@ -223,7 +278,9 @@ struct error *joining_patch(struct joining *joining)
     vector_each (placed, &joining->modules)
         sources_place(supervisor->sources, (struct placement){joining->tid, joining->ours.agent,
                                                               placed->module, placed->bias});
-    sources_follow_process(supervisor->sources, joining->pid);
+    if (!*is_followed)
+        sources_follow_process(supervisor->sources, joining->pid);
+    *is_followed = true;
     err = transaction_hold(&joining->transaction, SIZE_MAX, patch_all, joining);
     if (err)
         return err;
@@ -241,6 +298,7 @@ void joining_free(struct joining *joining)
     vector_each (placed, &joining->modules)
         close(placed->fd);
     transaction_close(&joining->transaction);
+    code_mappings_free(&joining->mappings);
     vector_free(&joining->modules);
     vector_free(&joining->residents);
     running_free(&joining->threads);

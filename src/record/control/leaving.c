@@ -60,14 +60,17 @@ static struct error *leave(const struct patch_table *table, int pid, uint64_t co
     return NULL;
 }
 
-struct error *leave_processes(const struct patch_table *table, int first, uint64_t cookie,
-                              const id_list *older, uint64_t *longest_pause_ns)
+struct error *leave_processes(const struct patch_table *table, const id_list *joined,
+                              uint64_t cookie, const id_list *older, uint64_t *longest_pause_ns)
 {
     struct map done = {0};
     vector_each (pid, older)
         *map_insert(&done, *pid) = true;
-    *map_insert(&done, first) = true;
-    struct error *err = leave(table, first, cookie, longest_pause_ns);
+    struct error *err = NULL;
+    vector_each (pid, joined) {
+        *map_insert(&done, *pid) = true;
+        err = error_first(err, leave(table, *pid, cookie, longest_pause_ns));
+    }
     /* Until none that still had its probes has forked. Other programs' children don't count. */
     for (bool found_one = true; found_one;) {
         auto_vector id_list pids = {0};

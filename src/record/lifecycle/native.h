@@ -17,6 +17,8 @@ struct native {
     struct children *children;  /* NULL for libfluoro, which has none */
     char *command_line;         /* of a process that we didn't start */
     int pid;
+    /* Attaches to one more process, between requests of the others. NULL once there is none. */
+    void (*join_next)(struct native *native);
     uint64_t deadline_ns; /* or 0 */
 };
 

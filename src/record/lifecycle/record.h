@@ -5,6 +5,7 @@
 #include "source/samples/samples.h"
 #include "source/step/stepping.h"
 #include "target/children.h"
+#include "target/inspect.h"
 #include "trace/follower.h"
 
 struct record_options {
@@ -22,10 +23,11 @@ struct record_options {
     struct flight_limits last;
     uint64_t most_bytes; /* of the file, or 0 */
     /* For an attach. */
-    int pid;
+    id_list pids;
+    int pid;              /* the first of those, or 0 */
     uint64_t duration_ns; /* 0: until it ends, or the user interrupts */
-    bool trusts_seccomp;
-    void (*on_attached)(const struct record_options *options, uint64_t paused_ns);
+    bool has_no_children, trusts_seccomp;
+    void (*on_attached)(const struct record_options *options, size_t processes, uint64_t paused_ns);
 };
 
 struct record_result {
@@ -52,7 +54,7 @@ struct record_result {
 /* After an error there may still be a recording, as when the disk filled up. */
 must_check struct error *record_program(const struct record_options *options,
                                         struct record_result *result);
-/* The same for `pid`, which it leaves as it was. */
+/* The same for `pids`, which it leaves as they were. */
 must_check struct error *record_attached(const struct record_options *options,
                                          struct record_result *result);
 void record_result_free(struct record_result *result);

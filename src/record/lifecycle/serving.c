@@ -78,6 +78,8 @@ struct error *serve_processes(struct native *native)
             if (!is_attached)
                 return NULL;
             is_leaving = true;
+        } else if (native->join_next && !is_leaving) {
+            native->join_next(native);
         } else {
             size_t outliving = event.kind == CHILD_NONE_LEFT && !is_attached ? 0
                                : !has_ended                                  ? 1

@@ -1,4 +1,4 @@
-/* Gives a held thread one of our descriptors for long enough to map it. */
+/* Has a held thread map the recorder's buffer, of which it keeps no descriptor. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,7 +8,9 @@
 #include <sys/syscall.h>
 
 #include "sys/descriptor.h"
+#include "target/held.h"
 #include "target/linux/injection.h"
+#include "target/linux/proc.h"
 #include "target/process.h"
 
 #define SCRATCH_SIZE 96
@@ -91,24 +93,45 @@ static struct error *pass_by_socket(struct tracee *tracee, int fd, uint64_t scra
     return err;
 }
 
-struct error *tracee_map_shared(struct tracee *tracee, int fd, size_t size, uint64_t scratch,
-                                uint64_t *address)
+static struct error *map_there(struct tracee *tracee, int theirs, size_t size, uint64_t *address)
 {
-    static const char zeroes[SCRATCH_SIZE];
-    int theirs = -1;
-    uint64_t result;
-    struct error *err = pass_by_path(tracee, fd, scratch, &theirs)
-                            ? NULL
-                            : pass_by_socket(tracee, fd, scratch, &theirs);
-    err = error_first(err, tracee_write(tracee, scratch, zeroes, sizeof zeroes));
-    if (err)
-        return error_wrap(err, "it cannot be given the recorder's buffer");
-    err =
-        tracee_call(tracee, SYS_mmap,
-                    (uint64_t[6]){0, size, PROT_READ | PROT_WRITE, MAP_SHARED, theirs, 0}, address);
-    close_there(tracee, theirs);
+    uint64_t flags = MAP_SHARED | (*address ? MAP_FIXED : 0), result;
+    struct error *err = tracee_call(
+        tracee, SYS_mmap, (uint64_t[6]){*address, size, PROT_READ | PROT_WRITE, flags, theirs, 0},
+        address);
     if (!err)
         error_free(tracee_call(tracee, SYS_madvise, (uint64_t[6]){*address, size, MADV_DONTDUMP},
                                &result));
+    return err;
+}
+
+struct error *tracee_map_shared(struct tracee *tracee, int fd, size_t size, uint64_t *address)
+{
+    int theirs = -1;
+    uint64_t scratch = tracee_scratch(tracee);
+    struct error *err = pass_by_path(tracee, fd, scratch, &theirs)
+                            ? NULL
+                            : pass_by_socket(tracee, fd, scratch, &theirs);
+    if (err)
+        return error_wrap(err, "it cannot be given the recorder's buffer");
+    err = map_there(tracee, theirs, size, address);
+    close_there(tracee, theirs);
+    return err;
+}
+
+struct error *held_share_memory(struct tracee *thread, size_t size, uint64_t *address, int *fd)
+{
+    uint64_t name = tracee_scratch(thread), theirs = 0;
+    struct error *err = tracee_write(thread, name, SHARED_MEMORY_NAME, sizeof SHARED_MEMORY_NAME);
+    if (!err)
+        err = tracee_call(thread, SYS_memfd_create,
+                          (uint64_t[6]){name, MFD_CLOEXEC | MFD_ALLOW_SEALING}, &theirs);
+    if (err)
+        return error_wrap(err, "it cannot make the recorder's buffer");
+    auto_free char *entry = string_format("fd/%d", (int)theirs);
+    *fd = proc_open(thread->tid, entry, O_RDWR);
+    err = *fd < 0 ? error_from_errno("cannot open the buffer that it has made")
+                  : map_there(thread, (int)theirs, size, address);
+    close_there(thread, (int)theirs);
     return err;
 }

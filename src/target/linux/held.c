@@ -220,26 +220,3 @@ struct error *held_discard(struct tracee *thread, uint64_t address, size_t size)
     return tracee_call(thread, SYS_madvise, (uint64_t[6]){address, size, DISCARD_EVEN_LOCKED},
                        &result);
 }
-
-struct error *held_share_memory(struct tracee *thread, size_t size, uint64_t *address, int *fd)
-{
-    uint64_t name = tracee_scratch(thread), theirs = 0, result;
-    struct error *err = tracee_write(thread, name, SHARED_MEMORY_NAME, sizeof SHARED_MEMORY_NAME);
-    if (!err)
-        err = tracee_call(thread, SYS_memfd_create,
-                          (uint64_t[6]){name, MFD_CLOEXEC | MFD_ALLOW_SEALING}, &theirs);
-    if (err)
-        return error_wrap(err, "it cannot make the recorder's buffer");
-    auto_free char *entry = string_format("fd/%d", (int)theirs);
-    *fd = proc_open(thread->tid, entry, O_RDWR);
-    err = *fd < 0 ? error_from_errno("cannot open the buffer that it has made")
-                  : tracee_call(thread, SYS_mmap,
-                                (uint64_t[6]){*address, size, PROT_READ | PROT_WRITE,
-                                              MAP_SHARED | (*address ? MAP_FIXED : 0), theirs, 0},
-                                address);
-    error_free(tracee_call(thread, SYS_close, (uint64_t[6]){theirs}, &result));
-    if (!err)
-        error_free(tracee_call(thread, SYS_madvise, (uint64_t[6]){*address, size, MADV_DONTDUMP},
-                               &result));
-    return err;
-}

@@ -30,7 +30,7 @@ void process_list_all(id_list *pids)
     list_ids("/proc", pids);
 }
 
-void process_children(int tid, id_list *children)
+static void list_children(int tid, id_list *children)
 {
     auto_free char *name = string_format("task/%d/children", tid);
     auto_free char *text = proc_read(tid, name, NULL);
@@ -39,10 +39,26 @@ void process_children(int tid, id_list *children)
         vector_push(children, child);
 }
 
+void process_children(int pid, id_list *children)
+{
+    auto_vector id_list tids = {0};
+    process_threads(pid, &tids);
+    vector_each (tid, &tids)
+        list_children(*tid, children);
+}
+
+bool process_is_like_us(int pid)
+{
+    auto_free char *path = string_format("/proc/%d/exe", pid);
+    struct stat theirs, ours;
+    return !stat(path, &theirs) && !stat("/proc/self/exe", &ours) && theirs.st_dev == ours.st_dev &&
+           theirs.st_ino == ours.st_ino;
+}
+
 int process_newest_child(int tid)
 {
     auto_vector id_list children = {0};
-    process_children(tid, &children);
+    list_children(tid, &children);
     return children.count ? *vector_last(&children) : 0;
 }
 
