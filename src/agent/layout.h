@@ -13,21 +13,35 @@ struct clock_spot {
     uint32_t at, exact, coarse;
 };
 
+/* The routines that a signal steps a thread out of. Each pushes four registers, and pops them from
+ * `committed` on. */
+enum {
+    ROUTINE_RECORD,  /* writes an event */
+    ROUTINE_UNTIMED, /* the same, with no clock */
+    ROUTINE_BLOCK_LOG,
+    ROUTINE_COUNT, /* see counters.h; its site is the counter */
+    ROUTINE_CALL,  /* counts a call or times it; its site is the function's number */
+    ROUTINE_LEAVE, /* reports an exit, if it is watched */
+    ROUTINE_TELL,  /* no probe calls it, but those that count go on in it */
+    RESTARTABLE_COUNT,
+};
+
+struct restartable {
+    uint32_t start, committed;
+};
+
 /* The agent's first bytes. Each field is an offset from its start. */
 struct agent_header {
-    uint32_t record;                     /* the routine that probes call */
-    uint32_t record_committed;           /* where its pops start */
-    uint32_t untimed, untimed_committed; /* the same for one that reads no clock */
-    uint32_t syscall;                    /* the routine that system-call probes jump to */
-    uint32_t started;                    /* the routine that the entry point's probe calls */
-    uint32_t switched;                   /* the routine that probes of stack switches call */
-    uint32_t payload; /* the routine that records arguments; see agent_on_payload */
-    uint32_t block_log, count, count_slowly; /* the routines of blocks.h */
-    uint32_t hook, standalone_hook;          /* record, and tell the library's listener */
-    uint32_t ignore;                         /* a routine for probes that does nothing */
-    uint32_t ignore_syscall;                 /* the same for system-call probes */
-    uint32_t join;                           /* a standalone_join */
-    uint32_t thunks, handlers;               /* see handlers.h; the second is their table */
+    struct restartable restartables[RESTARTABLE_COUNT];
+    uint32_t syscall;               /* the routine that system-call probes jump to */
+    uint32_t started;               /* the routine that the entry point's probe calls */
+    uint32_t switched;              /* the routine that probes of stack switches call */
+    uint32_t payload;               /* the routine that records arguments; see agent_on_payload */
+    uint32_t hook, standalone_hook; /* record, and tell the library's listener */
+    uint32_t ignore;                /* a routine for probes that does nothing */
+    uint32_t ignore_syscall;        /* the same for system-call probes */
+    uint32_t join;                  /* a standalone_join */
+    uint32_t thunks, handlers;      /* see handlers.h; the second is their table */
     struct clock_spot clock_spots[2];
     uint32_t settings; /* struct agent_settings, at the start of the data */
     uint32_t end;
@@ -92,7 +106,7 @@ struct agent_settings {
      * doesn't touch the thread register. In a standalone program, it is the recording's generation.
      * First, for the assembly. */
     _Atomic uint32_t is_recording;
-    struct agent_options options;
+    struct agent_options options; /* `shared` is at SETTINGS_SHARED */
     _Atomic uint32_t area_count;
     struct stub_area areas[AGENT_MOST_AREAS];
 };

@@ -10,8 +10,20 @@
 #define CHANNEL_SELF 16
 #define CHANNEL_BLOCK_LOG 24
 #define CHANNEL_ORIGIN 32
+#define CHANNEL_CREDIT 36
+#define CHANNEL_WATCH 40
+#define CHANNEL_WHERE 48
+#define CHANNEL_BURST 56
+#define CHANNEL_COUNTER_STATE 60
 #define RAW_EVENT_SIZE 16
 #define SHARED_COARSE_CYCLES 72
+#define SHARED_VERDICTS 128
+#define SITE_OF_COUNT 2
+
+/* A channel's `where`, in stubs that locate. An entry stores the complement of its function's
+ * number, and a return the address that it goes to. The runtime's functions that traced code
+ * imports do so too. It is 0 until the first. */
+#define WHERE_IN_PROBE 1 /* while an event is written */
 
 #ifndef __ASSEMBLER__
 
@@ -45,6 +57,7 @@ enum site_kind {
 #define SITE(kind, number) ((uint32_t)(number) << SITE_KIND_BITS | (kind))
 
 enum mark {
+    MARK_COUNT,         /* of one; `stack`: the counter. See counters.h */
     MARK_LEAVE,         /* the stack pointer is about to be replaced */
     MARK_SWAP_RETURN,   /* code that saved and replaced it returns, */
     MARK_SWAP_JUMP,     /* or jumps */
@@ -68,6 +81,7 @@ enum mark {
     MARK_BLOB_DATA,  /* detail: the same; the 12 bytes before the site are the next of its data */
     MARK_TAIL_CALL,  /* for --libcalls: traced code is about to make one, */
     MARK_INNER_TAIL_CALL, /* or the runtime is, whose call goes on */
+    MARK_CALLER, /* also for those; `stack`: the module that the next entry will return to */
 };
 
 /* Above its kind, a mark's number may hold a detail. */
@@ -117,10 +131,16 @@ enum spawn_flag {
 };
 
 /* A thread starts on small chunks, so that ten thousand idle ones fit in little address space.
- * There are more small chunks than channels, so some are always free or about to be. */
-#define CHANNEL_COUNT 16384
+ * There are more small chunks than threads, so some are always free or about to be. */
+#define MOST_THREADS 16384
+/* Above those channels lie a few roomy ones, which have counters of their own; see counters.h. */
+#define CHANNEL_COUNT (2 * MOST_THREADS)
+#define ROOMY_CHANNEL_SPACING 512
+#define ROOMY_CHANNELS (MOST_THREADS / ROOMY_CHANNEL_SPACING - 1)
+/* Functions with higher numbers are always timed. */
+#define MOST_VERDICTS (1U << 21)
 #define SMALL_CHUNK_SIZE 1024
-#define SMALL_CHUNK_COUNT (CHANNEL_COUNT + 4096)
+#define SMALL_CHUNK_COUNT (MOST_THREADS + 4096)
 #define SMALL_CHUNKS_FIRST 8
 /* 16 MiB holds 10 ms of the busiest thread, which rides out a late recorder. */
 #define LARGE_CHUNK_SIZE 65536
@@ -139,7 +159,13 @@ struct channel {
     uint64_t self;      /* the channel's own */
     uint64_t block_log; /* see blocks.h */
     uint32_t origin;
-    _Atomic int32_t tid; /* 0 until it is known, negative if the task could not be made */
+    /* These are for counters.h. The recorder writes `credit`, `burst` and `counter_state`. */
+    _Atomic uint32_t credit; /* calls that may be timed before verdicts rise */
+    uint64_t watch;          /* a stack pointer */
+    _Atomic uint64_t where;
+    _Atomic uint32_t burst;        /* calls of counted functions that are to be timed */
+    _Atomic uint8_t counter_state; /* what a MARK_COUNT sets a counter's top byte to */
+    _Atomic int32_t tid;           /* 0 until it is known, negative if the task could not be made */
     uint64_t chunks_taken;
     uint32_t blobs_sent;
     _Atomic uint32_t confinement;
@@ -240,17 +266,20 @@ struct shared {
         coarse_cycles; /* `--clock coarse`: the counter, as the recorder last read it */
     bool has_coarse_clock;
     bool is_impatient; /* threads drop events rather than wait for a recorder that stands still */
+    _Alignas(64) _Atomic uint8_t verdicts[MOST_VERDICTS]; /* by function; see counters.h */
     _Alignas(64) _Atomic uint32_t hungry; /* a thread waits for a chunk or a channel */
     _Atomic bool is_unheard;   /* a thread has rung the doorbell, but may not wake the recorder */
     _Atomic uint32_t sleepers; /* 1 while some may sleep on this word, to be woken one by one */
-    _Atomic uint32_t wants_nudge;    /* the recorder sleeps until a large chunk is full */
     _Atomic int32_t large_holders;   /* threads whose chunk is large */
     _Atomic uint32_t heartbeat;      /* changes every few milliseconds while the recorder runs */
     _Atomic uint32_t stalled_beat;   /* the one at which a thread gave up waiting, inverted */
     _Atomic uint64_t dropped;        /* events of threads that have no channel */
     _Atomic uint32_t unseen_steps;   /* by threads that could not ask */
-    bool probes_blocks, only_counts; /* see blocks.h */
-    struct free_list free_small, free_large, free_channels;
+    bool probes_blocks, logs_blocks; /* see blocks.h */
+    bool has_counters;
+    _Atomic uint32_t first_credit; /* of a new thread */
+    struct free_list free_small, free_large, free_channels, free_roomy;
+    _Atomic uint32_t roomy_links[ROOMY_CHANNELS + 1];
     _Atomic uint64_t requesters[CHANNEL_COUNT / 64 + 1];
     _Atomic uint64_t newcomers[CHANNEL_COUNT / 64 +
                                1]; /* channels that a standalone program's threads have taken */
@@ -273,6 +302,21 @@ _Static_assert(offsetof(struct channel, shared) == CHANNEL_SHARED, "the assembly
 _Static_assert(offsetof(struct shared, coarse_cycles) == SHARED_COARSE_CYCLES,
                "the assembly relies on it");
 _Static_assert(offsetof(struct channel, self) == CHANNEL_SELF, "the assembly relies on it");
+_Static_assert(offsetof(struct channel, credit) == CHANNEL_CREDIT &&
+                   offsetof(struct channel, watch) == CHANNEL_WATCH &&
+                   offsetof(struct channel, where) == CHANNEL_WHERE &&
+                   offsetof(struct channel, burst) == CHANNEL_BURST &&
+                   offsetof(struct channel, counter_state) == CHANNEL_COUNTER_STATE &&
+                   offsetof(struct shared, verdicts) == SHARED_VERDICTS &&
+                   SITE(SITE_MARK, MARK_COUNT) == SITE_OF_COUNT,
+               "the assembly relies on it");
+
+/* False if the word holds an address, or neither. */
+static inline bool where_is_function(uint64_t where, uint32_t *number)
+{
+    *number = ~where;
+    return ~where < SITE_MOST_NUMBERS;
+}
 
 static inline bool chunk_is_large(uint32_t chunk)
 {
@@ -342,9 +386,38 @@ static inline void chunk_give_back(struct shared *shared, uint32_t chunk)
                    shared->chunk_links, chunk);
 }
 
+static inline bool channel_is_roomy(uint64_t number)
+{
+    return number > MOST_THREADS && number < CHANNEL_COUNT && number % ROOMY_CHANNEL_SPACING == 0;
+}
+
 static inline uint32_t channel_take(struct shared *shared)
 {
-    return free_list_take(&shared->free_channels, shared->channel_links, 1, CHANNEL_COUNT);
+    uint32_t roomy = shared->has_counters ? free_list_take(&shared->free_roomy, shared->roomy_links,
+                                                           1, ROOMY_CHANNELS)
+                                          : 0;
+    return roomy ? MOST_THREADS + roomy * ROOMY_CHANNEL_SPACING
+                 : free_list_take(&shared->free_channels, shared->channel_links, 1, MOST_THREADS);
+}
+
+static inline void channel_give_back(struct shared *shared, uint32_t number)
+{
+    if (channel_is_roomy(number))
+        free_list_give(&shared->free_roomy, shared->roomy_links,
+                       (number - MOST_THREADS) / ROOMY_CHANNEL_SPACING);
+    else
+        free_list_give(&shared->free_channels, shared->channel_links, number);
+}
+
+/* Goes through the channels that were ever taken: from 0, until it gives 0. */
+static inline uint32_t channel_after(const struct shared *shared, uint32_t number)
+{
+    if (number < MOST_THREADS && number < shared->free_channels.never_used)
+        return number + 1;
+    uint32_t roomy = number > MOST_THREADS ? (number - MOST_THREADS) / ROOMY_CHANNEL_SPACING : 0;
+    return roomy < ROOMY_CHANNELS && roomy < shared->free_roomy.never_used
+               ? MOST_THREADS + (roomy + 1) * ROOMY_CHANNEL_SPACING
+               : 0;
 }
 
 #endif

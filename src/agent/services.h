@@ -23,6 +23,7 @@ enum blob_type {
     BLOB_THREAD_NAME = 128,
     BLOB_ZONE_NAME, /* number: the name's; bytes: a zone_place, then name, file and module */
     BLOB_LOST,      /* an event was too long, or not readable */
+    BLOB_CALLER,    /* only as a probe, for a MARK_CALLER */
     BLOB_STEPS,     /* the recorder's own, for a stepped thread; as a probe, a REQUEST_STEP */
     BLOB_SNAPSHOT,
     BLOB_VALUES, /* see recipe.h */

@@ -105,6 +105,14 @@ enum flag_use {
 
 enum flag_use idiom_flag_use(struct insn_bytes insn);
 
+/* Sets of the arithmetic flags, as a compiler sees them: one that may be written is. */
+struct flag_effect {
+    uint16_t read, written;
+};
+
+struct flag_effect idiom_flag_effect(struct insn_bytes insn);
+extern const uint16_t all_arithmetic_flags;
+
 /* Whether it takes a few cycles at most, unless it misses the cache. */
 bool idiom_is_quick(struct insn_bytes insn);
 

@@ -67,15 +67,21 @@ size_t moved_branch_size(const struct original *insn);
 size_t emit_moved_call(struct code *code, const struct original *insn, uint64_t target);
 void emit_moved_indirect_call(struct code *code, const struct original *insn);
 
-/* Probes of blocks work on memory of the thread's own. The first two change the flags. */
+/* These work on memory of the thread's own; see agent/blocks.h and agent/counters.h. Those that
+ * return a branch change the flags. */
 
 /* Adds an outcome to the thread's block log. */
 void emit_outcome(struct code *code, bool outcome);
-void emit_count(struct code *code, uint32_t offset);
-/* Branch, straight after those, if the block log is full; if the counter is not the thread's own.
- */
+/* Straight after that. */
 size_t emit_branch_if_full(struct code *code);
-size_t emit_branch_if_uncounted(struct code *code);
+/* Adds one to a counter that is on, and else branches. */
+size_t emit_count(struct code *code, uint32_t offset);
+/* Ends a probe that may count, with a jump to `next` or else to its own end. */
+void emit_counter_offset(struct code *code, uint32_t offset, const uint64_t *next);
+size_t emit_branch_if_watched(struct code *code);
+void emit_watch_every_exit(struct code *code);
+void emit_locate_entry(struct code *code, uint32_t function);
+void emit_locate_return(struct code *code);
 void emit_set_origin(struct code *code, uint32_t origin);
 
 /* Calls the routine unless the indirect jump leads into one of the ranges. */

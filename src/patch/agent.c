@@ -1,6 +1,7 @@
 #include "patch/agent.h"
 
 #include "agent/blocks.h"
+#include "agent/counters.h"
 #include "target/confinement.h"
 #include "target/debugger.h"
 
@@ -55,6 +56,7 @@ void install_channel(struct tracee *tracee, struct shared *shared, uint64_t shar
                          .block_log = BLOCK_LOG_EMPTY,
                          .tid = tracee_id(tracee),
                          .confinement = tracee_copy_confinement(tracee, &shared->filters)};
+    channel_start_counting(shared, &shared->channels[channel]);
     shared_channel_identify(shared, channel, tracee_id(tracee));
     tracee_set_thread_register(tracee, self);
 }
@@ -178,12 +180,27 @@ struct routines agent_routines(uint64_t agent, bool is_standalone)
     const struct agent_header *header = agent_header();
     uint64_t ignore = agent + header->ignore;
     if (is_standalone)
-        return (struct routines){
-            ignore, agent + header->ignore_syscall, ignore, ignore, ignore, ignore, ignore, ignore,
-            ignore, agent + header->standalone_hook};
-    return (struct routines){agent + header->record,  agent + header->syscall,
-                             agent + header->started, agent + header->switched,
-                             agent + header->payload, agent + header->block_log,
-                             agent + header->count,   agent + header->count_slowly,
-                             agent + header->untimed, agent + header->hook};
+        return (struct routines){.record = ignore,
+                                 .syscall = agent + header->ignore_syscall,
+                                 .started = ignore,
+                                 .switched = ignore,
+                                 .payload = ignore,
+                                 .block_log = ignore,
+                                 .count = ignore,
+                                 .call = ignore,
+                                 .leave = ignore,
+                                 .untimed = ignore,
+                                 .hook = agent + header->standalone_hook};
+    const struct restartable *own = header->restartables;
+    return (struct routines){.record = agent + own[ROUTINE_RECORD].start,
+                             .syscall = agent + header->syscall,
+                             .started = agent + header->started,
+                             .switched = agent + header->switched,
+                             .payload = agent + header->payload,
+                             .block_log = agent + own[ROUTINE_BLOCK_LOG].start,
+                             .count = agent + own[ROUTINE_COUNT].start,
+                             .call = agent + own[ROUTINE_CALL].start,
+                             .leave = agent + own[ROUTINE_LEAVE].start,
+                             .untimed = agent + own[ROUTINE_UNTIMED].start,
+                             .hook = agent + header->hook};
 }

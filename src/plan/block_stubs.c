@@ -6,11 +6,6 @@
  * anywhere. */
 #include "plan/builder.h"
 
-static bool only_counts(const struct builder *builder)
-{
-    return builder->plan->totals.only_counts;
-}
-
 static const struct plan_block *block_at(const struct builder *builder, uint32_t index)
 {
     return &builder->plan->blocks.items[index];
@@ -30,42 +25,25 @@ static const struct move *head_of(const struct builder *builder, uint32_t block)
 
 static uint32_t number_of(const struct builder *builder, uint32_t block)
 {
-    return builder->request->numbers.first_block + block + 1;
+    return builder->request->first_block + block + 1;
 }
 
-static void add_rare_probe(struct builder *builder, size_t after, uint32_t original, uint32_t site)
+static bool is_counted(const struct builder *builder, uint32_t block)
 {
-    vector_push(&builder->rare_probes, (struct rare_probe){after, original, site});
+    return kind_of(builder->request, block_at(builder, block)->function) == PROBE_KIND_COUNTED;
 }
 
-static void add_count(struct builder *builder, uint32_t original, uint32_t counter,
-                      bool ignores_flags)
+static void count_block(struct builder *builder, uint32_t original, uint32_t block,
+                        enum block_counter which, bool ignores_flags)
 {
-    uint32_t number = builder->request->numbers.first_counter + counter;
-    bool is_own = number < OWN_COUNTERS;
-    add_point(builder, original, !is_own || !ignores_flags);
-    if (!is_own) {
-        emit_probe(builder->code, builder->routines.count_slowly, number);
-    } else if (!ignores_flags) {
-        emit_probe(builder->code, builder->routines.count, counter_offset(number));
-    } else {
-        emit_count(builder->code, counter_offset(number));
-        add_point(builder, original, false);
-        add_rare_probe(builder, emit_branch_if_uncounted(builder->code), original,
-                       counter_offset(number));
-    }
-}
-
-void add_call_count(struct builder *builder, const struct move *entry)
-{
-    add_count(builder, entry->address, counter_of_function(builder->plan, entry->function),
-              entry->ignores_flags);
+    add_count(builder, original, counter_of_block(builder->request->first_block + block, which),
+              builder->routines.count, ignores_flags);
 }
 
 /* Sends the block log, as another event may come next. */
 static void add_departure(const struct builder *builder, uint32_t original, uint32_t block)
 {
-    if (only_counts(builder))
+    if (is_counted(builder, block))
         return;
     add_point(builder, original, true);
     emit_probe(builder->code, builder->routines.block_log,
@@ -74,9 +52,9 @@ static void add_departure(const struct builder *builder, uint32_t original, uint
 
 static void add_arrival(struct builder *builder, uint32_t original, uint32_t block)
 {
-    if (only_counts(builder)) {
-        add_count(builder, original, block * COUNTERS_PER_BLOCK + COUNTER_OF_ARRIVALS,
-                  block_at(builder, block)->flags & BLOCK_IGNORES_FLAGS);
+    if (is_counted(builder, block)) {
+        count_block(builder, original, block, COUNTER_OF_ARRIVALS,
+                    block_at(builder, block)->flags & BLOCK_IGNORES_FLAGS);
     } else {
         add_point(builder, original, false);
         emit_set_origin(builder->code, number_of(builder, block));
@@ -88,16 +66,17 @@ static void add_edge(struct builder *builder, uint32_t original, uint32_t from, 
     const struct plan_block *block = block_at(builder, from);
     uint32_t to = is_taken ? block->target : block->next;
     bool ignores_flags = block_at(builder, to)->flags & BLOCK_IGNORES_FLAGS;
-    if (only_counts(builder)) {
-        add_count(builder, original,
-                  from * COUNTERS_PER_BLOCK + (is_taken ? COUNTER_OF_TARGET : COUNTER_OF_NEXT),
-                  ignores_flags);
+    if (is_counted(builder, from)) {
+        count_block(builder, original, from, is_taken ? COUNTER_OF_TARGET : COUNTER_OF_NEXT,
+                    ignores_flags);
     } else if (ignores_flags) {
         add_point(builder, original, false);
         emit_outcome(builder->code, is_taken && block->last_kind == INSN_BRANCH);
         add_point(builder, original, false);
-        add_rare_probe(builder, emit_branch_if_full(builder->code), original,
-                       SITE(SITE_BLOCK_LOG, number_of(builder, to)));
+        uint32_t after = emit_branch_if_full(builder->code);
+        vector_push(&builder->rare_probes,
+                    (struct rare_probe){builder->routines.block_log, after, after, original,
+                                        SITE(SITE_BLOCK_LOG, number_of(builder, to)), 0});
     } else {
         add_departure(builder, original, from);
         add_arrival(builder, original, to);
@@ -132,7 +111,7 @@ static void add_exit(struct builder *builder, const struct move *move, uint32_t 
                      uint32_t original, enum probe probe)
 {
     add_departure(builder, original, index);
-    if (move->probes & probe)
+    if (probes_of(builder->request, move) & probe)
         add_exit_probes(builder, move, original);
 }
 
@@ -251,18 +230,9 @@ void add_asides(struct builder *builder)
     builder->is_aside = true;
     vector_each (aside, &builder->taken_branches)
         add_taken_branch(builder, aside);
-    vector_each (probe, &builder->rare_probes) {
-        emit_set_target(code, probe->after, code_here(code));
-        add_point(builder, probe->original, true);
-        emit_probe(code,
-                   only_counts(builder) ? builder->routines.count : builder->routines.block_log,
-                   probe->site);
-        add_point(builder, probe->original, false);
-        emit_jump(code, code->address + probe->after);
-    }
+    add_rare_probes(builder);
     vector_each (link, &builder->inner_links)
         emit_set_target(code, link->after, code->address + builder->labels[link->move].after_entry);
     vector_free(&builder->taken_branches);
-    vector_free(&builder->rare_probes);
     vector_free(&builder->inner_links);
 }

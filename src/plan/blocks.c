@@ -1,50 +1,6 @@
 /* Cuts a function into basic blocks, and links them. */
 #include "plan/code_map.h"
 
-/* Compiled code replaces the flags within a few instructions. */
-#define FLAGS_MOST_INSTRUCTIONS 48
-#define FLAGS_MOST_BRANCHES 4
-
-static bool is_import(const struct code_map *map, uint32_t at)
-{
-    struct insn_bytes insn = insn_at(map, at);
-    vector_each (thunks, &map->landmarks.thunks)
-        if (range_contains(*thunks, insn_target(insn.bytes, insn.length, map->base + at)))
-            return true;
-    return false;
-}
-
-/* Assembly may pass the flags through a call or a return, so only the loader's thunks, which
- * replace them, are taken on trust. */
-bool ignores_flags(const struct code_map *map, uint32_t at)
-{
-    uint32_t pending[FLAGS_MOST_BRANCHES];
-    size_t pending_count = 0;
-    for (unsigned seen = 0; seen < FLAGS_MOST_INSTRUCTIONS; seen++) {
-        if (at == NO_INDEX || !has(map, at, LIVE) || has(map, at, FOREIGN))
-            return false;
-        enum insn_kind kind = kind_at(map, at);
-        enum flag_use use = idiom_flag_use(insn_at(map, at));
-        bool follows_target = kind == INSN_JUMP || kind == INSN_CALL;
-        if (use == FLAGS_READ || kind == INSN_CALL_INDIRECT)
-            return false;
-        if (use == FLAGS_REPLACED || (follows_target && is_import(map, at))) {
-            if (!pending_count)
-                return true;
-            at = pending[--pending_count];
-        } else if (follows_target) {
-            at = target_at(map, at);
-        } else if (!insn_falls_through(kind) || pending_count == FLAGS_MOST_BRANCHES) {
-            return false;
-        } else {
-            if (insn_has_target(kind))
-                pending[pending_count++] = target_at(map, at);
-            at += length_at(map, at);
-        }
-    }
-    return false;
-}
-
 static bool is_arrived_at(const struct code_map *map, uint32_t function, uint32_t at)
 {
     if (has(map, at, PINNED))

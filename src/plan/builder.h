@@ -16,10 +16,12 @@ struct aside {
     uint32_t block;
 };
 
-/* A probe that runs when a word of outcomes is full, or a counter isn't the thread's own. */
+/* A probe that few runs of its stub need. */
 struct rare_probe {
-    uint32_t after; /* the branch that leads to it, and to whose end it goes back */
+    uint64_t routine;
+    uint32_t after, back; /* the branch that leads to it, and where it goes on */
     uint32_t original, site;
+    uint32_t counter_offset; /* if it may count */
 };
 
 /* A jump to the first move of a block. */
@@ -48,20 +50,35 @@ struct builder {
 
 /* stubs.c */
 
+unsigned probes_of(const struct stub_request *request, const struct move *move);
 /* Those that run before the instruction. */
-void add_other_probes(const struct builder *builder, const struct move *move, unsigned probes);
-void add_exit_probes(const struct builder *builder, const struct move *move, uint32_t original);
+void add_other_probes(struct builder *builder, const struct move *move, unsigned probes);
+void add_exit_probes(struct builder *builder, const struct move *move, uint32_t original);
 void add_instruction(struct builder *builder, const struct move *move, unsigned probes);
 /* Points the branch that ends at `after` at the stub of the move's target, if that has one. */
 void link_later(struct builder *builder, const struct move *move, size_t after);
 bool runs_into_next(const struct builder *builder, const struct move *move);
 
+/* count_stubs.c */
+
+/* `routine` is called with the counter, unless that is on. */
+void add_count(struct builder *builder, uint32_t original, uint32_t counter, uint64_t routine,
+               bool ignores_flags);
+/* The same for an exit, if the thread watches it. */
+void add_watched_exit(struct builder *builder, const struct move *move, uint32_t original,
+                      uint32_t site);
+void add_rare_probes(struct builder *builder);
+
 /* block_stubs.c */
 
-void add_call_count(struct builder *builder, const struct move *entry);
 /* Writes all of a stub that follows its entry probes. False if the move is in no block. */
 bool add_stub_in_block(struct builder *builder, const struct move *move, unsigned probes);
 void add_asides(struct builder *builder);
+
+static inline enum probe_kind kind_of(const struct stub_request *request, uint32_t function)
+{
+    return request->kinds ? request->kinds[function] : PROBE_KIND_TIMED;
+}
 
 static inline void add_point(const struct builder *builder, uint32_t original, bool is_probe)
 {

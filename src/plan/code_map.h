@@ -1,7 +1,7 @@
 /* What the planner knows of each byte of a module's code. For this folder only.
  *
  * The passes run in this order: sweep, sleds, flow, regions, blocks, probes, brevity, windows,
- * collect, verify. */
+ * collect, flags, verify. */
 #pragma once
 
 #include "binary/landmarks.h"
@@ -134,6 +134,8 @@ void choose_probes(struct code_map *map, struct plan *plan, bool system_only);
 void find_brief_functions(const struct code_map *map, struct plan *plan);
 void choose_windows(struct code_map *map, struct plan *plan);
 void collect_moves(struct code_map *map, struct plan *plan);
+/* Marks the entries and exits whose probes may change the flags. */
+void find_dead_flags(const struct code_map *map, struct plan *plan);
 /* Keeps the blocks of the functions that were moved whole. */
 void settle_blocks(const struct code_map *map, struct plan *plan,
                    const struct plan_options *options);

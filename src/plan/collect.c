@@ -103,8 +103,6 @@ static void attach_probes(const struct code_map *map, struct plan *plan, const u
         move->probes = is_traced(plan, move->function)
                            ? wanted->probes
                            : wanted->probes & (PROBES_OF_SYSTEM | PROBE_STARTED);
-        move->ignores_flags = plan->totals.only_counts && (move->probes & PROBE_ENTER) &&
-                              ignores_flags(map, move->address);
     }
 }
 

@@ -115,7 +115,7 @@ static void make_once(const struct image *image, const struct plan_options *opti
 {
     struct code_map map;
     survey(image, options, &map, plan);
-    plan->totals.only_counts = options->only_counts;
+    plan->totals.omits_exits = options->omits_exits;
     for (uint32_t i = 0; i < MIN(options->wants_blocks_count, plan->functions.count); i++)
         if (options->wants_blocks[i])
             find_blocks(&map, plan, i);
@@ -123,6 +123,8 @@ static void make_once(const struct image *image, const struct plan_options *opti
     find_brief_functions(&map, plan);
     choose_windows(&map, plan);
     collect_moves(&map, plan);
+    if (!options->system_only)
+        find_dead_flags(&map, plan);
     progress_update(options->progress, "planning", 6, 8);
     verify_plan(&map, plan);
     settle_blocks(&map, plan, options);

@@ -45,7 +45,8 @@ struct plan_function {
     uint32_t name; /* for image_string */
     uint32_t group;
     uint8_t reason, block_refusal;
-    uint16_t is_brief; /* each of its calls ends sooner than the clock can step */
+    uint8_t is_brief;    /* each of its calls ends sooner than the clock can step */
+    uint8_t loads_stack; /* so its callees may run on another */
 };
 
 /* A part of a function that lies elsewhere. */
@@ -102,8 +103,7 @@ struct move {
     uint8_t length, kind, relative_at;
     uint8_t door, detail;
     uint8_t loops; /* `target` is this function's own entry, so its entry probe is skipped */
-    uint8_t ignores_flags; /* known only for an entry, in a plan that only counts */
-    uint8_t unused;
+    uint8_t ignores_flags, exit_ignores_flags; /* its entry probe may change them; its exit's may */
 };
 
 enum block_flag {
@@ -127,7 +127,7 @@ struct plan_totals {
     uint32_t failed_verifications;
     uint32_t takes_thread_register; /* the code overwrites what probes find their thread by */
     uint32_t has_narrow_events;     /* see sleds_have_narrow_events */
-    uint32_t only_counts;
+    uint32_t omits_exits;
     uint32_t sleds; /* that hold a door */
 };
 
@@ -144,7 +144,7 @@ struct plan_options {
     const uint64_t *entries; /* addresses that the user says are functions */
     size_t entry_count;
     struct progress *progress;
-    bool only_counts; /* probe no exit and no payload, and count calls in place of timing them */
+    bool omits_exits; /* and payloads: for a module whose functions are all to be counted */
     /* By function, as an earlier plan with the same entries lists them: whether to move it whole,
      * with probes on the edges between its blocks. */
     const bool *wants_blocks;

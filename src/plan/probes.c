@@ -123,7 +123,7 @@ static void pin_if_opaque(const struct chooser *chooser, struct region *region)
 
 static void want(const struct chooser *chooser, uint32_t at, unsigned probes)
 {
-    if (chooser->plan->totals.only_counts)
+    if (chooser->plan->totals.omits_exits)
         probes &= ~(PROBES_OF_EXIT | PROBES_OF_PAYLOAD);
     if (probes)
         vector_push(&chooser->map->wanted, (struct wanted_probe){.address = at, .probes = probes});
@@ -332,6 +332,8 @@ static void choose_in_region(const struct chooser *chooser, const struct region 
         want(chooser, block_count ? at : exit_probe_place(map, at, exits), exits);
         if (kind == INSN_SYSCALL && needs_syscall_probe(map, region, at))
             want(chooser, at, PROBE_SYSCALL);
+        if (kind == INSN_LOADS_STACK && function)
+            function->loads_stack = true;
         if (kind == INSN_LOADS_STACK)
             want_stack_change(chooser, region, at, &uses);
         if (kind == INSN_TAKES_THREAD_REGISTER)

@@ -5,11 +5,12 @@
 #include "plan/builder.h"
 
 /* Upper bounds, each with the points that go with it. */
-#define THUNKS_SIZE 160
-#define BLOCK_SIZE_BOUND 448
+#define THUNKS_SIZE 192
+#define BLOCK_SIZE_BOUND 512
 #define MOVE_SIZE_BOUND 72
 #define PROBE_SIZE_BOUND 56
-#define COUNT_SIZE_BOUND 88
+#define COUNT_SIZE_BOUND 104
+#define LOCATION_SIZE_BOUND 24
 #define SLED_SIZE_BOUND 48
 #define CHECK_SIZE_BOUND 112
 #define RANGE_SIZE_BOUND 32
@@ -22,12 +23,28 @@ unsigned stubs_own_probes(const struct stub_request *request, const struct move 
     unsigned probes = move->probes & ~(request->reports_start ? 0 : PROBE_STARTED);
     if (move->function == NO_INDEX)
         return probes & PROBES_OF_PROCESS;
-    if (request->selected && !request->selected[move->function])
-        return probes & (PROBES_OF_PROCESS | (request->side == SIDE_RUNTIME ? PROBES_OF_EXIT : 0));
-    return probes;
+    bool has_exits = request->side == SIDE_RUNTIME;
+    switch (kind_of(request, move->function)) {
+    case PROBE_KIND_OFF:
+        return probes & (PROBES_OF_PROCESS | (has_exits ? PROBES_OF_EXIT : 0));
+    case PROBE_KIND_COUNTED:
+        has_exits = request->side != SIDE_NONE || request->locates;
+        return probes & (PROBES_OF_PROCESS | PROBE_ENTER | (has_exits ? PROBES_OF_EXIT : 0));
+    default:
+        return probes;
+    }
 }
 
-static unsigned probes_of(const struct stub_request *request, const struct move *move)
+bool stubs_need_thread_register(const struct plan *plan, const struct stub_request *request)
+{
+    bool is_needed = plan->blocks.count || (request->locates && plan->functions.count);
+    for (uint32_t i = 0; i < plan->functions.count; i++)
+        is_needed |=
+            kind_of(request, i) == PROBE_KIND_COUNTED || kind_of(request, i) == PROBE_KIND_ADAPTIVE;
+    return is_needed;
+}
+
+unsigned probes_of(const struct stub_request *request, const struct move *move)
 {
     bool has_hook = request->has_hooks && move->function != NO_INDEX;
     return stubs_own_probes(request, move) | (has_hook ? move->probes & ~PROBES_OF_PROCESS : 0);
@@ -66,11 +83,14 @@ size_t stubs_size_bound(const struct plan *plan, const struct stub_request *requ
                                                        : move->length + 4 * sizeof(struct point);
         if (move->door == DOOR_SLED)
             size += SLED_SIZE_BOUND;
+        bool is_timed =
+            move->function == NO_INDEX || kind_of(request, move->function) == PROBE_KIND_TIMED;
         for (unsigned probes = move->probes; probes; probes &= probes - 1)
-            size += (plan->totals.only_counts ? COUNT_SIZE_BOUND : PROBE_SIZE_BOUND) +
-                    PROBE_SIZE_BOUND * (!!recipe_of(request, move, MOMENT_ENTRY) +
-                                        !!recipe_of(request, move, MOMENT_RETURN) +
-                                        (request->side == SIDE_CALLER));
+            size += (is_timed ? PROBE_SIZE_BOUND : COUNT_SIZE_BOUND) +
+                    LOCATION_SIZE_BOUND * request->locates +
+                    PROBE_SIZE_BOUND *
+                        (!!recipe_of(request, move, MOMENT_ENTRY) +
+                         !!recipe_of(request, move, MOMENT_RETURN) + (request->side != SIDE_NONE));
         if (move->probes & PROBE_ENTER && request->stepped)
             size += PROBE_SIZE_BOUND;
         if (move->probes & PROBE_EVENT)
@@ -136,6 +156,7 @@ static void end_switch(const struct builder *builder)
     if (builder->request->has_hooks)
         emit_set_target(builder->code, open->end, code_here(builder->code));
     open->end = builder->code->bytes.count;
+    builder->stubs->switches.count -= open->end == open->start;
 }
 
 /* The first two of those, for a hook that is a plain probe. */
@@ -174,20 +195,35 @@ static void mark_tail_call(const struct builder *builder, uint32_t original)
     emit_probe(builder->code, builder->routines.record, SITE(SITE_MARK, MARK_TAIL_CALL));
 }
 
-void add_exit_probes(const struct builder *builder, const struct move *move, uint32_t original)
+static void add_own_exit(struct builder *builder, const struct move *move, uint32_t original,
+                         uint32_t site)
+{
+    const struct stub_request *request = builder->request;
+    enum probe_kind kind = kind_of(request, move->function);
+    bool is_brief = request->brief && request->brief[move->function];
+    if (kind == PROBE_KIND_ADAPTIVE) {
+        add_watched_exit(builder, move, original, site);
+    } else if (kind != PROBE_KIND_COUNTED) {
+        add_point(builder, original, true);
+        emit_probe(builder->code, is_brief ? builder->routines.untimed : builder->routines.record,
+                   site);
+    }
+}
+
+void add_exit_probes(struct builder *builder, const struct move *move, uint32_t original)
 {
     bool returns = move->kind == INSN_RETURN;
     add_values_probe(builder, move, original, returns ? MOMENT_RETURN : MOMENT_TAIL_CALL);
     if (!returns)
         mark_tail_call(builder, original);
-    bool is_brief = builder->request->brief && builder->request->brief[move->function];
     uint32_t site = returns ? site_of(builder, move, SITE_EXIT) : site_of_tail_call(builder, move);
-    if (begin_with_hook(builder, move, original, PROBES_OF_EXIT, site)) {
-        add_point(builder, original, true);
-        emit_probe(builder->code, is_brief ? builder->routines.untimed : builder->routines.record,
-                   site);
-    }
+    if (begin_with_hook(builder, move, original, PROBES_OF_EXIT, site))
+        add_own_exit(builder, move, original, site);
     end_switch(builder);
+    if (returns && builder->request->locates) {
+        add_point(builder, original, false);
+        emit_locate_return(builder->code);
+    }
 }
 
 static void add_checked_exit(const struct builder *builder, const struct move *move)
@@ -209,10 +245,13 @@ static void add_checked_exit(const struct builder *builder, const struct move *m
         emit_probe_if_outside(builder->code, &jump, ranges.items, ranges.count,
                               builder->routines.hook, site_of_tail_call(builder, move));
     }
-    if (end_hook(builder, move, move->address, PROBES_OF_EXIT)) {
+    enum probe_kind kind = kind_of(builder->request, move->function);
+    if (end_hook(builder, move, move->address, PROBES_OF_EXIT) && kind != PROBE_KIND_COUNTED) {
         add_point(builder, move->address, false);
         emit_probe_if_outside(builder->code, &jump, ranges.items, ranges.count,
-                              builder->routines.record, site_of_tail_call(builder, move));
+                              kind == PROBE_KIND_ADAPTIVE ? builder->routines.leave
+                                                          : builder->routines.record,
+                              site_of_tail_call(builder, move));
     }
     end_switch(builder);
 }
@@ -235,6 +274,23 @@ static void add_event_probe(const struct builder *builder, const struct move *mo
                      SITE(SITE_MARK, event.is_typed ? BLOB_TYPED_EVENT : BLOB_EVENT));
 }
 
+static void add_own_entry(struct builder *builder, const struct move *move)
+{
+    const struct stub_request *request = builder->request;
+    enum probe_kind kind = kind_of(request, move->function);
+    if (kind != PROBE_KIND_TIMED) {
+        add_count(builder, move->address, request->first_function + move->function,
+                  kind == PROBE_KIND_COUNTED ? builder->routines.count : builder->routines.call,
+                  move->ignores_flags);
+        return;
+    }
+    if (request->tells_callers) {
+        add_point(builder, move->address, true);
+        emit_probe(builder->code, builder->routines.payload, SITE(SITE_MARK, BLOB_CALLER));
+    }
+    add_probe(builder, move, site_of(builder, move, SITE_ENTER));
+}
+
 static void add_entry_probes(struct builder *builder, const struct move *move, unsigned probes)
 {
     if (probes & PROBE_STARTED) {
@@ -243,11 +299,8 @@ static void add_entry_probes(struct builder *builder, const struct move *move, u
     }
     if (probes & PROBE_ENTER) {
         uint32_t site = site_of(builder, move, SITE_ENTER);
-        bool has_own = begin_with_hook(builder, move, move->address, PROBE_ENTER, site);
-        if (has_own && builder->plan->totals.only_counts && !builder->request->is_plain)
-            add_call_count(builder, move);
-        else if (has_own)
-            add_probe(builder, move, site);
+        if (begin_with_hook(builder, move, move->address, PROBE_ENTER, site))
+            add_own_entry(builder, move);
         end_switch(builder);
         add_values_probe(builder, move, move->address, MOMENT_ENTRY);
     }
@@ -260,9 +313,13 @@ static void add_entry_probes(struct builder *builder, const struct move *move, u
         add_point(builder, move->address, true);
         emit_probe(builder->code, builder->routines.payload, SITE(SITE_MARK, BLOB_STEPS));
     }
+    if (probes & PROBE_ENTER && builder->request->locates) {
+        add_point(builder, move->address, false);
+        emit_locate_entry(builder->code, builder->request->first_function + move->function);
+    }
 }
 
-void add_other_probes(const struct builder *builder, const struct move *move, unsigned probes)
+void add_other_probes(struct builder *builder, const struct move *move, unsigned probes)
 {
     bool returns = move->kind == INSN_RETURN;
     if (probes & PROBE_EVENT)
@@ -505,12 +562,13 @@ void stubs_draft(const struct plan *plan, const struct image *image,
     builder.routines.record = within_reach(builder.code, request->routines.record);
     if (request->brief)
         builder.routines.untimed = within_reach(builder.code, request->routines.untimed);
-    if (plan->totals.only_counts) {
+    if (request->kinds) {
         builder.routines.count = within_reach(builder.code, request->routines.count);
-        builder.routines.count_slowly = within_reach(builder.code, request->routines.count_slowly);
-    } else if (builder.has_blocks) {
-        builder.routines.block_log = within_reach(builder.code, request->routines.block_log);
+        builder.routines.call = within_reach(builder.code, request->routines.call);
+        builder.routines.leave = within_reach(builder.code, request->routines.leave);
     }
+    if (builder.has_blocks)
+        builder.routines.block_log = within_reach(builder.code, request->routines.block_log);
     if (request->has_hooks)
         builder.routines.hook = within_reach(builder.code, request->routines.hook);
     builder.routines.syscall = within_reach(builder.code, request->routines.syscall);

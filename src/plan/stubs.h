@@ -1,6 +1,7 @@
 /* Turns a plan into bytes, for one place in memory and one choice of functions. Pure. */
 #pragma once
 
+#include "agent/counters.h"
 #include "agent/layout.h"
 #include "agent/recipe.h"
 #include "isa/emit.h"
@@ -8,16 +9,19 @@
 
 struct routines {
     uint64_t record, syscall, started, switched, payload;
-    uint64_t block_log, count, count_slowly;
+    uint64_t block_log, count, call, leave;
     uint64_t untimed, hook;
 };
 
-/* What a module's blocks and counters are called among those of all modules. */
-struct block_numbers {
-    uint32_t first_block, first_counter;
+/* What a function's probes do. agent/counters.h says how a call is counted. */
+enum probe_kind {
+    PROBE_KIND_OFF,
+    PROBE_KIND_COUNTED,
+    PROBE_KIND_TIMED,    /* from here on, calls may have events */
+    PROBE_KIND_ADAPTIVE, /* either of those two, as its stubs decide for each call */
 };
 
-/* In a plan that only counts, each block has these counters, and then each function has one. */
+/* Each block of a counted function has these counters. */
 enum block_counter {
     COUNTER_OF_ARRIVALS, /* other than by an edge below */
     COUNTER_OF_NEXT,
@@ -25,9 +29,9 @@ enum block_counter {
     COUNTERS_PER_BLOCK,
 };
 
-static inline uint64_t counter_of_function(const struct plan *plan, uint32_t function)
+static inline uint32_t counter_of_block(uint32_t number, enum block_counter which)
 {
-    return plan->blocks.count * COUNTERS_PER_BLOCK + function;
+    return FIRST_BLOCK_COUNTER + number * COUNTERS_PER_BLOCK + which;
 }
 
 struct recipes {
@@ -46,7 +50,7 @@ struct stub_request {
     uint64_t bias;    /* added to the image's addresses */
     uint64_t address; /* of the stubs */
     struct routines routines;
-    const bool *selected;          /* by function; NULL for all */
+    const uint8_t *kinds;          /* by function; NULL if all are timed */
     const bool *stepped;           /* the same; NULL for none */
     const bool *brief;             /* the same: its exits read no clock */
     const struct recipes *recipes; /* or NULL */
@@ -55,9 +59,12 @@ struct stub_request {
     bool reports_start;      /* place PROBE_STARTED */
     /* Lists the switches, and keeps a group's stubs out of reach once its doors are closed. */
     bool has_switches;
-    bool has_hooks; /* every function gets stubs, and a hook in each switch */
-    struct block_numbers numbers;
-    bool is_plain; /* probe no block and count nothing, whatever the plan allows */
+    bool has_hooks;       /* every function gets stubs, and a hook in each switch */
+    uint32_t first_block; /* as `first_function` */
+    struct counter_layout counters;
+    bool locates;       /* entries and returns say where the thread is; see `where` in protocol.h */
+    bool tells_callers; /* for --libcalls, where those may not be timed */
+    bool is_plain;      /* probe no block, whatever the plan allows */
 };
 
 /* Bytes to write over the module's code. */
@@ -93,6 +100,9 @@ struct stubs {
     VECTOR(struct probe_switch) switches;
     VECTOR(uint32_t) groups_out_of_reach;
 };
+
+/* Whether the stubs use the thread register even while nothing is recorded. */
+bool stubs_need_thread_register(const struct plan *plan, const struct stub_request *request);
 
 /* The probes that a move gets, but for hooks. */
 unsigned stubs_own_probes(const struct stub_request *request, const struct move *move);

@@ -15,6 +15,7 @@ struct sink {
 /* What the source of the calls has seen. */
 struct call_totals {
     uint64_t calls, lost_events, inferred_ends;
+    uint64_t counted_calls; /* those of the calls that were not timed */
     uint32_t threads, processes;
     uint64_t duration_ns;
     uint64_t overhead_ns; /* what tracing added to the thread that it slowed most */

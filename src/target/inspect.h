@@ -23,6 +23,12 @@ bool process_is_like_us(int pid);
 /* A thread of it that has not ended, or 0. Its leader may have. */
 int process_live_thread(int pid);
 
+/* Whether it may not grow its address space or its files at will. 0 stands for this process. */
+bool process_has_size_limits(int pid);
+/* Of all its threads, the ended ones too; it may lag by a tick of the scheduler. 0 if it is gone.
+ */
+uint64_t process_cpu_ns(int pid);
+
 /* The size of a recorder's buffer that the process has at `address`, or 0. */
 size_t process_buffer_size(int tid, uint64_t address);
 /* Whether it has this one, anywhere. */

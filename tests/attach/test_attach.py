@@ -190,7 +190,6 @@ class Refusals(AttachTest):
             (("-p", "1", "true"), "not both"),
             (("--duration", "1s", "true"), "running already"),
             (("--budget", "10", "true"), "percentage"),
-            (("--budget", "10%", "--clock", "none", "true"), "needs events"),
         ):
             self.assert_explains(self.record(*words, status=OWN_FAILURE), cause)
 

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 import signal
 import subprocess
 import unittest
@@ -199,7 +198,6 @@ class ArgumentsTest(FluoroTest):
             (["--args", "twise(int)"], "matches no function\n.*twice"),
             (["--args", "twice"], "no debug information"),
             (["--args", "twice(int)", "-x", "twice"], "no function that is traced"),
-            (["--args", "twice(int)", "--clock", "none"], re.escape("--args needs events")),
         ):
             done = self.record(*arguments, "./prog", status=OWN_FAILURE)
             self.assert_explains(done, cause)

@@ -164,10 +164,6 @@ class Options(BlocksTest):
         done = self.record("--blocks", "probed_mux", "./prog", "once", status=OWN_FAILURE)
         self.assert_explains(done, "--blocks 'probed_mux' matches no function\n.*probed_mix")
 
-    def test_what_needs_events_is_refused_with_counts(self):
-        done = self.record("--clock", "none", "--kernel", "./prog", status=OWN_FAILURE)
-        self.assert_explains(done, "--kernel needs events")
-
 
 if __name__ == "__main__":
     unittest.main()

@@ -24,11 +24,14 @@ static void damage(buffer *file, struct cursor changes)
 
 static void check_stubs(const struct plan *plan, const struct image *image)
 {
-    auto_free bool *selected = allocate(plan->functions.count, sizeof *selected);
+    auto_free uint8_t *kinds = allocate(plan->functions.count, sizeof *kinds);
     for (size_t i = 0; i < plan->functions.count; i++)
-        selected[i] = i % 3 != 1;
-    struct stub_request request = {
-        .address = image->span.end, .selected = selected, .reports_start = true};
+        kinds[i] = (i + PROBE_KIND_TIMED) % (PROBE_KIND_ADAPTIVE + 1);
+    struct stub_request request = {.address = image->span.end,
+                                   .kinds = kinds,
+                                   .counters = {1, 1},
+                                   .locates = plan->functions.count % 2,
+                                   .reports_start = true};
     struct stubs stubs;
     error_free(stubs_build(plan, image, &request, &stubs));
     size_t size = stubs.code.bytes.count + stubs.points.count * sizeof(struct point);

@@ -7,12 +7,15 @@
 #include "plan/stubs.h"
 #include "support/test.h"
 
+#define PLACES (2 * COUNTERS_PER_ROW)
+
 static struct {
     struct shared shared;
-    struct counters counters;
+    uint8_t rows[2 * PLACES / COUNTERS_PER_ROW * COUNTER_ROW_SIZE];
 } memory;
 
-static struct channel *const channel = &memory.shared.channels[ROOMY_CHANNEL_SPACING];
+static struct channel *const channel =
+    &memory.shared.channels[MOST_THREADS + ROOMY_CHANNEL_SPACING];
 
 static void add_block(event_list *events, uint32_t index)
 {
@@ -27,25 +30,44 @@ void expect_block(const struct plan *plan, uint64_t at, event_list *events)
             add_block(events, block - plan->blocks.items);
 }
 
-static int64_t *own_counter(uint32_t number)
+/* The functions' come first. */
+static uint32_t nth_counter(const struct plan *plan, const struct stub_request *request, size_t n)
 {
-    return (int64_t *)((char *)&memory + ((char *)channel - (char *)&memory) +
-                       counter_offset(number));
+    return n < plan->functions.count
+               ? request->first_function + n
+               : counter_of_block(request->first_block, 0) + n - plan->functions.count;
 }
 
-static uint32_t own_end(const struct plan *plan, uint32_t first_counter)
+static size_t counter_count(const struct plan *plan)
 {
-    return MIN(first_counter + counter_of_function(plan, plan->functions.count), OWN_COUNTERS);
+    return plan->functions.count + plan->blocks.count * COUNTERS_PER_BLOCK;
 }
 
-uint32_t block_reports_begin(const struct plan *plan, uint64_t variety)
+static uint64_t *own_counter(const struct stub_request *request, uint32_t counter)
 {
-    uint32_t first_counter = variety % 3 ? COUNTERS_PER_ROW - 2 : OWN_COUNTERS - 2;
-    for (uint32_t i = first_counter; i < own_end(plan, first_counter); i++)
-        *own_counter(i) = variety % 3 == 1 ? 0 : OWN_COUNTER_START;
+    uint32_t offset = counter_offset(request->counters, counter);
+    return offset ? (uint64_t *)((char *)&memory + ((char *)channel - (char *)&memory) + offset)
+                  : NULL;
+}
+
+static bool counts(const struct plan *plan, const struct stub_request *request)
+{
+    return request->kinds && memchr(request->kinds, PROBE_KIND_COUNTED, plan->functions.count);
+}
+
+void block_reports_begin(const struct plan *plan, struct stub_request *request, uint64_t variety)
+{
+    if (counts(plan, request)) {
+        request->counters = (struct counter_layout){variety % 3 ? PLACES : 1, PLACES};
+        request->first_block = (variety % 3 ? COUNTERS_PER_ROW : PLACES) / COUNTERS_PER_BLOCK - 1;
+    }
+    for (size_t i = 0; i < counter_count(plan); i++) {
+        uint64_t *counter = own_counter(request, nth_counter(plan, request, i));
+        if (counter)
+            *counter = variety % 3 == 1 ? 0 : (uint64_t)COUNTER_IS_ON << 8 * COUNTER_STATE_AT;
+    }
     *channel = (struct channel){.block_log = BLOCK_LOG_EMPTY};
     assert_int_equal(syscall(SYS_arch_prctl, ARCH_SET_GS, channel), 0);
-    return first_counter;
 }
 
 static void read_block_logs(const struct plan *plan, const event_list *fired, event_list *events)
@@ -70,28 +92,29 @@ static void read_block_logs(const struct plan *plan, const event_list *fired, ev
     assert_false(channel_has_block_log(channel));
 }
 
-static void add_counted(const struct plan *plan, uint32_t counter, event_list *events)
+static void add_counted(const struct plan *plan, const struct stub_request *request,
+                        uint32_t counter, event_list *events)
 {
-    uint32_t index = counter / COUNTERS_PER_BLOCK, which = counter % COUNTERS_PER_BLOCK;
-    if (index >= plan->blocks.count)
-        vector_push(events, (struct machine_event){
-                                SITE(SITE_ENTER, counter - counter_of_function(plan, 0)), 0});
+    uint32_t place = counter - counter_of_block(request->first_block, 0);
+    uint32_t index = place / COUNTERS_PER_BLOCK, which = place % COUNTERS_PER_BLOCK;
+    if (counter < FIRST_BLOCK_COUNTER)
+        vector_push(events, (struct machine_event){SITE(SITE_ENTER, counter), 0});
     else
         add_block(events, which == COUNTER_OF_NEXT     ? plan->blocks.items[index].next
                           : which == COUNTER_OF_TARGET ? plan->blocks.items[index].target
                                                        : index);
 }
 
-static void read_counts(const struct plan *plan, uint32_t first, const event_list *fired,
-                        event_list *events)
+static void read_counts(const struct plan *plan, const struct stub_request *request,
+                        const event_list *fired, event_list *events)
 {
     vector_each (event, fired)
-        add_counted(
-            plan, (event->site < MOST_COUNTERS ? event->site : counter_number(event->site)) - first,
-            events);
-    for (uint32_t i = first; i < own_end(plan, first); i++)
-        for (int64_t left = *own_counter(i); left > 0 && left < OWN_COUNTER_START; left++)
-            add_counted(plan, i - first, events);
+        add_counted(plan, request, event->site, events);
+    for (size_t i = 0; i < counter_count(plan); i++) {
+        const uint64_t *counter = own_counter(request, nth_counter(plan, request, i));
+        for (uint64_t left = counter ? *counter & COUNTER_VALUE_MASK : 0; left; left--)
+            add_counted(plan, request, nth_counter(plan, request, i), events);
+    }
 }
 
 static int by_site(const void *a, const void *b)
@@ -110,12 +133,12 @@ static void keep_counts(event_list *events)
     vector_sort(events, by_site);
 }
 
-void block_reports_end(const struct plan *plan, uint32_t first_counter, event_list *expected,
-                       event_list *fired)
+void block_reports_end(const struct plan *plan, const struct stub_request *request,
+                       event_list *expected, event_list *fired)
 {
     event_list events = {0};
-    if (plan->totals.only_counts) {
-        read_counts(plan, first_counter, fired, &events);
+    if (counts(plan, request)) {
+        read_counts(plan, request, fired, &events);
         keep_counts(expected);
         keep_counts(&events);
     } else {

@@ -3,12 +3,12 @@
 
 #define CALLEE FUNCTION "9: add eax, 1000; add eax, 1000; ret" WALL
 
-static struct subject planned(const struct sample *sample, bool only_counts)
+static struct subject planned(const struct sample *sample, bool is_counted)
 {
     struct sample copy =
         sample_from(sample->bytes.items, sample->bytes.items + sample->bytes.count,
                     sample->notes.items, sample->notes.items + sample->notes.count);
-    return subject_with(copy, &(struct plan_options){.only_counts = only_counts,
+    return subject_with(copy, &(struct plan_options){.omits_exits = is_counted,
                                                      .wants_blocks = (const bool[]){true},
                                                      .wants_blocks_count = 1});
 }

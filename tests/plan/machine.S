@@ -3,7 +3,7 @@
 
         .intel_syntax noprefix
         .globl machine_call, machine_record, machine_syscall, machine_syscalls, machine_next_event
-        .globl machine_payload, machine_last_payload, machine_block_log
+        .globl machine_payload, machine_last_payload, machine_block_log, machine_call_entry
 
         .text
 machine_call:
@@ -50,6 +50,14 @@ machine_record:
         pop rcx
         pop rax
         ret
+
+machine_call_entry:
+        push rax
+        mov rax, [rsp + 16]
+        lea rax, [4 * rax]
+        mov [rsp + 16], rax
+        pop rax
+        jmp machine_record
 
 machine_block_log:
         push rax

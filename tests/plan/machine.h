@@ -15,6 +15,8 @@ void machine_call(uint64_t code, uint64_t registers[MACHINE_REGISTERS]);
 /* What probes call. The first passes each event on; the second only counts. */
 extern const char machine_record[], machine_syscall[];
 extern uint64_t machine_syscalls;
+/* Like the first, for a site that is only a function's number. */
+extern const char machine_call_entry[];
 
 /* Keeps the site and the first three arguments of the last payload, and counts them. */
 extern const char machine_payload[];

@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         struct plan plan;
         bool all[MOST_WITH_BLOCKS];
         struct plan_options options = {.system_only = size % 8 == 7,
-                                       .only_counts = size % 3 == 1,
+                                       .omits_exits = size % 3 == 1,
                                        .wants_blocks = memset(all, true, sizeof all)};
         options.wants_blocks_count = size % 8 < 4 ? COUNT_OF(all) : 0;
         plan_make(&image, &options, &plan);

@@ -50,8 +50,18 @@ TEST(any_choice_of_functions_can_be_patched_alone)
     }
 }
 
+TEST(adaptive_probes_that_time_every_call_report_it)
+{
+    for (current_seed = 0; current_seed < seed_count(); current_seed++) {
+        SUBJECT subject = subject_of(random_program(current_seed));
+        subject.kind = PROBE_KIND_ADAPTIVE;
+        subject.locates = current_seed % 2;
+        assert_traces_selection(&subject, NULL, current_seed % 12);
+    }
+}
+
 /* With every other seed, of only some of the functions. */
-static void check_blocks(bool only_counts)
+static void check_blocks(bool is_counted)
 {
     size_t wanted_count = 0, refused = 0, calls_in_place = 0;
     for (current_seed = 0; current_seed < seed_count(); current_seed++) {
@@ -61,7 +71,7 @@ static void check_blocks(bool only_counts)
             wanted[i] = current_seed % 2 || random_below(&seed, 2);
         SUBJECT subject =
             subject_with(random_program(current_seed),
-                         &(struct plan_options){.only_counts = only_counts,
+                         &(struct plan_options){.omits_exits = is_counted,
                                                 .wants_blocks = wanted,
                                                 .wants_blocks_count = COUNT_OF(wanted)});
         assert_traces_selection(&subject, NULL, random_below(&seed, 12));
@@ -106,6 +116,8 @@ int main(void)
         cmocka_unit_test_teardown(patched_programs_compute_the_same_and_report_their_calls,
                                   name_failing_seed),
         cmocka_unit_test_teardown(any_choice_of_functions_can_be_patched_alone, name_failing_seed),
+        cmocka_unit_test_teardown(adaptive_probes_that_time_every_call_report_it,
+                                  name_failing_seed),
         cmocka_unit_test_teardown(probes_report_every_block_in_order, name_failing_seed),
         cmocka_unit_test_teardown(probes_count_every_block_and_call, name_failing_seed),
         cmocka_unit_test_teardown(plan_depends_only_on_the_file, name_failing_seed),

@@ -30,7 +30,8 @@ struct subject subject_of(struct sample sample)
 
 struct subject subject_with(struct sample sample, const struct plan_options *options)
 {
-    struct subject subject = {.sample = sample};
+    struct subject subject = {.sample = sample,
+                              .kind = options->omits_exits ? PROBE_KIND_COUNTED : PROBE_KIND_TIMED};
     sample_write_elf(&sample, &subject.file);
     assert_succeeds(image_parse(subject.file.items, subject.file.count, &subject.image));
     plan_make(&subject.image, options, &subject.plan);
@@ -84,20 +85,19 @@ static void load(const struct subject *subject, uint8_t *memory)
     }
 }
 
-static void patch(const struct subject *subject, const bool *selected, uint8_t *memory,
-                  uint8_t *room, uint32_t first_counter)
+static void patch(const struct subject *subject, struct stub_request request, uint8_t *memory,
+                  uint8_t *room)
 {
-    struct stub_request request = {.bias = (uint64_t)memory - subject->sample.fixed_address,
-                                   .address = (uint64_t)room,
-                                   .routines = {.record = (uint64_t)machine_record,
-                                                .syscall = (uint64_t)machine_syscall,
-                                                .switched = (uint64_t)machine_record,
-                                                .payload = (uint64_t)machine_payload,
-                                                .block_log = (uint64_t)machine_block_log,
-                                                .count = (uint64_t)machine_record,
-                                                .count_slowly = (uint64_t)machine_record},
-                                   .numbers.first_counter = first_counter,
-                                   .selected = selected};
+    request.bias = (uint64_t)memory - subject->sample.fixed_address;
+    request.address = (uint64_t)room;
+    request.routines = (struct routines){.record = (uint64_t)machine_record,
+                                         .syscall = (uint64_t)machine_syscall,
+                                         .switched = (uint64_t)machine_record,
+                                         .payload = (uint64_t)machine_payload,
+                                         .block_log = (uint64_t)machine_block_log,
+                                         .count = (uint64_t)machine_record,
+                                         .call = (uint64_t)machine_call_entry,
+                                         .leave = (uint64_t)machine_record};
     struct stubs stubs;
     assert_succeeds(stubs_build(&subject->plan, &subject->image, &request, &stubs));
     if (stubs.edits.count) {
@@ -247,16 +247,27 @@ size_t assert_traces_selection(const struct subject *subject, const bool *select
     vector_append(&data_before, memory + data, size - data);
 
     load(subject, memory);
-    uint32_t first_counter = block_reports_begin(&subject->plan, argument);
-    patch(subject, selected, memory, memory + size, first_counter);
+    auto_free uint8_t *kinds = allocate(subject->plan.functions.count, sizeof *kinds);
+    for (size_t i = 0; i < subject->plan.functions.count; i++)
+        kinds[i] = !selected || selected[i] ? subject->kind : PROBE_KIND_OFF;
+    struct stub_request request = {.kinds = kinds, .locates = subject->locates};
+    if (subject->kind == PROBE_KIND_ADAPTIVE)
+        request.counters.functions = COUNTERS_PER_ROW;
+    block_reports_begin(&subject->plan, &request,
+                        subject->kind == PROBE_KIND_ADAPTIVE ? 1 : argument);
+    patch(subject, request, memory, memory + size);
     machine_next_event = vector_reserve(&fired, 4 * step_count);
     run(code, argument, false, after);
     fired.count = machine_next_event - fired.items;
 
+    /* The calling convention lets the other kinds change the flags that a caller from outside gets.
+     */
+    if (subject->kind != PROBE_KIND_TIMED)
+        after[MACHINE_FLAGS] = before[MACHINE_FLAGS];
     assert_memory_equal(before, after, sizeof before);
     assert_memory_equal(data_before.items, memory + data, data_before.count);
     munmap(memory, size + STUB_ROOM);
-    block_reports_end(&subject->plan, first_counter, &expected, &fired);
+    block_reports_end(&subject->plan, &request, &expected, &fired);
     keep_promised(&subject->plan, selected, false, &expected);
     keep_promised(&subject->plan, selected, true, &fired);
     auto_free char *expected_text = text_of(&expected);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/sample.h"
-#include "plan/plan.h"
+#include "plan/stubs.h"
 #include "support/test.h"
 
 struct subject {
@@ -10,6 +10,9 @@ struct subject {
     buffer file;
     struct image image;
     struct plan plan;
+    /* How it is patched: timed unless the plan has no exits. Adaptive calls all come out timed. */
+    enum probe_kind kind;
+    bool locates;
 };
 
 #define SUBJECT cleanup_with(subject_free) struct subject

@@ -2,7 +2,7 @@
 #include "plan/subject.h"
 #include "plan/verify.h"
 
-enum mark {
+enum marked {
     ENTRY_MOVE,
     LOOP_BRANCH,
     BRANCH_TO_RET,
@@ -47,7 +47,7 @@ static int free_draft(void **state)
     return 0;
 }
 
-static struct move *move_of(void **state, enum mark mark)
+static struct move *move_of(void **state, enum marked mark)
 {
     struct move *move = marked_move(&((struct draft *)*state)->subject, mark);
     assert_non_null(move);

@@ -83,7 +83,7 @@ static void write_any_event(struct player *player)
 {
     unsigned form = draw(player, 1);
     uint32_t site = form & 1
-                        ? MARK_SITE(draw(player, 1) % (MARK_INNER_TAIL_CALL + 1), form >> 7)
+                        ? MARK_SITE(draw(player, 1) % (MARK_CALLER + 1), form >> 7)
                         : draw(player, form & 2 && form & 4 ? 4 : 1) % (form & 2 ? UINT32_MAX : 2);
     uint64_t value = form & 8 ? STACK_TOP - (uint64_t)draw(player, 1) * sizeof(void *)
                      : form & 16
@@ -156,7 +156,7 @@ static void play(struct player *player)
 /* Any small program will do for the functions' numbers. It is planned once. */
 static struct error *get_modules(struct modules **out)
 {
-    static struct filter filter;
+    static struct filter filter = {.timing = TIMING_AUTO};
     static struct notes notes;
     static struct modules modules;
     struct module *module;
@@ -169,7 +169,10 @@ static struct error *get_modules(struct modules **out)
     setenv("XDG_CACHE_HOME", "/dev/null", true);
     modules_init(&modules, &filter, NULL, &notes);
     auto_close int fd = open("/bin/true", O_RDONLY | O_CLOEXEC);
-    return modules_get(&modules, getpid(), fd, true, &module);
+    struct error *err = modules_get(&modules, getpid(), fd, true, &module);
+    if (!err)
+        memset(module->kinds, PROBE_KIND_TIMED, FUNCTIONS / 2);
+    return err;
 }
 
 static struct error *check_trace(int fd, struct scribbled *outcome)
@@ -199,7 +202,7 @@ static void record(struct player *player, struct modules *modules, struct trace_
         player->shared->channels[channel].tid = getpid();
         vector_push(&threads, (struct running_thread){.channel = channel});
     }
-    player->drain = drain_start(player->shared, writer, modules, &no_sources, NULL, NULL, last);
+    player->drain = drain_start(player->shared, writer, modules, &no_sources, NULL, NULL, last, 0);
     drain_attach(player->drain, getpid(), threads, 0);
     while (cursor_left(&player->script))
         play(player);

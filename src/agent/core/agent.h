@@ -7,6 +7,7 @@
 #pragma once
 
 #include "agent/blocks.h"
+#include "agent/counters.h"
 #include "agent/layout.h"
 #include "agent/protocol.h"
 
@@ -32,6 +33,8 @@ void mark(enum mark kind, uint64_t value);
 /* Turns a stack pointer into the value that an event holds for it. */
 void mark_stack(enum mark kind, uint64_t stack_pointer);
 struct channel *no_channel(void);
+/* For a thread that may be on another stack than at its last probe. */
+void watch_every_exit(void);
 /* Times a burst of events, for the recorder to learn what a probe costs here and now. */
 void sample_cost(void);
 /* A short run takes no other samples. */
@@ -53,8 +56,6 @@ void send_values(int32_t distance, const uint64_t *stack, uint64_t stub, const u
 
 /* blocks.c */
 
-void agent_on_count(uint32_t number);
-void agent_on_uncounted(uint32_t offset);
 /* Sends this thread's block log, if it has one. */
 void block_log_send(void);
 void block_log_clear(struct channel *channel);
@@ -94,7 +95,6 @@ struct patience {
  * Once one thread has, no other needs to. */
 bool recorder_is_stalled(struct patience *patience);
 void wait_for_recorder(void);
-void nudge_recorder(void);
 /* The recorder wakes a waiting thread; this is for noticing its death. Shorter naps would let
  * hundreds of waiting threads keep it off the processors. */
 #define NAP_NS 200000000

@@ -66,6 +66,13 @@ bool may_read(uint64_t address, uint64_t size)
     return true;
 }
 
+static void mark_caller(uint64_t return_address)
+{
+    const struct stub_area *area = area_with_code(return_address);
+    if (area)
+        agent_record_data(area->module, SITE(SITE_MARK, MARK_CALLER), 0);
+}
+
 void agent_on_payload(uint32_t site, const uint64_t *stack, uint64_t stub,
                       const uint64_t arguments[3])
 {
@@ -77,6 +84,8 @@ void agent_on_payload(uint32_t site, const uint64_t *stack, uint64_t stub,
         send_blob(type, arguments[0], NULL, 0);
     else if (type == BLOB_STEPS)
         request_steps(stack);
+    else if (type == BLOB_CALLER)
+        mark_caller(*stack);
     else if (may_read(span[0], span[1]))
         send_blob(type, type == BLOB_TYPED_EVENT ? arguments[0] : 0,
                   &(struct piece){(const void *)span[0], span[1]}, 1);

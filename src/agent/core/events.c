@@ -13,14 +13,17 @@
 struct agent_settings agent_settings __attribute__((section(".bss.settings")));
 struct channel agent_no_channel;
 
+/* Stubs look for counters at a distance from the channel. Number 0 is never handed out, and has no
+ * `self`. */
 struct channel *no_channel(void)
 {
-    /* Counters lie at a distance from the channel. Number 0 is never handed out, and has no `self`.
-     */
-    if (shared_memory()->only_counts)
-        return shared_memory()->channels;
-    agent_no_channel.self = (uint64_t)&agent_no_channel;
-    return &agent_no_channel;
+    return shared_memory()->channels;
+}
+
+void watch_every_exit(void)
+{
+    if (agent_settings.is_recording && !agent_settings.options.is_standalone)
+        current_channel()->watch = 0;
 }
 
 void channel_reset(struct channel *channel)
@@ -34,6 +37,7 @@ void channel_reset(struct channel *channel)
     channel->dropped = 0;
     channel->ended = false;
     block_log_clear(channel);
+    channel_start_counting(shared_memory(), channel);
 }
 
 void mark(enum mark kind, uint64_t value)
@@ -119,10 +123,6 @@ static bool refill(bool is_vital)
     uint64_t taken = channel->chunks_taken++;
     if (chunk_is_large(chunk) != holds_large)
         shared->large_holders += holds_large ? -1 : 1;
-    if (holds_large && shared->wants_nudge) {
-        waiting_since = waiting_since ? waiting_since : read_cycles();
-        nudge_recorder();
-    }
     if (channel->dropped) {
         mark(MARK_PAUSE, SINCE_LAST_EVENT);
         mark(MARK_LOST, atomic_exchange(&channel->dropped, 0));

@@ -1,5 +1,5 @@
-/* What the probes of blocks call; see agent/blocks.h. A part of routines.S. The first two have the
- * frame of the record routine and change no flag, and a signal steps a thread out of them alike. */
+/* What the probes of blocks call; see agent/blocks.h. A part of routines.S. It has the frame of
+ * the record routine and changes no flag, and a signal steps a thread out of it alike. */
 
         enter_restartable agent_block_log
         movsxd rcx, dword ptr gs:[CHANNEL_POSITION]
@@ -31,23 +31,3 @@ label agent_send_block_log
         call agent_block_log
         pop rax
         ret
-
-/* The site is the counter's offset. */
-        enter_restartable agent_count
-        mov eax, [rsp + 40]
-        movzx ecx, byte ptr gs:[rax + 7]
-        lea ecx, [rcx - OWN_COUNTER_TOP]
-        jrcxz 1f
-        jmp 2f
-1:      mov rcx, qword ptr gs:[rax]
-        lea rcx, [rcx - 1]
-        mov qword ptr gs:[rax], rcx
-        leave_restartable agent_count
-2:      push rdi
-        mov edi, eax
-        call_c agent_on_uncounted
-        pop rdi
-        jmp agent_count_committed
-
-/* The site is the counter's number. */
-        probe_in_c agent_count_slowly, agent_on_count

@@ -4,13 +4,11 @@
 #include "agent/linux/tasks.h"
 
 #pragma GCC visibility push(hidden)
-extern const char agent_record[], agent_record_restart[], agent_record_committed[];
-extern const char agent_untimed[], agent_untimed_restart[], agent_untimed_committed[];
+extern const struct agent_header agent_header;
 extern const char agent_mark_restart[], agent_mark_committed[];
 extern const char agent_data_restart[], agent_data_committed[];
-extern const char agent_block_log[], agent_block_log_restart[], agent_block_log_sent[],
-    agent_block_log_committed[];
-extern const char agent_count[], agent_count_restart[], agent_count_committed[];
+extern const char agent_block_log_sent[], agent_block_log_committed[];
+extern const char agent_tell_sent[], agent_tell_committed[];
 extern const char agent_spawned[], agent_adopted[];
 #pragma GCC visibility pop
 
@@ -18,6 +16,10 @@ extern const char agent_spawned[], agent_adopted[];
 #define NEAR_JUMP_SIZE 5
 #define FAR_JUMP_SIZE 6 /* before its literal */
 #define SAVED_REGISTERS 4
+#define GS_PREFIX 0x65
+#define POP_TO_MEMORY 0x8f
+
+_Static_assert(offsetof(struct agent_settings, options.shared) == 8, "the assembly relies on it");
 
 /* The kernel ignores the GS and FS selectors of a context. The point to resume at goes there, so
  * that it stays with the registers if a handler copies them, as a scheduler of fibers does. */
@@ -61,15 +63,16 @@ bool leads_to_stub(uint64_t address)
 
 /* Returns from the record routine, or one like it: to just after the call if the event is
  * committed, and else to the call itself. Its pushes and pops take one byte each. */
-static void leave_routine(greg_t *registers, const char *start, const char *restart,
-                          const char *end)
+static void leave_routine(greg_t *registers, struct restartable routine)
 {
+    const char *start = (const char *)&agent_header + routine.start;
+    const char *end = (const char *)&agent_header + routine.committed;
     static const uint8_t saved[SAVED_REGISTERS] = {REG_RAX, REG_RCX, REG_RDX, REG_RSI};
     uint64_t pc = registers[REG_RIP], on_stack = SAVED_REGISTERS;
     if (!is_between(pc, start, end + SAVED_REGISTERS + 1))
         return;
     bool committed = pc >= (uint64_t)end;
-    if (pc < (uint64_t)restart)
+    if (pc < (uint64_t)start + SAVED_REGISTERS)
         on_stack = pc - (uint64_t)start;
     else if (committed)
         on_stack -= pc - (uint64_t)end;
@@ -87,6 +90,12 @@ static const struct point *leave_probe(greg_t *registers, const struct stub_area
     uint64_t into = registers[REG_RIP] - (area->start + point->stub);
     if (!into)
         return point;
+    /* What a stub does to its thread's channel by itself can start again, until its last step. */
+    const uint8_t *start = (const uint8_t *)(area->start + point->stub);
+    if (start[0] == GS_PREFIX) {
+        registers[REG_RSP] -= start[1] == POP_TO_MEMORY ? sizeof(uint64_t) : 0;
+        return point;
+    }
     if (!point->is_probe || into >= PROBE_SIZE)
         return NULL;
     registers[REG_RSP] += into == PROBE_PUSH_AT ? RED_ZONE : RED_ZONE + sizeof(uint64_t);
@@ -115,6 +124,9 @@ bool context_present(ucontext_t *context, bool is_fault)
         registers[REG_RIP] = (greg_t)agent_block_log_committed;
     }
 
+    if (is_between(pc, agent_tell_sent, agent_tell_committed))
+        registers[REG_RIP] = (greg_t)agent_tell_committed;
+
     /* An island lies amid other code, and the thunks lie before the first point. */
     uint64_t stub = is_fault ? 0 : stub_behind(pc);
     const struct stub_area *area = area_with_stub(pc);
@@ -122,10 +134,8 @@ bool context_present(ucontext_t *context, bool is_fault)
         registers[REG_RIP] = (greg_t)stub;
     else if (area && !point_before_stub(area, pc) && *(const uint16_t *)pc == 0x25ff)
         __builtin_memcpy(&registers[REG_RIP], (const void *)(pc + FAR_JUMP_SIZE), sizeof pc);
-    leave_routine(registers, agent_record, agent_record_restart, agent_record_committed);
-    leave_routine(registers, agent_untimed, agent_untimed_restart, agent_untimed_committed);
-    leave_routine(registers, agent_block_log, agent_block_log_restart, agent_block_log_committed);
-    leave_routine(registers, agent_count, agent_count_restart, agent_count_committed);
+    for (unsigned i = 0; i < RESTARTABLE_COUNT; i++)
+        leave_routine(registers, agent_header.restartables[i]);
 
     /* The stub of a call that kept its place, or of a door, starts with the probe of another way.
      */
@@ -149,13 +159,14 @@ bool context_present(ucontext_t *context, bool is_fault)
 static uint64_t resumable(uint64_t address, uint32_t number, bool only_noted)
 {
     const struct stub_area *area = area_with_code(address);
-    if (!area || number == (NOTE_STAYS | (address - area->code_start)))
+    /* Stubs that were given up may need a thread register that is gone. */
+    if (!area || area->is_restored || number == (NOTE_STAYS | (address - area->code_start)))
         return address;
     const struct point *point =
         number && number <= area->point_count ? area_points(area) + number - 1 : NULL;
     if (point && area->code_start + point->original == address)
         return area->start + point->stub;
-    if (only_noted || area->is_restored || leads_to_stub(address))
+    if (only_noted || leads_to_stub(address))
         return address;
     const struct point *noted = point;
     point = point_of_original(area, address);

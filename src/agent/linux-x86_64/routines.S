@@ -2,6 +2,7 @@
 #include <sys/syscall.h>
 
 #include "agent/blocks.h"
+#include "agent/counters.h"
 #include "agent/linux/standalone.h"
 #include "agent/linux/signals.h"
 #include "agent/protocol.h"
@@ -22,17 +23,13 @@
 
         .section .text.header, "ax"
 label agent_header
-        .long agent_record - agent_header
-        .long agent_record_committed - agent_header
-        .long agent_untimed - agent_header
-        .long agent_untimed_committed - agent_header
+        .irp name, record, untimed, block_log, count, call, leave, tell
+        .long agent_\name - agent_header, agent_\name\()_committed - agent_header
+        .endr
         .long agent_syscall - agent_header
         .long agent_started - agent_header
         .long agent_stack_changed - agent_header
         .long agent_payload - agent_header
-        .long agent_block_log - agent_header
-        .long agent_count - agent_header
-        .long agent_count_slowly - agent_header
         .long agent_hook - agent_header
         .long agent_standalone_hook - agent_header
         .long agent_ignore - agent_header
@@ -116,36 +113,54 @@ label \name\()_committed
         mov [rsi + rcx + 8], r8d
 .endm
 
+/* Each loads the event's site into eax. */
+.macro pushed_site
+        mov eax, [rsp + 40]
+.endm
+
 /* Writes one event. No instruction here changes a flag, and all but rdtsc run in its shadow.
  *
  * The one store to the position commits the event. A thread that is signalled before that starts
  * again (see context.c), so there is no atomic instruction, no hole and no disorder in time. */
-.macro record name, write
-        enter_restartable \name
+.macro write_event name, write, site
+label \name\()_event
         movsxd rcx, dword ptr gs:[CHANNEL_POSITION]
-        jrcxz 1f
+        jrcxz \name\()_full
         mov esi, dword ptr gs:[CHANNEL_POSITION + 4]
         mov rax, qword ptr gs:[CHANNEL_SHARED]
         lea rsi, [rsi + rax]
         prefetchw [rsi + rcx + PREFETCH_DISTANCE]
 label \name\()_write
         \write
-        mov eax, [rsp + 40]
+        \site
         mov [rsi + rcx + 12], eax
         lea ecx, [rcx + RAW_EVENT_SIZE]
         mov dword ptr gs:[CHANNEL_POSITION], ecx
+.endm
+
+.macro leave_or_refill name
         leave_restartable \name
-1:      call_c agent_refill
+\name\()_full:
+        call_c agent_refill
         movzx ecx, al
         jrcxz \name\()_committed
-        jmp \name\()_restart
+        jmp \name\()_event
+.endm
+
+.macro record name, write, is_probe
+        enter_restartable \name
+        .if \is_probe
+        mov qword ptr gs:[CHANNEL_WHERE], WHERE_IN_PROBE
+        .endif
+        write_event \name, \write, pushed_site
+        leave_or_refill \name
 .endm
 
         .text
-        record agent_record, write_stack
-        record agent_untimed, write_stack_alone
-        record agent_mark, write_value
-        record agent_data, write_data
+        record agent_record, write_stack, 1
+        record agent_untimed, write_stack_alone, 1
+        record agent_mark, write_value, 0
+        record agent_data, write_data, 0
 
 /* For the recorder to copy over NAME_write, where rax is the shared memory. */
 .macro clocks name, value
@@ -372,5 +387,6 @@ label agent_restorer
 1:      syscall
 
 #include "agent/linux-x86_64/block_routines.S"
+#include "agent/linux-x86_64/count_routines.S"
 
         .section .note.GNU-stack, "", @progbits

@@ -89,5 +89,7 @@ uint64_t agent_on_signal(int number, siginfo_t *info, ucontext_t *context, uint6
 void before_signal_return(ucontext_t *context)
 {
     mark_stack(MARK_SIGNAL_RETURN, context_stack_pointer(context));
+    watch_every_exit();
+    current_channel()->where = context_pc(context);
     context_resume(context);
 }

@@ -36,6 +36,7 @@ void agent_on_stack_change(uint32_t site, const uint64_t *stack, uint64_t stub)
     /* Only the program's code and the switch's own module count, which keeps the search short. */
     struct code_range program = code_of(&agent_settings.areas[agent_settings.options.has_loader]);
     struct code_range own = code_of(area_with_stub(stub));
+    watch_every_exit();
     uint64_t pair = 0;
     unsigned found = 0;
     for (uint64_t i = 0, words = words_in_sight((uint64_t)stack); i < words; i++) {

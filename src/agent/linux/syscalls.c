@@ -126,15 +126,12 @@ static void on_mlockall(struct syscall_frame *frame)
 static void on_arch_prctl(struct syscall_frame *frame)
 {
     uint64_t *base = (uint64_t *)frame->arguments[1];
-    const struct shared *shared = shared_memory();
     if (frame->arguments[0] == ARCH_SET_GS) {
         report_process(UNTRACED_THREAD_REGISTER);
-        if (shared->probes_blocks || shared->only_counts)
-            request(REQUEST_WITHDRAW, (const uint64_t[4]){0});
+        request(REQUEST_WITHDRAW, (const uint64_t[4]){0});
         stop_recording();
     } else if (frame->arguments[0] == ARCH_GET_GS && perform(frame) &&
-               (*base == (uint64_t)&agent_no_channel ||
-                *base - (uint64_t)shared_memory() < sizeof(struct shared))) {
+               *base - (uint64_t)shared_memory() < sizeof(struct shared)) {
         *base = 0;
     }
 }

@@ -48,7 +48,7 @@ static struct birth *take_birth(uint32_t users)
 
 static bool some_channel_is_due_back(const struct shared *shared)
 {
-    for (uint32_t number = 1; number <= CHANNEL_COUNT; number++)
+    for (uint32_t number = 0; (number = channel_after(shared, number));)
         if (shared->channels[number].ended && !shared->channels[number].held)
             return true;
     return false;
@@ -79,7 +79,7 @@ static struct channel *channel_for_child(uint64_t spawn_flags)
         return no_channel();
     /* Only the mark tells the recorder of the child. */
     if (!refill_for_vital_mark()) {
-        free_list_give(&shared->free_channels, shared->channel_links, number);
+        channel_give_back(shared, number);
         return no_channel();
     }
     struct channel *channel = &shared->channels[number];

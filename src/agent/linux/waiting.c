@@ -86,12 +86,6 @@ void wait_for_recorder(void)
     nap(&shared_memory()->sleepers, 1, NAP_NS);
 }
 
-void nudge_recorder(void)
-{
-    if (atomic_exchange(&shared_memory()->wants_nudge, 0))
-        ring(&shared_memory()->hungry);
-}
-
 bool request(enum request_kind kind, const uint64_t arguments[4])
 {
     struct shared *shared = shared_memory();

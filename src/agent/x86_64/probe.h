@@ -5,7 +5,8 @@
  *   10  call routine
  *   15  lea  rsp, [rsp + 136]
  *   23
- */
+ *
+ * One that may count goes on with a near jump, and then holds its counter's offset. */
 #pragma once
 
 #define RED_ZONE 128
@@ -13,6 +14,7 @@
 #define PROBE_CALL_AT 10
 #define PROBE_RETURN_AT 15
 #define PROBE_SIZE 23
+#define PROBE_COUNTER_AT 28
 
 /* The recorder's core had this memory last, and stores commit in order: without asking for a line
  * well ahead, every fourth event would wait for it. */

@@ -17,15 +17,16 @@ enum clock_choice {
     CLOCK_CHOICE_EXACT,
     CLOCK_CHOICE_COARSE,
     CLOCK_CHOICE_NONE,
+    CLOCK_CHOICE_AUTO,
 };
 
-static const char *const clock_names[] = {"exact", "coarse", "none", NULL};
+static const char *const clock_names[] = {"exact", "coarse", "none", "auto", NULL};
 static const char *const leaf_names[] = {"timed", "counted", NULL};
 
 struct settings {
     const char *output;
     struct filter_option filter;
-    word_list picks, stepped, blocks, arguments;
+    word_list picks, stepped, blocks, timed, arguments;
     enum clock_choice clock;
     enum leaf_choice leaves;
     struct flight_option flight;
@@ -46,7 +47,13 @@ static struct error *build_filter(const struct settings *settings, struct filter
         filter->stepped = NULL;
     vector_each (glob, &settings->blocks)
         filter_add_pattern(filter, PATTERN_BLOCKS, *glob);
-    filter->only_counts = settings->clock == CLOCK_CHOICE_NONE;
+    vector_each (glob, &settings->timed)
+        filter_add_pattern(filter, PATTERN_TIMED, *glob);
+    /* --leaves is a way to record every call for less. */
+    if (settings->clock == CLOCK_CHOICE_AUTO && settings->leaves == LEAVES_TIMED)
+        filter->timing = TIMING_AUTO;
+    else if (settings->clock == CLOCK_CHOICE_NONE)
+        filter->timing = TIMING_NONE;
     filter->has_libcalls = settings->libcalls;
     filter->leaves = settings->leaves;
     struct error *err = NULL;
@@ -89,9 +96,6 @@ static const struct {
     unsigned trait, excluded;
     const char *reason; /* after the excluded option's name */
 } conflicts[] = {
-    {ONLY_COUNTS,
-     HAS_ARGUMENTS | HAS_LIBCALLS | HAS_STEPS | HAS_KERNEL | HAS_TRACY | HAS_BUDGET | HAS_FLIGHT,
-     "needs events, and --clock none only counts"},
     {IS_WASM,
      HAS_ARGUMENTS | HAS_LIBCALLS | HAS_BLOCKS | HAS_STEPS | HAS_KERNEL | HAS_BUDGET | HAS_FLIGHT |
          HAS_MAX_SIZE | IS_COARSE | COUNTS_LEAVES,
@@ -154,8 +158,9 @@ static int record(struct settings *settings, struct filter *filter, char **comma
         .output = settings->output,
         .filter = filter,
         .on_outliving = say_outliving,
-        .kernel = kernel_level_for(settings->kernel,
-                                   settings->no_switches || settings->clock != CLOCK_CHOICE_EXACT),
+        .kernel = kernel_level_for(settings->kernel, settings->no_switches ||
+                                                         settings->clock == CLOCK_CHOICE_COARSE ||
+                                                         settings->clock == CLOCK_CHOICE_NONE),
         .has_coarse_clock = settings->clock == CLOCK_CHOICE_COARSE,
         .takes_samples =
             settings->clock != CLOCK_CHOICE_COARSE && settings->clock != CLOCK_CHOICE_NONE,
@@ -231,8 +236,11 @@ const struct command record_command = {
             {"blocks", 0, OPTION_LIST, offsetof(struct settings, blocks), "GLOB",
              .help = "also record the basic blocks that these functions run"},
             {"clock", 0, OPTION_CHOICE, offsetof(struct settings, clock), "CLOCK",
-             .help = "the cycle counter (default); a cheaper clock in memory; or only counts",
+             .help = "time every call (default), the same by a cheaper clock, none, or what is "
+                     "cheap to time",
              .choices = clock_names},
+            {"timed", 0, OPTION_LIST, offsetof(struct settings, timed), "GLOB",
+             .help = "time every call of these functions, whatever that costs"},
             {"leaves", 0, OPTION_CHOICE, offsetof(struct settings, leaves), "HOW",
              .help = "read the clock at both ends of calls too short to measure (default), or once",
              .choices = leaf_names},

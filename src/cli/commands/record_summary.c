@@ -7,7 +7,7 @@
 #include "cli/print/units.h"
 #include "names/names.h"
 
-/* Above this, the summary tells of --budget. */
+/* Above this, the summary tells of --clock auto. */
 #define NOTABLE_SLOWDOWN 2
 
 void say_attached(const struct record_options *options, size_t processes, uint64_t paused_ns)
@@ -90,6 +90,9 @@ static void print_events(const struct record_result *result)
     print_row(STYLE_PLAIN, "calls", "%s in %s, on %s thread%s%s", format_count(events->calls).text,
               format_duration(events->duration_ns).text, format_count(events->threads).text,
               plural(events->threads), processes ? processes : "");
+    if (events->counted_calls)
+        print_row(STYLE_PLAIN, "timed", "%s of them; the rest were counted",
+                  format_count(events->calls - events->counted_calls).text);
     print_losses(result);
     if (events->inferred_ends)
         print_row(STYLE_PLAIN, "inferred", "the end of %s call%s",
@@ -113,7 +116,7 @@ static void print_slowdown(const struct record_options *options, const struct re
     overhead -= MIN(result->patching_ns, overhead);
     struct slowdown slowdown = cost_slowdown(running, overhead);
     const char *how = slowdown.is_least ? "over" : "about";
-    if (filter_has_blocks(options->filter) || options->filter->only_counts)
+    if (filter_has_blocks(options->filter) || result->events.counted_calls)
         print_row(STYLE_PLAIN, "slowdown", "not estimated; %s to plan and patch",
                   format_duration(result->patching_ns).text);
     else if (options->pid)
@@ -124,9 +127,10 @@ static void print_slowdown(const struct record_options *options, const struct re
     else
         print_row(STYLE_PLAIN, "slowdown", "%s %.1fx (estimated), and %s to plan and patch", how,
                   slowdown.factor, format_duration(result->patching_ns).text);
-    if (slowdown.factor > NOTABLE_SLOWDOWN && result->can_mute && !(options->budget > 0))
-        print_row(STYLE_PLAIN, "",
-                  "--budget 10%% would hold that down, by muting the hottest small functions");
+    if (slowdown.factor > NOTABLE_SLOWDOWN && options->filter->timing == TIMING_ALL)
+        print_row(
+            STYLE_PLAIN, "",
+            "--clock auto would hold that down, by only counting the hottest small functions");
 }
 
 static bool needs_quotes(const char *word)

@@ -1,6 +1,6 @@
 #include "isa/emit.h"
 
-#include "agent/protocol.h"
+#include "agent/counters.h"
 #include "agent/x86_64/probe.h"
 #include "isa/x86_64/encoding.h"
 #include "isa/x86_64/zydis.h"
@@ -15,7 +15,8 @@ enum {
     NEAR_BRANCH = 0x80,
     IF_OVERFLOW = 0,
     IF_BELOW = 2,
-    IF_SIGN = 8
+    IF_NOT_BELOW = 3,
+    IF_NOT_SIGN = 9
 };
 
 /* Segment overrides, which 64-bit code ignores, and REX prefixes, which a jump ignores. */
@@ -256,21 +257,63 @@ void emit_outcome(struct code *code, bool outcome)
     emit_thread_operand(code, outcome ? shl : rol, CHANNEL_BLOCK_LOG);
 }
 
-void emit_count(struct code *code, uint32_t offset)
-{
-    const unsigned dec = 1;
-    EMIT(code, GS_PREFIX, REX_W, 0xff);
-    emit_thread_operand(code, dec, offset);
-}
-
 size_t emit_branch_if_full(struct code *code)
 {
     return emit_branch(code, IF_OVERFLOW, code_here(code));
 }
 
-size_t emit_branch_if_uncounted(struct code *code)
+/* cmp byte gs:[offset + 7], 0; jns; inc qword gs:[offset] */
+size_t emit_count(struct code *code, uint32_t offset)
 {
-    return emit_branch(code, IF_SIGN, code_here(code));
+    const unsigned inc = 0, cmp = 7;
+    EMIT(code, GS_PREFIX, 0x80);
+    emit_thread_operand(code, cmp, offset + COUNTER_STATE_AT);
+    EMIT(code, 0);
+    size_t after = emit_branch(code, IF_NOT_SIGN, code_here(code));
+    EMIT(code, GS_PREFIX, REX_W, 0xff);
+    emit_thread_operand(code, inc, offset);
+    return after;
+}
+
+void emit_counter_offset(struct code *code, uint32_t offset, const uint64_t *next)
+{
+    emit_jump(code, next ? *next : code_here(code) + NEAR_JUMP_SIZE + sizeof offset);
+    buffer_unsigned(&code->bytes, offset, sizeof offset);
+}
+
+/* cmp rsp, gs:[CHANNEL_WATCH]; jae */
+size_t emit_branch_if_watched(struct code *code)
+{
+    const unsigned rsp = 4;
+    EMIT(code, GS_PREFIX, REX_W, 0x3b);
+    emit_thread_operand(code, rsp, CHANNEL_WATCH);
+    return emit_branch(code, IF_NOT_BELOW, code_here(code));
+}
+
+/* mov qword gs:[field], value */
+static void emit_thread_store(struct code *code, uint32_t field, int32_t value)
+{
+    EMIT(code, GS_PREFIX, REX_W, 0xc7);
+    emit_thread_operand(code, 0, field);
+    buffer_unsigned(&code->bytes, value, sizeof value);
+}
+
+void emit_watch_every_exit(struct code *code)
+{
+    emit_thread_store(code, CHANNEL_WATCH, 0);
+}
+
+void emit_locate_entry(struct code *code, uint32_t function)
+{
+    emit_thread_store(code, CHANNEL_WHERE, (int32_t)~function);
+}
+
+/* pop gs:[CHANNEL_WHERE]; lea rsp, [rsp - 8]. The return address waits in the red zone. */
+void emit_locate_return(struct code *code)
+{
+    EMIT(code, GS_PREFIX, 0x8f);
+    emit_thread_operand(code, 0, CHANNEL_WHERE);
+    emit_move_stack(code, -(int32_t)sizeof(uint64_t));
 }
 
 /* mov dword gs:[CHANNEL_ORIGIN], origin */

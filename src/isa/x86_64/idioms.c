@@ -1,3 +1,4 @@
+#include "base/map.h"
 #include "base/vector.h"
 #include "isa/decode.h"
 #include "isa/x86_64/zydis.h"
@@ -119,11 +120,53 @@ enum stack_use idiom_stack_use(struct insn_bytes insn)
                : STACK_COPIED;
 }
 
+const uint16_t all_arithmetic_flags = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF |
+                                      ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF;
+
+static struct flag_effect decode_flag_effect(struct insn_bytes insn)
+{
+    struct decoded decoded;
+    if (!decode_fully(insn.bytes, insn.length, &decoded))
+        return (struct flag_effect){.read = all_arithmetic_flags};
+    const ZydisAccessedFlags *flags = decoded.insn.cpu_flags;
+    uint16_t written =
+        (flags->modified | flags->set_0 | flags->set_1 | flags->undefined) & all_arithmetic_flags;
+    /* The kernel hands them back as they were, and a repeated comparison tests its own. */
+    if (decoded.insn.meta.category == ZYDIS_CATEGORY_SYSCALL)
+        return (struct flag_effect){0};
+    if (decoded.insn.meta.category == ZYDIS_CATEGORY_STRINGOP)
+        return (struct flag_effect){.written = written};
+    return (struct flag_effect){flags->tested & all_arithmetic_flags, written};
+}
+
+/* The two bytes after a REX prefix settle it for most, which spares decoding millions. */
+struct flag_effect idiom_flag_effect(struct insn_bytes insn)
+{
+    static _Thread_local struct {
+        uint16_t key_plus_one;
+        struct flag_effect effect;
+    } known[1 << 10];
+    size_t at = (insn.bytes[0] & 0xf0) == 0x40 && insn.length > 1;
+    uint8_t opcode = insn.bytes[at], next = at + 1 < insn.length ? insn.bytes[at + 1] : 0;
+    bool is_escape = (opcode & 0xf0) == 0x40 || (opcode & 0xe7) == 0x26 ||
+                     (opcode & 0xf8) == 0x60 || (opcode & 0xfc) == 0xf0 ||
+                     (opcode & 0xfe) == 0xc4 || opcode == 0x8f ||
+                     (opcode == 0x0f && (next == 0x38 || next == 0x3a || next < 0x10 ||
+                                         next == 0xae || next == 0xba || next == 0xc7));
+    uint16_t key = opcode << 8 | next;
+    if (is_escape || key == UINT16_MAX)
+        return decode_flag_effect(insn);
+    __auto_type entry = &known[key * HASH_SPREAD >> (64 - 10)];
+    if (entry->key_plus_one != key + 1) {
+        entry->key_plus_one = key + 1;
+        entry->effect = decode_flag_effect(insn);
+    }
+    return entry->effect;
+}
+
 enum flag_use idiom_flag_use(struct insn_bytes insn)
 {
-    const ZydisAccessedFlagsMask arithmetic = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF |
-                                              ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF |
-                                              ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF;
+    const ZydisAccessedFlagsMask arithmetic = all_arithmetic_flags;
     struct decoded decoded;
     if (!decode_fully(insn.bytes, insn.length, &decoded))
         return FLAGS_READ;

@@ -30,7 +30,7 @@ static struct error *find_module(struct hooking *hooking, const struct code_mapp
         return error_hint(
             error_numbered(ENOTSUP, "`fluoro record` is leaving %s alone", basename(mapping->path)),
             "name it with -m");
-    if ((*module)->plan.totals.only_counts)
+    if ((*module)->plan.totals.omits_exits)
         return error_hint(error_numbered(ENOTSUP, "`fluoro record` only counts the calls in %s",
                                          basename(mapping->path)),
                           "record without --clock none");
@@ -163,7 +163,7 @@ static void record_changes(const struct hooking *hooking, struct drain *drain)
             if (!was_hooked && installation->wants[i] == STATE_HOOKED)
                 modules_mark_hooked(hooking->modules, module, i, name);
             if (was_hooked && installation->wants[i] != STATE_HOOKED &&
-                (installation->wants[i] == STATE_MUTED || !module->selected[i]))
+                (installation->wants[i] == STATE_MUTED || module->kinds[i] < PROBE_KIND_TIMED))
                 vector_push(&ended, module->first_function + i);
         }
     }

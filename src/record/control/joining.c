@@ -228,8 +228,8 @@ static struct error *check_threads(struct joining *joining, const tracee_list *t
     if (!resident_is_there(tid, &joining->ours) ||
         has_news(joining, tid, joining->is_last_try ? joining->supervisor->modules->notes : NULL))
         return overtaken(joining);
-    if (threads->count > CHANNEL_COUNT)
-        return error_new("it has more than the limit of %d threads", CHANNEL_COUNT);
+    if (threads->count > MOST_THREADS)
+        return error_new("it has more than the limit of %d threads", MOST_THREADS);
     vector_each (thread, threads) {
         uint64_t value = held_thread_register(*thread);
         bool is_free = !value;

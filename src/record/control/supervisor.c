@@ -120,13 +120,13 @@ struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_f
     if (!err)
         err = process_startup(pid, &startup);
     if (!err && !channel)
-        err = error_new("there are more than the limit of %d threads", CHANNEL_COUNT);
+        err = error_new("there are more than the limit of %d threads", MOST_THREADS);
     if (!err)
         err = patch_program(supervisor, tracee, channel, &startup, is_first);
 
     bool is_fatal = err && is_first && err->number != ENOTSUP && !process_is_dying(pid);
     if (err && channel)
-        free_list_give(&shared->free_channels, shared->channel_links, channel);
+        channel_give_back(shared, channel);
     if (!err) {
         if (is_first)
             sources_follow_thread(supervisor->sources, pid);
@@ -171,10 +171,9 @@ static void withdraw(struct supervisor *supervisor, struct tracee *tracee, uint6
         transaction_open(&transaction, &supervisor->modules->table, tracee_id(tracee), agent));
     vector_each (area, &transaction.areas) {
         struct installation *installation = transaction_add_area(&transaction, area);
-        const struct plan *plan = installation ? installation->patch->plan : NULL;
-        if (plan)
+        if (installation)
             installation->is_withdrawn =
-                plan->blocks.count || (plan->totals.only_counts && plan->functions.count);
+                stubs_need_thread_register(installation->patch->plan, &installation->patch->probes);
     }
     error_free(transaction_apply(&transaction, tracee));
     error_free(install_set_recording(tracee, agent, false));
@@ -461,7 +460,7 @@ void supervisor_serve(struct supervisor *supervisor)
     }
 }
 
-static struct error *match_table(struct supervisor *supervisor, int pid, uint64_t *paused_ns)
+static struct error *match_table(struct supervisor *supervisor, int pid)
 {
     int tid = process_live_thread(pid);
     struct resident *resident = &supervisor->last_resident;
@@ -476,7 +475,6 @@ static struct error *match_table(struct supervisor *supervisor, int pid, uint64_
     vector_each (area, &transaction.areas)
         transaction_add_area(&transaction, area);
     err = err ? err : transaction_apply_running(&transaction);
-    *paused_ns = MAX(*paused_ns, transaction.paused_ns);
     return err ? err : transaction_take_error(&transaction);
 }
 
@@ -485,8 +483,7 @@ struct muted_function {
     uint32_t index;
 };
 
-uint64_t supervisor_mute(struct supervisor *supervisor, const number_list *functions,
-                         const id_list *pids)
+static void mute(struct supervisor *supervisor, const number_list *functions, const id_list *pids)
 {
     struct modules *modules = supervisor->modules;
     auto_vector VECTOR(struct muted_function) added = {0};
@@ -501,10 +498,9 @@ uint64_t supervisor_mute(struct supervisor *supervisor, const number_list *funct
             vector_push(&added, (struct muted_function){*module, index});
         }
     }
-    uint64_t paused_ns = 0;
     size_t failures = 0;
     vector_each (pid, pids) {
-        auto_error struct error *err = match_table(supervisor, *pid, &paused_ns);
+        auto_error struct error *err = match_table(supervisor, *pid);
         if (!err || !process_live_thread(*pid))
             continue;
         failures++;
@@ -515,7 +511,17 @@ uint64_t supervisor_mute(struct supervisor *supervisor, const number_list *funct
             module_patch_set_muted(&function->module->patch, function->index, false);
         else
             modules_mark_muted(modules, function->module, function->index);
-    return paused_ns;
+}
+
+void supervisor_keep_budget(struct supervisor *supervisor)
+{
+    struct muting_choice *choice = drain_muting_choice(supervisor->drain);
+    /* A thread that is being stepped, or is in an exec, can't be held too. */
+    if (!choice || !choice->is_made || supervisor->stepping.threads.count ||
+        supervisor->execs.count)
+        return;
+    mute(supervisor, &choice->functions, &choice->processes);
+    choice->is_made = false;
 }
 
 void supervisor_resume(struct supervisor *supervisor)
@@ -528,8 +534,7 @@ void supervisor_resume(struct supervisor *supervisor)
 void supervisor_dismiss(struct supervisor *supervisor)
 {
     struct shared *shared = supervisor->memory->shared;
-    for (uint32_t channel = 1; channel <= MIN(shared->free_channels.never_used, CHANNEL_COUNT);
-         channel++)
+    for (uint32_t channel = 0; (channel = channel_after(shared, channel));)
         if (shared->requests[channel].kind != REQUEST_NONE)
             bell_wake(&shared->requests[channel].kind);
     bell_wake(&shared->sleepers);

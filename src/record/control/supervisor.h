@@ -41,10 +41,9 @@ must_check struct error *supervisor_adopt(struct supervisor *supervisor, int pid
 
 void supervisor_note_installed(struct supervisor *supervisor, struct module *module);
 
-/* Takes the probes of these functions out of those processes, and of all that are patched later.
- * Returns for how long one was held, at most. */
-uint64_t supervisor_mute(struct supervisor *supervisor, const number_list *functions,
-                         const id_list *pids);
+/* Takes out the probes that the drain has chosen, if any: of its processes, and of all that are
+ * patched later. */
+void supervisor_keep_budget(struct supervisor *supervisor);
 
 /* Thread or process `id` has ended, or its exec has. */
 void supervisor_forget_exec(struct supervisor *supervisor, int id);

@@ -35,7 +35,7 @@ static struct module *module_with_block(struct modules *modules, uint32_t index)
     struct module *found = NULL;
     pthread_mutex_lock(&modules->lock);
     vector_each (module, &modules->all)
-        if (index - (*module)->numbers.first_block < (*module)->plan.blocks.count)
+        if (index - (*module)->first_block < (*module)->plan.blocks.count)
             found = *module;
     pthread_mutex_unlock(&modules->lock);
     return found;
@@ -66,14 +66,14 @@ static bool introduce(struct nesting *nesting, uint32_t number)
     if (!module)
         return false;
     const struct plan *plan = &module->plan;
-    uint32_t function = plan->blocks.items[number - 1 - module->numbers.first_block].function;
+    uint32_t function = plan->blocks.items[number - 1 - module->first_block].function;
     size_t count;
     size_t first = plan_blocks_of(plan, function, &count) - plan->blocks.items;
     struct block_graph graph = {
         .function = nesting_symbol_of(nesting, module->first_function + function) - EVENT_ENTER};
     block_graph_from_plan(plan, &module->image, function, &graph);
     write_block_graph(nesting->encoder.writer, &graph);
-    learn_graph(&nesting->block_logs, &graph, module->numbers.first_block + first + 1);
+    learn_graph(&nesting->block_logs, &graph, module->first_block + first + 1);
     block_graph_free(&graph);
     return true;
 }

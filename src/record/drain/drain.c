@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "isa/clock.h"
-#include "record/drain/counts.h"
+#include "record/drain/block_counts.h"
 #include "record/drain/flight.h"
 #include "record/drain/pool.h"
 #include "record/drain/reading.h"
@@ -15,9 +15,9 @@
  * holds. */
 #define SHORTEST_NAP_NS 250000
 #define LONGEST_NAP_NS 1000000
-/* Under a budget, a busy thread wakes the drain at once. Each needless waking would take from a
- * thread on the same core. */
-#define BUDGETED_NAP_NS 5000000
+/* Threads that have few events for want of credit need no haste, and each waking would take from
+ * one on the same core. */
+#define PACED_NAP_NS 4000000
 /* A round this large means that more is waiting. */
 #define BACKLOG_EVENTS 65536
 /* And one of half the pool, that threads wait or soon will. */
@@ -51,7 +51,7 @@ struct drain {
     pthread_t thread;
     atomic_bool flushes_often;
     struct flight *flight; /* or NULL */
-    struct drain_watcher *_Atomic watcher;
+    struct policy *policy; /* the same */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t answered;
@@ -212,8 +212,8 @@ static void *run(void *argument)
         }
         if (drain->flight && flight_advance(drain->flight, saves_for))
             write_out(drain);
-        if (drain->watcher)
-            drain->watcher->watch(drain->watcher, tasks);
+        if (drain->policy)
+            policy_run(drain->policy);
         if (is_asked)
             answer(drain);
         if (tasks->shared->is_unheard && atomic_exchange(&tasks->shared->is_unheard, false))
@@ -222,15 +222,14 @@ static void *run(void *argument)
             keep_house(drain, checks++);
             next_check_ns = monotonic_ns() + CHECK_NS;
         }
-        nap_ns = events ? SHORTEST_NAP_NS : MIN(2 * nap_ns, LONGEST_NAP_NS);
-        /* A budget chooses from the one encoder's events, and keeps them few. */
-        if (events >= OVERLOAD_EVENTS && !drain->watcher && !is_stopping)
+        nap_ns = events > (drain->policy ? BUSY_EVENTS : 0)
+                     ? SHORTEST_NAP_NS
+                     : MIN(2 * nap_ns, drain->policy ? PACED_NAP_NS : LONGEST_NAP_NS);
+        if (events >= OVERLOAD_EVENTS && !is_stopping)
             pool_help(pool, tasks);
         if (events >= BACKLOG_EVENTS || is_stopping)
             continue;
-        if (drain->watcher)
-            tasks->shared->wants_nudge = true;
-        reading_rest(tasks->shared, bell, drain->watcher ? BUDGETED_NAP_NS : nap_ns);
+        reading_rest(tasks->shared, bell, nap_ns);
     }
     pool_free(pool);
     finish(drain);
@@ -240,7 +239,7 @@ static void *run(void *argument)
 struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
                           struct modules *modules, const source_list *sources,
                           struct kernel_feed *kernel, struct sampling *sampling,
-                          struct flight_limits last)
+                          struct flight_limits last, double budget)
 {
     struct drain *drain = allocate(1, sizeof *drain);
     drain->modules = modules;
@@ -261,12 +260,17 @@ struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
     drain->tasks.nesting.has_brief_calls = modules->filter->leaves == LEAVES_COUNTED;
     encoder_init(&drain->tasks.nesting.encoder, writer);
     timebase_start(&drain->tasks.nesting.timebase);
+    if (modules->filter->timing != TIMING_ALL) {
+        drain->tasks.nesting.verdicts = (struct verdicts){shared, modules, .writer = writer};
+        drain->policy = policy_open(&drain->tasks, budget);
+    }
     if (last.ns || last.bytes)
         drain->flight = flight_open(last, &drain->tasks, modules);
     pthread_mutex_init(&drain->lock, NULL);
     pthread_cond_init(&drain->answered, NULL);
     if (pthread_create(&drain->thread, NULL, run, drain) == 0)
         return drain;
+    policy_close(drain->policy);
     tasks_free(&drain->tasks);
     free(drain);
     return NULL;
@@ -296,9 +300,9 @@ void drain_attach(struct drain *drain, int pid, running_list threads, uint64_t c
     post(drain, (struct notice){.pid = pid, .cycles = cycles, .running = threads});
 }
 
-void drain_set_watcher(struct drain *drain, struct drain_watcher *watcher)
+struct muting_choice *drain_muting_choice(struct drain *drain)
 {
-    drain->watcher = watcher;
+    return drain->policy ? policy_choice(drain->policy) : NULL;
 }
 
 void drain_save(struct drain *drain, const char *reason)
@@ -338,15 +342,16 @@ void drain_stop(struct drain *drain, struct call_totals *totals, struct trace_en
     pthread_join(drain->thread, NULL);
 
     struct tasks *tasks = &drain->tasks;
-    uint64_t counted = tasks->nesting.is_garbled
-                           ? 0
-                           : counts_write(&tasks->nesting, drain->modules, tasks->shared);
+    if (!tasks->nesting.is_garbled)
+        block_counts_write(&tasks->nesting, drain->modules);
+    uint64_t counted = tasks->nesting.counted_calls;
     const struct trace_clock *clock = &drain->clock;
     end->ticks = clock->ticks;
     *totals = (struct call_totals){
         .calls = (trace_writer_failed(drain->writer) ? tasks->nesting.encoder.all_calls
                                                      : trace_writer_calls(drain->writer)) +
                  counted,
+        .counted_calls = counted,
         .lost_events = tasks->nesting.encoder.all_lost_events +
                        (tasks->nesting.is_garbled ? 1 : tasks->shared->dropped),
         .inferred_ends = tasks->nesting.inferred_ends,
@@ -356,6 +361,7 @@ void drain_stop(struct drain *drain, struct call_totals *totals, struct trace_en
         .overhead_ns = tasks->busiest_reads * clock->outer_ps / PS_IN_NS +
                        (unsigned __int128)tasks->busiest_paused_ticks * clock->tick_fs / FS_IN_NS,
     };
+    policy_close(drain->policy);
     tasks_free(&drain->tasks);
     vector_free(&drain->notices);
     pthread_cond_destroy(&drain->answered);

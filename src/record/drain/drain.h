@@ -2,6 +2,7 @@
  * but a new program's first from the events of the task that made it. */
 #pragma once
 
+#include "record/drain/policy.h"
 #include "record/drain/running.h"
 #include "source/kernel/kernel.h"
 #include "source/modules/naming.h"
@@ -20,7 +21,7 @@ struct flight_limits {
 struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
                           struct modules *modules, const source_list *sources,
                           struct kernel_feed *kernel, struct sampling *sampling,
-                          struct flight_limits last);
+                          struct flight_limits last, double budget);
 
 /* For a trace that is watched as it grows. */
 void drain_flush_often(struct drain *drain);
@@ -30,17 +31,11 @@ void drain_exec(struct drain *drain, int pid, uint32_t channel);
 /* The threads are the drain's to free. They have been recording since `cycles`. */
 void drain_attach(struct drain *drain, int pid, running_list threads, uint64_t cycles);
 
-/* A member of the watcher's own state. */
-struct drain_watcher {
-    /* On the drain's thread, after each round. */
-    void (*watch)(struct drain_watcher *self, struct tasks *tasks);
-};
-
-void drain_set_watcher(struct drain *drain, struct drain_watcher *watcher);
+/* The functions that a budget wants turned off, or NULL if all are timed. */
+struct muting_choice *drain_muting_choice(struct drain *drain);
 
 /* Has a flight recorder save what it holds. The reason is a constant. */
 void drain_save(struct drain *drain, const char *reason);
-typedef VECTOR(uint32_t) number_list;
 
 /* Ends the open calls of these functions, whose exits will not be seen. The process is held, and
  * this waits until it is done. */

@@ -134,6 +134,7 @@ static void encode_into(struct flight *flight, packed_list *blocks, stack_visito
 static void end_segment(struct flight *flight)
 {
     struct segment_of_past *current = &flight->current;
+    tasks_write_counts(flight->tasks);
     encoder_flush(&flight->tasks->nesting.encoder);
     encode_into(flight, &current->closing, cut_frames);
     current->bytes = bytes_of(&current->opening, 0) + bytes_of(&current->body, 0) +

@@ -51,6 +51,8 @@ bool libcalls_hide_entry(struct nesting *nesting, struct nested_thread *thread, 
     if (libcall == LIBCALL_NONE)
         return false;
     struct stack *stack = thread->stack;
+    bool has_traced_caller = thread->is_called_by_traced_code;
+    thread->is_called_by_traced_code = false;
     bool is_jumped_to = stack->tail_call.stack_pointer == stack_pointer &&
                         stack->tail_call.calls_before == thread->calls &&
                         (!stack->tail_call.is_inner || innermost_call_is_at(stack, stack_pointer));
@@ -59,7 +61,8 @@ bool libcalls_hide_entry(struct nesting *nesting, struct nested_thread *thread, 
     if (is_jumped_to && stack->tail_call.is_inner)
         return true;
     libcalls_end_hidden(stack, stack_pointer);
-    if (!is_jumped_to && !is_called_by_traced_code(nesting, stack, stack_pointer))
+    if (!is_jumped_to && !has_traced_caller &&
+        !is_called_by_traced_code(nesting, stack, stack_pointer))
         return true;
     if (libcall == LIBCALL_HIDDEN) {
         size_t kept = stack_frames_kept(stack, stack_pointer + 1, false);
@@ -72,6 +75,15 @@ bool libcalls_hide_entry(struct nesting *nesting, struct nested_thread *thread, 
     if (symbol)
         map_insert(&nesting->libcall_symbols, symbol);
     return false;
+}
+
+void libcalls_take_caller(struct nesting *nesting, struct nested_thread *thread, uint64_t module)
+{
+    struct modules *modules = nesting->block_logs.modules;
+    pthread_mutex_lock(&modules->lock);
+    thread->is_called_by_traced_code =
+        module < modules->all.count && modules->all.items[module]->side == SIDE_CALLER;
+    pthread_mutex_unlock(&modules->lock);
 }
 
 void libcalls_take_tail_call(struct nested_thread *thread, const struct raw_event *event)

@@ -12,6 +12,8 @@ enum libcall libcall_of(struct nesting *nesting, uint32_t number);
 /* Whether the entry of function `number` is to be left out. */
 bool libcalls_hide_entry(struct nesting *nesting, struct nested_thread *thread, uint32_t number,
                          uint64_t stack_pointer);
+/* Takes a MARK_CALLER. A caller that is counted has no frame to be known by. */
+void libcalls_take_caller(struct nesting *nesting, struct nested_thread *thread, uint64_t module);
 /* Takes a MARK_TAIL_CALL or a MARK_INNER_TAIL_CALL. */
 void libcalls_take_tail_call(struct nested_thread *thread, const struct raw_event *event);
 

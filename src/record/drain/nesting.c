@@ -23,6 +23,8 @@ void nesting_free(struct nesting *nesting)
     vector_free(&nesting->old_symbols);
     map_free(&nesting->functions);
     vector_free(&nesting->libcalls);
+    vector_free(&nesting->verdicts.by_id);
+    map_free(&nesting->block_counts);
     map_free(&nesting->libcall_symbols);
     zones_free(&nesting->zones);
     block_logs_free(&nesting->block_logs);
@@ -67,6 +69,12 @@ void thread_call(struct nesting *nesting, struct nested_thread *thread, struct s
     vector_push(&thread->stack->frames, frame);
     nesting->encoder.calls++;
     thread->calls++;
+    struct function_pace *pace = verdicts_pace_of(&nesting->verdicts, frame.symbol - EVENT_ENTER);
+    if (pace) {
+        pace->last_tick = tick;
+        thread->burst_calls += pace->standing == STANDING_COUNTED;
+        thread->paced_events += pace->standing == STANDING_OPEN ? 2 : 0;
+    }
     if (nesting->triggers)
         triggers_enter(nesting->triggers, thread->stack, tick);
 }
@@ -89,6 +97,10 @@ void thread_pop_to(struct nesting *nesting, struct nested_thread *thread, size_t
             continue;
         }
         thread_emit(nesting, thread, symbol, tick);
+        struct function_pace *pace =
+            verdicts_pace_of(&nesting->verdicts, vector_last(&stack->frames)->symbol - EVENT_ENTER);
+        if (pace)
+            verdicts_take_return(&nesting->verdicts, pace, tick);
         if (stack->timed.count)
             triggers_leave(nesting->triggers, stack, tick);
         nesting->inferred_ends += symbol == EVENT_INFERRED;
@@ -110,12 +122,15 @@ uint32_t nesting_symbol_of(struct nesting *nesting, uint32_t number)
 {
     const uint64_t *known = map_find(&nesting->functions, number);
     uint32_t id = known ? *known : nesting->functions.count;
+    if (known && verdicts_pace_of(&nesting->verdicts, id))
+        return EVENT_ENTER + id;
     if (!known && !nesting->introduce(nesting->context, number, id))
         return 0;
     *map_insert(&nesting->functions, number) = id;
     if (nesting->symbols.count <= SITE(SITE_MARK, number))
         grow_symbols(nesting, SITE(SITE_ENTER, number + 1));
-    if (nesting->triggers && triggers_introduce(nesting->triggers, number, id))
+    bool is_paced = verdicts_introduce(&nesting->verdicts, number, id);
+    if ((nesting->triggers && triggers_introduce(nesting->triggers, number, id)) || is_paced)
         return EVENT_ENTER + id;
     if (EVENT_ENTER + id <= WIDEST_SYMBOL && !libcall_of(nesting, number))
         nesting->symbols.items[SITE(SITE_ENTER, number)] = EVENT_ENTER + id + 1;
@@ -160,16 +175,19 @@ static void take_entry(struct nesting *nesting, struct nested_thread *thread,
     thread_enter(nesting, thread, symbol, event->stack, tick);
 }
 
-/* An exit that matches no frame is a jump in disguise, or ends a call that was not seen to start.
- */
+/* An exit that matches no frame is a jump in disguise, or ends a call that was counted or not seen
+ * to start. */
 static void take_exit(struct nesting *nesting, struct nested_thread *thread, uint64_t stack_pointer,
                       uint64_t tick)
 {
     struct stack *stack = thread->stack;
     libcalls_end_hidden(stack, stack_pointer);
     size_t kept = stack_frames_kept(stack, stack_pointer, false);
-    if (!kept || stack->frames.items[kept - 1].stack_pointer != stack_pointer)
+    if (!kept || stack->frames.items[kept - 1].stack_pointer != stack_pointer ||
+        stack_pointer & 1) {
+        thread->paced_events += !nesting->has_libcalls;
         return;
+    }
     if (kept < stack->frames.count)
         zones_take_return(nesting, thread, kept, tick);
     else
@@ -200,6 +218,9 @@ static bool take_mark(struct nesting *nesting, struct nested_thread *thread,
     case MARK_TAIL_CALL:
     case MARK_INNER_TAIL_CALL:
         libcalls_take_tail_call(thread, event);
+        return true;
+    case MARK_CALLER:
+        libcalls_take_caller(nesting, thread, event->stack);
         return true;
     case MARK_SWAP_RETURN:
     case MARK_SWAP_JUMP:
@@ -317,8 +338,10 @@ static size_t take_some(struct nesting *nesting, struct nested_thread *thread,
         return zones_take(nesting, thread, events, count);
     if (event_is_mark(&event, MARK_BLOB_DATA))
         return blob_take_data(nesting, thread, events, count);
-    bool may_be_plain =
-        event.site % (1 << SITE_KIND_BITS) <= SITE_EXIT && !thread->stack->ended_zone;
+    if (event.site == SITE_OF_COUNT)
+        return counts_take(nesting, thread, events, count);
+    bool may_be_plain = event.site < nesting->symbols.count && nesting->symbols.items[event.site] &&
+                        !thread->stack->ended_zone;
     size_t taken = may_be_plain ? take_plain(nesting, thread, events, count) : 0;
     return taken ? taken : take_with_care(nesting, thread, &event);
 }
@@ -354,7 +377,7 @@ void nesting_begin(struct nesting *nesting, struct nested_thread *thread,
                    const struct nested_thread *parent, uint64_t tick)
 {
     struct stack *stack = thread->stack = stack_new(&nesting->stack_ids);
-    thread->now = tick;
+    thread->now = thread->counts.since_tick = tick;
     thread_enter_lane(nesting, thread);
     if (parent)
         vector_append(&stack->hidden, parent->stack->hidden.items, parent->stack->hidden.count);

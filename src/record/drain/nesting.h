@@ -7,9 +7,11 @@
 #include "record/drain/blob.h"
 #include "record/drain/block_logs.h"
 #include "record/drain/calibration.h"
+#include "record/drain/counts.h"
 #include "record/drain/plain_run.h"
 #include "record/drain/stacks.h"
 #include "record/drain/triggers.h"
+#include "record/drain/verdicts.h"
 #include "source/modules/naming.h"
 #include "source/source.h"
 #include "source/timebase.h"
@@ -44,6 +46,9 @@ struct nesting {
     struct zone_names zones;
     struct map *stepped_ids; /* see struct modules */
     struct block_logs block_logs;
+    struct verdicts verdicts;
+    struct map block_counts; /* by counter */
+    uint64_t counted_calls;
     struct triggers *triggers; /* or NULL */
     bool wants_snapshot;       /* the program does */
     bool has_libcalls, has_brief_calls;
@@ -71,6 +76,11 @@ struct nested_thread {
     struct likeness seen; /* for the mark that comes next */
     uint64_t now;
     uint64_t calls, untimed_exits, paused_ticks;
+    struct thread_counts counts;
+    /* For the policy to take: the events that use up credit, and the calls that bursts have timed.
+     */
+    uint64_t paced_events, burst_calls;
+    bool is_called_by_traced_code; /* says a MARK_CALLER, of the entry that comes next */
     struct pending_blobs blobs;
     char *given_name; /* by the program, or NULL */
     bool is_renamed;

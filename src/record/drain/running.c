@@ -22,7 +22,7 @@ static void add_frame(struct running_thread *thread, const struct running_module
     if (!placed->is_patched || !range_contains(module->image.code_span, address))
         return;
     uint32_t function = module_function_around(module, address);
-    if (function != NO_INDEX && module->selected[function] &&
+    if (function != NO_INDEX && module->kinds[function] >= PROBE_KIND_TIMED &&
         reason_status(module->plan.functions.items[function].reason) != STATUS_REFUSED)
         vector_push(&thread->frames,
                     (struct running_frame){module->first_function + function,

@@ -50,6 +50,8 @@ static struct task *add_task(struct tasks *tasks, struct process *process, uint3
     task->channel = channel;
     task->leads_process = process->threads++ == 0 && !process->pid;
     task->thread = (struct nested_thread){.number = tasks->thread_count++, .idle = &process->idle};
+    if (channel_is_roomy(channel))
+        task->thread.counts.channel = &tasks->shared->channels[channel];
     memcpy(task->name, name, sizeof task->name - 1);
     look_at_channel(tasks, task);
     tasks_describe(tasks, task);
@@ -139,7 +141,7 @@ void tasks_take_spawn(struct tasks *tasks, struct task *parent, uint64_t value, 
     }
     const struct channel *shared_channel = &tasks->shared->channels[channel];
     if (!shared_channel->held && shared_channel->tid < 0) {
-        free_list_give(&tasks->shared->free_channels, tasks->shared->channel_links, channel);
+        channel_give_back(tasks->shared, channel);
         return;
     }
     tasks->process_count += !!(value & SPAWN_PROCESS);
@@ -172,6 +174,11 @@ static void retire(struct tasks *tasks, struct task *task, uint64_t now)
         nesting_note_lost(&tasks->nesting, &task->thread, dropped);
         tick = task->thread.now;
     }
+    process->account.counted_calls +=
+        counts_write(&tasks->nesting, &task->thread, MAX(tick, task->thread.now));
+    counts_free(&task->thread.counts, !tasks->is_closed);
+    tasks->unsettled_events += task->thread.paced_events;
+    process->account.savings -= (double)task->thread.paced_events / 2;
     kernel_merge_end(tasks, task, tick);
     nesting_end(&tasks->nesting, &task->thread, is_unwound ? EVENT_UNWOUND : EVENT_CUT,
                 process->threads == 1, tick);
@@ -192,8 +199,7 @@ static void retire(struct tasks *tasks, struct task *task, uint64_t now)
             reading_free_chunk(tasks->shared, *chunk);
         }
         if (!tasks->shared->channels[task->channel].held)
-            free_list_give(&tasks->shared->free_channels, tasks->shared->channel_links,
-                           task->channel);
+            channel_give_back(tasks->shared, task->channel);
     }
     tasks->channel_is_live[task->channel] = false;
     process->threads--;
@@ -233,6 +239,12 @@ static void retire_finished(struct tasks *tasks, uint64_t now)
     tasks->processes.count = kept;
 }
 
+void tasks_write_counts(struct tasks *tasks)
+{
+    vector_each (task, &tasks->live)
+        counts_write(&tasks->nesting, &(*task)->thread, tasks->nesting.verdicts.now);
+}
+
 void tasks_close(struct tasks *tasks)
 {
     tasks->shared->closed = tasks->is_closed = true;
@@ -246,7 +258,7 @@ uint64_t tasks_read(struct tasks *tasks)
         tasks_close(tasks);
     vector_each (process, &tasks->processes)
         (*process)->is_drained = (*process)->is_over;
-    uint64_t now = timebase_now(&tasks->nesting.timebase);
+    uint64_t now = tasks->nesting.verdicts.now = timebase_now(&tasks->nesting.timebase);
     reading_tick(tasks->shared);
     if (!tasks->nesting.is_garbled)
         take_newcomers(tasks);

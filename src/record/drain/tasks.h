@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/drain/nesting.h"
+#include "record/drain/policy.h"
 #include "record/drain/running.h"
 #include "source/samples/samples.h"
 #include "source/samples/space.h"
@@ -18,6 +19,7 @@ struct process {
     bool seemed_dead;
     uint64_t end_tick; /* 0 if it gave no sign of its end */
     int signal;
+    struct process_account account;
 };
 
 struct task {
@@ -26,7 +28,7 @@ struct task {
     uint32_t channel;
     bool leads_process, has_ended, is_described;
     uint64_t exit_tick;
-    uint64_t calls_budgeted; /* of the thread's */
+    struct thread_account account;
     int tid;
     char name[THREAD_NAME_SIZE];
     /* Its chunks that we haven't read to the end, oldest last, and how far the oldest is read. */
@@ -61,6 +63,7 @@ struct tasks {
      * ended or switched stacks. */
     size_t busy_count;
     bool has_met_special;
+    uint64_t unsettled_events; /* the `paced_events` of retired threads, for the policy to take */
     uint32_t thread_count, process_count;
     uint64_t busiest_reads, busiest_paused_ticks;
 };
@@ -79,6 +82,9 @@ void tasks_take_spawn(struct tasks *tasks, struct task *parent, uint64_t value, 
 /* Ends, as inferred, the open calls of these functions in a process. */
 void tasks_end_calls(struct tasks *tasks, int pid, const uint32_t *numbers, size_t count,
                      uint64_t tick);
+
+/* Writes what every thread has counted so far. */
+void tasks_write_counts(struct tasks *tasks);
 
 /* Lets the programs go: they record no more. */
 void tasks_close(struct tasks *tasks);

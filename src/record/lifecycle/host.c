@@ -35,8 +35,7 @@ static struct host *host_of(struct recording *recording)
 /* Threads keep their channels past a recording's end, as they may still be writing. */
 static void reclaim_channels(struct shared *shared)
 {
-    for (uint32_t number = 1; number <= MIN(shared->free_channels.never_used, CHANNEL_COUNT);
-         number++) {
+    for (uint32_t number = 0; (number = channel_after(shared, number));) {
         struct channel *channel = &shared->channels[number];
         if (!channel->pid || (!channel->ended && thread_exists(channel->pid, channel->tid)))
             continue;
@@ -45,7 +44,7 @@ static void reclaim_channels(struct shared *shared)
             chunk_give_back(shared, chunk);
         shared->large_holders -= chunk_is_large(chunk);
         channel->pid = 0;
-        free_list_give(&shared->free_channels, shared->channel_links, number);
+        channel_give_back(shared, number);
     }
     for (size_t i = 0; i < COUNT_OF(shared->newcomers); i++)
         shared->newcomers[i] = 0;

@@ -4,8 +4,8 @@
 
 #include "isa/clock.h"
 #include "record/control/untraced.h"
-#include "record/drain/counts.h"
 #include "source/modules/blocks.h"
+#include "source/modules/kinds.h"
 #include "sys/clock.h"
 #include "target/inspect.h"
 
@@ -15,18 +15,15 @@ static struct error *start_probes(struct source *source, struct trace_writer *wr
     const struct record_options *options = native->recording.options;
     struct shared *shared = native->memory.shared;
     shared->probes_blocks = filter_has_blocks(options->filter);
-    if (options->filter->only_counts)
-        counts_prepare(shared);
+    shared->logs_blocks = shared->probes_blocks && filter_needs_events(options->filter);
     shared->has_coarse_clock = options->has_coarse_clock;
     shared->is_impatient = options->pid;
     shared->coarse_cycles = cycles_now();
     struct drain *drain = native->supervisor.drain =
         drain_start(shared, writer, &native->modules, &native->recording.sources, native->kernel,
-                    native->sampling, options->last);
+                    native->sampling, options->last, options->budget);
     if (!drain)
         return error_numbered(EAGAIN, "cannot start a thread");
-    if (options->budget > 0)
-        native->budget = budget_open(options->budget, shared, drain);
     if (options->follower)
         drain_flush_often(drain);
     return NULL;
@@ -39,11 +36,8 @@ static void stop_probes(struct source *source, struct trace_end *end)
     struct record_result *result = native->recording.result;
     drain_stop(take(native->supervisor.drain), &result->events, end);
     supervisor_dismiss(&native->supervisor);
-    budget_close(take(native->budget));
     untraced_take_reports(native->memory.shared, &native->recording.notes);
     result->patching_ns = native->supervisor.patching_ns;
-    result->can_mute =
-        !filter_has_blocks(native->modules.filter) && !native->modules.filter->only_counts;
 }
 
 static void close_probes(struct source *source, struct trace_writer *writer)
@@ -73,7 +67,7 @@ void native_add_sources(struct native *native)
 
 size_t native_extra_memory(const struct native *native)
 {
-    return native->modules.filter->only_counts ? sizeof(struct counters) : 0;
+    return counter_rows_size(native->modules.counters);
 }
 
 void native_read_command(struct native *native, int tid)
@@ -99,7 +93,11 @@ void native_init(struct native *native, const struct record_options *options,
                        .sources = &native->recording.sources,
                        .cookie = unix_ns() * HASH_SPREAD + getpid()},
         .pid = options->pid};
+    /* A budget turns off only functions that it has found too hot to time. */
+    if (options->budget > 0 && options->filter->timing == TIMING_ALL)
+        options->filter->timing = TIMING_AUTO;
     modules_init(&native->modules, options->filter, options->progress, &native->recording.notes);
+    native->modules.counters = kinds_lay_out_counters(options->filter, options->pid);
     native->modules.table.mutes = options->budget > 0;
 }
 

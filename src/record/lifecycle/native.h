@@ -2,7 +2,7 @@
  * supervisor to serve the processes. */
 #pragma once
 
-#include "record/control/budget.h"
+#include "record/control/supervisor.h"
 #include "record/lifecycle/recording.h"
 
 struct native {
@@ -13,7 +13,6 @@ struct native {
     struct supervisor supervisor;
     struct kernel_feed *kernel; /* or NULL */
     struct sampling *sampling;  /* or NULL */
-    struct budget *budget;      /* or NULL */
     struct children *children;  /* NULL for libfluoro, which has none */
     char *command_line;         /* of a process that we didn't start */
     int pid;

@@ -35,9 +35,8 @@ struct record_result {
     int signal;       /* that killed the program, or 0 */
     bool is_recorded; /* so the rest is filled in */
     bool is_complete;
-    bool can_mute; /* a budget would have worked */
-    bool is_cut;   /* the file couldn't be written to its end */
-    bool is_full;  /* or has reached its limit */
+    bool is_cut;  /* the file couldn't be written to its end */
+    bool is_full; /* or has reached its limit */
     uint64_t file_size;
     uint64_t patching_ns, first_patching_ns; /* in all, and before the first instruction */
     uint64_t attach_pause_ns, detach_pause_ns;

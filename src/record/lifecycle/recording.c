@@ -40,9 +40,10 @@ static void open_writer(struct recording *recording)
                                 .command = recording->command.items,
                                 .command_words = recording->command.count,
                                 .unix_ns = unix_ns(),
-                                .clock = options->filter->only_counts ? "none"
-                                         : options->has_coarse_clock  ? "coarse"
-                                                                      : "exact"};
+                                .clock = options->filter->timing == TIMING_NONE   ? "none"
+                                         : options->filter->timing == TIMING_AUTO ? "auto"
+                                         : options->has_coarse_clock              ? "coarse"
+                                                                                  : "exact"};
     recording->writer = trace_writer_open(recording->output.fd, &start);
     trace_writer_limit(recording->writer, options->most_bytes);
     trace_writer_set_appendix(recording->writer, options->appendix);

@@ -23,8 +23,7 @@ static struct error *serve(struct native *native)
 {
     struct supervisor *supervisor = &native->supervisor;
     supervisor_serve(supervisor);
-    if (native->budget && !supervisor->execs.count)
-        budget_enforce(native->budget, supervisor);
+    supervisor_keep_budget(supervisor);
     struct error *err = NULL;
     if (native->recording.output.is_replacing || supervisor->started_channel)
         err = settle_filter(native, supervisor->started_channel && !supervisor->may_run_more);

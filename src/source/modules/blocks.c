@@ -34,19 +34,10 @@ void blocks_select(struct module *module, struct filter *filter, struct plan_opt
 struct error *blocks_number(struct modules *modules, struct module *module)
 {
     const struct plan *plan = &module->plan;
-    struct block_numbers *next = &modules->next_numbers;
-    uint64_t counters =
-        plan->totals.only_counts ? counter_of_function(plan, plan->functions.count) : 0;
-    if (plan->blocks.count >= SITE_MOST_NUMBERS - 1 - next->first_block)
+    if (plan->blocks.count >= SITE_MOST_NUMBERS - 1 - modules->block_count)
         return error_new("the trace has reached its limit of %u blocks", SITE_MOST_NUMBERS);
-    if (counters > MOST_COUNTERS - next->first_counter)
-        return error_hint(error_new("the trace has reached its limit of %u counters, of which a "
-                                    "block takes %d",
-                                    MOST_COUNTERS, COUNTERS_PER_BLOCK),
-                          "choose fewer functions with --blocks, or fewer modules with -m");
-    module->numbers = *next;
-    next->first_block += plan->blocks.count;
-    next->first_counter += counters;
+    module->first_block = modules->block_count;
+    modules->block_count += plan->blocks.count;
     return NULL;
 }
 

@@ -183,20 +183,33 @@ bool filter_wants_blocks(struct filter *filter, char *const *names, size_t count
     return wants(filter, PATTERN_BLOCKS, names, count);
 }
 
-bool filter_has_blocks(const struct filter *filter)
+bool filter_wants_timed(struct filter *filter, char *const *names, size_t count)
+{
+    return wants(filter, PATTERN_TIMED, names, count);
+}
+
+bool filter_has(const struct filter *filter, enum pattern_kind kind)
 {
     vector_each (pattern, &filter->patterns)
-        if (pattern->kind == PATTERN_BLOCKS)
+        if (pattern->kind == kind)
             return true;
     return false;
 }
 
+bool filter_needs_events(const struct filter *filter)
+{
+    return filter->timing != TIMING_NONE || filter->has_libcalls || filter->arguments.count ||
+           filter->triggers.count || filter->stepped || filter_has(filter, PATTERN_TIMED);
+}
+
+bool filter_has_blocks(const struct filter *filter)
+{
+    return filter_has(filter, PATTERN_BLOCKS);
+}
+
 bool filter_has_name_patterns(const struct filter *filter)
 {
-    vector_each (pattern, &filter->patterns)
-        if (pattern->kind == PATTERN_ONLY || pattern->kind == PATTERN_EXCEPT)
-            return true;
-    return false;
+    return filter_has(filter, PATTERN_ONLY) || filter_has(filter, PATTERN_EXCEPT);
 }
 
 bool pick_is_in(const struct pick *pick, const char *path, const char *soname, bool is_program)
@@ -207,7 +220,7 @@ bool pick_is_in(const struct pick *pick, const char *path, const char *soname, b
 static struct error *explain_pattern(const struct pattern *pattern)
 {
     bool is_module = pattern->kind == PATTERN_MODULE;
-    static const char *const options[] = {"-f", "-x", "-m", "--blocks"};
+    static const char *const options[] = {"-f", "-x", "-m", "--blocks", "--timed"};
     struct error *err = error_new("%s '%s' matches no %s", options[pattern->kind], pattern->glob,
                                   is_module ? "module" : "function");
     if (!pattern->nearest.count)

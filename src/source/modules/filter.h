@@ -12,6 +12,7 @@ enum pattern_kind {
     PATTERN_EXCEPT,
     PATTERN_MODULE,
     PATTERN_BLOCKS,
+    PATTERN_TIMED,
 };
 
 struct pattern {
@@ -46,6 +47,13 @@ enum leaf_choice {
     LEAVES_COUNTED, /* with one read of the clock */
 };
 
+/* Which calls are timed, of the functions that no option needs events from. */
+enum timing {
+    TIMING_ALL,
+    TIMING_AUTO,
+    TIMING_NONE,
+};
+
 /* Zeroed, it is the default: everything but the C and C++ runtime. The strings that it is given
  * must outlive it. */
 struct filter {
@@ -54,7 +62,9 @@ struct filter {
     struct filter *stepped; /* the functions that start stepping, or NULL */
     bool
         waits_for_hooks; /* its modules are planned, but no function is traced until it is hooked */
-    bool only_counts, has_libcalls;
+    enum timing timing;
+    bool has_libcalls;
+    bool locates; /* as in struct stub_request */
     enum leaf_choice leaves;
     VECTOR(struct argument_spec *) arguments;
     VECTOR(struct trigger) triggers;
@@ -75,10 +85,14 @@ bool filter_wants_module(struct filter *filter, const char *path, const char *so
 bool filter_wants_function(struct filter *filter, char *const *names, size_t count);
 bool filter_wants_libcall(struct filter *filter, char *const *names, size_t count);
 bool filter_wants_blocks(struct filter *filter, char *const *names, size_t count);
+bool filter_wants_timed(struct filter *filter, char *const *names, size_t count);
 
 /* Whether it is a part of the C or C++ runtime. */
 bool module_is_runtime(const char *path, const char *soname);
 bool filter_has_name_patterns(const struct filter *filter);
+bool filter_has(const struct filter *filter, enum pattern_kind kind);
+/* Whether any function may be timed. */
+bool filter_needs_events(const struct filter *filter);
 bool filter_has_blocks(const struct filter *filter);
 bool pick_is_in(const struct pick *pick, const char *path, const char *soname, bool is_program);
 

@@ -3,6 +3,7 @@
 #include "names/names.h"
 #include "source/modules/arguments.h"
 #include "source/modules/blocks.h"
+#include "source/modules/kinds.h"
 #include "source/modules/libcall_selection.h"
 #include "source/modules/namer.h"
 #include "source/modules/selection.h"
@@ -33,6 +34,7 @@ void module_free(struct module *module)
         free((char *)module->hooked.entries[i].value);
     map_free(&module->hooked);
     free(module->selected);
+    free(module->kinds);
     free(module->muted);
     free(module->brief);
     free(module->triggers);
@@ -91,13 +93,17 @@ static void add_to_table(struct modules *modules, struct module *module)
     module->patch = (struct module_patch){
         .image = &module->image,
         .plan = &module->plan,
-        .probes = {.selected = module->selected,
+        .probes = {.kinds = module->kinds,
                    .stepped = module->stepped,
                    .brief = module->brief,
                    .recipes = module->arguments ? &module->arguments->recipes : NULL,
                    .side = module->side,
                    .first_function = module->first_function,
-                   .numbers = module->numbers}};
+                   .first_block = module->first_block,
+                   .counters = modules->counters,
+                   .locates = modules->filter->locates,
+                   .tells_callers =
+                       module->side == SIDE_RUNTIME && kinds_may_count_callers(modules->filter)}};
     patch_table_add(&modules->table, &module->patch);
 }
 
@@ -135,6 +141,7 @@ struct error *modules_get(struct modules *modules, int tid, int fd, bool is_prog
     step_select(modules, module);
     arguments_select(modules, module);
     triggers_select(modules, module);
+    kinds_choose(modules, module);
     module_select_brief(module, modules->filter);
     /* It is sure to run, and a core is idle while it is patched. */
     if (is_program && module->description.traced)
@@ -148,6 +155,17 @@ struct error *modules_get(struct modules *modules, int tid, int fd, bool is_prog
     add_to_table(modules, module);
     *out = module;
     return NULL;
+}
+
+const struct module *modules_with_function(struct modules *modules, uint32_t number)
+{
+    const struct module *found = NULL;
+    pthread_mutex_lock(&modules->lock);
+    vector_each (module, &modules->all)
+        if (number - (*module)->first_function < (*module)->plan.functions.count)
+            found = *module;
+    pthread_mutex_unlock(&modules->lock);
+    return found;
 }
 
 void modules_mark_installed(struct modules *modules, struct module *module)
@@ -178,10 +196,8 @@ void modules_mark_hooked(struct modules *modules, struct module *module, uint32_
 static bool is_asked_for(const struct module *module, uint32_t function)
 {
     size_t blocks;
-    return arguments_are_shown(module, function) ||
-           (module->stepped && module->stepped[function]) ||
-           plan_blocks_of(&module->plan, function, &blocks) ||
-           (!module->libcalls && map_find(&module->hooked, function));
+    return module->kinds[function] == PROBE_KIND_TIMED ||
+           plan_blocks_of(&module->plan, function, &blocks) || map_find(&module->hooked, function);
 }
 
 bool modules_may_mute(struct modules *modules, uint32_t number)
@@ -193,6 +209,15 @@ bool modules_may_mute(struct modules *modules, uint32_t number)
             may_mute = !is_asked_for(*module, number - (*module)->first_function);
     pthread_mutex_unlock(&modules->lock);
     return may_mute;
+}
+
+bool modules_is_muted(struct modules *modules, uint32_t number)
+{
+    const struct module *module = modules_with_function(modules, number);
+    pthread_mutex_lock(&modules->lock);
+    bool is_muted = module && module->muted && module->muted[number - module->first_function];
+    pthread_mutex_unlock(&modules->lock);
+    return is_muted;
 }
 
 void modules_mark_muted(struct modules *modules, struct module *module, uint32_t function)

@@ -35,6 +35,7 @@ struct module {
     bool is_program, is_runtime;
     enum libcall_side side;             /* in --libcalls */
     bool *selected;                     /* by function */
+    uint8_t *kinds;                     /* the same: an enum probe_kind */
     bool *stepped;                      /* the same, or NULL */
     bool *brief;                        /* the same, or NULL: see struct stub_request */
     bool *muted;                        /* the same, or NULL */
@@ -43,8 +44,7 @@ struct module {
     struct module_arguments *arguments; /* or NULL */
     struct range own_code;
     struct map hooked; /* each function that ever was -> the name that it was given, or NULL */
-    uint32_t first_function;
-    struct block_numbers numbers;
+    uint32_t first_function, first_block;
     struct names *names;
     struct source_cache sources; /* used as `names` is */
     bool is_installed;           /* in some process */
@@ -78,8 +78,9 @@ struct modules {
     pthread_mutex_t lock;                /* guards the rest */
     VECTOR(struct module *) all;
     uint32_t function_count, described_count;
-    struct block_numbers next_numbers;
-    struct map stepped_ids; /* the drain's: key of a function that was stepped -> its id */
+    uint32_t block_count;
+    struct counter_layout counters; /* set before any module is */
+    struct map stepped_ids;         /* the drain's: key of a function that was stepped -> its id */
 };
 
 void modules_init(struct modules *modules, struct filter *filter, struct progress *progress,
@@ -89,6 +90,8 @@ void modules_free(struct modules *modules);
 /* The module for an open file of thread `tid`, which is planned if it is new. */
 must_check struct error *modules_get(struct modules *modules, int tid, int fd, bool is_program,
                                      struct module **module);
+/* The one that has function `number`, or NULL. For any thread. */
+const struct module *modules_with_function(struct modules *modules, uint32_t number);
 void modules_mark_installed(struct modules *modules, struct module *module);
 /* `name` is "" for the function's own. */
 void modules_mark_hooked(struct modules *modules, struct module *module, uint32_t function,
@@ -96,6 +99,7 @@ void modules_mark_hooked(struct modules *modules, struct module *module, uint32_
 
 /* False for a function that the user or the program has asked for by name. */
 bool modules_may_mute(struct modules *modules, uint32_t number);
+bool modules_is_muted(struct modules *modules, uint32_t number);
 /* Once some process has lost its probes. */
 void modules_mark_muted(struct modules *modules, struct module *module, uint32_t function);
 

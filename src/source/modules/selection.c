@@ -11,6 +11,7 @@
 #include "source/modules/arguments.h"
 #include "source/modules/blocks.h"
 #include "source/modules/indirect.h"
+#include "source/modules/kinds.h"
 #include "source/modules/libcall_selection.h"
 #include "sys/descriptor.h"
 
@@ -176,7 +177,7 @@ void module_select(struct module *module, struct filter *filter, struct progress
     module->side = libcalls_side_of(filter, module, is_wanted);
     module->is_traced = is_wanted || entries.count || module->side == SIDE_RUNTIME;
     struct plan_options options = {!module->is_traced, entries.items, entries.count, progress,
-                                   .only_counts = filter->only_counts};
+                                   .omits_exits = !filter_needs_events(filter) && !filter->locates};
     options.is_for_hooks = filter->waits_for_hooks;
     plan_cache_get(&module->image, &options, &module->plan);
 
@@ -190,6 +191,7 @@ void module_select(struct module *module, struct filter *filter, struct progress
         module->selected[i] &= !filter->waits_for_hooks &&
                                !range_contains(module->own_code, module_address_of(module, i));
     blocks_select(module, filter, options);
+    kinds_select_timed(module, filter, progress);
     vector_each (pick, &filter->picks)
         if (module_holds_pick(module, pick))
             select_pick(module, pick);
@@ -206,7 +208,7 @@ void module_select_brief(struct module *module, const struct filter *filter)
         const struct plan_function *function = &module->plan.functions.items[i];
         module->brief[i] =
             function->is_brief && function->reason == REASON_NONE &&
-            !(module->stepped && module->stepped[i]) &&
+            module->kinds[i] == PROBE_KIND_TIMED && !(module->stepped && module->stepped[i]) &&
             !(module->triggers && module->triggers[i]) &&
             !(module->arguments && module->arguments->recipes.places[i][MOMENT_ENTRY]) &&
             !(module->arguments && module->arguments->recipes.places[i][MOMENT_RETURN]);

@@ -19,9 +19,9 @@ static bool is_its_channel(const struct step_feed *feed, uint32_t number)
 
 static struct channel *find_channel(struct step_feed *feed)
 {
-    uint32_t used = MIN(feed->shared->free_channels.never_used, CHANNEL_COUNT);
-    while (used && !is_its_channel(feed, feed->channel))
-        feed->channel = used--;
+    for (uint32_t used = 0;
+         !is_its_channel(feed, feed->channel) && (used = channel_after(feed->shared, used));)
+        feed->channel = used;
     return is_its_channel(feed, feed->channel) ? &feed->shared->channels[feed->channel] : NULL;
 }
 

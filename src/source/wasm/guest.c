@@ -16,7 +16,7 @@ struct error *wasm_guest_prepare(struct wasm_guest *guest)
     struct error *err = wasm_engine_find(guest->option->engine, &guest->engine);
     if (err)
         return err;
-    struct wasm_rewrite_options options = {guest->engine.host, guest->filter->only_counts,
+    struct wasm_rewrite_options options = {guest->engine.host, guest->filter->timing == TIMING_NONE,
                                            guest->engine.stream_path,
                                            guest->engine.shows_path ? name : NULL};
     err = wasm_engine_check(&guest->engine, &guest->input.module);
@@ -84,7 +84,7 @@ static struct error *start(struct source *source, struct trace_writer *writer)
                                                              .traced = guest->rewritten.traced,
                                                              .refused = guest->rewritten.refused});
     write_thread(guest);
-    wasm_stream_init(&guest->stream, module, guest->filter->only_counts, guest->writer);
+    wasm_stream_init(&guest->stream, module, guest->filter->timing == TIMING_NONE, guest->writer);
     vector_reserve(&guest->unread, READ_BYTES);
     return NULL;
 }
@@ -125,7 +125,7 @@ static void take_notes(struct wasm_guest *guest)
                   strsignal(guest->process.signal));
     if (!guest->is_whole) {
         notes_add(guest->notes,
-                  guest->filter->only_counts
+                  guest->filter->timing == TIMING_NONE
                       ? "the guest ended before it could send its counts, or all of them"
                       : "the guest ended before it could send its last events; their number "
                         "is unknown, and they count as one");

@@ -103,10 +103,9 @@ void debugger_describe_agent(struct tracee *tracee, uint64_t agent)
     const struct agent_header *header = (const struct agent_header *)agent_bytes;
     unwind_rules_for_stubs(&entries,
                            agent + header->settings + offsetof(struct agent_settings, areas));
-    unwind_rules_add_record_routine(&entries, agent + header->record,
-                                    agent + header->record_committed);
-    unwind_rules_add_record_routine(&entries, agent + header->untimed,
-                                    agent + header->untimed_committed);
+    for (size_t i = 0; i < RESTARTABLE_COUNT; i++)
+        unwind_rules_add_record_routine(&entries, agent + header->restartables[i].start,
+                                        agent + header->restartables[i].committed);
     add_entries(tracee, &entries, true);
 }
 

@@ -1,7 +1,9 @@
 #include "target/inspect.h"
 
 #include <dirent.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "sys/descriptor.h"
 #include "target/linux/proc.h"
@@ -103,4 +105,21 @@ void process_anonymous_code_ends(int tid, address_list *ends)
     vector_each (mapping, &mappings)
         if (mapping->is_executable && !*mapping->path)
             vector_push(ends, mapping->end);
+}
+
+bool process_has_size_limits(int pid)
+{
+    struct rlimit space = {0}, files = {0};
+    prlimit(pid, RLIMIT_AS, NULL, &space);
+    prlimit(pid, RLIMIT_FSIZE, NULL, &files);
+    return space.rlim_cur != RLIM_INFINITY || files.rlim_cur != RLIM_INFINITY;
+}
+
+uint64_t process_cpu_ns(int pid)
+{
+    clockid_t clock;
+    struct timespec time;
+    if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &time))
+        return 0;
+    return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
