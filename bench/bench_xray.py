@@ -5,6 +5,7 @@ reported; the status is 1 where the trace lacks calls."""
 import json
 import os
 import shlex
+import shutil
 import sys
 from pathlib import Path
 from statistics import median
@@ -14,7 +15,7 @@ from jobs import HERE, compile_program
 from table import print_table
 
 BUILD = HERE.parent / "build"
-COMPILERS = ("clang++-14", "clang++-19")
+COMPILERS = ("clang++-14" if shutil.which("clang++-14") else "clang++-17", "clang++-19")
 MIN_SPEEDUP = 5
 ROUNDS = 5
 CALLS_A_TURN = 5

@@ -31,7 +31,15 @@ function(fluoro_pkg_config name description requires)
   file(RELATIVE_PATH includedir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
   set(includedir "\${libdir}/${includedir}")
   set(libdir "\${pcfiledir}/..")
+  configure_file(${template} elsewhere/${name}.pc @ONLY)
+  # Only under /usr does the loader find a library by itself. The prefix may come as late as this.
   set(run_path "")
-  configure_file(${template} ${name}.pc @ONLY)
-  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+  configure_file(${template} usr/${name}.pc @ONLY)
+  install(CODE [[
+    set(variant elsewhere)
+    if(CMAKE_INSTALL_PREFIX STREQUAL /usr)
+      set(variant usr)
+    endif()]])
+  install(FILES "${CMAKE_CURRENT_BINARY_DIR}/\${variant}/${name}.pc"
+    DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()

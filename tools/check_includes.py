@@ -55,7 +55,7 @@ PORTABLE_HEADERS = (
     "sched.h spawn.h sys/ioctl.h sys/mman.h sys/resource.h sys/socket.h sys/stat.h sys/statvfs.h "
     "sys/types.h sys/uio.h sys/un.h sys/utsname.h sys/wait.h termios.h unistd.h "
     # libraries
-    "curses.h dwarf.h libiberty/* lz4.h lzma.h microhttpd.h xxhash.h zlib.h zstd.h"
+    "curses.h demangle.h dwarf.h libiberty/* lz4.h lzma.h microhttpd.h xxhash.h zlib.h zstd.h"
 )
 PLATFORM_HEADERS = {
     "x86-64": "Zydis/* asm/hwcap2.h asm/perf_regs.h asm/prctl.h cet.h cpuid.h *intrin.h",

@@ -8,7 +8,11 @@
 
 /* Or else libiberty declares a basename of its own, which clashes with the C library's. */
 #define HAVE_DECL_BASENAME 1
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* where Fedora and Arch have it */
+#endif
 
 enum {
     /* Back references let a short symbol stand for gigabytes of text. */

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import shlex
+import shutil
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 from harness import FLUORO, FluoroTest
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
-VERSIONS = (14, 19)
+VERSIONS = (14 if shutil.which("clang-14") else 17, 19)
 OURS = ("shared", "static")
 
 ONLY_MARKED = ("-fxray-instrument", "-fxray-instruction-threshold=100000", "-fxray-ignore-loops")
