@@ -198,6 +198,7 @@ enum request_kind {
     REQUEST_SLEDS, /* arguments: stubs, which become 0 if it was done; address, size, is writable */
     REQUEST_WITHDRAW, /* the program is about to take the thread register */
     REQUEST_IDENTIFY, /* a new task in a PID namespace waits to be found, lest it end before that */
+    REQUEST_REMAPPED, /* code was mapped anew; arguments: its stubs, address, size */
     REQUEST_PEEK,     /* argument: an address, which becomes 0 unless READABLE_BYTES can be read */
 };
 

@@ -118,6 +118,39 @@ static void open_door(struct installation *installation, int tid, const struct m
     add_own_bytes(installation, &installation->expected, move);
 }
 
+static bool is_as_in_file(const struct installation *installation, int tid, struct range range)
+{
+    const struct image *image = installation->patch->image;
+    uint8_t bytes[PAGE_BYTES];
+    vector_each (segment, &image->segments) {
+        uint64_t start = segment->address + installation->bias;
+        uint64_t end = segment->executable ? MIN(range.end, start + segment->file_size) : 0;
+        for (uint64_t at = MAX(range.start, start); at < end; at += sizeof bytes) {
+            size_t size = MIN(sizeof bytes, end - at);
+            if (!process_read(tid, at, bytes, size) ||
+                memcmp(bytes, image_at(image, at - installation->bias).at, size) != 0)
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Code that was filled from the file gets its doors again. A copy of the old must have them. */
+static void renew_door(struct installation *installation, const struct move *move)
+{
+    struct range spans[DOOR_MOST_SPANS];
+    uint64_t code = installation_code(installation);
+    bool is_remapped = false;
+    for (size_t i = door_spans(move, spans); i--;)
+        is_remapped |= code + spans[i].start < installation->remapped.end &&
+                       code + spans[i].end > installation->remapped.start;
+    if (!is_remapped || may_be_the_programs(installation, move))
+        return;
+    add_door(installation,
+             installation->has_lost_doors ? &installation->doors : &installation->expected, move);
+    installation->opening[move->group] |= installation->has_lost_doors;
+}
+
 static void change_group(struct installation *installation, const struct patch_table *table,
                          int tid, uint32_t group)
 {
@@ -132,6 +165,8 @@ static void change_group(struct installation *installation, const struct patch_t
             close_door(installation, tid, move);
         else if (is_open && (!was_open || installation_moves(installation)))
             open_door(installation, tid, move, was_open);
+        else if (is_open && installation->remapped.end)
+            renew_door(installation, move);
         else if (is_sled && installation->takes_sleds_back)
             sled_take_back(installation, tid, move);
         else if (is_sled && range_contains(installation->lent,
@@ -154,7 +189,10 @@ void changes_find(struct installation *installation, const struct patch_table *t
         is_touched[plan->functions.items[i].group] = true;
     }
     bool touches_all = installation_moves(installation) || installation->is_withdrawn ||
-                       installation->takes_sleds_back || installation->lent.end;
+                       installation->takes_sleds_back || installation->lent.end ||
+                       installation->remapped.end;
+    installation->has_lost_doors =
+        installation->remapped.end && is_as_in_file(installation, tid, installation->remapped);
     installation->opening = allocate(plan->totals.groups, sizeof *installation->opening);
     for (uint32_t group = 0; group < plan->totals.groups && !installation->is_whole; group++)
         if (touches_all || is_touched[group])

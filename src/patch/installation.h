@@ -15,14 +15,16 @@ struct installation {
     struct error *error; /* after which it is passed over, and stays as it was */
 
     /* The part of the table that is one process's own. A fork takes it along. */
-    uint8_t *wants;    /* by function: an enum function_state */
-    struct range lent; /* sleds that the program is about to patch; see sleds.h */
+    uint8_t *wants;        /* by function: an enum function_state */
+    struct range lent;     /* sleds that the program is about to patch; see sleds.h */
+    struct range remapped; /* code that the program has just mapped anew */
     bool takes_sleds_back;
     bool reports_start; /* the program's entry point has a probe */
     bool is_withdrawn;  /* it is to have its own code back, for good */
 
     /* What is found there. */
     bool is_fresh;        /* it has just been mapped, so no thread runs it */
+    bool has_lost_doors;  /* what was remapped holds the file's bytes */
     bool has_lost_sleds;  /* some are in a state that we don't know */
     struct stub_area old; /* that its doors lead to, if it has a `code_end` */
     size_t old_index;

@@ -123,6 +123,19 @@ struct error *resident_wrap_handlers(struct tracee *thread, uint64_t agent)
     return change_handlers(thread, agent, wrap);
 }
 
+/* To discard a copy would leave zeroes. */
+static struct error *bring_back_file(struct tracee *thread, const struct code_mapping *mapping)
+{
+    size_t size = mapping->end - mapping->start;
+    if (!mapping->is_copy)
+        return held_discard(thread, mapping->start, size);
+    auto_close int fd = process_open_mapping(tracee_id(thread), mapping);
+    auto_free uint8_t *bytes = allocate(size, 1);
+    ssize_t got = pread(fd, bytes, size, (off_t)mapping->file_offset);
+    return got < 0 ? error_from_errno("cannot read %s", mapping->path)
+                   : tracee_write(thread, mapping->start, bytes, got);
+}
+
 /* For patches whose plan we don't have: those of a recorder that was killed. */
 static struct error *discard_edits(const tracee_list *threads, const struct stub_area *area)
 {
@@ -142,7 +155,7 @@ static struct error *discard_edits(const tracee_list *threads, const struct stub
     process_code_mappings(tracee_id(first), &mappings);
     vector_each (mapping, &mappings)
         if (!err && mapping->start < area->code_end && mapping->end > area->code_start)
-            err = held_discard(first, mapping->start, mapping->end - mapping->start);
+            err = bring_back_file(first, mapping);
     code_mappings_free(&mappings);
     return err;
 }

@@ -49,9 +49,9 @@ static void lay_out(struct installation *installation, size_t code_size, size_t 
 /* A probe that is muted is jumped over, wherever the stubs are. */
 static bool only_mutes(const struct installation *installation)
 {
-    bool is_so = !installation_moves(installation) &&
-                 !(installation->area.shape & AREA_HAS_HOOKS) &&
-                 !installation->old.has_lent_sleds && !installation->lent.end;
+    bool is_so =
+        !installation_moves(installation) && !(installation->area.shape & AREA_HAS_HOOKS) &&
+        !installation->old.has_lent_sleds && !installation->lent.end && !installation->remapped.end;
     for (size_t i = 0; is_so && i < function_count(installation); i++)
         is_so =
             installation->wants[i] == installation->has[i] || installation->wants[i] == STATE_MUTED;
@@ -149,7 +149,7 @@ struct error *area_choose(const struct transaction *transaction, struct installa
         installation->index = installation->old_index;
         memcpy(installation->has, installation->had, count);
         *is_needed = installation->is_withdrawn || installation->takes_sleds_back ||
-                     installation->lent.end ||
+                     installation->lent.end || installation->remapped.end ||
                      memcmp(installation->wants, installation->has, count) != 0;
         return NULL;
     }

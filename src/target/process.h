@@ -21,11 +21,13 @@ struct startup {
 
 must_check struct error *process_startup(int pid, struct startup *startup);
 
-/* Code that is mapped from a file. */
+/* Code that is mapped from a file, or a copy that the program has put in its place, as for huge
+ * pages. */
 struct code_mapping {
     uint64_t start, end, file_offset;
     char *path;
-    bool is_program;
+    bool is_program, is_copy;
+    uint64_t file_start, file_end; /* a mapping of the file itself */
 };
 
 typedef VECTOR(struct code_mapping) code_mapping_list;

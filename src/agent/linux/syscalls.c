@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "agent/linux/confined.h"
+#include "agent/linux/remapping.h"
 #include "agent/linux/signals.h"
 #include "agent/linux/tasks.h"
 #include "agent/linux/untraced.h"
@@ -49,10 +50,41 @@ static bool is_in_loader(uint64_t address)
            area->code_start == agent_settings.areas->code_start;
 }
 
+/* Only the loader is done with the code that it unmaps. Others may bring a copy of it back. */
+static void on_munmap(const struct syscall_frame *frame)
+{
+    uint64_t start = frame->arguments[0], size = frame->arguments[1];
+    if (!touches_code(start, size) || is_in_loader(frame->after))
+        forget_unmapped(start, size);
+    else
+        note_vacant(start, size);
+}
+
+static void on_mmap_over_code(struct syscall_frame *frame)
+{
+    uint64_t start = frame->arguments[0], size = frame->arguments[1];
+    uint64_t protection = frame->arguments[2], flags = frame->arguments[3];
+    if (!perform(frame) || (uint64_t)frame->number != start)
+        return;
+    if (protection & PROT_EXEC && !(protection & PROT_WRITE) && !(flags & MAP_ANONYMOUS))
+        after_remapping(start, size);
+    else
+        note_vacant(start, size);
+}
+
+static void on_mremap(struct syscall_frame *frame)
+{
+    uint64_t size = frame->arguments[2], start = frame->arguments[4];
+    if (frame->arguments[3] & MREMAP_FIXED && touches_code(start, size) && perform(frame))
+        after_remapping(start, size);
+}
+
 /* A library is patched as soon as its code is mapped, before even its IFUNC resolvers run. */
 static void on_mmap(struct syscall_frame *frame)
 {
     uint64_t protection = frame->arguments[2], flags = frame->arguments[3];
+    if (touches_code(frame->arguments[0], frame->arguments[1]) && !is_in_loader(frame->after))
+        return on_mmap_over_code(frame);
     if (!(protection & PROT_EXEC) || (flags & (MAP_ANONYMOUS | MAP_SHARED)))
         return;
     if (!is_in_loader(frame->after)) {
@@ -62,6 +94,11 @@ static void on_mmap(struct syscall_frame *frame)
     }
     if (!perform(frame))
         return;
+    if (is_vacant(frame->number, frame->arguments[1])) {
+        uint64_t start, size;
+        take_vacant(&start, &size);
+        forget_unmapped(start, size);
+    }
     const uint64_t mapping[4] = {frame->number, frame->arguments[1], frame->arguments[4],
                                  frame->arguments[5]};
     if (!request(REQUEST_LOAD, mapping) && agent_settings.is_recording)
@@ -214,11 +251,17 @@ void agent_on_syscall(struct syscall_frame *frame)
         on_mmap(frame);
         break;
     case SYS_munmap:
-        forget_unmapped(arguments[0], arguments[1]);
+        on_munmap(frame);
+        break;
+    case SYS_mremap:
+        on_mremap(frame);
         break;
     case SYS_mprotect:
     case SYS_pkey_mprotect:
-        before_mprotect(arguments[0], arguments[1], arguments[2]);
+        if (!is_vacant(arguments[0], arguments[1]))
+            before_mprotect(arguments[0], arguments[1], arguments[2]);
+        else if ((arguments[2] & (PROT_EXEC | PROT_WRITE)) == PROT_EXEC && perform(frame))
+            after_remapping(arguments[0], arguments[1]);
         break;
     case SYS_madvise:
         if ((int)arguments[2] == MADV_DONTNEED)

@@ -17,6 +17,7 @@ bool syscall_is_watched(int64_t number)
     case SYS_rt_sigaction:
     case SYS_rt_sigreturn:
     case SYS_mmap:
+    case SYS_mremap:
     case SYS_munmap:
     case SYS_mprotect:
     case SYS_pkey_mprotect:

@@ -301,6 +301,28 @@ static void serve_restore(struct supervisor *supervisor, int tid, uint64_t agent
                            "the rest of %s", module->path);
 }
 
+static void serve_remapped(struct supervisor *supervisor, int tid, uint64_t agent,
+                           const uint64_t arguments[4])
+{
+    struct tracee *tracee = NULL;
+    struct transaction transaction;
+    struct installation *installation = NULL;
+    auto_error struct error *err =
+        open_on_stubs(supervisor, &transaction, tid, agent, arguments[0], &installation);
+    if (installation) {
+        installation->remapped = (struct range){arguments[1], arguments[1] + arguments[2]};
+        err = tracee_stop(tid, &tracee);
+        err = err ? err : transaction_apply(&transaction, tracee);
+    }
+    if (installation && err && !process_is_dying(tid))
+        notes_add_untraced(supervisor->modules->notes,
+                           error_new("the program mapped other code over it: %s", err->message),
+                           "a part of %s",
+                           supervisor->modules->all.items[installation->patch->number]->path);
+    transaction_close(&transaction);
+    tracee_release(tracee);
+}
+
 static bool serve_lock(int tid, const uint64_t arguments[4])
 {
     struct tracee *tracee = NULL;
@@ -385,7 +407,7 @@ static void serve(struct supervisor *supervisor, uint32_t channel)
     if (kind != REQUEST_STEP)
         stepping_pause(&supervisor->stepping, tid,
                        kind == REQUEST_RESTORE || kind == REQUEST_SLEDS ||
-                           kind == REQUEST_WITHDRAW);
+                           kind == REQUEST_WITHDRAW || kind == REQUEST_REMAPPED);
     if (kind == REQUEST_NO_EXEC) {
         tracee_unwatch(tid);
         supervisor_forget_exec(supervisor, tid);
@@ -398,6 +420,8 @@ static void serve(struct supervisor *supervisor, uint32_t channel)
         supervisor->patching_ns += monotonic_ns() - start_ns;
     } else if (kind == REQUEST_RESTORE) {
         serve_restore(supervisor, tid, settings - agent_header()->settings, arguments);
+    } else if (kind == REQUEST_REMAPPED) {
+        serve_remapped(supervisor, tid, settings - agent_header()->settings, arguments);
     } else if (kind == REQUEST_PEEK) {
         shared->requests[channel].arguments[0] =
             process_read(tid, arguments[0], (char[READABLE_BYTES]){0}, READABLE_BYTES);

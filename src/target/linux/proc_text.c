@@ -13,6 +13,7 @@ void parse_mappings(char *maps, mapping_list *mappings)
         mapping.end = strtoull(line + 1, &line, 16);
         if (strlen(line) < strlen(" rwxp "))
             continue;
+        mapping.is_readable = line[strlen(" ")] == 'r';
         mapping.is_executable = line[strlen(" rw")] == 'x';
         mapping.file_offset = strtoull(line + strlen(" rwxp"), &line, 16);
         char *inode = *line ? strchr(line + 1, ' ') : NULL;

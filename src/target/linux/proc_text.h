@@ -10,7 +10,7 @@ struct mapping {
     uint64_t start, end;
     const char *path;
     uint64_t file_offset, inode;
-    bool is_executable;
+    bool is_readable, is_executable;
 };
 
 typedef VECTOR(struct mapping) mapping_list;

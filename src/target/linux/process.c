@@ -32,35 +32,13 @@ static int open_mapped_at(int pid, uint64_t address)
     return -1;
 }
 
-void process_code_mappings(int tid, code_mapping_list *out)
-{
-    auto_vector mapping_list mappings = {0};
-    auto_free char *text = proc_mappings(tid, &mappings);
-    auto_close int program_fd = proc_open(tid, "exe", O_PATH);
-    auto_free char *program = descriptor_path(program_fd);
-    vector_each (mapping, &mappings) {
-        if (!mapping->is_executable || mapping->path[0] != '/')
-            continue;
-        auto_free char *path = path_without_deleted(mapping->path);
-        vector_push(out,
-                    (struct code_mapping){mapping->start, mapping->end, mapping->file_offset,
-                                          string_copy(mapping->path), strcmp(path, program) == 0});
-    }
-}
-
-void code_mappings_free(code_mapping_list *mappings)
-{
-    vector_each (mapping, mappings)
-        free(mapping->path);
-    vector_free(mappings);
-}
-
 int process_open_mapping(int tid, const struct code_mapping *mapping)
 {
     if (mapping->is_program)
         return proc_open(tid, "exe", O_RDONLY);
     /* This needs a privilege, but reaches a file that was deleted or replaced. */
-    auto_free char *name = string_format("map_files/%lx-%lx", mapping->start, mapping->end);
+    auto_free char *name =
+        string_format("map_files/%lx-%lx", mapping->file_start, mapping->file_end);
     int fd = proc_open(tid, name, O_RDONLY);
     return fd >= 0 ? fd : open_as_seen_by(tid, mapping->path);
 }

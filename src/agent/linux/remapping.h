@@ -1,0 +1,21 @@
+/* A program may map new memory over its code, as to move that to huge pages. It fills the memory
+ * from the old code, which has our probes, or from the file, which has none. */
+#pragma once
+
+#include "agent/core/agent.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Whether any module with probes has code there. */
+bool touches_code(uint64_t start, uint64_t size);
+
+/* The program has unmapped the range, or has mapped memory there that it has yet to fill. */
+void note_vacant(uint64_t start, uint64_t size);
+bool is_vacant(uint64_t start, uint64_t size);
+/* Gives that range, which is no longer taken for vacant. */
+void take_vacant(uint64_t *start, uint64_t *size);
+
+/* The range has new memory, or has been made executable while it was vacant. */
+void after_remapping(uint64_t start, uint64_t size);
+
+#pragma GCC visibility pop
