@@ -10,6 +10,7 @@
 #define CLOCK_SPOT_SIZE 15
 
 struct clock_spot {
+    uint32_t restart; /* where a thread that is inside it can start again */
     uint32_t at, exact, coarse;
 };
 
@@ -42,7 +43,7 @@ struct agent_header {
     uint32_t ignore_syscall;        /* the same for system-call probes */
     uint32_t join;                  /* a standalone_join */
     uint32_t thunks, handlers;      /* see handlers.h; the second is their table */
-    struct clock_spot clock_spots[2];
+    struct clock_spot clock_spots[3];
     uint32_t settings; /* struct agent_settings, at the start of the data */
     uint32_t end;
 };
@@ -98,6 +99,7 @@ struct agent_options {
     bool has_loader; /* whose stubs are the first area */
     bool is_standalone;
     bool has_coarse_clock;
+    bool lacks_counter; /* some thread may not read the cycle counter, so none does */
     bool is_left; /* by its recorder: the code and the signal handlers are the program's again */
 };
 

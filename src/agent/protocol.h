@@ -199,6 +199,7 @@ enum request_kind {
     REQUEST_WITHDRAW, /* the program is about to take the thread register */
     REQUEST_IDENTIFY, /* a new task in a PID namespace waits to be found, lest it end before that */
     REQUEST_REMAPPED, /* code was mapped anew; arguments: its stubs, address, size */
+    REQUEST_COARSE,   /* the program is about to give up the cycle counter */
     REQUEST_PEEK,     /* argument: an address, which becomes 0 unless READABLE_BYTES can be read */
 };
 
@@ -232,7 +233,6 @@ enum untraced_cause {
     /* Its process records no more. */
     UNTRACED_THREAD_REGISTER,
     UNTRACED_CLOCK,
-    UNTRACED_STRICT_SECCOMP,
     UNTRACED_HANDLERS,
     UNTRACED_CAUSE_COUNT,
 };
@@ -266,6 +266,7 @@ struct shared {
     _Atomic uint64_t
         coarse_cycles; /* `--clock coarse`: the counter, as the recorder last read it */
     bool has_coarse_clock;
+    _Atomic bool some_lack_counter; /* processes, which have that clock too */
     bool is_impatient; /* threads drop events rather than wait for a recorder that stands still */
     _Alignas(64) _Atomic uint8_t verdicts[MOST_VERDICTS]; /* by function; see counters.h */
     _Alignas(64) _Atomic uint32_t hungry; /* a thread waits for a chunk or a channel */

@@ -2,6 +2,7 @@
 
 #include "agent/blocks.h"
 #include "agent/counters.h"
+#include "isa/clock.h"
 #include "target/confinement.h"
 #include "target/debugger.h"
 
@@ -21,6 +22,16 @@ struct error *install_set_recording(struct tracee *tracee, uint64_t agent, bool 
         &value, sizeof value);
 }
 
+static struct error *write_coarse_clock(struct tracee *tracee, uint64_t agent)
+{
+    const struct agent_header *header = agent_header();
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < COUNT_OF(header->clock_spots); i++)
+        err = tracee_write(tracee, agent + header->clock_spots[i].at,
+                           agent_bytes + header->clock_spots[i].coarse, CLOCK_SPOT_SIZE);
+    return err;
+}
+
 struct error *install_agent_code(struct tracee *tracee, bool has_coarse_clock, uint64_t *agent)
 {
     const struct agent_header *header = agent_header();
@@ -31,10 +42,30 @@ struct error *install_agent_code(struct tracee *tracee, bool has_coarse_clock, u
                              PROTECT_DATA);
     if (!err)
         err = tracee_write(tracee, *agent, agent_bytes, agent_bytes_end - agent_bytes);
-    for (size_t i = 0; !err && has_coarse_clock && i < COUNT_OF(header->clock_spots); i++)
-        err = tracee_write(tracee, *agent + header->clock_spots[i].at,
-                           agent_bytes + header->clock_spots[i].coarse, CLOCK_SPOT_SIZE);
-    return err;
+    return err || !has_coarse_clock ? err : write_coarse_clock(tracee, *agent);
+}
+
+struct error *install_without_counter(const tracee_list *threads, struct shared *shared,
+                                      uint64_t agent)
+{
+    const struct agent_header *header = agent_header();
+    struct error *err = NULL;
+    vector_each (thread, threads) {
+        for (size_t i = 0; !err && i < COUNT_OF(header->clock_spots); i++) {
+            if (tracee_pc(*thread) - (agent + header->clock_spots[i].at) >= CLOCK_SPOT_SIZE)
+                continue;
+            tracee_set_pc(*thread, agent + header->clock_spots[i].restart);
+            err = tracee_commit_edits(*thread);
+        }
+    }
+    shared->coarse_cycles = cycles_now();
+    shared->some_lack_counter = true;
+    struct agent_options options;
+    uint64_t options_at = agent + header->settings + offsetof(struct agent_settings, options);
+    err = err ? err : tracee_read(threads->items[0], options_at, &options, sizeof options);
+    err = err ? err : write_coarse_clock(threads->items[0], agent);
+    options.has_coarse_clock = options.lacks_counter = true;
+    return err ? err : install_options(threads->items[0], agent, &options);
 }
 
 struct error *install_options(struct tracee *tracee, uint64_t agent,

@@ -19,6 +19,9 @@ must_check struct error *install_agent(struct tracee *tracee, const struct share
 
 must_check struct error *install_agent_code(struct tracee *tracee, bool has_coarse_clock,
                                             uint64_t *agent);
+/* Gives the agent the coarse clock, for good. All threads are held. */
+must_check struct error *install_without_counter(const tracee_list *threads, struct shared *shared,
+                                                 uint64_t agent);
 must_check struct error *install_options(struct tracee *tracee, uint64_t agent,
                                          const struct agent_options *options);
 /* `shared_at` is the shared memory's address in the process. */

@@ -1,5 +1,6 @@
 """Programs under seccomp filters, which kill them for any call of ours that they forbid."""
 
+import subprocess
 import unittest
 from pathlib import Path
 
@@ -100,6 +101,39 @@ class Attached(SeccompTest):
         pid = self.start(through=("./confine", f"deny:{GETPPID}", "--"))
         self.assert_explains(self.record("-p", str(pid), status=OWN_FAILURE), "--trust-seccomp")
         self.trace_all(pid, "--trust-seccomp")
+
+
+class WithoutCounter(AttachTest):
+    def setUp(self):
+        super().setUp()
+        self.execute("gcc", "-O2", HERE / "counterless.c", "-o", "prog")
+
+    def test_counts_are_exact_with_each_clock_and_times_are_marked(self):
+        self.become_ordinary_user()
+        for clock in "exact", "none", "coarse":
+            done = self.record("--clock", clock, "./prog", "strict", stdin="\n")
+            self.assertEqual("gave up the cycle counter" in done.stderr, clock != "coarse")
+            self.assertEqual(self.query("info")["untraced"], [])
+            self.assert_calls({"leaf": 1})
+
+    def test_a_process_that_may_not_be_changed_runs_on_and_is_named(self):
+        self.become_ordinary_user()
+        done = self.record("./prog", "strict", "private", stdin="\n")
+        self.assertEqual(done.stdout, "1\n")
+        self.assertRegex(done.stderr, "prog ran untraced: it gave up the cycle counter")
+        self.record("--clock", "coarse", "./prog", "strict", "private", stdin="\n")
+        self.assert_calls({"leaf": 1})
+
+    def test_attaching(self):
+        self.require(machine.attaching, machine.reading_filters)
+        for words in (), ("strict",):
+            self.busy = self.spawn("./prog", *words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            self.tell("")
+            for _ in range(2):
+                with self.attached(self.busy.pid):
+                    self.tell("")
+                self.assert_calls({"leaf": 1})
+            self.assertEqual(self.tell(""), 4)
 
 
 if __name__ == "__main__":

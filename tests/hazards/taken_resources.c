@@ -1,16 +1,12 @@
-// The program takes away what probes rely on: the GS register, or the cycle counter (also through
-// strict seccomp), in one thread or in all. It must run on, recorded or not.
+// The program takes away what probes rely on: the GS register. It must run on, recorded or not.
 // build: gcc -O2 -pthread -DTAKE='syscall(SYS_arch_prctl, ARCH_SET_GS, area)' {src} -o {out}
 // build: gcc -O2 -pthread -DTAKE='syscall(SYS_arch_prctl, ARCH_SET_GS, 0)' -static {src} -o {out}
 // build: gcc -O2 -pthread -DTAKE='({ asm volatile("wrgsbase %0" :: "r"(area)); 0; })' {src} -o {out}
-// build: gcc -O2 -pthread -DTAKE='prctl(PR_SET_TSC, PR_TSC_SIGSEGV)' {src} -o {out}
-// build: gcc -O2 -pthread -DSTRICT -DTAKE='prctl(PR_SET_SECCOMP, 1)' {src} -o {out}
 #define _GNU_SOURCE
 #include <asm/prctl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #define KEEP __attribute__((noipa))
@@ -42,12 +38,10 @@ int main(void)
     syscall(SYS_arch_prctl, ARCH_GET_GS, &gs);
     void *x = work(NULL);
     long result = TAKE;
-#ifndef STRICT
     pthread_t thread;
     pthread_create(&thread, NULL, work, x);
     pthread_join(thread, &x);
     raise(SIGUSR1);
-#endif
     x = work(x);
     int length =
         sprintf(line, "%ld %ld %p %ld %ld %ld\n", gs, result, x, signals, area[0], area[3]);

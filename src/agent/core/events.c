@@ -52,6 +52,8 @@ void mark_stack(enum mark kind, uint64_t stack_pointer)
 
 void sample_cost(void)
 {
+    if (agent_settings.options.lacks_counter)
+        return;
     uint64_t paused_at = read_cycles();
     for (int i = 0; i < COST_WARMING_EVENTS; i++)
         mark(MARK_FILLER, 0);

@@ -37,8 +37,9 @@ label agent_header
         .long agent_join - agent_header
         .long agent_handler_thunks - agent_header
         .long agent_handlers - agent_header
-        .irp name, agent_record, agent_mark
-        .long \name\()_write - agent_header, \name\()_exact - agent_header, \name\()_coarse - agent_header
+        .irp name, agent_record, agent_mark, agent_call
+        .long \name\()_event - agent_header, \name\()_write - agent_header
+        .long \name\()_exact - agent_header, \name\()_coarse - agent_header
         .endr
         .long agent_settings - agent_header
         .long agent_end - agent_header
@@ -178,6 +179,7 @@ label \name\()_coarse
 
         clocks agent_record, rsp
         clocks agent_mark, rdi
+        clocks agent_call, rsp
 
 /* The same in a standalone, which sees no signal. There the kernel starts the routine again: it is a
  * restartable sequence. Whatever is rare goes to C, with the value, the site and the data. */

@@ -187,12 +187,22 @@ static void on_exec(struct syscall_frame *frame)
         request(REQUEST_NO_EXEC, file);
 }
 
-/* Strict mode forbids reading the clock too. */
+/* A probe that read the counter then would kill the program. */
+static void before_counter_goes(void)
+{
+    if (!agent_settings.options.has_coarse_clock)
+        request(REQUEST_COARSE, (const uint64_t[4]){0});
+    if (!agent_settings.options.has_coarse_clock)
+        withdraw(UNTRACED_CLOCK);
+    agent_settings.options.lacks_counter = true;
+}
+
+/* Strict mode forbids the counter too. It is refused to a thread that has a filter. */
 static void on_seccomp(struct syscall_frame *frame, bool is_strict, uint64_t flags)
 {
+    if (is_strict && !flags && kernel_call(SYS_prctl, PR_GET_SECCOMP) == SECCOMP_MODE_DISABLED)
+        before_counter_goes();
     finish(frame, confine_on_behalf(frame, is_strict, flags));
-    if (is_strict && !frame->number)
-        withdraw(UNTRACED_STRICT_SECCOMP);
 }
 
 static void on_prctl(struct syscall_frame *frame)
@@ -203,7 +213,7 @@ static void on_prctl(struct syscall_frame *frame)
     else if (option == PR_SET_NAME && perform(frame))
         note_own_name();
     else if (option == PR_SET_TSC && frame->arguments[1] == PR_TSC_SIGSEGV)
-        withdraw(UNTRACED_CLOCK);
+        before_counter_goes();
     else if (option == SERVICES_PRCTL && is_readable(frame->arguments[1])) {
         services_fill((struct services *)frame->arguments[1]);
         finish(frame, 0);

@@ -17,6 +17,16 @@
 /* So that a recorder that was frozen along with us has a whole nap to show up in. */
 #define LEAST_LOOKS 3
 
+/* Roughly, for a process that has no clock but the recorder's. */
+#define CYCLES_PER_NS 3
+#define CYCLES_PER_SPIN 50
+static _Atomic uint64_t napped_cycles;
+
+static uint64_t waiting_clock(void)
+{
+    return agent_settings.options.lacks_counter ? napped_cycles : read_cycles();
+}
+
 bool recorder_is_stalled(struct patience *patience)
 {
     struct shared *shared = shared_memory();
@@ -24,8 +34,8 @@ bool recorder_is_stalled(struct patience *patience)
     if (!shared->is_impatient || shared->stalled_beat == ~beat)
         return shared->is_impatient;
     if (!patience->looks || patience->beat != beat)
-        *patience = (struct patience){.since = read_cycles(), .beat = beat};
-    if (++patience->looks < LEAST_LOOKS || read_cycles() - patience->since < PATIENCE_CYCLES)
+        *patience = (struct patience){.since = waiting_clock(), .beat = beat};
+    if (++patience->looks < LEAST_LOOKS || waiting_clock() - patience->since < PATIENCE_CYCLES)
         return false;
     shared->stalled_beat = ~beat;
     return true;
@@ -49,8 +59,12 @@ void nap(_Atomic uint32_t *word, uint32_t value, long most_ns)
     struct timespec limit = {.tv_nsec = most_ns};
     struct channel *channel = current_channel();
     channel->napped_at = ~channel->position;
-    if (kernel_call(SYS_futex, (uint64_t)word, FUTEX_WAIT, value, (uint64_t)&limit) != -EPERM)
+    long result = kernel_call(SYS_futex, (uint64_t)word, FUTEX_WAIT, value, (uint64_t)&limit);
+    if (result == -ETIMEDOUT)
+        napped_cycles += most_ns * CYCLES_PER_NS;
+    if (result != -EPERM)
         return;
+    napped_cycles += (uint64_t)SPINS_PER_NAP * CYCLES_PER_SPIN;
     kernel_call(SYS_sched_yield, 0);
     for (unsigned spins = 0; spins < SPINS_PER_NAP && *word == value; spins++)
         relax();

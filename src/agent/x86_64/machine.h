@@ -34,7 +34,8 @@ static inline uint64_t thread_pointer(void)
 
 static inline uint64_t read_cycles(void)
 {
-    return __builtin_ia32_rdtsc();
+    return agent_settings.options.lacks_counter ? shared_memory()->coarse_cycles
+                                                : __builtin_ia32_rdtsc();
 }
 
 static inline void relax(void)

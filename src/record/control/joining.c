@@ -2,6 +2,7 @@
 
 #include "isa/clock.h"
 #include "source/modules/selection.h"
+#include "target/confinement.h"
 
 /* A thread that is seen in an earlier recorder's agent leaves it as soon as it gets a processor.
  */
@@ -251,6 +252,8 @@ static struct error *patch_all(void *context, const tracee_list *threads)
         return err;
     transaction_check(&joining->transaction, first);
     err = leave_out_failures(joining);
+    if (!err && !threads_have_counter(threads))
+        err = supervisor_spare_counter(joining->supervisor, threads, joining->ours.agent);
     err = err ? err : resident_wrap_handlers(first, joining->ours.agent);
     for (size_t i = 0; !err && i < threads->count; i++) {
         uint32_t channel = channel_take(shared);

@@ -51,6 +51,21 @@ void supervisor_note_installed(struct supervisor *supervisor, struct module *mod
                   module->path);
 }
 
+struct error *supervisor_spare_counter(struct supervisor *supervisor, const tracee_list *threads,
+                                       uint64_t agent)
+{
+    struct shared *shared = supervisor->memory->shared;
+    char name[THREAD_NAME_SIZE] = "";
+    process_thread_name(tracee_id(threads->items[0]), name);
+    struct error *err = install_without_counter(threads, shared, agent);
+    if (!err && !shared->has_coarse_clock)
+        notes_add(supervisor->modules->notes,
+                  "%s gave up the cycle counter: its counts are exact, but its times from then on "
+                  "are estimates, as with --clock coarse",
+                  name);
+    return err;
+}
+
 static struct error *install(struct supervisor *supervisor, struct tracee *tracee, uint64_t agent,
                              struct module *module, uint64_t bias, bool reports_start)
 {
@@ -83,6 +98,9 @@ static struct error *patch_program(struct supervisor *supervisor, struct tracee 
     uint64_t agent;
     err =
         install_agent(tracee, supervisor->memory, channel, supervisor->cookie, has_loader, &agent);
+    const tracee_list only = {&tracee, 1, 1};
+    if (!err && supervisor->memory->shared->some_lack_counter && !threads_have_counter(&only))
+        err = supervisor_spare_counter(supervisor, &only, agent);
     if (err)
         return err;
     process_thread_name(tracee_id(tracee), supervisor->memory->shared->channels[channel].name);
@@ -342,6 +360,16 @@ static void serve_withdraw(struct supervisor *supervisor, int tid, uint64_t agen
     tracee_release(tracee);
 }
 
+/* The agent looks whether it was done. */
+static void serve_coarse(struct supervisor *supervisor, int tid, uint64_t agent)
+{
+    tracee_list threads = {0};
+    auto_error struct error *err = held_stop(tid, SIZE_MAX, &threads);
+    if (!err)
+        err = supervisor_spare_counter(supervisor, &threads, agent);
+    held_release(&threads);
+}
+
 static void serve_exec(struct supervisor *supervisor, int tid, uint32_t confinement,
                        const uint64_t file[4])
 {
@@ -407,12 +435,14 @@ static void serve(struct supervisor *supervisor, uint32_t channel)
     if (kind != REQUEST_STEP)
         stepping_pause(&supervisor->stepping, tid,
                        kind == REQUEST_RESTORE || kind == REQUEST_SLEDS ||
-                           kind == REQUEST_WITHDRAW || kind == REQUEST_REMAPPED);
+                           kind == REQUEST_WITHDRAW || kind == REQUEST_REMAPPED ||
+                           kind == REQUEST_COARSE);
     if (kind == REQUEST_NO_EXEC) {
         tracee_unwatch(tid);
         supervisor_forget_exec(supervisor, tid);
     } else if (!is_ours(supervisor, tid, settings)) {
-        if (!process_is_dying(tid) && kind != REQUEST_STARTED && kind != REQUEST_PEEK)
+        if (!process_is_dying(tid) && kind != REQUEST_STARTED && kind != REQUEST_PEEK &&
+            kind != REQUEST_COARSE)
             note_uninspectable(supervisor, tid);
     } else if (kind == REQUEST_LOAD) {
         uint64_t start_ns = monotonic_ns();
@@ -422,6 +452,8 @@ static void serve(struct supervisor *supervisor, uint32_t channel)
         serve_restore(supervisor, tid, settings - agent_header()->settings, arguments);
     } else if (kind == REQUEST_REMAPPED) {
         serve_remapped(supervisor, tid, settings - agent_header()->settings, arguments);
+    } else if (kind == REQUEST_COARSE) {
+        serve_coarse(supervisor, tid, settings - agent_header()->settings);
     } else if (kind == REQUEST_PEEK) {
         shared->requests[channel].arguments[0] =
             process_read(tid, arguments[0], (char[READABLE_BYTES]){0}, READABLE_BYTES);

@@ -39,6 +39,10 @@ struct supervisor {
  * killed. */
 must_check struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_first);
 
+/* For a process that may not read the cycle counter, and whose threads are all held. */
+must_check struct error *supervisor_spare_counter(struct supervisor *supervisor,
+                                                  const tracee_list *threads, uint64_t agent);
+
 void supervisor_note_installed(struct supervisor *supervisor, struct module *module);
 
 /* Takes out the probes that the drain has chosen, if any: of its processes, and of all that are

@@ -18,9 +18,8 @@ static const struct {
                                  "link the program dynamically, or attach with -p once it is "
                                  "loaded"},
     [UNTRACED_THREAD_REGISTER] = {"it set the GS register, which probes need"},
-    [UNTRACED_CLOCK] = {"it forbade itself the cycle counter, which probes read"},
-    [UNTRACED_STRICT_SECCOMP] = {"it entered strict seccomp, which forbids the cycle counter",
-                                 "turn the program's sandbox off"},
+    [UNTRACED_CLOCK] = {"it gave up the cycle counter, and we may not change its probes' clock",
+                        "run fluoro with sudo, or with --clock coarse"},
     [UNTRACED_HANDLERS] = {"it has more than " NUMBER_TEXT(
         MOST_HANDLERS) " different signal handlers"},
 };

@@ -176,7 +176,7 @@ static void finish(struct drain *drain)
                            error_hint(error_new("the program wrote over the recorder's memory"),
                                       "look for a stray pointer, as with -fsanitize=address"),
                            "the rest of the recording");
-    else if (!tasks->shared->has_coarse_clock)
+    else if (!tasks->shared->has_coarse_clock && !tasks->shared->some_lack_counter)
         timebase_tell(&tasks->nesting.timebase, tasks->nesting.clock_faults, drain->modules->notes);
     if (!tasks->nesting.is_garbled && tasks->shared->stalled_beat)
         notes_add(drain->modules->notes,

@@ -67,7 +67,7 @@ static void take_special(struct tasks *tasks, struct task *task, struct raw_even
 void reading_tick(struct shared *shared)
 {
     shared->heartbeat++;
-    if (shared->has_coarse_clock)
+    if (shared->has_coarse_clock || shared->some_lack_counter)
         atomic_store_explicit(&shared->coarse_cycles, cycles_now(), memory_order_relaxed);
 }
 

@@ -71,10 +71,11 @@ static void learn(struct tracee *tracee)
     long count = known->is_learnt ? 0 : own_filter_count(tracee->tid);
     if (!known->is_learnt && count <= 0)
         known->confinement = count == IS_STRICT ? CONFINED_WHOLLY : UNCONFINED;
+    known->is_strict |= count == IS_STRICT;
     known->is_learnt = true;
+    tracee->may_get_signals |= count; /* the agent may not have been allowed to block them */
     if (count <= 0)
         return;
-    tracee->may_get_signals = true; /* the agent may not have been allowed to block them */
     if (known->store && confinement_depth(known->store, known->confinement) >= count)
         return;
     bool is_recalled = known->store;
@@ -127,6 +128,23 @@ struct error *forbidden_call(long number)
                       "run fluoro with sudo, or allow that call");
 }
 
+bool threads_have_counter(const tracee_list *threads)
+{
+    vector_each (thread, threads) {
+        learn(*thread);
+        if ((*thread)->filters.is_strict)
+            return false;
+    }
+    struct tracee *first = threads->items[0];
+    uint64_t at = tracee_scratch(first), result;
+    int mode = PR_TSC_ENABLE;
+    auto_error struct error *err =
+        tracee_call(first, SYS_prctl, (uint64_t[6]){PR_GET_TSC, at}, &result);
+    if (!err)
+        err = tracee_read(first, at, &mode, sizeof mode);
+    return mode != PR_TSC_SIGSEGV;
+}
+
 void tracee_recall_confinement(struct tracee *tracee, const struct filter_store *store,
                                uint32_t confinement)
 {
@@ -173,16 +191,17 @@ struct error *process_check_confinement(int pid, bool is_trusted)
 {
     auto_vector id_list tids = {0};
     process_threads(pid, &tids);
-    bool has_filter = false;
+    bool has_filter = false, is_strict = false;
     vector_each (tid, &tids) {
         long count = own_filter_count(*tid);
-        if (count == IS_STRICT)
-            return error_hint(error_new("it is in strict seccomp, which forbids the cycle counter"),
-                              "start it with `fluoro record -- PROGRAM`");
-        has_filter |= count;
+        is_strict |= count == IS_STRICT;
+        has_filter |= count > 0;
     }
-    if (!has_filter || is_trusted || may_read_filters())
+    if ((!is_strict && (!has_filter || is_trusted)) || may_read_filters())
         return NULL;
+    if (is_strict)
+        return error_hint(error_new("it is in strict seccomp, which only root can set aside"),
+                          "run with sudo, or start it with `fluoro record -- PROGRAM`");
     return error_hint(error_new("it has a seccomp filter, which only root can read, and which "
                                 "might kill it for the system calls that tracing adds"),
                       "run with sudo; or add --trust-seccomp if the filter only makes calls fail, "

@@ -10,7 +10,7 @@
 #define SYSCALL_SIZE 2
 
 struct known_filters {
-    bool is_learnt;
+    bool is_learnt, is_strict;
     uint32_t confinement;
     const struct filter_store *store;
     struct filter_store *own_store; /* the same, if it is ours to free */
