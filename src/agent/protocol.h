@@ -178,7 +178,7 @@ struct channel {
     /* `tid` holds in the PID namespace of the thread's creator. These lead to the recorder's id. */
     _Atomic int32_t outer_tid;  /* once it is known */
     _Atomic uint32_t namespace; /* the creator's until then, and then its own; 0: the recorder's */
-    int32_t creator;            /* its outer id */
+    int32_t creator;            /* its outer id, or that of another thread in that namespace */
     _Atomic bool is_nameless;   /* it can't tell its id, and its creator waits for its exec */
     /* The position, inverted, at which it last slept on the recorder. A pause comes next. */
     _Atomic uint64_t napped_at;
@@ -197,7 +197,7 @@ enum request_kind {
     REQUEST_STEP,    /* a function that is to be stepped is entered; argument: the stack pointer */
     REQUEST_SLEDS, /* arguments: stubs, which become 0 if it was done; address, size, is writable */
     REQUEST_WITHDRAW, /* the program is about to take the thread register */
-    REQUEST_IDENTIFY, /* a new task in a PID namespace waits to be found, lest it end before that */
+    REQUEST_IDENTIFY, /* find this task in its PID namespace; argument: and all others */
     REQUEST_REMAPPED, /* code was mapped anew; arguments: its stubs, address, size */
     REQUEST_COARSE,   /* the program is about to give up the cycle counter */
     REQUEST_PEEK,     /* argument: an address, which becomes 0 unless READABLE_BYTES can be read */

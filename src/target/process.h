@@ -72,6 +72,9 @@ bool process_is_dying(int tid);
 /* Leaves `name` alone if the thread is gone. */
 void process_thread_name(int tid, char name[THREAD_NAME_SIZE]);
 
+/* False if a sandbox has made it ignore setuid. */
+bool process_may_gain_privileges(int tid);
+
 /* Its free addresses, as they are when this is opened. */
 struct rooms;
 

@@ -22,6 +22,12 @@ __attribute__((noipa)) static void *say_id(void *unused)
     return unused;
 }
 
+static void *linger(void *unused)
+{
+    pause();
+    return unused;
+}
+
 static int in_child(void *unused)
 {
     return say_id(unused) != NULL;
@@ -41,5 +47,8 @@ int main(int argc, char **argv __attribute__((unused)))
     }
     while (wait(NULL) > 0)
         continue;
+    /* These may not even begin. */
+    for (int i = 0; i < ROUNDS; i++)
+        pthread_create(&(pthread_t){0}, NULL, linger, NULL);
     return 0;
 }

@@ -99,6 +99,15 @@ class Roots(AttachTest):
         self.record(*AS_NOBODY, "./prog")
         self.assert_all_was_traced()
 
+    def test_a_setuid_program_is_traced_where_the_sandbox_ignores_that(self):
+        self.require(machine.root)
+        self.become_ordinary_user()
+        program = self.build("tree.c")
+        os.chown(program, NOBODY - 1, NOBODY)
+        program.chmod(0o4755)
+        self.record("setpriv", "--no-new-privs", program)
+        self.assert_all_was_traced()
+
     def test_root_traces_a_setgid_program_with_its_privilege(self):
         self.require(machine.root)
         program = shutil.copy("/usr/bin/id", self.folder)

@@ -66,6 +66,16 @@ class Workers(AttachTest):
         self.assert_calls({role: int(role != "second_worker") for role in ROLES})
         self.assertRegex(self.summary, rf"process {second} \(server\) ran untraced: ptrace")
 
+    def test_workers_in_a_container_of_an_ordinary_user(self):
+        self.become_ordinary_user()
+        self.require(machine.attaching, machine.namespaces)
+        container = "unshare", "--map-root-user", "--pid", "--kill-child", "--mount-proc", "--net"
+        self.server = self.spawn(*container, "./server", **PIPES)
+        self.assertEqual(self.serve()[0], "1")
+        with self.attached(self.server.pid):
+            self.serve()
+        self.assert_calls(dict.fromkeys(ROLES, 1))
+
     def test_top(self):
         options = "-i", "100ms", "-p", f"{self.pids['first_worker']},{self.pids['second_worker']}"
         top = self.spawn(self.program, "top", *options, stdout=subprocess.PIPE)

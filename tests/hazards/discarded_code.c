@@ -1,5 +1,6 @@
-// Discarding one page of code brings back the file's bytes there, under half of a patch.
+// Discarding one page of code would bring back the file's bytes there, under half of a patch.
 // build: gcc -O2 {src} -o {out}
+// calls: straddler=2
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/mman.h>

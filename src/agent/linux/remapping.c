@@ -3,6 +3,11 @@
 /* Remappers take one step at a time, so ranges that touch are one, and others replace it. */
 static uint64_t vacant_start, vacant_end;
 
+static uint64_t whole_pages(uint64_t size)
+{
+    return (size + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+}
+
 static bool has_code_in(const struct stub_area *area, uint64_t start, uint64_t size)
 {
     return start < area->code_end && start + size > area->code_start && !area->is_restored;
@@ -13,6 +18,17 @@ bool touches_code(uint64_t start, uint64_t size)
     for (uint32_t i = 0; start && i < agent_settings.area_count; i++)
         if (has_code_in(&agent_settings.areas[i], start, size))
             return true;
+    return false;
+}
+
+bool is_only_code(uint64_t start, uint64_t size)
+{
+    for (uint32_t i = 0; i < agent_settings.area_count; i++) {
+        const struct stub_area *area = &agent_settings.areas[i];
+        if (has_code_in(area, start, size) && start + PAGE_BYTES > area->code_start &&
+            size <= whole_pages(area->code_end) - start)
+            return !area->has_lent_sleds && !is_vacant(start, size);
+    }
     return false;
 }
 
@@ -37,7 +53,7 @@ void take_vacant(uint64_t *start, uint64_t *size)
 
 void after_remapping(uint64_t start, uint64_t size)
 {
-    size = (size + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+    size = whole_pages(size);
     if (start <= vacant_start && start + size >= vacant_end)
         vacant_start = vacant_end = 0;
     for (uint32_t i = 0; i < agent_settings.area_count; i++) {

@@ -8,6 +8,8 @@
 
 /* Whether any module with probes has code there. */
 bool touches_code(uint64_t start, uint64_t size);
+/* Whether all those pages hold the code of one, as we left it. */
+bool is_only_code(uint64_t start, uint64_t size);
 
 /* The program has unmapped the range, or has mapped memory there that it has yet to fill. */
 void note_vacant(uint64_t start, uint64_t size);

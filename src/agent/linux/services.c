@@ -4,6 +4,7 @@
 
 #include "agent/linux/standalone.h"
 #include "agent/linux/step_guard.h"
+#include "agent/linux/tasks.h"
 
 /* How often a thread looks whether the mailbox is free again. */
 #define MAILBOX_NAP_NS 1000000
@@ -69,7 +70,7 @@ static bool ask(const struct question *question, struct answer *answer)
     if (is_answered) {
         copy(&mailbox->question, question, sizeof *question);
         mailbox->settings = (uint64_t)&agent_settings;
-        mailbox->outer_asker = current_channel()->outer_tid ?: mailbox->asker;
+        mailbox->outer_asker = own_outer_tid() ?: mailbox->asker;
         mailbox->is_asked = true;
         ring(&shared->doorbell);
         while (mailbox->is_asked && !recorder_is_dead())

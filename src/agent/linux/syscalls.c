@@ -118,6 +118,18 @@ static void before_code_changes(uint64_t start, uint64_t size)
     }
 }
 
+/* Code that the program has never made writable would come back as it is, but for our probes. */
+static void on_discard(struct syscall_frame *frame)
+{
+    uint64_t start = frame->arguments[0], size = frame->arguments[1];
+    if (start % PAGE_BYTES)
+        return; /* it is going to fail */
+    if (is_only_code(start, size))
+        finish(frame, 0);
+    else
+        before_code_changes(start, size);
+}
+
 static bool exchange_sleds(struct stub_area *area, uint64_t start, uint64_t size, bool lends)
 {
     const struct shared *shared = shared_memory();
@@ -275,7 +287,7 @@ void agent_on_syscall(struct syscall_frame *frame)
         break;
     case SYS_madvise:
         if ((int)arguments[2] == MADV_DONTNEED)
-            before_code_changes(arguments[0], arguments[1]);
+            on_discard(frame);
         break;
     case SYS_mlockall:
         on_mlockall(frame);

@@ -20,6 +20,7 @@ extern const char agent_spawn[];
 #define MOST_ID_NAPS 20000
 
 static struct birth births[MOST_BIRTHS];
+static bool has_made_threads;
 
 void stop_recording(void)
 {
@@ -87,7 +88,7 @@ static struct channel *channel_for_child(uint64_t spawn_flags)
     channel->held = true;
     channel->confinement = parent->confinement;
     channel->namespace = parent->namespace;
-    channel->creator = parent->outer_tid ?: parent->tid;
+    channel->creator = parent->outer_tid ?: parent->namespace ? parent->creator : parent->tid;
     __builtin_memcpy(channel->name, parent->name, sizeof channel->name);
     mark(MARK_SPAWN, number | spawn_flags);
     return channel;
@@ -110,6 +111,7 @@ void before_spawn(struct syscall_frame *frame)
         stack = arguments->stack;
     }
     bool is_process = !(flags & CLONE_THREAD);
+    has_made_threads |= !is_process;
     struct channel *channel =
         channel_for_child((is_process ? SPAWN_PROCESS : 0) | (stack ? 0 : SPAWN_SAME_STACK));
     struct birth *birth = take_birth(flags & CLONE_VM ? 2 : 1);
@@ -142,8 +144,16 @@ static void introduce_child(const struct birth *birth)
     channel->is_nameless = tid <= 0 && birth->stops_parent;
     for (unsigned naps = 0; !channel->tid && !birth->stops_parent && naps < MOST_ID_NAPS; naps++)
         nap((_Atomic uint32_t *)&channel->tid, 0, ID_NAP_NS);
-    if (may_have_moved || channel->namespace)
+    if (may_have_moved || (birth->is_process && channel->namespace))
         request(REQUEST_IDENTIFY, (const uint64_t[4]){0});
+}
+
+int32_t own_outer_tid(void)
+{
+    const struct channel *channel = current_channel();
+    if (channel->namespace && !channel->outer_tid)
+        request(REQUEST_IDENTIFY, (const uint64_t[4]){0});
+    return channel->outer_tid;
 }
 
 void agent_on_spawned(struct syscall_frame *frame)
@@ -175,6 +185,10 @@ void note_own_name(void)
 void before_exit(bool whole_process)
 {
     note_own_name();
+    /* The recorder finds most threads by itself, but only while they live. */
+    if (whole_process && has_made_threads && current_channel()->namespace)
+        request(REQUEST_IDENTIFY, (const uint64_t[4]){true});
+    own_outer_tid();
     mark(whole_process ? MARK_PROCESS_EXIT : MARK_THREAD_EXIT, 0);
     leave_channel(current_channel());
 }

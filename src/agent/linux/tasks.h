@@ -19,6 +19,8 @@ void agent_on_spawned(struct syscall_frame *frame);
 
 void before_exit(bool whole_process);
 void note_own_name(void);
+/* As the recorder knows it; 0 if that is the same as here. */
+int32_t own_outer_tid(void);
 
 /* Stops recording because the program takes away what probes need, and tells the recorder. */
 void withdraw(enum untraced_cause cause);

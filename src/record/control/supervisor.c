@@ -375,7 +375,8 @@ static void serve_exec(struct supervisor *supervisor, int tid, uint32_t confinem
 {
     auto_free char *path = process_resolve_path(tid, (int)file[0], file[1]);
     auto_free char *interpreter = program_interpreter(path);
-    bool is_privileged = program_is_privileged(interpreter ? interpreter : path);
+    bool is_privileged =
+        process_may_gain_privileges(tid) && program_is_privileged(interpreter ? interpreter : path);
     auto_error struct error *err =
         is_privileged ? error_hint(error_new("it is setuid, and would lose its privileges"),
                                    "run fluoro with sudo")
@@ -421,6 +422,8 @@ static void serve(struct supervisor *supervisor, uint32_t channel)
     uint32_t kind = request->kind;
     if (kind == REQUEST_IDENTIFY) {
         shared_channel_identify(shared, channel, tid);
+        for (uint32_t other = 0; arguments[0] && (other = channel_after(shared, other));)
+            shared_channel_tid(shared, other);
         answer(shared, channel);
         return;
     }

@@ -177,3 +177,8 @@ void process_thread_name(int tid, char name[THREAD_NAME_SIZE])
         memcpy(name, text, length);
     }
 }
+
+bool process_may_gain_privileges(int tid)
+{
+    return proc_status_number(tid, "NoNewPrivs") <= 0;
+}
