@@ -5,7 +5,7 @@ import { formatCount, formatDuration, formatMoment, formatShortCount } from "./f
 import { histogramOf, readBars } from "./histogram.js";
 import { laneTitle } from "./layout.js";
 import { FLAG, functionOf, NO_FUNCTION, ROW } from "./model.js";
-import { functionLabel, functionRow } from "./table.js";
+import { functionLabel, functionRow, timeText } from "./table.js";
 import { durationOf, notesOn, titleOf } from "./wording.js";
 
 /** @import { Guide } from "./guide.js" */
@@ -19,10 +19,11 @@ const MOST_NEIGHBOURS = 40;
 const FLAG_NOTES = [
   [FLAG.systemCall, "A system call."],
   [FLAG.kernel, "In the kernel, and only seen in samples."],
+  [FLAG.uncounted, "It has no probes: only samples saw it, and its calls are unknown."],
   [FLAG.import, "An import of the guest."],
   [FLAG.inexact, "Calls through a pointer may be missing."],
-  [FLAG.muted, "It was muted: later calls are missing, and their time is in its callers."],
-  [FLAG.brief, "It is too short to measure, so its time is in its callers."],
+  [FLAG.muted, "It was muted: later calls are missing, and only samples show their time."],
+  [FLAG.brief, "It is too short to measure, so only samples show its time."],
 ];
 
 /** @param {Store} store @param {Guide} guide */
@@ -89,34 +90,44 @@ function neighbours(store, title, pairs, side) {
 
 /** @param {Figures} row */
 function figureList(row) {
-  /** @param {string} title @param {number} ns @returns {[string, string] | false} */
-  const time = (title, ns) => Boolean(row.isTimed) && [title, formatDuration(ns)];
+  /** @param {string} title @param {Parameters<typeof timeText>[1]} column @returns {[string, string] | false} */
+  const time = (title, column) => timeText(row, column) !== "" && [title, timeText(row, column)];
   return factList([
-    ["Calls", formatCount(row.calls)],
-    time("Self", row.self),
-    time("Total", row.total),
-    time("p50", row.p50),
-    time("p99", row.p99),
-    time("Max", row.max),
-    row.offCpu > 0 && time("Off CPU", row.offCpu),
+    row.isCounted && ["Calls", formatCount(row.calls)],
+    row.timedCalls < row.calls && ["Timed", formatCount(row.timedCalls)],
+    time("CPU", "cpu"),
+    row.samples > 0 && ["Samples", `${formatCount(row.samples)}, ± ${formatDuration(row.error)}`],
+    time("Self", "self"),
+    time("Total", "total"),
+    time("p50", "p50"),
+    time("p99", "p99"),
+    time("Max", "max"),
+    time("Off CPU", "offCpu"),
   ]);
 }
 
 /** With nothing chosen, where to start. @param {Store} store @param {Figures[]} figures */
 function heaviest(store, figures) {
-  const rows = [...figures].sort((a, b) => b.self - a.self || b.calls - a.calls).slice(0, 12);
+  const rows = [...figures]
+    .sort((a, b) => b.cpu - a.cpu || b.self - a.self || b.calls - a.calls)
+    .slice(0, 12);
+  const column = rows[0].cpu < 0 ? "self" : "cpu";
   return [
-    element("h2", "", store.trace.calls ? "Most self time" : "Most calls"),
+    element(
+      "h2",
+      "",
+      column === "cpu" ? "Most CPU time" : store.trace.calls ? "Most self time" : "Most calls",
+    ),
     element("p", "soft", "Choose a function for its histogram, callers and callees."),
     element(
       "table",
       "",
-      ...rows.map(({ id, calls, self, isTimed }) =>
+      ...rows.map((row) =>
         functionRow(
           store,
-          id,
-          element("td", "soft", `×${formatShortCount(calls)}`),
-          withShare(element("td", "hot", isTimed > 0 && formatDuration(self)), self / rows[0].self),
+          row.id,
+          element("td", "soft", row.isCounted && `×${formatShortCount(row.calls)}`),
+          withShare(element("td", "hot", timeText(row, column)), row[column] / rows[0][column]),
         ),
       ),
     ),

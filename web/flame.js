@@ -170,7 +170,9 @@ export class Flame {
       event,
       this.#nameOf(node),
       `${formatDuration(node.totalNs)}, ${share} of all; self ${formatDuration(node.selfNs)}`,
-      counted(node.calls, isSampled ? "kernel sample" : "call"),
+      node.calls
+        ? counted(node.calls, isSampled ? "kernel sample" : "timed call")
+        : "No timed calls here",
       node.offCpuNs ? `${formatDuration(node.offCpuNs)} off the CPU` : "",
     );
   }

@@ -26,7 +26,7 @@ function showWarnings({ trace, laneList, source, ...store }) {
     trace.lostEvents &&
       `The recording lost ${counted(trace.lostEvents, "event")}, so counts are too low.`,
     trace.untimedCalls &&
-      `The timeline and the flame graph leave out ${counted(trace.untimedCalls, "call")} that were only counted.`,
+      `The timeline leaves out ${counted(trace.untimedCalls, "call")} that were only counted. Samples give their time.`,
     level &&
       `This saved page merges calls and events shorter than ${formatDuration(Math.ceil(2 ** (level - 1) * trace.stepNs))} on its timeline. Its tables count them all.`,
     store.whole.to - store.whole.from < trace.steps &&

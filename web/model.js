@@ -18,7 +18,15 @@ export const ROW = {
 };
 export const LANE = { thread: 0, coroutine: 1, counter: 2 };
 export const PAYLOAD = { typedEvent: 2, flowBegin: 5, flowEnd: 7, preempted: 10, kernelLost: 13 };
-export const FLAG = { inexact: 2, systemCall: 4, kernel: 8, import: 16, muted: 32, brief: 64 };
+export const FLAG = {
+  inexact: 2,
+  systemCall: 4,
+  kernel: 8,
+  import: 16,
+  muted: 32,
+  brief: 64,
+  uncounted: 128,
+};
 export const NO_FUNCTION = -1;
 /** A call's `what` is this many times its function, plus its flags: see src/analysis/overview/item.h. */
 const CALL_FLAGS = 16;

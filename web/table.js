@@ -2,11 +2,12 @@
 
 import { button, byId, element, fill, withShare } from "./dom.js";
 import { formatCount, formatDuration } from "./format.js";
+import { FLAG } from "./model.js";
 import { MUTED_COLOUR, palette } from "./theme.js";
 
 /** @import { Store } from "./store.js" */
 /** @typedef {ReturnType<typeof readFigures>[number]} Figures */
-/** @typedef {"name" | "module" | "calls" | "self" | "total" | "p50" | "p99" | "max" | "offCpu"} Column */
+/** @typedef {"name" | "module" | "calls" | "cpu" | "self" | "total" | "p50" | "p99" | "max" | "offCpu"} Column */
 
 const ROWS_AT_ONCE = 200;
 
@@ -15,6 +16,7 @@ const COLUMNS = [
   ["name", "Function", "left name"],
   ["module", "Module", "left wide"],
   ["calls", "Calls", "wide"],
+  ["cpu", "CPU", ""],
   ["self", "Self", ""],
   ["total", "Total", ""],
   ["p50", "p50", ""],
@@ -23,11 +25,27 @@ const COLUMNS = [
   ["offCpu", "Off CPU", ""],
 ];
 
-/** Times are in nanoseconds. @param {Store} store @param {number[][]} rows */
+/** Times are in nanoseconds; `cpu` is negative where it is unknown. @param {Store} store @param {number[][]} rows */
 export function readFigures(store, rows) {
   return rows.map(
-    ([id, calls, self, total, min, p50, p99, max, offCpu, isTimed, isMostlyProbes]) => {
-      const { name, module } = store.trace.functions[id];
+    ([
+      id,
+      calls,
+      self,
+      total,
+      min,
+      p50,
+      p99,
+      max,
+      offCpu,
+      isTimed,
+      isMostlyProbes,
+      cpu,
+      timedCalls,
+      samples,
+      error,
+    ]) => {
+      const { name, module, flags } = store.trace.functions[id];
       return {
         id,
         name,
@@ -42,9 +60,21 @@ export function readFigures(store, rows) {
         offCpu,
         isTimed,
         isMostlyProbes,
+        cpu,
+        timedCalls,
+        samples,
+        error,
+        isCounted: !(flags & FLAG.uncounted),
       };
     },
   );
+}
+
+/** Empty where it is unknown. @param {Figures} row @param {Exclude<Column, "name" | "module" | "calls">} column */
+export function timeText(row, column) {
+  const isOfCalls = column === "p50" || column === "p99" || column === "max";
+  const isKnown = isOfCalls ? row.timedCalls > 0 : row[column] >= (column === "offCpu" ? 1 : 0);
+  return row.isTimed && isKnown ? formatDuration(row[column]) : "";
 }
 
 /** Its name, after a square of its colour. @param {Store} store @param {number} id */
@@ -92,10 +122,17 @@ export class FunctionTable {
       row.classList.toggle("chosen", row.dataset.function === String(this.store.state.chosen));
   }
 
+  #columns() {
+    const knowsCpu = this.#figures.some(({ cpu }) => cpu >= 0);
+    return COLUMNS.filter(
+      ([key]) => (key !== "offCpu" || this.store.trace.hasSwitches) && (key !== "cpu" || knowsCpu),
+    );
+  }
+
   /** A sort is a column's key, after a `-` if it is the other way round than usual. */
   #order() {
     const { sort } = this.store.state;
-    const key = COLUMNS.find(([other]) => other === sort.replace("-", ""))?.[0] ?? "self";
+    const key = this.#columns().find(([other]) => other === sort.replace("-", ""))?.[0] ?? "self";
     return { key, rises: (key === "name" || key === "module") !== sort.startsWith("-") };
   }
 
@@ -107,7 +144,11 @@ export class FunctionTable {
     const head = element(
       "th",
       className,
-      button(title + arrow, () => store.set({ sort: store.state.sort === key ? `-${key}` : key })),
+      button(title + arrow, () =>
+        store.set({
+          sort: order.key === key && !store.state.sort.startsWith("-") ? `-${key}` : key,
+        }),
+      ),
     );
     if (arrow) head.ariaSort = order.rises ? "ascending" : "descending";
     return head;
@@ -116,7 +157,7 @@ export class FunctionTable {
   #render() {
     const { store } = this;
     const { key, rises } = this.#order();
-    const columns = COLUMNS.filter(([other]) => other !== "offCpu" || store.trace.hasSwitches);
+    const columns = this.#columns();
     const rows = this.#figures
       .filter(({ id }) => store.colours[id] !== MUTED_COLOUR)
       .sort(
@@ -124,19 +165,27 @@ export class FunctionTable {
           (rises ? 1 : -1) * (Number(a[key] > b[key]) - Number(a[key] < b[key])) ||
           b.calls - a.calls,
       );
-    /** @param {"calls" | "self" | "total"} column */
+    /** @param {"calls" | "cpu" | "self" | "total"} column */
     const mostOf = (column) => rows.reduce((most, row) => Math.max(most, row[column]), 0);
-    const most = { calls: mostOf("calls"), self: mostOf("self"), total: mostOf("total") };
+    const most = {
+      calls: mostOf("calls"),
+      cpu: mostOf("cpu"),
+      self: mostOf("self"),
+      total: mostOf("total"),
+    };
     /** @param {Figures} row @param {Column} column */
     const cell = (row, column) => {
       if (column === "name" || column === "module") return element("td", "left soft", row[column]);
       if (column === "calls")
-        return withShare(element("td", "share", formatCount(row.calls)), row.calls / most.calls);
-      const text =
-        row.isTimed && (row[column] || column !== "offCpu") ? formatDuration(row[column]) : "";
-      if (column !== "self" && column !== "total") return element("td", "", text);
+        return withShare(
+          element("td", "share", row.isCounted ? formatCount(row.calls) : "sampled"),
+          row.calls / most.calls,
+        );
+      const text = timeText(row, column);
+      if (column !== "cpu" && column !== "self" && column !== "total")
+        return element("td", "", text);
       return withShare(
-        element("td", column === "self" ? "hot" : "share", text),
+        element("td", column === "total" ? "share" : "hot", text),
         row[column] / most[column],
       );
     };

@@ -6,6 +6,7 @@
 
 /* About 500 MB. A compiler's `main` has that many, and a screen shows thirty. */
 #define MOST_NODES (1U << 22)
+#define FEWEST_SAMPLES 3
 #define NO_NODE UINT32_MAX
 #define NO_TRACK UINT32_MAX
 
@@ -81,7 +82,7 @@ static void ascend(struct dissector *dissector, enum subject subject, const stru
         return;
     struct anatomy_sums *sums = &dissector->anatomy->nodes.items[node].sums[subject];
     sums->calls++;
-    sums->total_ns += cost_duration_ns(&dissector->cost, frame);
+    sums->total_ns += cost_duration_ns(&dissector->cost, track, frame);
     sums->self_ns += cost_own_ns(&dissector->cost, frame);
     off_cpu_add(&sums->off_cpu, track->off_cpu);
     if (node != ANATOMY_ROOT)
@@ -170,6 +171,29 @@ static void lose_events(struct visitor *visitor, const struct track *track, uint
             dissector->anatomy->calls[subject].lost_events += count;
 }
 
+/* A few samples that strayed into short calls would mislead. The kernel's are all there is of it.
+ */
+static void settle_samples(struct dissector *dissector)
+{
+    struct anatomy_node *nodes = dissector->anatomy->nodes.items;
+    vector_each (parent, &dissector->anatomy->nodes) {
+        for (uint32_t *link = &parent->first_child; *link;) {
+            struct anatomy_node *node = &nodes[*link];
+            bool has_share = node->is_sampled &&
+                             !function_has_flag(dissector->trace, node->function, FUNCTION_KERNEL);
+            if (has_share && MAX(node->sums[SUBJECT_SLOWEST].calls,
+                                 node->sums[SUBJECT_TYPICAL].calls) < FEWEST_SAMPLES) {
+                *link = node->next_sibling;
+                memset(node->sums, 0, sizeof node->sums);
+                continue;
+            }
+            for (enum subject subject = 0; subject < SUBJECT_COUNT && has_share; subject++)
+                parent->sums[subject].self_ns -= node->sums[subject].total_ns;
+            link = &node->next_sibling;
+        }
+    }
+}
+
 /* Taking out the probes' cost is right only on average, and can leave a part above the whole. */
 static void keep_parts_within_wholes(struct dissector *dissector, enum subject subject)
 {
@@ -206,6 +230,7 @@ struct error *anatomy_build(struct trace *trace, const struct selection *selecti
         dissector.unfinished += numbers[subject] != 0;
     }
     struct error *error = walk_trace(trace, selection, &dissector.visitor, progress);
+    settle_samples(&dissector);
     for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++) {
         keep_parts_within_wholes(&dissector, subject);
         vector_free(&dissector.followers[subject].path);

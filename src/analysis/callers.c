@@ -1,79 +1,65 @@
 #include "analysis/callers.h"
 
-#include "analysis/cost.h"
-#include "analysis/recursion.h"
+#include "base/map.h"
 
-struct edge_tally {
-    uint32_t callee, caller;
-    struct frame_sum self, total;
-    bool has_recursion;
-};
-
-struct finder {
-    struct visitor visitor;
-    const bool *wanted;
-    struct open_frames *open; /* by function */
-    struct map parked;
-    struct map places; /* from callee and caller to 1 + the place in `tallies` */
-    VECTOR(struct edge_tally) tallies;
-};
-
-static void enter(struct visitor *visitor, const struct track *track, struct frame *frame)
+static struct call_edge *edge_between(edge_list *edges, struct map *places, uint32_t caller,
+                                      uint32_t callee)
 {
-    struct finder *finder = (struct finder *)visitor;
-    if (finder->wanted[frame->function])
-        recursion_enter(&finder->parked, &finder->open[frame->function], track, frame);
+    uint64_t *place = map_insert(places, (uint64_t)callee << 32 | caller);
+    if (!*place) {
+        vector_push(edges, (struct call_edge){.callee = callee, .caller = caller});
+        *place = edges->count;
+    }
+    return &edges->items[*place - 1];
 }
 
-static void leave(struct visitor *visitor, const struct track *track, const struct frame *frame)
+/* Kernel frames and inlined ones are no calls: their time is that of the function they are in. */
+static const struct tree_node *call_around(const struct tree *tree, const struct tree_node *node)
 {
-    struct finder *finder = (struct finder *)visitor;
-    uint32_t callee = frame->function;
-    if (!finder->wanted[callee])
-        return;
-    uint32_t caller = frame[-1].function;
-    uint64_t *place = map_insert(&finder->places, (uint64_t)callee << 32 | caller);
-    if (!*place) {
-        vector_push(&finder->tallies, (struct edge_tally){.callee = callee, .caller = caller});
-        *place = finder->tallies.count;
+    while (node->is_kernel || node->is_inlined)
+        node = &tree->nodes.items[node->parent];
+    return node;
+}
+
+edge_list callers_in_tree(const struct trace *trace, const struct tree *tree, const bool *wanted)
+{
+    edge_list edges = {0};
+    struct map places = {0};
+    auto_vector VECTOR(const struct tree_node *) path = {0};
+    auto_free uint32_t *open = allocate(trace->names.count, sizeof *open);
+    size_t depth = 0;
+    for (uint32_t at = tree_next(tree, TREE_ROOT, &depth); at; at = tree_next(tree, at, &depth)) {
+        const struct tree_node *node = &tree->nodes.items[at], *call = call_around(tree, node);
+        while (path.count && path.count >= depth) {
+            const struct tree_node *left = vector_pop(&path);
+            open[left->function] -= !left->is_kernel && !left->is_inlined;
+        }
+        vector_push(&path, node);
+        bool is_outermost = call == node && open[node->function]++ == 0;
+        if (call->function == NO_FUNCTION || (wanted && !wanted[call->function]))
+            continue;
+        struct call_edge *edge = edge_between(
+            &edges, &places, call_around(tree, &tree->nodes.items[call->parent])->function,
+            call->function);
+        edge->calls += call == node ? node->calls : 0;
+        edge->self_ns += node->self_ns;
+        edge->total_ns += is_outermost ? node->total_ns : 0;
     }
-    struct edge_tally *tally = &finder->tallies.items[*place - 1];
-    sum_add_self(&tally->self, frame);
-    if (recursion_leave(&finder->parked, &finder->open[callee], track, frame))
-        sum_add_total(&tally->total, frame);
-    else
-        tally->has_recursion = true;
+    map_free(&places);
+    return edges;
 }
 
 struct error *callers_find(struct trace *trace, const struct selection *selection,
                            const bool *wanted, struct progress *progress, edge_list *edges)
 {
-    auto_free struct open_frames *open = allocate(trace->described.functions.count, sizeof *open);
-    struct finder finder = {
-        .visitor = {.enter = enter, .leave = leave},
-        .wanted = wanted,
-        .open = open,
-    };
-    struct error *error = walk_trace(trace, selection, &finder.visitor, progress);
-
-    struct cost cost = cost_of_trace(trace, selection->raw);
-    vector_each (tally, &finder.tallies) {
-        struct frame_sum self = sum_with_probes(trace, tally->callee, tally->self);
-        struct frame_sum total = sum_with_probes(trace, tally->callee, tally->total);
-        struct call_edge edge = {
-            .callee = tally->callee,
-            .caller = tally->caller,
-            .calls = tally->self.calls,
-            .self_ns = whole_ns(cost_self_ns(&cost, self)),
-            .total_ns = whole_ns(cost_total_ns(&cost, total)),
-        };
-        /* Only recursion can make the self time the greater. */
-        if (!tally->has_recursion)
-            edge.total_ns = MAX(edge.total_ns, edge.self_ns);
-        vector_push(edges, edge);
-    }
-    map_free(&finder.parked);
-    map_free(&finder.places);
-    vector_free(&finder.tallies);
-    return error;
+    cleanup_with(tree_free) struct tree tree;
+    struct error *error = tree_build(trace, selection, NULL, progress, &tree);
+    if (error)
+        return error;
+    *edges = callers_in_tree(trace, &tree, wanted);
+    for (uint32_t function = 0; function < trace->names.count; function++)
+        if (wanted[function] && tree.untimed_calls[function])
+            vector_push(edges, (struct call_edge){function, NO_FUNCTION,
+                                                  .untimed_calls = tree.untimed_calls[function]});
+    return NULL;
 }

@@ -45,11 +45,12 @@ enum {
 
 typedef VECTOR(double) real_list;
 
-static void add_row(struct side_sums *sums, const struct function_profile *row, bool knows_switches)
+static void add_row(struct side_sums *sums, const struct function_profile *row, bool knows_switches,
+                    bool is_estimated)
 {
     sums->function = sums->function == NO_FUNCTION ? row->function : sums->function;
     sums->calls += row->calls;
-    sums->is_timed &= !row->untimed_calls;
+    sums->is_timed &= is_estimated || !row->untimed_calls;
     sums->total_ns += row->total_ns;
     sums->self_ns += row->self_ns - (knows_switches ? row->self_off_cpu_ns.preempted : 0);
     sums->blocked_ns += row->self_off_cpu_ns.blocked;
@@ -199,8 +200,10 @@ static struct comparison add_up(const struct compared_trace traces[SIDES], size_
                 vector_push(&comparison.changes, empty);
                 *place = comparison.changes.count;
             }
-            add_row(&comparison.changes.items[*place - 1].sides[side], row, knows_switches);
-            add_row(&comparison.whole.sides[side], row, knows_switches);
+            add_row(&comparison.changes.items[*place - 1].sides[side], row, knows_switches,
+                    traces[side].profile->is_estimated);
+            add_row(&comparison.whole.sides[side], row, knows_switches,
+                    traces[side].profile->is_estimated);
         }
         comparison.whole.sides[side].is_timed = empty.sides[side].is_timed;
     }

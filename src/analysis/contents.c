@@ -22,7 +22,15 @@ uint64_t trace_untimed_calls(const struct trace *trace)
 
 bool trace_is_counts_only(const struct trace *trace)
 {
-    return !trace->calls && trace_untimed_calls(trace);
+    return !trace->calls && !trace->samples && trace_untimed_calls(trace);
+}
+
+bool trace_is_wholly_timed(const struct trace *trace)
+{
+    vector_each (function, &trace->described.functions)
+        if (function->flags & FUNCTION_MUTED)
+            return false;
+    return trace->calls && !trace_untimed_calls(trace);
 }
 
 const char *function_kind(const struct trace *trace, uint32_t function)

@@ -9,8 +9,11 @@ bool trace_has_switches(const struct trace *trace);
 /* The calls that were counted but have no events. */
 uint64_t trace_untimed_calls(const struct trace *trace);
 
-/* Whether all its calls are of that kind. */
+/* Whether it has such calls, and no times at all. */
 bool trace_is_counts_only(const struct trace *trace);
+
+/* Whether every call of every function with probes has its events. */
+bool trace_is_wholly_timed(const struct trace *trace);
 
 /* "function", "system_call", "import" or "kernel". */
 const char *function_kind(const struct trace *trace, uint32_t function);

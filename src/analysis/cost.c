@@ -2,6 +2,9 @@
 
 #define PS_PER_NS 1e3
 #define SWAMPING_RATIO 3
+/* What it takes for samples to overrule the calibration in one call. */
+#define FEWEST_SAMPLES 8
+#define DEVIATIONS 2
 
 struct cost cost_of_trace(const struct trace *trace, bool raw)
 {
@@ -11,6 +14,15 @@ struct cost cost_of_trace(const struct trace *trace, bool raw)
         .inner_ns = raw ? 0 : (double)clock->inner_ps / PS_PER_NS,
         .outer_ns = raw ? 0 : (double)clock->outer_ps / PS_PER_NS,
     };
+}
+
+double cost_excess_ns(const struct trace *trace, const struct frame *frame, uint64_t sampled_ns,
+                      uint64_t samples)
+{
+    struct cost cost = cost_of_trace(trace, false);
+    double excess = as_real(sampled_ns) - cost_of_reads(&cost, frame->reads_within);
+    double deviation = as_real(sampled_ns) / sqrt(as_real(samples));
+    return samples >= FEWEST_SAMPLES && fabs(excess) > DEVIATIONS * deviation ? excess : 0;
 }
 
 bool cost_swamps(uint64_t probe_ns, uint64_t rest_ns)

@@ -87,10 +87,17 @@ static inline double cost_total_ns(const struct cost *cost, struct frame_sum tot
            cost_of_reads(cost, total.others);
 }
 
-static inline double cost_duration_ns(const struct cost *cost, const struct frame *frame)
+/* For a frame that has ended, and had these samples in probes. 0 unless they are enough to tell. */
+double cost_excess_ns(const struct trace *trace, const struct frame *frame, uint64_t sampled_ns,
+                      uint64_t samples);
+
+/* Of a frame that is being left. */
+static inline double cost_duration_ns(const struct cost *cost, const struct track *track,
+                                      const struct frame *frame)
 {
     return cost_total_ns(cost, (struct frame_sum){frame->ticks, frame->reads == READS_OF_TIMED,
-                                                  frame->reads_within});
+                                                  frame->reads_within}) -
+           track->excess_ns;
 }
 
 static inline double cost_own_ns(const struct cost *cost, const struct frame *frame)

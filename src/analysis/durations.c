@@ -32,7 +32,7 @@ static void close_call(struct finder *finder, const struct track *track, const s
 {
     const struct open_call *call = &finder->open.items[frame->mark];
     vector_push(&finder->free_places, frame->mark);
-    double exact_ns = cost_duration_ns(&finder->cost, frame);
+    double exact_ns = cost_duration_ns(&finder->cost, track, frame);
     uint64_t ns = whole_ns(exact_ns);
     struct function_durations *durations = &finder->durations->functions.items[frame->function];
     durations->calls++;

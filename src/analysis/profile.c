@@ -3,10 +3,13 @@
 #include "analysis/alike.h"
 #include "analysis/contents.h"
 #include "analysis/cost.h"
+#include "analysis/estimate.h"
 #include "analysis/histogram.h"
 #include "analysis/recursion.h"
 #include "analysis/sprint.h"
-#include "analysis/wording.h"
+
+/* Half of a 95% interval, in standard deviations. */
+#define INTERVAL_DEVIATIONS 1.96
 
 struct tally {
     struct frame_sum self, total;
@@ -50,6 +53,7 @@ struct profiler {
     VECTOR(struct kernel_tally) kernel_tallies;
     VECTOR(struct spread) spreads; /* empty unless variances are wanted */
     uint64_t lump_ticks;
+    struct estimator estimator;
     struct map parked;
     size_t pending_count;
     struct pending_call pending[PENDING_CALLS];
@@ -86,8 +90,11 @@ static ALWAYS_INLINE void leave(struct visitor *visitor, const struct track *tra
     sum_add_self(&tally->self, frame);
     if (recursion_leave(&profiler->parked, &profiler->open.items[frame->function], track, frame))
         sum_add_total(&tally->total, frame);
+    uint64_t ticks = frame->ticks;
+    if (unlikely(track->excess_ns != 0))
+        ticks = whole_ns(as_real(ticks) - track->excess_ns / profiler->cost.tick_ns);
     profiler->pending[profiler->pending_count] =
-        (struct pending_call){frame->function, frame->ticks, frame->reads_within, 1};
+        (struct pending_call){frame->function, ticks, frame->reads_within, 1};
     profiler->pending_count += frame->is_call;
     if (profiler->pending_count == PENDING_CALLS)
         count_pending(profiler);
@@ -171,10 +178,13 @@ static void count_absence(struct visitor *visitor, const struct track *track,
 static void take_sample(struct visitor *visitor, const struct track *track,
                         const struct frame *frame, size_t depth, const struct sample *sample)
 {
-    (void)track, (void)depth;
+    (void)track;
     struct profiler *profiler = (struct profiler *)visitor;
-    if (sample_has_share(sample))
+    if (sample_has_share(sample)) {
+        estimator_add_sample(&profiler->estimator, profiler->trace, sample,
+                             OPEN_CALLS(frame, depth));
         return;
+    }
     uint64_t number = ++profiler->profile->kernel_samples;
     for (size_t i = 0; i < sample->depth; i++) {
         struct kernel_tally *tally = &profiler->kernel_tallies.items[sample->frames[i].function];
@@ -195,6 +205,7 @@ static void take_sample(struct visitor *visitor, const struct track *track,
 static void take_count(struct visitor *visitor, const struct count *count)
 {
     struct profiler *profiler = (struct profiler *)visitor;
+    evidence_add_count(&profiler->estimator.evidence, count);
     if (count->type == COUNT_CALLS)
         profiler->kernel_tallies.items[count->function].untimed_calls += count->amount;
 }
@@ -207,31 +218,45 @@ static void take_payload(struct visitor *visitor, const struct track *track, str
         ((struct profiler *)visitor)->profile->kernel_lost += payload->number;
 }
 
+static void measure(struct profiler *profiler, uint32_t function)
+{
+    const struct trace *trace = profiler->trace;
+    struct cost cost = cost_of_trace(trace, false);
+    const struct tally *tally = &profiler->tallies.items[function];
+    const struct kernel_tally *kernel = &profiler->kernel_tallies.items[function];
+    struct innermost_time *time = estimator_time_of(&profiler->estimator, function);
+    time->measured = (struct measured_time){
+        .wall = as_real(tally->self.ticks) * cost.tick_ns,
+        .probes = cost_of_own_probes(&cost, sum_with_probes(trace, function, tally->self)),
+        .stretches = as_real(MAX(tally->self.calls, tally->had_frame) + tally->self.others),
+        .blocked = as_real(kernel->self.blocked) * cost.tick_ns,
+        .preempted = as_real(kernel->self.preempted) * cost.tick_ns,
+    };
+    time->total = (struct time_split){0, as_real(kernel->total.blocked) * cost.tick_ns,
+                                      as_real(kernel->total.preempted) * cost.tick_ns};
+    time->total.cpu = cost_total_ns(&cost, sum_with_probes(trace, function, tally->total)) -
+                      split_sum(time->total);
+}
+
+/* By events alone. */
 static struct function_profile summarise(const struct profiler *profiler, uint32_t function,
-                                         uint64_t untimed_calls)
+                                         const struct measured_time *measured)
 {
     const struct trace *trace = profiler->trace;
     const struct cost *cost = &profiler->cost;
     const struct tally *tally = &profiler->tallies.items[function];
     const struct kernel_tally *kernel = &profiler->kernel_tallies.items[function];
-    struct frame_sum self = sum_with_probes(trace, function, tally->self);
-    struct cost probes = cost_of_trace(trace, false);
-    double probe_ns = cost_of_own_probes(&probes, self);
-    uint64_t max_ns = whole_ns(cost_total_ns(cost, tally->longest));
     struct function_profile row = {
         .function = function,
-        .calls = tally->self.calls + untimed_calls,
-        .untimed_calls = untimed_calls,
+        .calls = tally->self.calls + kernel->untimed_calls,
+        .untimed_calls = kernel->untimed_calls,
         .is_timed = tally->had_frame,
         .inferred_ends = tally->inferred_ends,
-        .self_ns = whole_ns(cost_self_ns(cost, self)),
+        .self_ns = whole_ns(cost_self_ns(cost, sum_with_probes(trace, function, tally->self))),
         .total_ns = whole_ns(cost_total_ns(cost, sum_with_probes(trace, function, tally->total))),
-        .min_ns = MIN(tally->durations.least, max_ns),
-        .p50_ns = MIN(histogram_percentile(&tally->durations, 50), max_ns),
-        .p99_ns = MIN(histogram_percentile(&tally->durations, 99), max_ns),
-        .max_ns = max_ns,
-        .probe_ns = whole_ns(probe_ns),
-        .mostly_probes = 2 * probe_ns > as_real(self.ticks) * cost->tick_ns,
+        .max_ns = whole_ns(cost_total_ns(cost, tally->longest)),
+        .probe_ns = whole_ns(measured->probes),
+        .mostly_probes = 2 * measured->probes > measured->wall,
         .off_cpu_ns = cost_off_cpu_ns(cost, kernel->total),
         .self_off_cpu_ns = cost_off_cpu_ns(cost, kernel->self),
         .kernel_samples = kernel->hits,
@@ -242,25 +267,76 @@ static struct function_profile summarise(const struct profiler *profiler, uint32
         row.self_variance = MAX(in_ticks, 0) * cost->tick_ns * cost->tick_ns;
     }
     row.self_ns = MAX(row.self_ns, off_cpu_sum(row.self_off_cpu_ns));
-    row.total_ns = MAX(row.total_ns, off_cpu_sum(row.off_cpu_ns));
-    row.total_ns = MAX(row.total_ns, MAX(row.self_ns, row.max_ns));
+    row.total_ns = MAX(row.total_ns, row.max_ns);
     return row;
 }
 
-static void add_rows(const struct profiler *profiler, uint32_t function, uint64_t untimed_calls)
+static void take_estimate(const struct profiler *profiler, const struct innermost_time *time,
+                          const struct estimate *estimate, struct function_profile *row)
+{
+    row->is_timed = true;
+    row->mostly_probes &= 2 * time->trust > 1 && !row->untimed_calls;
+    row->self_off_cpu_ns =
+        (struct off_cpu){whole_ns(estimate->self.blocked), whole_ns(estimate->self.preempted)};
+    row->self_ns = whole_ns(estimate->self.cpu) + off_cpu_sum(row->self_off_cpu_ns);
+    row->total_ns = whole_ns(split_sum(estimate->total));
+    row->probe_ns = whole_ns(time->probes);
+    row->inlined_ns = whole_ns(estimate->inlined_ns);
+    if (profiler->estimator.evidence.has_switches)
+        row->off_cpu_ns = (struct off_cpu){
+            MAX(whole_ns(estimate->total.blocked), row->self_off_cpu_ns.blocked),
+            MAX(whole_ns(estimate->total.preempted), row->self_off_cpu_ns.preempted)};
+}
+
+static void add_row(struct profiler *profiler, uint32_t function, const struct estimate *estimate)
 {
     struct profile *profile = profiler->profile;
-    struct kernel_tally *kernel = &profiler->kernel_tallies.items[function];
-    kernel->sampled.function = function;
-    if (kernel->sampled.samples)
-        vector_push(&profile->kernel, kernel->sampled);
-    if (!profiler->tallies.items[function].had_frame && !untimed_calls)
+    const struct tally *tally = &profiler->tallies.items[function];
+    const struct innermost_time *time = estimator_time_of(&profiler->estimator, function);
+    struct function_profile row = summarise(profiler, function, &time->measured);
+    double variance = pow(time->measured.probes * PROBE_DEVIATION, 2);
+    if (profile->is_estimated) {
+        take_estimate(profiler, time, estimate, &row);
+        /* Calls that no sample hit may yet have taken a period or two. */
+        variance =
+            estimate->variance +
+            (row.untimed_calls ? pow(evidence_period_ns(&profiler->estimator.evidence), 2) : 0);
+    }
+    if (!tally->had_frame && !row.calls && !row.self_ns && !row.total_ns)
         return;
-    struct function_profile row = summarise(profiler, function, untimed_calls);
+    row.self_variance += profile->is_estimated && profiler->spreads.count ? variance : 0;
+    row.samples = estimate->samples;
+    row.self_error_ns = whole_ns(INTERVAL_DEVIATIONS * sqrt(MAX(variance, 0)));
+    row.total_ns = MAX(row.total_ns, MAX(row.self_ns, off_cpu_sum(row.off_cpu_ns)));
+    row.max_ns = MIN(row.max_ns, row.total_ns);
+    row.min_ns = MIN(tally->durations.least, row.max_ns);
+    row.p50_ns = MIN(histogram_percentile(&tally->durations, 50), row.max_ns);
+    row.p99_ns = MIN(histogram_percentile(&tally->durations, 99), row.max_ns);
     profile->calls += row.calls;
     profile->self_ns += row.self_ns;
-    off_cpu_add(&profile->off_cpu_ns, cost_off_cpu_ns(&profiler->cost, kernel->self));
+    profile->samples += row.samples;
+    off_cpu_add(&profile->off_cpu_ns, row.self_off_cpu_ns);
     vector_push(&profile->functions, row);
+}
+
+static void add_rows(struct profiler *profiler, bool raw)
+{
+    struct profile *profile = profiler->profile;
+    struct estimator *estimator = &profiler->estimator;
+    size_t count = profiler->tallies.count;
+    evidence_finish(&estimator->evidence, profiler->trace);
+    profile->is_estimated = estimator->evidence.has_sampler && !raw;
+    profile->knows_cpu = profile->is_estimated || estimator->evidence.has_switches;
+    for (uint32_t function = 0; function < count; function++)
+        measure(profiler, function);
+    auto_free struct estimate *estimates = estimator_solve(estimator, count);
+    for (uint32_t function = 0; function < count; function++) {
+        struct kernel_profile *sampled = &profiler->kernel_tallies.items[function].sampled;
+        sampled->function = function;
+        if (sampled->samples)
+            vector_push(&profile->kernel, *sampled);
+        add_row(profiler, function, &estimates[function]);
+    }
 }
 
 static void fit_to_functions(struct profiler *profiler)
@@ -317,11 +393,11 @@ static struct error *build(struct trace *trace, const struct selection *selectio
     count_pending(&profiler);
     map_free(&profiler.parked);
 
-    for (uint32_t function = 0; function < profiler.tallies.count; function++) {
-        if (!error)
-            add_rows(&profiler, function, profiler.kernel_tallies.items[function].untimed_calls);
-        histogram_free(&profiler.tallies.items[function].durations);
-    }
+    if (!error)
+        add_rows(&profiler, selection->raw);
+    vector_each (tally, &profiler.tallies)
+        histogram_free(&tally->durations);
+    estimator_free(&profiler.estimator);
     vector_free(&profiler.open);
     vector_free(&profiler.tallies);
     vector_free(&profiler.kernel_tallies);

@@ -147,7 +147,7 @@ static void leave(struct visitor *visitor, const struct track *track, const stru
         section->last.functions[section->last.depth - 1] = frame->function;
     if (is_too_deep(pass, frame->mark))
         return;
-    double ns = cost_duration_ns(&pass->cost, frame);
+    double ns = cost_duration_ns(&pass->cost, track, frame);
     outline_leave(&section->outline, frame, ns, track->off_cpu,
                   whole_ns(ns) >= pass->options->least_ns);
     settle(pass, section);

@@ -54,6 +54,9 @@ static void match_calls(struct sample_path *path, const struct trace *trace,
             depth = MOST_CALLS_AT_EACH_END;
         uint32_t function = function_at(calls, depth);
         size_t match = last_match(sample, end, function);
+        /* Then the call is over, though its end was not seen. */
+        if (match == NO_MATCH && sample->flags & SAMPLE_IS_WHOLE && leaf)
+            continue;
         vector_push(&path->matches, match);
         vector_push(&path->matches, depth);
         /* Code that runs within this call is no call that is outside it. */

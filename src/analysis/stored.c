@@ -5,6 +5,11 @@ enum row_flag {
     ROW_IS_MOSTLY_PROBES = 2,
 };
 
+enum profile_flag {
+    PROFILE_IS_ESTIMATED = 1,
+    PROFILE_KNOWS_CPU = 2,
+};
+
 /* Where the numbers of each kind of row are, in the file's order. */
 #define IN_PROFILE(member) offsetof(struct profile, member)
 static const size_t profile_numbers[] = {
@@ -14,6 +19,7 @@ static const size_t profile_numbers[] = {
     IN_PROFILE(off_cpu_ns.preempted),
     IN_PROFILE(kernel_samples),
     IN_PROFILE(kernel_lost),
+    IN_PROFILE(samples),
 };
 
 #define IN_FUNCTION(member) offsetof(struct function_profile, member)
@@ -33,6 +39,9 @@ static const size_t function_numbers[] = {
     IN_FUNCTION(self_off_cpu_ns.blocked),
     IN_FUNCTION(self_off_cpu_ns.preempted),
     IN_FUNCTION(kernel_samples),
+    IN_FUNCTION(self_error_ns),
+    IN_FUNCTION(samples),
+    IN_FUNCTION(inlined_ns),
 };
 
 #define IN_KERNEL(member) offsetof(struct kernel_profile, member)
@@ -63,6 +72,8 @@ void stored_profile_write(buffer *out, const struct trace_clock *clock,
 {
     write_numbers(out, clock, clock_numbers, COUNT_OF(clock_numbers));
     write_numbers(out, profile, profile_numbers, COUNT_OF(profile_numbers));
+    buffer_varint(out, (profile->is_estimated ? PROFILE_IS_ESTIMATED : 0) |
+                           (profile->knows_cpu ? PROFILE_KNOWS_CPU : 0));
     buffer_varint(out, profile->functions.count);
     vector_each (row, &profile->functions) {
         buffer_varint(out, row->function);
@@ -96,6 +107,9 @@ bool stored_profile_read(struct cursor in, const struct trace_clock *clock, size
         return false;
     *profile = (struct profile){0};
     read_numbers(&in, profile, profile_numbers, COUNT_OF(profile_numbers));
+    uint64_t profile_flags = cursor_varint(&in);
+    profile->is_estimated = profile_flags & PROFILE_IS_ESTIMATED;
+    profile->knows_cpu = profile_flags & PROFILE_KNOWS_CPU;
     for (uint64_t left = cursor_varint(&in), least = 0; left && !in.failed; left--) {
         struct function_profile row = {.function = read_function(&in, function_count, &least)};
         uint64_t flags = cursor_varint(&in);

@@ -1,8 +1,9 @@
 #include "analysis/tree.h"
 
+#include "analysis/contents.h"
 #include "analysis/cost.h"
 #include "analysis/sprint.h"
-#include "analysis/wording.h"
+#include "analysis/tree_estimate.h"
 #include "base/map.h"
 
 /* About 3 GB while building. A compiler that runs for a second has a few million paths. */
@@ -23,6 +24,7 @@ struct recent_node {
 
 /* In a growing node's `function`. Such a node counts samples and their nanoseconds. */
 #define KERNEL_BIT (1U << 31)
+#define INLINED_BIT (1U << 30)
 
 struct growing_node {
     uint32_t function, parent;
@@ -38,6 +40,12 @@ struct rare_sums {
     uint32_t depth;
 };
 
+/* Events don't show the counted functions between two timed ones, so a node of theirs belongs where
+ * most of its samples put it. */
+struct vote {
+    uint32_t node, lead;
+};
+
 struct builder {
     struct visitor visitor;
     const struct trace *trace;
@@ -46,6 +54,12 @@ struct builder {
     uint64_t least_ns, most_depth;
     uint64_t kernel_samples, kernel_lost;
     uint64_t *untimed_calls;
+    bool raw, fills_in_paths;
+    struct evidence evidence;
+    struct sample_path path;
+    hit_list hits;
+    struct map hit_places;
+    VECTOR(struct vote) votes;     /* by node, as far as any has some */
     VECTOR(struct rare_sums) rare; /* by node, as far as any has some */
     VECTOR(struct growing_node) nodes;
     struct map children;        /* from parent and function to the node */
@@ -64,14 +78,32 @@ static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t func
     return builder->nodes.count - 1;
 }
 
+/* TREE_ROOT if it is not in the list, whose length is then in `listed`. */
+static uint32_t listed_child(const struct builder *builder, uint32_t parent, uint32_t function,
+                             size_t *listed)
+{
+    const struct growing_node *nodes = builder->nodes.items;
+    uint32_t at = nodes[parent].listed_child;
+    for (*listed = 0; at && nodes[at].function != function; ++*listed)
+        at = nodes[at].listed_sibling;
+    return at;
+}
+
+/* Or else TREE_ROOT. */
+static uint32_t known_child(const struct builder *builder, uint32_t parent, uint32_t function)
+{
+    size_t listed;
+    const uint64_t *mapped = map_find(&builder->children, key_of(parent, function));
+    return mapped ? *mapped : listed_child(builder, parent, function, &listed);
+}
+
 static __attribute__((noinline)) uint32_t find_child(struct builder *builder, uint32_t parent,
                                                      uint32_t function)
 {
-    const struct growing_node *nodes = builder->nodes.items;
-    size_t listed = 0;
-    for (uint32_t at = nodes[parent].listed_child; at; at = nodes[at].listed_sibling, listed++)
-        if (nodes[at].function == function)
-            return at;
+    size_t listed;
+    uint32_t known = listed_child(builder, parent, function, &listed);
+    if (known)
+        return known;
     if (listed == MOST_LISTED_CHILDREN) {
         uint64_t *mapped = map_insert(&builder->children, key_of(parent, function));
         if (!*mapped)
@@ -160,13 +192,76 @@ static void add_payload(struct visitor *visitor, const struct track *track, stru
         builder->kernel_lost += payload->number;
 }
 
+static void vote(struct builder *builder, uint32_t voter, uint32_t node)
+{
+    vector_resize(&builder->votes, MAX(builder->votes.count, voter + 1));
+    struct vote *vote = &builder->votes.items[voter];
+    vote->node = vote->lead ? vote->node : node;
+    vote->lead += vote->node == node ? 1 : -1;
+}
+
+/* The node where a sample's path ends. `frames` is by depth. */
+static uint32_t follow_path(struct builder *builder, const struct frame *frames)
+{
+    const struct sample_path *path = &builder->path;
+    uint32_t node = TREE_ROOT, call = TREE_ROOT, timed_depth = 0;
+    uint64_t depth = 0;
+    for (size_t i = 0; i < path->steps.count; i++) {
+        const struct path_step *step = &path->steps.items[i];
+        uint32_t function = builder->same_as ? builder->same_as[step->function] : step->function;
+        if (step->depth) {
+            bool follows = builder->fills_in_paths && step->depth == timed_depth + 1;
+            node = call = follows ? find_child(builder, node, function) : frames[step->depth].mark;
+            depth = timed_depth = step->depth;
+            if (builder->fills_in_paths)
+                vote(builder, frames[step->depth].mark, node);
+        } else if (i >= path->timed_end ? depth++ < builder->most_depth
+                                        : builder->fills_in_paths && !step->is_inlined) {
+            bool has_probes =
+                !step->is_inlined &&
+                !function_has_flag(builder->trace, step->function, FUNCTION_UNCOUNTED);
+            if (!has_probes || !builder->evidence.is_wholly_timed) {
+                node = find_child(builder, node, function | (step->is_inlined ? INLINED_BIT : 0));
+                continue;
+            }
+            /* Its call is timed a moment earlier or later, and only events say which paths exist.
+             */
+            uint32_t known = known_child(builder, call, function);
+            if (!known)
+                return call;
+            node = call = known;
+        }
+    }
+    return node;
+}
+
+static void add_hit(struct builder *builder, const struct frame *frame, size_t depth,
+                    const struct sample *sample)
+{
+    evidence_add_sample(&builder->evidence, sample);
+    uint32_t leaf = frame->mark;
+    if (!(sample->flags & SAMPLE_IN_PROBE)) {
+        sample_path_join(&builder->path, builder->trace, sample, OPEN_CALLS(frame, depth));
+        leaf = follow_path(builder, frame - depth);
+    }
+    uint64_t *place = map_insert(&builder->hit_places, key_of(frame->mark, leaf));
+    if (!*place) {
+        vector_push(&builder->hits, (struct tree_hit){frame->mark, .leaf = leaf});
+        *place = builder->hits.count;
+    }
+    sampled_time_add(&builder->hits.items[*place - 1].time, sampled_time_of(sample));
+}
+
 static void add_sample(struct visitor *visitor, const struct track *track,
                        const struct frame *frame, size_t depth, const struct sample *sample)
 {
-    (void)track, (void)depth;
+    (void)track;
     struct builder *builder = (struct builder *)visitor;
-    if (sample_has_share(sample))
+    if (sample_has_share(sample)) {
+        if (!builder->raw)
+            add_hit(builder, frame, depth, sample);
         return;
+    }
     builder->kernel_samples++;
     uint32_t node = frame->mark;
     for (size_t i = 0; i < sample->depth; i++) {
@@ -180,8 +275,46 @@ static void add_sample(struct visitor *visitor, const struct track *track,
 
 static void add_count(struct visitor *visitor, const struct count *count)
 {
+    struct builder *builder = (struct builder *)visitor;
+    evidence_add_count(&builder->evidence, count);
     if (count->type == COUNT_CALLS)
-        ((struct builder *)visitor)->untimed_calls[count->function] += count->amount;
+        builder->untimed_calls[count->function] += count->amount;
+}
+
+/* Moves what events have measured to where samples say it was. A node without any follows its
+ * parent. */
+static void follow_votes(struct builder *builder)
+{
+    size_t count = builder->nodes.count;
+    vector_resize(&builder->votes, count);
+    auto_free struct growing_node *before = allocate(count, sizeof *before);
+    auto_free bool *has_events = allocate(count, sizeof *has_events);
+    auto_vector VECTOR(struct rare_sums) rare = {0};
+    vector_append(&rare, builder->rare.items, builder->rare.count);
+    builder->rare.count = 0;
+    for (uint32_t i = count - 1; i != TREE_ROOT; i--) {
+        struct growing_node *node = &builder->nodes.items[i];
+        before[i] = *node;
+        has_events[i] |= node->calls || node->self_ticks || builder->votes.items[i].node;
+        has_events[node->parent] |= has_events[i];
+        node->calls = node->self_ticks = 0;
+    }
+    struct vote *votes = builder->votes.items;
+    for (uint32_t i = TREE_ROOT + 1; i < count; i++) {
+        if (!has_events[i])
+            continue;
+        if (!votes[i].node)
+            votes[i].node = find_child(builder, votes[before[i].parent].node, before[i].function);
+        builder->nodes.items[votes[i].node].calls += before[i].calls;
+        builder->nodes.items[votes[i].node].self_ticks += before[i].self_ticks;
+        if (i < rare.count)
+            off_cpu_add(&rare_sums_of(builder, votes[i].node)->off_cpu, rare.items[i].off_cpu);
+    }
+    vector_each (hit, &builder->hits) {
+        uint32_t moved = votes[hit->innermost].node;
+        hit->leaf = hit->time.count == 0 && hit->time.waiting == 0 ? moved : hit->leaf;
+        hit->innermost = moved;
+    }
 }
 
 /* Leaves out the paths that had only short calls, and the samples that hit them. */
@@ -192,11 +325,17 @@ static void drop_short_paths(struct builder *builder)
     /* For each node, its new place or else that of the nearest caller that is kept. */
     auto_free uint32_t *places = allocate(count, sizeof *places);
     auto_free bool *dropped = allocate(count, sizeof *dropped);
+    auto_free bool *is_sampled = allocate(count, sizeof *is_sampled);
+    vector_each (hit, &builder->hits)
+        for (uint32_t at = hit->leaf; at != hit->innermost && at != TREE_ROOT;
+             at = builder->nodes.items[at].parent)
+            is_sampled[at] = true;
     size_t kept = TREE_ROOT + 1;
     for (uint32_t i = kept; i < count; i++) {
         struct growing_node node = builder->nodes.items[i];
         struct rare_sums rare = builder->rare.items[i];
-        dropped[i] = dropped[node.parent] || !(node.function & KERNEL_BIT || rare.has_long_call);
+        dropped[i] = dropped[node.parent] ||
+                     !(node.function & KERNEL_BIT || rare.has_long_call || is_sampled[i]);
         node.parent = places[node.parent];
         places[i] = dropped[i] ? node.parent : kept;
         if (dropped[i]) {
@@ -207,27 +346,40 @@ static void drop_short_paths(struct builder *builder)
         }
     }
     builder->nodes.count = builder->rare.count = kept;
+    vector_each (hit, &builder->hits)
+        *hit = (struct tree_hit){places[hit->innermost], places[hit->leaf], hit->time};
 }
 
 /* In `beneath`, `calls` are those of a node's children and `others` the reads of the clock within
  * it. */
 static void add_up_calls(const struct builder *builder, uint32_t place, struct frame_sum *beneath,
-                         struct tree_node *node)
+                         struct tree_node *node, struct measured_time *measured)
 {
     const struct cost *cost = &builder->cost;
     const struct growing_node *grown = &builder->nodes.items[place];
     uint64_t short_reads = place < builder->rare.count ? builder->rare.items[place].short_reads : 0;
-    struct frame_sum self =
-        sum_with_probes(builder->trace, grown->function,
-                        (struct frame_sum){grown->self_ticks, grown->calls, beneath[place].calls});
+    /* One that only samples show is passed over: its timed callees cost the call around it. */
+    bool has_frames = grown->calls || grown->self_ticks || !builder->fills_in_paths;
+    struct frame_sum self = sum_with_probes(
+        builder->trace, node->function,
+        (struct frame_sum){grown->self_ticks, grown->calls, has_frames ? beneath[place].calls : 0});
     struct frame_sum total = {self.ticks + beneath[place].ticks, self.calls,
                               beneath[place].others + short_reads};
-    unsigned reads = function_reads(builder->trace, grown->function);
+    unsigned reads = function_reads(builder->trace, node->function);
     beneath[grown->parent].ticks += total.ticks;
-    beneath[grown->parent].calls += reads ? grown->calls : 0;
+    beneath[grown->parent].calls += !has_frames ? beneath[place].calls : reads ? grown->calls : 0;
     beneath[grown->parent].others += total.others + reads * grown->calls;
 
-    node->self_ns = whole_ns(cost_self_ns(cost, self) - cost_of_reads(cost, short_reads));
+    struct off_cpu off_cpu =
+        place < builder->rare.count ? builder->rare.items[place].off_cpu : (struct off_cpu){0};
+    *measured = (struct measured_time){
+        .wall = as_real(self.ticks) * cost->tick_ns,
+        .probes = cost_of_own_probes(cost, self) + cost_of_reads(cost, short_reads),
+        .stretches = as_real(MAX(grown->calls, self.ticks > 0) + self.others + short_reads),
+        .blocked = as_real(off_cpu.blocked) * cost->tick_ns,
+        .preempted = as_real(off_cpu.preempted) * cost->tick_ns,
+    };
+    node->self_ns = whole_ns(measured->wall - measured->probes);
     uint64_t total_ns = whole_ns(cost_total_ns(cost, total));
     node->total_ns = MAX(total_ns, MAX(node->self_ns, node->total_ns));
 }
@@ -241,24 +393,22 @@ static struct tree_off_cpu *own_off_cpu(struct tree *tree, struct tree_node *nod
     return &tree->off_cpu.items[node->off_cpu];
 }
 
-static void add_up_off_cpu(const struct builder *builder, struct tree *tree, uint32_t place)
+void tree_add_off_cpu(struct tree *tree, struct tree_node *node, struct off_cpu ns)
 {
-    struct tree_node *node = &tree->nodes.items[place];
-    if (place < builder->rare.count && off_cpu_sum(builder->rare.items[place].off_cpu)) {
-        struct tree_off_cpu *own = own_off_cpu(tree, node);
-        own->self_ns = cost_off_cpu_ns(&builder->cost, builder->rare.items[place].off_cpu);
-        off_cpu_add(&own->total_ns, own->self_ns);
-    }
-    if (!node->off_cpu)
+    if (!off_cpu_sum(ns) && !node->off_cpu)
         return;
-    struct tree_off_cpu time = *tree_off_cpu(tree, node);
-    node->self_ns = MAX(node->self_ns, off_cpu_sum(time.self_ns));
-    node->total_ns = MAX(node->total_ns, off_cpu_sum(time.total_ns));
-    off_cpu_add(&own_off_cpu(tree, &tree->nodes.items[node->parent])->total_ns, time.total_ns);
+    struct tree_off_cpu *own = own_off_cpu(tree, node);
+    own->self_ns = ns;
+    off_cpu_add(&own->total_ns, ns);
+    struct off_cpu total_ns = own->total_ns;
+    node->self_ns = MAX(node->self_ns, off_cpu_sum(ns));
+    node->total_ns = MAX(node->total_ns, off_cpu_sum(total_ns));
+    off_cpu_add(&own_off_cpu(tree, &tree->nodes.items[node->parent])->total_ns, total_ns);
 }
 
-/* Children come after their parents, so going backwards finishes each node before its parent. */
-static void add_up(const struct builder *builder, struct tree *tree)
+/* By events alone. Children come after their parents, so going backwards finishes each node before
+ * its parent. `measured` is by node, or NULL. */
+static void add_up(const struct builder *builder, struct tree *tree, struct measured_time *measured)
 {
     size_t count = builder->nodes.count;
     auto_free struct frame_sum *beneath = allocate(count, sizeof *beneath);
@@ -270,7 +420,8 @@ static void add_up(const struct builder *builder, struct tree *tree)
         const struct growing_node *grown = &builder->nodes.items[i];
         struct tree_node *node = &tree->nodes.items[i];
         struct tree_node *parent = &tree->nodes.items[grown->parent];
-        node->function = grown->function & ~KERNEL_BIT;
+        node->function = grown->function & ~(KERNEL_BIT | INLINED_BIT);
+        node->is_inlined = grown->function & INLINED_BIT;
         node->is_kernel = grown->function & KERNEL_BIT;
         node->parent = grown->parent;
         node->calls = grown->calls;
@@ -283,8 +434,12 @@ static void add_up(const struct builder *builder, struct tree *tree)
                 parent->total_ns += node->total_ns;
             continue;
         }
-        add_up_calls(builder, i, beneath, node);
-        add_up_off_cpu(builder, tree, i);
+        struct measured_time own;
+        add_up_calls(builder, i, beneath, node, &own);
+        tree_add_off_cpu(tree, node,
+                         (struct off_cpu){whole_ns(own.blocked), whole_ns(own.preempted)});
+        if (measured)
+            measured[i] = own;
         root->calls += node->calls;
         parent->total_ns = parent == root ? parent->total_ns + node->total_ns
                                           : MAX(parent->total_ns, node->total_ns);
@@ -316,6 +471,46 @@ static void take_samples_from_self_times(struct tree *tree)
     }
 }
 
+/* Samples leave such nodes where they were too few to get any time, or had events moved away. */
+static void drop_empty_nodes(struct tree *tree, const struct measured_time *measured)
+{
+    struct tree_node *nodes = tree->nodes.items;
+    auto_free uint32_t *places = allocate(tree->nodes.count, sizeof *places);
+    for (uint32_t i = tree->nodes.count - 1; i != TREE_ROOT; i--) {
+        places[i] |= nodes[i].calls || nodes[i].total_ns || measured[i].wall > 0;
+        places[nodes[i].parent] |= places[i];
+    }
+    uint32_t kept = 0;
+    for (uint32_t i = TREE_ROOT; i < tree->nodes.count; i++) {
+        if (i != TREE_ROOT && !places[i])
+            continue;
+        nodes[places[i] = kept++] = nodes[i];
+        nodes[places[i]].parent = places[nodes[i].parent];
+    }
+    tree->nodes.count = kept;
+    tree_link(tree);
+}
+
+static void finish(struct builder *builder, bool merges, struct tree *tree)
+{
+    evidence_finish(&builder->evidence, builder->trace);
+    tree->is_estimated = builder->evidence.has_sampler && !builder->raw;
+    if (builder->votes.count)
+        follow_votes(builder);
+    if (merges)
+        drop_short_paths(builder);
+    auto_free struct measured_time *measured =
+        tree->is_estimated ? allocate(builder->nodes.count, sizeof *measured) : NULL;
+    add_up(builder, tree, measured);
+    if (measured) {
+        tree_estimate(tree, builder->trace->names.count, measured, &builder->hits,
+                      &builder->evidence);
+        drop_empty_nodes(tree, measured);
+    }
+    if (builder->kernel_samples)
+        take_samples_from_self_times(tree);
+}
+
 struct error *tree_build(struct trace *trace, const struct selection *selection,
                          const struct tree_options *options, struct progress *progress,
                          struct tree *tree)
@@ -337,26 +532,41 @@ struct error *tree_build(struct trace *trace, const struct selection *selection,
         .least_ns = chosen.least_ns,
         .most_depth = chosen.most_depth ? chosen.most_depth : UINT64_MAX,
         .recent = recent,
+        .raw = selection->raw,
+        .evidence.is_wholly_timed = trace_is_wholly_timed(trace),
+        .fills_in_paths =
+            !merges && !selection->raw && trace->samples && !trace_is_wholly_timed(trace),
         .untimed_calls = allocate(trace->names.count, sizeof(uint64_t)),
     };
     vector_push(&builder.nodes, (struct growing_node){.function = NO_FUNCTION});
     struct error *error = walk_trace(trace, selection, &builder.visitor, progress);
-    map_free(&builder.children);
     if (!error && builder.visitor.stop)
         error = error_hint(error_new("%s has over %u different call paths, too many for one tree",
                                      trace->path, MOST_NODES),
                            "choose a part of it with --from, --to or --thread");
     *tree =
         (struct tree){.kernel_lost = builder.kernel_lost, .untimed_calls = builder.untimed_calls};
-    if (!error && merges)
-        drop_short_paths(&builder);
     if (!error)
-        add_up(&builder, tree);
-    if (!error && builder.kernel_samples)
-        take_samples_from_self_times(tree);
+        finish(&builder, merges, tree);
+    map_free(&builder.children);
+    map_free(&builder.hit_places);
+    sample_path_free(&builder.path);
+    vector_free(&builder.hits);
+    vector_free(&builder.votes);
     vector_free(&builder.nodes);
     vector_free(&builder.rare);
     return error;
+}
+
+void tree_link(struct tree *tree)
+{
+    struct tree_node *nodes = tree->nodes.items;
+    vector_each (node, &tree->nodes)
+        node->first_child = TREE_ROOT;
+    for (uint32_t i = tree->nodes.count - 1; i != TREE_ROOT; i--) {
+        nodes[i].next_sibling = nodes[nodes[i].parent].first_child;
+        nodes[nodes[i].parent].first_child = i;
+    }
 }
 
 uint32_t tree_next(const struct tree *tree, uint32_t node, size_t *depth)

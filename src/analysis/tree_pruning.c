@@ -77,13 +77,7 @@ void tree_keep_heaviest(struct tree *tree, size_t most, uint64_t least_merged_ns
     vector_each (rank, &ranked)
         merge_dropped_children(tree, rank->node, copies, least_merged_ns, &kept);
 
-    struct tree_node *nodes = kept.nodes.items;
-    vector_each (node, &kept.nodes)
-        node->first_child = TREE_ROOT;
-    for (uint32_t i = kept.nodes.count - 1; i != TREE_ROOT; i--) {
-        nodes[i].next_sibling = nodes[nodes[i].parent].first_child;
-        nodes[nodes[i].parent].first_child = i;
-    }
+    tree_link(&kept);
     vector_free(&tree->nodes);
     tree->nodes = kept.nodes;
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/cost.h"
 #include "analysis/sprint.h"
 #include "base/map.h"
 #include "trace/event_cursor.h"
@@ -107,9 +108,14 @@ static void pop_frame(struct walk *walk, struct stack *stack, enum frame_end end
     stack->shown = depth;
     struct frame *frame = &stack->frames.items[depth];
     frame_finish(frame, end, stack->track.now - stack->idle, stack->reads);
-    stack->track.off_cpu = ledger_close(&stack->ledger, depth);
+    struct off_cpu_entry rare = ledger_close(&stack->ledger, depth);
+    stack->track.off_cpu = rare.ticks;
+    if (rare.probe_samples)
+        stack->track.excess_ns =
+            cost_excess_ns(walk->trace, frame, rare.probe_ns, rare.probe_samples);
     walk->visitor->leave(walk->visitor, &stack->track, frame);
     stack->track.off_cpu = (struct off_cpu){0};
+    stack->track.excess_ns = 0;
 }
 
 /* Any sign of life ends an absence, since the kernel may have dropped the record of its end. */
@@ -123,7 +129,7 @@ static void end_absence(struct walk *walk, struct stack *stack)
     struct absence absence = {MAX(stack->away_since, walk->from),
                               {.blocked = away == PAYLOAD_BLOCKED ? ticks : 0,
                                .preempted = away == PAYLOAD_PREEMPTED ? ticks : 0}};
-    ledger_charge(&stack->ledger, stack->shown - 1, absence.ticks);
+    ledger_charge(&stack->ledger, (struct off_cpu_entry){stack->shown - 1, .ticks = absence.ticks});
     if (walk->visitor->absence)
         walk->visitor->absence(walk->visitor, &stack->track, &stack->frames.items[stack->shown - 1],
                                &absence);
@@ -213,6 +219,8 @@ static void take_sample(struct walk *walk, const struct sample *sample)
         return;
     }
     advance(walk, stack, walk->from);
+    if (sample->flags & SAMPLE_IN_PROBE && !walk->raw)
+        ledger_charge(&stack->ledger, (struct off_cpu_entry){stack->shown - 1, {0}, sample->ns, 1});
     if (walk->visitor->sample)
         walk->visitor->sample(walk->visitor, &stack->track, &stack->frames.items[stack->shown - 1],
                               stack->shown - 1, sample);

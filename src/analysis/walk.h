@@ -82,6 +82,7 @@ struct track {
     /* On leaving a frame: its ticks off the processor, with those of all beneath it. A sprint never
      * leaves a frame that has any. */
     struct off_cpu off_cpu;
+    double excess_ns; /* the same: what samples say its probes took beyond their calibrated cost */
 };
 
 /* The number of the track that comes with a sample of a thread that has no stack. */

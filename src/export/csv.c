@@ -65,7 +65,7 @@ static void write_call(struct timeline_writer *writer, const struct timeline_lan
         add_text(name, trace_module_name(csv->trace, slice->function));
         add_text(name, function_kind(csv->trace, slice->function));
     }
-    uint64_t total_ns = whole_ns(cost_duration_ns(&csv->cost, frame));
+    uint64_t total_ns = whole_ns(cost_duration_ns(&csv->cost, end->track, frame));
     buffer *out = &writer->sink.pending;
     add_number(out, true, slice->number);
     add_place(out, lane);

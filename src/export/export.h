@@ -14,6 +14,7 @@ struct export_job {
     bool no_markers;           /* leave out the program's events, counters, frames and flows */
     bool only_markers;         /* for CSV */
     bool off_cpu;              /* for formats that can show that time only in place of other */
+    bool on_cpu;               /* the same, for time without that */
 
     /* What came of it. */
     uint64_t items, too_deep; /* slices, rows or paths written, and slices left out */

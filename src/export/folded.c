@@ -54,10 +54,13 @@ static struct error *write_paths(struct export_job *job, const struct tree *tree
         buffer_text(&path, texts[node->function]);
         if (node->is_kernel)
             append_literal(&path, "_[k]");
+        else if (node->is_inlined)
+            append_literal(&path, "_[i]");
         path_sizes.items[depth] = path.count;
 
-        uint64_t ns = job->off_cpu ? off_cpu_sum(tree_off_cpu(tree, node)->self_ns) : node->self_ns;
-        if (job->off_cpu && !ns)
+        uint64_t waited = off_cpu_sum(tree_off_cpu(tree, node)->self_ns);
+        uint64_t ns = job->off_cpu ? waited : node->self_ns - (job->on_cpu ? waited : 0);
+        if ((job->off_cpu || job->on_cpu) && !ns)
             continue;
         buffer_bytes(&sink.pending, path.items, path.count);
         vector_push(&sink.pending, ' ');

@@ -47,6 +47,7 @@ enum value {
     VALUE_WALL,
     VALUE_BLOCKED,
     VALUE_PREEMPTED,
+    VALUE_CPU,
     VALUE_COUNT,
 };
 
@@ -88,7 +89,7 @@ static uint64_t add_string(struct pprof *pprof, const char *text)
 
 static uint64_t add_type(struct pprof *pprof, unsigned field, enum value value)
 {
-    static const char *const names[VALUE_COUNT] = {"calls", "wall", "blocked", "preempted"};
+    static const char *const names[VALUE_COUNT] = {"calls", "wall", "blocked", "preempted", "cpu"};
     uint64_t name = add_string(pprof, names[value]);
     uint64_t unit = add_string(pprof, value == VALUE_CALLS ? "count" : "nanoseconds");
     size_t type = proto_begin(&pprof->plain, field);
@@ -159,7 +160,8 @@ static void add_sample(struct pprof *pprof, const struct tree *tree, const struc
 {
     struct off_cpu off_cpu = tree_off_cpu(tree, node)->self_ns;
     const uint64_t values[VALUE_COUNT] = {node->is_kernel ? 0 : node->calls, node->self_ns,
-                                          off_cpu.blocked, off_cpu.preempted};
+                                          off_cpu.blocked, off_cpu.preempted,
+                                          node->self_ns - off_cpu_sum(off_cpu)};
     add_location(pprof, node->function);
     buffer *out = &pprof->plain;
     size_t sample = proto_begin(out, PROFILE_SAMPLE);
@@ -195,7 +197,8 @@ struct error *export_pprof(struct export_job *job)
         add_untimed_calls(job->trace, &tree);
 
     auto_free bool *has_location = allocate(job->trace->names.count, sizeof *has_location);
-    size_t timed_values = trace_has_switches(job->trace) ? VALUE_COUNT : VALUE_WALL + 1;
+    size_t timed_values =
+        trace_has_switches(job->trace) || tree.is_estimated ? VALUE_COUNT : VALUE_WALL + 1;
     struct pprof pprof = {
         .trace = job->trace,
         .sink.fd = job->fd,

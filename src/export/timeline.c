@@ -146,7 +146,7 @@ static inline void leave(struct visitor *visitor, const struct track *track,
         job->too_deep += cost_ticks_ns(&timeline->cost, frame->ticks) >= job->least_ns;
         return;
     }
-    struct slice_end end = {.frame = frame, .ns = arrive(timeline, track)};
+    struct slice_end end = {.track = track, .frame = frame, .ns = arrive(timeline, track)};
     struct timeline_lane *lane = timeline->lane;
     end.slice = vector_last(&lane->open);
     uint64_t duration_ns = end.ns - end.slice->start_ns;

@@ -32,6 +32,7 @@ struct timeline_lane {
 
 struct slice_end {
     const struct slice *slice; /* no longer among the lane's open ones */
+    const struct track *track;
     const struct frame *frame;
     uint64_t ns;
     struct off_cpu off_cpu_ns;

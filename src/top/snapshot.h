@@ -17,6 +17,8 @@ struct snapshot_row {
     /* Of the calls that ended in the interval; of a muted function, the last that were seen. */
     uint64_t mean_ns, p99_ns, max_ns;
     bool has_durations, is_muted;
+    bool is_counted;   /* some of those calls were not timed */
+    bool is_uncounted; /* only samples see it */
 };
 
 struct snapshot {
@@ -25,7 +27,7 @@ struct snapshot {
     uint64_t elapsed_ns; /* since the start */
     uint64_t lost_events;
     int pid;
-    bool knows_switches;
+    bool knows_switches; /* or has samples, which tell waiting from work too */
     snapshot_text command;
     snapshot_text task;   /* what the recorder is busy with */
     snapshot_text notes;  /* a line each */

@@ -83,6 +83,10 @@ static void add_rows(const struct stream *stream, struct draft *draft)
         auto_free char *made_up =
             *function->name ? NULL : string_format("%s+0x%" PRIx64, module, function->address);
         struct snapshot_row row = stream->tally.functions.items[id].row;
+        row.is_uncounted = function->flags & FUNCTION_UNCOUNTED;
+        if (function->flags & FUNCTION_KERNEL ||
+            (row.is_uncounted && !row.self_ns && !row.off_cpu_ns))
+            continue;
         row.name = draft_add_text(draft, made_up ? made_up : function->name);
         row.module = draft_add_text(draft, module);
         vector_push(&draft->rows, row);
@@ -101,9 +105,9 @@ void stream_describe(struct stream *stream, bool ends_interval, struct snapshot 
     vector_each (note, &described->notes)
         vector_push(&notes, note->text);
     head->notes = add_joined(draft, notes.items, notes.count, '\n');
-    head->knows_switches = stream->tally.knows_switches;
     vector_each (attachment, &described->attachments)
-        head->knows_switches |= attachment->type == ATTACHMENT_SWITCHES;
+        stream->tally.knows_switches |= attachment->type == ATTACHMENT_SWITCHES;
+    head->knows_switches = stream->tally.knows_switches || stream->tally.has_sampler;
     if (!ends_interval)
         return;
     struct cost cost = cost_of_trace(&stream->trace, false);

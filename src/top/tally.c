@@ -146,8 +146,21 @@ static void end_run(struct tally *tally, struct live_stack *stack, uint32_t thre
     map_remove(&tally->occupied, thread);
 }
 
+static void take_sample(struct tally *tally, const struct trace *trace, const struct sample *sample)
+{
+    const uint64_t *place = map_find(&tally->occupied, sample->thread);
+    const struct live_stack *stack = place ? tally->stacks.items[*place - 1] : NULL;
+    size_t depth = stack && stack->occupant == sample->thread && innermost(tally, stack)
+                       ? stack->frames.count
+                       : 0;
+    tally->has_sampler = true;
+    estimator_add_sample(&tally->estimator, trace, sample,
+                         OPEN_CALLS(vector_last(&stack->frames), depth));
+}
+
 static void take_count(struct tally *tally, const struct count *count)
 {
+    evidence_add_count(&tally->estimator.evidence, count);
     if (count->type == COUNT_CALLS && count->function < tally->functions.count)
         tally->functions.items[count->function].untimed_calls += count->amount;
 }
@@ -164,6 +177,8 @@ void tally_events(struct tally *tally, struct event_cursor *cursor, const struct
             end_run(tally, tally->stack, event.run->thread);
         else if (event.type == EVENT_IS_PAUSE)
             skip_until(tally, tally->stack, event.tick);
+        else if (event.type == EVENT_IS_SAMPLE && sample_has_share(&event.sample))
+            take_sample(tally, trace, &event.sample);
         else if (event.type == EVENT_IS_COUNT)
             take_count(tally, &event.count);
         else if (event.type >= EVENT_IS_ENTRY && event.type <= EVENT_IS_PAYLOAD)
@@ -171,16 +186,29 @@ void tally_events(struct tally *tally, struct event_cursor *cursor, const struct
     }
 }
 
-static void close_function(struct function_tally *function, bool is_muted, const struct cost *cost)
+static struct measured_time measure(const struct function_tally *function, const struct cost *cost)
+{
+    uint64_t timed_calls = function->reads == READS_OF_TIMED ? function->calls : 0;
+    double running = (double)MAX(function->self_ticks, 0) * cost->tick_ns;
+    double off_cpu = (double)MAX(function->off_cpu_ticks, 0) * cost->tick_ns;
+    return (struct measured_time){
+        .wall = running + off_cpu,
+        .probes = cost_of_own_probes(cost, (struct frame_sum){0, timed_calls, function->children}),
+        .stretches = as_real(function->calls + function->children + 1),
+        .blocked = off_cpu,
+    };
+}
+
+static void close_function(struct function_tally *function, bool is_muted,
+                           const struct estimate *estimate)
 {
     struct snapshot_row row = function->row;
     row.is_muted = is_muted;
     row.calls = function->calls + function->untimed_calls;
     row.all_calls += row.calls;
-    uint64_t timed_calls = function->reads == READS_OF_TIMED ? function->calls : 0;
-    row.self_ns = whole_ns(cost_self_ns(
-        cost, (struct frame_sum){function->self_ticks, timed_calls, function->children}));
-    row.off_cpu_ns = cost_ticks_ns(cost, function->off_cpu_ticks);
+    row.is_counted = function->untimed_calls;
+    row.self_ns = whole_ns(estimate->self.cpu);
+    row.off_cpu_ns = whole_ns(estimate->self.blocked + estimate->self.preempted);
     if (function->ended || !is_muted) {
         row.has_durations = function->ended;
         row.mean_ns = whole_ns(function->ended_ns / as_real(MAX(function->ended, 1)));
@@ -201,9 +229,16 @@ void tally_close_interval(struct tally *tally, uint64_t now, uint64_t settled,
     vector_each (stack, &tally->stacks)
         if ((*stack)->occupant != NO_THREAD)
             charge(tally, *stack, MAX((*stack)->is_away ? now : settled, (*stack)->charged));
+    struct estimator *estimator = &tally->estimator;
+    estimator->evidence.has_sampler = tally->has_sampler;
+    estimator->evidence.has_switches = tally->knows_switches;
+    for (size_t id = 0; id < tally->functions.count; id++)
+        estimator_time_of(estimator, id)->measured = measure(&tally->functions.items[id], cost);
+    auto_free struct estimate *estimates = estimator_solve(estimator, tally->functions.count);
     for (size_t id = 0; id < tally->functions.count; id++)
         close_function(&tally->functions.items[id],
-                       described->functions.items[id].flags & FUNCTION_MUTED, cost);
+                       described->functions.items[id].flags & FUNCTION_MUTED, &estimates[id]);
+    estimator_free(estimator);
 }
 
 void tally_free(struct tally *tally)
@@ -218,4 +253,5 @@ void tally_free(struct tally *tally)
     vector_free(&tally->stacks);
     map_free(&tally->stack_places);
     map_free(&tally->occupied);
+    estimator_free(&tally->estimator);
 }

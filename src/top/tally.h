@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/cost.h"
+#include "analysis/estimate.h"
 #include "analysis/histogram.h"
 #include "base/map.h"
 #include "top/snapshot.h"
@@ -28,7 +29,8 @@ struct tally {
     struct map occupied;      /* a thread -> the same, while it is on a stack with frames */
     struct live_stack *stack; /* of the run at hand */
     uint64_t lost_events;
-    bool knows_switches;
+    struct estimator estimator; /* of this interval */
+    bool knows_switches, has_sampler;
 };
 
 /* Takes all that the cursor has. Events of functions that its trace has not described are charged

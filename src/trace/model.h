@@ -93,12 +93,12 @@ struct trace_note {
 
 /* Something more about the trace or one function. Unlike descriptions, these add up. */
 enum attachment_type {
-    ATTACHMENT_CALLS = 1,   /* `number` calls were counted, at no known time or thread */
-    ATTACHMENT_CODE,        /* `bytes` are its machine code from address `number` on */
-    ATTACHMENT_SWITCHES,    /* of no function: the scheduler's switches were recorded */
-    ATTACHMENT_HINT,        /* `bytes` are a text on what a function without a name may be */
-    ATTACHMENT_PROFILE,     /* of no function: `bytes` sum up the trace's `number` calls */
-    ATTACHMENT_BLOCKS = 16, /* this and the next fifteen are about basic blocks */
+    ATTACHMENT_CALLS = 1,    /* `number` calls were counted, at no known time or thread */
+    ATTACHMENT_CODE,         /* `bytes` are its machine code from address `number` on */
+    ATTACHMENT_SWITCHES,     /* of no function: the scheduler's switches were recorded */
+    ATTACHMENT_HINT,         /* `bytes` are a text on what a function without a name may be */
+    ATTACHMENT_PROFILE = 15, /* of no function: `bytes` sum up the trace's `number` calls */
+    ATTACHMENT_BLOCKS = 16,  /* this and the next fifteen are about basic blocks */
 };
 
 struct trace_attachment {

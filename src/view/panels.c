@@ -1,10 +1,9 @@
 #include "view/panels.h"
 
+#include "analysis/callers.h"
 #include "analysis/cost.h"
 #include "analysis/kept.h"
 #include "analysis/sprint.h"
-#include "analysis/tree.h"
-#include "base/map.h"
 #include "view/reply.h"
 
 /* Enough for a flame graph to be zoomed into a hundredth of itself. */
@@ -23,6 +22,8 @@ struct error *panel_functions(struct trace *trace, const struct selection *selec
         reply_numbers(out, row->function, row->calls, row->self_ns, row->total_ns, row->min_ns,
                       row->p50_ns, row->p99_ns, row->max_ns, off_cpu_sum(row->off_cpu_ns),
                       row->is_timed, row->mostly_probes);
+        reply_numbers(out, profile.knows_cpu ? (int64_t)function_cpu_ns(row) : -1,
+                      row->calls - row->untimed_calls, row->samples, row->self_error_ns);
         buffer_text(out, "]");
     }
     buffer_text(out, "]");
@@ -30,39 +31,12 @@ struct error *panel_functions(struct trace *trace, const struct selection *selec
     return error;
 }
 
-struct pair {
-    uint32_t caller, callee;
-    uint64_t calls, total_ns;
-};
-
-/* As in `report --callers`, a recursive call adds no time: an outer one holds it. */
 static void write_pairs(const struct trace *trace, const struct tree *tree, buffer *out)
 {
-    auto_vector VECTOR(struct pair) pairs = {0};
-    auto_vector VECTOR(uint32_t) path = {0};
-    auto_free uint32_t *open = allocate(trace->names.count, sizeof *open);
-    struct map places = {0};
-    size_t depth = 0;
-    for (uint32_t at = tree_next(tree, TREE_ROOT, &depth); at; at = tree_next(tree, at, &depth)) {
-        const struct tree_node *node = &tree->nodes.items[at];
-        while (path.count && path.count >= depth)
-            open[vector_pop(&path)]--;
-        vector_push(&path, node->function);
-        bool is_outermost = open[node->function]++ == 0;
-        if (node->is_kernel)
-            continue;
-        uint32_t caller = tree->nodes.items[node->parent].function;
-        uint64_t *place = map_insert(&places, (uint64_t)caller << 32 | node->function);
-        *place = *place ? *place : pairs.count + 1;
-        vector_resize(&pairs, MAX(pairs.count, *place));
-        struct pair *pair = &pairs.items[*place - 1];
-        *pair = (struct pair){caller, node->function, pair->calls + node->calls,
-                              pair->total_ns + (is_outermost ? node->total_ns : 0)};
-    }
-    map_free(&places);
+    auto_vector edge_list edges = callers_in_tree(trace, tree, NULL);
     reply_open(out, "\"pairs\":[");
-    vector_each (pair, &pairs)
-        reply_numbers(out, (int32_t)pair->caller, pair->callee, pair->calls, pair->total_ns);
+    vector_each (edge, &edges)
+        reply_numbers(out, (int32_t)edge->caller, edge->callee, edge->calls, edge->total_ns);
     buffer_text(out, "]");
 }
 
@@ -116,7 +90,7 @@ static inline void count_call(struct visitor *visitor, const struct track *track
     struct counter *counter = (struct counter *)visitor;
     if (!frame->is_call)
         return;
-    uint64_t ns = whole_ns(cost_duration_ns(&counter->cost, frame));
+    uint64_t ns = whole_ns(cost_duration_ns(&counter->cost, track, frame));
     unsigned shift = 63 - BAR_BITS - __builtin_clzll(ns | 1U << BAR_BITS);
     size_t place = (shift << BAR_BITS) + (ns >> shift);
     bar_list *bars = &counter->bars[frame->function];

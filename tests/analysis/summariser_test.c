@@ -55,6 +55,8 @@ static void assert_stored_as_walked(const struct recording *recording, size_t fu
     assert_true(trace_is_complete(trace));
     assert_int_equal(stored.calls, walked.calls);
     assert_int_equal(stored.self_ns, walked.self_ns);
+    assert_int_equal(stored.samples, walked.samples);
+    assert_int_equal(stored.is_estimated, walked.is_estimated);
     assert_int_equal(stored.functions.count, functions);
     assert_int_equal(walked.functions.count, functions);
     for (size_t i = 0; i < functions; i++)
@@ -72,6 +74,16 @@ TEST(functions_and_threads_that_come_later_are_summed_up_as_by_a_walk)
     recording_play(&recording, "e( 1 ) e( 60 ) )c @0.0 5 )");
     recording_finish(&recording);
     assert_stored_as_walked(&recording, 6);
+}
+
+TEST(samples_and_counts_are_summed_up_as_by_a_walk)
+{
+    struct summariser summariser;
+    auto_recording struct recording recording = summarised(&summariser, 1);
+    recording_play(&recording, "main( ~main:hot*30 ~!*20 hot+700 cpu+5000 | a( ~main:a:_libc*9 |");
+    recording_play(&recording, "90000 ) ~main:hot*5 hot+30 | @1.1 b( ~b:hot*8 ) hot+4 @0.0 )");
+    recording_finish(&recording);
+    assert_stored_as_walked(&recording, 5);
 }
 
 TEST(sums_and_the_longest_call_go_by_the_last_cost)
@@ -146,6 +158,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(functions_and_threads_that_come_later_are_summed_up_as_by_a_walk),
+        cmocka_unit_test(samples_and_counts_are_summed_up_as_by_a_walk),
         cmocka_unit_test(sums_and_the_longest_call_go_by_the_last_cost),
         cmocka_unit_test(a_sample_of_no_known_function_is_stored_too),
         cmocka_unit_test(a_small_trace_has_none),

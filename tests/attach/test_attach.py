@@ -145,7 +145,7 @@ class Attach(AttachTest):
         with self.attached(pid):
             self.tell("thread")
         self.assert_calls({"leaf": 100})
-        self.assertEqual(self.query("report")["functions"][0]["module"], "prog")
+        self.assertEqual(self.counted_rows()[0]["module"], "prog")
 
     def test_a_process_in_namespaces_of_its_own(self):
         self.assertEqual(self.start(through=NAMESPACES), 1)
@@ -196,7 +196,7 @@ class Refusals(AttachTest):
 
 class Budget(AttachTest):
     def assert_only_the_hot_function_is_muted(self):
-        rows = {row["name"]: row for row in self.query("report")["functions"]}
+        rows = {row["name"]: row for row in self.counted_rows()}
         self.assertEqual([name for name, row in rows.items() if row["muted"]], ["tiny"])
         self.assertLess(rows["tiny"]["calls"], 20 * 3000000)
         self.assertEqual((rows["rare"]["calls"], rows["leaf"]["calls"]), (20, 1000))
@@ -217,7 +217,7 @@ class Budget(AttachTest):
     def test_no_way_round_the_doors_keeps_a_muted_function_in_the_trace(self):
         self.execute("gcc", "-O2", HERE / "shared_stubs.c", "-o", "shared")
         self.record("--budget", "10%", "./shared")
-        rows = {row["name"]: row for row in self.query("report")["functions"]}
+        rows = {row["name"]: row for row in self.counted_rows()}
         self.assertTrue(rows["rest"]["muted"] and rows["pong"]["muted"])
         self.assertLess(rows["rest"]["inferred_ends"], 10)
         self.assertLess(rows["pong"]["calls"], 200_000_000)

@@ -55,7 +55,7 @@ class Ids(AttachTest):
             for command in "fork", "work", "work":
                 self.tell(command)
         child = int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
-        rows = self.query("report", "--thread", str(child))["functions"]
+        rows = self.counted_rows("--thread", str(child))
         self.assertGreater(sum(row["off_cpu_ns"] for row in rows), 0)
 
 
@@ -89,7 +89,7 @@ class Roots(AttachTest):
         self.make_root()
         self.record("bwrap", "--unshare-all", "--ro-bind", "root", "/", "/app/prog")
         self.assert_all_was_traced()
-        (main,) = (row for row in self.query("report")["functions"] if row["name"] == "main")
+        (main,) = (row for row in self.counted_rows() if row["name"] == "main")
         self.assertRegex(main["file"], "tree.c$")
 
     def test_a_change_of_user(self):

@@ -29,9 +29,10 @@ TEST(report_gives_scripts_every_field)
         &recording, "report --format csv --thread 101",
         "name,module,address,file,line,calls,total_ns,self_ns,min_ns,p50_ns,p99_ns,max_ns,"
         "off_cpu_ns,blocked_ns,preempted_ns,self_off_cpu_ns,probe_ns,mostly_probe_cost,"
-        "inferred_ends,count_inexact,untimed_calls,kind,kernel_samples,muted,hint,too_short\n"
+        "inferred_ends,count_inexact,untimed_calls,kind,kernel_samples,muted,hint,too_short,"
+        "cpu_ns,timed_calls,samples,self_error_ns,counted,inlined_ns\n"
         "work,prog,4144,prog.c,4,1,70,70,70,70,70,70,,,,,0,false,0,false,0,function,0,false,,"
-        "false\n");
+        "false,,1,0,0,true,0\n");
     assert_says(&recording, "report --format json --from 300ns --to 330ns", 0,
                 "\"line\": 3, \"calls\": 2, \"total_ns\": 30, \"self_ns\": 30, \"min_ns\": 10, "
                 "\"p50_ns\": 10, \"p99_ns\": 20, \"max_ns\": 20, \"off_cpu_ns\": null",

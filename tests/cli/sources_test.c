@@ -146,16 +146,16 @@ TEST(time_off_the_cpu_reaches_callers_and_counts_recursion_once)
 TEST(a_part_has_only_its_own_time_off_the_cpu)
 {
     auto_recording struct recording recording = recording_with_sources(WAITING);
-    assert_says(&recording, "report --from 500ns --to 800ns", 0, "(300ns blocked, 0ns preempted)",
+    assert_says(&recording, "report --from 500ns --to 800ns", 0, " 300ns blocked, 0ns preempted",
                 "");
-    assert_says(&recording, "report --from 1us", 0, "(110ns blocked, 200ns preempted)", "");
+    assert_says(&recording, "report --from 1us", 0, " 110ns blocked, 200ns preempted", "");
 }
 
 TEST(a_wait_for_the_recorder_and_a_lost_switch_add_no_time_off_the_cpu)
 {
     auto_recording struct recording recording =
         recording_with_sources("switches f( blocks 50 pause runs preempted 2 g( 70 ) )");
-    assert_says(&recording, "report", 0, "(0ns blocked, 20ns preempted)", "");
+    assert_says(&recording, "report", 0, " 0ns blocked, 20ns preempted", "");
 }
 
 TEST(system_calls_have_no_probes_to_take_out)
@@ -167,7 +167,7 @@ TEST(system_calls_have_no_probes_to_take_out)
     assert_says(&recording, "report --format csv", 0, "read,prog,0,,,2,200,200,100,100,100,100,",
                 "");
     assert_says(&recording, "report --format csv", 0, "main,prog,4096,prog.c,1,1,387,90,387,", "");
-    assert_says(&recording, "report --callers read --format csv", 0, ",2,200,200\n", "");
+    assert_says(&recording, "report --callers read --format csv", 0, ",2,200,200,0\n", "");
     assert_prints(&recording, "export --format folded -o -", "main 90\nmain;read 200\nmain;f 97\n");
 }
 
@@ -187,6 +187,46 @@ TEST(samples_stand_under_the_call_that_they_hit_and_take_its_time)
     assert_says(&recording, "replay", 0, "[4 kernel records lost]\n", "");
 }
 
+#define SAMPLED                                                                                    \
+    "main( ~main*10 ~main:hot*60 ~!*50 ~main:hot:_memcpy*20 ~main:hot:.min*10 nap( 90000 ) ) "     \
+    "hot+5000"
+
+TEST(a_report_leads_with_the_cpu_and_gives_waiting_its_own_table)
+{
+    auto_recording struct recording recording = recording_of(SAMPLED);
+    static const char *const expected[] = {
+        "5,002 calls of 3 functions, 100µs on the CPU, 900µs waiting;",
+        "70.0%  70.0µs  ",
+        "  hot #\n",
+        "  _memcpy *\n",
+        "inlined in those above\n10.0%  10.0µs  prog    .min\n",
+        "function\n 100%  900µs  900µs      1  900µs  900µs  900µs  prog    nap\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(expected); i++)
+        assert_says(&recording, "report", 0, expected[i], "");
+    assert_says(&recording, "report --sort wait -n 1", 0, "hold 100% of the waiting", "");
+    assert_says(&recording, "report --sort self -n 1", 0, "90.0%  900µs", "");
+    assert_says(&recording, "report --format json", 0,
+                "\"cpu_ns\": 70000, \"timed_calls\": 0, \"samples\": 70, ", "");
+    assert_says(&recording, "report --format json", 0, "\"counted\": false", "");
+    assert_says(&recording, "report --raw", 0, "150µs  1.05ms", "");
+    assert_says(&recording, "report --raw --sort cpu", 1, "", "can't tell work from waiting");
+}
+
+TEST(every_view_has_the_times_that_samples_give)
+{
+    auto_recording struct recording recording = recording_of(SAMPLED);
+    assert_prints(&recording, "export --format folded --on-cpu -o -",
+                  "main 10000\nmain;hot 60000\nmain;hot;_memcpy 20000\nmain;hot;.min_[i] 10000\n");
+    assert_prints(&recording, "export --format folded --off-cpu -o -", "main;nap 900000\n");
+    assert_says(&recording, "report --tree", 0, "├ _memcpy *\n", "");
+    assert_says(&recording, "report --callers hot --format csv", 0, ",main,prog,0,90000,70000,0\n",
+                "");
+    assert_says(&recording, "report --callers hot --format csv", 0, ",,,5000,0,0,5000\n", "");
+    assert_says(&recording, "replay", 0, " 1.00ms  main\n", "only counted");
+    assert_says(&recording, "replay --slowest main", 0, "hot [samples] ×70", "only counted");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -204,6 +244,8 @@ int main(void)
         cmocka_unit_test(a_wait_for_the_recorder_and_a_lost_switch_add_no_time_off_the_cpu),
         cmocka_unit_test(system_calls_have_no_probes_to_take_out),
         cmocka_unit_test(samples_stand_under_the_call_that_they_hit_and_take_its_time),
+        cmocka_unit_test(a_report_leads_with_the_cpu_and_gives_waiting_its_own_table),
+        cmocka_unit_test(every_view_has_the_times_that_samples_give),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

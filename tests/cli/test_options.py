@@ -49,7 +49,7 @@ class Options(FluoroTest):
     def test_views_of_one_function_say_when_it_was_not_timed(self):
         for leaves in "counted", "timed":
             self.record("--leaves", leaves, "sqlite3", ":memory:", "select 1")
-            rows = self.query("report")["functions"]
+            rows = self.counted_rows()
             name = max(rows, key=lambda row: (row["too_short"], row["calls"]))["name"]
             for view in "--callers", "--hist":
                 shown = self.fluoro("report", view, name).stdout

@@ -118,14 +118,19 @@ class FluoroTest(unittest.TestCase):
     def query(self, *arguments):
         return json.loads(self.fluoro(*arguments, "--format", "json").stdout)
 
+    def counted_rows(self, *arguments):
+        """Without the functions that only samples saw, which differ from run to run."""
+        return [row for row in self.query("report", *arguments)["functions"] if row["counted"]]
+
     def calls(self, *arguments):
         counts = Counter()
-        for row in self.query("report", *arguments)["functions"]:
+        for row in self.counted_rows(*arguments):
             counts[row["name"]] += row["calls"]
         return counts
 
     def stacks(self):
-        folded = self.fluoro("export", "--format", "folded", "-o", "-").stdout
+        """Of the timed calls, without what samples add."""
+        folded = self.fluoro("export", "--format", "folded", "--raw", "-o", "-").stdout
         return [line.rpartition(" ")[0].split(";") for line in folded.splitlines()]
 
     def assert_calls(self, expected, *arguments):

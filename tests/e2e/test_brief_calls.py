@@ -18,7 +18,7 @@ class BriefCalls(FluoroTest):
         return super().record("--leaves", "counted", *arguments, **options)
 
     def rows(self):
-        return {row["name"]: row for row in self.query("report")["functions"]}
+        return {row["name"]: row for row in self.counted_rows()}
 
     def loads(self):
         exported = self.fluoro("export", "--format", "csv", "-o", "-").stdout

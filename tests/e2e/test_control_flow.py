@@ -69,7 +69,7 @@ class ControlFlow(FluoroTest):
             with variant:
                 self.assert_calls({"plugin_load": 1, "plugin_run": 7, "plugin_helper": 8})
                 self.assert_tree("use\n  plugin_run\n    plugin_helper")
-                modules = {row["name"]: row["module"] for row in self.query("report")["functions"]}
+                modules = {row["name"]: row["module"] for row in self.counted_rows()}
                 self.assertEqual(modules["plugin_run"], "libplugin.so")
 
 

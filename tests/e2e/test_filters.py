@@ -62,7 +62,7 @@ class ModuleFilters(FluoroTest):
         self.build("host.c", "-ldl")
 
     def modules(self):
-        return {row["module"] for row in self.query("report")["functions"]}
+        return {row["module"] for row in self.counted_rows()}
 
     def test_the_default_is_all_but_the_runtime(self):
         self.record("./prog")

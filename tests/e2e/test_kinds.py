@@ -21,7 +21,7 @@ class KindsTest(FluoroTest):
         return self.record(*options, "--", "./prog", *map(str, arguments), **more)
 
     def timed(self):
-        rows = self.query("report")["functions"]
+        rows = self.counted_rows()
         return {row["name"]: row["calls"] - row["untimed_calls"] for row in rows}
 
     def assert_timed(self, expected):

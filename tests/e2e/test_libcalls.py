@@ -19,7 +19,7 @@ class LibcallsTest(FluoroTest):
         """Gives the counts of the runtime's functions, and those that the program expects."""
         output = self.execute("./prog").stdout
         self.assertEqual(self.record("--libcalls", *options, "./prog").stdout, output)
-        rows = self.query("report")["functions"]
+        rows = self.counted_rows()
         found = {row["name"]: row["calls"] for row in rows if "prog" not in row["module"]}
         return found, {**CALLS, "strcmp": int(output.split()[0])}
 

@@ -22,7 +22,7 @@ class Names(FluoroTest):
         self.execute("strip", "full", "-o", "prog")
 
     def row(self, name):
-        (row,) = (row for row in self.query("report")["functions"] if row["name"] == name)
+        (row,) = (row for row in self.counted_rows() if row["name"] == name)
         return row
 
     def assert_has_names_and_lines(self):
@@ -125,7 +125,7 @@ class Hints(FluoroTest):
             name = f"prog+{self.addresses()['read_settings']:#x}"
             self.execute("strip", "prog")
             self.record("./prog")
-            hints = {row["name"]: row["hint"] for row in self.query("report")["functions"]}
+            hints = {row["name"]: row["hint"] for row in self.counted_rows()}
             self.assertEqual(hints[name], hint)
             self.assertIn("SETTINGS_FILE", self.fluoro("report").stdout)
 
@@ -142,7 +142,7 @@ class TrueNames(FluoroTest):
     def test_a_folded_function_tells_whose_calls_it_has(self):
         self.build("many_names.c", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all")
         self.record("./prog")
-        hints = {row["name"]: row["hint"] for row in self.query("report")["functions"]}
+        hints = {row["name"]: row["hint"] for row in self.counted_rows()}
         self.assertEqual(hints["hash_ip"], "shares its code and calls with hash_user")
         self.assertEqual(hints["main"], "")
         self.assertRegex(self.fluoro("report", "--all").stdout, "hash_ip +shares .* hash_user")

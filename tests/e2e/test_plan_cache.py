@@ -77,7 +77,7 @@ class PlanCache(FluoroTest):
     def test_source_lines_are_kept_and_survive_damage(self):
         def lines():
             self.record("/usr/bin/python3", "-I", "-S", "-c", "pass")
-            rows = self.query("report")["functions"]
+            rows = self.counted_rows()
             return {row["name"]: (row["file"], row["line"]) for row in rows if "Py_" in row["name"]}
 
         first = lines()

@@ -11,7 +11,7 @@ LEAST_BLOCKED_NS = NAP_NS / 2
 
 class VisitTest(FluoroTest):
     def functions(self):
-        return {row["name"]: row for row in self.query("report")["functions"]}
+        return {row["name"]: row for row in self.counted_rows()}
 
     def system_calls(self):
         """How often each function made each system call. Those outside of any are under ""."""

@@ -48,7 +48,7 @@ class EitherRecorder:
 
     def test_an_open_call_ends_when_it_is_unhooked(self):
         self.scenario("unhooked_while_open")
-        rows = {row["name"]: row for row in self.query("report")["functions"]}
+        rows = {row["name"]: row for row in self.counted_rows()}
         self.assertEqual(rows["unhooks_itself"]["inferred_ends"], 1)
         self.assertEqual(
             [s[-1] for s in self.stacks() if "unhooks_itself" in s], ["unhooks_itself"]

@@ -48,7 +48,7 @@ class EitherRecorder:
 
     def test_threads_that_race_to_register_names_share_them(self):
         self.scenario("many_names")
-        rows = [r for r in self.query("report")["functions"] if r["name"].startswith("name ")]
+        rows = [r for r in self.counted_rows() if r["name"].startswith("name ")]
         self.assertEqual((len(rows), {row["calls"] for row in rows}), (70000, {3}))
         self.assert_nothing_lost()
 

@@ -44,7 +44,8 @@ class TopTest(AttachTest):
 
 class Plain(TopTest):
     def tables(self, *arguments, **options):
-        self.done = self.fluoro("top", "-i", "200ms", *arguments, **options)
+        interval = () if "-i" in arguments else ("-i", "200ms")
+        self.done = self.fluoro("top", *interval, *arguments, **options)
         return re.findall(r"(?ms)^fluoro top .*?\n(?=\n)", self.done.stdout)
 
     def follow(self, *arguments):

@@ -68,7 +68,9 @@ static void read_every_way(struct trace *trace, struct selection selection)
         return;
     size_t paths = tree.nodes.count;
     /* Both views count the same calls, whatever the events are. */
-    uint64_t untimed = selection_is_whole(&selection) ? trace_untimed_calls(trace) : 0;
+    uint64_t untimed = 0;
+    for (size_t function = 0; function < trace->names.count; function++)
+        untimed += tree.untimed_calls[function];
     if (tree.nodes.items[TREE_ROOT].calls + untimed != profile.calls)
         abort();
     tree_keep_heaviest(&tree, 3, 0);

@@ -60,7 +60,7 @@ class ServerTest(ViewTest):
                 keys = ("from", "to", "level", "function", "text", "step", "tid", "flow")
                 query = "&".join(f"{key}={value}" for key in keys)
                 ask(url, f"{name}?{query}&lanes=0:{value},{value}:1,,")
-        self.assertEqual(ask(url, "code?function=0"), "the trace holds no code of this function")
+        self.assertEqual(ask(url, "code?function=9999"), "the trace holds no code of this function")
 
     def test_a_range_has_the_figures_of_report(self):
         self.record_scene("3000000")
@@ -96,7 +96,7 @@ class ServerTest(ViewTest):
             (["--size", "5"], 2, "saved page"),
             (["-o", "x.html", "--size", "999"], 2, "cannot open a page"),
             (["-o", "x.html", "--tracy"], 2, "for the web page"),
-            (["-o", "trace.fluoro"], 1, "the trace itself"),
+            (["-o", "trace.fluoro"], 1, "would destroy it"),
         ):
             with self.subTest(arguments):
                 self.assert_explains(self.fluoro("view", *arguments, status=status), cause)

@@ -43,7 +43,7 @@ class Record(XRayTest, RecordsSleds):
                 self.assertEqual(self.trace_program().stdout, expected)
                 steps = expected.count(" before ")
                 self.assert_calls({"tail(int)": steps, "leaf(int)": 2 * steps, "events()": steps})
-                names = [row["name"] for row in self.query("report")["functions"]]
+                names = [row["name"] for row in self.counted_rows()]
                 self.assertEqual(names.count("leaf(int)"), 1)
                 self.assertEqual(self.query("info")["totals"]["events"], 2 * steps)
                 self.assert_calls({"main": 1, "show(char const*, int)": steps})

@@ -35,7 +35,7 @@ static struct error *compare(struct diff *diff, struct progress *progress)
     for (enum side side = 0; side < SIDES && !error; side++) {
         struct trace *trace = diff->traces[side];
         if (!selection_is_whole(&diff->selection))
-            error = require_timed_calls(trace, "choosing a part");
+            error = require_parts(trace);
         if (!error)
             error = profile_build_with_variance(trace, &diff->selection, COMPARISON_LUMP_NS,
                                                 progress, &profiles[side]);

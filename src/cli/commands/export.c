@@ -72,7 +72,7 @@ struct settings {
     enum export_format format;
     const char *output, *slowest;
     uint64_t most_depth, least_ns;
-    bool no_markers, only_markers, off_cpu;
+    bool no_markers, only_markers, off_cpu, on_cpu;
 };
 
 /* trace.fluoro becomes trace.json, in the working directory. */
@@ -213,6 +213,7 @@ static struct error *export_trace(const struct reading *reading, const struct se
         .no_markers = settings->no_markers,
         .only_markers = settings->only_markers,
         .off_cpu = settings->off_cpu,
+        .on_cpu = settings->on_cpu,
         .durations = &durations,
     };
     auto_free char *path = settings->output ? string_copy(settings->output)
@@ -236,10 +237,15 @@ static struct error *export_trace(const struct reading *reading, const struct se
 static struct error *prepare(const struct reading *reading, struct settings *settings)
 {
     const struct trace *trace = reading->trace;
-    bool takes_counts = settings->format == EXPORT_PPROF && !settings->slowest &&
-                        !settings->least_ns && selection_is_whole(&settings->selection);
-    struct error *error = takes_counts ? NULL : require_timed_calls(trace, "this export");
-    if (!error && settings->off_cpu)
+    struct error *error = NULL;
+    if (!formats[settings->format].has_paths || settings->slowest || settings->least_ns)
+        error = require_timed_calls(trace, "this export");
+    else if (settings->format != EXPORT_PPROF)
+        error = require_times(trace, "this export");
+    else if (!selection_is_whole(&settings->selection))
+        error = require_parts(trace);
+    if (!error && (settings->off_cpu || settings->on_cpu) &&
+        !(settings->format == EXPORT_FOLDED && trace->samples && !settings->selection.raw))
         error = require_switches(trace);
     if (error || !settings->slowest)
         return error;
@@ -263,6 +269,8 @@ static struct error *check_options(const struct settings *settings)
     if (settings->off_cpu && format != EXPORT_FOLDED && format != EXPORT_SPEEDSCOPE)
         return error_hint(error_new("--off-cpu is for folded and speedscope"),
                           "%s always has that time", format_names[format]);
+    if (settings->on_cpu && (format != EXPORT_FOLDED || settings->off_cpu))
+        return error_new("--on-cpu is for --format folded, without --off-cpu");
     return NULL;
 }
 
@@ -299,6 +307,8 @@ static const struct command_option options[] = {
      .help = "leave out the program's events, counters, frames and flows"},
     {"only-events", 0, OPTION_FLAG, offsetof(struct settings, only_markers),
      .help = "csv: a row for each of those, in place of the calls"},
+    {"on-cpu", 0, OPTION_FLAG, offsetof(struct settings, on_cpu),
+     .help = "in folded stacks, only the time on the CPU"},
     {"off-cpu", 0, OPTION_FLAG, offsetof(struct settings, off_cpu),
      .help = "folded: only the time off the CPU; speedscope: frames for it"},
     SELECTION_OPTIONS(struct settings),

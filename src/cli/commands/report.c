@@ -5,10 +5,11 @@
 #include "cli/commands/commands.h"
 
 const char *const report_sort_names[] = {
-    [SORT_SELF] = "self",     [SORT_TOTAL] = "total",     [SORT_CALLS] = "calls",
-    [SORT_MIN] = "min",       [SORT_P50] = "p50",         [SORT_P99] = "p99",
-    [SORT_MAX] = "max",       [SORT_OFF_CPU] = "off-cpu", [SORT_NAME] = "name",
-    [SORT_MODULE] = "module", [SORT_UNSET] = NULL,
+    [SORT_CPU] = "cpu",         [SORT_WAIT] = "wait",   [SORT_SELF] = "self",
+    [SORT_TOTAL] = "total",     [SORT_CALLS] = "calls", [SORT_MIN] = "min",
+    [SORT_P50] = "p50",         [SORT_P99] = "p99",     [SORT_MAX] = "max",
+    [SORT_OFF_CPU] = "off-cpu", [SORT_NAME] = "name",   [SORT_MODULE] = "module",
+    [SORT_UNSET] = NULL,
 };
 
 const char *const report_format_names[] = {
@@ -45,11 +46,11 @@ static struct error *check_trace(const struct report *report)
     const struct trace *trace = report->reading.trace;
     if (report->sort == SORT_OFF_CPU && !report->has_switches)
         return require_switches(trace);
-    if (view_name(report))
+    if (report->histogram)
         return require_timed_calls(trace, view_name(report));
-    if (!selection_is_whole(&report->selection))
-        return require_timed_calls(trace, "choosing a part");
-    return NULL;
+    if (view_name(report))
+        return require_times(trace, view_name(report));
+    return selection_is_whole(&report->selection) ? NULL : require_parts(trace);
 }
 
 static struct error *show_view(struct report *report)
@@ -76,8 +77,6 @@ static int run(char **words)
 
     report.terminal = terminal_of(stdout);
     report.has_switches = trace_has_switches(report.reading.trace);
-    if (report.sort == SORT_UNSET)
-        report.sort = trace_is_counts_only(report.reading.trace) ? SORT_CALLS : SORT_SELF;
     error = check_trace(&report);
     return reading_finish(&report.reading, error ? error : show_view(&report));
 }
@@ -113,9 +112,11 @@ const struct command report_command = {
     .name = "report",
     .summary = "show where the time went",
     .usage = "[OPTION…] [FILE]",
-    .description = "Shows the 25 functions with the most self time in FILE (default: " DEFAULT_TRACE
-                   "). Self time is spent in a function itself, and total time includes what it "
-                   "calls; p50, p99 and max are of single calls. The cost of tracing is taken out.",
+    .description =
+        "Shows the 25 functions with the most time on the CPU in FILE (default: " DEFAULT_TRACE
+        "), and then those that waited most. Self time is spent in a function itself, "
+        "working or waiting, and total time includes what it calls; p50, p99 and max are "
+        "of single timed calls. The cost of tracing is taken out.",
     .options = options,
     .examples = examples,
     .most_operands = 1,

@@ -14,6 +14,8 @@ enum report_format {
 extern const char *const report_format_names[];
 
 enum report_sort {
+    SORT_CPU,
+    SORT_WAIT,
     SORT_SELF,
     SORT_TOTAL,
     SORT_CALLS,
@@ -40,6 +42,7 @@ struct report {
 
     struct reading reading;
     bool has_switches;
+    bool is_estimated; /* the view's times rest on samples too */
     struct terminal terminal;
     struct json json;
 };
@@ -48,6 +51,8 @@ must_check struct error *report_functions(struct report *report);
 must_check struct error *report_tree(struct report *report);
 must_check struct error *report_callers(struct report *report);
 must_check struct error *report_histogram(struct report *report);
+
+#define UNCOUNTED_MEANING "has no probes: only samples saw it, and its calls are unknown"
 
 /* How many rows to show: `usual` in a table and all for a program, unless the user chose. */
 size_t report_most_rows(const struct report *report, size_t usual);

@@ -34,9 +34,10 @@ static void write_fields(struct rows *rows, const struct trace *trace, const str
     report_function_fields(rows, trace, edge->callee);
     rows_text(rows, "caller", has_caller ? trace_function_name(trace, edge->caller) : NULL);
     rows_text(rows, "caller_module", has_caller ? trace_module_name(trace, edge->caller) : NULL);
-    rows_number(rows, "calls", edge->calls);
+    rows_number(rows, "calls", edge->calls + edge->untimed_calls);
     rows_number(rows, "total_ns", edge->total_ns);
     rows_number(rows, "self_ns", edge->self_ns);
+    rows_number(rows, "untimed_calls", edge->untimed_calls);
     rows_end_row(rows);
 }
 
@@ -58,7 +59,10 @@ static void add_figures(struct table *table, const struct report *report, enum s
 {
     table_add(table, style, format_duration(edge->total_ns).text);
     table_add(table, style, format_duration(edge->self_ns).text);
-    table_add(table, style, report_format_count(report, edge->calls).text);
+    table_add(table, style,
+              edge->calls + edge->untimed_calls || !edge->self_ns
+                  ? report_format_count(report, edge->calls + edge->untimed_calls).text
+                  : "-");
 }
 
 static void add_callee(struct table *table, const struct report *report, uint32_t callee,
@@ -74,6 +78,14 @@ static void add_caller(struct table *table, const struct report *report,
                        const struct call_edge *edge, uint64_t callee_ns)
 {
     const struct trace *trace = report->reading.trace;
+    if (edge->untimed_calls) {
+        const struct figure calls = report_format_count(report, edge->untimed_calls);
+        const char *const cells[] = {"", "", "", calls.text, ""};
+        for (size_t i = 0; i < COUNT_OF(cells); i++)
+            table_add(table, STYLE_PLAIN, cells[i]);
+        table_add_between(table, "← ", STYLE_DIM, "(only counted; samples place their time)", "");
+        return;
+    }
     table_add(table, share_style(edge->total_ns, callee_ns),
               format_share(edge->total_ns, callee_ns).text);
     add_figures(table, report, STYLE_PLAIN, edge);
@@ -143,9 +155,10 @@ struct error *report_callers(struct report *report)
     if (error)
         return error;
 
+    report->is_estimated = trace->samples && !report->selection.raw;
     auto_free struct call_edge *sums = allocate(trace->names.count, sizeof *sums);
     vector_each (edge, &edges) {
-        sums[edge->callee].calls += edge->calls;
+        sums[edge->callee].calls += edge->calls + edge->untimed_calls;
         sums[edge->callee].self_ns += edge->self_ns;
         sums[edge->callee].total_ns += edge->total_ns;
     }

@@ -75,8 +75,9 @@ struct figure report_format_off_cpu(uint64_t ns)
 
 bool report_shows_off_cpu(const struct report *report, uint64_t off_cpu_ns, uint64_t all_ns)
 {
-    return report->has_switches && (report->sort == SORT_OFF_CPU ||
-                                    (off_cpu_ns && off_cpu_ns >= all_ns / 100 * OFF_CPU_PERCENT));
+    return (report->has_switches || report->is_estimated) &&
+           (report->sort == SORT_OFF_CPU ||
+            (off_cpu_ns && off_cpu_ns >= all_ns / 100 * OFF_CPU_PERCENT));
 }
 
 /* Such as " from 1ms to 2ms in thread 7", or "". */
@@ -154,6 +155,9 @@ void report_print_footing(const struct report *report, const function_list *show
     if (trace_is_counts_only(report->reading.trace))
         report_print_remark(report,
                             "Calls were only counted; record without --clock none for times.");
+    else if (report->is_estimated && report->reading.trace->samples)
+        report_print_remark(report, "Times are estimates of the untraced run, from events and "
+                                    "samples; --raw gives what the probes measured.");
     else if (probe_ns > 0 && report->selection.raw)
         report_print_remark(report, "Times include the probes' cost of %.1fns a call.", probe_ns);
     else if (probe_ns > 0)

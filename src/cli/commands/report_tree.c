@@ -28,6 +28,23 @@ enum {
     OFF_CPU_COLUMN = 3
 };
 
+static bool has_all_calls(const struct trace *trace, const struct tree *tree,
+                          const struct tree_node *node)
+{
+    return !node->is_kernel && !node->is_inlined && !tree->untimed_calls[node->function] &&
+           !function_has_flag(trace, node->function, FUNCTION_UNCOUNTED);
+}
+
+static const char *mark_of(const struct trace *trace, const struct tree *tree,
+                           const struct tree_node *node)
+{
+    if (node->is_kernel || node->is_inlined)
+        return node->is_kernel ? " [kernel]" : " [inlined]";
+    if (has_all_calls(trace, tree, node))
+        return function_kind_mark(trace, node->function);
+    return tree->untimed_calls[node->function] ? " #" : " *";
+}
+
 static void write_fields(struct rows *rows, const struct report *report, const struct tree *tree,
                          const struct tree_node *node, size_t depth)
 {
@@ -40,8 +57,15 @@ static void write_fields(struct rows *rows, const struct report *report, const s
     rows_number(rows, "total_ns", node->total_ns);
     rows_number(rows, "self_ns", node->self_ns);
     report_off_cpu_fields(rows, report->has_switches, tree_off_cpu(tree, node)->total_ns);
-    rows_text(rows, "kind", node->is_kernel ? "kernel" : function_kind(trace, node->function));
-    rows_number_if(rows, "samples", node->is_kernel, node->calls);
+    rows_text(rows, "kind",
+              node->is_kernel    ? "kernel"
+              : node->is_inlined ? "inlined"
+                                 : function_kind(trace, node->function));
+    rows_number_if(rows, "samples", node->is_kernel || tree->is_estimated,
+                   node->is_kernel ? node->calls : node->samples);
+    rows_number_if(rows, "cpu_ns", report->has_switches || tree->is_estimated,
+                   node->self_ns - off_cpu_sum(tree_off_cpu(tree, node)->self_ns));
+    rows_bool(rows, "counted", has_all_calls(trace, tree, node));
     rows_end_row(rows);
 }
 
@@ -102,13 +126,14 @@ static void add_row(struct table *table, const struct report *report, const stru
     table_add(table, style, format_duration(node->self_ns).text);
     table_add(table, style,
               report_format_off_cpu(off_cpu_sum(tree_off_cpu(tree, node)->total_ns)).text);
-    table_add(table, style, node->is_kernel ? "" : report_format_count(report, node->calls).text);
+    bool shows_calls =
+        is_merged || has_all_calls(trace, tree, node) || (node->calls && !node->is_kernel);
+    table_add(table, style, !shows_calls ? "" : report_format_count(report, node->calls).text);
     if (is_merged)
         table_add_between(table, branches, style, "(others)", "");
     else
         table_add_between(table, branches, STYLE_CYAN, trace_function_name(trace, node->function),
-                          node->is_kernel ? " [kernel]"
-                                          : function_kind_mark(trace, node->function));
+                          mark_of(trace, tree, node));
 }
 
 static void print_table(const struct report *report, const struct tree *tree, size_t paths)
@@ -129,19 +154,27 @@ static void print_table(const struct report *report, const struct tree *tree, si
     table.hidden = !report_shows_off_cpu(report, off_cpu_ns, root->total_ns) << OFF_CPU_COLUMN;
     auto_vector function_list shown = {0};
     size_t depth = 0;
-    bool wrapped = false;
+    bool wrapped = false, has_counted = false, has_uncounted = false;
     for (uint32_t at = tree_next(tree, TREE_ROOT, &depth); at; at = tree_next(tree, at, &depth)) {
         const struct tree_node *node = &tree->nodes.items[at];
         add_row(&table, report, tree, node, draw_branches(&branches, node, depth));
         wrapped |= depth > branches.most_levels + 1;
-        if (node->function != NO_FUNCTION)
-            vector_push(&shown, node->function);
+        if (node->function == NO_FUNCTION)
+            continue;
+        vector_push(&shown, node->function);
+        has_counted |= strchr(mark_of(report->reading.trace, tree, node), '#') != NULL;
+        has_uncounted |= strchr(mark_of(report->reading.trace, tree, node), '*') != NULL;
     }
     table_print(&table, &report->terminal);
     vector_free(&branches.goes_on);
     vector_free(&branches.text);
 
     fputc('\n', report->terminal.stream);
+    if (has_counted)
+        report_print_remark(
+            report, "# has more calls, which were only counted and so are on no known path");
+    if (has_uncounted)
+        report_print_remark(report, "* " UNCOUNTED_MEANING);
     if (wrapped)
         report_print_remark(report, "+N stands for N levels of indentation.");
     if (shown.count < paths)
@@ -159,6 +192,7 @@ struct error *report_tree(struct report *report)
                                      report->reading.progress, &tree);
     if (error)
         return error;
+    report->is_estimated = tree.is_estimated;
     size_t paths = tree.nodes.count - 1;
     uint64_t least_merged_ns = tree.nodes.items[TREE_ROOT].total_ns / 100 * LEAST_MERGED_PERCENT;
     tree_keep_heaviest(&tree, report_most_rows(report, USUAL_PATHS), least_merged_ns);

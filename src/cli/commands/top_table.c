@@ -177,7 +177,7 @@ static void add_figure(struct table *table, enum style style, bool is_known, str
 static void add_row(struct table *table, const struct snapshot *snapshot,
                     const struct snapshot_row *row, uint64_t most_self_ns)
 {
-    bool is_current = is_active(row) && !row->is_muted;
+    bool is_current = is_active(row) && (!row->is_muted || row->self_ns);
     enum style style = is_current ? STYLE_PLAIN : STYLE_DIM;
     add_figure(table, STYLE_BOLD, is_current, format_load(row->self_ns, snapshot->span_ns));
     add_bar(table, is_current ? row->self_ns : 0, most_self_ns);
@@ -186,14 +186,19 @@ static void add_row(struct table *table, const struct snapshot *snapshot,
     if (row->is_muted)
         table_add(table, STYLE_YELLOW, "muted");
     else
-        add_figure(table, style, is_current, format_rate(row->calls, snapshot->span_ns));
+        add_figure(table, style, is_current && !row->is_uncounted,
+                   format_rate(row->calls, snapshot->span_ns));
     add_figure(table, style, row->has_durations, format_duration(row->mean_ns));
     add_figure(table, style, row->has_durations, format_duration(row->p99_ns));
     add_figure(table, style, row->has_durations, format_duration(row->max_ns));
-    add_figure(table, style, true, format_short_count(row->all_calls));
+    add_figure(table, style, !row->is_uncounted, format_short_count(row->all_calls));
     table_add(table, STYLE_DIM, snapshot_string(snapshot, row->module));
     table_add_between(table, "", row->is_muted ? STYLE_YELLOW : style,
-                      snapshot_string(snapshot, row->name), row->is_muted ? " !" : "");
+                      snapshot_string(snapshot, row->name),
+                      row->is_muted       ? " !"
+                      : row->is_uncounted ? " *"
+                      : row->is_counted   ? " #"
+                                          : "");
 }
 
 /* The bar comes second. */

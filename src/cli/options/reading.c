@@ -29,18 +29,39 @@ static bool has_thread(const struct trace *trace, uint64_t tid)
     return false;
 }
 
-struct error *require_timed_calls(const struct trace *trace, const char *what)
+static struct error *lack_of_times(const struct trace *trace, const char *what)
 {
-    if (trace_is_counts_only(trace))
-        return error_hint(error_new("%s holds only counts of calls, and %s needs their order and "
-                                    "times",
-                                    trace->path, what),
-                          "`fluoro report` shows the counts; for the rest, record again without "
-                          "--clock none");
-    uint64_t untimed = trace_untimed_calls(trace);
+    return error_hint(error_new("%s holds only counts of calls, and %s needs their order and times",
+                                trace->path, what),
+                      "`fluoro report` shows the counts; for the rest, record again without "
+                      "--clock none");
+}
+
+static void warn_of_untimed(const char *what, uint64_t untimed)
+{
     if (untimed)
         print_warning("%s leaves out %s call%s that %s only counted", what,
                       format_count(untimed).text, plural(untimed), untimed == 1 ? "was" : "were");
+}
+
+struct error *require_timed_calls(const struct trace *trace, const char *what)
+{
+    if (!trace->calls && trace_untimed_calls(trace))
+        return lack_of_times(trace, what);
+    warn_of_untimed(what, trace_untimed_calls(trace));
+    return NULL;
+}
+
+struct error *require_times(const struct trace *trace, const char *what)
+{
+    return trace->samples ? NULL : require_timed_calls(trace, what);
+}
+
+struct error *require_parts(const struct trace *trace)
+{
+    if (trace_is_counts_only(trace) && !trace->counted_calls)
+        return lack_of_times(trace, "choosing a part");
+    warn_of_untimed("choosing a part", trace_untimed_calls(trace) - trace->counted_calls);
     return NULL;
 }
 

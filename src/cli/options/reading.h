@@ -39,6 +39,12 @@ int reading_finish(struct reading *reading, struct error *error);
  * some were. `what` is the subject of a sentence, such as "replay". */
 must_check struct error *require_timed_calls(const struct trace *trace, const char *what);
 
+/* The same for a view that can make do with samples. */
+must_check struct error *require_times(const struct trace *trace, const char *what);
+
+/* The same for a selection, which can't have the calls that were counted at no known time. */
+must_check struct error *require_parts(const struct trace *trace);
+
 /* For a view of the time off the processor. */
 must_check struct error *require_switches(const struct trace *trace);
 
