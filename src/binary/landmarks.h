@@ -34,6 +34,15 @@ struct sled {
     enum sled_kind kind;
 };
 
+/* A word of data that holds an address in the code, or that of a function which the loader finds.
+ */
+struct slot {
+    uint64_t address;
+    uint64_t value; /* 0 for an import */
+    uint32_t name;  /* a file offset, for image_string; or 0 */
+    bool is_chosen; /* by code that picks a routine for this processor, as for memcpy */
+};
+
 typedef VECTOR(uint64_t) address_list;
 typedef VECTOR(struct sled) sled_list;
 
@@ -44,6 +53,7 @@ struct landmarks {
     VECTOR(struct unwind_entry) unwinds; /* by address */
     address_list landing_pads;
     address_list pointers;        /* addresses in code that data holds or may hold */
+    VECTOR(struct slot) slots;    /* by address */
     VECTOR(struct range) foreign; /* code that the loader or the program itself rewrites,
                                      copies or reads */
     sled_list sleds;              /* by address; their bytes are not checked */
@@ -52,6 +62,16 @@ struct landmarks {
 /* Damage only means fewer landmarks. */
 void landmarks_find(const struct image *image, struct landmarks *landmarks);
 void landmarks_free(struct landmarks *landmarks);
+
+/* The slot at `address`, or NULL. */
+static inline const struct slot *landmarks_slot_at(const struct landmarks *landmarks,
+                                                   uint64_t address)
+{
+    size_t index = vector_lower_bound(&landmarks->slots, address, address);
+    return index < landmarks->slots.count && landmarks->slots.items[index].address == address
+               ? &landmarks->slots.items[index]
+               : NULL;
+}
 
 /* Only the sleds, as in the landmarks. */
 void sleds_read(const struct image *image, sled_list *sleds);

@@ -116,6 +116,31 @@ extern const uint16_t all_arithmetic_flags;
 /* Whether it takes a few cycles at most, unless it misses the cache. */
 bool idiom_is_quick(struct insn_bytes insn);
 
+/* How an instruction passes addresses on. Registers are bits of a set. */
+struct data_flow {
+    uint32_t sources, results; /* an address in one of the first gives one in all of the second */
+    uint32_t replaced;
+    uint32_t reads_through; /* it reads memory by the address in one of these */
+    uint32_t called;
+    uint32_t compared;   /* with each other or a constant, or subtracted */
+    uint32_t tag_tested; /* it looks whether the address is odd, and so may be none */
+    uint32_t stepped;    /* it adds to them, or indexes from them */
+    bool subtracts, reads_memory;
+    bool reads_bytes;      /* in a unit other than a pointer's */
+    bool reads_many;       /* as a vector or a string */
+    uint64_t displacement; /* of the memory that it reads */
+    /* A word on the stack or at a fixed address, which is a source or a result. Or 0. */
+    uint64_t loaded, stored;
+};
+
+struct data_flow idiom_data_flow(struct insn_bytes insn, uint64_t address);
+
+#define ARGUMENT_REGISTERS 6
+
+/* The register of a function's argument, and those that a call may change. */
+uint32_t argument_register(unsigned index);
+uint32_t scratch_registers(void);
+
 enum stack_use {
     STACK_UNUSED,
     STACK_COPIED,   /* the stack pointer goes to a register other than the frame pointer */

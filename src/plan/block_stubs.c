@@ -69,6 +69,8 @@ static void add_edge(struct builder *builder, uint32_t original, uint32_t from, 
     if (is_counted(builder, from)) {
         count_block(builder, original, from, is_taken ? COUNTER_OF_TARGET : COUNTER_OF_NEXT,
                     ignores_flags);
+    } else if (block_at(builder, to)->flags & BLOCK_EDGES_ARRIVE) {
+        add_departure(builder, original, from);
     } else if (ignores_flags) {
         add_point(builder, original, false);
         emit_outcome(builder->code, is_taken && block->last_kind == INSN_BRANCH);
@@ -92,9 +94,10 @@ static void pass_if_empty(struct builder *builder, uint32_t original, uint32_t b
 static void jump_inside(struct builder *builder, uint32_t original, const struct move *to)
 {
     add_point(builder, original, false);
-    vector_push(&builder->inner_links,
-                (struct inner_link){emit_jump(builder->code, code_here(builder->code)),
-                                    to - builder->plan->moves.items});
+    size_t after = emit_jump(builder->code, builder->base + to->address);
+    if (to->door != DOOR_CALL)
+        vector_push(&builder->inner_links,
+                    (struct inner_link){after, to - builder->plan->moves.items});
 }
 
 static void take_branch(struct builder *builder, const struct move *move, uint32_t index,

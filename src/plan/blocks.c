@@ -112,6 +112,9 @@ void settle_blocks(const struct code_map *map, struct plan *plan,
         block.next -= block.next == NO_INDEX ? 0 : i - count;
         block.target -= block.target == NO_INDEX ? 0 : i - count;
         block.flags |= ignores_flags(map, block.address) ? BLOCK_IGNORES_FLAGS : 0;
+        const struct move *head = plan_move_at(plan, block.address);
+        if (head && head->door == DOOR_CALL && !(head->probes & PROBE_ENTER))
+            block.flags |= BLOCK_EDGES_ARRIVE;
         plan->blocks.items[count++] = block;
     }
     plan->blocks.count = count;

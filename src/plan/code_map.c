@@ -93,6 +93,7 @@ void code_map_free(struct code_map *map)
     insn_memo_free(&map->memo);
     vector_free(&map->scopes);
     vector_free(&map->references);
+    vector_free(&map->loads);
     vector_free(&map->edges);
     vector_free(&map->undecodable);
     vector_free(&map->doubtful);
@@ -257,4 +258,15 @@ uint32_t entry_probe_place(const struct code_map *map, uint32_t entry)
 bool edge_is_loop(const struct code_map *map, const struct edge *edge, uint32_t function)
 {
     return !edge->is_call && function_at(map, edge->from) == function;
+}
+
+bool entry_is_looped_to(const struct code_map *map, uint32_t at)
+{
+    const struct region *region = region_at(map, at);
+    uint32_t starts[] = {region->start, entry_probe_place(map, region->start)};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        for (const struct edge *edge = NULL; (edge = edge_next_jump(map, starts[i], edge));)
+            if (edge_is_loop(map, edge, region->function))
+                return true;
+    return false;
 }

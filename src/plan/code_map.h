@@ -1,7 +1,7 @@
 /* What the planner knows of each byte of a module's code. For this folder only.
  *
- * The passes run in this order: sweep, sleds, flow, regions, blocks, probes, brevity, windows,
- * collect, flags, verify. */
+ * The passes run in this order: sweep, sleds, flow, reads, regions, blocks, probes, brevity,
+ * windows, collect, flags, verify. */
 #pragma once
 
 #include "binary/landmarks.h"
@@ -106,6 +106,7 @@ struct code_map {
     uint16_t *flags;
     VECTOR(struct scope) scopes;
     reference_list references; /* by `from` */
+    reference_list loads;      /* the same: of a slot, which holds `to` */
     VECTOR(struct edge) edges;
     uint32_t (*edge_buckets)[2]; /* of jumps and of calls, which are most and matter least */
     uint32_t *scope_stretches, *region_stretches;
@@ -126,6 +127,8 @@ void sweep(struct code_map *map, struct progress *progress);
 /* Keeps the sleds that are what the file says they are, and makes filler of their insides. */
 void check_sleds(struct code_map *map);
 void follow_flow(struct code_map *map, const struct plan_options *options);
+/* Freezes the code that the program can be seen to read or copy. */
+void find_read_code(struct code_map *map);
 void find_functions(struct code_map *map, struct plan *plan);
 /* Appends a function's blocks. */
 void find_blocks(const struct code_map *map, struct plan *plan, uint32_t function);
@@ -186,6 +189,13 @@ bool map_decode(struct code_map *map, struct insn_memo *memo, uint32_t at, uint3
 /* Where a direct branch leads, or NO_INDEX if that is outside the map. */
 uint32_t target_at(const struct code_map *map, uint32_t at);
 
+/* A call of the next instruction only reads its own address, and a shadow stack ignores it. */
+static inline bool is_real_call(const struct code_map *map, uint32_t at)
+{
+    enum insn_kind kind = kind_at(map, at);
+    return kind == INSN_CALL ? target_at(map, at) != at + length_at(map, at) : insn_is_call(kind);
+}
+
 /* The live instruction that falls through to `at`, or NO_INDEX. */
 uint32_t predecessor(const struct code_map *map, uint32_t at);
 
@@ -234,3 +244,5 @@ uint32_t entry_probe_place(const struct code_map *map, uint32_t entry);
 
 /* Whether the edge leads from inside a function back to its start, and so is no call. */
 bool edge_is_loop(const struct code_map *map, const struct edge *edge, uint32_t function);
+/* Whether any does, for the function that `at` is in. */
+bool entry_is_looped_to(const struct code_map *map, uint32_t at);

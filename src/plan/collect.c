@@ -121,10 +121,10 @@ static void link_branch(const struct code_map *map, struct plan *plan, const uin
         return;
     /* A call that stayed would miss an entry that has no door. */
     if (move->door == DOOR_IN_PLACE && target->door == DOOR_KEPT)
-        move->door = DOOR_NONE;
+        move->detail = true;
     move->loops = move->kind != INSN_CALL && (target->probes & PROBE_ENTER) &&
                   target->function == move->function;
-    if (target->door != DOOR_SLED || move->loops)
+    if (!door_is_only_way(target->door) || move->loops)
         move->target = target - plan->moves.items;
 }
 

@@ -95,6 +95,8 @@ static void survey(const struct image *image, const struct plan_options *options
     if (options->is_for_hooks)
         forget_looks_at_entries(map);
     follow_flow(map, options);
+    if (!options->is_for_hooks && !options->system_only)
+        find_read_code(map);
     progress_update(options->progress, "planning", 5, 8);
     find_functions(map, plan);
 }

@@ -87,7 +87,9 @@ enum door {
     DOOR_KEPT,    /* none fits: direct calls are retargeted, and others run the old bytes */
     /* These instructions don't move. */
     DOOR_RETARGET, /* a direct branch that now leads to a stub */
-    DOOR_IN_PLACE, /* a call or system call: its stub has only its probes, and then comes here */
+    /* A call or system call: its stub has only its probes, and then comes here. With a `detail`,
+     * the call is retargeted as well. */
+    DOOR_IN_PLACE,
     DOOR_COUNT,
 };
 
@@ -110,6 +112,7 @@ enum block_flag {
     BLOCK_IS_ARRIVED_AT = 1 << 0, /* other than by a direct edge of its own function */
     BLOCK_IS_CASE = 1 << 1,       /* a table or a pointer leads here */
     BLOCK_IGNORES_FLAGS = 1 << 2, /* nothing reads the arithmetic flags that it starts with */
+    BLOCK_EDGES_ARRIVE = 1 << 3,  /* its door is a call, so those edges are arrivals as well */
 };
 
 /* Instructions that run in a row: only the first is jumped to, and only the last jumps or calls. */
@@ -185,6 +188,17 @@ static inline void plan_prefetch_code(const struct plan *plan, const uint8_t *co
     const size_t ahead = 24;
     if (move + ahead < plan->moves.count)
         __builtin_prefetch(code + plan->moves.items[move + ahead].address);
+}
+
+/* Whether other stubs and retargeted branches must go through it too. */
+static inline bool door_is_only_way(enum door door)
+{
+    return door == DOOR_SLED || door == DOOR_CALL;
+}
+
+static inline bool move_is_retargeted(const struct move *move)
+{
+    return move->door == DOOR_RETARGET || (move->door == DOOR_IN_PLACE && move->detail);
 }
 
 static inline bool move_has_stub(const struct move *move)

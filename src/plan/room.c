@@ -62,7 +62,7 @@ static bool clear(struct ladder *ladder, uint32_t start, uint32_t last, unsigned
         enum insn_kind kind = kind_at(map, at);
         bool is_inside = at != start || !size;
         if (!can_move(map, at) || (is_inside && has(map, at, PINNED)) ||
-            (insn_is_call(kind) && !licence.moves_call) || (kind == INSN_SYSCALL && at != last))
+            (is_real_call(map, at) && !licence.moves_call) || (kind == INSN_SYSCALL && at != last))
             return false;
         uint32_t before = is_inside ? predecessor(map, at) : NO_INDEX;
         if (before != NO_INDEX && !is_gone(map, before))
@@ -176,7 +176,8 @@ static bool by_short_jump(struct ladder *ladder, uint32_t start, uint32_t last,
 }
 
 /* The window ends with a call, and a call to the stub takes its place. That leaves the right return
- * address in the processor's predictor. It writes below the stack pointer, so it is for entries. */
+ * address on a shadow stack and in the processor's predictor, so there must be no way round it. It
+ * writes below the stack pointer, so it is for entries. */
 static bool by_call(struct ladder *ladder, uint32_t entry, struct licence licence)
 {
     const struct code_map *map = ladder->map;
@@ -185,8 +186,9 @@ static bool by_call(struct ladder *ladder, uint32_t entry, struct licence licenc
            kind_at(map, call) == INSN_PLAIN)
         call += length_at(map, call);
     unsigned size = call + length_at(map, call) - entry;
-    if (!has(map, call, LIVE) || !insn_is_call(kind_at(map, call)) || size < NEAR_JUMP_SIZE ||
-        size > INSN_MOST_BYTES)
+    if (!has(map, call, LIVE) || !is_real_call(map, call) || size < NEAR_JUMP_SIZE ||
+        size > INSN_MOST_BYTES || entry_is_looped_to(map, entry) ||
+        next_with(map, entry + 1, call + 1, TARGET | MOVED) <= call)
         return false;
     struct checkpoint before = checkpoint(ladder);
     licence.moves_call = true;
@@ -291,7 +293,6 @@ static bool climb(struct ladder *ladder, uint32_t at, bool is_entry, enum rung r
 {
     const struct licence plain = {0}, redirecting = {.redirects = 1};
     const struct licence evicting = {.redirects = MOST_REDIRECTS, .evicts = true};
-    const struct licence anything = {MOST_REDIRECTS, true, true};
     if (has(ladder->map, at, MOVED))
         return true;
     if (!can_move(ladder->map, at))
@@ -306,7 +307,7 @@ static bool climb(struct ladder *ladder, uint32_t at, bool is_entry, enum rung r
                cover(ladder, at, evicting);
     default:
         ladder->attempts = 0;
-        return try_backwards(ladder, by_overlap, at, at, evicting) || cover(ladder, at, anything) ||
+        return try_backwards(ladder, by_overlap, at, at, evicting) || cover(ladder, at, evicting) ||
                (is_entry && by_retargeting_calls(ladder, at, evicting));
     }
 }

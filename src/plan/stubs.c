@@ -420,7 +420,7 @@ bool runs_into_next(const struct builder *builder, const struct move *move)
     const struct move *next = move + 1;
     return next < builder->plan->moves.items + builder->plan->moves.count &&
            next->address == move->address + move->length && may_lead_into(builder, move, next) &&
-           move_has_stub(next) && next->door != DOOR_CALL && next->door != DOOR_SLED;
+           move_has_stub(next) && !door_is_only_way(next->door);
 }
 
 static void add_stub(struct builder *builder, const struct move *move)
@@ -471,7 +471,7 @@ size_t door_spans(const struct move *move, struct range spans[DOOR_MOST_SPANS])
 {
     uint64_t at = move->address, island = at + move->island;
     spans[1] = (struct range){island, island + NEAR_JUMP_SIZE};
-    switch (move->door) {
+    switch (move_is_retargeted(move) ? DOOR_RETARGET : move->door) {
     case DOOR_NEAR:
     case DOOR_SLED:
         spans[0] = (struct range){at, at + NEAR_JUMP_SIZE + !!move->detail};
@@ -506,7 +506,7 @@ static void add_door(const struct builder *builder, const struct move *move, str
     uint64_t stub =
         builder->code->address + builder->labels[move - builder->plan->moves.items].door;
     scratch->address = builder->base + move->address;
-    switch (move->door) {
+    switch (move_is_retargeted(move) ? DOOR_RETARGET : move->door) {
     case DOOR_NEAR:
     case DOOR_SLED:
         if (move->detail)

@@ -8,7 +8,7 @@
 
 struct batch {
     size_t first_scope, end_scope;
-    reference_list references;
+    reference_list references, loads;
 };
 
 struct sweeper {
@@ -19,8 +19,16 @@ struct sweeper {
 };
 
 static void note_references(const struct code_map *map, uint32_t at, const struct insn *insn,
-                            reference_list *references)
+                            struct batch *batch)
 {
+    reference_list *references = &batch->references;
+    const struct slot *slot = insn->relative_at && insn->accesses_target &&
+                                      insn->kind == INSN_PLAIN &&
+                                      insn->target % sizeof(uint64_t) == 0
+                                  ? landmarks_slot_at(&map->landmarks, insn->target)
+                                  : NULL;
+    if (slot && slot->value && !slot->is_chosen)
+        vector_push(&batch->loads, (struct reference){at, false, slot->value});
     if (insn->relative_at && (!insn->accesses_target || map_contains(map, insn->target)))
         vector_push(references, (struct reference){at, insn->accesses_target, insn->target});
     if (!map->image->fixed_address)
@@ -41,7 +49,7 @@ static uint32_t after_zero_padding(const struct code_map *map, uint32_t start, u
 }
 
 static void sweep_scope(struct code_map *map, struct insn_memo *memo, const struct scope *scope,
-                        reference_list *references)
+                        struct batch *batch)
 {
     size_t symbol = vector_lower_bound(&map->landmarks.symbols, address, map->base + scope->start);
     for (uint32_t at = scope->start; at < scope->end;) {
@@ -56,7 +64,7 @@ static void sweep_scope(struct code_map *map, struct insn_memo *memo, const stru
         while (at < end) {
             struct insn insn;
             if (map_decode(map, memo, at, end, &insn)) {
-                note_references(map, at, &insn, references);
+                note_references(map, at, &insn, batch);
                 at += insn.length;
                 if (scope->is_gap && !insn_falls_through(insn.kind))
                     at = after_zero_padding(map, at, end);
@@ -79,7 +87,7 @@ static void sweep_batches(void *context, size_t unused)
         for (size_t i = batch->first_scope; i < batch->end_scope; i++) {
             /* Faults the flags in, while there are many threads to do so. */
             map->flags[map->scopes.items[i].start] = 0;
-            sweep_scope(map, &memo, &map->scopes.items[i], &batch->references);
+            sweep_scope(map, &memo, &map->scopes.items[i], batch);
         }
         progress_update(sweeper->progress, "planning", ++sweeper->done, 4 * sweeper->batches.count);
     }
@@ -98,7 +106,9 @@ void sweep(struct code_map *map, struct progress *progress)
     parallel_for(sweeper.batches.count, sweep_batches, &sweeper);
     vector_each (batch, &sweeper.batches) {
         vector_append(&map->references, batch->references.items, batch->references.count);
+        vector_append(&map->loads, batch->loads.items, batch->loads.count);
         vector_free(&batch->references);
+        vector_free(&batch->loads);
     }
     vector_free(&sweeper.batches);
 }

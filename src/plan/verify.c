@@ -186,7 +186,8 @@ static bool arrives(const struct verifier *verifier, uint64_t pc, uint64_t origi
     const struct move *move = move_at(verifier, original);
     if (!move)
         return leads_to(verifier, pc, original) && !is_edited(verifier, original, 1);
-    return (move_has_stub(move) && leads_to(verifier, pc, stub_of(verifier, move, false))) ||
+    return (move_has_stub(move) && move->door != DOOR_CALL &&
+            leads_to(verifier, pc, stub_of(verifier, move, false))) ||
            ((has_door(move) || !move_has_stub(move)) && leads_to(verifier, pc, original));
 }
 
@@ -213,8 +214,9 @@ static bool check_taken(const struct verifier *verifier, const struct move *move
             return false;
     }
     const struct move *entry = entry_looped_to(verifier, move, was);
-    return entry ? leads_to(verifier, pc, stub_of(verifier, entry, true))
-                 : arrives(verifier, pc, was->target);
+    return entry
+               ? entry->door != DOOR_CALL && leads_to(verifier, pc, stub_of(verifier, entry, true))
+               : arrives(verifier, pc, was->target);
 }
 
 static bool check_passed(const struct verifier *verifier, const struct move *move, uint64_t pc)
@@ -226,6 +228,18 @@ static bool check_passed(const struct verifier *verifier, const struct move *mov
             return false;
     }
     return arrives(verifier, pc, address_of(verifier, move) + move->length);
+}
+
+/* Whether the only way to a moved call is through a door that has made a real one, with the same
+ * return address. */
+static bool follows_call_door(const struct verifier *verifier, const struct move *call)
+{
+    const struct move *move = call;
+    while (move->door == DOOR_NONE && !has(verifier->map, move->address, TARGET) &&
+           move > verifier->plan->moves.items &&
+           move[-1].address + move[-1].length == move->address)
+        move--;
+    return move->door == DOOR_CALL && move->address + move->detail == call->address + call->length;
 }
 
 /* Compares the instruction at `pc` with the one that it stands for. */
@@ -240,7 +254,8 @@ static bool check_instruction(const struct verifier *verifier, const struct move
         return false;
     uint64_t next = pc + is.length;
     if (was.passage == PASSAGE_CALL && pc != original &&
-        !describe_moved_call(bytes.at, cursor_left(&bytes), pc, &is, &next))
+        ((was.target != original + was.length && !follows_call_door(verifier, move)) ||
+         !describe_moved_call(bytes.at, cursor_left(&bytes), pc, &is, &next)))
         return false;
     if (is.meaning != was.meaning || is.passage != was.passage ||
         (was.is_direct && !check_taken(verifier, move, &was, is.target)))
@@ -308,8 +323,9 @@ static bool check_move(const struct verifier *verifier, const struct move *move)
     uint64_t address = address_of(verifier, move);
     if (move->door == DOOR_RETARGET)
         return !move->probes && check_instruction(verifier, move, address);
-    if ((move->door == DOOR_KEPT || move->door == DOOR_IN_PLACE) &&
-        is_edited(verifier, address, move->length))
+    if (move_is_retargeted(move) ? !check_instruction(verifier, move, address)
+                                 : (move->door == DOOR_KEPT || move->door == DOOR_IN_PLACE) &&
+                                       is_edited(verifier, address, move->length))
         return false;
     return (has_door(move) ? check_door(verifier, move) : is_closed_off(verifier, move)) &&
            check_stub(verifier, move);

@@ -75,7 +75,7 @@ static bool door_is_possible(const struct checker *checker, const struct move *m
                              const uint8_t *bytes)
 {
     const struct image *image = checker->image;
-    switch (move->door) {
+    switch (move_is_retargeted(move) ? DOOR_RETARGET : move->door) {
     case DOOR_SLED:
         return !move->detail && is_idle_sled(image, move);
     case DOOR_NEAR:

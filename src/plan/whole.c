@@ -2,7 +2,8 @@
  *
  * That frees all its bytes. What stays in them is a door wherever execution can still arrive, and
  * the calls: made from their own places, they push the right return address, and the processor
- * predicts the return. A call gives up its place only to a door that has no other room. */
+ * predicts the return. A call gives up its place only to a door that is itself a call, so that a
+ * shadow stack still gets that address. */
 #include "isa/emit.h"
 #include "isa/system_calls.h"
 #include "plan/ladder.h"
@@ -12,6 +13,7 @@ struct doorway {
     uint32_t call;    /* that ends its block, or NO_INDEX */
     unsigned room;    /* up to the next door, and at most a near jump's size */
     bool is_only_way; /* into its block, and nothing is kept below the stack pointer there */
+    bool takes_edges; /* its probe can stand for those of the block's edges */
 };
 
 struct mover {
@@ -83,18 +85,22 @@ static void move_block(struct mover *mover, const struct plan_block *block)
     bool follows = before && before->address + before->size == block->address;
     bool is_entry = block->address == mover->function->address;
     bool is_return = follows && insn_is_call(before->last_kind) && !(block->flags & BLOCK_IS_CASE);
+    bool is_looped_to = is_entry && entry_is_looped_to(map, block->address);
     uint32_t previous = predecessor(map, block->address);
     bool needs_door =
         (block->flags & BLOCK_IS_ARRIVED_AT) || (previous != NO_INDEX && stays(mover, previous));
     for (uint32_t at = block->address; at < end; at += length_at(map, at)) {
         if (needs_door && !stays(mover, at))
-            vector_push(
-                &mover->doorways,
-                (struct doorway){
-                    .address = at,
-                    .call = insn_is_call(block->last_kind) ? last : NO_INDEX,
-                    .is_only_way = is_entry || (is_return && !has(map, block->address, TARGET)),
-                });
+            vector_push(&mover->doorways,
+                        (struct doorway){
+                            .address = at,
+                            .call = insn_is_call(block->last_kind) ? last : NO_INDEX,
+                            .is_only_way = is_entry
+                                               ? !is_looped_to
+                                               : is_return && !has(map, block->address, TARGET),
+                            .takes_edges = !is_entry && at == block->address &&
+                                           block->flags & BLOCK_IS_ARRIVED_AT,
+                        });
         needs_door = stays(mover, at);
         if (!needs_door)
             move(mover->ladder, at);
@@ -149,18 +155,27 @@ static bool widen(struct mover *mover, const struct doorway *doorway, enum door 
 static bool try_call_door(struct mover *mover, const struct doorway *doorway)
 {
     const struct code_map *map = mover->map;
-    bool is_the_call =
-        doorway->call == doorway->address && kind_at(map, doorway->call) == INSN_CALL;
-    if (doorway->call == NO_INDEX || !(doorway->is_only_way || is_the_call) ||
-        doorway->call >= doorway->address + NEAR_JUMP_SIZE || doorway->room < NEAR_JUMP_SIZE ||
+    if (doorway->call == NO_INDEX || doorway->call >= doorway->address + NEAR_JUMP_SIZE ||
+        doorway->room < NEAR_JUMP_SIZE ||
         (doorway != mover->doorways.items && doorway[-1].address + 1 == doorway->address))
         return false;
     unsigned size = doorway->call + length_at(map, doorway->call) - doorway->address;
-    if (size < NEAR_JUMP_SIZE || size > INSN_MOST_BYTES)
+    if (size < NEAR_JUMP_SIZE || size > INSN_MOST_BYTES || !is_real_call(map, doorway->call))
         return false;
     struct checkpoint before = checkpoint(mover->ladder);
     release_call(mover, doorway->call);
     return widen(mover, doorway, DOOR_CALL, size) || roll_back(mover->ladder, before);
+}
+
+/* Such a door writes below the stack pointer before the instructions that it covers have run. */
+static bool may_lead_edges_to_call_door(const struct mover *mover, const struct doorway *doorway)
+{
+    if (!doorway->takes_edges || doorway->call >= doorway->address + NEAR_JUMP_SIZE)
+        return false;
+    for (uint32_t at = doorway->address; at <= doorway->call; at += length_at(mover->map, at))
+        if (idiom_data_flow(insn_at(mover->map, at), 0).reads_memory)
+            return false;
+    return true;
 }
 
 static bool try_island(struct mover *mover, const struct doorway *doorway)
@@ -175,38 +190,34 @@ static bool try_island(struct mover *mover, const struct doorway *doorway)
     return false;
 }
 
-static void release_calls_near(struct mover *mover, uint32_t address, uint32_t reach)
-{
-    const VECTOR(struct { uint32_t at; }) *calls = (const void *)&mover->calls;
-    for (size_t i = vector_lower_bound(calls, at, address - MIN(address, reach));
-         i < calls->count && calls->items[i].at < address + reach; i++)
-        release_call(mover, calls->items[i].at);
-}
-
 static bool make_small_door(struct mover *mover, const struct doorway *doorway)
 {
-    if (doorway->room < SHORT_JUMP_SIZE) {
-        struct checkpoint before = checkpoint(mover->ladder);
-        if (overlap_next_byte(mover->ladder, doorway->address, (struct licence){0}))
-            return true;
-        roll_back(mover->ladder, before);
-        release_calls_near(mover, doorway->address, SHORT_JUMP_BACK);
-        return overlap_next_byte(mover->ladder, doorway->address, (struct licence){0});
-    }
-    if (try_island(mover, doorway))
-        return true;
-    release_calls_near(mover, doorway->address, NEAR_JUMP_SIZE);
-    if (widen(mover, doorway, DOOR_NEAR, NEAR_JUMP_SIZE))
-        return true;
-    release_calls_near(mover, doorway->address, SHORT_JUMP_BACK);
-    return try_island(mover, doorway);
+    return doorway->room < SHORT_JUMP_SIZE
+               ? overlap_next_byte(mover->ladder, doorway->address, (struct licence){0})
+               : try_island(mover, doorway) ||
+                     (may_lead_edges_to_call_door(mover, doorway) && try_call_door(mover, doorway));
+}
+
+static bool has_lost_its_call(const struct mover *mover, const struct plan_block *block)
+{
+    const struct code_map *map = mover->map;
+    uint32_t end = block->address + block->size;
+    uint32_t call = insn_is_call(block->last_kind) ? predecessor(map, end) : NO_INDEX;
+    if (call == NO_INDEX || has(map, call, KEPT) || !is_real_call(map, call))
+        return false;
+    for (uint32_t at = block->address; at < end; at += length_at(map, at))
+        if (has(map, at, DOOR) && door_at(mover->ladder, at)->kind == DOOR_CALL)
+            return false;
+    return true;
 }
 
 static bool make_doors(struct mover *mover)
 {
     share_out(mover);
     vector_each (doorway, &mover->doorways)
-        if (!try_call_door(mover, doorway))
+        if (!((doorway->is_only_way || (doorway->call <= doorway->address + 1 &&
+                                        may_lead_edges_to_call_door(mover, doorway))) &&
+              try_call_door(mover, doorway)))
             widen(mover, doorway, DOOR_NEAR, NEAR_JUMP_SIZE);
     /* From the end, as a door of one byte depends on the door after it. */
     for (size_t i = mover->doorways.count; i--;) {
@@ -215,6 +226,9 @@ static bool make_doors(struct mover *mover)
             (!has(mover->map, doorway->address, DOOR) && !make_small_door(mover, doorway)))
             return false;
     }
+    for (size_t i = 0; i < mover->block_count; i++)
+        if (has_lost_its_call(mover, &mover->blocks[i]))
+            return false;
     vector_each (call, &mover->calls)
         if (has(mover->map, *call, KEPT))
             add_door(mover->ladder, (struct door_choice){.address = *call, .kind = DOOR_IN_PLACE});

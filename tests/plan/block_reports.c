@@ -92,6 +92,12 @@ static void read_block_logs(const struct plan *plan, const event_list *fired, ev
     assert_false(channel_has_block_log(channel));
 }
 
+static void add_edge(const struct plan *plan, uint32_t to, event_list *events)
+{
+    if (to == NO_INDEX || !(plan->blocks.items[to].flags & BLOCK_EDGES_ARRIVE))
+        add_block(events, to);
+}
+
 static void add_counted(const struct plan *plan, const struct stub_request *request,
                         uint32_t counter, event_list *events)
 {
@@ -99,10 +105,13 @@ static void add_counted(const struct plan *plan, const struct stub_request *requ
     uint32_t index = place / COUNTERS_PER_BLOCK, which = place % COUNTERS_PER_BLOCK;
     if (counter < FIRST_BLOCK_COUNTER)
         vector_push(events, (struct machine_event){SITE(SITE_ENTER, counter), 0});
+    else if (which == COUNTER_OF_ARRIVALS)
+        add_block(events, index);
     else
-        add_block(events, which == COUNTER_OF_NEXT     ? plan->blocks.items[index].next
-                          : which == COUNTER_OF_TARGET ? plan->blocks.items[index].target
-                                                       : index);
+        add_edge(plan,
+                 which == COUNTER_OF_NEXT ? plan->blocks.items[index].next
+                                          : plan->blocks.items[index].target,
+                 events);
 }
 
 static void read_counts(const struct plan *plan, const struct stub_request *request,

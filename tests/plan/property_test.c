@@ -97,6 +97,24 @@ TEST(probes_count_every_block_and_call)
     check_blocks(true);
 }
 
+TEST(calls_and_returns_pair_up_as_a_shadow_stack_demands)
+{
+    size_t call_doors = 0;
+    for (current_seed = 0; current_seed < seed_count() / 3; current_seed++) {
+        bool wanted[RANDOM_MOST_FUNCTIONS];
+        memset(wanted, current_seed % 2, sizeof wanted);
+        SUBJECT subject = subject_with(
+            random_program(current_seed),
+            &(struct plan_options){.wants_blocks = wanted, .wants_blocks_count = COUNT_OF(wanted)});
+        subject.keeps_shadow_stack = true;
+        assert_traces_selection(&subject, NULL, current_seed % 12);
+        vector_each (move, &subject.plan.moves)
+            call_doors += move->door == DOOR_CALL;
+    }
+    assert_true(call_doors > 0);
+    current_seed = seed_count();
+}
+
 TEST(plan_depends_only_on_the_file)
 {
     for (current_seed = 0; current_seed < seed_count(); current_seed++) {
@@ -120,6 +138,8 @@ int main(void)
                                   name_failing_seed),
         cmocka_unit_test_teardown(probes_report_every_block_in_order, name_failing_seed),
         cmocka_unit_test_teardown(probes_count_every_block_and_call, name_failing_seed),
+        cmocka_unit_test_teardown(calls_and_returns_pair_up_as_a_shadow_stack_demands,
+                                  name_failing_seed),
         cmocka_unit_test_teardown(plan_depends_only_on_the_file, name_failing_seed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -166,7 +166,7 @@ TEST(loop_to_the_entry_is_no_call)
 TEST(recursion_is_a_call)
 {
     SUBJECT subject =
-        subject_of(ASSEMBLE(FUNCTION "2: dec edi; js 3f; call 2b; 3: add eax, 1000; ret"));
+        subject_of(ASSEMBLE(FUNCTION "2: sub edi, 1; js 3f; call 2b; 3: add eax, 1000; ret"));
     assert_int_equal(assert_traces_selection(&subject, NULL, 3), 2 * 4);
 }
 

@@ -18,6 +18,7 @@
 
 struct step {
     uint64_t pc, stack_pointer;
+    uint64_t top; /* of the stack */
 };
 
 static struct step steps[MOST_STEPS];
@@ -129,7 +130,8 @@ static void note_step(int signal, siginfo_t *info, void *context)
     const greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
     if (step_count == MOST_STEPS)
         abort();
-    steps[step_count++] = (struct step){registers[REG_RIP], registers[REG_RSP]};
+    steps[step_count++] = (struct step){registers[REG_RIP], registers[REG_RSP],
+                                        *(const uint64_t *)registers[REG_RSP]};
 }
 
 /* Both runs start here, and so at the same depth of the stack. */
@@ -226,6 +228,22 @@ static char *text_of(const event_list *events)
     return (char *)text.items;
 }
 
+/* As a shadow stack would: each return takes the address that the last call left. */
+static void assert_calls_and_returns_pair_up(void)
+{
+    auto_vector VECTOR(uint64_t) shadow = {0};
+    vector_push(&shadow, steps[0].top);
+    for (size_t i = 0; i < step_count; i++) {
+        struct insn insn;
+        assert_true(insn_decode((const uint8_t *)steps[i].pc, INSN_MOST_BYTES, 0, &insn));
+        if (insn_is_call(insn.kind) && !(insn.kind == INSN_CALL && insn.target == insn.length))
+            vector_push(&shadow, steps[i].pc + insn.length);
+        if (insn.kind == INSN_RETURN)
+            assert_int_equal(steps[i].top, shadow.count ? vector_pop(&shadow) : 0);
+    }
+    assert_int_equal(shadow.count, 0);
+}
+
 size_t assert_traces_selection(const struct subject *subject, const bool *selected,
                                uint64_t argument)
 {
@@ -257,7 +275,9 @@ size_t assert_traces_selection(const struct subject *subject, const bool *select
                         subject->kind == PROBE_KIND_ADAPTIVE ? 1 : argument);
     patch(subject, request, memory, memory + size);
     machine_next_event = vector_reserve(&fired, 4 * step_count);
-    run(code, argument, false, after);
+    run(code, argument, subject->keeps_shadow_stack, after);
+    if (subject->keeps_shadow_stack)
+        assert_calls_and_returns_pair_up();
     fired.count = machine_next_event - fired.items;
 
     /* The calling convention lets the other kinds change the flags that a caller from outside gets.

@@ -13,6 +13,7 @@ struct subject {
     /* How it is patched: timed unless the plan has no exits. Adaptive calls all come out timed. */
     enum probe_kind kind;
     bool locates;
+    bool keeps_shadow_stack; /* its patched runs go by steps too, and must pair calls and returns */
 };
 
 #define SUBJECT cleanup_with(subject_free) struct subject

@@ -155,9 +155,16 @@ static bool is_constructor_slot(const struct range slots[2], uint64_t address)
     return range_contains(slots[0], address) || range_contains(slots[1], address);
 }
 
-static void add_relocation(struct search *search, const struct range slots[2], uint64_t place,
-                           uint64_t value)
+static void add_slot(struct search *search, struct slot slot)
 {
+    if (slot.name || range_contains(search->image->code_span, slot.value))
+        vector_push(&search->found->slots, slot);
+}
+
+static void add_relocation(struct search *search, const struct range slots[2], struct slot slot)
+{
+    uint64_t place = slot.address, value = slot.value;
+    add_slot(search, slot);
     if (range_contains(search->image->code_span, place))
         vector_push(&search->found->foreign, (struct range){place, place + sizeof value});
     if (is_constructor_slot(slots, place))
@@ -177,14 +184,20 @@ static void read_explicit_relocations(struct search *search, const struct range 
                                       struct cursor table, uint64_t kind)
 {
     uint64_t symbols = elf_dynamic(search->image, DT_SYMTAB);
+    const uint8_t *strings = image_at(search->image, elf_dynamic(search->image, DT_STRTAB)).at;
     size_t size = kind == DT_REL ? sizeof(Elf64_Rel) : sizeof(Elf64_Rela);
     for (Elf64_Rela entry; table_next(&table, &entry, size);) {
         uint64_t addend =
             kind == DT_REL ? word_at(search->image, entry.r_offset) : (uint64_t)entry.r_addend;
         uint64_t index = ELF64_R_SYM(entry.r_info);
-        uint64_t value_at = symbols + index * sizeof(Elf64_Sym) + offsetof(Elf64_Sym, st_value);
-        uint64_t base = index ? word_at(search->image, value_at) : 0;
-        add_relocation(search, slots, entry.r_offset, index && !base ? 0 : base + addend);
+        uint64_t symbol = symbols + index * sizeof(Elf64_Sym);
+        uint64_t base = index ? word_at(search->image, symbol + offsetof(Elf64_Sym, st_value)) : 0;
+        uint32_t name = index && strings ? strings - search->image->bytes +
+                                               (uint32_t)word_at(search->image, symbol)
+                                         : 0;
+        add_relocation(search, slots,
+                       (struct slot){entry.r_offset, index && !base ? 0 : base + addend, name,
+                                     ELF64_R_TYPE(entry.r_info) == R_X86_64_IRELATIVE});
     }
 }
 
@@ -198,7 +211,9 @@ static void read_packed_relocations(struct search *search, const struct range sl
         next = place + (entry & 1 ? 63 : 1) * sizeof entry;
         for (uint64_t bits = entry & 1 ? entry >> 1 : 1; bits; bits >>= 1, place += sizeof entry)
             if (bits & 1)
-                add_relocation(search, slots, place, word_at(search->image, place));
+                add_relocation(
+                    search, slots,
+                    (struct slot){.address = place, .value = word_at(search->image, place)});
     }
 }
 
@@ -209,6 +224,8 @@ static void scan_for_pointers(struct search *search, const struct range slots[2]
         uint64_t place = ALIGN_UP(segment->address, sizeof place);
         struct cursor words = image_at(search->image, place);
         for (uint64_t word; table_next(&words, &word, sizeof word); place += sizeof word) {
+            if (segment->writable)
+                add_slot(search, (struct slot){.address = place, .value = word});
             if (is_constructor_slot(slots, place))
                 add_start(search, word);
             else
@@ -237,6 +254,10 @@ static void find_pointers(struct search *search)
     read_explicit_relocations(search, slots, elf_dynamic_table(image, DT_JMPREL, DT_PLTRELSZ),
                               elf_dynamic(image, DT_PLTREL));
     read_packed_relocations(search, slots, elf_dynamic_table(image, DT_RELR, DT_RELRSZ));
+    Elf64_Shdr own; /* a static program applies these by itself */
+    if (!elf_dynamic(image, DT_SYMTAB) && elf_section_named(image, ".rela.plt", &own))
+        read_explicit_relocations(search, slots, elf_file_range(image, own.sh_offset, own.sh_size),
+                                  DT_RELA);
     if (image->fixed_address)
         scan_for_pointers(search, slots);
 }
@@ -253,6 +274,7 @@ void landmarks_find(const struct image *image, struct landmarks *landmarks)
     vector_sort(&landmarks->symbols, by_address_then_name);
     vector_sort_by(&landmarks->unwinds, start);
     vector_sort_numbers(&landmarks->pointers);
+    vector_sort_by(&landmarks->slots, address);
     runtimes_find_foreign(image, landmarks);
 }
 
@@ -264,6 +286,7 @@ void landmarks_free(struct landmarks *landmarks)
     vector_free(&landmarks->unwinds);
     vector_free(&landmarks->landing_pads);
     vector_free(&landmarks->pointers);
+    vector_free(&landmarks->slots);
     vector_free(&landmarks->foreign);
     vector_free(&landmarks->sleds);
 }

@@ -21,9 +21,24 @@ static void add_count(buffer *bytes, uint32_t from, uint32_t to, uint64_t count)
         block_count_write(bytes, (struct block_count){from, to, count});
 }
 
+/* By block: the arrivals that are counted as edges too. */
+static uint64_t *count_arriving_edges(const struct block_tally *tally)
+{
+    uint64_t *edges = allocate(tally->count, sizeof *edges);
+    for (size_t i = 0; i < tally->count; i++) {
+        for (enum block_counter way = COUNTER_OF_NEXT; way <= COUNTER_OF_TARGET; way++) {
+            uint32_t to = way == COUNTER_OF_NEXT ? tally->blocks[i].next : tally->blocks[i].target;
+            if (to != NO_INDEX && tally->blocks[to - tally->first].flags & BLOCK_EDGES_ARRIVE)
+                edges[to - tally->first] += counter(tally, i, way);
+        }
+    }
+    return edges;
+}
+
 /* An arrival tells no edge, but often only one can lead there. */
 static void add_arrivals(const struct block_tally *tally, buffer *bytes)
 {
+    auto_free uint64_t *edges = count_arriving_edges(tally);
     size_t jumps = 0, jump = 0;
     for (size_t i = 0; i < tally->count; i++) {
         if (tally->blocks[i].last_kind == INSN_JUMP_INDIRECT) {
@@ -33,6 +48,7 @@ static void add_arrivals(const struct block_tally *tally, buffer *bytes)
     }
     for (size_t i = 0; i < tally->count; i++) {
         uint64_t arrivals = counter(tally, i, COUNTER_OF_ARRIVALS);
+        arrivals -= MIN(arrivals, edges[i]);
         bool is_case = tally->blocks[i].flags & BLOCK_IS_CASE;
         bool is_return = i && insn_is_call(tally->blocks[i - 1].last_kind) &&
                          tally->blocks[i - 1].next == tally->first + i;
