@@ -3,4 +3,4 @@
 
 /* Distinct handler functions in one process. Past these, it stops being recorded. */
 #define MOST_HANDLERS 1024
-#define HANDLER_THUNK_SIZE 5
+#define HANDLER_THUNK_SIZE 10

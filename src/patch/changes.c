@@ -244,6 +244,21 @@ static uint64_t off_island(const struct installation *installation, int tid, uin
     return insn_target(bytes, sizeof bytes, pc);
 }
 
+uint64_t changes_skipped_call(const struct installation *installation, uint64_t pc)
+{
+    const struct plan *plan = installation->patch->plan;
+    uint64_t offset = pc - installation_code(installation);
+    if (pc < installation->area.code_start || pc >= installation->area.code_end)
+        return 0;
+    for (size_t i = vector_lower_bound(&plan->moves, address, offset - MIN(offset, NEAR_JUMP_SIZE));
+         i < plan->moves.count && plan->moves.items[i].address <= offset; i++) {
+        const struct move *move = &plan->moves.items[i];
+        if (move->door == DOOR_CALL && offset < move->address + move->detail)
+            return installation_code(installation) + move->address + move->detail;
+    }
+    return 0;
+}
+
 uint64_t changes_safe_pc(const struct installation *installation, int tid, uint64_t pc,
                          uint64_t restart_pc)
 {

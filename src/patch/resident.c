@@ -168,6 +168,9 @@ static void leave_stubs(struct tracee *thread, const struct stub_area *area)
     uint64_t at = restart_pc ? restart_pc : pc,
              original = stub_original_at(tracee_id(thread), area, at);
     uint8_t opcode;
+    /* It may have come through a door that is a call, which only its stub completes. */
+    if (!restart_pc && tracee_has_shadow_stack(thread))
+        return;
     if (original && process_read(tracee_id(thread), at, &opcode, 1) && opcode != NEAR_JUMP_OPCODE)
         tracee_set_pc(thread, original + pc - at);
 }

@@ -291,6 +291,12 @@ static struct error *move_threads(const struct transaction *transaction, const t
         uint64_t pc = safe_pc(transaction, tracee_pc(thread), tracee_restart_pc(thread));
         if (err || pc == tracee_pc(thread))
             continue;
+        each_change(installation, transaction)
+        {
+            uint64_t return_address = changes_skipped_call(*installation, tracee_pc(thread));
+            if (return_address)
+                tracee_shadow_call(thread, return_address);
+        }
         tracee_set_pc(thread, pc);
         err = tracee_commit_edits(thread);
     }

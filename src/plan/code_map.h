@@ -41,7 +41,8 @@ struct scope {
 struct reference {
     uint32_t from;
     bool accesses;
-    uint64_t to; /* the image's address: it may be in data */
+    bool is_constant; /* and so perhaps a mere number */
+    uint64_t to;      /* the image's address: it may be in data */
 };
 
 /* A direct jump, branch or call that can run. */

@@ -13,6 +13,7 @@
 #define CALLEE_MOST_INSTRUCTIONS 64
 #define MOST_DEPTH 3
 #define MOST_WORDS 4
+#define FEW_FUNCTIONS_BYTES (16 << 10)
 
 /* What becomes of an address. It fits a value of a map. */
 struct fate {
@@ -251,16 +252,13 @@ static bool ends_code(const struct code_map *map, uint64_t address)
     return address == map->image->span.start;
 }
 
-/* At a fixed address, most numbers that point into the code do so by chance. */
+/* Most constants that point into the code do so by chance. */
 static bool names_code(const struct code_map *map, const struct reference *reference)
 {
     uint64_t at = reference->to - map->base;
-    if (at >= map->size || !has(map, at, COVERED))
-        return ends_code(map, reference->to) ||
-               (at < map->size && !map->image->fixed_address && scope_at(map, at));
-    const struct scope *scope = scope_at(map, at);
-    return !map->image->fixed_address || reference->accesses || has(map, at, ENTRY) ||
-           (scope && scope->start == at);
+    const struct scope *scope = at < map->size ? scope_at(map, at) : NULL;
+    return ends_code(map, reference->to) ||
+           (scope && (!reference->is_constant || has(map, at, ENTRY) || scope->start == at));
 }
 
 static void follow(struct finder *finder, const struct reference *reference)
@@ -271,7 +269,7 @@ static void follow(struct finder *finder, const struct reference *reference)
         return;
     struct use use = {.address = reference->to};
     if (reference->accesses ||
-        (map->image->fixed_address &&
+        (reference->is_constant &&
          idiom_data_flow(insn_at(map, from), map->base + from).displacement == reference->to))
         use.fate.is_read = true;
     else
@@ -304,20 +302,29 @@ static void freeze_function(struct code_map *map, uint64_t address)
     freeze(map, map->base + start, map->base + end);
 }
 
-/* The uses from `first` to `last` are measured against each other. */
-static void add_range(const struct use *first, const struct use *last, range_list *ranges)
+/* The uses from `first` to `last` are measured against each other. To take the size of a few
+ * functions, a program must mean to handle their bytes. That of all its code it may only print. */
+static void add_range(const struct code_map *map, const struct use *first, const struct use *last,
+                      range_list *ranges)
 {
-    struct range range = {UINT64_MAX, 0};
+    const struct use *lowest = first;
+    uint64_t end = 0;
     struct fate fate = {0};
     bool has_both_sides = false;
     for (const struct use *use = first; use <= last; use++) {
-        range = (struct range){MIN(range.start, use->address), MAX(range.end, use->address)};
+        lowest = use->address < lowest->address ? use : lowest;
+        end = MAX(end, use->address);
         merge(&fate, use->fate);
         has_both_sides |= use->fate.measured_in != first->fate.measured_in;
     }
-    if (has_both_sides && !fate.is_remapped &&
-        (fate.is_read || fate.may_be_read || (fate.is_subtracted && fate.is_passed)))
-        vector_push(ranges, range);
+    /* An interpreter may subtract its own labels. */
+    const struct scope *scope = &map->scopes.items[first->pair >> 32];
+    bool is_own = lowest->address >= map->base + scope->start && end <= map->base + scope->end;
+    bool is_small = end - lowest->address <= MIN(FEW_FUNCTIONS_BYTES, map->size / 2);
+    if (has_both_sides && !is_own && !fate.is_remapped &&
+        (fate.is_read || fate.may_be_read ||
+         (fate.is_subtracted && (is_small || lowest->fate.is_passed))))
+        vector_push(ranges, (struct range){lowest->address, end});
 }
 
 void find_read_code(struct code_map *map)
@@ -335,7 +342,7 @@ void find_read_code(struct code_map *map)
             freeze_function(map, use->address);
         first = first->pair == use->pair ? first : use;
         if (use->pair && (use == vector_last(&finder.uses) || use[1].pair != use->pair))
-            add_range(first, use, &ranges);
+            add_range(map, first, use, &ranges);
     }
     uint64_t done = 0;
     vector_sort_by(&ranges, start);

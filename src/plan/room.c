@@ -242,6 +242,8 @@ bool overlap_next_byte(struct ladder *ladder, uint32_t at, struct licence licenc
     if (door)
         return door->kind != DOOR_CALL && door->kind != DOOR_KEPT && door->kind != DOOR_IN_PLACE &&
                overlap_with(ladder, at, SHORT_JUMP_OPCODE, licence);
+    if (has(map, next, KEPT) && insn_is_call(kind_at(map, next)))
+        return overlap_with(ladder, at, *map_bytes(map, next).at, licence);
     if (!has(map, next, LIVE) || has(map, next, MOVED | FOREIGN))
         return false;
     return overlap_with(ladder, at, *map_bytes(map, next).at, licence) ||

@@ -28,14 +28,14 @@ static void note_references(const struct code_map *map, uint32_t at, const struc
                                   ? landmarks_slot_at(&map->landmarks, insn->target)
                                   : NULL;
     if (slot && slot->value && !slot->is_chosen)
-        vector_push(&batch->loads, (struct reference){at, false, slot->value});
+        vector_push(&batch->loads, (struct reference){at, false, false, slot->value});
     if (insn->relative_at && (!insn->accesses_target || map_contains(map, insn->target)))
-        vector_push(references, (struct reference){at, insn->accesses_target, insn->target});
+        vector_push(references, (struct reference){at, insn->accesses_target, false, insn->target});
     if (!map->image->fixed_address)
         return;
     for (size_t i = 0; i < COUNT_OF(insn->constants); i++)
         if (range_contains(map->image->span, insn->constants[i]))
-            vector_push(references, (struct reference){at, false, insn->constants[i]});
+            vector_push(references, (struct reference){at, false, true, insn->constants[i]});
 }
 
 /* Some linkers pad with zeroes, an odd number of which would put the sweep out of step. */

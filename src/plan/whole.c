@@ -118,7 +118,10 @@ static void share_out(struct mover *mover)
     const struct code_map *map = mover->map;
     for (size_t i = mover->doorways.count; i--;) {
         struct doorway *doorway = &mover->doorways.items[i];
-        while (doorway->room < NEAR_JUMP_SIZE && has(map, doorway->address + doorway->room, FREE))
+        for (uint32_t at = doorway->address;
+             doorway->room < NEAR_JUMP_SIZE && has(map, at, FREE) &&
+             (at == doorway->call || !has(map, at, LIVE) || !insn_is_call(kind_at(map, at)));
+             at++)
             doorway->room++;
         take_bytes(mover->ladder, doorway->address, first_bytes(doorway));
     }
@@ -178,6 +181,13 @@ static bool may_lead_edges_to_call_door(const struct mover *mover, const struct 
     return true;
 }
 
+/* Where the call has lost its place to the door's first two bytes, there is no other way. */
+static bool prefers_call_door(const struct mover *mover, const struct doorway *doorway)
+{
+    return doorway->is_only_way || (doorway->call < doorway->address + SHORT_JUMP_SIZE &&
+                                    may_lead_edges_to_call_door(mover, doorway));
+}
+
 static bool try_island(struct mover *mover, const struct doorway *doorway)
 {
     int64_t from = doorway->address + SHORT_JUMP_SIZE;
@@ -215,10 +225,13 @@ static bool make_doors(struct mover *mover)
 {
     share_out(mover);
     vector_each (doorway, &mover->doorways)
-        if (!((doorway->is_only_way || (doorway->call <= doorway->address + 1 &&
-                                        may_lead_edges_to_call_door(mover, doorway))) &&
-              try_call_door(mover, doorway)))
+        if (!prefers_call_door(mover, doorway) || !try_call_door(mover, doorway))
             widen(mover, doorway, DOOR_NEAR, NEAR_JUMP_SIZE);
+    /* These have no choice of island. */
+    vector_each (doorway, &mover->doorways)
+        if (doorway->room == 1 && has(mover->map, doorway->address + 1, KEPT) &&
+            !make_small_door(mover, doorway))
+            return false;
     /* From the end, as a door of one byte depends on the door after it. */
     for (size_t i = mover->doorways.count; i--;) {
         const struct doorway *doorway = &mover->doorways.items[i];

@@ -41,6 +41,10 @@ int tracee_id(const struct tracee *tracee);
 uint64_t tracee_pc(const struct tracee *tracee);
 void tracee_set_pc(struct tracee *tracee, uint64_t pc);
 
+bool tracee_has_shadow_stack(const struct tracee *tracee);
+/* Does to its shadow stack, if it has one, what a call would. */
+void tracee_shadow_call(struct tracee *tracee, uint64_t return_address);
+
 uint64_t tracee_stack_pointer(const struct tracee *tracee);
 /* The address of the instruction that the kernel may run again, or 0 if it is in no system call. */
 uint64_t tracee_restart_pc(const struct tracee *tracee);

@@ -107,6 +107,8 @@ TEST(calls_and_returns_pair_up_as_a_shadow_stack_demands)
             random_program(current_seed),
             &(struct plan_options){.wants_blocks = wanted, .wants_blocks_count = COUNT_OF(wanted)});
         subject.keeps_shadow_stack = true;
+        subject.locates = current_seed % 3 == 1;
+        subject.kind = current_seed % 3 ? PROBE_KIND_ADAPTIVE : PROBE_KIND_TIMED;
         assert_traces_selection(&subject, NULL, current_seed % 12);
         vector_each (move, &subject.plan.moves)
             call_doors += move->door == DOOR_CALL;

@@ -9,7 +9,7 @@ extern const char agent_mark_restart[], agent_mark_committed[];
 extern const char agent_data_restart[], agent_data_committed[];
 extern const char agent_block_log_sent[], agent_block_log_committed[];
 extern const char agent_tell_sent[], agent_tell_committed[];
-extern const char agent_spawned[], agent_adopted[];
+extern const char agent_spawned[], agent_adopted[], agent_return[];
 #pragma GCC visibility pop
 
 #define NEAR_JUMP 0xe9
@@ -28,6 +28,10 @@ _Static_assert(offsetof(struct agent_settings, options.shared) == 8, "the assemb
 #define NOTE_IS_FAULT 0x80000000U
 /* In place of a point, the note holds the offset of code that ran where it is. */
 #define NOTE_STAYS 0x40000000U
+/* A shadow stack still holds the return address of the routine that the thread was taken out of:
+ * that of the point's probe, or of the one before the point. */
+#define NOTE_IS_CALLING 0x20000000U
+#define NOTE_IS_RETURNING 0x10000000U
 
 uint64_t context_pc(const ucontext_t *context)
 {
@@ -62,15 +66,16 @@ bool leads_to_stub(uint64_t address)
 }
 
 /* Returns from the record routine, or one like it: to just after the call if the event is
- * committed, and else to the call itself. Its pushes and pops take one byte each. */
-static void leave_routine(greg_t *registers, struct restartable routine)
+ * committed, and else to the call itself. Its pushes and pops take one byte each. Gives the
+ * bit of a note that says which, or 0. */
+static uint32_t leave_routine(greg_t *registers, struct restartable routine)
 {
     const char *start = (const char *)&agent_header + routine.start;
     const char *end = (const char *)&agent_header + routine.committed;
     static const uint8_t saved[SAVED_REGISTERS] = {REG_RAX, REG_RCX, REG_RDX, REG_RSI};
     uint64_t pc = registers[REG_RIP], on_stack = SAVED_REGISTERS;
     if (!is_between(pc, start, end + SAVED_REGISTERS + 1))
-        return;
+        return 0;
     bool committed = pc >= (uint64_t)end;
     if (pc < (uint64_t)start + SAVED_REGISTERS)
         on_stack = pc - (uint64_t)start;
@@ -81,6 +86,26 @@ static void leave_routine(greg_t *registers, struct restartable routine)
         registers[saved[--on_stack]] = *stack++;
     registers[REG_RIP] = *stack++ - (committed ? 0 : PROBE_RETURN_AT - PROBE_CALL_AT);
     registers[REG_RSP] = (greg_t)stack;
+    return committed ? NOTE_IS_RETURNING : NOTE_IS_CALLING;
+}
+
+/* Without one, the instruction does nothing. */
+static bool has_shadow_stack(void)
+{
+    uint64_t pointer = 0;
+    __asm__ volatile("rdsspq %0" : "+r"(pointer));
+    return pointer;
+}
+
+/* Undoes leave_routine as far as a shadow stack needs. The return address is still in its place,
+ * since the signal's frame went below it. */
+static void enter_routine(greg_t *registers, bool is_done)
+{
+    registers[REG_RSP] -= sizeof(uint64_t);
+    uint64_t return_address = *(const uint64_t *)registers[REG_RSP];
+    int32_t offset;
+    __builtin_memcpy(&offset, (const void *)(return_address - sizeof offset), sizeof offset);
+    registers[REG_RIP] = is_done ? (greg_t)agent_return : (greg_t)(return_address + offset);
 }
 
 /* Takes the thread to the start or the end of the probe that it is in. */
@@ -134,8 +159,10 @@ bool context_present(ucontext_t *context, bool is_fault)
         registers[REG_RIP] = (greg_t)stub;
     else if (area && !point_before_stub(area, pc) && *(const uint16_t *)pc == 0x25ff)
         __builtin_memcpy(&registers[REG_RIP], (const void *)(pc + FAR_JUMP_SIZE), sizeof pc);
+    uint32_t left = 0;
     for (unsigned i = 0; i < RESTARTABLE_COUNT; i++)
-        leave_routine(registers, agent_header.restartables[i]);
+        left |= leave_routine(registers, agent_header.restartables[i]);
+    left = left && has_shadow_stack() ? left : 0;
 
     /* The stub of a call that kept its place, or of a door, starts with the probe of another way.
      */
@@ -146,11 +173,13 @@ bool context_present(ucontext_t *context, bool is_fault)
     area = area_with_stub(registers[REG_RIP]);
     const struct point *point = area ? point_before_stub(area, registers[REG_RIP]) : NULL;
     point = point ? leave_probe(registers, area, point) : NULL;
+    if (!point && left)
+        enter_routine(registers, left & NOTE_IS_RETURNING);
     if (!point)
         return false;
     uint64_t original = area->code_start + point->original;
     registers[REG_RIP] = (greg_t)original;
-    set_note(registers, (point - area_points(area) + 1) | (is_fault ? NOTE_IS_FAULT : 0));
+    set_note(registers, (point - area_points(area) + 1) | (is_fault ? NOTE_IS_FAULT : 0) | left);
     return true;
 }
 
@@ -180,9 +209,15 @@ void context_resume(ucontext_t *context)
 {
     greg_t *registers = context->uc_mcontext.gregs;
     uint32_t note = registers[REG_CSGSFS] >> NOTE_SHIFT, number = note & ~NOTE_IS_FAULT;
+    uint32_t left = note & NOTE_STAYS ? 0 : note & (NOTE_IS_CALLING | NOTE_IS_RETURNING);
     uint64_t pc = registers[REG_RIP];
+    number &= ~left;
     set_note(registers, 0);
     registers[REG_RIP] = (greg_t)resumable(pc, number, false);
+    if (left && resumable(pc, number, true) != pc) {
+        registers[REG_RSP] -= RED_ZONE + sizeof(uint64_t);
+        enter_routine(registers, left & NOTE_IS_RETURNING);
+    }
     /* A handler that preempts by making the thread call something has pushed the address that it
      * saw. */
     if (number && !(note & NOTE_IS_FAULT) && resumable(pc, number, true) == pc) {

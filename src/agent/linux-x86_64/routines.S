@@ -363,30 +363,35 @@ label agent_spawned
 label agent_adopted
         with_syscall_frame agent_on_spawned
 
-/* One for each signal handler of the program. The address that its call pushes says which. */
+/* One for each signal handler of the program. Calls and returns pair up here too, for the kernel
+ * has put the restorer's address on the shadow stack. */
 label agent_handler_thunks
+        .set index, 0
         .rept MOST_HANDLERS
-        .byte 0xe8 /* call 1f, in exactly HANDLER_THUNK_SIZE bytes */
+        mov ecx, index
+        .byte 0xe9 /* jmp 1f, in exactly HANDLER_THUNK_SIZE bytes with that */
         .long 1f - . - 4
+        .set index, index + 1
         .endr
-1:      pop rcx
-        push rdi
+1:      push rdi
         push rsi
         push rdx
         call agent_on_signal
+        mov r11, rax
+        movzx ecx, dl
+        xor eax, eax
         pop rdx
         pop rsi
         pop rdi
-        mov r11, rax
-        xor eax, eax
-        jmp r11 /* not a call: the handler's caller is still the kernel's frame */
-
-/* Stands in for a C library's return from a signal, where that has no probe. */
-label agent_restorer
-        mov eax, SYS_rt_sigreturn
-        lea rcx, [rip + 1f]
-        jmp agent_syscall
-1:      syscall
+        jrcxz 2f
+        push rdx
+        call r11
+        mov rdi, [rsp]
+        call before_signal_return
+        pop rdx
+label agent_return
+        ret
+2:      jmp r11 /* not a call: the handler's caller is still the kernel's frame */
 
 #include "agent/linux-x86_64/block_routines.S"
 #include "agent/linux-x86_64/count_routines.S"

@@ -7,7 +7,7 @@
 #include "agent/linux/tasks.h"
 
 #pragma GCC visibility push(hidden)
-extern const char agent_handler_thunks[], agent_restorer[];
+extern const char agent_handler_thunks[];
 #pragma GCC visibility pop
 
 /* An entry never changes, and the kernel alone knows which signal has which. So tasks that share
@@ -35,7 +35,11 @@ long sigaction_on_behalf(const uint64_t arguments[6])
 {
     uint64_t new_action = arguments[1];
     struct kernel_sigaction wrapped, *old = (struct kernel_sigaction *)arguments[2];
-    if (is_readable(new_action)) {
+    /* A call that will fail must not use up a thunk. */
+    uint32_t number = arguments[0];
+    bool is_valid = number - 1 < _NSIG - 1 && number != SIGKILL && number != SIGSTOP &&
+                    arguments[3] == sizeof wrapped.mask;
+    if (is_valid && is_readable(new_action)) {
         wrapped = *(const struct kernel_sigaction *)new_action;
         if (wrapped.handler != (uint64_t)SIG_DFL && wrapped.handler != (uint64_t)SIG_IGN) {
             wrapped.handler = thunk_for(wrapped.handler);
@@ -62,7 +66,7 @@ static bool is_on_alternate_stack(const ucontext_t *context)
     return (uint64_t)context - (uint64_t)context->uc_stack.ss_sp < context->uc_stack.ss_size;
 }
 
-uint64_t agent_on_signal(int number, siginfo_t *info, ucontext_t *context, uint64_t thunk_end)
+struct delivery agent_on_signal(int number, siginfo_t *info, ucontext_t *context, uint32_t index)
 {
     bool is_fault = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
                     number == SIGTRAP || number == SIGSYS;
@@ -72,18 +76,15 @@ uint64_t agent_on_signal(int number, siginfo_t *info, ucontext_t *context, uint6
     if (presented && is_fault && (uint64_t)info->si_addr == interrupted)
         info->si_addr = (void *)context_pc(context);
 
-    /* Our own restorer stops unwinders, so it stands in only where we must see the return. */
-    uint64_t *return_address = (uint64_t *)context - 1;
-    bool sees_return = leads_to_stub(*return_address);
-    if (!sees_return && (presented || is_on_alternate_stack(context))) {
-        *return_address = (uint64_t)agent_restorer;
-        sees_return = true;
-    }
-    if (sees_return)
+    /* A frame of ours stops unwinders, so it comes between only where we must see the return. */
+    bool has_probe = leads_to_stub(((uint64_t *)context)[-1]);
+    struct delivery delivery = {agent_handlers[index],
+                                !has_probe && (presented || is_on_alternate_stack(context))};
+    if (has_probe || delivery.is_called)
         mark_stack(MARK_SIGNAL, context_stack_pointer(context));
     if (number == SIGTRAP && is_stray_step(info, context))
-        return (uint64_t)on_unhandled_trap;
-    return handler_of(thunk_end - HANDLER_THUNK_SIZE);
+        delivery.handler = (uint64_t)on_unhandled_trap;
+    return delivery;
 }
 
 void before_signal_return(ucontext_t *context)

@@ -21,8 +21,13 @@ struct kernel_sigaction {
 long sigaction_on_behalf(const uint64_t arguments[6]);
 void before_signal_return(ucontext_t *context);
 
-/* Returns the program's handler. `thunk_end` is the end of the thunk that the kernel entered. */
-uint64_t agent_on_signal(int number, siginfo_t *info, ucontext_t *context, uint64_t thunk_end);
+struct delivery {
+    uint64_t handler; /* the program's */
+    bool is_called;   /* and then before_signal_return, as its restorer has no probe */
+};
+
+/* `index` is that of the thunk which the kernel entered. */
+struct delivery agent_on_signal(int number, siginfo_t *info, ucontext_t *context, uint32_t index);
 
 /* The architecture's part. */
 

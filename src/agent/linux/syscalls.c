@@ -172,6 +172,8 @@ static void on_mlockall(struct syscall_frame *frame)
            flags & MCL_FUTURE ? kernel_call(SYS_mlockall, flags & ~MCL_CURRENT, 0, 0, 0, 0, 0) : 0);
 }
 
+/* ARCH_SHSTK_ENABLE is left to the program's own instruction. A new shadow stack is empty, so no
+ * function that made that call could return. */
 static void on_arch_prctl(struct syscall_frame *frame)
 {
     uint64_t *base = (uint64_t *)frame->arguments[1];

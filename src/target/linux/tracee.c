@@ -22,6 +22,7 @@
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define WATCH_OPTIONS (PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD)
 #define LAST_ERROR 4095
+#define SHADOW_STACK_REGISTERS 0x204L /* NT_X86_SHSTK */
 
 /* A stop takes microseconds, unless the thread must wait for a processor, which may be ours. To
  * yield that would give a busy neighbour a whole time slice, so we nap instead. */
@@ -286,6 +287,23 @@ uint64_t tracee_pc(const struct tracee *tracee)
 void tracee_set_pc(struct tracee *tracee, uint64_t pc)
 {
     tracee->registers.rip = pc;
+}
+
+bool tracee_has_shadow_stack(const struct tracee *tracee)
+{
+    return !ptrace(PTRACE_GETREGSET, tracee->tid, SHADOW_STACK_REGISTERS,
+                   &(struct iovec){&(uint64_t){0}, sizeof(uint64_t)});
+}
+
+void tracee_shadow_call(struct tracee *tracee, uint64_t return_address)
+{
+    uint64_t pointer;
+    struct iovec set = {&pointer, sizeof pointer};
+    if (ptrace(PTRACE_GETREGSET, tracee->tid, SHADOW_STACK_REGISTERS, &set))
+        return;
+    pointer -= sizeof return_address;
+    if (!ptrace(PTRACE_POKEDATA, tracee->tid, pointer, return_address))
+        ptrace(PTRACE_SETREGSET, tracee->tid, SHADOW_STACK_REGISTERS, &set);
 }
 
 uint64_t tracee_stack_pointer(const struct tracee *tracee)
