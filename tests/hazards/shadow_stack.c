@@ -90,8 +90,9 @@ static void expect(unsigned long address, unsigned long pc)
 /* Runs one instruction. False once the child has ended. */
 static int step(pid_t child, struct user_regs_struct *r, int *in_handler)
 {
-    long words[2] = {ptrace(PTRACE_PEEKTEXT, child, r->rip, 0), 0};
-    const unsigned char *code = (const unsigned char *)words, *op = code;
+    long word = ptrace(PTRACE_PEEKTEXT, child, r->rip, 0);
+    unsigned char code[16] = {0}, *op = code;
+    memcpy(code, &word, sizeof word);
     unsigned long pc = r->rip;
     while (*op == 0x2e || *op == 0x3e || *op == 0xf2 || *op == 0xf3 || (*op & 0xf0) == 0x40)
         op++;
