@@ -79,7 +79,9 @@ void agent_join(void *shared, struct standalone_storage *storage, void *restart_
              agent_standalone_mark_committed, agent_standalone_mark_abort);
     describe(&standalone->sequences[2], agent_standalone_data_restart,
              agent_standalone_data_committed, agent_standalone_data_abort);
-    kernel_call(SYS_madvise, (uint64_t)agent_epoch, PAGE_BYTES, MADV_WIPEONFORK, 0, 0, 0);
+    /* clang would keep a list of nothing but constants as data, which nothing relocates. */
+    uint64_t epoch_page = (uint64_t)agent_epoch;
+    kernel_call(SYS_madvise, epoch_page, PAGE_BYTES, MADV_WIPEONFORK, 0, 0, 0);
     services_fill(services);
 }
 
