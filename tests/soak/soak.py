@@ -7,6 +7,8 @@ import tempfile
 
 from harness import FluoroTest
 
+PATH = "/usr/bin:/bin:/usr/sbin"
+
 # One for all tests, so that libc is planned once and the cache is soaked as well.
 CACHE = tempfile.mkdtemp(prefix="fluoro-soak-")
 atexit.register(shutil.rmtree, CACHE)
@@ -18,7 +20,7 @@ class SoakTest(FluoroTest):
         self.work = self.folder / "work"
         self.tracer = (self.program, "record", "--quiet", "-o", self.trace, "--")
         self.environment = {
-            "PATH": "/usr/bin:/bin",
+            "PATH": PATH,
             "HOME": str(self.work),
             "LC_ALL": "C.UTF-8",
             "XDG_CACHE_HOME": CACHE,
@@ -29,9 +31,12 @@ class SoakTest(FluoroTest):
         limit = ("timeout", "--signal=KILL", str(self.time_limit - 5))
         return self.execute(*limit, "env", "--chdir", self.work, *command, status=status)
 
+    def has_calls_in(self, module):
+        ran = {row["module"] for row in self.query("report")["functions"] if row["calls"]}
+        return fnmatch.filter(ran, module)
+
     def assert_whole_trace(self, module):
         info = self.query("info", "--verify")
         self.assertEqual((info["complete"], info["lost_events"]), (True, 0), info["notes"])
-        ran = {row["module"] for row in self.query("report")["functions"] if row["calls"]}
-        self.assertTrue(fnmatch.filter(ran, module), f"no calls in {module}: {info['notes']}")
+        self.assertTrue(self.has_calls_in(module), f"no calls in {module}: {info['notes']}")
         print(f"{info['calls']:,} calls", end=" ", flush=True)

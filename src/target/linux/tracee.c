@@ -362,7 +362,9 @@ static struct error *write_gadget(struct tracee *tracee)
 {
     uint64_t end = proc_mapping_named(tracee->tid, "[vdso]").end;
     if (!end)
-        return error_hint(error_new("it has no vDSO"), "boot the kernel without vdso=0");
+        return error_hint(error_new("it has no vDSO"),
+                          "if it unmapped that itself, as valgrind does, launch it under fluoro; "
+                          "else boot without vdso=0");
     tracee->gadget = end - VDSO_GADGET_ROOM;
     return tracee_write(tracee, tracee->gadget, gadget_code, sizeof gadget_code);
 }
