@@ -35,6 +35,9 @@
 #include "agent/confinement.h"
 #include "agent/services.h"
 
+/* No bool, as the program may leave any value in it. */
+typedef uint8_t shared_flag;
+
 /* The whole stack pointer makes nesting exact, and 48 bits of the clock last for hours. The extra
  * bytes are written while the processor waits for the clock. An event whose clock is 0 has the time
  * of the event before it. */
@@ -169,8 +172,8 @@ struct channel {
     uint64_t chunks_taken;
     uint32_t blobs_sent;
     _Atomic uint32_t confinement;
-    _Atomic bool ended;
-    _Atomic bool held; /* by its creator, which has yet to store the tid */
+    _Atomic shared_flag ended;
+    _Atomic shared_flag held; /* by its creator, which has yet to store the tid */
     char name[16];
     /* Only for the threads of a standalone program, which no other thread announces. */
     _Atomic int32_t pid;
@@ -179,7 +182,7 @@ struct channel {
     _Atomic int32_t outer_tid;  /* once it is known */
     _Atomic uint32_t namespace; /* the creator's until then, and then its own; 0: the recorder's */
     int32_t creator;            /* its outer id, or that of another thread in that namespace */
-    _Atomic bool is_nameless;   /* it can't tell its id, and its creator waits for its exec */
+    _Atomic shared_flag is_nameless; /* it can't tell its id, and its creator waits for its exec */
     /* The position, inverted, at which it last slept on the recorder. A pause comes next. */
     _Atomic uint64_t napped_at;
     _Atomic uint64_t dropped; /* events, while the recorder stood still; until a MARK_LOST */
@@ -265,20 +268,22 @@ struct shared {
     _Atomic uint32_t doorbell; /* changes with each request */
     _Atomic uint64_t
         coarse_cycles; /* `--clock coarse`: the counter, as the recorder last read it */
-    bool has_coarse_clock;
-    _Atomic bool some_lack_counter; /* processes, which have that clock too */
-    bool is_impatient; /* threads drop events rather than wait for a recorder that stands still */
+    shared_flag has_coarse_clock;
+    _Atomic shared_flag some_lack_counter; /* processes, which have that clock too */
+    shared_flag
+        is_impatient; /* threads drop events rather than wait for a recorder that stands still */
     _Alignas(64) _Atomic uint8_t verdicts[MOST_VERDICTS]; /* by function; see counters.h */
     _Alignas(64) _Atomic uint32_t hungry; /* a thread waits for a chunk or a channel */
-    _Atomic bool is_unheard;   /* a thread has rung the doorbell, but may not wake the recorder */
+    _Atomic shared_flag
+        is_unheard;            /* a thread has rung the doorbell, but may not wake the recorder */
     _Atomic uint32_t sleepers; /* 1 while some may sleep on this word, to be woken one by one */
-    _Atomic int32_t large_holders;   /* threads whose chunk is large */
-    _Atomic uint32_t heartbeat;      /* changes every few milliseconds while the recorder runs */
-    _Atomic uint32_t stalled_beat;   /* the one at which a thread gave up waiting, inverted */
-    _Atomic uint64_t dropped;        /* events of threads that have no channel */
-    _Atomic uint32_t unseen_steps;   /* by threads that could not ask */
-    bool probes_blocks, logs_blocks; /* see blocks.h */
-    bool has_counters;
+    _Atomic int32_t large_holders; /* threads whose chunk is large */
+    _Atomic uint32_t heartbeat;    /* changes every few milliseconds while the recorder runs */
+    _Atomic uint32_t stalled_beat; /* the one at which a thread gave up waiting, inverted */
+    _Atomic uint64_t dropped;      /* events of threads that have no channel */
+    _Atomic uint32_t unseen_steps; /* by threads that could not ask */
+    shared_flag probes_blocks, logs_blocks; /* see blocks.h */
+    shared_flag has_counters;
     _Atomic uint32_t first_credit; /* of a new thread */
     struct free_list free_small, free_large, free_channels, free_roomy;
     _Atomic uint32_t roomy_links[ROOMY_CHANNELS + 1];

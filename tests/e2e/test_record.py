@@ -5,6 +5,7 @@ import signal
 import stat
 import unittest
 
+import machine
 from harness import TREE_CALLS, FluoroTest
 
 
@@ -40,6 +41,19 @@ class Record(FluoroTest):
         self.assertIn("trace.fluoro", summary)
         self.assertIn("fluoro report", summary)
         self.assertNotIn("\x1b", summary)
+
+    def test_a_counter_that_the_kernel_has_given_up_is_noted(self):
+        self.require(machine.namespaces)
+        script = """
+            echo "$1" >sources
+            mount --bind sources /sys/devices/system/clocksource/clocksource0/available_clocksource
+            "$0" record ./prog
+        """
+        for sources, is_noted in ("hpet acpi_pm", True), ("kvm-clock tsc", False):
+            self.execute(
+                "unshare", "--map-root-user", "--mount", "sh", "-ec", script, self.program, sources
+            )
+            self.assertEqual("counter unstable" in self.fluoro("info").stdout, is_noted)
 
     def test_o_names_the_file_and_the_summary_follows(self):
         summary = self.record("-o", "other.fluoro", "./prog").stderr

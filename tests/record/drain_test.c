@@ -7,7 +7,7 @@ enum {
 };
 
 /* A script's first byte chooses the options. */
-#define PLAIN 1
+#define PLAIN 0
 #define CALLS(count) 0, 0, (count)
 #define WAIT 3
 #define ZERO_THE_FIRST_PAGE 5, 0, 0, 12, 0, 0, 0

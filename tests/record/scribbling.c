@@ -11,6 +11,7 @@
 #include "target/shared_memory.h"
 
 #define THREADS 4
+#define ROOMY (MOST_THREADS + ROOMY_CHANNEL_SPACING) /* the channel of the last */
 #define FUNCTIONS 8
 #define STACK_TOP 0x7000000
 #define FRAME_BYTES 64
@@ -113,7 +114,9 @@ static void fill(struct player *player)
         offsetof(struct shared, generation),
         offsetof(struct shared, chunk_links),
         offsetof(struct shared, channels[1]),
-        offsetof(struct shared, channels[THREADS]),
+        offsetof(struct shared, channels[ROOMY]),
+        sizeof(struct shared) + ROOMY * sizeof(struct channel), /* its counters */
+        offsetof(struct shared, verdicts),
         offsetof(struct shared, small_chunks),
     };
     size_t place = places[draw(player, 1) % COUNT_OF(places)];
@@ -130,7 +133,8 @@ static void play(struct player *player)
     struct shared *shared = player->shared;
     unsigned choice = draw(player, 1), number = choice / DEED_COUNT % (2 * THREADS) + 1;
     enum deed deed = choice % DEED_COUNT;
-    player->channel = &shared->channels[deed == DEED_CALLS ? (number - 1) % THREADS + 1 : number];
+    number = deed == DEED_CALLS ? (number - 1) % THREADS + 1 : number;
+    player->channel = &shared->channels[number == THREADS ? ROOMY : number];
     if (deed == DEED_CALLS) {
         make_calls(player);
     } else if (deed == DEED_EVENT) {
@@ -153,23 +157,37 @@ static void play(struct player *player)
     }
 }
 
-/* Any small program will do for the functions' numbers. It is planned once. */
-static struct error *get_modules(struct modules **out)
+enum setting {
+    SETTING_EXACT,
+    SETTING_AUTO,
+    SETTING_BLOCKS,
+    SETTING_LIBCALLS,
+    SETTING_COUNT,
+};
+
+/* Any small program will do for the functions' numbers. It is planned once for each setting. */
+static struct error *get_modules(enum setting setting, struct modules **out)
 {
-    static struct filter filter = {.timing = TIMING_AUTO};
+    static struct filter filters[SETTING_COUNT];
     static struct notes notes;
-    static struct modules modules;
+    static struct modules all[SETTING_COUNT];
+    struct filter *filter = &filters[setting];
+    struct modules *modules = *out = &all[setting];
     struct module *module;
-    *out = &modules;
-    if (modules.filter) {
-        modules_start_over(&modules);
+    if (modules->filter) {
+        modules_start_over(modules);
         return NULL;
     }
+    filter->timing = setting == SETTING_EXACT ? TIMING_ALL : TIMING_AUTO;
+    filter->has_libcalls = setting == SETTING_LIBCALLS;
+    if (setting == SETTING_BLOCKS)
+        filter_add_pattern(filter, PATTERN_BLOCKS, "*");
     notes = NO_NOTES;
     setenv("XDG_CACHE_HOME", "/dev/null", true);
-    modules_init(&modules, &filter, NULL, &notes);
+    modules_init(modules, filter, NULL, &notes);
+    modules->counters = (struct counter_layout){.functions = FUNCTIONS};
     auto_close int fd = open("/bin/true", O_RDONLY | O_CLOEXEC);
-    struct error *err = modules_get(&modules, getpid(), fd, true, &module);
+    struct error *err = modules_get(modules, getpid(), fd, true, &module);
     if (!err)
         memset(module->kinds, PROBE_KIND_TIMED, FUNCTIONS / 2);
     return err;
@@ -195,9 +213,12 @@ static void record(struct player *player, struct modules *modules, struct trace_
                    struct trace_end *end)
 {
     static const source_list no_sources;
-    struct flight_limits last = {.bytes = draw(player, 1) % 8 ? 0 : 1 << 20};
+    struct flight_limits last = {.bytes = draw(player, 1) / SETTING_COUNT % 8 < 7 ? 0 : 1 << 20};
     running_list threads = {0};
+    player->shared->probes_blocks = player->shared->logs_blocks =
+        filter_has_blocks(modules->filter);
     for (unsigned i = 0; i < THREADS; i++) {
+        player->shared->has_counters = i == THREADS - 1;
         uint32_t channel = channel_take(player->shared);
         player->shared->channels[channel].tid = getpid();
         vector_push(&threads, (struct running_thread){.channel = channel});
@@ -213,8 +234,8 @@ struct error *scribble(const uint8_t *script, size_t size, struct scribbled *out
 {
     struct modules *modules;
     struct shared_memory memory;
-    struct error *err = get_modules(&modules);
-    if (err || (err = shared_memory_open(&memory, 0)))
+    struct error *err = get_modules(size ? script[0] % SETTING_COUNT : 0, &modules);
+    if (err || (err = shared_memory_open(&memory, counter_rows_size(modules->counters))))
         return err;
     *outcome = (struct scribbled){0};
     auto_close int fd = memfd_create("trace", MFD_CLOEXEC);

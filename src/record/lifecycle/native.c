@@ -17,7 +17,7 @@ static struct error *start_probes(struct source *source, struct trace_writer *wr
     shared->probes_blocks = filter_has_blocks(options->filter);
     shared->logs_blocks = shared->probes_blocks && filter_needs_events(options->filter);
     shared->has_coarse_clock = options->has_coarse_clock;
-    shared->is_impatient = options->pid;
+    shared->is_impatient = options->pid != 0;
     shared->coarse_cycles = cycles_now();
     struct drain *drain = native->supervisor.drain =
         drain_start(shared, writer, &native->modules, &native->recording.sources, native->kernel,
