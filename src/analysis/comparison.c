@@ -103,17 +103,21 @@ static double speed_noise(const struct comparison *comparison, double least_ns)
     return MIN(expm1(fabs(drift) + MAX(spread, log1p(LEAST_SPEED_NOISE))), MOST_SPEED_NOISE);
 }
 
-static bool was_busy(const struct compared_trace *side)
+bool profile_has_interrupted_calls(const struct profile *profile)
 {
-    const struct profile *profile = side->profile;
-    if (trace_has_switches(side->trace))
-        return as_real(profile->off_cpu_ns.preempted) >
-               BUSY_PREEMPTED_SHARE * as_real(profile->self_ns - profile->off_cpu_ns.blocked);
     vector_each (row, &profile->functions)
         if (row->calls >= OUTLIER_FACTOR && row->max_ns > COMPARISON_LUMP_NS / 2 &&
             row->max_ns / OUTLIER_FACTOR > row->p99_ns)
             return true;
     return false;
+}
+
+static bool was_busy(const struct profile *profile)
+{
+    if (!profile->knows_cpu)
+        return profile_has_interrupted_calls(profile);
+    return as_real(profile->off_cpu_ns.preempted) >
+           BUSY_PREEMPTED_SHARE * as_real(profile->self_ns - profile->off_cpu_ns.blocked);
 }
 
 static void measure(struct change *change)
@@ -143,31 +147,6 @@ static void judge(struct change *change, double speed, double probes, double lea
         whole_ns(least_ns + MIN(noise_of(longer, shorter, speed, probes),
                                 doubtful_ns + noise_of(shorter, shorter, speed, probes)));
     change->is_finding = change->is_timed && (uint64_t)llabs(change->self_ns) > change->noise_ns;
-}
-
-/* A finding counts in full. Otherwise only what the change in calls explains does, which is exact.
- */
-static double sure_change_ns(const struct change *change)
-{
-    double measured = (double)change->self_ns;
-    if (change->is_finding)
-        return measured;
-    const struct side_sums *known = &change->sides[change->sides[BEFORE].calls ? BEFORE : AFTER];
-    double explained = (double)change->calls * running_ns(known) / as_real(MAX(known->calls, 1));
-    return explained > 0 ? MIN(explained, MAX(measured, 0)) : MAX(explained, MIN(measured, 0));
-}
-
-static double growth_of(const struct comparison *comparison)
-{
-    const struct change *whole = &comparison->whole;
-    if (!whole->is_timed)
-        return (double)whole->calls / as_real(MAX(whole->sides[BEFORE].calls, 1));
-    double sure_ns = 0;
-    vector_each (change, &comparison->changes)
-        sure_ns += sure_change_ns(change);
-    if (whole->is_finding)
-        sure_ns = (double)whole->self_ns;
-    return sure_ns / as_real(MAX(whole->sides[BEFORE].self_ns, 1));
 }
 
 static int greatest_first(const void *left, const void *right)
@@ -224,7 +203,7 @@ struct comparison compare_profiles(const struct compared_trace traces[SIDES], si
         LEAST_SHARE * as_real(MAX(whole->sides[BEFORE].self_ns, whole->sides[AFTER].self_ns));
     double speed = speed_noise(&comparison, MAX(share_ns / 2, 1));
     uint64_t lump_ns = knows_switches ? QUIET_LUMP_NS : COMPARISON_LUMP_NS;
-    comparison.was_busy = was_busy(&traces[BEFORE]) || was_busy(&traces[AFTER]);
+    comparison.was_busy = was_busy(traces[BEFORE].profile) || was_busy(traces[AFTER].profile);
     if (comparison.was_busy) {
         speed = MAX(speed, knows_switches ? BUSY_SPEED_NOISE : BLIND_BUSY_SPEED_NOISE);
         lump_ns = knows_switches ? COMPARISON_LUMP_NS : BLIND_BUSY_LUMP_NS;
@@ -232,7 +211,6 @@ struct comparison compare_profiles(const struct compared_trace traces[SIDES], si
     judge(whole, speed, WHOLE_PROBE_NOISE, as_real(lump_ns));
     vector_each (change, &comparison.changes)
         judge(change, speed, PROBE_NOISE, MAX(share_ns, as_real(lump_ns)));
-    comparison.growth = growth_of(&comparison);
     vector_sort(&comparison.changes, greatest_first);
     return comparison;
 }

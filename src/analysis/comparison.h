@@ -33,9 +33,6 @@ struct change {
 struct comparison {
     VECTOR(struct change) changes; /* the findings by size, then by the change in calls */
     struct change whole;
-    /* The part of the change in time that is sure, as a share of the time before. Without times it
-     * is the change in calls. */
-    double growth;
     bool was_busy; /* other programs took the processor during one of the runs */
 };
 
@@ -48,6 +45,9 @@ struct compared_trace {
 /* The most that one disturbance is taken to add to a call: a time slice, of the scheduler or of a
  * hypervisor. */
 #define COMPARISON_LUMP_NS UINT64_C(4000000)
+
+/* The only sign of a busy machine where a profile can't tell waiting from work. */
+bool profile_has_interrupted_calls(const struct profile *profile);
 
 /* Groups are below `group_count`. The caller frees `changes`. */
 struct comparison compare_profiles(const struct compared_trace traces[SIDES], size_t group_count);

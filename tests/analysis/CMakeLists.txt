@@ -6,3 +6,4 @@ fluoro_unit_test(block_profile SOURCES block_profile_test.c
   USES test_support fluoro_analysis fluoro_source)
 fluoro_unit_test(summariser SOURCES summariser_test.c USES fluoro_analysis test_support)
 fluoro_unit_test(estimate SOURCES estimate_test.c USES fluoro_analysis test_support)
+fluoro_unit_test(growth SOURCES growth_test.c USES fluoro_analysis)

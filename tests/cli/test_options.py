@@ -25,7 +25,7 @@ class Options(FluoroTest):
     def test_each_quantity_of_the_readers_may_be_two_words(self):
         self.record("./prog")
         self.assert_calls(TREE_CALLS, "--from", "0", "ms", "--to", "1 min 30 s", "--top", "1,000")
-        self.fluoro("diff", "--fail-above", "5", "%", self.trace, self.trace)
+        self.fluoro("diff", "--fail-above", "5", "%", self.trace, self.trace, status=(0, 3))
         self.fluoro("view", "-o", "page.html", "--size", "900", "kB")
         self.assertLessEqual((self.folder / "page.html").stat().st_size, 900_000)
 

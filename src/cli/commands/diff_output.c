@@ -18,6 +18,8 @@ static const struct table_column columns[] = {
     {"function", COLUMN_NAME, 22, 0},
 };
 
+static const char *const verdict_names[] = {"passed", "failed", "inconclusive"};
+
 /* The side that names the function. */
 static enum side latest_side(const struct change *change)
 {
@@ -68,11 +70,12 @@ static size_t count_findings(const struct comparison *comparison)
     return findings;
 }
 
-static void write_summary(struct json *json, const struct diff *diff, bool has_failed)
+static void write_summary(struct json *json, const struct diff *diff)
 {
     for (enum side side = 0; side < SIDES; side++) {
         json_begin_object(json, side == BEFORE ? "before" : "after");
         json_string(json, "path", diff->traces[side]->path);
+        json_number(json, "runs", diff->gate.runs[side].count);
         write_trace_state(json, diff->traces[side]);
         json_end_object(json);
     }
@@ -80,17 +83,23 @@ static void write_summary(struct json *json, const struct diff *diff, bool has_f
     write_figures(&(struct rows){.json = json}, &diff->comparison.whole);
     json_end_object(json);
     json_number(json, "findings", count_findings(&diff->comparison));
-    json_real(json, "growth_percent", 100 * diff->comparison.growth);
-    json_bool(json, "failed", has_failed);
+    const struct gate *gate = &diff->gate;
+    json_real(json, "growth_percent", 100 * gate->growth.share);
+    json_real(json, "noise_percent", 100 * gate->growth.noise);
+    json_bool(json, "failed", gate->verdict == VERDICT_FAILED);
+    if (gate->limit.is_given)
+        json_string(json, "verdict", verdict_names[gate->verdict]);
+    else
+        json_null(json, "verdict");
 }
 
-void diff_write_rows(const struct diff *diff, bool has_failed)
+void diff_write_rows(const struct diff *diff)
 {
     struct json json = {.out = stdout};
     struct rows rows = {.out = stdout, .json = diff->format == REPORT_JSON ? &json : NULL};
     if (rows.json) {
         json_begin_object(&json, NULL);
-        write_summary(&json, diff, has_failed);
+        write_summary(&json, diff);
         json_begin_array(&json, "functions");
     }
     rows_begin_header(&rows);
@@ -166,17 +175,36 @@ static void print_fact(const struct terminal *terminal, enum style style, char *
     free(text);
 }
 
+static void print_check(const struct terminal *terminal, const struct gate *gate)
+{
+    static const enum style styles[] = {STYLE_GREEN, STYLE_RED, STYLE_YELLOW};
+    struct figure (*format)(uint64_t) =
+        gate_measure(gate) == MEASURE_CALLS ? format_count : format_duration;
+    const struct time_growth *growth = &gate->growth;
+    auto_free char *subject = gate_subject(gate);
+    print_fact(terminal, styles[gate->verdict],
+               string_format("Check   %s: %s → %s, %+.1f%% ±%.1f%% in the %s",
+                             verdict_names[gate->verdict],
+                             format(whole_ns(round(growth->values[BEFORE]))).text,
+                             format(whole_ns(round(growth->values[AFTER]))).text,
+                             100 * growth->share, 100 * growth->noise, subject));
+}
+
 static void print_heading(const struct terminal *terminal, const struct diff *diff)
 {
     for (enum side side = 0; side < SIDES; side++) {
         auto_free char *command = trace_command_line(diff->traces[side]);
+        size_t runs = diff->gate.runs[side].count;
+        auto_free char *among = string_format(", the median of %zu runs", runs);
         print_fact(terminal, STYLE_BOLD,
-                   string_format("%-7s %s: %s", side == BEFORE ? "Before" : "After",
-                                 diff->traces[side]->path, command));
+                   string_format("%-7s %s%s: %s", side == BEFORE ? "Before" : "After",
+                                 diff->traces[side]->path, runs > 1 ? among : "", command));
     }
     const struct change *whole = &diff->comparison.whole;
     const struct side_sums *before = &whole->sides[BEFORE], *after = &whole->sides[AFTER];
-    if (whole->is_timed)
+    if (diff->gate.limit.is_given)
+        print_check(terminal, &diff->gate);
+    else if (whole->is_timed)
         print_fact(terminal, STYLE_PLAIN,
                    string_format("Time    %s → %s, %s: %s the noise of ±%s",
                                  format_duration(before->self_ns).text,

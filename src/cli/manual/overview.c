@@ -27,6 +27,7 @@ static const struct definition statuses[] = {
     {"0", "Success. A cut or damaged trace gives what is whole, and a warning."},
     {"1", "A failure."},
     {"2", "A usage error."},
+    {"3", "The check of `diff --fail-above` is inconclusive."},
     {"125", "`record` or `top` failed or was misused. Otherwise they exit as the program that they "
             "started did, or die of the same signal, which a shell shows as 128+N."},
     {"126, 127", "That program can't be run, or wasn't found."},
