@@ -52,7 +52,9 @@ class Launched(SeccompTest):
         self.assert_all_was_traced(CALLS)
 
     def test_a_filter_that_forbids_the_agent_to_sleep_or_block_signals(self):
-        self.run_under(*killing(FUTEX, RT_SIGPROCMASK, MADVISE), commands=COMMANDS[1:])
+        # The C library needs those itself to start a thread, and from glibc 2.41 on to fork.
+        commands = "load", "work", "exec", "work"
+        self.run_under(*killing(FUTEX, RT_SIGPROCMASK, MADVISE), commands=commands)
         self.assert_all_was_traced(CALLS | {"leaf": 2000})
 
     def test_a_program_that_cannot_be_given_the_buffer_runs_and_is_named(self):

@@ -8,7 +8,7 @@ static void assert_escapes(void (*append)(buffer *, const char *), const char *t
     auto_vector buffer out = {0};
     append(&out, text);
     vector_push(&out, 0);
-    assert_string_equal(out.items, expected);
+    assert_string_equal((const char *)out.items, expected);
 }
 
 TEST(a_terminal_gets_no_control_characters)

@@ -2,6 +2,7 @@
 """A stripped program gets its names from wherever they are kept."""
 
 import contextlib
+import re
 import socket
 import subprocess
 import unittest
@@ -134,10 +135,12 @@ class TrueNames(FluoroTest):
     def test_constrained_templates_are_demangled_and_can_be_filtered(self):
         self.build("concepts.cpp", "-std=c++20", "-O0", compiler="clang++-19")
         self.record("-f", "twice<int>", "-f", "thrice<int>", "./prog")
-        self.assertEqual(
-            self.calls(),
-            {"int twice<int>(int)": 1, "int thrice<int>(int) requires sizeof (int) > 1": 1},
-        )
+        # A newer libiberty knows the clause too, and puts more brackets in it.
+        calls = {
+            re.sub(r" requires .*sizeof \(int\).*1\)*$", " requires", name): count
+            for name, count in self.calls().items()
+        }
+        self.assertEqual(calls, {"int twice<int>(int)": 1, "int thrice<int>(int) requires": 1})
 
     def test_a_folded_function_tells_whose_calls_it_has(self):
         self.build("many_names.c", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all")

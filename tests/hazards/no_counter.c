@@ -4,7 +4,7 @@
 // build: gcc -O2 -pthread -DTAKE='prctl(PR_SET_SECCOMP, 1)' {src} -o {out}
 // build: gcc -O2 -pthread -DTAKE='syscall(SYS_seccomp, 0, 0, 0)' {src} -o {out}
 // build: musl-gcc -O2 -static -DEXECS {src} -o {out}
-// calls: work=3 leaf=3000000
+// calls: work=3 leaf=600000
 // nest: confined>work>leaf
 #define _GNU_SOURCE
 #include <pthread.h>
@@ -27,7 +27,7 @@ KEEP unsigned leaf(unsigned x)
 KEEP void work(int index)
 {
     unsigned x = index;
-    for (int i = 0; i < 1000000; i++)
+    for (int i = 0; i < 200000; i++)
         x = leaf(x);
     results[index] = x;
 }

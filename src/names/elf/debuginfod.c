@@ -4,15 +4,18 @@
 #include <elfutils/debuginfod.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #include "base/memory.h"
+#include "sys/clock.h"
+#include "sys/thread.h"
 
 /* The traced program waits while we do, so the library's 90 seconds, tried three times, are too
  * long. A user who sets DEBUGINFOD_TIMEOUT gets that instead. */
-enum {
-    SILENCE_LIMIT_SECONDS = 8
-};
+#define SILENCE_LIMIT_NS (8 * (uint64_t)SECOND_NS)
+/* The library asks once a second whether to go on, but from 0.192 on only once a server has
+ * answered. So it has a thread of its own, which we leave behind after this much more. */
+#define GRACE_NS (3 * (uint64_t)SECOND_NS / 2)
+#define LOOK_EVERY_NS (SECOND_NS / 10)
 
 /* Shared by all modules, so that a dead server is waited for once and not once for each. */
 static atomic_bool server_is_silent;
@@ -28,12 +31,15 @@ struct library {
     __typeof__(debuginfod_set_user_data) *set_user_data;
 };
 
+/* Is freed by the last of the two threads to be done with it. */
 struct download {
-    const char *task;
-    struct progress *progress;
-    long received;
-    time_t last_heard;
-    bool gave_up;
+    struct library library;
+    char *hex_id;
+    _Atomic long received, total;
+    _Atomic uint64_t last_heard_ns;
+    atomic_bool gave_up;
+    _Atomic uint32_t users;
+    char *path; /* once it has been found */
 };
 
 static bool library_load(struct library *library)
@@ -46,14 +52,13 @@ static bool library_load(struct library *library)
 #undef BIND
 }
 
-static time_t seconds_now(void)
+static bool is_overdue(const struct download *download, uint64_t grace_ns)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec;
+    uint64_t due_ns = download->last_heard_ns + (server_is_silent ? 0 : SILENCE_LIMIT_NS);
+    return monotonic_ns() >= due_ns + grace_ns && !getenv(DEBUGINFOD_TIMEOUT_ENV_VAR);
 }
 
-/* Called at least once a second. Returns nonzero to give up. */
+/* Returns nonzero to give up. */
 static int on_progress(debuginfod_client *client, long received, long total)
 {
     struct library library;
@@ -64,15 +69,12 @@ static int on_progress(debuginfod_client *client, long received, long total)
     /* Until a server answers, `received` counts the library's polls and not bytes. */
     if (library.get_url(client) && received > download->received) {
         download->received = received;
-        download->last_heard = seconds_now();
+        download->total = MAX(total, 0);
+        download->last_heard_ns = monotonic_ns();
+    } else if (is_overdue(download, 0)) {
+        download->gave_up = true;
     }
-    progress_update(download->progress, download->task, download->received, MAX(total, 0));
-
-    if (seconds_now() - download->last_heard < SILENCE_LIMIT_SECONDS ||
-        getenv(DEBUGINFOD_TIMEOUT_ENV_VAR))
-        return 0;
-    server_is_silent = download->gave_up = true;
-    return 1;
+    return download->gave_up;
 }
 
 /* Where debuginfod-client-config(7) says that it is. The caller frees it. */
@@ -106,27 +108,68 @@ bool debuginfod_is_wanted(void)
     return urls && *urls;
 }
 
+static void download_free(struct download *download)
+{
+    free(download->hex_id);
+    free(download->path);
+    free(download);
+}
+
+static void *run_download(void *argument)
+{
+    struct download *download = argument;
+    const struct library *library = &download->library;
+    debuginfod_client *client = library->begin();
+    if (client) {
+        library->set_user_data(client, download);
+        library->set_progressfn(client, on_progress);
+        auto_close int fd = library->find_debuginfo(client, (const unsigned char *)download->hex_id,
+                                                    0, &download->path);
+        if (fd < 0)
+            free(take(download->path));
+        library->end(client);
+    }
+    if (download->gave_up)
+        forget_miss(download->hex_id);
+    _Atomic uint32_t *users = &download->users;
+    if (--*users)
+        bell_wake(users);
+    else
+        download_free(download);
+    return NULL;
+}
+
+/* Where the server is known to be silent, what is already in the cache is still found. */
 char *debuginfod_fetch(const char *hex_id, const char *label, struct progress *progress)
 {
     struct library library;
     if (!debuginfod_is_wanted() || !library_load(&library))
         return NULL;
-    debuginfod_client *client = library.begin();
-    if (!client)
+    struct download *download = allocate(1, sizeof *download);
+    *download = (struct download){library, string_copy(hex_id), .last_heard_ns = monotonic_ns(),
+                                  .users = 2};
+    pthread_t thread;
+    if (!own_thread_start(&thread, run_download, download)) {
+        download_free(download);
         return NULL;
-
+    }
     auto_free char *task = string_format("downloading the names of %s", label);
-    struct download download = {.task = task, .progress = progress};
-    /* With no patience left, what is already in the cache is still found. */
-    download.last_heard = seconds_now() - (server_is_silent ? SILENCE_LIMIT_SECONDS : 0);
-    library.set_user_data(client, &download);
-    library.set_progressfn(client, on_progress);
-
-    char *path = NULL;
-    auto_close int fd = library.find_debuginfo(client, (const unsigned char *)hex_id, 0, &path);
-    library.end(client);
+    while (download->users == 2 && !is_overdue(download, GRACE_NS) &&
+           !progress_is_cancelled(progress)) {
+        bell_wait(&download->users, 2, LOOK_EVERY_NS);
+        progress_update(progress, task, download->received, download->total);
+    }
     progress_finish(progress);
-    if (download.gave_up)
-        forget_miss(hex_id);
-    return fd < 0 ? NULL : path;
+    if (download->users == 2)
+        download->gave_up = true;
+    if (download->gave_up)
+        server_is_silent = true;
+    if (--download->users) {
+        pthread_detach(thread);
+        return NULL;
+    }
+    pthread_join(thread, NULL);
+    char *path = take(download->path);
+    download_free(download);
+    return path;
 }
