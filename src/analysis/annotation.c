@@ -12,6 +12,54 @@ static uint64_t samples_in(const struct map *samples, const struct annotated_ins
     return sum;
 }
 
+/* A call is seen at its last byte. */
+static const char *inlined_at(const struct annotation *annotation,
+                              const struct annotated_insn *insn)
+{
+    for (uint64_t i = 0; i < insn->insn.length; i++) {
+        const uint64_t *found = map_find(&annotation->profile.inlined, insn->address + i);
+        if (found)
+            return trace_function_name(annotation->trace, *found - 1);
+    }
+    return NULL;
+}
+
+static int by_place(const void *left, const void *right)
+{
+    const struct annotated_line *a = left, *b = right;
+    return COMPARE(a->line->number, b->line->number) ?: strcmp(a->line->file, b->line->file);
+}
+
+static int longer_first(const void *left, const void *right)
+{
+    const struct annotated_line *a = left, *b = right;
+    return COMPARE(b->self_ns + b->beneath_ns, a->self_ns + a->beneath_ns) ?: by_place(a, b);
+}
+
+static void add_up_lines(struct annotation *annotation)
+{
+    vector_each (insn, &annotation->insns) {
+        const struct source_line *line = listing_line_at(&annotation->listing, insn->address);
+        if (line && (insn->self_ns || insn->beneath_ns))
+            vector_push(
+                &annotation->lines,
+                (struct annotated_line){line, insn->inlined, insn->self_ns, insn->beneath_ns});
+    }
+    vector_sort(&annotation->lines, by_place);
+    size_t kept = 0;
+    vector_each (line, &annotation->lines) {
+        struct annotated_line *last = kept ? &annotation->lines.items[kept - 1] : NULL;
+        if (last && by_place(last, line) == 0) {
+            last->self_ns += line->self_ns;
+            last->beneath_ns += line->beneath_ns;
+        } else {
+            annotation->lines.items[kept++] = *line;
+        }
+    }
+    annotation->lines.count = kept;
+    vector_sort(&annotation->lines, longer_first);
+}
+
 static void decode_block(struct annotation *annotation, uint32_t index)
 {
     const struct basic_block *extent = &annotation->graph->blocks.items[index];
@@ -27,7 +75,10 @@ static void decode_block(struct annotation *annotation, uint32_t index)
                 (struct annotated_insn){.address = at, .text.mnemonic = "(code not in the trace)"};
         insn.samples = samples_in(&annotation->profile.samples, &insn);
         insn.samples_beneath = samples_in(&annotation->profile.samples_beneath, &insn);
-        block.heat += annotation->is_sampled ? insn.samples : annotation->profile.runs[index];
+        insn.self_ns = samples_in(&annotation->profile.self_ns, &insn);
+        insn.beneath_ns = samples_in(&annotation->profile.beneath_ns, &insn);
+        insn.inlined = inlined_at(annotation, &insn);
+        block.heat += annotation->is_sampled ? insn.self_ns : annotation->profile.runs[index];
         block.count++;
         vector_push(&annotation->insns, insn);
         /* Blocks that overlap could otherwise make a small file take any amount of memory. */
@@ -77,6 +128,8 @@ struct error *annotation_build(struct trace *trace, const struct selection *sele
                                               &annotation->profile);
     for (uint32_t i = 0; i < annotation->graph->blocks.count; i++)
         decode_block(annotation, i);
+    if (annotation->is_sampled)
+        add_up_lines(annotation);
     path_list *paths = &annotation->profile.paths;
     if (paths->count)
         qsort_r(paths->items, paths->count, sizeof *paths->items, hotter_first, annotation);
@@ -93,6 +146,7 @@ void annotation_free(struct annotation *annotation)
     block_profile_free(&annotation->profile);
     vector_free(&annotation->insns);
     vector_free(&annotation->blocks);
+    vector_free(&annotation->lines);
     map_free(&annotation->function_names);
 }
 

@@ -12,12 +12,19 @@ struct annotated_insn {
     uint64_t address;
     struct insn insn;
     struct insn_text text;
-    uint64_t samples, samples_beneath;
+    uint64_t samples, samples_beneath, self_ns, beneath_ns;
+    const char *inlined; /* the function that it is of, where a sample tells of another; or NULL */
+};
+
+struct annotated_line {
+    const struct source_line *line;
+    const char *inlined;
+    uint64_t self_ns, beneath_ns;
 };
 
 struct annotated_block {
     size_t first, count; /* of its instructions */
-    /* The instructions that ran in it, or else its samples. */
+    /* The instructions that ran in it, or else its self time. */
     uint64_t heat;
 };
 
@@ -31,8 +38,9 @@ struct annotation {
     struct block_profile profile; /* its paths are the hottest first */
     VECTOR(struct annotated_insn) insns;
     VECTOR(struct annotated_block) blocks;
-    uint64_t heat;             /* of all blocks */
-    struct map function_names; /* address -> 1 + a function of the same module */
+    VECTOR(struct annotated_line) lines; /* that have time, the most first */
+    uint64_t heat;                       /* of all blocks */
+    struct map function_names;           /* address -> 1 + a function of the same module */
 };
 
 must_check struct error *annotation_build(struct trace *trace, const struct selection *selection,

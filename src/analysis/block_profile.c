@@ -118,16 +118,26 @@ static void take_sample(struct visitor *self, const struct track *track, const s
 {
     (void)track, (void)frame, (void)depth;
     const struct profiler *profiler = (struct profiler *)self;
-    bool is_beneath = false;
-    for (size_t i = sample_is_work(sample) ? sample->depth : 0; i--;) {
+    struct block_profile *profile = profiler->profile;
+    const struct sample_frame *inlined = NULL;
+    uint64_t ns = sample->ns;
+    bool is_beneath = false, is_poll = sample->sampler == SAMPLER_POLL;
+    profile->was_polled |= is_poll;
+    for (size_t i = sample_is_work(sample) && !is_poll ? sample->depth : 0; i--;) {
         const struct sample_frame *own = &sample->frames[i];
-        if (own->is_inlined)
+        if (own->is_inlined) {
+            inlined = inlined ? inlined : own;
             continue;
+        }
         uint64_t address = profiler->graph->origin + own->offset - is_beneath;
-        if (own->function == profiler->graph->function && address != UINT64_MAX)
-            ++*map_insert(is_beneath ? &profiler->profile->samples_beneath
-                                     : &profiler->profile->samples,
-                          address);
+        if (own->function == profiler->graph->function && address != UINT64_MAX) {
+            ++*map_insert(is_beneath ? &profile->samples_beneath : &profile->samples, address);
+            *map_insert(is_beneath ? &profile->beneath_ns : &profile->self_ns, address) += ns;
+            if (inlined)
+                *map_insert(&profile->inlined, address) = inlined->function + 1ULL;
+            ns = 0; /* outer calls of a recursion would count it again */
+        }
+        inlined = NULL;
         is_beneath = true;
     }
 }
@@ -220,6 +230,9 @@ void block_profile_free(struct block_profile *profile)
     paths_free(&profile->paths);
     map_free(&profile->samples);
     map_free(&profile->samples_beneath);
+    map_free(&profile->self_ns);
+    map_free(&profile->beneath_ns);
+    map_free(&profile->inlined);
 }
 
 const struct block_count *block_profile_edges(const struct block_profile *profile, uint32_t block,

@@ -14,6 +14,9 @@ struct block_profile {
     bool has_gaps;    /* some blocks are missing */
     /* By an address in the instruction: samples that hit it, and those beneath its call. */
     struct map samples, samples_beneath;
+    struct map self_ns, beneath_ns; /* the same: the time that those stand for */
+    struct map inlined;             /* the same: 1 + the innermost function that is inlined there */
+    bool was_polled;                /* so its samples tell no instruction */
 };
 
 /* `graphs` are the trace's, and need not hold `graph` if the function has only samples. */

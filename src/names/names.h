@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "base/progress.h"
+#include "base/vector.h"
 
 struct names;
 struct prototype;
@@ -54,7 +55,19 @@ bool names_have_cheap_sources(struct names *names, uint64_t most_bytes);
  * is valid until the next call. */
 bool names_source(struct names *names, uint64_t address, const char **file, uint32_t *line);
 
-/* The same for its types. The caller frees the prototype. */
+/* Code that a compiler has put in the place of a call. The strings last as long as the names. */
+struct inlined_range {
+    uint64_t start, end;
+    const char *symbol, *file; /* the second may be NULL */
+    uint32_t line;             /* where it is defined */
+};
+
+typedef VECTOR(struct inlined_range) inlined_list;
+
+/* Appends those in the function at `address`. Each comes before those inside it. */
+void names_inlined(struct names *names, uint64_t address, inlined_list *ranges);
+
+/* The types of the function at `address`. The caller frees the prototype. */
 bool names_prototype(struct names *names, uint64_t address, struct prototype *prototype);
 
 /* How a user can get the names that are missing from the module at `path`: a line to free. */

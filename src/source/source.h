@@ -18,7 +18,8 @@ struct call_totals {
     uint64_t counted_calls; /* those of the calls that were not timed */
     uint32_t threads, processes;
     uint64_t duration_ns;
-    uint64_t overhead_ns; /* what tracing added to the thread that it slowed most */
+    uint64_t paused_ns;   /* threads' waits for the recorder, added up */
+    uint64_t overhead_ns; /* what probes added, as estimated where no sample can tell */
 };
 
 struct module;

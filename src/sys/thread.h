@@ -11,6 +11,8 @@ bool own_thread_start(pthread_t *thread, void *(*run)(void *argument), void *arg
 void own_thread_give_way(void);
 /* For good: it runs only where a processor has nothing else to do, or very nearly so. */
 void own_thread_use_idle_time(void);
+/* Its waits end on time, also where another thread has the processor. */
+void own_thread_be_punctual(void);
 
 /* A bell is a word that threads of any process can wait on. */
 void bell_ring(_Atomic uint32_t *bell);

@@ -20,6 +20,9 @@ enum perf_source {
 /* A sample interrupts the thread for a few microseconds, so this costs under 1%. */
 #define PERF_SAMPLE_PERIOD_NS 1000000
 
+/* It tells at once. */
+bool perf_is_allowed(void);
+
 struct perf;
 
 /* Starts what takes the kernel a while, on a thread. With `is_detailed`, the rings are large enough
@@ -31,7 +34,7 @@ void perf_close(struct perf *perf);
  * An error's hint names the setting that would allow it. For one thread at a time. */
 must_check struct error *perf_follow(struct perf *perf, enum perf_source source, int tid);
 
-/* What a copy of its stack takes from a thread here, as measured; or 0 if none is allowed. */
+/* What a copy of its stack takes from a thread here, as measured. */
 uint64_t perf_stack_cost_ns(struct perf *perf);
 
 /* Of a thread's time on a processor. */
@@ -45,6 +48,9 @@ must_check struct error *perf_follow_stacks(struct perf *perf, int tid,
                                             struct stack_periods periods);
 
 /* The rest may run beside those, on one other thread. */
+
+/* The CPU time so far of the threads whose stacks are copied, also of those that have ended. */
+uint64_t perf_sampled_ns(struct perf *perf);
 
 /* All threads go from the dense period to the sparse one. */
 void perf_thin_out(struct perf *perf);

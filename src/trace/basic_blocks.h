@@ -16,6 +16,7 @@ enum {
     ATTACHMENT_BLOCK_COUNTS,                    /* of blocks that are in no payload */
     ATTACHMENT_LINES,                           /* see listing.h */
     ATTACHMENT_LABELS,
+    ATTACHMENT_INLINED, /* see inlined.h */
 };
 
 enum block_method {

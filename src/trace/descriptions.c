@@ -1,5 +1,7 @@
 #include "trace/descriptions.h"
 
+#include "trace/basic_blocks.h"
+
 enum entry_type {
     ENTRY_START = 1,
     ENTRY_CLOCK = 2,
@@ -243,6 +245,9 @@ static void read_attachment(struct descriptions *all, struct cursor *in)
     attachment.bytes = cursor_bytes(in, attachment.size);
     if (!in->failed)
         vector_push(&all->attachments, attachment);
+    if (!in->failed && attachment.type == ATTACHMENT_INLINED)
+        inlined_places_read(&all->inlined, attachment.function,
+                            cursor_over(attachment.bytes, attachment.size));
 }
 
 void describe_kind(buffer *out, const struct kind_change *change)
@@ -323,5 +328,6 @@ void descriptions_free(struct descriptions *all)
     vector_free(&all->threads);
     vector_free(&all->notes);
     vector_free(&all->attachments);
+    inlined_places_free(&all->inlined);
     vector_free(&all->kind_changes);
 }

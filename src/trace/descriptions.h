@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "trace/inlined.h"
 #include "trace/model.h"
 
 /* Longer text is cut. Only the names of deeply nested templates come near it. */
@@ -35,6 +36,7 @@ struct descriptions {
     VECTOR(struct trace_note) notes;
     VECTOR(struct trace_attachment) attachments; /* their `function` is not checked */
     VECTOR(struct kind_change) kind_changes;     /* nor is theirs */
+    struct inlined_places inlined;
     bool has_end;
     struct trace_end end;
 

@@ -71,6 +71,9 @@ static bool give_sample(struct event_cursor *cursor, struct event *event)
     sample_stack *frames = &cursor->frames;
     if (!frames->count && event->sample.sampler == SAMPLER_KERNEL)
         vector_push(frames, (struct sample_frame){.function = UINT32_MAX});
+    /* A trace that grows has them only for its last samples. */
+    if (event->sample.sampler == SAMPLER_TIMER && !cursor->trace->followed)
+        inlined_places_expand(&cursor->trace->described.inlined, frames);
     vector_each (frame, frames)
         frame->function = MIN(frame->function, known - 1);
     event->type = EVENT_IS_SAMPLE;

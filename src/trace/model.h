@@ -52,6 +52,7 @@ enum trace_function_flag {
     FUNCTION_MUTED = 32,        /* its probes were taken out, so later calls are missing */
     FUNCTION_BRIEF = 64,        /* too short to measure: one read of the clock serves both ends */
     FUNCTION_UNCOUNTED = 128,   /* it has no probes, and only samples see it */
+    FUNCTION_INLINED = 256,     /* nor code of its own: its time is also its host's self time */
 };
 
 /* What a function's probes do. Each is timed until a change says otherwise. */

@@ -132,6 +132,11 @@ void trace_write_module(struct trace_writer *writer, const struct trace_module *
     flush_if_full(writer);
 }
 
+uint32_t trace_writer_functions(const struct trace_writer *writer)
+{
+    return writer->functions;
+}
+
 void trace_write_function(struct trace_writer *writer, const struct trace_function *function)
 {
     writer->functions = MAX(writer->functions, function->id + 1);

@@ -17,6 +17,8 @@ struct trace_writer *trace_writer_open(int fd, const struct trace_start *start);
 void trace_write_clock(struct trace_writer *writer, const struct trace_clock *clock);
 void trace_write_module(struct trace_writer *writer, const struct trace_module *module);
 void trace_write_function(struct trace_writer *writer, const struct trace_function *function);
+/* The next id. */
+uint32_t trace_writer_functions(const struct trace_writer *writer);
 void trace_write_thread(struct trace_writer *writer, const struct trace_thread *thread);
 void trace_write_note(struct trace_writer *writer, const struct trace_note *note);
 void trace_write_attachment(struct trace_writer *writer, const struct trace_attachment *attachment);

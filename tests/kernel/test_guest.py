@@ -94,9 +94,12 @@ class Guest(VisitTest, TracyTest):
                 self.assertRegex(self.instructions("brd_submit_bio")[0]["text"], "^nop")
 
     def test_without_perf_events_the_calls_are_recorded(self):
-        for name, level in (("paranoid3_plain", 2), ("paranoid3", 1)):
+        for name, missing, level in (
+            ("paranoid3_plain", "waits are only sampled", 2),
+            ("paranoid3", "no switches", 1),
+        ):
             with self.subTest(name):
-                self.take(name, rf"^no off-CPU time.*perf_event_paranoid to {level} \(it is 3\)")
+                self.take(name, rf"^{missing}.*perf_event_paranoid to {level} \(it is 3\)")
                 self.assert_calls({"asks_parent": TIMES})
                 self.assertIsNone(self.functions()["main"]["off_cpu_ns"])
 

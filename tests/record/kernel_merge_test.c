@@ -59,7 +59,8 @@ static void end_task(struct task *task, uint64_t us)
 static int set_up(void **state __attribute__((unused)))
 {
     the = (struct fixture){.sink = open("/dev/null", O_WRONLY), .notes = NO_NOTES};
-    modules_init(&the.modules, NULL, NULL, &the.notes);
+    static struct filter filter;
+    modules_init(&the.modules, &filter, NULL, &the.notes);
     struct nesting *nesting = &the.tasks.nesting;
     encoder_init(&nesting->encoder, trace_writer_open(the.sink, &(struct trace_start){0}));
     nesting->timebase = (struct timebase){.cycles_per_tick = CYCLES_PER_TICK,

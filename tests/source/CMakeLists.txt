@@ -3,6 +3,7 @@ foreach(parser kcore records symbols)
   fluoro_fuzz_target(kernel_${parser} SOURCES kernel/${parser}_fuzz.c USES fluoro_source)
 endforeach()
 
+fluoro_unit_test(ledger SOURCES samples/ledger_test.c USES fluoro_source)
 fluoro_unit_test(timebase SOURCES timebase_test.c USES fluoro_source)
 fluoro_unit_test(filter SOURCES modules/filter_test.c USES fluoro_source)
 foreach(parser argument_spec filter source_cache)

@@ -11,6 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memcpy(text, data, size);
     status_number_from_end(text, "NSpid", 1);
     stat_number(text, 3);
+    stat_state(text);
     sched_number(text, "se.exec_start");
     auto_vector mapping_list mappings = {0};
     parse_mappings(text, &mappings);

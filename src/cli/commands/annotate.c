@@ -8,6 +8,7 @@
 #include "cli/print/message.h"
 #include "cli/print/pager.h"
 #include "cli/print/units.h"
+#include "source/modules/lister.h"
 
 /* Each takes a pass over the trace. */
 #define USUAL_FUNCTIONS 20
@@ -48,10 +49,13 @@ static struct error *explain_no_code(const struct trace *trace, uint32_t functio
                           "`fluoro info` says what was missing");
     if (flags & (FUNCTION_SYSTEM_CALL | FUNCTION_IMPORT))
         return error_hint(error, "it is only timed from outside");
-    return error_hint(error, "if it is machine code, record it with --blocks '%s' or --step", name);
+    return error_hint(error,
+                      "its file has changed or gone; if it is machine code, record it with "
+                      "--blocks '%s' or --step",
+                      name);
 }
 
-static struct error *find_functions(const struct trace *trace, const char *glob, id_list *found)
+static struct error *find_functions(struct trace *trace, const char *glob, id_list *found)
 {
     uint32_t count = trace_unknown_function(trace), without_code = NO_FUNCTION;
     auto_free bool *has_code = allocate(count + 1, sizeof *has_code);
@@ -67,6 +71,12 @@ static struct error *find_functions(const struct trace *trace, const char *glob,
         else
             without_code = MIN(without_code, function);
     }
+    /* The trace has the code of the hottest only. */
+    bool looks_at_files = !found->count && without_code != NO_FUNCTION;
+    for (uint32_t function = without_code;
+         looks_at_files && function < count && found->count < USUAL_FUNCTIONS; function++)
+        if (is_named(trace, function, glob) && lister_add_from_file(&trace->described, function))
+            vector_push(found, function);
     if (found->count)
         return NULL;
     if (without_code != NO_FUNCTION)
@@ -74,6 +84,16 @@ static struct error *find_functions(const struct trace *trace, const char *glob,
     struct error *error = error_new("no function that ran in %s matches '%s'", trace->path, glob);
     return nearest.count ? error_hint(error, "did you mean %s?", nearest.words[0])
                          : error_hint(error, "`fluoro annotate '*'` shows all that have code");
+}
+
+/* A recording leaves out lines that would take long to find. */
+static void find_lines(struct trace *trace, const struct block_graphs *graphs, uint32_t function)
+{
+    vector_each (attachment, &trace->described.attachments)
+        if (attachment->function == function && attachment->type == ATTACHMENT_LINES)
+            return;
+    if (!block_graph_of(graphs, function))
+        lister_add_from_file(&trace->described, function);
 }
 
 static struct error *show(struct reading *reading, const struct settings *settings,
@@ -88,6 +108,7 @@ static struct error *show(struct reading *reading, const struct settings *settin
     for (size_t i = 0; !error && i < MIN(functions->count, most) && !ferror(terminal->stream);
          i++) {
         struct annotation annotation;
+        find_lines(reading->trace, &graphs, functions->items[i]);
         error = annotation_build(reading->trace, &settings->selection, &graphs, functions->items[i],
                                  reading->progress, &annotation);
         const struct selection *selection = &settings->selection;
@@ -157,6 +178,7 @@ static const struct command_option options[] = {
 };
 
 static const struct command_example examples[] = {
+    {"fluoro annotate main", "the time of each source line and instruction"},
     {"fluoro annotate is_prime", "after record --blocks is_prime, or --step is_prime"},
     {"fluoro annotate vfs_read", "the kernel's own code, after record --kernel"},
     {0},
@@ -167,9 +189,13 @@ const struct command annotate_command = {
     .summary = "show a function's code, and what ran of it",
     .usage = "[OPTION…] FUNCTION [FILE]",
     .description = "Disassembles FUNCTION from the bytes in FILE (default: " DEFAULT_TRACE
-                   "), with the count of each basic block, how often each branch was taken, the "
-                   "source lines and the hottest paths. Heat is a block's share of the "
-                   "instructions that ran. FUNCTION is a name, a glob or MODULE+0xADDRESS.",
+                   "), or else from its module, with the sampled time of each instruction and "
+                   "source line. After "
+                   "--blocks or --step it shows the count of each basic block, how often each "
+                   "branch was taken and "
+                   "the hottest paths; heat is then a block's share of the instructions that ran. "
+                   "FUNCTION is a "
+                   "name, a glob or MODULE+0xADDRESS.",
     .options = options,
     .examples = examples,
     .most_operands = 2,

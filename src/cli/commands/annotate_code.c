@@ -9,7 +9,7 @@
 
 enum {
     /* In a function of more instructions than the first, runs of more than the second are folded
-     * if they never ran. */
+     * if they never ran, or have no samples. */
     LONG_FUNCTION = 300,
     LONG_RUN = 12,
     USUAL_TARGETS = 8,
@@ -52,14 +52,23 @@ struct printer {
     size_t room; /* what is left of the line */
 };
 
-static uint64_t samples_of(const struct annotated_insn *insn)
+static uint64_t time_of(const struct annotated_insn *insn)
 {
-    return insn->samples + insn->samples_beneath;
+    return insn->self_ns + insn->beneath_ns;
 }
 
 static bool never_ran(const struct annotation *annotation, uint32_t block)
 {
     return !annotation->is_sampled && !annotation->profile.runs[block];
+}
+
+static bool is_dull(const struct annotation *annotation, uint32_t index)
+{
+    const struct annotated_block *block = &annotation->blocks.items[index];
+    for (size_t i = 0; annotation->is_sampled && i < block->count; i++)
+        if (time_of(&annotation->insns.items[block->first + i]))
+            return false;
+    return annotation->is_sampled || never_ran(annotation, index);
 }
 
 static int more_taken_first(const void *left, const void *right)
@@ -135,7 +144,7 @@ static void add_rows(struct printer *printer)
     bool may_fold = !printer->shows_all && annotation->insns.count > LONG_FUNCTION;
     for (uint32_t block = 0; block < annotation->blocks.count;) {
         size_t end = block, insns = 0;
-        while (may_fold && end < annotation->blocks.count && never_ran(annotation, end))
+        while (may_fold && end < annotation->blocks.count && is_dull(annotation, end))
             insns += annotation->blocks.items[end++].count;
         if (insns > LONG_RUN) {
             vector_push(&printer->rows, (struct row){ROW_FOLD, block, end, insns});
@@ -178,13 +187,14 @@ static void measure(struct printer *printer)
             printer->most_heat = MAX(printer->most_heat, annotation->blocks.items[i].heat);
     }
     vector_each (insn, &annotation->insns) {
-        printer->most_heat = MAX(printer->most_heat, samples_of(insn));
-        printer->all_heat += insn->samples_beneath;
-        most = MAX(most, samples_of(insn));
+        if (annotation->is_sampled) {
+            printer->most_heat = MAX(printer->most_heat, time_of(insn));
+            printer->all_heat += insn->beneath_ns;
+        }
         last_address = insn->address;
     }
     printer->count_width = (int)MAX(strlen(format_count(most).text),
-                                    strlen(annotation->is_sampled ? "samples" : "count"));
+                                    strlen(annotation->is_sampled ? "10.0ms" : "count"));
     printer->label_width = snprintf(NULL, 0, "B%zu", annotation->blocks.count - 1);
     printer->address_width = snprintf(NULL, 0, "%" PRIx64, last_address);
     /* The kernel's addresses, and those of generated code, start with many digits in common. */
@@ -212,11 +222,11 @@ static void print_spaces(struct printer *printer, int count)
     print(printer, STYLE_PLAIN, count, "");
 }
 
-static void print_heat(struct printer *printer, uint64_t count, uint64_t heat)
+static void print_heat(struct printer *printer, const char *figure, uint64_t heat)
 {
     enum style style = heat_style(heat, printer->all_heat);
     auto_free char *bar = format_share_bar(heat, printer->most_heat, BAR_WIDTH);
-    print(printer, style, printer->count_width, format_count(count).text);
+    print(printer, style, printer->count_width, figure);
     print(printer, style, strlen("  100.%"), format_share(heat, printer->all_heat).text);
     print_spaces(printer, 1);
     print(printer, style, 0, bar);
@@ -229,13 +239,13 @@ static void print_margin(struct printer *printer, const struct row *row)
     const struct annotated_block *block = &annotation->blocks.items[row->block];
     const int heat_width = strlen("  100.% ") + BAR_WIDTH;
     bool leads = row->kind == ROW_INSN && row->item == block->first;
-    uint64_t samples = row->kind == ROW_INSN ? samples_of(&annotation->insns.items[row->item]) : 0;
-    if (annotation->is_sampled && samples) {
-        print_heat(printer, samples, samples);
+    uint64_t ns = row->kind == ROW_INSN ? time_of(&annotation->insns.items[row->item]) : 0;
+    if (annotation->is_sampled && ns) {
+        print_heat(printer, format_duration(ns).text, ns);
     } else if (!annotation->is_sampled && leads && block->heat) {
-        print_heat(printer, annotation->profile.runs[row->block], block->heat);
+        print_heat(printer, format_count(annotation->profile.runs[row->block]).text, block->heat);
     } else {
-        bool says_never = row->kind == ROW_FOLD || (leads && never_ran(annotation, row->block));
+        bool says_never = (row->kind == ROW_FOLD || leads) && never_ran(annotation, row->block);
         print(printer, STYLE_DIM, printer->count_width, says_never ? "never" : "");
         print_spaces(printer, heat_width);
     }
@@ -262,8 +272,8 @@ static char *remark_on(const struct annotation *annotation, const struct row *ro
     const struct annotated_insn *insn = &annotation->insns.items[row->item];
     uint64_t runs = annotation->profile.runs[row->block];
     const char *reference = annotation_reference(annotation, &insn->insn);
-    if (insn->samples_beneath)
-        return string_format("%s in what it called", format_count(insn->samples_beneath).text);
+    if (insn->beneath_ns && annotation->is_sampled)
+        return string_format("%s in what it called", format_duration(insn->beneath_ns).text);
     if (insn->insn.kind == INSN_BRANCH && runs)
         return describe_taken(
             annotation_taken(annotation, row->block, annotation_target(annotation, &insn->insn)),
@@ -368,7 +378,7 @@ void annotation_print_code(const struct annotation *annotation, const struct ter
     lay_out_arrows(&printer);
     measure(&printer);
     fprintf(terminal->stream, "%s%*s   heat%s\n", style_on(terminal, STYLE_BOLD),
-            printer.count_width, annotation->is_sampled ? "samples" : "count",
+            printer.count_width, annotation->is_sampled ? "time" : "count",
             style_off(terminal, STYLE_BOLD));
     bool has_folds = false;
     vector_each (row, &printer.rows) {
@@ -379,7 +389,10 @@ void annotation_print_code(const struct annotation *annotation, const struct ter
         has_folds |= row->kind == ROW_FOLD;
     }
     if (has_folds)
-        terminal_print_line(terminal, STYLE_DIM, "--all unfolds the blocks that never ran.");
+        terminal_print_line(terminal, STYLE_DIM,
+                            annotation->is_sampled
+                                ? "--all unfolds the blocks that have no samples."
+                                : "--all unfolds the blocks that never ran.");
     arrows_free(&printer.arrows);
     vector_free(&printer.rows);
 }

@@ -25,7 +25,11 @@ static void write_insn(struct json *json, const struct annotation *annotation,
     if (annotation->is_sampled) {
         json_number(json, "samples", insn->samples);
         json_number(json, "samples_beneath", insn->samples_beneath);
+        json_number(json, "self_ns", insn->self_ns);
+        json_number(json, "beneath_ns", insn->beneath_ns);
     }
+    if (insn->inlined)
+        json_string(json, "inlined", insn->inlined);
     json_end_object(json);
 }
 
@@ -37,13 +41,32 @@ static void write_blocks(struct json *json, const struct annotation *annotation)
         json_begin_object(json, NULL);
         json_number(json, "address", annotation->graph->blocks.items[i].address);
         json_number(json, "size", annotation->graph->blocks.items[i].size);
-        json_number(json, "count",
-                    annotation->is_sampled ? block->heat : annotation->profile.runs[i]);
+        uint64_t samples = 0;
+        for (size_t k = 0; k < block->count; k++)
+            samples += annotation->insns.items[block->first + k].samples;
+        json_number(json, "count", annotation->is_sampled ? samples : annotation->profile.runs[i]);
         json_real(json, "heat", block->heat ? (double)block->heat / (double)annotation->heat : 0);
         json_begin_array(json, "instructions");
         for (size_t k = 0; k < block->count; k++)
             write_insn(json, annotation, &annotation->insns.items[block->first + k]);
         json_end_array(json);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_lines(struct json *json, const struct annotation *annotation)
+{
+    json_begin_array(json, "lines");
+    vector_each (line, &annotation->lines) {
+        json_begin_object(json, NULL);
+        json_string(json, "file", line->line->file);
+        json_number(json, "line", line->line->number);
+        json_string(json, "source", line->line->text);
+        if (line->inlined)
+            json_string(json, "inlined", line->inlined);
+        json_number(json, "self_ns", line->self_ns);
+        json_number(json, "beneath_ns", line->beneath_ns);
         json_end_object(json);
     }
     json_end_array(json);
@@ -87,6 +110,7 @@ void annotation_write_json(const struct annotation *annotation, FILE *out)
     json_bool(&json, "has_gaps", annotation->profile.has_gaps);
     write_trace_state(&json, annotation->trace);
     write_blocks(&json, annotation);
+    write_lines(&json, annotation);
     write_flow(&json, annotation);
     json_end_object(&json);
 }

@@ -7,6 +7,7 @@
 
 enum {
     USUAL_PATHS = 5,
+    USUAL_LINES = 10,
     MOST_PATHS = 100,
     /* A longer path is given by its ends. */
     MOST_STRETCHES = 12,
@@ -35,11 +36,13 @@ static void print_title(const struct annotation *annotation, const struct termin
 
 static char *describe_samples(const struct annotation *annotation)
 {
-    uint64_t beneath = 0;
-    vector_each (insn, &annotation->insns)
+    uint64_t own = 0, beneath = 0;
+    vector_each (insn, &annotation->insns) {
+        own += insn->samples;
         beneath += insn->samples_beneath;
+    }
     return string_format("%s sample%s in its %s instructions, and %s more in what it called",
-                         format_count(annotation->heat).text, plural(annotation->heat),
+                         format_count(own).text, plural(own),
                          format_count(annotation->insns.count).text, format_count(beneath).text);
 }
 
@@ -145,6 +148,40 @@ static void print_paths(const struct annotation *annotation, const struct termin
     fputc('\n', terminal->stream);
 }
 
+static void print_lines(const struct annotation *annotation, const struct terminal *terminal,
+                        bool shows_all)
+{
+    static const struct table_column columns[] = {
+        {"self", COLUMN_NUMBER, 0, 0},        {"in calls", COLUMN_NUMBER, 0, 0},
+        {"heat", COLUMN_NUMBER, 0, 0},        {"hottest lines", COLUMN_PATH, 16, 0},
+        {"inlined from", COLUMN_NAME, 16, 1}, {"source", COLUMN_TEXT, 24, 2},
+    };
+    enum {
+        INLINED_COLUMN = 4
+    };
+    struct table table = {
+        .columns = columns, .column_count = COUNT_OF(columns), .hidden = 1 << INLINED_COLUMN};
+    uint64_t all_ns = 0;
+    vector_each (insn, &annotation->insns)
+        all_ns += insn->self_ns + insn->beneath_ns;
+    for (size_t i = 0; i < MIN(annotation->lines.count, shows_all ? SIZE_MAX : USUAL_LINES); i++) {
+        const struct annotated_line *line = &annotation->lines.items[i];
+        uint64_t ns = line->self_ns + line->beneath_ns;
+        auto_free char *place =
+            string_format("%s:%" PRIu32, basename(line->line->file), line->line->number);
+        table_add(&table, STYLE_PLAIN, line->self_ns ? format_duration(line->self_ns).text : "");
+        table_add(&table, STYLE_PLAIN,
+                  line->beneath_ns ? format_duration(line->beneath_ns).text : "");
+        table_add(&table, heat_style(ns, all_ns), format_share(ns, all_ns).text);
+        table_add(&table, STYLE_DIM, place);
+        table_add(&table, STYLE_CYAN, line->inlined ? line->inlined : "");
+        table_add(&table, STYLE_GREEN, line->line->text);
+        table.hidden = line->inlined ? 0 : table.hidden;
+    }
+    table_print(&table, terminal);
+    fputc('\n', terminal->stream);
+}
+
 void annotation_print(const struct annotation *annotation, const struct terminal *terminal,
                       bool shows_all)
 {
@@ -156,7 +193,13 @@ void annotation_print(const struct annotation *annotation, const struct terminal
         terminal_print_line(terminal, STYLE_YELLOW,
                             "Counts are too low: some blocks cannot be known, as those of a call "
                             "that began before the selection");
+    if (annotation->is_sampled && annotation->profile.was_polled)
+        terminal_print_line(terminal, STYLE_YELLOW,
+                            "Perf events were denied, and only those tell instructions apart; "
+                            "record with sudo, or count them with --blocks");
     fputc('\n', terminal->stream);
+    if (annotation->lines.count)
+        print_lines(annotation, terminal, shows_all);
     if (annotation->profile.paths.count)
         print_paths(annotation, terminal, shows_all);
     annotation_print_code(annotation, terminal, shows_all);

@@ -6,6 +6,7 @@
 #include "cli/print/terminal.h"
 #include "cli/print/units.h"
 #include "names/names.h"
+#include "record/lifecycle/slowdown.h"
 
 /* Above this, the summary tells of --clock auto. */
 #define NOTABLE_SLOWDOWN 2
@@ -108,26 +109,47 @@ static void print_kernel(const struct kernel_totals *totals)
                   format_count(totals->switches).text, totals->switches == 1 ? "" : "es");
 }
 
+static void print_samples(const struct sample_totals *totals)
+{
+    auto_free char *lost =
+        string_format("; %s more found no room", format_count(totals->lost).text);
+    print_row(totals->lost ? STYLE_YELLOW : STYLE_PLAIN, "samples", "%s%s%s",
+              format_count(totals->samples).text,
+              totals->are_polled ? ", by polling: perf events are denied" : "",
+              totals->lost ? lost : "");
+}
+
+static char *describe_slowdown(const struct record_result *result, double *factor)
+{
+    struct measured_slowdown measured = slowdown_measure(result);
+    if (measured.untraced_ns) {
+        *factor = 1 + (double)measured.added_ns / (double)measured.untraced_ns;
+        return string_format("%.*fx of %s of CPU time", *factor < NOTABLE_SLOWDOWN ? 2 : 1, *factor,
+                             format_duration(measured.untraced_ns).text);
+    }
+    if (!result->events.overhead_ns)
+        return string_copy("not measured");
+    uint64_t duration_ns = result->events.duration_ns;
+    struct slowdown estimated = cost_slowdown(duration_ns - MIN(result->patching_ns, duration_ns),
+                                              result->events.overhead_ns);
+    *factor = estimated.factor;
+    return string_format("%s %.1fx (estimated)", estimated.is_least ? "over" : "about", *factor);
+}
+
 static void print_slowdown(const struct record_options *options, const struct record_result *result)
 {
-    uint64_t running =
-        result->events.duration_ns - MIN(result->patching_ns, result->events.duration_ns);
-    uint64_t overhead = result->first_patching_ns + result->events.overhead_ns;
-    overhead -= MIN(result->patching_ns, overhead);
-    struct slowdown slowdown = cost_slowdown(running, overhead);
-    const char *how = slowdown.is_least ? "over" : "about";
-    if (filter_has_blocks(options->filter) || result->events.counted_calls)
-        print_row(STYLE_PLAIN, "slowdown", "not estimated; %s to plan and patch",
-                  format_duration(result->patching_ns).text);
-    else if (options->pid)
-        print_row(STYLE_PLAIN, "slowdown",
-                  "%s %.1fx (estimated), and pauses of %s to attach and %s to detach", how,
-                  slowdown.factor, format_duration(result->attach_pause_ns).text,
+    double factor = 1;
+    auto_free char *figure = describe_slowdown(result, &factor);
+    if (options->pid)
+        print_row(STYLE_PLAIN, "slowdown", "%s, with pauses of %s to attach and %s to detach",
+                  figure, format_duration(result->attach_pause_ns).text,
                   format_duration(result->detach_pause_ns).text);
     else
-        print_row(STYLE_PLAIN, "slowdown", "%s %.1fx (estimated), and %s to plan and patch", how,
-                  slowdown.factor, format_duration(result->patching_ns).text);
-    if (slowdown.factor > NOTABLE_SLOWDOWN && options->filter->timing == TIMING_ALL)
+        print_row(STYLE_PLAIN, "slowdown", "%s, with %s to plan and patch", figure,
+                  format_duration(result->patching_ns).text);
+    /* Where stalls are the cause, counting would not help. */
+    bool is_of_probes = result->samples.probe_ns * NOTABLE_SLOWDOWN > result->samples.cpu_ns;
+    if (factor > NOTABLE_SLOWDOWN && is_of_probes && options->filter->timing == TIMING_ALL)
         print_row(
             STYLE_PLAIN, "",
             "--clock auto would hold that down, by only counting the hottest small functions");
@@ -157,6 +179,8 @@ void print_summary(const struct record_options *options, const struct record_res
                   "%s hot function%s, to keep the budget; their later calls are not counted",
                   format_count(result->functions.muted).text, plural(result->functions.muted));
     print_events(result);
+    if (result->samples.samples)
+        print_samples(&result->samples);
     print_kernel(&result->kernel);
     if (result->steps.instructions)
         print_row(STYLE_PLAIN, "stepped", "%s instructions in %s, by %s",

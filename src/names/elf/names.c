@@ -164,6 +164,12 @@ bool names_source(struct names *names, uint64_t address, const char **file, uint
     return sources_of(names) && sources_find(names->sources, address, file, line);
 }
 
+void names_inlined(struct names *names, uint64_t address, inlined_list *ranges)
+{
+    if (sources_of(names))
+        sources_inlined(names->sources, address, ranges);
+}
+
 bool names_prototype(struct names *names, uint64_t address, struct prototype *prototype)
 {
     return sources_of(names) && sources_prototype(names->sources, address, prototype);

@@ -8,6 +8,10 @@
 #include "base/vector.h"
 #include "names/dwarf/prototype.h"
 
+/* Far more than compilers nest, and than the largest functions have. */
+#define MOST_SCOPES 128
+#define MOST_INLINED (1 << 18)
+
 struct unit {
     Dwarf_Die root;
     Dwarf *holder; /* of its functions: a .dwo file, for split DWARF; NULL until it is indexed */
@@ -181,6 +185,41 @@ bool sources_prototype(struct sources *sources, uint64_t address, struct prototy
     Dwarf_Die function;
     return function_at(sources, indexed_unit_at(sources, address), address, &function) &&
            prototype_read(&function, address, prototype);
+}
+
+static void add_inlined(Dwarf_Die *call, inlined_list *ranges)
+{
+    Dwarf_Attribute attribute;
+    const char *symbol =
+        dwarf_formstring(dwarf_attr_integrate(call, DW_AT_linkage_name, &attribute))
+            ?: dwarf_diename(call);
+    int line = 0;
+    dwarf_decl_line(call, &line);
+    const char *file = declared_file(call);
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t at = 0; symbol && (at = dwarf_ranges(call, at, &base, &start, &end)) > 0;)
+        vector_push(ranges, (struct inlined_range){start, end, symbol, file, line});
+}
+
+static void find_inlined(Dwarf_Die *scope, unsigned depth, inlined_list *ranges)
+{
+    Dwarf_Die child;
+    if (depth == MOST_SCOPES || dwarf_child(scope, &child))
+        return;
+    do {
+        int tag = dwarf_tag(&child);
+        if (tag == DW_TAG_inlined_subroutine)
+            add_inlined(&child, ranges);
+        if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block)
+            find_inlined(&child, depth + 1, ranges);
+    } while (ranges->count < MOST_INLINED && dwarf_siblingof(&child, &child) == 0);
+}
+
+void sources_inlined(struct sources *sources, uint64_t address, inlined_list *ranges)
+{
+    Dwarf_Die function;
+    if (function_at(sources, indexed_unit_at(sources, address), address, &function))
+        find_inlined(&function, 0, ranges);
 }
 
 bool sources_find(struct sources *sources, uint64_t address, const char **file, uint32_t *line)

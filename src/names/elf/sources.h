@@ -2,6 +2,7 @@
 #pragma once
 
 #include "names/elf/file.h"
+#include "names/names.h"
 
 struct prototype;
 struct sources;
@@ -15,5 +16,7 @@ void sources_close(struct sources *sources);
 
 /* `file` is valid until the next call. */
 bool sources_find(struct sources *sources, uint64_t address, const char **file, uint32_t *line);
+/* As names_inlined. */
+void sources_inlined(struct sources *sources, uint64_t address, inlined_list *ranges);
 /* As prototype_read. */
 bool sources_prototype(struct sources *sources, uint64_t address, struct prototype *prototype);

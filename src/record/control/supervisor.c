@@ -13,6 +13,7 @@
 #include "sys/thread.h"
 #include "target/confinement.h"
 #include "target/process.h"
+#include "target/thread_time.h"
 
 /* An exec that takes longer was left by a signal handler that never returned. */
 #define EXEC_MOST_NS 10000000000
@@ -135,6 +136,7 @@ struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_f
         drain_exec(supervisor->drain, pid, 0);
     struct error *err = tracee_after_exec(pid, &tracee);
     tracee_recall_confinement(tracee, &shared->filters, confinement);
+    uint64_t cpu_ns = thread_cpu_ns(pid);
     if (!err)
         err = process_startup(pid, &startup);
     if (!err && !channel)
@@ -155,8 +157,11 @@ struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_f
     }
     if (is_fatal)
         kill(pid, SIGKILL);
+    supervisor->injected_ns += MAX(thread_cpu_ns(pid), cpu_ns) - cpu_ns;
     tracee_release(tracee);
-    supervisor->patching_ns += monotonic_ns() - start_ns;
+    uint64_t held_ns = monotonic_ns() - start_ns;
+    supervisor->patching_ns += held_ns;
+    supervisor->adopting_ns += held_ns;
     close_indirect(&startup.program_fd);
     close_indirect(&startup.loader_fd);
     if (is_fatal)
@@ -220,10 +225,12 @@ static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
         return;
     if (!err)
         err = tracee_stop(tid, &tracee);
+    uint64_t cpu_ns = thread_cpu_ns(tid);
     if (!err && (err = module_check_traceable(module)))
         withdraw_for(supervisor, tracee, agent, module);
     if (!err)
         err = install(supervisor, tracee, agent, module, bias, false);
+    supervisor->injected_ns += MAX(thread_cpu_ns(tid), cpu_ns) - cpu_ns;
     tracee_release(tracee);
     if (err && !process_is_dying(tid)) {
         auto_free char *path = descriptor_path(fd);

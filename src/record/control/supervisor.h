@@ -26,6 +26,8 @@ struct supervisor {
     uint64_t cookie;
     struct resident last_resident; /* the next process is likely to have it too */
     uint64_t patching_ns;          /* planning included */
+    uint64_t adopting_ns;          /* of that, for new programs, whose pauses are in no event */
+    uint64_t injected_ns;          /* CPU time of held threads, for our system calls */
     bool may_run_more;             /* some module so far may load a library, or start a program */
     /* Set when the first program reaches its entry point. It waits there for supervisor_resume. */
     uint32_t started_channel;

@@ -29,7 +29,6 @@
 #define CHECKS_PER_LIVE_FLUSH 3
 #define CHECKS_PER_NAMING 100
 #define FS_IN_NS 1000000
-#define PS_IN_NS 1000
 
 struct notice {
     int pid, signal;
@@ -358,8 +357,7 @@ void drain_stop(struct drain *drain, struct call_totals *totals, struct trace_en
         .threads = tasks->thread_count,
         .processes = tasks->process_count,
         .duration_ns = (unsigned __int128)clock->ticks * clock->tick_fs / FS_IN_NS,
-        .overhead_ns = tasks->busiest_reads * clock->outer_ps / PS_IN_NS +
-                       (unsigned __int128)tasks->busiest_paused_ticks * clock->tick_fs / FS_IN_NS,
+        .paused_ns = (unsigned __int128)tasks->paused_ticks * clock->tick_fs / FS_IN_NS,
     };
     policy_close(drain->policy);
     tasks_free(&drain->tasks);

@@ -1,7 +1,6 @@
 #include "record/drain/kernel_merge.h"
 
 #include "record/drain/jumps.h"
-#include "record/drain/sampled_stacks.h"
 #include "target/shared_memory.h"
 
 /* Records wait this long for the thread's next event, which may show that they were our doing. */
@@ -105,6 +104,13 @@ static void write_sample(const struct merge *merge, const struct waiting_record 
     merge->feed->totals->samples++;
 }
 
+static void write_copy(const struct merge *merge, const struct waiting_record *record,
+                       uint64_t tick)
+{
+    struct sample_subject subject = tasks_sample_subject(merge->tasks, merge->task);
+    sampling_take_copy(merge->tasks->sampling, &subject, record, MAX(tick, merge->thread->now));
+}
+
 static bool is_our_doing(const struct kernel_track *track)
 {
     return track->call == OPEN_CALL_OWN || (track->is_stepped && track->call == OPEN_CALL_NONE);
@@ -126,10 +132,14 @@ static void write_oldest(const struct merge *merge)
         track->processor = record->number;
         break;
     case KERNEL_PREEMPTED:
+        track->preempted_ns = record->ns;
         if (!track->is_stepped || !is_our_doing(track))
             write_switch(merge, PAYLOAD_PREEMPTED, record->number, tick);
         break;
     case KERNEL_SCHEDULED:
+        if (track->preempted_ns)
+            merge->feed->totals->preempted_ns += record->ns - MIN(track->preempted_ns, record->ns);
+        track->preempted_ns = 0;
         if (track->is_off_processor || !track->has_run ||
             (track->processor != record->number && !track->is_stepped))
             write_switch(merge, PAYLOAD_SCHEDULED, record->number, tick);
@@ -151,7 +161,7 @@ static void write_oldest(const struct merge *merge)
         break;
     case KERNEL_STACK:
         if (!track->is_stepped)
-            sampled_stacks_write(merge->tasks, merge->task, record, MAX(tick, merge->thread->now));
+            write_copy(merge, record, tick);
         break;
     case KERNEL_LOST_STACKS: /* is of no thread */
         break;
@@ -206,6 +216,7 @@ static void skip_pause(const struct merge *merge, uint64_t cycles, uint64_t end)
     be_running(merge, start);
     end_call(merge, EVENT_RETURN, start);
     uint32_t processor = merge->track->processor;
+    merge->track->preempted_ns = 0;
     for (const struct waiting_record *record; (record = due_by(merge, end));) {
         if (record->kind == KERNEL_LOST || record->kind == KERNEL_GAP)
             write_loss(merge, record->number, start);

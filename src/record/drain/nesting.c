@@ -324,7 +324,6 @@ static size_t take_plain(struct nesting *nesting, struct nested_thread *thread,
     encoder->calls += calls;
     encoder->now = thread->now += run.elapsed;
     thread->calls += calls;
-    thread->untimed_exits += run.untimed;
     return taken;
 }
 

@@ -75,7 +75,7 @@ struct nested_thread {
     struct idle_stacks *idle;
     struct likeness seen; /* for the mark that comes next */
     uint64_t now;
-    uint64_t calls, untimed_exits, paused_ticks;
+    uint64_t calls, paused_ticks;
     struct thread_counts counts;
     /* For the policy to take: the events that use up credit, and the calls that bursts have timed.
      */

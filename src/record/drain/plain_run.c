@@ -13,7 +13,7 @@ static inline __attribute__((always_inline)) size_t take_events(struct plain_run
     uint16_t *symbols_end = fixed.symbols + count;
     uint8_t *deltas_end = fixed.deltas + count;
     struct stack_frame *top = fixed.top;
-    uint64_t elapsed = 0, minus_untimed = 0;
+    uint64_t elapsed = 0;
     ptrdiff_t at = -(ptrdiff_t)count;
     for (; at; at++, event++) {
         __builtin_prefetch(event + EVENTS_AHEAD);
@@ -39,11 +39,9 @@ static inline __attribute__((always_inline)) size_t take_events(struct plain_run
         symbols_end[at] = symbol | (EVENT_AT_ONCE & is_untimed);
         deltas_end[at] = delta;
         elapsed = has_brief_calls ? elapsed + delta : tick;
-        minus_untimed += is_untimed;
     }
     run->top = top;
     run->elapsed = elapsed;
-    run->untimed = -minus_untimed;
     return count + at;
 }
 

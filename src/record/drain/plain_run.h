@@ -17,7 +17,7 @@ struct plain_run {
     uint8_t *deltas;
     struct stack_frame *top; /* with room for a frame for each event */
     bool has_brief_calls;
-    uint64_t elapsed, untimed; /* set by the run */
+    uint64_t elapsed; /* set by the run */
 };
 
 /* Stops at the first event that needs care. Returns how many it took. */

@@ -2,7 +2,6 @@
 
 #include "record/drain/kernel_merge.h"
 #include "record/drain/reading.h"
-#include "source/samples/sampling.h"
 #include "target/inspect.h"
 #include "target/shared_memory.h"
 
@@ -28,6 +27,29 @@ void tasks_describe(struct tasks *tasks, const struct task *task)
     trace_write_thread(tasks->nesting.encoder.writer,
                        &(struct trace_thread){task->thread.number, task->process->pid,
                                               MAX(task->tid, 0), name, task->process->signal});
+}
+
+struct sample_subject tasks_sample_subject(struct tasks *tasks, struct task *task)
+{
+    return (struct sample_subject){.own = &task->sampled,
+                                   .space = &task->process->space,
+                                   .pid = task->process->pid,
+                                   .tid = task->track ? (int)task->track->tid : task->tid,
+                                   .number = task->thread.number,
+                                   .sink = nesting_sink(&tasks->nesting),
+                                   .timebase = &tasks->nesting.timebase};
+}
+
+static void take_polls(struct tasks *tasks, struct task *task)
+{
+    if (task->tid <= 0)
+        return;
+    struct sample_subject subject = tasks_sample_subject(tasks, task);
+    if (!task->sampled.polled)
+        sampling_begin_polls(tasks->sampling, &subject,
+                             &tasks->shared->channels[task->channel].where, task->is_spawned,
+                             task->thread.now);
+    sampling_take_polls(tasks->sampling, &subject);
 }
 
 /* Picks up the id, which may be stored late. */
@@ -151,6 +173,7 @@ void tasks_take_spawn(struct tasks *tasks, struct task *parent, uint64_t value, 
         space_copy(&process->space, &parent->process->space);
     }
     struct task *child = add_task(tasks, process, channel, parent->name);
+    child->is_spawned = true;
     nesting_begin(&tasks->nesting, &child->thread,
                   value & SPAWN_SAME_STACK ? &parent->thread : NULL, tick);
 }
@@ -179,17 +202,17 @@ static void retire(struct tasks *tasks, struct task *task, uint64_t now)
     counts_free(&task->thread.counts, !tasks->is_closed);
     tasks->unsettled_events += task->thread.paced_events;
     process->account.savings -= (double)task->thread.paced_events / 2;
+    if (task->sampled.polled) {
+        struct sample_subject subject = tasks_sample_subject(tasks, task);
+        sampling_end_polls(tasks->sampling, &subject, tick);
+    }
     kernel_merge_end(tasks, task, tick);
     nesting_end(&tasks->nesting, &task->thread, is_unwound ? EVENT_UNWOUND : EVENT_CUT,
                 process->threads == 1, tick);
     if (task->has_ended && !tasks->shared->channels[task->channel].pid)
         take_own_name(tasks, task);
     tasks_describe(tasks, task);
-    uint64_t reads = 2 * task->thread.calls - MIN(task->thread.untimed_exits, task->thread.calls);
-    if (reads >= tasks->busiest_reads) {
-        tasks->busiest_reads = reads;
-        tasks->busiest_paused_ticks = task->thread.paused_ticks;
-    }
+    tasks->paused_ticks += task->thread.paused_ticks;
     /* A program that we let go still writes to them. */
     if (!tasks->is_closed) {
         tasks->shared->channels[task->channel].pid = 0;
@@ -215,6 +238,8 @@ static void retire_finished(struct tasks *tasks, uint64_t now)
         struct task *task = *item;
         bool is_held = tasks->shared->channels[task->channel].held;
         look_at_channel(tasks, task);
+        if (sampling_polls(tasks->sampling))
+            take_polls(tasks, task);
         /* The parent of a vfork stores the tid only after its child's end. */
         bool is_done = task->process->is_drained || task->has_ended;
         bool may_wait =

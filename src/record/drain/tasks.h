@@ -4,8 +4,7 @@
 #include "record/drain/nesting.h"
 #include "record/drain/policy.h"
 #include "record/drain/running.h"
-#include "source/samples/samples.h"
-#include "source/samples/space.h"
+#include "source/samples/sampling.h"
 #include "target/process.h"
 
 struct process {
@@ -26,7 +25,7 @@ struct task {
     struct nested_thread thread;
     struct process *process;
     uint32_t channel;
-    bool leads_process, has_ended, is_described;
+    bool is_spawned, leads_process, has_ended, is_described;
     uint64_t exit_tick;
     struct thread_account account;
     int tid;
@@ -40,7 +39,7 @@ struct task {
     struct raw_event parked;
     uint64_t parked_tick;
     struct kernel_track *track; /* once its id is known, if the kernel reports */
-    uint64_t owed_ns;           /* see sampling_write */
+    struct sampled_thread sampled;
 };
 
 struct tasks {
@@ -65,7 +64,7 @@ struct tasks {
     bool has_met_special;
     uint64_t unsettled_events; /* the `paced_events` of retired threads, for the policy to take */
     uint32_t thread_count, process_count;
-    uint64_t busiest_reads, busiest_paused_ticks;
+    uint64_t paused_ticks; /* of those that are over */
 };
 
 /* Adds the first thread of a new program. */
@@ -73,6 +72,8 @@ void tasks_add_program(struct tasks *tasks, int pid, uint32_t channel, uint64_t 
 
 /* Adds a process that we have attached to. */
 void tasks_add_running(struct tasks *tasks, int pid, const running_list *threads, uint64_t tick);
+
+struct sample_subject tasks_sample_subject(struct tasks *tasks, struct task *task);
 
 void tasks_describe(struct tasks *tasks, const struct task *task);
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "record/lifecycle/serving.h"
+#include "sys/clock.h"
 #include "sys/program.h"
 #include "target/namespaces.h"
 
@@ -104,12 +105,13 @@ static struct error *open_program(struct recording *recording)
 static struct error *run(struct recording *recording)
 {
     struct native *native = native_of(recording);
+    uint64_t earlier_ns = children_cpu_ns();
     native->supervisor.wants_start = true;
     struct error *err = supervisor_adopt(&native->supervisor, native->pid, true);
-    recording->result->first_patching_ns = native->supervisor.patching_ns;
     err = err ? error_wrap(err, "cannot trace %s", recording->options->command[0])
               : serve_processes(native);
     recording->has_run = !err;
+    recording->result->children_ns = children_cpu_ns() - earlier_ns;
     /* Before the probes stop, which would let it go on from its entry point. */
     if (err)
         children_abort(native->children);

@@ -8,6 +8,7 @@
 #include "source/modules/kinds.h"
 #include "sys/clock.h"
 #include "target/inspect.h"
+#include "target/perf.h"
 
 static struct error *start_probes(struct source *source, struct trace_writer *writer)
 {
@@ -19,6 +20,7 @@ static struct error *start_probes(struct source *source, struct trace_writer *wr
     shared->has_coarse_clock = options->has_coarse_clock;
     shared->is_impatient = options->pid != 0;
     shared->coarse_cycles = cycles_now();
+    native->started_cpu_ns = own_cpu_ns();
     struct drain *drain = native->supervisor.drain =
         drain_start(shared, writer, &native->modules, &native->recording.sources, native->kernel,
                     native->sampling, options->last, options->budget);
@@ -38,6 +40,10 @@ static void stop_probes(struct source *source, struct trace_end *end)
     supervisor_dismiss(&native->supervisor);
     untraced_take_reports(native->memory.shared, &native->recording.notes);
     result->patching_ns = native->supervisor.patching_ns;
+    result->adopting_ns = native->supervisor.adopting_ns;
+    result->injected_ns = native->supervisor.injected_ns;
+    result->recorder_ns = own_cpu_ns() - native->started_cpu_ns;
+    result->recorder_ns -= MIN(result->patching_ns, result->recorder_ns);
 }
 
 static void close_probes(struct source *source, struct trace_writer *writer)
@@ -55,12 +61,14 @@ void native_add_sources(struct native *native)
     const struct record_options *options = recording->options;
     if (native->children && (options->last.ns || options->last.bytes))
         children_keep_user_signal(native->children);
-    native->kernel = kernel_feed_open(options->kernel, options->takes_samples, &native->modules,
+    bool copies_stacks = options->takes_samples && !options->filter->locates;
+    native->kernel = kernel_feed_open(options->kernel, copies_stacks, &native->modules,
                                       &recording->result->kernel, &recording->sources);
     vector_push(&recording->sources, &native->probes);
     if (options->takes_samples)
-        native->sampling = sampling_open(native->kernel, &native->modules, options->budget,
-                                         &recording->result->samples, &recording->sources);
+        native->sampling =
+            sampling_open(copies_stacks ? native->kernel : NULL, &native->modules, options->budget,
+                          &recording->result->samples, &recording->sources);
     stepping_open(&native->supervisor.stepping, native->memory.shared, &native->modules,
                   native->kernel, &recording->result->steps, &recording->sources);
 }
@@ -96,6 +104,7 @@ void native_init(struct native *native, const struct record_options *options,
     /* A budget turns off only functions that it has found too hot to time. */
     if (options->budget > 0 && options->filter->timing == TIMING_ALL)
         options->filter->timing = TIMING_AUTO;
+    options->filter->locates = options->takes_samples && !perf_is_allowed();
     modules_init(&native->modules, options->filter, options->progress, &native->recording.notes);
     native->modules.counters = kinds_lay_out_counters(options->filter, options->pid);
     native->modules.table.mutes = options->budget > 0;

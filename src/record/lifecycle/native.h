@@ -18,6 +18,7 @@ struct native {
     int pid;
     /* Attaches to one more process, between requests of the others. NULL once there is none. */
     void (*join_next)(struct native *native);
+    uint64_t started_cpu_ns;
     uint64_t deadline_ns; /* or 0 */
 };
 

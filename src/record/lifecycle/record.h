@@ -38,7 +38,10 @@ struct record_result {
     bool is_cut;  /* the file couldn't be written to its end */
     bool is_full; /* or has reached its limit */
     uint64_t file_size;
-    uint64_t patching_ns, first_patching_ns; /* in all, and before the first instruction */
+    uint64_t patching_ns;
+    uint64_t adopting_ns, injected_ns; /* as in struct supervisor */
+    /* CPU time: of a launched program, and our own while that ran, other than for patching. */
+    uint64_t children_ns, recorder_ns;
     uint64_t attach_pause_ns, detach_pause_ns;
     char *set_aside;   /* where the trace is, if it has failed and left an older one its place */
     char *interpreter; /* where the program is a script */

@@ -28,7 +28,7 @@ static struct error *prepare(struct recording *recording)
         result->status = err->number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
     if (!err)
         err = wasm_guest_prepare(guest);
-    result->patching_ns = result->first_patching_ns = monotonic_ns() - began_ns;
+    result->patching_ns = monotonic_ns() - began_ns;
     return err;
 }
 

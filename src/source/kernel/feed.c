@@ -88,8 +88,9 @@ static void follow(struct source *source, int tid)
     follow_source(feed, PERF_SOURCE_SWITCHES, tid,
                   perf_ring_count(feed->perf, RINGS_OF_KERNEL)
                       ? "some threads have nothing from the kernel"
-                  : feed->is_detailed ? "no off-CPU time, system calls or kernel samples"
-                                      : "no off-CPU time");
+                  : feed->is_detailed ? "no switches, system calls or kernel samples"
+                  : feed->names.modules->filter->locates ? "waits are only sampled"
+                                                         : "no off-CPU time");
     if (!follows[PERF_SOURCE_SWITCHES])
         return;
     await_names(feed);

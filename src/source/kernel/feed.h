@@ -33,6 +33,7 @@ enum open_call {
 struct kernel_track {
     VECTOR(struct waiting_record) records; /* from `first` on, in the order of time */
     size_t first;
+    uint64_t preempted_ns; /* since when it is, or 0 */
     uint64_t last_copy_ns; /* of the latest copy of its stack */
     uint32_t tid;
     bool is_listed_by_tid; /* until another thread takes the id */

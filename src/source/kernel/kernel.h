@@ -20,6 +20,7 @@ static inline enum kernel_level kernel_level_for(bool wants_all, bool refuses_sw
 
 struct kernel_totals {
     uint64_t switches, system_calls, samples, lost;
+    uint64_t preempted_ns; /* of all threads */
 };
 
 struct kernel_feed;

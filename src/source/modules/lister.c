@@ -10,6 +10,7 @@
 #include "names/demangle.h"
 #include "names/names.h"
 #include "source/modules/selection.h"
+#include "trace/descriptions.h"
 
 enum {
     /* Amalgamations have ten megabytes. */
@@ -33,19 +34,24 @@ void lister_free(struct lister *lister)
     linkage_close(take(lister->linkage));
 }
 
-static void attach(struct trace_writer *writer, uint32_t type, uint32_t function, uint64_t number,
-                   const buffer *bytes)
+static void attach(const struct lister *lister, struct trace_attachment attachment)
 {
-    if (bytes->count)
-        trace_write_attachment(
-            writer, &(struct trace_attachment){type, function, number, bytes->items, bytes->count});
+    if (attachment.size && !lister->described) {
+        trace_write_attachment(lister->writer, &attachment);
+    } else if (attachment.size) {
+        void *copy = memcpy(allocate(attachment.size, 1), attachment.bytes, attachment.size);
+        attachment.bytes = vector_push(&lister->described->storage, copy);
+        vector_push(&lister->described->attachments, attachment);
+    }
 }
 
 void write_block_graph(struct trace_writer *writer, const struct block_graph *graph)
 {
     auto_vector buffer bytes = {0};
     block_graph_write(&bytes, graph);
-    attach(writer, ATTACHMENT_BLOCK_GRAPH, graph->function, graph->method, &bytes);
+    attach(&(struct lister){.writer = writer},
+           (struct trace_attachment){ATTACHMENT_BLOCK_GRAPH, graph->function, graph->method,
+                                     bytes.items, bytes.count});
 }
 
 static void read_source(const struct lister *lister, struct source_file *source)
@@ -58,7 +64,9 @@ static void read_source(const struct lister *lister, struct source_file *source)
         auto_free char *note =
             string_format("%s is newer than %s, so its lines are given by number alone",
                           source->path, basename(lister->module->path));
-        trace_write_note(lister->writer, &(struct trace_note){.text = note});
+        /* Nobody has asked for the code of what was only sampled. */
+        if (lister->writer && !lister->most_unpacked)
+            trace_write_note(lister->writer, &(struct trace_note){.text = note});
         return;
     }
     FILE *file = fopen(source->path, "re");
@@ -172,9 +180,8 @@ static void write_code(const struct lister *lister, const struct block_graph *gr
         for (; next < graph->blocks.count && graph->blocks.items[next].address <= end; next++)
             end = MAX(end, graph->blocks.items[next].address + graph->blocks.items[next].size);
         struct cursor code = image_at(&lister->module->image, start);
-        trace_write_attachment(lister->writer, &(struct trace_attachment){
-                                                   ATTACHMENT_CODE, graph->function, start, code.at,
-                                                   MIN(cursor_left(&code), end - start)});
+        attach(lister, (struct trace_attachment){ATTACHMENT_CODE, graph->function, start, code.at,
+                                                 MIN(cursor_left(&code), end - start)});
     }
 }
 
@@ -199,8 +206,10 @@ void lister_write(struct lister *lister, const struct block_graph *graph)
         }
     }
     map_free(&labelled);
-    attach(lister->writer, ATTACHMENT_LINES, graph->function, 0, &lines);
-    attach(lister->writer, ATTACHMENT_LABELS, graph->function, 0, &labels);
+    attach(lister, (struct trace_attachment){ATTACHMENT_LINES, graph->function, 0, lines.items,
+                                             lines.count});
+    attach(lister, (struct trace_attachment){ATTACHMENT_LABELS, graph->function, 0, labels.items,
+                                             labels.count});
 }
 
 void lister_write_function(struct lister *lister, uint32_t id, struct range code)
@@ -220,4 +229,29 @@ void lister_write_function(struct lister *lister, uint32_t id, struct range code
     vector_sort_by(&graph.blocks, address);
     lister_write(lister, &graph);
     block_graph_free(&graph);
+}
+
+bool lister_add_from_file(struct descriptions *described, uint32_t id)
+{
+    const struct trace_function *function = &described->functions.items[id];
+    if (!function->size || function->module >= described->modules.count)
+        return false;
+    const struct trace_module *known = &described->modules.items[function->module];
+    auto_close int fd = *known->build_id && *known->path == '/'
+                            ? open(known->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+                            : -1;
+    struct stat identity;
+    if (fd < 0 || fstat(fd, &identity) || !S_ISREG(identity.st_mode))
+        return false;
+    struct module *module = allocate(1, sizeof *module);
+    *module = (struct module){.path = string_copy(known->path), .identity = identity};
+    auto_error struct error *err = image_open(fd, &module->image);
+    struct lister lister = {.described = described, .module = module};
+    bool is_same = !err && strcmp(module->image.build_id, known->build_id) == 0;
+    if (is_same)
+        lister_write_function(
+            &lister, id, (struct range){function->address, function->address + function->size});
+    lister_free(&lister);
+    module_free(module);
+    return is_same;
 }

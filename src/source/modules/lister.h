@@ -15,6 +15,7 @@ struct source_file {
 /* Start with `{.writer = …, .module = …}`. */
 struct lister {
     struct trace_writer *writer;
+    struct descriptions *described; /* or NULL; takes it all, in place of a writer */
     struct module *module;
     struct linkage *linkage; /* NULL until it is needed */
     VECTOR(struct source_file) sources;
@@ -28,6 +29,9 @@ void lister_write(struct lister *lister, const struct block_graph *graph);
 
 /* The same for the function `id` that is at `code`, with its fragments. */
 void lister_write_function(struct lister *lister, uint32_t id, struct range code);
+
+/* For a reader: does that from the module's file, if the same build of it is still there. */
+bool lister_add_from_file(struct descriptions *described, uint32_t id);
 
 /* A name for code at `address` that has no symbol, such as `puts@plt`, to free; or NULL. */
 char *lister_import_name(struct lister *lister, uint64_t address);

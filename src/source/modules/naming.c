@@ -110,9 +110,10 @@ bool modules_introduce(struct modules *modules, struct trace_writer *writer, uin
         return false;
 
     struct function_seen seen = {number - module->first_function, id, false, is_uncounted};
-    if (!module->seen.count)
+    if (!is_uncounted) {
         namer_start(module);
-    namer_add(module, module_address_of(module, seen.index));
+        namer_add(module, module_address_of(module, seen.index));
+    }
     vector_push(&module->seen, seen);
     write_under_own_name(modules, writer, module, seen);
     return true;
@@ -179,7 +180,9 @@ static size_t name_functions(struct modules *modules, struct trace_writer *write
         const char *symbol = names_symbol(names, description.address);
         const char *own =
             image_string(&module->image, module->plan.functions.items[seen->index].name);
-        bool has_source = source_cache_find(&module->sources, names, description.address,
+        /* Which of the others a run sees is chance, so the cache would often miss. */
+        bool has_source = (!seen->is_uncounted || names_have_cheap_sources(names, 0)) &&
+                          source_cache_find(&module->sources, names, description.address,
                                             &description.file, &description.line);
         description.file = has_source ? description.file : "";
         bool is_picked = module_picked_name(module, modules->filter, seen->index);

@@ -3,7 +3,6 @@
 #include "isa/decode.h"
 #include "names/demangle.h"
 #include "source/modules/exports.h"
-#include "source/modules/lister.h"
 #include "source/modules/naming.h"
 #include "source/modules/selection.h"
 #include "sys/descriptor.h"
@@ -15,7 +14,8 @@ void sampled_code_free(struct sampled_code *code)
 {
     vector_each (item, &code->files) {
         struct sampled_file *file = *item;
-        linkage_close(file->linkage);
+        lister_free(&file->lister);
+        map_free(&file->inlined_ids);
         if (file->owns_module)
             module_free(file->module);
         frame_index_free(&file->frames);
@@ -38,7 +38,7 @@ struct sampled_file *sampled_file_of(struct sampled_code *code, struct module *m
         if ((*file)->module == module)
             return *file;
     struct sampled_file *file = allocate(1, sizeof *file);
-    file->module = module;
+    file->module = file->lister.module = module;
     return vector_push(&code->files, file);
 }
 
@@ -117,12 +117,8 @@ static char *quick_name(struct sampled_file *file, uint64_t address, bool is_thu
     struct module *module = file->module;
     if (!address)
         return string_copy(module->image.bytes ? "[unknown]" : module->path);
-    if (is_thunk) {
-        struct lister lister = {.module = module, .linkage = file->linkage};
-        char *name = lister_import_name(&lister, address);
-        file->linkage = lister.linkage;
-        return name;
-    }
+    if (is_thunk)
+        return lister_import_name(&file->lister, address);
     if (!file->exports.count)
         exports_each(&module->image, &(struct map){0}, take_export, file);
     const uint64_t *symbol = map_find(&file->exports, address);
@@ -142,21 +138,28 @@ void sampled_function_write(struct trace_writer *writer, const struct sampled_fi
                                                   .file = ""});
 }
 
+bool sampled_probed_function(struct sampled_code *code, struct sink sink, uint32_t number,
+                             uint32_t *id)
+{
+    const uint64_t *known = map_find(sink.function_ids, number);
+    *id = known ? *known : sink.function_ids->count;
+    if (!known && !modules_introduce(code->modules, sink.writer, number, *id))
+        return false;
+    *map_insert(sink.function_ids, number) = *id;
+    return true;
+}
+
 static void introduce(struct sampled_code *code, struct sink sink, struct sampled_file *file,
                       struct sampled_function *function, bool is_thunk)
 {
     struct module *module = file->module;
-    uint64_t key = function->index == NO_INDEX ? FIRST_KEY + sink.function_ids->count
-                                               : module->first_function + function->index;
-    const uint64_t *known = map_find(sink.function_ids, key);
-    function->id = known ? *known : sink.function_ids->count;
-    if (known)
-        return;
-    *map_insert(sink.function_ids, key) = function->id;
     if (function->index != NO_INDEX) {
-        modules_introduce(code->modules, sink.writer, key, function->id);
+        sampled_probed_function(code, sink, module->first_function + function->index,
+                                &function->id);
         return;
     }
+    function->id = sink.function_ids->count;
+    *map_insert(sink.function_ids, FIRST_KEY + function->id) = function->id;
     modules_describe(code->modules, sink.writer, module);
     auto_free char *name = quick_name(file, function->code.start, is_thunk);
     function->is_named = name;

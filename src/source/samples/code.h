@@ -3,16 +3,15 @@
 #pragma once
 
 #include "binary/frame_rules.h"
-#include "names/linkage.h"
-#include "source/modules/modules.h"
+#include "source/modules/lister.h"
 #include "source/source.h"
 
 struct sampled_function {
-    struct range code; /* without its fragments */
-    uint32_t id;       /* in the trace */
-    uint32_t index;    /* in the plan, or NO_INDEX */
-    bool is_named;     /* as far as the trace says, if it is in no plan */
-    uint64_t self_ns;
+    struct range code;          /* without its fragments */
+    uint32_t id;                /* in the trace */
+    uint32_t index;             /* in the plan, or NO_INDEX */
+    bool is_named;              /* as far as the trace says, if it is in no plan */
+    uint64_t self_ns, total_ns; /* of the timer's samples; a recursion counts each time */
 };
 
 struct code_site {
@@ -31,7 +30,8 @@ struct sampled_file {
     VECTOR(struct code_site) sites;
     struct map function_places, site_places; /* by address */
     struct map exports;                      /* address -> its name, once there is a function */
-    struct linkage *linkage;                 /* or NULL */
+    struct map inlined_ids;                  /* by a hash of the name */
+    struct lister lister;
 };
 
 /* Start with the first. */
@@ -54,6 +54,10 @@ struct sampled_file *sampled_file_named(struct sampled_code *code, const char *n
 /* Describes its function, if that is new. Valid until the next call. */
 const struct code_site *sampled_site(struct sampled_code *code, struct sink sink,
                                      struct sampled_file *file, uint64_t address);
+
+/* The id in the trace of function `number` in events. False if there is none such. */
+bool sampled_probed_function(struct sampled_code *code, struct sink sink, uint32_t number,
+                             uint32_t *id);
 
 /* Describes a function that is in no plan. */
 void sampled_function_write(struct trace_writer *writer, const struct sampled_file *file,

@@ -3,5 +3,6 @@
 
 #include "source/samples/code.h"
 
-/* Names the functions that had none, and gives the code of the hottest. */
+/* Names the functions that had none, and gives the code of the hottest, and what was inlined there.
+ */
 void sampled_code_finish(struct sampled_code *code, struct trace_writer *writer);

@@ -5,13 +5,17 @@
 #include "source/kernel/kernel.h"
 
 struct sample_totals {
+    bool are_polled;
     uint64_t samples, lost;
-    uint64_t program_ns, probe_ns; /* of CPU time; the second with the samples' own cost */
+    uint64_t cpu_ns;    /* of all threads, in the kernel too */
+    uint64_t probe_ns;  /* of that, in probes and in being sampled */
+    uint64_t queued_ns; /* for a processor, if they are polled */
 };
 
 struct sampling;
 
 /* Adds it to `sources`, after the probes; it lasts until that is closed, which fills in `totals`.
- * `kernel` must carry stacks. `budget` is as in the options of a recording. */
+ * `kernel` carries copies of stacks; or else it is NULL, and probes must say where they are.
+ * `budget` is as in the options of a recording. It may start a thread. */
 struct sampling *sampling_open(struct kernel_feed *kernel, struct modules *modules, double budget,
                                struct sample_totals *totals, source_list *sources);

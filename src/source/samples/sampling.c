@@ -1,11 +1,14 @@
 #include "source/samples/sampling.h"
 
 #include "isa/clock.h"
+#include "source/modules/naming.h"
 #include "source/samples/naming.h"
+#include "source/samples/poller.h"
+#include "source/samples/unwinding.h"
 #include "trace/encoder.h"
 
 /* Shares are good to a point or two after this many. Until then samples are dense. */
-#define DENSE_SAMPLES 8000
+#define DENSE_SAMPLES 10000
 /* What samples may take of a thread's time, while they are dense and after that; and of a budget.
  */
 #define DENSE_COST 0.08
@@ -19,11 +22,13 @@ typedef VECTOR(struct placed_code) placed_list;
 
 struct sampling {
     struct source source;
-    struct kernel_feed *kernel;
+    struct kernel_feed *kernel; /* one of these two is NULL, or both */
+    struct poller *poller;
     struct sampled_code code;
     struct sample_totals *totals;
     double budget;
-    found_frame_list frames;
+    sample_stack frames;
+    struct poll_news news;
     bool is_thinned_out;
     _Atomic uint64_t cost_ns; /* of a sample, to its thread */
 
@@ -36,21 +41,25 @@ static struct sampling *sampling_of(struct source *source)
     return CONTAINER_OF(source, struct sampling, source);
 }
 
-static uint64_t period_ns(const struct sampling *sampling, double share, uint64_t least_ns)
+static struct poll_pace pace_of(const struct sampling *sampling, bool is_dense)
 {
-    if (sampling->budget > 0)
-        share = MIN(share, sampling->budget * PART_OF_BUDGET);
-    return MAX((uint64_t)((double)sampling->cost_ns / share), least_ns);
+    double cost = is_dense ? DENSE_COST : SPARSE_COST;
+    return (struct poll_pace){is_dense ? LEAST_DENSE_NS : LEAST_SPARSE_NS,
+                              sampling->budget > 0 ? MIN(cost, sampling->budget * PART_OF_BUDGET)
+                                                   : cost};
+}
+
+static uint64_t period_ns(const struct sampling *sampling, bool is_dense)
+{
+    struct poll_pace pace = pace_of(sampling, is_dense);
+    return MAX((uint64_t)((double)sampling->cost_ns / pace.cost), pace.least_ns);
 }
 
 static void follow(struct source *source, int tid)
 {
     struct sampling *sampling = sampling_of(source);
     sampling->cost_ns = perf_stack_cost_ns(sampling->kernel->perf);
-    if (sampling->cost_ns == 0)
-        return;
-    struct stack_periods periods = {period_ns(sampling, DENSE_COST, LEAST_DENSE_NS),
-                                    period_ns(sampling, SPARSE_COST, LEAST_SPARSE_NS)};
+    struct stack_periods periods = {period_ns(sampling, true), period_ns(sampling, false)};
     auto_error struct error *err = perf_follow_stacks(sampling->kernel->perf, tid, periods);
     auto_free char *line = err ? error_line(err) : NULL;
     if (err)
@@ -110,48 +119,132 @@ void sampling_catch_up(struct sampling *sampling, struct sampled_space *space, i
     pthread_mutex_unlock(&sampling->lock);
 }
 
-const found_frame_list *sampling_unwind(struct sampling *sampling, struct sampled_space *space,
-                                        struct sink sink, int tid,
-                                        const struct waiting_record *record)
-{
-    unwind_copy(space, &sampling->code, sink, tid, record->copy, record->number, &sampling->frames);
-    return &sampling->frames;
-}
-
 static void write_sample(struct sampling *sampling, struct sink sink, const struct sample *sample)
 {
-    struct sample_totals *totals = sampling->totals;
-    *(sample->flags & SAMPLE_IN_PROBE ? &totals->probe_ns : &totals->program_ns) += sample->ns;
-    totals->samples++;
+    if (sample->flags == SAMPLE_IN_PROBE)
+        sampling->totals->probe_ns += sample->ns;
+    sampling->totals->samples += !(sample->flags & SAMPLE_WAITING);
     encoder_add_sample(sink.encoder, sample);
 }
 
-/* The timer runs on during its own interrupt. */
-void sampling_write(struct sampling *sampling, struct sink sink, struct sample sample,
-                    uint64_t *owed_ns)
+/* The timer runs on during its own interrupt. That time goes into samples of its own. */
+void sampling_take_copy(struct sampling *sampling, const struct sample_subject *subject,
+                        const struct waiting_record *record, uint64_t tick)
 {
-    uint64_t cost_ns = MIN(sampling->cost_ns, sample.ns);
-    sample.sampler = SAMPLER_TIMER;
-    sample.ns -= cost_ns;
-    write_sample(sampling, sink, &sample);
+    if (!sampling)
+        return;
+    uint64_t cost_ns = MIN(sampling->cost_ns, record->number), *owed_ns = &subject->own->owed_ns;
+    struct sample sample = {subject->number, SAMPLER_TIMER, .tick = tick,
+                            .ns = record->number - cost_ns};
+    sampling_catch_up(sampling, subject->space, subject->pid, subject->timebase, tick);
+    bool is_whole = unwind_copy(subject->space, &sampling->code, subject->sink, subject->tid,
+                                record->copy, sample.ns, &sampling->frames);
+    sample.frames = sampling->frames.items;
+    sample.depth = sampling->frames.count;
+    sample.flags = is_whole ? SAMPLE_IS_WHOLE : sample.depth ? 0 : SAMPLE_IN_PROBE;
+    write_sample(sampling, subject->sink, &sample);
     *owed_ns += cost_ns;
     if (*owed_ns < sample.ns)
         return;
     *owed_ns -= sample.ns;
     sample.flags = SAMPLE_IN_PROBE;
     sample.depth = 0;
-    write_sample(sampling, sink, &sample);
+    write_sample(sampling, subject->sink, &sample);
+}
+
+bool sampling_polls(const struct sampling *sampling)
+{
+    return sampling && sampling->poller;
+}
+
+void sampling_begin_polls(struct sampling *sampling, const struct sample_subject *subject,
+                          const _Atomic uint64_t *where, bool is_new, uint64_t tick)
+{
+    subject->own->counted_tick = tick;
+    subject->own->polled = poller_watch(sampling->poller, subject->tid, where, is_new);
+}
+
+/* The word is the program's to overwrite, so it may name nothing. */
+static bool frame_of_word(struct sampling *sampling, const struct sample_subject *subject,
+                          uint64_t where, struct sample_frame *frame)
+{
+    uint32_t number;
+    *frame = (struct sample_frame){0};
+    if (where_is_function(where, &number))
+        return sampled_probed_function(&sampling->code, subject->sink, number, &frame->function);
+    return where > WHERE_IN_PROBE &&
+           unwind_return_address(subject->space, &sampling->code, subject->sink, subject->tid,
+                                 where, frame);
+}
+
+static void write_news(struct sampling *sampling, const struct sample_subject *subject)
+{
+    const struct poll_news *news = &sampling->news;
+    struct sampled_thread *own = subject->own;
+    uint64_t until = MAX(timebase_tick(subject->timebase, news->cycles), own->counted_tick);
+    sampling_catch_up(sampling, subject->space, subject->pid, subject->timebase, until);
+    vector_each (look, &news->looks) {
+        struct sample_frame frame;
+        struct sample sample = {subject->number,
+                                SAMPLER_POLL,
+                                (look->is_waiting ? SAMPLE_WAITING : 0) |
+                                    (look->where == WHERE_IN_PROBE ? SAMPLE_IN_PROBE : 0),
+                                timebase_tick(subject->timebase, look->cycles),
+                                look->span_ns,
+                                &frame,
+                                frame_of_word(sampling, subject, look->where, &frame)};
+        if (sample.ns)
+            write_sample(sampling, subject->sink, &sample);
+    }
+    if (!news->time.cpu_ns)
+        return;
+    struct count count = {COUNT_CPU_NS, subject->number, .from = own->counted_tick, .until = until,
+                          .amount = news->time.cpu_ns};
+    encoder_add_count(subject->sink.encoder, count);
+    count.type = COUNT_QUEUED_NS;
+    count.amount = news->time.queued_ns;
+    encoder_add_count(subject->sink.encoder, count);
+    own->counted_tick = until;
+    sampling->totals->cpu_ns += news->time.cpu_ns;
+    sampling->totals->queued_ns += news->time.queued_ns;
+}
+
+void sampling_take_polls(struct sampling *sampling, const struct sample_subject *subject)
+{
+    if (poller_take(sampling->poller, subject->own->polled, &sampling->news))
+        write_news(sampling, subject);
+}
+
+void sampling_end_polls(struct sampling *sampling, const struct sample_subject *subject,
+                        uint64_t tick)
+{
+    const struct timebase *timebase = subject->timebase;
+    poller_forget(sampling->poller, take(subject->own->polled),
+                  timebase->origin + tick * timebase->cycles_per_tick, &sampling->news);
+    write_news(sampling, subject);
 }
 
 static uint64_t yield(struct source *source, struct sink sink __attribute__((unused)))
 {
     struct sampling *sampling = sampling_of(source);
-    if (!sampling->is_thinned_out && sampling->totals->samples >= DENSE_SAMPLES) {
+    bool thins_out = !sampling->is_thinned_out && sampling->totals->samples >= DENSE_SAMPLES;
+    sampling->is_thinned_out |= thins_out;
+    if (sampling->kernel && thins_out)
         perf_thin_out(sampling->kernel->perf);
-        sampling->is_thinned_out = true;
-    }
-    sampling->totals->lost = sampling->kernel->lost_stacks;
+    if (sampling->kernel)
+        sampling->totals->lost = sampling->kernel->lost_stacks;
+    if (sampling->poller && thins_out)
+        poller_set_pace(sampling->poller, pace_of(sampling, false));
+    if (sampling->poller)
+        poller_check_idle(sampling->poller);
     return 0;
+}
+
+static void stop(struct source *source, struct trace_end *end __attribute__((unused)))
+{
+    struct sampling *sampling = sampling_of(source);
+    if (sampling->kernel)
+        sampling->totals->cpu_ns = perf_sampled_ns(sampling->kernel->perf);
 }
 
 static void close_sampling(struct source *source, struct trace_writer *writer)
@@ -165,6 +258,9 @@ static void close_sampling(struct source *source, struct trace_writer *writer)
             placed_free((placed_list *)sampling->placed.entries[i].value);
     map_free(&sampling->placed);
     vector_free(&sampling->frames);
+    vector_free(&sampling->news.looks);
+    if (sampling->poller)
+        poller_close(sampling->poller);
     pthread_mutex_destroy(&sampling->lock);
     free(sampling);
 }
@@ -173,13 +269,19 @@ struct sampling *sampling_open(struct kernel_feed *kernel, struct modules *modul
                                struct sample_totals *totals, source_list *sources)
 {
     struct sampling *sampling = allocate(1, sizeof *sampling);
-    *sampling = (struct sampling){
-        .source = {.follow = follow, .place = place, .yield = yield, .close = close_sampling},
-        .kernel = kernel,
-        .code.modules = modules,
-        .totals = totals,
-        .budget = budget,
-        .lock = PTHREAD_MUTEX_INITIALIZER};
+    *sampling = (struct sampling){.source = {.follow = kernel ? follow : NULL,
+                                             .place = place,
+                                             .yield = yield,
+                                             .stop = stop,
+                                             .close = close_sampling},
+                                  .kernel = kernel,
+                                  .code.modules = modules,
+                                  .totals = totals,
+                                  .budget = budget,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER};
+    totals->are_polled = !kernel;
+    if (!kernel && !(sampling->poller = poller_open(pace_of(sampling, true))))
+        notes_add(modules->notes, "there are no samples: cannot start a thread");
     vector_push(sources, &sampling->source);
     return sampling;
 }

@@ -19,41 +19,80 @@ static bool read_word(const struct stack_copy *copy, uint64_t address, uint64_t 
     return true;
 }
 
-/* Takes the registers to the caller's frame, and says whether it found that. `caller` may be known
- * all the same. */
+/* Takes the registers to the caller's frame, and says whether it found that. */
 static bool step_out(const struct stack_copy *copy, const struct frame_rule *rule,
-                     struct frame_registers *registers, uint64_t *caller)
+                     struct frame_registers *registers)
 {
     const struct frame_registers own = *registers;
-    uint64_t found = address_of(rule->caller, &own, 0);
-    if ((rule->is_caller_saved && !read_word(copy, found, &found)) || found <= own.stack_pointer)
+    uint64_t caller = address_of(rule->caller, &own, 0);
+    if ((rule->is_caller_saved && !read_word(copy, caller, &caller)) || caller <= own.stack_pointer)
         return false;
-    *caller = registers->stack_pointer = found;
+    registers->stack_pointer = caller;
     /* After an epilogue has popped it, its place is below the copy. */
-    read_word(copy, address_of(rule->frame_pointer, &own, found), &registers->frame_pointer);
-    return read_word(copy, address_of(rule->return_address, &own, found), &registers->pc) &&
+    read_word(copy, address_of(rule->frame_pointer, &own, caller), &registers->frame_pointer);
+    return read_word(copy, address_of(rule->return_address, &own, caller), &registers->pc) &&
            registers->pc;
 }
 
-void unwind_copy(struct sampled_space *space, struct sampled_code *code, struct sink sink, int tid,
-                 const struct stack_copy *copy, uint64_t ns, found_frame_list *frames)
+struct found_frame {
+    struct sample_frame frame;
+    struct sampled_function *function;
+    const struct frame_rule *rule;
+};
+
+/* A call that never returns may be its function's last instruction. */
+static bool find_frame(struct sampled_space *space, struct sampled_code *code, struct sink sink,
+                       int tid, uint64_t pc, bool is_in_call, struct found_frame *found)
+{
+    struct code_place place = space_find(space, code, tid, pc - is_in_call);
+    const struct code_site *site =
+        place.file ? sampled_site(code, sink, place.file, place.address) : NULL;
+    if (!site || site->is_ours)
+        return false;
+    struct sampled_function *function = &place.file->functions.items[site->function];
+    uint64_t offset = site->address ? site->address + is_in_call - function->code.start : 0;
+    *found = (struct found_frame){{function->id, offset, false}, function, &site->rule};
+    return true;
+}
+
+static void reverse(sample_stack *frames)
+{
+    for (size_t low = 0, high = frames->count; low + 1 < high; low++) {
+        struct sample_frame frame = frames->items[low];
+        frames->items[low] = frames->items[--high];
+        frames->items[high] = frame;
+    }
+}
+
+bool unwind_copy(struct sampled_space *space, struct sampled_code *code, struct sink sink, int tid,
+                 const struct stack_copy *copy, uint64_t ns, sample_stack *frames)
 {
     struct frame_registers registers = copy->registers;
+    struct found_frame found;
+    bool is_whole = false;
     frames->count = 0;
-    /* A call that never returns may be its function's last instruction. */
-    for (bool is_in_call = false, goes_on = true; goes_on;) {
-        struct code_place place = space_find(space, code, tid, registers.pc - is_in_call);
-        const struct code_site *site =
-            place.file ? sampled_site(code, sink, place.file, place.address) : NULL;
-        if (!site || site->is_ours)
-            return;
-        struct sampled_function *function = &place.file->functions.items[site->function];
-        function->self_ns += frames->count ? 0 : ns;
-        uint64_t offset = site->address ? site->address + is_in_call - function->code.start : 0;
-        struct found_frame found = {{function->id, offset, false},
-                                    .is_signal_frame = site->rule.is_signal_frame};
-        goes_on = step_out(copy, &site->rule, &registers, &found.callers_stack_pointer);
-        is_in_call = !found.is_signal_frame;
-        vector_push(frames, found);
+    for (bool is_in_call = false;
+         find_frame(space, code, sink, tid, registers.pc, is_in_call, &found);) {
+        if (!frames->count)
+            found.function->self_ns += ns;
+        found.function->total_ns += ns;
+        /* A handler was not called by the code that returns from it. */
+        if (!frames->count || !found.rule->is_signal_frame)
+            vector_push(frames, found.frame);
+        is_whole = found.rule->caller.base && !found.rule->return_address.base;
+        is_in_call = !found.rule->is_signal_frame;
+        if (!step_out(copy, found.rule, &registers))
+            break;
     }
+    reverse(frames);
+    return is_whole;
+}
+
+bool unwind_return_address(struct sampled_space *space, struct sampled_code *code, struct sink sink,
+                           int tid, uint64_t address, struct sample_frame *frame)
+{
+    struct found_frame found = {0};
+    bool is_found = find_frame(space, code, sink, tid, address, true, &found);
+    *frame = found.frame;
+    return is_found;
 }

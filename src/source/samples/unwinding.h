@@ -6,15 +6,11 @@
 #include "source/samples/space.h"
 #include "trace/samples.h"
 
-struct found_frame {
-    struct sample_frame frame;
-    uint64_t callers_stack_pointer; /* from before the call; 0 if it is unknown */
-    bool is_signal_frame;
-};
+/* Replaces `frames` with those that the copy holds: none for a sample in a probe. The innermost
+ * function is charged `ns`. Returns whether they reach the thread's outermost. */
+bool unwind_copy(struct sampled_space *space, struct sampled_code *code, struct sink sink, int tid,
+                 const struct stack_copy *copy, uint64_t ns, sample_stack *frames);
 
-typedef VECTOR(struct found_frame) found_frame_list;
-
-/* Replaces the list with those that the copy holds, the innermost first: none for a sample in a
- * probe. The innermost function is charged `ns`. */
-void unwind_copy(struct sampled_space *space, struct sampled_code *code, struct sink sink, int tid,
-                 const struct stack_copy *copy, uint64_t ns, found_frame_list *frames);
+/* The frame that a call returns to at `address`. False if that is not the program's code. */
+bool unwind_return_address(struct sampled_space *space, struct sampled_code *code, struct sink sink,
+                           int tid, uint64_t address, struct sample_frame *frame);

@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,6 +13,9 @@
 
 /* A tenth of a contended core: out of the way, but never starved. */
 #define BACKGROUND_NICENESS 10
+/* The least that the kernel takes. Since Linux 6.12, the thread with the shorter slice goes first.
+ */
+#define SHORTEST_SLICE_NS 100000
 
 bool own_thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument)
 {
@@ -33,6 +37,22 @@ void own_thread_give_way(void)
 void own_thread_use_idle_time(void)
 {
     sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
+}
+
+void own_thread_be_punctual(void)
+{
+    /* The first version of struct sched_attr, which older C libraries lack. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t niceness;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } wanted = {sizeof wanted, SCHED_OTHER, .niceness = getpriority(PRIO_PROCESS, gettid()),
+                .slice_ns = SHORTEST_SLICE_NS};
+    prctl(PR_SET_TIMERSLACK, 1);
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &wanted, 0);
 }
 
 void bell_wake(_Atomic uint32_t *bell)

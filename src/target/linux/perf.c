@@ -86,6 +86,7 @@ struct perf {
     pthread_mutex_t lock; /* guards the lists of events, and these */
     descriptor_list dense_events;
     bool is_thinned_out;
+    uint64_t dense_ns; /* that those had counted by then */
 };
 
 static int open_event(struct perf_event_attr *attributes, int tid, int processor)
@@ -134,6 +135,14 @@ static struct perf_event_attr stacks_event(const struct perf *perf, uint64_t per
     return event;
 }
 
+/* The kernel looks for the thread after it has checked our rights, and before its slow part. */
+bool perf_is_allowed(void)
+{
+    struct perf_event_attr event = unprivileged_event(PERF_COUNT_SW_CPU_CLOCK);
+    auto_close int fd = open_event(&event, INT32_MAX, -1);
+    return fd >= 0 || errno == ESRCH;
+}
+
 static int by_value(const void *left, const void *right)
 {
     return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
@@ -152,15 +161,19 @@ static uint64_t measure_stack_cost(const struct perf *perf)
     void *ring = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
     if (ring == MAP_FAILED)
         return 0;
-    uint64_t gaps[TRIAL_SAMPLES] = {LEAST_GAP_NS}, last = perf_clock_ns(perf);
+    uint64_t gaps[TRIAL_SAMPLES], last = perf_clock_ns(perf);
     size_t count = 0;
-    for (uint64_t end = last + TRIAL_MOST_NS, now; count < TRIAL_SAMPLES && last < end; last = now)
-        if ((now = perf_clock_ns(perf)) - last >= LEAST_GAP_NS)
-            gaps[count++] = now - last;
+    for (uint64_t spent_ns = 0; count < TRIAL_SAMPLES && spent_ns < TRIAL_MOST_NS;) {
+        uint64_t gap = perf_clock_ns(perf) - last;
+        last += gap;
+        spent_ns += MIN(gap, TRIAL_PERIOD_NS);
+        /* A longer one is another thread's turn. */
+        if (gap >= LEAST_GAP_NS && gap < TRIAL_PERIOD_NS)
+            gaps[count++] = gap;
+    }
     munmap(ring, size);
     qsort(gaps, count, sizeof *gaps, by_value);
-    /* A longer gap is another thread's turn. */
-    return MIN(gaps[(count - !!count) / 2], TRIAL_PERIOD_NS);
+    return count ? gaps[(count - 1) / 2] : 0;
 }
 
 /* The first event for a thread, on a machine that had none in the last second, makes the kernel
@@ -475,6 +488,27 @@ struct error *perf_follow_stacks(struct perf *perf, int tid, struct stack_period
     return err;
 }
 
+/* An event's reading is its count, and perhaps its lost records. */
+static uint64_t add_up(const descriptor_list *events, size_t field)
+{
+    uint64_t sum = 0;
+    vector_each (event, events) {
+        uint64_t reading[2] = {0};
+        if (read(*event, reading, sizeof reading) > 0)
+            sum += reading[field];
+    }
+    return sum;
+}
+
+uint64_t perf_sampled_ns(struct perf *perf)
+{
+    pthread_mutex_lock(&perf->lock);
+    uint64_t ns = perf->dense_ns + add_up(&perf->dense_events, 0) +
+                  add_up(&perf->sets[RINGS_OF_STACKS].events, 0);
+    pthread_mutex_unlock(&perf->lock);
+    return ns;
+}
+
 void perf_thin_out(struct perf *perf)
 {
     pthread_mutex_lock(&perf->lock);
@@ -483,6 +517,7 @@ void perf_thin_out(struct perf *perf)
         ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
     vector_each (event, &perf->sets[RINGS_OF_STACKS].events)
         ioctl(*event, PERF_EVENT_IOC_ENABLE, 0);
+    perf->dense_ns = add_up(&perf->dense_events, 0);
     close_events(&perf->dense_events);
     pthread_mutex_unlock(&perf->lock);
 }
@@ -510,15 +545,8 @@ void perf_ring_give_back(struct perf *perf, enum ring_set set, size_t index, uin
 
 uint64_t perf_lost(struct perf *perf)
 {
-    uint64_t lost = 0;
     pthread_mutex_lock(&perf->lock);
-    vector_each (event, &perf->sets[RINGS_OF_KERNEL].events) {
-        struct {
-            uint64_t count, lost;
-        } reading;
-        if (read(*event, &reading, sizeof reading) == sizeof reading)
-            lost += reading.lost;
-    }
+    uint64_t lost = add_up(&perf->sets[RINGS_OF_KERNEL].events, 1);
     pthread_mutex_unlock(&perf->lock);
     return lost;
 }

@@ -57,3 +57,9 @@ uint64_t stat_number(const char *stat, int place)
         at = strchr(at + 1, ' ');
     return at ? strtoull(at, NULL, 10) : 0;
 }
+
+char stat_state(const char *stat)
+{
+    const char *at = stat ? strrchr(stat, ')') : NULL;
+    return at && at[1] ? at[2] : 0;
+}

@@ -29,3 +29,5 @@ uint64_t sched_number(const char *sched, const char *field);
 
 /* The number that stands `place` fields after the name in `stat`, or 0. */
 uint64_t stat_number(const char *stat, int place);
+/* The letter after the name, or 0. */
+char stat_state(const char *stat);

@@ -126,11 +126,28 @@ TEST(an_unsound_size_ends_the_reading)
     }
 }
 
+TEST(a_copy_of_the_stack_is_as_long_as_the_kernel_says_and_no_longer_than_its_room)
+{
+    start_at(RING_BYTES - 40);
+    ring.holds_stacks = true;
+    put(PERF_RECORD_SAMPLE, 0, THREAD, NS, 100, PERF_SAMPLE_REGS_ABI_64, 1, 2, 3, 16, 7, 8, 24);
+    put(PERF_RECORD_SAMPLE, 0, THREAD, NS, 100, PERF_SAMPLE_REGS_ABI_64, 1, 2, 3, 16, 7, 8, 8);
+    put(PERF_RECORD_LOST, 0, 0, 5, THREAD, NS);
+    struct kernel_record record = assert_next_of_thread(KERNEL_STACK, 100);
+    assert_memory_equal(&record.registers, ((uint64_t[]){1, 2, 3}), sizeof record.registers);
+    assert_int_equal(cursor_left(&record.stack), 8);
+    assert_int_equal(cursor_unsigned(&record.stack, 8), 7);
+    assert_next(KERNEL_LOST_STACKS, 5);
+    assert_end();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_is_read_wherever_the_ring_wraps),
         cmocka_unit_test(an_unsound_record_is_a_gap_and_the_next_is_read),
+        cmocka_unit_test(
+            a_copy_of_the_stack_is_as_long_as_the_kernel_says_and_no_longer_than_its_room),
         cmocka_unit_test(an_unsound_size_ends_the_reading),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
