@@ -248,7 +248,11 @@ static void rewrite_body(struct body *body, uint32_t index)
         buffer_varint(whole, 1);
         vector_push(whole, TYPE_I32);
     }
-    if (function->is_selected)
+    bool is_paced = body->is_timed && rewriter->options->is_paced;
+    if (is_paced)
+        probe_paced_entry(rewriter, whole, index, body->frame,
+                          body->has_landings || body->loop_landings.count);
+    else if (function->is_selected)
         probe_entry(rewriter, whole, index, body->frame);
     else if (is_wrapped)
         EMIT(whole, OP_CALL, rewriter->probes.depth, OP_LOCAL_SET, body->frame);
@@ -257,15 +261,15 @@ static void rewrite_body(struct body *body, uint32_t index)
     emit_code_with_loop_landings(body);
     if (is_wrapped)
         EMIT(whole, OP_END);
+    if (is_paced ? body->has_landings : is_wrapped && !body->is_timed)
+        emit_landing(body, whole);
     if (body->is_timed)
         probe_exit(rewriter, whole, body->frame);
-    else if (is_wrapped)
-        emit_landing(body, whole);
     EMIT(whole, OP_END);
     rewriter->is_wrapped[index] = is_wrapped;
 }
 
-uint32_t rewrite_bodies(struct rewriter *rewriter, buffer *out)
+uint32_t rewrite_bodies(struct rewriter *rewriter, buffer *out, wasm_offset_list *starts)
 {
     struct wasm_module *module = rewriter->module;
     struct body body = {.rewriter = rewriter,
@@ -282,7 +286,9 @@ uint32_t rewrite_bodies(struct rewriter *rewriter, buffer *out)
             rewrite_body(&body, i);
         }
         wasm_emit_sized(out, body.whole.items, body.whole.count);
+        vector_push(starts, out->count - body.whole.count);
     }
+    vector_push(starts, out->count);
     vector_free(&body.code);
     vector_free(&body.whole);
     vector_free(&body.labels);

@@ -12,6 +12,7 @@
         embed js_trace, trace.mjs
         embed js_writer, writer.mjs
         embed js_xxh3, xxh3.mjs
+        embed js_pace, pace.mjs
         embed js_run, run.mjs
 
         .section .note.GNU-stack, "", @progbits

@@ -96,6 +96,7 @@ enum wasm_opcode {
     OP_I32_EQZ = 0x45,
     OP_I32_EQ = 0x46,
     OP_I32_LT_U = 0x49,
+    OP_I32_GT_S = 0x4a,
     OP_I32_GT_U = 0x4b,
     OP_I64_EQZ = 0x50,
     OP_I64_GT_U = 0x56,

@@ -5,7 +5,7 @@
 
 /* From embedded.S; each ends with a NUL. */
 extern const char js_fluoro[], js_types[], js_probes[], js_trace[], js_writer[], js_xxh3[],
-    js_run[];
+    js_pace[], js_run[];
 
 struct script {
     const char *name, *text;
@@ -44,6 +44,7 @@ struct error *wasm_write_library(const char *folder)
 
 struct error *wasm_write_runner(const char *folder)
 {
-    static const struct script scripts[] = {{WASM_RUNNER_FILE, js_run}, {"probes.mjs", js_probes}};
+    static const struct script scripts[] = {
+        {WASM_RUNNER_FILE, js_run}, {"probes.mjs", js_probes}, {"pace.mjs", js_pace}};
     return write_scripts(folder, scripts, COUNT_OF(scripts));
 }

@@ -27,9 +27,29 @@ void probe_entry(const struct rewriter *rewriter, buffer *code, uint32_t functio
     EMIT(code, OP_CALL, rewriter->probes.enter, OP_LOCAL_SET, frame);
 }
 
+/* if (!counter) counter = (frame = enter(function)) < 0; else counter++, frame = ~depth(); */
+void probe_paced_entry(const struct rewriter *rewriter, buffer *code, uint32_t function,
+                       uint32_t frame, bool has_landings)
+{
+    uint32_t counter = rewriter->counters[function];
+    EMIT(code, OP_GLOBAL_GET, counter, OP_I64_EQZ, OP_IF, TYPE_NONE);
+    probe_entry(rewriter, code, function, frame);
+    EMIT(code, OP_I32_CONST, 0, OP_LOCAL_GET, frame, OP_I32_GT_S, OP_I64_EXTEND_U);
+    EMIT(code, OP_GLOBAL_SET, counter, OP_ELSE);
+    EMIT(code, OP_GLOBAL_GET, counter, OP_I64_CONST, 1, OP_I64_ADD, OP_GLOBAL_SET, counter);
+    if (has_landings)
+        EMIT(code, OP_I32_CONST, -1, OP_CALL, rewriter->probes.depth, OP_I32_SUB, OP_LOCAL_SET,
+             frame);
+    EMIT(code, OP_END);
+}
+
 void probe_exit(const struct rewriter *rewriter, buffer *code, uint32_t frame)
 {
+    if (rewriter->options->is_paced)
+        EMIT(code, OP_LOCAL_GET, frame, OP_I32_CONST, 0, OP_I32_GT_S, OP_IF, TYPE_NONE);
     EMIT(code, OP_LOCAL_GET, frame, OP_CALL, rewriter->probes.leave);
+    if (rewriter->options->is_paced)
+        EMIT(code, OP_END);
     probe_set_activity(rewriter, code, ACTIVITY_CALLING);
 }
 
@@ -37,14 +57,16 @@ uint32_t probes_add_counters(struct rewriter *rewriter)
 {
     const struct wasm_module *module = rewriter->module;
     uint32_t type = rewriter_add_type(rewriter, ">");
+    int64_t none = rewriter->options->is_paced;
     auto_vector buffer all = {0};
     auto_vector buffer some = {0};
     for (uint32_t i = 0; i < module->functions.count; i++) {
         if (module->functions.items[i].is_selected) {
             uint32_t counter = rewriter->counters[i] = rewriter_add_global(rewriter, TYPE_I64);
-            EMIT(&some, OP_GLOBAL_GET, counter, OP_I64_EQZ, OP_I32_EQZ, OP_IF, TYPE_NONE);
-            EMIT(&some, OP_I32_CONST, i, OP_GLOBAL_GET, counter, OP_CALL, rewriter->probes.count);
-            EMIT(&some, OP_I64_CONST, 0, OP_GLOBAL_SET, counter, OP_END);
+            EMIT(&some, OP_GLOBAL_GET, counter, OP_I64_CONST, none, OP_I64_GT_U, OP_IF, TYPE_NONE);
+            EMIT(&some, OP_I32_CONST, i, OP_GLOBAL_GET, counter, OP_I64_CONST, none, OP_I64_SUB);
+            EMIT(&some, OP_CALL, rewriter->probes.count);
+            EMIT(&some, OP_I64_CONST, none, OP_GLOBAL_SET, counter, OP_END);
         }
         if ((i + 1) % COUNTERS_IN_ONE_FUNCTION == 0 || i + 1 == module->functions.count) {
             uint32_t part = rewriter_add_function(rewriter, "fluoro.some_counts", type, "", &some);
@@ -84,19 +106,20 @@ void probes_add_stand_in(struct rewriter *rewriter, uint32_t import, const buffe
 void probes_add_for_imports(struct rewriter *rewriter)
 {
     struct probe_functions *probes = &rewriter->probes;
-    if (rewriter->options->counts_only) {
+    if (!rewriter->options->counts_only) {
+        probes->enter = rewriter_add_import(rewriter, WASM_OWN_SECTION, "enter", "ii>i");
+        probes->leave = rewriter_add_import(rewriter, WASM_OWN_SECTION, "leave", "i>");
+        probes->unwind = rewriter_add_import(rewriter, WASM_OWN_SECTION, "unwind", "i>");
+        probes->depth = rewriter_add_import(rewriter, WASM_OWN_SECTION, "depth", ">i");
+        rewriter->activity = rewriter_add_global(rewriter, TYPE_I32);
+    }
+    if (rewriter->options->counts_only || rewriter->options->is_paced) {
         probes->count = rewriter_add_import(rewriter, WASM_OWN_SECTION, "count", "iI>");
         struct additions *exports = &rewriter->added[SECTION_EXPORT];
         wasm_emit_name(&exports->bytes, "fluoro.counts");
         vector_push(&exports->bytes, KIND_FUNCTION);
         buffer_varint(&exports->bytes, probes_add_counters(rewriter));
         exports->count++;
-    } else {
-        probes->enter = rewriter_add_import(rewriter, WASM_OWN_SECTION, "enter", "ii>i");
-        probes->leave = rewriter_add_import(rewriter, WASM_OWN_SECTION, "leave", "i>");
-        probes->unwind = rewriter_add_import(rewriter, WASM_OWN_SECTION, "unwind", "i>");
-        probes->depth = rewriter_add_import(rewriter, WASM_OWN_SECTION, "depth", ">i");
-        rewriter->activity = rewriter_add_global(rewriter, TYPE_I32);
     }
     for (uint32_t i = 0; i < rewriter->module->imported_functions; i++)
         probes_add_stand_in(rewriter, i, &(buffer){0}, &(buffer){0});

@@ -62,7 +62,10 @@ static void emit_standard(struct assembly *assembly, uint8_t id, struct wasm_spa
         return;
     if (id != SECTION_CODE)
         rewrite_section(&assembly->rewriter, id, contents, &assembly->scratch);
+    size_t code_size = assembly->code.count;
     emit_section(assembly, id, id == SECTION_CODE ? &assembly->code : &assembly->scratch);
+    for (size_t i = 0; id == SECTION_CODE && i < assembly->result->bodies.count; i++)
+        assembly->result->bodies.items[i] += assembly->result->bytes.count - code_size;
 }
 
 /* The sections between two ranks, which the module lacks, where something was added to them. */
@@ -132,12 +135,16 @@ static void describe_direct_exports(const struct assembly *assembly, buffer *jso
 static void emit_description(struct assembly *assembly)
 {
     const struct wasm_module *module = assembly->rewriter.module;
+    const struct wasm_rewrite_options *options = assembly->rewriter.options;
     buffer *json = &assembly->scratch;
     wasm_emit_name(json, WASM_OWN_SECTION);
     buffer_format(json,
                   "{\"version\":%d,\"clock\":\"%s\",\"buildId\":\"%s\","
                   "\"imports\":%u,\"refused\":%u,\"path\":",
-                  DESCRIPTION_VERSION, assembly->rewriter.options->counts_only ? "none" : "exact",
+                  DESCRIPTION_VERSION,
+                  options->counts_only ? "none"
+                  : options->is_paced  ? "auto"
+                                       : "exact",
                   module->build_id, module->imported_functions, assembly->result->refused);
     text_append_json(json, module->path);
     buffer_text(json, ",\"directExports\":[");
@@ -183,7 +190,7 @@ static struct error *assemble(struct assembly *assembly)
     const struct additions *added = &rewriter->added[SECTION_CODE];
     buffer_varint(&assembly->code,
                   module->functions.count - module->imported_functions + added->count);
-    result->refused = rewrite_bodies(rewriter, &assembly->code);
+    result->refused = rewrite_bodies(rewriter, &assembly->code, &result->bodies);
     buffer_bytes(&assembly->code, added->bytes.items, added->bytes.count);
     vector_each (function, &module->functions)
         result->traced += function->is_selected;
@@ -229,4 +236,5 @@ void wasm_rewritten_free(struct wasm_rewritten *result)
         free(*note);
     vector_free(&result->notes);
     vector_free(&result->bytes);
+    vector_free(&result->bodies);
 }

@@ -22,11 +22,16 @@ struct wasm_rewrite_options {
     /* For HOST_WASI, or NULL: the guest's first argument, in place of an absolute path that is no
      * shorter. */
     const char *program_name;
+    bool is_paced; /* for HOST_RUNNER: it may have a function only counted from some call on */
 };
+
+typedef VECTOR(uint64_t) wasm_offset_list;
 
 struct wasm_rewritten {
     buffer bytes;
     uint32_t traced, refused;
+    /* Where in those the body of each of the module's own functions starts; then their end. */
+    wasm_offset_list bodies;
     VECTOR(char *) notes; /* for the user */
 };
 

@@ -22,7 +22,9 @@ enum activity {
     ACTIVITY_CALLING_INDIRECTLY, /* which may trap before any callee is entered */
 };
 
-/* The functions that probes call, imported or added. A frame is known by its depth, from 1. */
+/* The functions that probes call, imported or added. A frame is known by its depth, from 1.
+ * Where they are paced, `enter` may refuse. It then counts the call, and gives the complement of
+ * the innermost frame, which `unwind` takes too. The function counts its later calls by itself. */
 struct probe_functions {
     uint32_t enter;  /* (function, activity) -> frame */
     uint32_t leave;  /* (frame): it returns; any deeper ones were unwound */
@@ -40,7 +42,7 @@ struct rewriter {
     struct additions added_names;
     struct probe_functions probes;
     uint32_t activity;      /* for HOST_EMBEDDER: the global that holds an `enum activity` */
-    uint32_t *counters;     /* by function: its global, when counting */
+    uint32_t *counters;     /* by function: its global; if it is paced, 0 or else 1 + its calls */
     uint32_t *stand_ins;    /* by imported function: what is called in its place */
     uint32_t *result_types; /* by type: 1 + the added type that has only its results, or 0 */
     bool *is_wrapped;       /* by function: its body is now inside a block, so its labels moved */
@@ -65,6 +67,9 @@ uint32_t rewriter_target(const struct rewriter *rewriter, uint32_t function);
 
 /* probes.c. The probes of a selected function, whose frame is kept in local `frame`. */
 void probe_entry(const struct rewriter *rewriter, buffer *code, uint32_t function, uint32_t frame);
+/* The same for one that may have stopped being timed. */
+void probe_paced_entry(const struct rewriter *rewriter, buffer *code, uint32_t function,
+                       uint32_t frame, bool has_landings);
 void probe_exit(const struct rewriter *rewriter, buffer *code, uint32_t frame);
 void probe_set_activity(const struct rewriter *rewriter, buffer *code, enum activity activity);
 
@@ -80,7 +85,7 @@ void probes_add_for_imports(struct rewriter *rewriter);
 must_check struct error *probes_add_for_wasi(struct rewriter *rewriter);
 
 /* body.c. Appends the bodies of the module's own functions; gives how many had to be deselected. */
-uint32_t rewrite_bodies(struct rewriter *rewriter, buffer *out);
+uint32_t rewrite_bodies(struct rewriter *rewriter, buffer *out, wasm_offset_list *starts);
 
 /* sections.c. Appends the contents of a section other than the code. `contents` has no bytes if the
  * module lacks it. */

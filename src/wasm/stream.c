@@ -24,7 +24,8 @@ static uint32_t introduce(struct wasm_stream *stream, uint32_t index)
             .id = stream->ran,
             .address = function->offset,
             .size = function->body.size,
-            .flags = index < stream->module->imported_functions ? FUNCTION_IMPORT : 0,
+            .flags = (index < stream->module->imported_functions ? FUNCTION_IMPORT : 0) |
+                     (function->is_selected ? 0 : FUNCTION_UNCOUNTED),
             .name = function->name ? function->name : "",
             .file = function->file ? function->file : "",
             .line = function->line});
@@ -53,6 +54,14 @@ static bool take_call(struct wasm_stream *stream, uint32_t index, uint64_t value
         stream->calls += value;
         return true;
     }
+    uint64_t *since = map_find(&stream->counted, index), now = stream->ns / TICK_NS;
+    if (since) {
+        encoder_add_count(&stream->encoder, (struct count){COUNT_CALLS, 0, id, *since, now, value});
+        *since = now;
+        stream->calls += value;
+        stream->counted_calls += value;
+        return true;
+    }
     bool is_wide = id + EVENT_ENTER > UINT16_MAX;
     add_event(stream, is_wide ? EVENT_ENTER_WIDE : id + EVENT_ENTER, value);
     if (is_wide)
@@ -60,6 +69,56 @@ static bool take_call(struct wasm_stream *stream, uint32_t index, uint64_t value
     stream->encoder.calls++;
     stream->calls++;
     stream->depth++;
+    return true;
+}
+
+static bool stop_timing(struct wasm_stream *stream, uint64_t index)
+{
+    if (index >= stream->module->functions.count || !stream->ids[index])
+        return false;
+    uint64_t now = *map_insert(&stream->counted, index) = stream->ns / TICK_NS;
+    trace_write_kind(stream->encoder.writer,
+                     &(struct kind_change){stream->ids[index] - 1, KIND_COUNTED, now});
+    return true;
+}
+
+static bool take_frame(struct wasm_stream *stream, uint64_t offset)
+{
+    if (!stream->bodies || stream->sampled.count == SAMPLE_MOST_FRAMES)
+        return false;
+    size_t low = 0;
+    for (size_t high = stream->bodies->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (stream->bodies->items[middle] <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    bool is_guests = low && low < stream->bodies->count;
+    vector_push(&stream->sampled,
+                is_guests ? stream->module->imported_functions + low - 1 : UINT32_MAX);
+    return true;
+}
+
+/* An import has no frame, but its timed call is open. */
+static bool take_sample(struct wasm_stream *stream, bool is_in_probe, uint64_t ns)
+{
+    if (ns > LATEST_NS - stream->sampled_ns)
+        return false;
+    auto_vector sample_stack frames = {0};
+    for (size_t i = 0; !is_in_probe && i < stream->sampled.count; i++) {
+        uint32_t index = stream->sampled.items[i];
+        if (index < stream->module->functions.count)
+            vector_push(&frames,
+                        (struct sample_frame){(stream->ids[index] ?: introduce(stream, index)) - 1,
+                                              0, false});
+    }
+    stream->sampled_ns += ns;
+    stream->probe_ns += is_in_probe ? ns : 0;
+    encoder_add_sample(&stream->encoder,
+                       &(struct sample){0, SAMPLER_TIMER, is_in_probe ? SAMPLE_IN_PROBE : 0,
+                                        stream->sampled_ns / TICK_NS, ns, frames.items,
+                                        frames.count});
     return true;
 }
 
@@ -83,6 +142,19 @@ static bool take_word(struct wasm_stream *stream, uint32_t code, uint64_t value)
     case WORD_PAUSE:
         add_event(stream, code, value);
         return true;
+    case WORD_KEEP_FRAMES:
+        stream->sampled.count = MIN(stream->sampled.count, value);
+        return true;
+    case WORD_FRAME:
+        return take_frame(stream, value);
+    case WORD_SAMPLE:
+    case WORD_PROBE_SAMPLE:
+        return take_sample(stream, code == WORD_PROBE_SAMPLE, value);
+    case WORD_LATER:
+        stream->ns += value;
+        return true;
+    case WORD_COUNTED:
+        return stop_timing(stream, value);
     case WORD_STARTED:
         stream->has_started = true;
         stream->cost_ps = value;
@@ -142,5 +214,7 @@ uint64_t wasm_stream_end(struct wasm_stream *stream, uint64_t elapsed_ns)
     encoder_flush(&stream->encoder);
     encoder_free(&stream->encoder);
     free(take(stream->ids));
+    map_free(&stream->counted);
+    vector_free(&stream->sampled);
     return stream->ns / TICK_NS;
 }

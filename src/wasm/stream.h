@@ -5,7 +5,7 @@
 #pragma once
 
 #include "trace/encoder.h"
-#include "wasm/module.h"
+#include "wasm/rewrite.h"
 
 #define WORD_BYTES 8
 
@@ -15,12 +15,20 @@ enum word_code {
     WORD_UNWOUND = EVENT_UNWOUND,
     WORD_INFERRED = EVENT_INFERRED,
     WORD_PAUSE = EVENT_PAUSE,
+    /* The engine's samples come last, each with a change of the stack of the one before. */
+    WORD_KEEP_FRAMES = 3, /* the value is how many of the outermost stay */
+    WORD_FRAME = 4,       /* the value is where its body starts, in the rewritten module */
+    WORD_SAMPLE = 8,      /* the value is the nanoseconds since the sample before */
+    WORD_PROBE_SAMPLE = 9,
+    WORD_LATER = 10,   /* only time passes */
+    WORD_COUNTED = 11, /* the value is a function, which is only counted from here on */
     /* The sender goes back to where it had sent this many other words, modulo 2^32. */
     WORD_AGAIN = 12,
     WORD_STARTED = 13,  /* the value is what the probes of a call cost, in picoseconds */
     WORD_FINISHED = 14, /* nothing that happened is unsent */
     WORD_HIGH = 15,     /* the value is the upper half of the next word's */
-    /* And above: a call of function `code - WORD_CALL`. When counting, the value is how many. */
+    /* And above: a call of function `code - WORD_CALL`. If that is only counted, the value is how
+     * many. */
     WORD_CALL = 16,
 };
 
@@ -30,11 +38,15 @@ struct wasm_stream {
     bool counts_only;
     uint32_t *ids; /* by function: 1 + its id in the trace, or 0 if it hasn't run */
     uint32_t depth;
+    const wasm_offset_list *bodies; /* of the rewritten module, for samples; or NULL */
+    struct map counted;             /* function -> the tick of its last count */
+    VECTOR(uint32_t) sampled;       /* a stack of functions, with UINT32_MAX for one of ours */
+    uint64_t sampled_ns, probe_ns;
     uint32_t words_taken, words_to_skip;
     uint64_t ns, high;
     uint64_t cost_ps;
     bool has_started, has_finished, is_damaged;
-    uint64_t calls;
+    uint64_t calls, counted_calls;
     uint32_t ran, ran_unnamed;
 };
 

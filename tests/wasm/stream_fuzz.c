@@ -13,6 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct trace_writer *writer = trace_writer_open(fd, &(struct trace_start){0});
     struct wasm_stream stream;
     wasm_stream_init(&stream, &module, size % 2, writer);
+    stream.bodies = &(wasm_offset_list){(uint64_t[]){10, 20, 30}, 3, 0};
     wasm_stream_take(&stream, data, size);
     struct trace_end end = {.ticks = wasm_stream_end(&stream, 0)};
     uint64_t written;

@@ -16,9 +16,10 @@ struct error *wasm_guest_prepare(struct wasm_guest *guest)
     struct error *err = wasm_engine_find(guest->option->engine, &guest->engine);
     if (err)
         return err;
-    struct wasm_rewrite_options options = {guest->engine.host, guest->filter->timing == TIMING_NONE,
-                                           guest->engine.stream_path,
-                                           guest->engine.shows_path ? name : NULL};
+    struct wasm_rewrite_options options = {
+        guest->engine.host, guest->filter->timing == TIMING_NONE, guest->engine.stream_path,
+        guest->engine.shows_path ? name : NULL,
+        guest->engine.host == HOST_RUNNER && guest->filter->timing == TIMING_AUTO};
     err = wasm_engine_check(&guest->engine, &guest->input.module);
     if (!err)
         err = wasm_rewrite(&guest->input.module, &options, &guest->rewritten);
@@ -85,6 +86,7 @@ static struct error *start(struct source *source, struct trace_writer *writer)
                                                              .refused = guest->rewritten.refused});
     write_thread(guest);
     wasm_stream_init(&guest->stream, module, guest->filter->timing == TIMING_NONE, guest->writer);
+    guest->stream.bodies = &guest->rewritten.bodies;
     vector_reserve(&guest->unread, READ_BYTES);
     return NULL;
 }
@@ -146,7 +148,8 @@ static void count_up(struct wasm_guest *guest)
         .threads = 1,
         .processes = 1,
         .duration_ns = stream->ns,
-        .overhead_ns = stream->calls * stream->cost_ps / PS_IN_NS,
+        .counted_calls = stream->counted_calls,
+        .overhead_ns = (stream->calls - stream->counted_calls) * stream->cost_ps / PS_IN_NS,
     };
     guest->functions = (struct module_totals){
         .traced = rewritten->traced,

@@ -6,7 +6,13 @@ const DESCRIPTION_VERSION = 1;
 export const RETURN = 0;
 export const UNWOUND = 1;
 export const INFERRED = 2;
+export const KEEP_FRAMES = 3;
+export const FRAME = 4;
 export const PAUSE = 6;
+export const SAMPLE = 8;
+export const PROBE_SAMPLE = 9;
+export const LATER = 10;
+export const COUNTED = 11;
 export const AGAIN = 12;
 export const STARTED = 13;
 export const FINISHED = 14;
@@ -30,7 +36,7 @@ const LONGEST_HOLD_NS = 5e7;
  * The "fluoro" section of an instrumented module.
  * @typedef {object} Description
  * @property {number} version
- * @property {"exact" | "none"} clock
+ * @property {"auto" | "exact" | "none"} clock
  * @property {string} path
  * @property {string} buildId
  * @property {number} imports how many of the functions are imported

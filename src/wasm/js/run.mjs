@@ -8,7 +8,8 @@ import { readFileSync, writeSync } from "node:fs";
 import { runInThisContext } from "node:vm";
 import { WASI } from "node:wasi";
 
-import { AGAIN, calibrate, describe, FINISHED, Probes, STARTED } from "./probes.mjs";
+import { pacedImports, startSampling } from "./pace.mjs";
+import { AGAIN, calibrate, describe, FINISHED, LATER, Probes, STARTED } from "./probes.mjs";
 
 const STDIN = 0;
 const STDERR = 2;
@@ -16,6 +17,7 @@ const OWN_FAILURE = 125;
 /** As if by SIGABRT, which is what wasmtime gives too. */
 const TRAPPED = 134;
 const INTERRUPTED = 130;
+const PS_IN_NS = 1000;
 
 /** @param {string[]} words */
 function parseArguments(words) {
@@ -113,25 +115,32 @@ function reportEnd(error) {
   return TRAPPED;
 }
 
-function main() {
+async function main() {
   const { path, descriptor, options } = parseArguments(process.argv.slice(2));
   const module = new WebAssembly.Module(readFileSync(path));
-  const isTimed = describe(module)?.clock === "exact";
+  const description = describe(module);
+  const isTimed = description?.clock !== "none";
+  const isPaced = description?.clock === "auto";
   const isOld = WebAssembly.Module.imports(module).some((each) => each.module === "wasi_unstable");
   const wasi = new WASI({ ...options, version: isOld ? "unstable" : "preview1" });
   const probes = new Probes(senderTo(descriptor));
   /** @type {WebAssembly.Instance | undefined} */
   let instance;
   const flush = () => {
+    if (isPaced) probes.event(LATER);
     /** @type {(() => void) | undefined} */ (instance?.exports["fluoro.counts"])?.();
     probes.flush();
   };
   const calls = flushingBeforeWaits(offTheFastPath(wasi.wasiImport), flush);
-  const imports = { fluoro: probes.imports(), wasi_snapshot_preview1: calls, wasi_unstable: calls };
+  const costPs = isTimed ? calibrate() : 0;
+  const beginSamples = isPaced ? await startSampling(probes) : undefined;
 
-  probes.send(STARTED, isTimed ? calibrate() : 0);
+  probes.send(STARTED, costPs);
   probes.flush();
   probes.restartClock();
+  const endSamples = beginSamples?.();
+  const fluoro = isPaced ? pacedImports(probes, description, costPs / PS_IN_NS) : probes.imports();
+  const imports = { fluoro, wasi_snapshot_preview1: calls, wasi_unstable: calls };
   try {
     return runUntilInterrupted(() => {
       instance = new WebAssembly.Instance(module, imports);
@@ -142,7 +151,8 @@ function main() {
     return reportEnd(error);
   } finally {
     flush();
-    if (isTimed) probes.event(FINISHED);
+    endSamples?.();
+    if (isTimed && !isPaced) probes.event(FINISHED);
     else probes.send(FINISHED, 0);
     probes.flush();
   }
@@ -151,7 +161,7 @@ function main() {
 // A second one may come while the last words are being sent.
 process.on("SIGINT", () => {});
 try {
-  process.exitCode = main();
+  process.exitCode = await main();
 } catch (error) {
   writeSync(STDERR, `fluoro: node ${process.version} can't run the module: ${String(error)}\n`);
   process.exitCode = OWN_FAILURE;
