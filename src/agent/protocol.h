@@ -174,6 +174,7 @@ struct channel {
     _Atomic uint32_t confinement;
     _Atomic shared_flag ended;
     _Atomic shared_flag held; /* by its creator, which has yet to store the tid */
+    shared_flag is_unasked;   /* whether it may read the cycle counter: we didn't see it begin */
     char name[16];
     /* Only for the threads of a standalone program, which no other thread announces. */
     _Atomic int32_t pid;
@@ -233,6 +234,7 @@ enum untraced_cause {
     UNTRACED_WITHDRAWN,
     UNTRACED_STALLED,
     UNTRACED_FOREIGN_LOADER,
+    UNTRACED_WRITABLE_COPY,
     /* Its process records no more. */
     UNTRACED_THREAD_REGISTER,
     UNTRACED_CLOCK,
@@ -244,6 +246,7 @@ enum untraced_subject {
     UNTRACED_PROCESS,
     UNTRACED_PROGRAM,
     UNTRACED_LIBRARY,
+    UNTRACED_CODE,
 };
 
 struct untraced_report {

@@ -85,6 +85,7 @@ void install_channel(struct tracee *tracee, struct shared *shared, uint64_t shar
         (struct channel){.shared = shared_at,
                          .self = self,
                          .block_log = BLOCK_LOG_EMPTY,
+                         .is_unasked = true,
                          .tid = tracee_id(tracee),
                          .confinement = tracee_copy_confinement(tracee, &shared->filters)};
     channel_start_counting(shared, &shared->channels[channel]);

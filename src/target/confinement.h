@@ -8,8 +8,7 @@
 /* Refuses a running process whose filters we can't read, unless they are trusted. */
 must_check struct error *process_check_confinement(int pid, bool is_trusted);
 
-/* Whether they may all read the cycle counter. Only the first is asked if it has forbidden that by
- * itself, as to ask each would make the pause long. */
+/* False if a sandbox forbids one of them the cycle counter, and to ask for it as well. */
 bool threads_have_counter(const tracee_list *threads);
 
 /* For a thread that has lost its channel in an exec: what the agent had seen until then. The store

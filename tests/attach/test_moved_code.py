@@ -43,6 +43,11 @@ class MovedCode(AttachTest):
             done.stderr, "a part of .*prog ran untraced: the program mapped other code"
         )
 
+    def test_so_does_memory_that_stays_writable(self):
+        self.link()
+        done = self.record("./prog", "fw", "middle", stdin="\n")
+        self.assertRegex(done.stderr, "some code of prog ran untraced: .* stays writable")
+
     def test_when_attached_whatever_the_layout(self):
         self.require(machine.attaching)
         for flags in (), ("-fuse-ld=lld",), ("-no-pie", "-Wl,-z,noseparate-code"):

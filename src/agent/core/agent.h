@@ -110,6 +110,8 @@ void agent_on_hook(uint32_t site, const uint64_t *stack, uint64_t stub,
 /* Returns when the recorder has done it. False if it couldn't be asked. */
 bool request(enum request_kind kind, const uint64_t arguments[4]);
 void agent_on_start(void);
+/* For a channel that `is_unasked`, before any read of the cycle counter. */
+void ask_for_counter(void);
 /* Has the call that was just entered stepped. */
 void request_steps(const uint64_t *stack);
 /* For the probes of code that replaces the stack pointer. `stub` is an address in that probe. */

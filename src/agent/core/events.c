@@ -32,7 +32,7 @@ void channel_reset(struct channel *channel)
     channel->shared = agent_settings.options.shared;
     channel->self = (uint64_t)channel;
     channel->tid = channel->outer_tid = 0;
-    channel->is_nameless = false;
+    channel->is_nameless = channel->is_unasked = false;
     channel->chunks_taken = 0;
     channel->dropped = 0;
     channel->ended = false;
@@ -86,6 +86,8 @@ static uint32_t take_chunk(struct shared *shared, const struct channel *channel,
 
 static bool refill(bool is_vital)
 {
+    if (current_channel()->is_unasked)
+        ask_for_counter();
     struct shared *shared = shared_memory();
     struct channel *channel = current_channel();
     if (channel == &agent_no_channel) {

@@ -1,7 +1,11 @@
 #include "agent/linux/remapping.h"
 
+#include "agent/linux/untraced.h"
+
 /* Remappers take one step at a time, so ranges that touch are one, and others replace it. */
 static uint64_t vacant_start, vacant_end;
+/* Stands while the program can run that memory without another word to the kernel. */
+static struct untraced_report *doubt;
 
 static uint64_t whole_pages(uint64_t size)
 {
@@ -39,6 +43,11 @@ void note_vacant(uint64_t start, uint64_t size)
     vacant_end = is_apart || start + size > vacant_end ? start + size : vacant_end;
 }
 
+void note_runnable_vacancy(void)
+{
+    doubt = doubt ?: report_code(UNTRACED_WRITABLE_COPY);
+}
+
 bool is_vacant(uint64_t start, uint64_t size)
 {
     return start < vacant_end && start + size > vacant_start;
@@ -54,8 +63,11 @@ void take_vacant(uint64_t *start, uint64_t *size)
 void after_remapping(uint64_t start, uint64_t size)
 {
     size = whole_pages(size);
-    if (start <= vacant_start && start + size >= vacant_end)
+    if (start <= vacant_start && start + size >= vacant_end) {
         vacant_start = vacant_end = 0;
+        retract_report(doubt);
+        doubt = NULL;
+    }
     for (uint32_t i = 0; i < agent_settings.area_count; i++) {
         const struct stub_area *area = &agent_settings.areas[i];
         if (has_code_in(area, start, size))

@@ -13,6 +13,8 @@ bool is_only_code(uint64_t start, uint64_t size);
 
 /* The program has unmapped the range, or has mapped memory there that it has yet to fill. */
 void note_vacant(uint64_t start, uint64_t size);
+/* That memory is both writable and executable. */
+void note_runnable_vacancy(void);
 bool is_vacant(uint64_t start, uint64_t size);
 /* Gives that range, which is no longer taken for vacant. */
 void take_vacant(uint64_t *start, uint64_t *size);

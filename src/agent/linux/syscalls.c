@@ -70,6 +70,8 @@ static void on_mmap_over_code(struct syscall_frame *frame)
         after_remapping(start, size);
     else
         note_vacant(start, size);
+    if (protection & PROT_EXEC && protection & PROT_WRITE)
+        note_runnable_vacancy();
 }
 
 static void on_mremap(struct syscall_frame *frame)
@@ -211,6 +213,19 @@ static void before_counter_goes(void)
     agent_settings.options.lacks_counter = true;
 }
 
+void ask_for_counter(void)
+{
+    int mode = PR_TSC_ENABLE;
+    uint64_t mask = block_signals();
+    current_channel()->is_unasked = false;
+    kernel_call(SYS_prctl, PR_GET_TSC, (uint64_t)&mode);
+    if (mode == PR_TSC_SIGSEGV) {
+        agent_settings.options.lacks_counter = true;
+        before_counter_goes();
+    }
+    restore_signals(mask);
+}
+
 /* Strict mode forbids the counter too. It is refused to a thread that has a filter. */
 static void on_seccomp(struct syscall_frame *frame, bool is_strict, uint64_t flags)
 {
@@ -286,6 +301,8 @@ void agent_on_syscall(struct syscall_frame *frame)
             before_mprotect(arguments[0], arguments[1], arguments[2]);
         else if ((arguments[2] & (PROT_EXEC | PROT_WRITE)) == PROT_EXEC && perform(frame))
             after_remapping(arguments[0], arguments[1]);
+        else if (arguments[2] & PROT_EXEC && arguments[2] & PROT_WRITE)
+            note_runnable_vacancy();
         break;
     case SYS_madvise:
         if ((int)arguments[2] == MADV_DONTNEED)

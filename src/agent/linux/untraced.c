@@ -42,6 +42,11 @@ struct untraced_report *report_program(enum untraced_cause cause, uint64_t path)
     return report;
 }
 
+struct untraced_report *report_code(enum untraced_cause cause)
+{
+    return agent_settings.is_recording ? take_report(cause, UNTRACED_CODE) : NULL;
+}
+
 void retract_report(struct untraced_report *report)
 {
     if (report)

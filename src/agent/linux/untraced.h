@@ -11,6 +11,7 @@ enum untraced_cause cause_of_refusal(void);
 
 /* `path` is the program's pointer. The report, which may be NULL, is for retract_report. */
 struct untraced_report *report_program(enum untraced_cause cause, uint64_t path);
+struct untraced_report *report_code(enum untraced_cause cause);
 void retract_report(struct untraced_report *report);
 
 void report_library(enum untraced_cause cause, uint32_t fd);

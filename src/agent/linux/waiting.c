@@ -134,7 +134,8 @@ bool request(enum request_kind kind, const uint64_t arguments[4])
 
     if (recorder_is_gone())
         stop_recording();
-    mark(MARK_PAUSE, read_cycles() - start);
+    if (!agent_settings.options.lacks_counter || agent_settings.options.has_coarse_clock)
+        mark(MARK_PAUSE, read_cycles() - start);
     restore_signals(mask);
     return !is_taken_back;
 }

@@ -34,6 +34,8 @@ static inline uint64_t thread_pointer(void)
 
 static inline uint64_t read_cycles(void)
 {
+    if (current_channel()->is_unasked)
+        ask_for_counter();
     return agent_settings.options.lacks_counter ? shared_memory()->coarse_cycles
                                                 : __builtin_ia32_rdtsc();
 }

@@ -99,9 +99,6 @@ static struct error *patch_program(struct supervisor *supervisor, struct tracee 
     uint64_t agent;
     err =
         install_agent(tracee, supervisor->memory, channel, supervisor->cookie, has_loader, &agent);
-    const tracee_list only = {&tracee, 1, 1};
-    if (!err && supervisor->memory->shared->some_lack_counter && !threads_have_counter(&only))
-        err = supervisor_spare_counter(supervisor, &only, agent);
     if (err)
         return err;
     process_thread_name(tracee_id(tracee), supervisor->memory->shared->channels[channel].name);

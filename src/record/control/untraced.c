@@ -17,6 +17,9 @@ static const struct {
     [UNTRACED_FOREIGN_LOADER] = {"a static program or an emulator loaded it",
                                  "link the program dynamically, or attach with -p once it is "
                                  "loaded"},
+    [UNTRACED_WRITABLE_COPY] = {"it was moved to memory that stays writable, and may have lost its "
+                                "probes",
+                                "attach with -p once it has been moved"},
     [UNTRACED_THREAD_REGISTER] = {"it set the GS register, which probes need"},
     [UNTRACED_CLOCK] = {"it gave up the cycle counter, and we may not change its probes' clock",
                         "run fluoro with sudo, or with --clock coarse"},
@@ -31,6 +34,8 @@ static char *name_of(const struct untraced_report *report)
     const char *process = *thread ? thread : "a process";
     if (report->subject == UNTRACED_PROCESS)
         return string_format("the rest of %s", process);
+    if (report->subject == UNTRACED_CODE)
+        return string_format("some code of %s", process);
     if (*report->path)
         return string_format("%.*s", (int)sizeof report->path, report->path);
     return report->subject == UNTRACED_PROGRAM ? string_format("a program that %s started", process)

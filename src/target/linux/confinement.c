@@ -135,14 +135,7 @@ bool threads_have_counter(const tracee_list *threads)
         if ((*thread)->filters.is_strict)
             return false;
     }
-    struct tracee *first = threads->items[0];
-    uint64_t at = tracee_scratch(first), result;
-    int mode = PR_TSC_ENABLE;
-    auto_error struct error *err =
-        tracee_call(first, SYS_prctl, (uint64_t[6]){PR_GET_TSC, at}, &result);
-    if (!err)
-        err = tracee_read(first, at, &mode, sizeof mode);
-    return mode != PR_TSC_SIGSEGV;
+    return true;
 }
 
 void tracee_recall_confinement(struct tracee *tracee, const struct filter_store *store,

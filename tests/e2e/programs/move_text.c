@@ -17,7 +17,7 @@ static void place(char *start, size_t size, int protection, int flags, int fd, o
 }
 
 /* `how` is two letters: where the bytes come from (file, memory or other), and how they get there
- * (remap, fill, unmap and fill, or map a file). */
+ * (remap, fill, unmap and fill, fill and leave writable, or map a file). */
 void move_text(const char *how, char *start, size_t size, off_t offset);
 
 void move_text(const char *how, char *start, size_t size, off_t offset)
@@ -42,8 +42,9 @@ void move_text(const char *how, char *start, size_t size, off_t offset)
         if (how[1] == 'u')
             munmap(start, size);
         place(start, size, PROT_NONE, FRESH, -1, 0);
-        mprotect(start, size, DATA);
+        mprotect(start, size, how[1] == 'f' ? DATA : DATA | PROT_EXEC);
         memcpy(start, copy, size);
-        mprotect(start, size, CODE);
+        if (how[1] != 'w')
+            mprotect(start, size, CODE);
     }
 }
