@@ -15,7 +15,8 @@ class BriefCalls(FluoroTest):
         self.build("brief.c")
 
     def record(self, *arguments, **options):
-        return super().record("--leaves", "counted", *arguments, **options)
+        leaves = () if "--leaves" in arguments else ("--leaves", "counted")
+        return super().record(*leaves, *arguments, **options)
 
     def rows(self):
         return {row["name"]: row for row in self.counted_rows()}
