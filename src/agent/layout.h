@@ -20,10 +20,12 @@ enum {
     ROUTINE_RECORD,  /* writes an event */
     ROUTINE_UNTIMED, /* the same, with no clock */
     ROUTINE_BLOCK_LOG,
-    ROUTINE_COUNT, /* see counters.h; its site is the counter */
-    ROUTINE_CALL,  /* counts a call or times it; its site is the function's number */
-    ROUTINE_LEAVE, /* reports an exit, if it is watched */
-    ROUTINE_TELL,  /* no probe calls it, but those that count go on in it */
+    ROUTINE_COUNT,        /* see counters.h; its site is the counter */
+    ROUTINE_CALL,         /* counts a call or times it; its site is the function's number */
+    ROUTINE_LEAVE,        /* reports an exit, if it is watched */
+    ROUTINE_JUMP,         /* reports a tail call; its site is the target */
+    ROUTINE_WATCHED_JUMP, /* the same, if it is watched */
+    ROUTINE_TELL,         /* no probe calls it, but those that count go on in it */
     RESTARTABLE_COUNT,
 };
 
@@ -43,7 +45,7 @@ struct agent_header {
     uint32_t ignore_syscall;        /* the same for system-call probes */
     uint32_t join;                  /* a standalone_join */
     uint32_t thunks, handlers;      /* see handlers.h; the second is their table */
-    struct clock_spot clock_spots[3];
+    struct clock_spot clock_spots[4];
     uint32_t settings; /* struct agent_settings, at the start of the data */
     uint32_t end;
 };

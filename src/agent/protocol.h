@@ -19,6 +19,7 @@
 #define SHARED_COARSE_CYCLES 72
 #define SHARED_VERDICTS 128
 #define SITE_OF_COUNT 2
+#define SITE_OF_TAIL_CALL 6
 
 /* A channel's `where`, in stubs that locate. An entry stores the complement of its function's
  * number, and a return the address that it goes to. The runtime's functions that traced code
@@ -60,8 +61,9 @@ enum site_kind {
 #define SITE(kind, number) ((uint32_t)(number) << SITE_KIND_BITS | (kind))
 
 enum mark {
-    MARK_COUNT,         /* of one; `stack`: the counter. See counters.h */
-    MARK_LEAVE,         /* the stack pointer is about to be replaced */
+    MARK_COUNT,     /* of one; `stack`: the counter. See counters.h */
+    MARK_TAIL_CALL, /* the frame on top of the stack is handed on; detail: the target's low bits */
+    MARK_LEAVE,     /* the stack pointer is about to be replaced */
     MARK_SWAP_RETURN,   /* code that saved and replaced it returns, */
     MARK_SWAP_JUMP,     /* or jumps */
     MARK_UNWIND_RETURN, /* code that only replaced it returns, */
@@ -82,7 +84,7 @@ enum mark {
     MARK_CALL_END,   /* an exit */
     MARK_BLOB,       /* detail: a serial number; `stack`: a blob_label */
     MARK_BLOB_DATA,  /* detail: the same; the 12 bytes before the site are the next of its data */
-    MARK_TAIL_CALL,  /* for --libcalls: traced code is about to make one, */
+    MARK_OUTER_TAIL_CALL, /* for --libcalls: traced code is about to jump out of its module, */
     MARK_INNER_TAIL_CALL, /* or the runtime is, whose call goes on */
     MARK_CALLER, /* also for those; `stack`: the module that the next entry will return to */
 };
@@ -92,6 +94,9 @@ enum mark {
 #define MARK_DETAIL_SHIFT (SITE_KIND_BITS + MARK_KIND_BITS)
 #define MARK_MOST_DETAILS (1U << (32 - MARK_DETAIL_SHIFT))
 #define MARK_SITE(kind, detail) (SITE(SITE_MARK, kind) | (uint32_t)(detail) << MARK_DETAIL_SHIFT)
+
+/* So much of a tail call's target is the same wherever its module is loaded. */
+#define TAIL_TARGET_MODULUS 4096
 
 /* Blob is data of any length in a run of marks: a 64-bit number, then bytes. A signal handler may
  * send its own in the middle, which the serial number tells apart. */
@@ -318,7 +323,8 @@ _Static_assert(offsetof(struct channel, credit) == CHANNEL_CREDIT &&
                    offsetof(struct channel, burst) == CHANNEL_BURST &&
                    offsetof(struct channel, counter_state) == CHANNEL_COUNTER_STATE &&
                    offsetof(struct shared, verdicts) == SHARED_VERDICTS &&
-                   SITE(SITE_MARK, MARK_COUNT) == SITE_OF_COUNT,
+                   SITE(SITE_MARK, MARK_COUNT) == SITE_OF_COUNT &&
+                   SITE(SITE_MARK, MARK_TAIL_CALL) == SITE_OF_TAIL_CALL && MARK_DETAIL_SHIFT == 8,
                "the assembly relies on it");
 
 /* False if the word holds an address, or neither. */

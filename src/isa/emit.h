@@ -84,7 +84,15 @@ void emit_locate_entry(struct code *code, uint32_t function);
 void emit_locate_return(struct code *code);
 void emit_set_origin(struct code *code, uint32_t origin);
 
-/* Calls the routine unless the indirect jump leads into one of the ranges. */
+/* A probe whose site is where the indirect jump is about to go. */
+void emit_target_probe(struct code *code, uint64_t routine, const struct original *jump);
+
+/* The jump through a slot by which an import's thunk goes on. False if there is none at `address`.
+ */
+bool thunk_find_jump(const struct image *image, uint64_t address, struct original *jump);
+
+/* Calls the routine unless the indirect jump leads into one of the ranges. With no `site`, that is
+ * its target. */
 void emit_probe_if_outside(struct code *code, const struct original *jump,
                            const struct range *ranges, size_t count, uint64_t routine,
-                           uint32_t site);
+                           const uint32_t *site);

@@ -221,6 +221,8 @@ struct routines agent_routines(uint64_t agent, bool is_standalone)
                                  .count = ignore,
                                  .call = ignore,
                                  .leave = ignore,
+                                 .jump = ignore,
+                                 .watched_jump = ignore,
                                  .untimed = ignore,
                                  .hook = agent + header->standalone_hook};
     const struct restartable *own = header->restartables;
@@ -233,6 +235,8 @@ struct routines agent_routines(uint64_t agent, bool is_standalone)
                              .count = agent + own[ROUTINE_COUNT].start,
                              .call = agent + own[ROUTINE_CALL].start,
                              .leave = agent + own[ROUTINE_LEAVE].start,
+                             .jump = agent + own[ROUTINE_JUMP].start,
+                             .watched_jump = agent + own[ROUTINE_WATCHED_JUMP].start,
                              .untimed = agent + own[ROUTINE_UNTIMED].start,
                              .hook = agent + header->hook};
 }

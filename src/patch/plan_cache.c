@@ -18,7 +18,7 @@
 struct header {
     uint64_t checksum; /* of all that follows it */
     uint64_t key;
-    uint64_t functions, fragments, moves, blocks;
+    uint64_t functions, fragments, moves, blocks, ties;
     struct plan_totals totals;
     uint32_t padding;
 };
@@ -36,17 +36,20 @@ void plan_encode(const struct plan *plan, uint64_t key, buffer *out)
                             plan->fragments.count,
                             plan->moves.count,
                             plan->blocks.count,
+                            plan->ties.count,
                             plan->totals,
                             0};
     vector_reserve(out, sizeof header + header.functions * sizeof(struct plan_function) +
                             header.fragments * sizeof(struct plan_fragment) +
                             header.moves * sizeof(struct move) +
-                            header.blocks * sizeof(struct plan_block));
+                            header.blocks * sizeof(struct plan_block) +
+                            header.ties * sizeof(struct plan_tie));
     buffer_bytes(out, &header, sizeof header);
     buffer_bytes(out, plan->functions.items, header.functions * sizeof(struct plan_function));
     buffer_bytes(out, plan->fragments.items, header.fragments * sizeof(struct plan_fragment));
     buffer_bytes(out, plan->moves.items, header.moves * sizeof(struct move));
     buffer_bytes(out, plan->blocks.items, header.blocks * sizeof(struct plan_block));
+    buffer_bytes(out, plan->ties.items, header.ties * sizeof(struct plan_tie));
     header.checksum = checksum_of(out->items, out->count);
     memcpy(out->items, &header, sizeof header);
 }
@@ -61,13 +64,15 @@ bool plan_decode(struct cursor file, uint64_t key, const struct image *image, st
         return false;
     memcpy(&header, start, sizeof header);
     if (header.key != key || header.functions > size || header.fragments > size ||
-        header.moves > size || header.blocks > size || header.checksum != checksum_of(start, size))
+        header.moves > size || header.blocks > size || header.ties > size ||
+        header.checksum != checksum_of(start, size))
         return false;
     const uint8_t *functions = cursor_bytes(&file, header.functions * sizeof(struct plan_function));
     const uint8_t *fragments = cursor_bytes(&file, header.fragments * sizeof(struct plan_fragment));
     const uint8_t *moves = cursor_bytes(&file, header.moves * sizeof(struct move));
     const uint8_t *blocks = cursor_bytes(&file, header.blocks * sizeof(struct plan_block));
-    if (!functions || !fragments || !moves || !blocks || cursor_left(&file))
+    const uint8_t *ties = cursor_bytes(&file, header.ties * sizeof(struct plan_tie));
+    if (!functions || !fragments || !moves || !blocks || !ties || cursor_left(&file))
         return false;
     vector_reserve_dense(&plan->functions, header.functions);
     vector_reserve_dense(&plan->moves, header.moves);
@@ -75,6 +80,7 @@ bool plan_decode(struct cursor file, uint64_t key, const struct image *image, st
     vector_append(&plan->fragments, fragments, header.fragments);
     vector_append(&plan->moves, moves, header.moves);
     vector_append(&plan->blocks, blocks, header.blocks);
+    vector_append(&plan->ties, ties, header.ties);
     plan->totals = header.totals;
     if (plan_is_well_formed(plan, image))
         return true;

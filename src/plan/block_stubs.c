@@ -78,7 +78,7 @@ static void add_edge(struct builder *builder, uint32_t original, uint32_t from, 
         uint32_t after = emit_branch_if_full(builder->code);
         vector_push(&builder->rare_probes,
                     (struct rare_probe){builder->routines.block_log, after, after, original,
-                                        SITE(SITE_BLOCK_LOG, number_of(builder, to)), 0});
+                                        .site = SITE(SITE_BLOCK_LOG, number_of(builder, to))});
     } else {
         add_departure(builder, original, from);
         add_arrival(builder, original, to);

@@ -56,8 +56,9 @@ static bool is_brief(const struct code_map *map, const struct plan_function *fun
     for (size_t i = vector_lower_bound(&map->wanted, address, way.entry);
          i < map->wanted.count && map->wanted.items[i].address < way.end; i++) {
         const struct wanted_probe *wanted = &map->wanted.items[i];
-        if (wanted->probes &
-            ~(PROBE_ENTER | PROBE_EXIT | PROBE_EXIT_IF_TAKEN | PROBE_EXIT_IF_PASSED))
+        /* A tail call lasts as long as its callee does. */
+        if (wanted->probes & ~(PROBE_ENTER | PROBE_EXIT) ||
+            (wanted->probes & PROBE_EXIT && kind_at(map, wanted->address) != INSN_RETURN))
             return false;
         if (wanted->probes & PROBES_OF_EXIT &&
             longest_path_to(&way, wanted->address, 0) == TOO_LONG)

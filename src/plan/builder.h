@@ -22,6 +22,7 @@ struct rare_probe {
     uint32_t after, back; /* the branch that leads to it, and where it goes on */
     uint32_t original, site;
     uint32_t counter_offset; /* if it may count */
+    struct original jump;    /* if it has `bytes`, its target is the site */
 };
 
 /* A jump to the first move of a block. */
@@ -64,9 +65,10 @@ bool runs_into_next(const struct builder *builder, const struct move *move);
 /* `routine` is called with the counter, unless that is on. */
 void add_count(struct builder *builder, uint32_t original, uint32_t counter, uint64_t routine,
                bool ignores_flags);
-/* The same for an exit, if the thread watches it. */
-void add_watched_exit(struct builder *builder, const struct move *move, uint32_t original,
-                      uint32_t site);
+/* Calls the routine, with the site or with the jump's target. */
+void add_exit_probe(const struct builder *builder, const struct rare_probe *probe);
+/* The same, if the thread watches the exit. */
+void add_watched_exit(struct builder *builder, const struct move *move, struct rare_probe probe);
 void add_rare_probes(struct builder *builder);
 
 /* block_stubs.c */
@@ -78,6 +80,11 @@ void add_asides(struct builder *builder);
 static inline enum probe_kind kind_of(const struct stub_request *request, uint32_t function)
 {
     return request->kinds ? request->kinds[function] : PROBE_KIND_TIMED;
+}
+
+static inline bool is_followed(const struct stub_request *request, uint32_t function)
+{
+    return request->followed && request->followed[function];
 }
 
 static inline void add_point(const struct builder *builder, uint32_t original, bool is_probe)

@@ -1,7 +1,7 @@
 /* What the planner knows of each byte of a module's code. For this folder only.
  *
  * The passes run in this order: sweep, sleds, flow, reads, regions, blocks, probes, brevity,
- * windows, collect, flags, verify. */
+ * windows, collect, flags, ties, verify. */
 #pragma once
 
 #include "binary/landmarks.h"
@@ -140,6 +140,7 @@ void choose_windows(struct code_map *map, struct plan *plan);
 void collect_moves(struct code_map *map, struct plan *plan);
 /* Marks the entries and exits whose probes may change the flags. */
 void find_dead_flags(const struct code_map *map, struct plan *plan);
+void find_ties(const struct code_map *map, struct plan *plan);
 /* Keeps the blocks of the functions that were moved whole. */
 void settle_blocks(const struct code_map *map, struct plan *plan,
                    const struct plan_options *options);

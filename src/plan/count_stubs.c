@@ -11,8 +11,9 @@ void add_count(struct builder *builder, uint32_t original, uint32_t counter, uin
     add_point(builder, original, !offset || !ignores_flags);
     if (offset && ignores_flags) {
         uint32_t after = emit_count(code, offset);
-        vector_push(&builder->rare_probes, (struct rare_probe){routine, after, code->bytes.count,
-                                                               original, counter, offset});
+        vector_push(&builder->rare_probes,
+                    (struct rare_probe){routine, after, code->bytes.count, original, counter,
+                                        .counter_offset = offset});
     } else {
         emit_probe(code, routine, counter);
         add_point(builder, original, false);
@@ -20,22 +21,29 @@ void add_count(struct builder *builder, uint32_t original, uint32_t counter, uin
     }
 }
 
-void add_watched_exit(struct builder *builder, const struct move *move, uint32_t original,
-                      uint32_t site)
+void add_exit_probe(const struct builder *builder, const struct rare_probe *probe)
+{
+    add_point(builder, probe->original, true);
+    if (probe->jump.bytes)
+        emit_target_probe(builder->code, probe->routine, &probe->jump);
+    else
+        emit_probe(builder->code, probe->routine, probe->site);
+}
+
+void add_watched_exit(struct builder *builder, const struct move *move, struct rare_probe probe)
 {
     struct code *code = builder->code;
     /* Its callees may have left the watch on another stack. */
     if (builder->plan->functions.items[move->function].loads_stack) {
-        add_point(builder, original, false);
+        add_point(builder, probe.original, false);
         emit_watch_every_exit(code);
     }
-    add_point(builder, original, !move->exit_ignores_flags);
     if (move->exit_ignores_flags) {
-        uint32_t after = emit_branch_if_watched(code);
-        vector_push(&builder->rare_probes,
-                    (struct rare_probe){builder->routines.leave, after, after, original, site, 0});
+        add_point(builder, probe.original, false);
+        probe.after = probe.back = emit_branch_if_watched(code);
+        vector_push(&builder->rare_probes, probe);
     } else {
-        emit_probe(code, builder->routines.leave, site);
+        add_exit_probe(builder, &probe);
     }
 }
 
@@ -45,8 +53,7 @@ void add_rare_probes(struct builder *builder)
     vector_each (probe, &builder->rare_probes) {
         uint64_t back = code->address + probe->back;
         emit_set_target(code, probe->after, code_here(code));
-        add_point(builder, probe->original, true);
-        emit_probe(code, probe->routine, probe->site);
+        add_exit_probe(builder, probe);
         add_point(builder, probe->original, false);
         if (probe->counter_offset)
             emit_counter_offset(code, probe->counter_offset, &back);

@@ -125,8 +125,10 @@ static void make_once(const struct image *image, const struct plan_options *opti
     find_brief_functions(&map, plan);
     choose_windows(&map, plan);
     collect_moves(&map, plan);
-    if (!options->system_only)
+    if (!options->system_only) {
         find_dead_flags(&map, plan);
+        find_ties(&map, plan);
+    }
     progress_update(options->progress, "planning", 6, 8);
     verify_plan(&map, plan);
     settle_blocks(&map, plan, options);
@@ -162,6 +164,7 @@ void plan_free(struct plan *plan)
     vector_free(&plan->fragments);
     vector_free(&plan->moves);
     vector_free(&plan->blocks);
+    vector_free(&plan->ties);
 }
 
 const struct plan_block *plan_blocks_of(const struct plan *plan, uint32_t function, size_t *count)

@@ -45,8 +45,9 @@ struct plan_function {
     uint32_t name; /* for image_string */
     uint32_t group;
     uint8_t reason, block_refusal;
-    uint8_t is_brief;    /* each of its calls ends sooner than the clock can step */
-    uint8_t loads_stack; /* so its callees may run on another */
+    uint8_t is_brief; /* each of its calls ends sooner than the clock can step */
+    uint8_t is_pointed_at : 1;
+    uint8_t loads_stack : 1; /* so its callees may run on another */
 };
 
 /* A part of a function that lies elsewhere. */
@@ -105,7 +106,9 @@ struct move {
     uint8_t length, kind, relative_at;
     uint8_t door, detail;
     uint8_t loops; /* `target` is this function's own entry, so its entry probe is skipped */
-    uint8_t ignores_flags, exit_ignores_flags; /* its entry probe may change them; its exit's may */
+    uint8_t ignores_flags : 1, exit_ignores_flags : 1; /* so that probe may change them */
+    uint8_t leads_to_thunk : 1;                        /* a tail call of an import */
+    uint8_t unused;
 };
 
 enum block_flag {
@@ -124,6 +127,22 @@ struct plan_block {
     uint16_t flags;
 };
 
+/* Where tail calls may lead. A name stands as its hash. */
+enum tie_kind {
+    TIE_TO_FUNCTION, /* `function` jumps to that one */
+    TIE_TO_NAME,     /* or to an import */
+    TIE_TO_POINTER,
+    TIE_EXPORT, /* `function` is what other modules get by that name */
+    /* These have no `function`. */
+    TIE_IMPORT,
+    TIE_POINTED_IMPORT,
+};
+
+struct plan_tie {
+    uint32_t function, kind;
+    uint64_t to;
+};
+
 struct plan_totals {
     uint32_t groups;
     uint32_t missed_syscalls; /* that the agent must see, and that had no room for a probe */
@@ -139,6 +158,7 @@ struct plan {
     VECTOR(struct plan_fragment) fragments; /* by function */
     VECTOR(struct move) moves;              /* by address */
     VECTOR(struct plan_block) blocks;       /* by function, then address */
+    VECTOR(struct plan_tie) ties;           /* by function */
     struct plan_totals totals;
 };
 

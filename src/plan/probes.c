@@ -265,6 +265,10 @@ static void want_stack_change(const struct chooser *chooser, const struct region
         *uses = stack_uses(map, region);
     vector_each (at, &departures) {
         bool returns = kind_at(map, *at) == INSN_RETURN;
+        /* So the loader goes on to an import that it has bound, and a tail call may wait for that.
+         */
+        if (!returns && *uses & 1U << STACK_ALIGNED && region->function == NO_INDEX)
+            want(chooser, *at, PROBE_UNWIND);
         /* Undoing an alignment, or ending an array's scope before a switch, stays in the frame. */
         if (returns ? *uses & 1U << STACK_ALIGNED : survey_of(chooser, region)->has_labels)
             continue;

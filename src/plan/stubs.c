@@ -5,10 +5,10 @@
 #include "plan/builder.h"
 
 /* Upper bounds, each with the points that go with it. */
-#define THUNKS_SIZE 192
+#define THUNKS_SIZE 224
 #define BLOCK_SIZE_BOUND 512
 #define MOVE_SIZE_BOUND 72
-#define PROBE_SIZE_BOUND 56
+#define PROBE_SIZE_BOUND 64
 #define COUNT_SIZE_BOUND 104
 #define LOCATION_SIZE_BOUND 24
 #define SLED_SIZE_BOUND 48
@@ -23,24 +23,23 @@ unsigned stubs_own_probes(const struct stub_request *request, const struct move 
     unsigned probes = move->probes & ~(request->reports_start ? 0 : PROBE_STARTED);
     if (move->function == NO_INDEX)
         return probes & PROBES_OF_PROCESS;
-    bool has_exits = request->side == SIDE_RUNTIME;
-    switch (kind_of(request, move->function)) {
-    case PROBE_KIND_OFF:
-        return probes & (PROBES_OF_PROCESS | (has_exits ? PROBES_OF_EXIT : 0));
-    case PROBE_KIND_COUNTED:
-        has_exits = request->side != SIDE_NONE || request->locates;
-        return probes & (PROBES_OF_PROCESS | PROBE_ENTER | (has_exits ? PROBES_OF_EXIT : 0));
-    default:
+    enum probe_kind kind = kind_of(request, move->function);
+    if (kind >= PROBE_KIND_TIMED)
         return probes;
-    }
+    bool is_counted = kind == PROBE_KIND_COUNTED, follows = is_followed(request, move->function);
+    bool has_entry = is_counted || (follows && request->locates);
+    bool has_exits = follows || request->side == SIDE_RUNTIME ||
+                     (is_counted && (request->side == SIDE_CALLER || request->locates));
+    return probes &
+           (PROBES_OF_PROCESS | (has_entry ? PROBE_ENTER : 0) | (has_exits ? PROBES_OF_EXIT : 0));
 }
 
 bool stubs_need_thread_register(const struct plan *plan, const struct stub_request *request)
 {
     bool is_needed = plan->blocks.count || (request->locates && plan->functions.count);
     for (uint32_t i = 0; i < plan->functions.count; i++)
-        is_needed |=
-            kind_of(request, i) == PROBE_KIND_COUNTED || kind_of(request, i) == PROBE_KIND_ADAPTIVE;
+        is_needed |= is_followed(request, i) || kind_of(request, i) == PROBE_KIND_COUNTED ||
+                     kind_of(request, i) == PROBE_KIND_ADAPTIVE;
     return is_needed;
 }
 
@@ -91,7 +90,7 @@ size_t stubs_size_bound(const struct plan *plan, const struct stub_request *requ
                     PROBE_SIZE_BOUND *
                         (!!recipe_of(request, move, MOMENT_ENTRY) +
                          !!recipe_of(request, move, MOMENT_RETURN) + (request->side != SIDE_NONE));
-        if (move->probes & PROBE_ENTER && request->stepped)
+        if ((move->probes & PROBE_ENTER && request->stepped) || move->probes & PROBE_UNWIND)
             size += PROBE_SIZE_BOUND;
         if (move->probes & PROBE_EVENT)
             size += CHECK_SIZE_BOUND;
@@ -181,44 +180,104 @@ static void add_values_probe(const struct builder *builder, const struct move *m
                builder->recipes_at + recipe - 1 - builder->code->bytes.count);
 }
 
-static uint32_t site_of_tail_call(const struct builder *builder, const struct move *move)
+/* Where a tail call goes: by an indirect jump, or else to `target` in the image. */
+struct tail {
+    struct original jump;
+    uint64_t target;
+};
+
+/* `original` is past the move for one that runs on into the next function. */
+static struct tail tail_of(const struct builder *builder, const struct move *move,
+                           uint32_t original)
 {
-    return builder->request->side == SIDE_RUNTIME ? SITE(SITE_MARK, MARK_INNER_TAIL_CALL)
-                                                  : site_of(builder, move, SITE_EXIT);
+    const struct image *image = builder->image;
+    struct tail tail = {.target = image->code_span.start + original};
+    if (original != move->address)
+        return tail;
+    struct original jump = original_of(builder, move);
+    struct insn insn = {.kind = move->kind};
+    if (move->kind != INSN_JUMP_INDIRECT && builder->plan->totals.sleds &&
+        sled_is_idle(SLED_TAIL, image_at(image, tail.target))) {
+        struct cursor after = image_at(image, tail.target += sled_size(SLED_TAIL));
+        if (!after.at || !insn_decode(after.at, cursor_left(&after), 0, &insn))
+            return tail;
+        jump = (struct original){after.at, tail.target + builder->request->bias, insn.length,
+                                 insn.relative_at};
+    }
+    if (insn.kind == INSN_JUMP_INDIRECT)
+        tail.jump = jump;
+    else if (insn_has_target(insn.kind))
+        tail.target = insn_target(jump.bytes, jump.length, tail.target);
+    if (move->leads_to_thunk && thunk_find_jump(image, tail.target, &jump)) {
+        tail.jump = jump;
+        tail.jump.address += builder->request->bias;
+    }
+    return tail;
 }
 
-static void mark_tail_call(const struct builder *builder, uint32_t original)
+static void mark_outer_tail_call(const struct builder *builder, const struct move *move,
+                                 uint32_t original)
 {
-    if (builder->request->side != SIDE_CALLER)
+    if (builder->request->side != SIDE_CALLER || !tail_of(builder, move, original).jump.bytes)
         return;
     add_point(builder, original, true);
-    emit_probe(builder->code, builder->routines.record, SITE(SITE_MARK, MARK_TAIL_CALL));
+    emit_probe(builder->code, builder->routines.record, SITE(SITE_MARK, MARK_OUTER_TAIL_CALL));
 }
 
-static void add_own_exit(struct builder *builder, const struct move *move, uint32_t original,
-                         uint32_t site)
+enum exit_style {
+    EXIT_UNSEEN,
+    EXIT_WATCHED,
+    EXIT_ALWAYS,
+};
+
+static enum exit_style exit_style_of(const struct stub_request *request, uint32_t function)
+{
+    enum probe_kind kind = kind_of(request, function);
+    if (kind == PROBE_KIND_TIMED || request->side == SIDE_RUNTIME)
+        return EXIT_ALWAYS;
+    return kind == PROBE_KIND_ADAPTIVE || is_followed(request, function) ? EXIT_WATCHED
+                                                                         : EXIT_UNSEEN;
+}
+
+static struct rare_probe own_exit(const struct builder *builder, const struct move *move,
+                                  uint32_t original)
 {
     const struct stub_request *request = builder->request;
-    enum probe_kind kind = kind_of(request, move->function);
-    bool is_brief = request->brief && request->brief[move->function];
-    if (kind == PROBE_KIND_ADAPTIVE) {
-        add_watched_exit(builder, move, original, site);
-    } else if (kind != PROBE_KIND_COUNTED) {
-        add_point(builder, original, true);
-        emit_probe(builder->code, is_brief ? builder->routines.untimed : builder->routines.record,
-                   site);
+    const struct routines *routines = &builder->routines;
+    bool is_watched = exit_style_of(request, move->function) == EXIT_WATCHED;
+    struct rare_probe probe = {is_watched ? routines->leave : routines->record,
+                               .original = original, .site = site_of(builder, move, SITE_EXIT)};
+    if (move->kind == INSN_RETURN || request->is_plain) {
+        if (request->brief && request->brief[move->function])
+            probe.routine = routines->untimed;
+    } else if (request->side == SIDE_RUNTIME) {
+        probe.site = SITE(SITE_MARK, MARK_INNER_TAIL_CALL);
+    } else {
+        struct tail tail = tail_of(builder, move, original);
+        probe.routine = is_watched ? routines->watched_jump : routines->jump;
+        probe.site = tail.target % TAIL_TARGET_MODULUS;
+        probe.jump = tail.jump;
     }
+    return probe;
 }
 
+/* To a hook, as to XRay's handlers, a tail call is the caller's exit. */
 void add_exit_probes(struct builder *builder, const struct move *move, uint32_t original)
 {
     bool returns = move->kind == INSN_RETURN;
     add_values_probe(builder, move, original, returns ? MOMENT_RETURN : MOMENT_TAIL_CALL);
     if (!returns)
-        mark_tail_call(builder, original);
-    uint32_t site = returns ? site_of(builder, move, SITE_EXIT) : site_of_tail_call(builder, move);
-    if (begin_with_hook(builder, move, original, PROBES_OF_EXIT, site))
-        add_own_exit(builder, move, original, site);
+        mark_outer_tail_call(builder, move, original);
+    enum exit_style style = exit_style_of(builder->request, move->function);
+    if (begin_with_hook(builder, move, original, PROBES_OF_EXIT,
+                        site_of(builder, move, SITE_EXIT)) &&
+        style != EXIT_UNSEEN) {
+        struct rare_probe probe = own_exit(builder, move, original);
+        if (style == EXIT_WATCHED)
+            add_watched_exit(builder, move, probe);
+        else
+            add_exit_probe(builder, &probe);
+    }
     end_switch(builder);
     if (returns && builder->request->locates) {
         add_point(builder, original, false);
@@ -239,19 +298,19 @@ static void add_checked_exit(const struct builder *builder, const struct move *m
         vector_push(&ranges, (struct range){builder->base + plan->fragments.items[i].start,
                                             builder->base + plan->fragments.items[i].end});
     struct original jump = original_of(builder, move);
-    mark_tail_call(builder, move->address);
+    uint32_t exit_site = site_of(builder, move, SITE_EXIT);
+    mark_outer_tail_call(builder, move, move->address);
     if (begin_switch(builder, move, move->address)) {
         add_point(builder, move->address, false);
         emit_probe_if_outside(builder->code, &jump, ranges.items, ranges.count,
-                              builder->routines.hook, site_of_tail_call(builder, move));
+                              builder->routines.hook, &exit_site);
     }
-    enum probe_kind kind = kind_of(builder->request, move->function);
-    if (end_hook(builder, move, move->address, PROBES_OF_EXIT) && kind != PROBE_KIND_COUNTED) {
+    if (end_hook(builder, move, move->address, PROBES_OF_EXIT) &&
+        exit_style_of(builder->request, move->function) != EXIT_UNSEEN) {
+        struct rare_probe probe = own_exit(builder, move, move->address);
         add_point(builder, move->address, false);
-        emit_probe_if_outside(builder->code, &jump, ranges.items, ranges.count,
-                              kind == PROBE_KIND_ADAPTIVE ? builder->routines.leave
-                                                          : builder->routines.record,
-                              site_of_tail_call(builder, move));
+        emit_probe_if_outside(builder->code, &jump, ranges.items, ranges.count, probe.routine,
+                              probe.jump.bytes ? NULL : &probe.site);
     }
     end_switch(builder);
 }
@@ -278,6 +337,8 @@ static void add_own_entry(struct builder *builder, const struct move *move)
 {
     const struct stub_request *request = builder->request;
     enum probe_kind kind = kind_of(request, move->function);
+    if (kind == PROBE_KIND_OFF)
+        return;
     if (kind != PROBE_KIND_TIMED) {
         add_count(builder, move->address, request->first_function + move->function,
                   kind == PROBE_KIND_COUNTED ? builder->routines.count : builder->routines.call,
@@ -330,6 +391,12 @@ void add_other_probes(struct builder *builder, const struct move *move, unsigned
         add_stack_change_probe(builder, move, returns ? MARK_SWAP_RETURN : MARK_SWAP_JUMP);
     if (probes & PROBE_UNWIND)
         add_stack_change_probe(builder, move, returns ? MARK_UNWIND_RETURN : MARK_UNWIND_JUMP);
+    /* The loader leaves so when it has bound an import, which a tail call may be waiting for. */
+    if (probes & PROBE_UNWIND && move->kind == INSN_JUMP_INDIRECT && !(probes & PROBES_OF_EXIT) &&
+        !builder->request->is_plain)
+        add_exit_probe(builder,
+                       &(struct rare_probe){builder->routines.jump, .original = move->address,
+                                            .jump = original_of(builder, move)});
     if (probes & PROBE_EXIT)
         add_exit_probes(builder, move, move->address);
     if (probes & PROBE_EXIT_IF_OUTSIDE)
@@ -566,7 +633,10 @@ void stubs_draft(const struct plan *plan, const struct image *image,
         builder.routines.count = within_reach(builder.code, request->routines.count);
         builder.routines.call = within_reach(builder.code, request->routines.call);
         builder.routines.leave = within_reach(builder.code, request->routines.leave);
+        builder.routines.watched_jump = within_reach(builder.code, request->routines.watched_jump);
     }
+    if (!request->is_plain)
+        builder.routines.jump = within_reach(builder.code, request->routines.jump);
     if (builder.has_blocks)
         builder.routines.block_log = within_reach(builder.code, request->routines.block_log);
     if (request->has_hooks)

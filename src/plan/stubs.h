@@ -9,7 +9,7 @@
 
 struct routines {
     uint64_t record, syscall, started, switched, payload;
-    uint64_t block_log, count, call, leave;
+    uint64_t block_log, count, call, leave, jump, watched_jump;
     uint64_t untimed, hook;
 };
 
@@ -42,17 +42,19 @@ struct recipes {
 /* A module's part in `--libcalls`. */
 enum libcall_side {
     SIDE_NONE,
-    SIDE_CALLER,  /* a tail call gets a mark before its exit */
-    SIDE_RUNTIME, /* it gets only a mark; and even functions that are not selected have exits */
+    SIDE_CALLER,  /* a tail call that may leave the module gets a second mark */
+    SIDE_RUNTIME, /* it gets only a mark of its own; and even functions that are not selected have
+                     exits */
 };
 
 struct stub_request {
     uint64_t bias;    /* added to the image's addresses */
     uint64_t address; /* of the stubs */
     struct routines routines;
-    const uint8_t *kinds;          /* by function; NULL if all are timed */
-    const bool *stepped;           /* the same; NULL for none */
-    const bool *brief;             /* the same: its exits read no clock */
+    const uint8_t *kinds; /* by function; NULL if all are timed */
+    const bool *followed; /* the same, or NULL: a timed call may end at its exits; see ties.c */
+    const bool *stepped;  /* the same; NULL for none */
+    const bool *brief;    /* the same: its exits read no clock */
     const struct recipes *recipes; /* or NULL */
     enum libcall_side side;
     uint32_t first_function; /* the number that the plan's first function has in events */
@@ -64,7 +66,7 @@ struct stub_request {
     struct counter_layout counters;
     bool locates;       /* entries and returns say where the thread is; see `where` in protocol.h */
     bool tells_callers; /* for --libcalls, where those may not be timed */
-    bool is_plain;      /* probe no block, whatever the plan allows */
+    bool is_plain;      /* probe no block, and every exit alike */
 };
 
 /* Bytes to write over the module's code. */

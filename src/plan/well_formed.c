@@ -138,6 +138,19 @@ static bool functions_are_possible(const struct plan *plan, const struct image *
     return true;
 }
 
+static bool ties_are_possible(const struct plan *plan)
+{
+    uint32_t previous = 0;
+    vector_each (tie, &plan->ties) {
+        if (tie->function < previous || tie->kind > TIE_POINTED_IMPORT || tie->to == UINT64_MAX ||
+            (tie->kind < TIE_IMPORT && tie->function >= plan->functions.count) ||
+            (tie->kind == TIE_TO_FUNCTION && tie->to >= plan->functions.count))
+            return false;
+        previous = tie->function;
+    }
+    return true;
+}
+
 static bool is_link_to(const struct plan *plan, const struct plan_block *from, uint32_t link)
 {
     return link == NO_INDEX ||
@@ -196,7 +209,7 @@ static void check_share(void *context, size_t share)
 bool plan_is_well_formed(const struct plan *plan, const struct image *image)
 {
     if (plan->totals.groups > image->code_span.end - image->code_span.start ||
-        !functions_are_possible(plan, image))
+        !functions_are_possible(plan, image) || !ties_are_possible(plan))
         return false;
     size_t shares = MIN(plan->moves.count / MOVES_PER_SHARE + 1, parallel_workers());
     struct check check = {plan, image, plan->moves.count / shares + 1, false};

@@ -118,7 +118,7 @@ struct trace_end {
 /* An event is a symbol, and the ticks since the event before it in its run. Events are balanced:
  * every end closes the innermost open frame of the run's stack. */
 enum event_symbol {
-    EVENT_RETURN,     /* ends a frame: it returned, or made a tail call */
+    EVENT_RETURN,     /* ends a frame: it returned, or a tail call takes its place */
     EVENT_UNWOUND,    /* ends a frame: skipped by an exception, longjmp, thread exit or exec */
     EVENT_INFERRED,   /* ends a frame: its exit was not seen, but a later event proves it over */
     EVENT_CUT,        /* ends a frame: still open when its process or the recording ended */

@@ -25,10 +25,8 @@ main
   by_pointer
     leaf
   forward
+    leaf
 """
-# A tail call ends the caller, so the callee is its sibling.
-AFTER_A_TAIL_CALL = "  leaf"
-AFTER_A_CALL = "    leaf"
 
 
 class CallTrees(FluoroTest):
@@ -45,9 +43,7 @@ class CallTrees(FluoroTest):
         self.assertEqual({name: calls.get(name) for name in TREE_CALLS}, TREE_CALLS)
         self.assertNotIn("never_called", calls)
 
-        forward = self.execute("objdump", "--disassemble=forward", "prog").stdout
-        tree = TREE + (AFTER_A_CALL if "\tcall" in forward else AFTER_A_TAIL_CALL)
-        self.assert_tree(tree, [list(map(name_of, stack)) for stack in self.stacks()])
+        self.assert_tree(TREE, [list(map(name_of, stack)) for stack in self.stacks()])
 
     def test_every_compiler_level_and_linking(self):
         for compiler, level, linking in itertools.product(COMPILERS, LEVELS, LINKINGS):

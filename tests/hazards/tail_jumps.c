@@ -6,17 +6,17 @@
 // build: clang -w -Os {src} -o {out}
 // calls: driver=1 direct=100 maybe=100 by_register=100 by_memory=100 into_libc=100
 // calls: target=350 not_taken=50 after=100 ping=501 pong=500
-// nest: main>driver>target
+// nest: main>driver>direct>target
+// nest: driver>maybe>target
+// nest: driver>by_register>target
+// nest: driver>by_memory>target
 // nest: driver>maybe>not_taken
 // nest: main>driver>after
-// nest: main>ping
-// nest: main>pong
-// never: direct>target
-// never: maybe>target
-// never: by_register>target
-// never: by_memory>target
+// nest: main>ping>pong
+// never: driver>target
+// never: target>maybe
 // never: into_libc>after
-// never: ping>pong
+// never: ping>pong>ping>pong
 #include <stdio.h>
 #include <stdlib.h>
 #define KEEP __attribute__((noinline, noipa))

@@ -5,7 +5,7 @@
 // calls: one=100 two=200 three=300 four=400 hop=500 nothing=600 zero=700 same=800
 // nest: main>three
 // never: one>two
-// never: hop>nothing
+// nest: main>hop>nothing
 #include <stdio.h>
 #define KEEP __attribute__((noipa))
 #define FN(name, body)                                                                             \

@@ -16,9 +16,9 @@ TEST(a_few_quick_instructions_are_brief_whichever_way_they_branch)
                                            "3: test edi, edi; js 2b; imul eax, 1000; ret")));
 }
 
-TEST(a_tail_call_ends_a_brief_function)
+TEST(a_function_that_makes_a_tail_call_is_not_brief)
 {
-    assert_true(
+    assert_false(
         is_brief(ASSEMBLE(FUNCTION "mov edi, 1000; jmp 9f" SYMBOL "9: mov eax, 1000; ret")));
 }
 
@@ -66,7 +66,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_few_quick_instructions_are_brief_whichever_way_they_branch),
-        cmocka_unit_test(a_tail_call_ends_a_brief_function),
+        cmocka_unit_test(a_function_that_makes_a_tail_call_is_not_brief),
         cmocka_unit_test(a_call_that_never_returns_does_not_count),
         cmocka_unit_test(a_call_on_any_way_to_an_exit_is_not_brief),
         cmocka_unit_test(a_loop_is_not_brief),

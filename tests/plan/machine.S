@@ -3,7 +3,7 @@
 
         .intel_syntax noprefix
         .globl machine_call, machine_record, machine_syscall, machine_syscalls, machine_next_event
-        .globl machine_payload, machine_last_payload, machine_block_log, machine_call_entry
+        .globl machine_payload, machine_last_payload, machine_block_log, machine_call_entry, machine_jump
 
         .text
 machine_call:
@@ -50,6 +50,14 @@ machine_record:
         pop rcx
         pop rax
         ret
+
+machine_jump:
+        push rax
+        mov eax, [rsp + 8]
+        mov [rsp + 20], eax
+        mov byte ptr [rsp + 23], 0xff
+        pop rax
+        jmp machine_record
 
 machine_call_entry:
         push rax

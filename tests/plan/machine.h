@@ -17,6 +17,9 @@ extern const char machine_record[], machine_syscall[];
 extern uint64_t machine_syscalls;
 /* Like the first, for a site that is only a function's number. */
 extern const char machine_call_entry[];
+/* And for a tail call, whose site is its target: the upper half becomes 0xff and the low three
+ * bytes of the probe's own address. */
+extern const char machine_jump[];
 
 /* Keeps the site and the first three arguments of the last payload, and counts them. */
 extern const char machine_payload[];

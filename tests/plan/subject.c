@@ -23,6 +23,9 @@ struct step {
 
 static struct step steps[MOST_STEPS];
 static volatile size_t step_count;
+/* Of the run at hand: where its tail calls went, and the points of its stubs. */
+static VECTOR(uint64_t) targets;
+static VECTOR(struct point) points;
 
 struct subject subject_of(struct sample sample)
 {
@@ -98,7 +101,9 @@ static void patch(const struct subject *subject, struct stub_request request, ui
                                          .block_log = (uint64_t)machine_block_log,
                                          .count = (uint64_t)machine_record,
                                          .call = (uint64_t)machine_call_entry,
-                                         .leave = (uint64_t)machine_record};
+                                         .leave = (uint64_t)machine_record,
+                                         .jump = (uint64_t)machine_jump,
+                                         .watched_jump = (uint64_t)machine_jump};
     struct stubs stubs;
     assert_succeeds(stubs_build(&subject->plan, &subject->image, &request, &stubs));
     if (stubs.edits.count) {
@@ -121,6 +126,7 @@ static void patch(const struct subject *subject, struct stub_request request, ui
         assert_true(nth < count && spans[nth].start == edit->address &&
                     spans[nth].end == edit->address + edit->size);
     }
+    vector_append(&points, stubs.points.items, stubs.points.count);
     stubs_free(&stubs);
 }
 
@@ -184,12 +190,45 @@ static void list_calls(const struct subject *subject, uint64_t code, event_list 
             expect(&subject->plan, SITE_EXIT, from, steps[i - 1].stack_pointer, events);
         else if (!called && to != from)
             expect(&subject->plan, SITE_EXIT, from, stack_pointer, events);
+        if (!returned && !called && to != from && from != NO_INDEX)
+            vector_push(&targets, steps[i].pc % TAIL_TARGET_MODULUS);
         if (!returned && at == to && (called || to != from))
             expect(&subject->plan, SITE_ENTER, to, stack_pointer, events);
         expect_block(&subject->plan, at, events);
         from = to;
         assert_true(describe((const uint8_t *)steps[i].pc, INSN_MOST_BYTES, 0, &last));
     }
+}
+
+/* Makes each tail call an exit of the function whose probe it is. The targets must be among those
+ * of the run, in order. */
+static void take_jumps(const struct plan *plan, uint64_t code, const uint8_t *room,
+                       event_list *fired)
+{
+    size_t count = 0, next = 0;
+    vector_each (event, fired) {
+        uint32_t probe = ((event->site >> 32) - (uintptr_t)room) % STUB_ROOM;
+        uint64_t target = event->site % TAIL_TARGET_MODULUS;
+        if (event->site >> 56 != UINT8_MAX) {
+            fired->items[count++] = *event;
+            continue;
+        }
+        uint32_t at = points.items[vector_lower_bound(&points, stub, probe) - 1].original;
+        bool runs_on = (code + at) % TAIL_TARGET_MODULUS == target;
+        const struct move *move =
+            &plan->moves.items[vector_lower_bound(&plan->moves, address, at) - runs_on];
+        /* A probe that a switch of stacks has is for the loader. */
+        if (!(move->probes & PROBES_OF_EXIT))
+            continue;
+        while (next < targets.count && targets.items[next] != target)
+            next++;
+        assert_true(next++ < targets.count);
+        fired->items[count++] =
+            (struct machine_event){SITE(SITE_EXIT, move->function), event->stack_pointer};
+    }
+    fired->count = count;
+    vector_free(&targets);
+    vector_free(&points);
 }
 
 /* Keeps the events that the plan promises to be exact. One that says it leaves a function alone
@@ -286,6 +325,7 @@ size_t assert_traces_selection(const struct subject *subject, const bool *select
         after[MACHINE_FLAGS] = before[MACHINE_FLAGS];
     assert_memory_equal(before, after, sizeof before);
     assert_memory_equal(data_before.items, memory + data, data_before.count);
+    take_jumps(&subject->plan, code, memory + size, &fired);
     munmap(memory, size + STUB_ROOM);
     block_reports_end(&subject->plan, &request, &expected, &fired);
     keep_promised(&subject->plan, selected, false, &expected);

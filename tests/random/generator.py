@@ -78,16 +78,16 @@ class Program:
 
     def invocation(self, is_tail):
         arguments = f"({self.value()}, depth - 1, y + 0.5)"
+        caller = "self" if is_tail else 0
         others = [n for n in range(3, self.count) if n != self.current]
         if self.chance(0.25):
             choices = [n for n in self.pointed_to if n != self.current]
             first, second = self.random.choices(choices, k=2)
             pick = f"(x & 16 ? {first} : {second})"
-            return f"(departures[{pick}]++, pointers[{pick}]{arguments})"
+            return f"(departures[{pick}]++, CALLING({pick}, {caller}), pointers[{pick}]{arguments})"
         callee = self.current if not is_tail and self.chance(0.1) else self.random.choice(others)
-        if callee in self.tiny:
-            return f"(departures[{callee}]++, f{callee}{arguments})"
-        return f"f{callee}{arguments}"
+        count = f"departures[{callee}]++, " if callee in self.tiny else ""
+        return f"({count}CALLING({callee}, {caller}), f{callee}{arguments})"
 
     # Statements. `may_return` is false where a `return` would leave a stale jmp_buf behind.
 
@@ -115,7 +115,7 @@ class Program:
         return f"if ({self.condition()}) return {self.value()};"
 
     def escape(self, *_):
-        return f"if ((x ^ a) % 13 == 0) {self.random.choice(('ESCAPE()', 'f1(x, 0, y)'))};"
+        return f"if ((x ^ a) % 13 == 0) {self.random.choice(('ESCAPE()', 'CALLING(1, 0), f1(x, 0, y)'))};"
 
     def branch(self, *context):
         return f"if ({self.condition()}) {self.block(*context)} else {self.block(*context)}"
@@ -157,7 +157,7 @@ class Program:
         return "\n".join([table, "steps = 3;", jump, *arms, f"{name}_end:;"])
 
     def cold_path(self, *context):
-        return f"if (x % 5 == 0) {{ b += f0(x, 0, y); {self.block(*context)} }}"
+        return f"if (x % 5 == 0) {{ b += (CALLING(0, 0), f0(x, 0, y)); {self.block(*context)} }}"
 
     def attempt(self, nesting, may_return):
         body = self.block(nesting, may_return and self.is_cxx)
@@ -202,7 +202,7 @@ class Program:
 
     def main(self):
         rounds = [
-            f"round_end = arrived + CALLS_A_ROUND; departures[{n}]++;"
+            f"round_end = arrived + CALLS_A_ROUND; departures[{n}]++; CALLING({n}, 0);"
             f" TRY sink += f{n}(sink + round, DEPTH, 1); CATCH sink++; END_TRY"
             for n in range(3, self.count)
         ]

@@ -25,15 +25,23 @@ enum {
 typedef unsigned function(unsigned x, unsigned depth, double y);
 
 extern char __executable_start[];
-static uint64_t arrivals[LOG_SIZE];
+static struct arrival {
+    unsigned id, return_address, handover;
+} arrivals[LOG_SIZE];
 static unsigned arrived, round_end, sink;
 /* A tiny function has no room to count, so its callers do. */
 static unsigned departures[MOST_FUNCTIONS];
 
-/* The return address lies in the parent as fluoro defines it, also after tail calls. */
+/* Who is being called, which may be a tiny function that hands on. For a call in tail position,
+ * also one more than the caller's arrival. */
+static unsigned handover;
+#define CALLING(id, tail_caller) (handover = (tail_caller) << 8 | (id))
+
 #define ARRIVE(id)                                                                                 \
-    (arrivals[arrived++] =                                                                         \
-         ((uintptr_t)__builtin_return_address(0) - (uintptr_t)__executable_start) << 8 | (id))
+    unsigned self = ++arrived;                                                                     \
+    struct arrival arrival = {                                                                     \
+        id, (unsigned)((char *)__builtin_return_address(0) - __executable_start), handover};       \
+    arrivals[self - 1] = arrival
 #define MAY_CALL (depth && arrived < round_end)
 
 #ifdef __cplusplus
@@ -69,5 +77,6 @@ static void print_counts(unsigned functions)
     for (unsigned id = 0; id < functions; id++)
         printf("departures %u %u\n", id, departures[id]);
     for (unsigned i = 0; i < arrived; i++)
-        printf("arrival %u %u\n", (unsigned)(arrivals[i] & 0xff), (unsigned)(arrivals[i] >> 8));
+        printf("arrival %u %u %u\n", arrivals[i].id, arrivals[i].return_address,
+               arrivals[i].handover);
 }

@@ -7,6 +7,7 @@ import bisect
 import os
 import unittest
 from collections import Counter
+from typing import NamedTuple
 
 from generator import Program
 from harness import FluoroTest
@@ -15,6 +16,20 @@ from harness import FluoroTest
 JUMP_BYTES = 5
 ENDBR_BYTES = 4
 MODES = ((), ("--blocks", "*"), ("--blocks", "*", "--clock", "none"))
+
+
+class Chain(NamedTuple):
+    """The function that a return address lies in, and the open calls that will return there."""
+
+    address: int
+    frames: tuple
+    has_looped: bool = False
+
+    def enter(self, callee):
+        kept = len(self.frames) - self.has_looped
+        if callee in self.frames[1:kept]:
+            kept = self.frames.index(callee, 1)
+        return Chain(self.address, (*self.frames[:kept], callee), kept < len(self.frames))
 
 
 def chosen_seeds():
@@ -28,21 +43,35 @@ class RandomPrograms(FluoroTest):
         self.execute(*program.command, "source", "-o", "named")
         self.execute("objcopy", *["--strip-all"] * program.is_stripped, "named", "prog")
 
-    def own_counts(self, program, output):
+    def own_counts(self, program, output, refused):
         """Calls by function, and by caller and callee for those that log their arrivals."""
         symbols = [line.split() for line in self.execute("nm", "-n", "named").stdout.splitlines()]
         (base,) = (int(row[0], 16) for row in symbols if row[-1] == "__executable_start")
         code = [(int(row[0], 16), row[2]) for row in symbols if row[-2] in "tT"]
         calls, pairs = Counter(main=1), Counter()
-        for line, times in Counter(output.splitlines()[1:]).items():
-            kind, number, figure = line.split()
-            if kind == "arrival":
-                # After a call that never returns, the return address is the next function's.
-                _, symbol = code[bisect.bisect(code, (base + int(figure),)) - 1]
-                pairs[symbol.partition(".cold")[0], f"f{number}"] += times
-                calls[f"f{number}"] += times
-            elif int(number) in program.tiny:
-                calls[f"f{number}"] = int(figure)
+        chains, calls_in_tail_position = [None], set()
+        for line in output.splitlines()[1:]:
+            kind, *figures = line.split()
+            if kind == "departures":
+                if int(figures[0]) in program.tiny:
+                    calls[f"f{figures[0]}"] = int(figures[1])
+                continue
+            number, address, handover = map(int, figures)
+            # After a call that never returns, the return address is the next function's.
+            _, symbol = code[bisect.bisect(code, (base + address,)) - 1]
+            chain = Chain(address, (symbol.partition(".cold")[0],))
+            before, first = chains[handover >> 8], f"f{handover & 0xFF}"
+            if before and before.address == address and address not in calls_in_tail_position:
+                chain = before
+            elif before:
+                calls_in_tail_position.add(address)
+            if first in refused:
+                chain = Chain(address, chain.frames[:1])
+            elif first not in (f"f{number}", chain.frames[0]):
+                chain = chain.enter(first)
+            chains.append(chain.enter(f"f{number}"))
+            pairs[chains[-1].frames[-2:]] += 1
+            calls[f"f{number}"] += 1
         return calls, pairs
 
     def assert_same(self, traced, own):
@@ -62,14 +91,16 @@ class RandomPrograms(FluoroTest):
         info = self.query("info", "--verify")
         self.assertEqual((info["complete"], info["lost_events"]), (True, 0))
 
-        calls, pairs = self.own_counts(program, untraced)
         names = {"main", *(f"f{number}" for number in range(program.count))}
+        refused = set()
         enough = JUMP_BYTES + ENDBR_BYTES * ("-fcf-protection=full" in program.command)
         for row in self.query("list", *options[:1], "prog")["functions"]:
             if row["name"] in names and row["status"] == "refused":
                 self.assertLess(row["size"], enough, row)
-                names.remove(row["name"])
+                refused.add(row["name"])
                 print(f"({row['name']} refused)", end=" ", flush=True)
+        names -= refused
+        calls, pairs = self.own_counts(program, untraced, refused)
         traced = self.calls()
         self.assert_same(*(Counter({n: counts[n] for n in names}) for counts in (traced, calls)))
         if "none" in options:

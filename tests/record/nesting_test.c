@@ -5,6 +5,7 @@
 
 #define MAIN_STACK 0x7ffd00000000
 #define OTHER_STACK 0x500000000000
+#define FUNCTION_BYTES 16
 #define CYCLES_PER_TICK 26
 
 struct fixture {
@@ -24,6 +25,13 @@ static bool introduce(void *context, uint32_t number, uint32_t id)
     return true;
 }
 
+static bool find_entry(void *context, uint32_t number, uint64_t *address)
+{
+    (void)context;
+    *address = (uint64_t)number * FUNCTION_BYTES;
+    return true;
+}
+
 static int set_up(void **state)
 {
     struct fixture *fixture = *state = allocate(1, sizeof *fixture);
@@ -31,6 +39,7 @@ static int set_up(void **state)
     fixture->nesting.timebase = (struct timebase){.cycles_per_tick = CYCLES_PER_TICK,
                                                   .reciprocal = UINT64_MAX / CYCLES_PER_TICK + 1};
     fixture->nesting.introduce = introduce;
+    fixture->nesting.find_entry = find_entry;
     fixture->nesting.context = fixture;
     fixture->thread.idle = &fixture->idle;
     nesting_begin(&fixture->nesting, &fixture->thread, NULL, 0);
@@ -67,6 +76,11 @@ static void leave(struct fixture *fixture, char function, uint64_t stack)
 static void mark(struct fixture *fixture, enum mark kind, uint64_t stack)
 {
     feed(fixture, SITE(SITE_MARK, kind), stack);
+}
+
+static void jump(struct fixture *fixture, char to, uint64_t stack)
+{
+    feed(fixture, MARK_SITE(MARK_TAIL_CALL, (to - 'a') * FUNCTION_BYTES), stack);
 }
 
 static void change_stack(struct fixture *fixture, uint64_t from, enum mark kind, uint64_t to)
@@ -110,16 +124,42 @@ static void assert_events(const struct fixture *fixture, const char *expected)
 #name, name##_run, set_up, tear_down, NULL                                                 \
     }
 
-NESTING_TEST(tail_call_ends_the_caller_first)
+NESTING_TEST(tail_call_keeps_the_caller_open)
 {
     enter(f, 'a', MAIN_STACK);
     enter(f, 'b', MAIN_STACK - 32);
-    leave(f, 'b', MAIN_STACK - 32);
+    jump(f, 'c', MAIN_STACK - 32);
+    enter(f, 'c', MAIN_STACK - 32);
+    jump(f, 'd', MAIN_STACK - 32);
+    leave(f, 'd', MAIN_STACK - 32); /* which has no entry probe */
     enter(f, 'c', MAIN_STACK - 32);
     leave(f, 'c', MAIN_STACK - 32);
     leave(f, 'a', MAIN_STACK);
-    assert_events(f, "ab)c))");
-    assert_int_equal(f->nesting.encoder.calls, 3);
+    assert_events(f, "abc))c))");
+    assert_int_equal(f->nesting.encoder.calls, 4);
+}
+
+NESTING_TEST(chain_of_tail_calls_nests_no_deeper_once_it_loops)
+{
+    enter(f, 'a', MAIN_STACK);
+    for (const char *to = "bcbdc"; *to; to++) {
+        jump(f, *to, MAIN_STACK);
+        enter(f, *to, MAIN_STACK);
+    }
+    leave(f, 'c', MAIN_STACK);
+    assert_events(f, "abc))b)d)c))");
+}
+
+NESTING_TEST(tail_call_whose_return_is_unseen_adopts_no_later_call)
+{
+    enter(f, 'a', MAIN_STACK);
+    enter(f, 'b', MAIN_STACK - 32);
+    jump(f, 'e', MAIN_STACK - 32);
+    enter(f, 'c', MAIN_STACK - 32);
+    jump(f, 'e', MAIN_STACK - 32);
+    leave(f, 'd', MAIN_STACK - 32);
+    leave(f, 'a', MAIN_STACK);
+    assert_events(f, "abIcI)");
 }
 
 NESTING_TEST(missed_exit_is_inferred_from_a_later_entry_or_exit)
@@ -215,7 +255,9 @@ NESTING_TEST(wait_for_the_recorder_is_kept_apart)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        RUN(tail_call_ends_the_caller_first),
+        RUN(tail_call_keeps_the_caller_open),
+        RUN(chain_of_tail_calls_nests_no_deeper_once_it_loops),
+        RUN(tail_call_whose_return_is_unseen_adopts_no_later_call),
         RUN(missed_exit_is_inferred_from_a_later_entry_or_exit),
         RUN(ret_that_is_a_jump_ends_nothing),
         RUN(longjmp_unwinds_the_frames_below_its_landing),

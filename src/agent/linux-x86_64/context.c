@@ -12,6 +12,7 @@ extern const char agent_tell_sent[], agent_tell_committed[];
 extern const char agent_spawned[], agent_adopted[], agent_return[];
 #pragma GCC visibility pop
 
+#define NEAR_CALL 0xe8
 #define NEAR_JUMP 0xe9
 #define NEAR_JUMP_SIZE 5
 #define FAR_JUMP_SIZE 6 /* before its literal */
@@ -124,7 +125,7 @@ static const struct point *leave_probe(greg_t *registers, const struct stub_area
     if (!point->is_probe || into >= PROBE_SIZE)
         return NULL;
     registers[REG_RSP] += into == PROBE_PUSH_AT ? RED_ZONE : RED_ZONE + sizeof(uint64_t);
-    return into == PROBE_RETURN_AT ? point + 1 : point;
+    return into == PROBE_PUSH_AT || start[into] == NEAR_CALL ? point : point + 1;
 }
 
 static void set_note(greg_t *registers, uint64_t note)

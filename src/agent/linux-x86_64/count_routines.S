@@ -62,7 +62,6 @@ label agent_tell_sent
 .macro watch_from above
         lea rax, [rsp + PROBE_DEPTH + \above]
         mov qword ptr gs:[CHANNEL_WATCH], rax
-        mov qword ptr gs:[CHANNEL_WHERE], WHERE_IN_PROBE
 .endm
 
         enter_frame agent_call
@@ -90,17 +89,39 @@ label agent_tell_sent
         jmp 6f
 5:      spend CHANNEL_BURST, 2b
 6:      watch_from 0
+        mov qword ptr gs:[CHANNEL_WHERE], WHERE_IN_PROBE
         write_event agent_call, write_stack, site_of_entry
         leave_or_refill agent_call
 
 /* The top byte of a difference of stack pointers is 0 unless that is negative. */
-        enter_restartable agent_leave
+.macro if_watched name
+        enter_restartable \name
         mov rcx, qword ptr gs:[CHANNEL_WATCH]
         not rcx
         lea rcx, [rsp + rcx + PROBE_DEPTH + 1]
         bswap rcx
         movzx ecx, cl
         jrcxz 1f
-        leave_restartable agent_leave
-1:      watch_from 8
+        leave_restartable \name
+1:
+.endm
+
+        if_watched agent_leave
+        watch_from 8
+        mov qword ptr gs:[CHANNEL_WHERE], WHERE_IN_PROBE
         jmp agent_record_event
+
+/* The low three bytes of the target become the detail. */
+.macro site_of_tail_call
+        mov eax, [rsp + 39]
+        mov al, SITE_OF_TAIL_CALL
+.endm
+
+        enter_restartable agent_jump
+agent_jump_watched:
+        watch_from 0
+        write_event agent_jump, write_stack, site_of_tail_call
+        leave_or_refill agent_jump
+
+        if_watched agent_watched_jump
+        jmp agent_jump_watched

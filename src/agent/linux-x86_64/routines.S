@@ -23,7 +23,7 @@
 
         .section .text.header, "ax"
 label agent_header
-        .irp name, record, untimed, block_log, count, call, leave, tell
+        .irp name, record, untimed, block_log, count, call, leave, jump, watched_jump, tell
         .long agent_\name - agent_header, agent_\name\()_committed - agent_header
         .endr
         .long agent_syscall - agent_header
@@ -37,7 +37,7 @@ label agent_header
         .long agent_join - agent_header
         .long agent_handler_thunks - agent_header
         .long agent_handlers - agent_header
-        .irp name, agent_record, agent_mark, agent_call
+        .irp name, agent_record, agent_mark, agent_call, agent_jump
         .long \name\()_event - agent_header, \name\()_write - agent_header
         .long \name\()_exact - agent_header, \name\()_coarse - agent_header
         .endr
@@ -180,6 +180,7 @@ label \name\()_coarse
         clocks agent_record, rsp
         clocks agent_mark, rdi
         clocks agent_call, rsp
+        clocks agent_jump, rsp
 
 /* The same in a standalone, which sees no signal. There the kernel starts the routine again: it is a
  * restartable sequence. Whatever is rare goes to C, with the value, the site and the data. */

@@ -6,7 +6,8 @@
  *   15  lea  rsp, [rsp + 136]
  *   23
  *
- * One that may count goes on with a near jump, and then holds its counter's offset. */
+ * One that may count goes on with a near jump, and then holds its counter's offset. That of a
+ * tail call through a pointer pushes the pointer, by an instruction of another length. */
 #pragma once
 
 #define RED_ZONE 128

@@ -166,10 +166,27 @@ size_t emit_moved_call(struct code *code, const struct original *insn, uint64_t 
     return after;
 }
 
+/* Most need only another operation in their ModRM byte, which spares decoding thousands. */
+static bool try_push_in_place(struct code *code, const struct original *insn)
+{
+    const unsigned operation_mask = 7 << 3, push = 6 << 3, has_sib = 4, rsp = 4;
+    size_t at = (insn->bytes[0] & 0xf0) == 0x40;
+    uint8_t modrm = insn->bytes[at + 1];
+    if (insn->bytes[at] != 0xff ||
+        ((modrm & 7) == has_sib && (modrm >= 0xc0 || (insn->bytes[at + 2] & 7) == rsp)))
+        return false;
+    size_t start = code->bytes.count;
+    emit_moved(code, insn);
+    code->bytes.items[start + at + 1] = (modrm & ~operation_mask) | push;
+    return true;
+}
+
 /* Pushes the target of an indirect call or jump, `depth` bytes below the program's stack pointer.
  */
 static void emit_push_target(struct code *code, const struct original *insn, int32_t depth)
 {
+    if (try_push_in_place(code, insn))
+        return;
     struct decoded decoded;
     ZydisEncoderRequest request;
     uint8_t bytes[INSN_MOST_BYTES];
@@ -204,6 +221,30 @@ void emit_moved_indirect_call(struct code *code, const struct original *insn)
     buffer_unsigned(&code->bytes, insn->address + insn->length, sizeof(uint64_t));
 }
 
+void emit_target_probe(struct code *code, uint64_t routine, const struct original *jump)
+{
+    emit_move_stack(code, -RED_ZONE);
+    emit_push_target(code, jump, RED_ZONE);
+    emit_padded_call(code, NEAR_JUMP_SIZE, routine);
+    emit_move_stack(code, RED_ZONE + sizeof(uint64_t));
+}
+
+/* Before the jump there may be a landing mark, and mold's load of the slot's number. */
+bool thunk_find_jump(const struct image *image, uint64_t address, struct original *jump)
+{
+    const unsigned most_instructions = 3;
+    struct insn insn;
+    for (unsigned i = 0; i < most_instructions; i++, address += insn.length) {
+        struct cursor bytes = image_at(image, address);
+        if (!bytes.at || !insn_decode(bytes.at, cursor_left(&bytes), address, &insn))
+            return false;
+        *jump = (struct original){bytes.at, address, insn.length, insn.relative_at};
+        if (insn.kind != INSN_PLAIN && insn.kind != INSN_LANDING)
+            return insn.kind == INSN_JUMP_INDIRECT && insn.relative_at;
+    }
+    return false;
+}
+
 /* Undoes the first half of the range check. popf would be several times slower. */
 static void emit_leave_check(struct code *code)
 {
@@ -219,7 +260,7 @@ static void emit_leave_check(struct code *code)
  *   2: */
 void emit_probe_if_outside(struct code *code, const struct original *jump,
                            const struct range *ranges, size_t count, uint64_t routine,
-                           uint32_t site)
+                           const uint32_t *site)
 {
     emit_move_stack(code, -RED_ZONE);
     emit_push_target(code, jump, RED_ZONE);
@@ -233,7 +274,10 @@ void emit_probe_if_outside(struct code *code, const struct original *jump,
         inside[i] = emit_branch(code, IF_BELOW, code_here(code));
     }
     emit_leave_check(code);
-    emit_probe(code, routine, site);
+    if (site)
+        emit_probe(code, routine, *site);
+    else
+        emit_target_probe(code, routine, jump);
     size_t done = emit_jump(code, code_here(code));
     for (size_t i = 0; i < count; i++)
         emit_set_target(code, inside[i], code_here(code));

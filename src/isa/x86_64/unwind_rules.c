@@ -29,8 +29,8 @@ enum {
 enum {
     CALL_OPCODE = 0xe8
 };
-#define SKIP_RED_ZONE_AND_PUSH 0x688024648d48ULL /* lea rsp, [rsp - 128]; push */
-#define LEAVE_PROBE 0x0000008824a48d48ULL        /* lea rsp, [rsp + 136] */
+#define SKIP_RED_ZONE 0x8024648d48ULL     /* lea rsp, [rsp - 128] */
+#define LEAVE_PROBE 0x0000008824a48d48ULL /* lea rsp, [rsp + 136] */
 
 static size_t begin_entry(buffer *section, uint32_t common_entry)
 {
@@ -74,7 +74,7 @@ static void put_stack_pointer(buffer *code)
     PUT(code, DW_OP_breg0 + RSP, 0);
     put_add_if_code_is(code, 0, 1, CALL_OPCODE, RED_ZONE + WORD);
     put_add_if_code_is(code, 0, WORD, LEAVE_PROBE, RED_ZONE + WORD);
-    put_add_if_code_is(code, -PROBE_PUSH_AT, PROBE_PUSH_AT + 1, SKIP_RED_ZONE_AND_PUSH, RED_ZONE);
+    put_add_if_code_is(code, -PROBE_PUSH_AT, PROBE_PUSH_AT, SKIP_RED_ZONE, RED_ZONE);
 }
 
 /* Leaves the area that holds PC. */

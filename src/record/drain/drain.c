@@ -7,6 +7,7 @@
 #include "record/drain/flight.h"
 #include "record/drain/pool.h"
 #include "record/drain/reading.h"
+#include "source/modules/selection.h"
 #include "sys/clock.h"
 #include "sys/thread.h"
 #include "target/shared_memory.h"
@@ -63,6 +64,15 @@ static bool introduce(void *context, uint32_t number, uint32_t id)
 {
     struct drain *drain = context;
     return modules_introduce(drain->modules, drain->writer, number, id);
+}
+
+static bool find_entry(void *context, uint32_t number, uint64_t *address)
+{
+    struct drain *drain = context;
+    const struct module *module = modules_with_function(drain->modules, number);
+    if (module)
+        *address = module_address_of(module, number - module->first_function);
+    return module;
 }
 
 static void introduce_zone(void *context, const struct zone_name *name, uint32_t id)
@@ -250,6 +260,7 @@ struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
     drain->tasks.sampling = sampling;
     drain->tasks.channel_is_live = allocate(CHANNEL_COUNT + 1, sizeof(bool));
     drain->tasks.nesting.introduce = introduce;
+    drain->tasks.nesting.find_entry = find_entry;
     drain->tasks.nesting.zones.introduce = introduce_zone;
     drain->tasks.nesting.zones.find_probed = find_probed;
     drain->tasks.nesting.context = drain;

@@ -27,10 +27,14 @@ static bool returns_from_top(const struct stack *stack, struct arrival arrival)
 static void unwind(struct nesting *nesting, struct nested_thread *thread, struct arrival arrival,
                    size_t kept, uint64_t tick)
 {
-    if (kept < thread->stack->frames.count)
-        thread_pop_to(nesting, thread, kept + 1, EVENT_UNWOUND, tick);
+    const struct stack *stack = thread->stack;
+    size_t outermost = MIN(kept + 1, stack->frames.count);
+    while (outermost < stack->frames.count && stack->frames.items[outermost].chaining &&
+           stack->frames.items[outermost].stack_pointer == stack->frames.items[kept].stack_pointer)
+        outermost++;
+    thread_pop_to(nesting, thread, outermost, EVENT_UNWOUND, tick);
     thread_pop_to(nesting, thread, kept,
-                  returns_from_top(thread->stack, arrival) ? EVENT_RETURN : EVENT_UNWOUND, tick);
+                  returns_from_top(stack, arrival) ? EVENT_RETURN : EVENT_UNWOUND, tick);
 }
 
 void jumps_take_leave(struct nested_thread *thread, uint64_t stack_pointer)
@@ -91,7 +95,8 @@ static bool take_unwinding(struct nesting *nesting, struct nested_thread *thread
     /* A way out that follows a load of the stack pointer may be reached without one too. */
     if (!stack->left_at) {
         if (returns_from_top(stack, arrival))
-            thread_pop_to(nesting, thread, stack->frames.count - 1, EVENT_RETURN, tick);
+            thread_pop_to(nesting, thread, stack_below_chain(stack, stack->frames.count),
+                          EVENT_RETURN, tick);
         return true;
     }
     if (arrival.swaps && !returns_from_top(stack, arrival) &&

@@ -1,5 +1,7 @@
 #include "record/drain/libcalls.h"
 
+#include "record/drain/tail_calls.h"
+
 /* Only calls that never ended could pile up. */
 #define MOST_HIDDEN_CALLS 4096
 
@@ -38,9 +40,11 @@ static bool is_called_by_traced_code(const struct nesting *nesting, struct stack
            !(stack->hidden.count && vector_last(&stack->hidden)->depth == kept);
 }
 
-static bool innermost_call_is_at(const struct stack *stack, uint64_t stack_pointer)
+static bool innermost_call_is_at(const struct nesting *nesting, const struct stack *stack,
+                                 uint64_t stack_pointer)
 {
-    return vector_last(&stack->frames)->stack_pointer == stack_pointer ||
+    const struct stack_frame *top = vector_last(&stack->frames);
+    return (top->stack_pointer == stack_pointer && is_libcall(nesting, top)) ||
            (stack->hidden.count && vector_last(&stack->hidden)->stack_pointer == stack_pointer);
 }
 
@@ -53,9 +57,10 @@ bool libcalls_hide_entry(struct nesting *nesting, struct nested_thread *thread, 
     struct stack *stack = thread->stack;
     bool has_traced_caller = thread->is_called_by_traced_code;
     thread->is_called_by_traced_code = false;
-    bool is_jumped_to = stack->tail_call.stack_pointer == stack_pointer &&
-                        stack->tail_call.calls_before == thread->calls &&
-                        (!stack->tail_call.is_inner || innermost_call_is_at(stack, stack_pointer));
+    bool is_jumped_to =
+        stack->tail_call.stack_pointer == stack_pointer &&
+        stack->tail_call.calls_before == thread->calls &&
+        (!stack->tail_call.is_inner || innermost_call_is_at(nesting, stack, stack_pointer));
     if (is_jumped_to)
         stack->tail_call.stack_pointer = 0;
     if (is_jumped_to && stack->tail_call.is_inner)
@@ -86,11 +91,16 @@ void libcalls_take_caller(struct nesting *nesting, struct nested_thread *thread,
     pthread_mutex_unlock(&modules->lock);
 }
 
-void libcalls_take_tail_call(struct nested_thread *thread, const struct raw_event *event)
+void libcalls_take_tail_call(const struct nesting *nesting, struct nested_thread *thread,
+                             const struct raw_event *event)
 {
     struct stack *stack = thread->stack;
     bool is_inner = event_is_mark(event, MARK_INNER_TAIL_CALL);
+    /* Every return of the runtime is seen, so a traced caller that came here needs no check. */
+    struct stack_frame *top = vector_last(&stack->frames);
+    if (is_inner && top->stack_pointer == event->stack && top->heads_for)
+        top->heads_for = HEADS_ANYWHERE;
     /* Deeper jumps, as in the loader while it binds this one's target, change nothing. */
-    if (!is_inner || innermost_call_is_at(stack, event->stack))
+    if (!is_inner || innermost_call_is_at(nesting, stack, event->stack))
         stack->tail_call = (struct tail_call){event->stack, thread->calls, is_inner};
 }

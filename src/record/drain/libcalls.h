@@ -14,8 +14,9 @@ bool libcalls_hide_entry(struct nesting *nesting, struct nested_thread *thread, 
                          uint64_t stack_pointer);
 /* Takes a MARK_CALLER. A caller that is counted has no frame to be known by. */
 void libcalls_take_caller(struct nesting *nesting, struct nested_thread *thread, uint64_t module);
-/* Takes a MARK_TAIL_CALL or a MARK_INNER_TAIL_CALL. */
-void libcalls_take_tail_call(struct nested_thread *thread, const struct raw_event *event);
+/* Takes a MARK_OUTER_TAIL_CALL or a MARK_INNER_TAIL_CALL. */
+void libcalls_take_tail_call(const struct nesting *nesting, struct nested_thread *thread,
+                             const struct raw_event *event);
 
 /* Every call at or below the stack pointer is over. */
 static inline void libcalls_end_hidden(struct stack *stack, uint64_t stack_pointer)

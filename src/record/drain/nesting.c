@@ -2,6 +2,7 @@
 
 #include "record/drain/jumps.h"
 #include "record/drain/libcalls.h"
+#include "record/drain/tail_calls.h"
 #include "record/drain/zones.h"
 
 /* The fast loop takes no more events than there is room for frames, so keep some; and for a thread
@@ -23,6 +24,7 @@ void nesting_free(struct nesting *nesting)
     vector_free(&nesting->old_symbols);
     map_free(&nesting->functions);
     vector_free(&nesting->libcalls);
+    vector_free(&nesting->entries);
     vector_free(&nesting->verdicts.by_id);
     map_free(&nesting->block_counts);
     map_free(&nesting->libcall_symbols);
@@ -88,10 +90,17 @@ void thread_inherit(struct nesting *nesting, struct nested_thread *thread, struc
 }
 
 void thread_pop_to(struct nesting *nesting, struct nested_thread *thread, size_t kept,
-                   unsigned symbol, uint64_t tick)
+                   unsigned symbol, uint64_t until)
 {
     struct stack *stack = thread->stack;
+    uint64_t tick = until, chain = 0;
     for (; stack->frames.count > kept; stack->frames.count--) {
+        const struct stack_frame *top = vector_last(&stack->frames);
+        if (top->heads_for && symbol == EVENT_INFERRED)
+            tick = MIN(MAX(stack->jumped_tick, thread->now), until);
+        else if (top->stack_pointer != chain)
+            tick = until;
+        chain = top->stack_pointer;
         if (vector_last(&stack->frames)->symbol == FRAME_OF_NO_CALL) {
             stack->left_at = vector_pop(&stack->interruptions).left_at;
             continue;
@@ -157,7 +166,7 @@ void thread_enter(struct nesting *nesting, struct nested_thread *thread, uint32_
     /* Calls made from untraced code then take the fast path too. */
     if (vector_last(&stack->frames)->symbol == FRAME_OF_NO_CALL)
         vector_last(&stack->frames)->stack_pointer = (stack_pointer + FRAME_MOST_BYTES / 2) | 1;
-    thread_call(nesting, thread, (struct stack_frame){stack_pointer, symbol, false}, tick);
+    thread_call(nesting, thread, (struct stack_frame){stack_pointer, .symbol = symbol}, tick);
 }
 
 static void take_entry(struct nesting *nesting, struct nested_thread *thread,
@@ -172,13 +181,18 @@ static void take_entry(struct nesting *nesting, struct nested_thread *thread,
         nesting_note_lost(nesting, thread, 1);
         return;
     }
-    thread_enter(nesting, thread, symbol, event->stack, tick);
+    const struct stack_frame *top = vector_last(&thread->stack->frames);
+    if (top->stack_pointer == event->stack &&
+        tail_calls_lead_to(nesting, top, event->site >> SITE_KIND_BITS))
+        tail_calls_enter(nesting, thread, symbol, tick);
+    else
+        thread_enter(nesting, thread, symbol, event->stack, tick);
 }
 
 /* An exit that matches no frame is a jump in disguise, or ends a call that was counted or not seen
- * to start. */
+ * to start. `number` is its function, or NO_INDEX. */
 static void take_exit(struct nesting *nesting, struct nested_thread *thread, uint64_t stack_pointer,
-                      uint64_t tick)
+                      uint32_t number, uint64_t tick)
 {
     struct stack *stack = thread->stack;
     libcalls_end_hidden(stack, stack_pointer);
@@ -188,10 +202,14 @@ static void take_exit(struct nesting *nesting, struct nested_thread *thread, uin
         thread->paced_events += !nesting->has_libcalls;
         return;
     }
-    if (kept < stack->frames.count)
+    const struct stack_frame *frame = &stack->frames.items[kept - 1];
+    bool is_its_return =
+        !frame->heads_for || number == NO_INDEX || tail_calls_lead_to(nesting, frame, number);
+    if (kept < stack->frames.count && is_its_return)
         zones_take_return(nesting, thread, kept, tick);
     else
-        thread_pop_to(nesting, thread, kept - 1, EVENT_RETURN, tick);
+        thread_pop_to(nesting, thread, stack_below_chain(stack, kept),
+                      is_its_return ? EVENT_RETURN : EVENT_INFERRED, tick);
 }
 
 static void take_pause(struct nesting *nesting, struct nested_thread *thread, uint64_t cycles,
@@ -215,9 +233,9 @@ static bool take_mark(struct nesting *nesting, struct nested_thread *thread,
     case MARK_SIGHTINGS:
         likeness_add(&thread->seen, event->stack);
         return true;
-    case MARK_TAIL_CALL:
+    case MARK_OUTER_TAIL_CALL:
     case MARK_INNER_TAIL_CALL:
-        libcalls_take_tail_call(thread, event);
+        libcalls_take_tail_call(nesting, thread, event);
         return true;
     case MARK_CALLER:
         libcalls_take_caller(nesting, thread, event->stack);
@@ -245,8 +263,12 @@ static bool take_mark(struct nesting *nesting, struct nested_thread *thread,
     case MARK_COST:
         calibration_add(&nesting->calibration, event->stack);
         return true;
+    case MARK_TAIL_CALL:
+        if (!tail_calls_take_mark(thread, event, tick))
+            take_exit(nesting, thread, event->stack, NO_INDEX, tick);
+        return true;
     case MARK_CALL_END:
-        take_exit(nesting, thread, event->stack, tick);
+        take_exit(nesting, thread, event->stack, NO_INDEX, tick);
         return true;
     case MARK_BLOB:
         blob_begin(nesting, thread, event, tick);
@@ -271,7 +293,7 @@ static bool take_with_care(struct nesting *nesting, struct nested_thread *thread
         take_entry(nesting, thread, event, tick);
         return true;
     case SITE_EXIT:
-        take_exit(nesting, thread, event->stack, tick);
+        take_exit(nesting, thread, event->stack, event->site >> SITE_KIND_BITS, tick);
         return true;
     case SITE_MARK:
         return take_mark(nesting, thread, event, tick);
@@ -400,7 +422,7 @@ void nesting_inherit(struct nesting *nesting, struct nested_thread *thread, uint
         return;
     uint32_t symbol = nesting_symbol_of(nesting, number);
     if (symbol)
-        thread_inherit(nesting, thread, (struct stack_frame){stack_pointer, symbol, false},
+        thread_inherit(nesting, thread, (struct stack_frame){stack_pointer, .symbol = symbol},
                        thread->now);
 }
 

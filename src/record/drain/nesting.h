@@ -42,6 +42,9 @@ struct nesting {
     /* Describes a function at its first call, as number `id` of the trace. False if there is none
      * such. */
     bool (*introduce)(void *context, uint32_t number, uint32_t id);
+    /* Gives a function's address in its file. False if there is none such. */
+    bool (*find_entry)(void *context, uint32_t number, uint64_t *address);
+    VECTOR(uint16_t) entries; /* by number: one more than the low bits of that, or 0 */
     void *context;
     struct zone_names zones;
     struct map *stepped_ids; /* see struct modules */

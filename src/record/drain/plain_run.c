@@ -2,6 +2,15 @@
 
 #include "source/timebase.h"
 
+/* Its symbol, and above that all that makes its end need care. */
+static inline uint64_t last_word(const struct stack_frame *frame)
+{
+    _Static_assert(sizeof *frame == offsetof(struct stack_frame, symbol) + sizeof(uint64_t), "");
+    uint64_t word;
+    memcpy(&word, (const char *)frame + offsetof(struct stack_frame, symbol), sizeof word);
+    return word;
+}
+
 /* Whether a call or a return comes next can't be predicted, so no branch asks: the only ones are
  * for the rare event that needs care. The index counts up to 0, which spares a register and a test.
  */
@@ -30,11 +39,12 @@ static inline __attribute__((always_inline)) size_t take_events(struct plain_run
             has_brief_calls ? -(uint64_t)(clock >> (64 - EVENT_CLOCK_BITS) == 0) & ~enters : 0;
         uint64_t tick = (unsigned __int128)(clock - fixed.edge) * fixed.reciprocal >> 64;
         uint64_t delta = (tick - elapsed) & ~is_untimed, stack_pointer = event->stack;
-        if (unlikely(delta >= DELTA_LONG) ||
+        if (unlikely(delta >= DELTA_LONG) || unlikely(last_word(top) >> 32 & ~enters) ||
             unlikely(top->stack_pointer - stack_pointer + enters > (enters & FRAME_MOST_BYTES)))
             break;
         top[1].stack_pointer = stack_pointer;
-        top[1].symbol = symbol;
+        memcpy((char *)&top[1] + offsetof(struct stack_frame, symbol), &(uint64_t){symbol},
+               sizeof(uint64_t));
         top = (struct stack_frame *)((char *)(top - 1) + (enters & 2 * sizeof *top));
         symbols_end[at] = symbol | (EVENT_AT_ONCE & is_untimed);
         deltas_end[at] = delta;

@@ -19,6 +19,15 @@ struct stack_frame {
     uint64_t stack_pointer; /* where its return address is */
     uint32_t symbol;
     bool has_ended; /* only for zones, which may have to wait for the calls inside them */
+    /* A tail call's frame has its caller's stack pointer. The frames that share one are a chain. */
+    uint8_t chaining;   /* an enum chaining */
+    uint16_t heads_for; /* after a tail call whose target has no frame yet: see tail_calls.h */
+};
+
+enum chaining {
+    CHAINING_NONE,
+    CHAINING_JUMPED_TO,
+    CHAINING_IN_LOOP, /* the chain came back to a function in it, and nests no deeper */
 };
 
 /* What a signal interrupted. */
@@ -51,6 +60,7 @@ struct stack {
     uint64_t left_at;         /* the stack pointer at which it is being left, or was; else 0 */
     struct likeness likeness; /* as it was then */
     uint64_t suspended_tick;
+    uint64_t jumped_tick; /* of the latest tail call */
     VECTOR(struct timed_frame) timed;
     VECTOR(struct hidden_call) hidden;
     struct tail_call tail_call;
@@ -72,6 +82,16 @@ void stack_free(struct stack_ids *ids, struct stack *stack);
 static inline uint32_t stack_depth(const struct stack *stack)
 {
     return stack->frames.count - 1 - stack->interruptions.count;
+}
+
+/* How many frames lie outside the chain of which frame `count` - 1 is a part. */
+static inline size_t stack_below_chain(const struct stack *stack, size_t count)
+{
+    const struct stack_frame *frames = stack->frames.items;
+    while (frames[count - 1].chaining &&
+           frames[count - 2].stack_pointer == frames[count - 1].stack_pointer)
+        count--;
+    return count - 1;
 }
 
 /* How many frames stay if execution is now at `stack_pointer`: all up to the innermost one that is

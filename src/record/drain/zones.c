@@ -93,7 +93,7 @@ static struct stack_frame zone_on(const struct stack *stack, uint32_t symbol,
     const struct stack_frame *parent = vector_last(&stack->frames);
     uint64_t above = parent->symbol == FRAME_OF_NO_CALL ? stack_pointer + FRAME_MOST_BYTES / 2
                                                         : parent->stack_pointer - 1;
-    return (struct stack_frame){above | 1, symbol, false};
+    return (struct stack_frame){above | 1, .symbol = symbol};
 }
 
 static void take_begin(struct nesting *nesting, struct nested_thread *thread, uint32_t symbol,
@@ -157,9 +157,9 @@ static size_t take_plain(struct nesting *nesting, struct nested_thread *thread,
             calls++;
         } else if (event_is_mark(&event, MARK_CALL_BEGIN) &&
                    top->stack_pointer - event.stack - 1 < FRAME_MOST_BYTES) {
-            vector_push(&stack->frames, (struct stack_frame){event.stack, symbol, false});
+            vector_push(&stack->frames, (struct stack_frame){event.stack, .symbol = symbol});
             calls++;
-        } else if (ends_call ? top->stack_pointer == event.stack
+        } else if (ends_call ? top->stack_pointer == event.stack && !top->chaining
                              : event_is_mark(&event, MARK_ZONE_END) && top->symbol == symbol) {
             stack->frames.count--;
             symbol = EVENT_RETURN;
@@ -222,12 +222,14 @@ void zones_take_return(struct nesting *nesting, struct nested_thread *thread, si
     while (open < stack->frames.count && is_zone(&stack->frames.items[open]) &&
            !stack->frames.items[open].has_ended)
         open++;
-    if (open == kept + 1 && open == stack->frames.count && swap_with_return(nesting, thread, tick))
+    size_t below = stack_below_chain(stack, kept);
+    if (open == kept + 1 && open == stack->frames.count && below == kept - 1 &&
+        swap_with_return(nesting, thread, tick))
         return;
     auto_vector VECTOR(struct stack_frame) zones = {0};
     vector_append(&zones, stack->frames.items + kept, open - kept);
     thread_pop_to(nesting, thread, open, EVENT_INFERRED, tick);
-    thread_pop_to(nesting, thread, kept - 1, EVENT_RETURN, tick);
+    thread_pop_to(nesting, thread, below, EVENT_RETURN, tick);
     vector_each (zone, &zones)
         thread_inherit(nesting, thread, zone_on(stack, zone->symbol, zone->stack_pointer), tick);
 }

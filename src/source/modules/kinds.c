@@ -13,7 +13,7 @@ void kinds_select_timed(struct module *module, struct filter *filter, struct pro
 {
     size_t count = module->plan.functions.count;
     module->kinds = allocate(count, sizeof *module->kinds);
-    if (!filter_has(filter, PATTERN_TIMED) || !count || module->side == SIDE_RUNTIME)
+    if (!filter_has(filter, PATTERN_TIMED) || !module->is_traced || module->side == SIDE_RUNTIME)
         return;
     auto_free bool *named = allocate(count, sizeof *named);
     module_match(module, filter, progress, filter_wants_timed, named);

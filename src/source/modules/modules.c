@@ -3,6 +3,7 @@
 #include "names/names.h"
 #include "source/modules/arguments.h"
 #include "source/modules/blocks.h"
+#include "source/modules/following.h"
 #include "source/modules/kinds.h"
 #include "source/modules/libcall_selection.h"
 #include "source/modules/namer.h"
@@ -35,6 +36,7 @@ void module_free(struct module *module)
     map_free(&module->hooked);
     free(module->selected);
     free(module->kinds);
+    free(module->followed);
     free(module->muted);
     free(module->brief);
     free(module->triggers);
@@ -62,6 +64,7 @@ void modules_free(struct modules *modules)
     vector_each (module, &modules->all)
         module_free(*module);
     vector_free(&modules->all);
+    map_free(&modules->followed_names);
     vector_free(&modules->table.modules);
     pthread_mutex_destroy(&modules->lock);
 }
@@ -94,6 +97,7 @@ static void add_to_table(struct modules *modules, struct module *module)
         .image = &module->image,
         .plan = &module->plan,
         .probes = {.kinds = module->kinds,
+                   .followed = module->followed,
                    .stepped = module->stepped,
                    .brief = module->brief,
                    .recipes = module->arguments ? &module->arguments->recipes : NULL,
@@ -152,6 +156,8 @@ struct error *modules_get(struct modules *modules, int tid, int fd, bool is_prog
     modules->function_count += module->plan.functions.count;
     vector_push(&modules->all, module);
     pthread_mutex_unlock(&modules->lock);
+    module->followed = allocate(module->plan.functions.count, sizeof *module->followed);
+    following_update(modules, module);
     add_to_table(modules, module);
     *out = module;
     return NULL;

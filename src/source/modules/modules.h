@@ -36,6 +36,7 @@ struct module {
     enum libcall_side side;             /* in --libcalls */
     bool *selected;                     /* by function */
     uint8_t *kinds;                     /* the same: an enum probe_kind */
+    bool *followed;                     /* the same; see following.h */
     bool *stepped;                      /* the same, or NULL */
     bool *brief;                        /* the same, or NULL: see struct stub_request */
     bool *muted;                        /* the same, or NULL */
@@ -75,7 +76,10 @@ struct modules {
     struct notes *notes;
     struct patch_table table;            /* the supervisor's alone */
     VECTOR(struct zone_module) of_zones; /* the drain's alone */
-    pthread_mutex_t lock;                /* guards the rest */
+    struct map
+        followed_names;    /* the supervisor's: hashes of the imports that following.h has met */
+    size_t names_followed; /* how many of those */
+    pthread_mutex_t lock;  /* guards the rest */
     VECTOR(struct module *) all;
     uint32_t function_count, described_count;
     uint32_t block_count;

@@ -10,6 +10,7 @@
 #include "patch/plan_cache.h"
 #include "source/modules/arguments.h"
 #include "source/modules/blocks.h"
+#include "source/modules/following.h"
 #include "source/modules/indirect.h"
 #include "source/modules/kinds.h"
 #include "source/modules/libcall_selection.h"
@@ -176,7 +177,8 @@ void module_select(struct module *module, struct filter *filter, struct progress
             vector_push(&entries, pick->address);
     module->side = libcalls_side_of(filter, module, is_wanted);
     module->is_traced = is_wanted || entries.count || module->side == SIDE_RUNTIME;
-    struct plan_options options = {!module->is_traced, entries.items, entries.count, progress,
+    struct plan_options options = {!module->is_traced && !following_wants_plan(filter, module),
+                                   entries.items, entries.count, progress,
                                    .omits_exits = !filter_needs_events(filter) && !filter->locates};
     options.is_for_hooks = filter->waits_for_hooks;
     plan_cache_get(&module->image, &options, &module->plan);
@@ -190,7 +192,8 @@ void module_select(struct module *module, struct filter *filter, struct progress
     for (uint32_t i = 0; i < module->plan.functions.count; i++)
         module->selected[i] &= !filter->waits_for_hooks &&
                                !range_contains(module->own_code, module_address_of(module, i));
-    blocks_select(module, filter, options);
+    if (module->is_traced)
+        blocks_select(module, filter, options);
     kinds_select_timed(module, filter, progress);
     vector_each (pick, &filter->picks)
         if (module_holds_pick(module, pick))

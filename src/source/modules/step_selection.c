@@ -16,7 +16,7 @@ static void note_refusal(struct modules *modules, struct module *module, uint32_
 
 void step_select(struct modules *modules, struct module *module)
 {
-    if (!modules->filter->stepped || !module->plan.functions.count)
+    if (!modules->filter->stepped || !module->is_traced || !module->plan.functions.count)
         return;
     module->stepped = allocate(module->plan.functions.count, sizeof *module->stepped);
     module_match(module, modules->filter->stepped, modules->progress, filter_wants_function,

@@ -5,7 +5,7 @@
 void triggers_select(struct modules *modules, struct module *module)
 {
     size_t count = module->plan.functions.count;
-    if (!modules->filter->triggers.count || !count)
+    if (!modules->filter->triggers.count || !module->is_traced || !count)
         return;
     auto_free bool *matches = allocate(count, sizeof *matches);
     module->triggers = allocate(count, sizeof(const struct trigger *));

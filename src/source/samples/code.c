@@ -172,7 +172,8 @@ static uint32_t function_at(struct sampled_code *code, struct sink sink, struct 
                             uint64_t address, struct range covered, bool is_readable)
 {
     const struct module *module = file->module;
-    struct sampled_function function = {covered, .index = module_function_around(module, address)};
+    struct sampled_function function = {
+        covered, .index = module->is_traced ? module_function_around(module, address) : NO_INDEX};
     uint64_t thunk = 0;
     if (function.index != NO_INDEX) {
         function.code.start = module_address_of(module, function.index);

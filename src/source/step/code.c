@@ -63,7 +63,7 @@ static void match_with_calls(struct step_function *function)
     const struct module *module = function->home->module;
     uint64_t offset = function->address - module->image.code_span.start;
     size_t index = vector_lower_bound(&module->plan.functions, address, offset), probed;
-    if (index == module->plan.functions.count ||
+    if (!module->is_traced || index == module->plan.functions.count ||
         module->plan.functions.items[index].address != offset ||
         reason_status(module->plan.functions.items[index].reason) == STATUS_REFUSED)
         return;
