@@ -16,7 +16,7 @@ SPECS = ("first(uint)", "first(uint)->uint", "first(str)")
 
 def main() -> None:
     with scratch_folder(FLUORO.parent) as folder:
-        record: Command = [FLUORO, "record", "-o", folder / "arguments.fluoro"]
+        record: Command = [FLUORO, "record", "--clock=exact", "-o", folder / "arguments.fluoro"]
 
         def seconds(*words: str, job: Command) -> float:
             return median(seconds_of([*record, *words, "--", *job]) for _ in range(ROUNDS))

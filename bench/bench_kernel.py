@@ -26,7 +26,7 @@ SYSTEM_CALLS = 200_000
 
 def seconds_at(level: str, command: Command, trace: Path) -> float:
     trace.unlink(missing_ok=True)
-    record: Command = [FLUORO, "record", "-o", trace, *LEVELS[level], "--"]
+    record: Command = [FLUORO, "record", "--clock=exact", "-o", trace, *LEVELS[level], "--"]
     seconds = seconds_of([*record, *command])
     if level == "kernel":
         time.sleep(SETTLING_SECONDS)

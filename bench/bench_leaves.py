@@ -29,7 +29,9 @@ class Runs:
     def add(self, job: Job, choice: str, floor_ns: float, folder: Path) -> None:
         trace = folder / "leaves.fluoro"
         trace.unlink(missing_ok=True)
-        added = seconds_of([FLUORO, "record", "-o", trace, "--leaves", choice, "--", *job.command])
+        added = seconds_of(
+            [FLUORO, "record", "--clock=exact", "-o", trace, "--leaves", choice, "--", *job.command]
+        )
         added -= seconds_of(job.command)
         rows = json.loads(output_of([FLUORO, "report", "--format", "json", trace]))["functions"]
         calls, all_ns = (sum(row[field] for row in rows) for field in ("calls", "self_ns"))

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure --budget and the cheaper clocks on the workloads, and an attach to Redis under load."""
+"""Measure each clock and --budget on the workloads, and an attach to Redis under load."""
 
 import json
 import re
@@ -23,7 +23,7 @@ MOST_FLOORS = {"coarse": 0.45, "none": 0.15}
 # Noise can make a traced run the faster, and a geometric mean needs figures above 0.
 LEAST_FLOORS = 0.01
 BUDGET = "10%"
-MOST_SLOWDOWN = 1.10
+MOST_SLOWDOWNS = {"--clock=auto": 1.35, f"--budget={BUDGET}": 1.10}
 LEAST_THROUGHPUT = 0.90
 MOST_PAUSE_MS = 10
 REQUESTS = "200000"
@@ -31,24 +31,25 @@ MILLISECONDS = {"ns": 1e-6, "µs": 1e-3, "ms": 1.0, "s": 1e3}
 
 
 def functions_in(trace: Path) -> int:
-    return len(json.loads(output_of([FLUORO, "report", "--format", "json", trace]))["functions"])
+    rows = json.loads(output_of([FLUORO, "report", "--format", "json", trace]))["functions"]
+    return sum(row["calls"] > 0 for row in rows)
 
 
-def workload_rows(folder: Path) -> list[list[str]]:
+def workload_rows(folder: Path, option: str) -> list[list[str]]:
     trace = folder / "budget.fluoro"
     rows, slowdowns = [], []
     for name in jobs.SINGLE_THREADED:
         command = jobs.prepare(name, folder).command
         output_of([FLUORO, "record", "-o", trace, "--clock", "none", "--", *command])
         ran = functions_in(trace)
-        budgeted: Command = [FLUORO, "record", "-o", trace, "--budget", BUDGET, "--", *command]
-        output_of(budgeted)
-        slowdowns.append(median(seconds_of(budgeted) / seconds_of(command) for _ in range(ROUNDS)))
+        traced: Command = [FLUORO, "record", "-o", trace, option, "--", *command]
+        output_of(traced)
+        slowdowns.append(median(seconds_of(traced) / seconds_of(command) for _ in range(ROUNDS)))
         listed = f"{functions_in(trace):,} of {ran:,}"
-        rows.append([f"{name}, --budget {BUDGET}", "", f"{slowdowns[-1]:.2f}x", listed, ""])
+        rows.append([f"{name}, {option}", "", f"{slowdowns[-1]:.2f}x", listed, ""])
     mean = geometric_mean(slowdowns)
-    target = f"{MOST_SLOWDOWN:.2f}x"
-    return [*rows, ["geometric mean", target, f"{mean:.2f}x", "", verdict(mean <= MOST_SLOWDOWN)]]
+    most = MOST_SLOWDOWNS[option]
+    return [*rows, ["geometric mean", f"{most:.2f}x", f"{mean:.2f}x", "", verdict(mean <= most)]]
 
 
 def clock_rows(folder: Path) -> list[list[str]]:
@@ -134,7 +135,11 @@ def redis_rows(folder: Path) -> list[list[str]]:
 
 def main() -> None:
     with scratch_folder(FLUORO.parent) as folder:
-        rows = workload_rows(folder) + clock_rows(folder) + redis_rows(folder)
+        rows = (
+            [row for option in MOST_SLOWDOWNS for row in workload_rows(folder, option)]
+            + clock_rows(folder)
+            + redis_rows(folder)
+        )
     print_table(["live", "target", "fluoro", "functions listed", ""], rows)
 
 

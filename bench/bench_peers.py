@@ -17,6 +17,7 @@ def tools(output: Path) -> dict[str, Command]:
     perf: Command = ["perf", "record", "--no-buildid-cache", "--no-bpf-event", "-o", output]
     return {
         "fluoro": [*fluoro, "--"],
+        "--clock exact": [*fluoro, "--clock", "exact", "--"],
         "--budget 10%": [*fluoro, "--budget", "10%", "--"],
         "perf record": [*perf, "--"],
         "with DWARF stacks": [*perf, "--call-graph", "dwarf", "--"],

@@ -22,7 +22,7 @@ MOST_RATIO = 1.7
 def traced(command: Command, folder: Path) -> Command:
     trace = folder / "threads.fluoro"
     trace.unlink(missing_ok=True)
-    return [FLUORO, "record", "-q", "-o", trace, "--", *command]
+    return [FLUORO, "record", "--clock=exact", "-q", "-o", trace, "--", *command]
 
 
 def added_seconds(program: Path, threads: int, turns: int) -> float:

@@ -62,7 +62,10 @@ def drain(viewer: socket.socket) -> float:
 def measure_delay_ms(trace: Path) -> float:
     """From a line that makes a shell run some functions, to the bytes that tell of them."""
     delays = []
-    with served([FLUORO, "record", "--tracy=0", "-o", trace, "sh"]) as (process, viewer):
+    with served([FLUORO, "record", "--clock=exact", "--tracy=0", "-o", trace, "sh"]) as (
+        process,
+        viewer,
+    ):
         assert process.stdin
         for _ in range(2 * ROUNDS):
             drain(viewer)
@@ -104,13 +107,16 @@ def measure_slowdowns(program: Path, trace: Path) -> tuple[float, float]:
     eager: list[float] = []
     for _ in range(ROUNDS):
         pipe = subprocess.PIPE
-        plain: Command = [FLUORO, "record", "--quiet", *job]
+        plain: Command = [FLUORO, "record", "--clock=exact", "--quiet", *job]
         with subprocess.Popen(plain, stdin=pipe, stdout=pipe, bufsize=0) as process:
             assert process.stdout
             process.stdout.readline()
             alone = run_seconds(process)
         for ratios in (stuck, eager):
-            with served([FLUORO, "record", "--tracy=0", *job]) as (process, viewer):
+            with served([FLUORO, "record", "--clock=exact", "--tracy=0", *job]) as (
+                process,
+                viewer,
+            ):
                 assert process.stdout
                 process.stdout.readline()
                 reader = threading.Thread(target=drain, args=[viewer])
@@ -128,7 +134,7 @@ def row(subject: str, figure: str, target: str, is_met: bool) -> list[str]:
 def main() -> None:
     with scratch_folder(FLUORO.parent) as folder:
         program, trace = compile_program("tiny_calls", folder), folder / "trace.fluoro"
-        output_of([FLUORO, "record", "-o", trace, program, str(TINY_TURNS)])
+        output_of([FLUORO, "record", "--clock=exact", "-o", trace, program, str(TINY_TURNS)])
         rate = median(measure_rate(trace) for _ in range(ROUNDS))
         delay = measure_delay_ms(trace)
         slowdowns = measure_slowdowns(program, trace)

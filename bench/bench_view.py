@@ -47,7 +47,19 @@ MOVE = """new Promise((resolve) => {
 def record(folder: Path) -> Path:
     trace, script = folder / "billion.fluoro", folder / "again.sql"
     script.write_text(f".open :memory:\n.read '{jobs.HERE}/workloads/orders.sql'\n" * RUNS)
-    output_of([FLUORO, "record", "-o", trace, "--", "sqlite3", ":memory:", f".read '{script}'"])
+    output_of(
+        [
+            FLUORO,
+            "record",
+            "--clock=exact",
+            "-o",
+            trace,
+            "--",
+            "sqlite3",
+            ":memory:",
+            f".read '{script}'",
+        ]
+    )
     return trace
 
 

@@ -35,7 +35,7 @@ class Fluoro:
 
     def record_command(self, job: Job) -> Command:
         self.trace.unlink(missing_ok=True)
-        return [self.program, "record", "-o", self.trace, "--", *job.command]
+        return [self.program, "record", "--clock", "exact", "-o", self.trace, "--", *job.command]
 
     def read_command(self) -> Command:
         return [self.program, "report", "--tree", self.trace]

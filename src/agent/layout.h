@@ -36,6 +36,7 @@ struct restartable {
 /* The agent's first bytes. Each field is an offset from its start. */
 struct agent_header {
     struct restartable restartables[RESTARTABLE_COUNT];
+    uint32_t restartables_end;
     uint32_t syscall;               /* the routine that system-call probes jump to */
     uint32_t started;               /* the routine that the entry point's probe calls */
     uint32_t switched;              /* the routine that probes of stack switches call */

@@ -38,9 +38,9 @@ struct sled {
  */
 struct slot {
     uint64_t address;
-    uint64_t value; /* 0 for an import */
-    uint32_t name;  /* a file offset, for image_string; or 0 */
-    bool is_chosen; /* by code that picks a routine for this processor, as for memcpy */
+    uint64_t value;    /* 0 for an import */
+    uint32_t name;     /* a file offset, for image_string; or 0 */
+    bool is_chosen;    /* by code that picks a routine for this processor, as for memcpy */
     bool is_for_thunk; /* so the program has no pointer from it */
 };
 
@@ -64,7 +64,7 @@ struct landmarks {
     VECTOR(struct range) foreign; /* code that the loader or the program itself rewrites,
                                      copies or reads */
     VECTOR(struct exported) exports;
-    sled_list sleds;              /* by address; their bytes are not checked */
+    sled_list sleds; /* by address; their bytes are not checked */
 };
 
 /* Damage only means fewer landmarks. */

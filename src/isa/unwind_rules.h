@@ -12,4 +12,5 @@ void unwind_rules_for_stubs(buffer *section, uint64_t areas);
 /* Applies that rule to one area. */
 void unwind_rules_add_stubs(buffer *section, uint64_t start, uint64_t size);
 
-void unwind_rules_add_record_routine(buffer *section, uint64_t start, uint64_t committed);
+/* For the agent's restartable routines, which lie together. */
+void unwind_rules_add_routines(buffer *section, uint64_t start, uint64_t end);

@@ -37,8 +37,10 @@ static bool find_sled(const struct installation *installation, int tid, const st
     const struct stubs *stubs = &installation->built->stubs;
     sled->idle = installation_original(installation, move->address);
     sled->head_size = sled_head_size(sled->idle);
-    size_t rest = vector_lower_bound(&stubs->points, original, move->address + sled->head_size);
-    if (rest == stubs->points.count)
+    __auto_type in_order = stubs->points;
+    in_order.count = vector_lower_bound(&stubs->points, is_aside, 1);
+    size_t rest = vector_lower_bound(&in_order, original, move->address + sled->head_size);
+    if (rest == in_order.count)
         return false;
     sled->copy = stubs->points.items[rest].stub - sled->head_size;
     return process_read(tid, installation_code(installation) + move->address, sled->bytes,

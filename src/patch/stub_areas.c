@@ -142,7 +142,7 @@ struct error *area_choose(const struct transaction *transaction, struct installa
     uint32_t shape = old->shape | (installation->reports_start ? AREA_REPORTS_START : 0);
     if (memchr(installation->wants, STATE_HOOKED, count))
         shape |= AREA_HAS_HOOKS | AREA_HAS_SWITCHES;
-    if (transaction->table->mutes)
+    if (transaction->table->mutes || memchr(installation->wants, STATE_MUTED, count))
         shape |= AREA_HAS_SWITCHES;
     if (old->code_end && shape == old->shape) {
         installation->area = *old;

@@ -180,6 +180,19 @@ static void add_values_probe(const struct builder *builder, const struct move *m
                builder->recipes_at + recipe - 1 - builder->code->bytes.count);
 }
 
+/* A traced function's is outside its switch, as a hook needs one too. */
+static void add_location(const struct builder *builder, const struct move *move, uint32_t original,
+                         bool returns)
+{
+    if (!builder->request->locates)
+        return;
+    add_point(builder, original, false);
+    if (returns)
+        emit_locate_return(builder->code);
+    else
+        emit_locate_entry(builder->code, builder->request->first_function + move->function);
+}
+
 /* Where a tail call goes: by an indirect jump, or else to `target` in the image. */
 struct tail {
     struct original jump;
@@ -278,11 +291,12 @@ void add_exit_probes(struct builder *builder, const struct move *move, uint32_t 
         else
             add_exit_probe(builder, &probe);
     }
+    bool is_off = kind_of(builder->request, move->function) == PROBE_KIND_OFF;
+    if (returns && is_off)
+        add_location(builder, move, original, true);
     end_switch(builder);
-    if (returns && builder->request->locates) {
-        add_point(builder, original, false);
-        emit_locate_return(builder->code);
-    }
+    if (returns && !is_off)
+        add_location(builder, move, original, true);
 }
 
 static void add_checked_exit(const struct builder *builder, const struct move *move)
@@ -337,8 +351,10 @@ static void add_own_entry(struct builder *builder, const struct move *move)
 {
     const struct stub_request *request = builder->request;
     enum probe_kind kind = kind_of(request, move->function);
-    if (kind == PROBE_KIND_OFF)
+    if (kind == PROBE_KIND_OFF) {
+        add_location(builder, move, move->address, false);
         return;
+    }
     if (kind != PROBE_KIND_TIMED) {
         add_count(builder, move->address, request->first_function + move->function,
                   kind == PROBE_KIND_COUNTED ? builder->routines.count : builder->routines.call,
@@ -374,10 +390,8 @@ static void add_entry_probes(struct builder *builder, const struct move *move, u
         add_point(builder, move->address, true);
         emit_probe(builder->code, builder->routines.payload, SITE(SITE_MARK, BLOB_STEPS));
     }
-    if (probes & PROBE_ENTER && builder->request->locates) {
-        add_point(builder, move->address, false);
-        emit_locate_entry(builder->code, builder->request->first_function + move->function);
-    }
+    if (probes & PROBE_ENTER && kind_of(builder->request, move->function) != PROBE_KIND_OFF)
+        add_location(builder, move, move->address, false);
 }
 
 void add_other_probes(struct builder *builder, const struct move *move, unsigned probes)

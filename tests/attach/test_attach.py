@@ -198,14 +198,20 @@ class Budget(AttachTest):
     def assert_only_the_hot_function_is_muted(self):
         rows = {row["name"]: row for row in self.counted_rows()}
         self.assertEqual([name for name, row in rows.items() if row["muted"]], ["tiny"])
-        self.assertLess(rows["tiny"]["calls"], 20 * 3000000)
-        self.assertEqual((rows["rare"]["calls"], rows["leaf"]["calls"]), (20, 1000))
+        self.assertLess(rows["tiny"]["calls"], self.rounds * 3000000)
+        self.assertEqual((rows["rare"]["calls"], rows["leaf"]["calls"]), (self.rounds, 1000))
         self.assertIn(["obey", "work", "leaf"], [stack[-3:] for stack in self.stacks()])
 
     def drive(self):
-        for _ in range(20):
+        self.rounds = 0
+
+        def is_muted():
             self.tell("heavy")
-        self.wait_until(lambda: self.calls()["rare"] == 20)
+            self.rounds += 1
+            return any(row["muted"] for row in self.counted_rows())
+
+        self.wait_until(is_muted)
+        is_muted()
         self.tell("work")
 
     def test_when_launched(self):

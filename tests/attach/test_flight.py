@@ -49,7 +49,7 @@ class Flight(AttachTest):
         self.assert_calls({"leaf": 2000, "main": 1, "on_parking": 0})
 
     def test_a_crash_saves_and_a_size_bounds_the_past(self):
-        pid = self.launch("--last", "256K")
+        pid = self.launch("--clock", "exact", "--last", "256K")
         for _ in range(10):
             self.tell("heavy")
         self.tell("work")
@@ -83,7 +83,7 @@ class Flight(AttachTest):
         self.assertTrue(self.query("info")["complete"])
 
     def test_max_size_holds_and_the_program_runs_on(self):
-        self.launch("--max-size", "300K")
+        self.launch("--clock", "exact", "--max-size", "300K")
         for _ in range(10):
             self.tell("heavy")
         self.busy.communicate()

@@ -46,8 +46,8 @@ class ArgumentsTest(FluoroTest):
                     r"integers(-1, 65535, -3, 4000000000, -5, true, '\n', 0xffffffffffffffff)"
                     " -> 4000065538",
                     "reals(0.1, n=7, 0.25, 3, 4, 5, 6, 7, 8, -1.5) -> 38.85",
-                    "forward(_) -> ? [tail call]",
                     "twice(...) -> 0x2a",
+                    "forward(_) -> ? [tail call]",
                     r'text("a \"b\"\n\x1b[0m é \xff") -> "a \""...',
                     r'bytes("ab\x00\xff", 4)',
                 ],

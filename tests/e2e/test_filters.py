@@ -18,7 +18,7 @@ class FunctionFilters(FluoroTest):
     def test_x_gives_the_callees_to_the_caller(self):
         self.record("-x", "b*", "-x", "choose", "-x", "recurse", "--", "./prog")
         self.assert_calls({"branch": 0, "choose": 0, "leaf": 37})
-        self.assert_tree("main\n  leaf\n  rare\n  forward")
+        self.assert_tree("main\n  leaf\n  rare\n  forward\n    leaf")
 
     def test_x_wins_over_f(self):
         self.record("-f", "b*", "-x", "branch", "--", "./prog")

@@ -32,7 +32,9 @@ class FullDisk(VictimTest):
 
     @needs_own_mounts
     def test_the_disk_fills_up(self):
-        script = '"$0" record -o small/t ./victim state; ended=$?; cp small/t trace.fluoro'
+        script = (
+            '"$0" record --clock exact -o small/t ./victim state; ended=$?; cp small/t trace.fluoro'
+        )
         done = self.on_small_disk(f"{script}; exit $ended", OWN_FAILURE)
         self.assert_ran_on(done, "no space")
         self.assertRegex(done.stderr, f"calls +{self.query('info')['calls']:,} in")

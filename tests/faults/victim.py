@@ -41,7 +41,7 @@ class VictimTest(FluoroTest):
     @contextlib.contextmanager
     def recording(self, *arguments):
         with subprocess.Popen(
-            [self.program, "record", "./victim", "state", *arguments],
+            [self.program, "record", "--clock", "exact", "./victim", "state", *arguments],
             cwd=self.folder,
             env=self.environment,
             stdin=subprocess.DEVNULL,

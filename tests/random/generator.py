@@ -115,7 +115,8 @@ class Program:
         return f"if ({self.condition()}) return {self.value()};"
 
     def escape(self, *_):
-        return f"if ((x ^ a) % 13 == 0) {self.random.choice(('ESCAPE()', 'CALLING(1, 0), f1(x, 0, y)'))};"
+        way = self.random.choice(("ESCAPE()", "CALLING(1, 0), f1(x, 0, y)"))
+        return f"if ((x ^ a) % 13 == 0) {way};"
 
     def branch(self, *context):
         return f"if ({self.condition()}) {self.block(*context)} else {self.block(*context)}"

@@ -23,7 +23,7 @@ class ServerTest(TracyTest):
     def start_game(self, *options):
         if not (self.folder / "prog").exists():
             self.build(str(HERE / "programs" / "game.c"), "-g", "-O1")
-        return self.start("record", *options, "./prog")
+        return self.start("record", "--clock", "exact", *options, "./prog")
 
     def peer(self, server, data=b""):
         peer = self.enterContext(socket.create_connection(server.address, self.time_limit))

@@ -19,7 +19,9 @@ class ViewTest(FluoroTest):
         built = FLUORO.parent
         library = [f"-I{REPOSITORY}/include", f"-L{built}", f"-Wl,-rpath,{built}", "-lfluoro"]
         self.execute("gcc", "-O1", "-g", "-pthread", SCENE, "-o", "scene", *library)
-        self.record("-f", "main", "-f", "tiny", *options, "--", "./scene", *arguments)
+        self.record(
+            "--clock=exact", "-f", "main", "-f", "tiny", *options, "--", "./scene", *arguments
+        )
 
     def serve(self, *arguments):
         """Returns the URL. The server must end well when the test does."""

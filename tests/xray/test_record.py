@@ -9,6 +9,7 @@ from xray_harness import EVENTS, ONLY_MARKED, OURS, PROGRAMS, RecordsSleds, XRay
 
 class Record(XRayTest, RecordsSleds):
     runtimes = ("llvm", "shared")
+    tail_call_ends_caller = False
 
     def trace_program(self, *arguments):
         return self.record("--", "./prog", *arguments)

@@ -25,15 +25,16 @@ CALLS_TREE = """
       recurse
 {recursion}
       forward
-      leaf
+{tail}leaf
       logged
         leaf
       empty
-""".format(recursion="\n".join(" " * (8 + 2 * depth) + "recurse" for depth in range(9)))
+"""
+RECURSION = "\n".join(" " * (8 + 2 * depth) + "recurse" for depth in range(9))
 EVENTS = "main( first step( ) 7:second logged(1234567890123 inside ) last )"
 SKIPPING = (
     "main( through( thrower( ) ) after( ) through( jumper( ) ) after( ) "
-    "maybe( ) taken( ) maybe( after( ) ) only_if( ) taken( ) only_if( ) )"
+    "maybe( {taken} maybe( after( ) ) only_if( {taken} only_if( ) )"
 )
 
 OBJECTS = tempfile.TemporaryDirectory(prefix="fluoro-test-")
@@ -113,6 +114,9 @@ class XRayTest(FluoroTest):
 class RecordsSleds:
     """What must hold whichever way the sleds are recorded. `trace_program` makes the trace."""
 
+    # As it does for XRay's handlers.
+    tail_call_ends_caller = True
+
     def strip(self):
         """Gives the functions' old names by their new ones."""
         names = {f"prog+{address:#x}": name for name, address in self.addresses().items()}
@@ -125,7 +129,8 @@ class RecordsSleds:
             with case:
                 self.assertEqual(self.trace_program().stdout, "139\n")
                 self.assert_calls(dict(expected[version]))
-                self.assert_tree(CALLS_TREE)
+                tail = " " * (6 if self.tail_call_ends_caller else 8)
+                self.assert_tree(CALLS_TREE.format(recursion=RECURSION, tail=tail))
                 info = self.query("info")
                 self.assertEqual((info["complete"], info["lost_events"]), (True, 0))
 
@@ -149,7 +154,8 @@ class RecordsSleds:
         for case, _ in self.each("skipping.cpp", self.runtimes[:1]):
             with case:
                 self.assertEqual(self.trace_program().stdout, "done\n")
-                self.assertEqual(self.timeline(), SKIPPING)
+                taken = ") taken( )" if self.tail_call_ends_caller else "taken( ) )"
+                self.assertEqual(self.timeline(), SKIPPING.format(taken=taken))
 
     def test_constructors_signals_children_and_destructors_are_recorded(self):
         for runtime in self.runtimes:

@@ -26,6 +26,7 @@ label agent_header
         .irp name, record, untimed, block_log, count, call, leave, jump, watched_jump, tell
         .long agent_\name - agent_header, agent_\name\()_committed - agent_header
         .endr
+        .long agent_restartables_end - agent_header
         .long agent_syscall - agent_header
         .long agent_started - agent_header
         .long agent_stack_changed - agent_header
@@ -162,6 +163,10 @@ label \name\()_write
         record agent_untimed, write_stack_alone, 1
         record agent_mark, write_value, 0
         record agent_data, write_data, 0
+
+#include "agent/linux-x86_64/block_routines.S"
+#include "agent/linux-x86_64/count_routines.S"
+label agent_restartables_end
 
 /* For the recorder to copy over NAME_write, where rax is the shared memory. */
 .macro clocks name, value
@@ -393,8 +398,5 @@ label agent_handler_thunks
 label agent_return
         ret
 2:      jmp r11 /* not a call: the handler's caller is still the kernel's frame */
-
-#include "agent/linux-x86_64/block_routines.S"
-#include "agent/linux-x86_64/count_routines.S"
 
         .section .note.GNU-stack, "", @progbits

@@ -109,7 +109,8 @@ static void read_symbols(struct search *search, struct cursor table, uint64_t st
         if (exported)
             add_pointer(search, symbol.st_value);
         if (exported && (type == STT_FUNC || type == STT_GNU_IFUNC))
-            vector_push(&search->found->exports, (struct exported){symbol.st_value, name, type == STT_GNU_IFUNC});
+            vector_push(&search->found->exports,
+                        (struct exported){symbol.st_value, name, type == STT_GNU_IFUNC});
         if (type == STT_OBJECT)
             vector_push(&search->found->foreign,
                         (struct range){symbol.st_value, symbol.st_value + size});
@@ -199,7 +200,8 @@ static void read_explicit_relocations(struct search *search, const struct range 
                                          : 0;
         add_relocation(search, slots,
                        (struct slot){entry.r_offset, index && !base ? 0 : base + addend, name,
-                                     ELF64_R_TYPE(entry.r_info) == R_X86_64_IRELATIVE, ELF64_R_TYPE(entry.r_info) == R_X86_64_JUMP_SLOT});
+                                     ELF64_R_TYPE(entry.r_info) == R_X86_64_IRELATIVE,
+                                     ELF64_R_TYPE(entry.r_info) == R_X86_64_JUMP_SLOT});
     }
 }
 

@@ -14,13 +14,13 @@
 #include "source/wasm/input.h"
 
 enum clock_choice {
+    CLOCK_CHOICE_AUTO,
     CLOCK_CHOICE_EXACT,
     CLOCK_CHOICE_COARSE,
     CLOCK_CHOICE_NONE,
-    CLOCK_CHOICE_AUTO,
 };
 
-static const char *const clock_names[] = {"exact", "coarse", "none", "auto", NULL};
+static const char *const clock_names[] = {"auto", "exact", "coarse", "none", NULL};
 static const char *const leaf_names[] = {"timed", "counted", NULL};
 
 struct settings {
@@ -38,7 +38,8 @@ struct settings {
     bool libcalls, quiet, kernel, no_switches;
 };
 
-static struct error *build_filter(const struct settings *settings, struct filter *filter)
+static struct error *build_filter(const struct settings *settings, bool is_wasm,
+                                  struct filter *filter)
 {
     filter_option_apply(&settings->filter, filter);
     vector_each (glob, &settings->stepped)
@@ -50,7 +51,7 @@ static struct error *build_filter(const struct settings *settings, struct filter
     vector_each (glob, &settings->timed)
         filter_add_pattern(filter, PATTERN_TIMED, *glob);
     /* --leaves is a way to record every call for less. */
-    if (settings->clock == CLOCK_CHOICE_AUTO && settings->leaves == LEAVES_TIMED)
+    if (settings->clock == CLOCK_CHOICE_AUTO && settings->leaves == LEAVES_TIMED && !is_wasm)
         filter->timing = TIMING_AUTO;
     else if (settings->clock == CLOCK_CHOICE_NONE)
         filter->timing = TIMING_NONE;
@@ -85,6 +86,7 @@ enum trait {
     COUNTS_LEAVES = 1 << 11,
     ONLY_COUNTS = 1 << 12,
     IS_WASM = 1 << 13,
+    TIMES_NOTHING = 1 << 14,
 };
 
 /* In the order of the traits. */
@@ -108,13 +110,15 @@ static const struct {
      "needs every event, and --last drops the old ones"},
     {COUNTS_LEAVES, HAS_KERNEL | HAS_LIBCALLS | HAS_BLOCKS,
      "needs the end of every call, and --leaves counted doesn't time that"},
+    {TIMES_NOTHING, HAS_TRACY, "needs events, and --clock none only counts"},
     {ONLY_COUNTS | IS_COARSE, COUNTS_LEAVES,
      "spares reads of the cycle counter, and this --clock makes none"},
     {IS_COARSE, HAS_KERNEL | HAS_BLOCKS | HAS_STEPS | HAS_BUDGET,
      "needs exact times, and --clock coarse has none"},
 };
 
-static struct error *check_combination(const struct settings *settings, bool is_wasm)
+static struct error *check_combination(const struct settings *settings, const struct filter *filter,
+                                       bool is_wasm)
 {
     const struct flight_option *flight = &settings->flight;
     unsigned traits =
@@ -125,7 +129,8 @@ static struct error *check_combination(const struct settings *settings, bool is_
         (flight->most_bytes ? HAS_MAX_SIZE : 0) | (settings->attach.pids.count ? IS_ATTACHED : 0) |
         (settings->leaves == LEAVES_COUNTED ? COUNTS_LEAVES : 0) |
         (settings->clock == CLOCK_CHOICE_COARSE ? IS_COARSE : 0) |
-        (settings->clock == CLOCK_CHOICE_NONE ? ONLY_COUNTS : 0) | (is_wasm ? IS_WASM : 0);
+        (settings->clock == CLOCK_CHOICE_NONE ? ONLY_COUNTS : 0) | (is_wasm ? IS_WASM : 0) |
+        (filter_needs_events(filter) || settings->kernel ? 0 : TIMES_NOTHING);
     for (size_t i = 0; i < COUNT_OF(conflicts); i++)
         if (traits & conflicts[i].trait && traits & conflicts[i].excluded)
             return error_hint(
@@ -144,13 +149,13 @@ static void say_nothing(const struct record_options *options __attribute__((unus
 static int record(struct settings *settings, struct filter *filter, char **command)
 {
     struct error *err = check_target(settings, command);
-    if (!err)
-        err = build_filter(settings, filter);
     bool is_wasm = *command && wasm_input_is_meant(*command);
+    if (!err)
+        err = build_filter(settings, is_wasm, filter);
     if (!err && !is_wasm)
         err = wasm_option_refuse(&settings->wasm, *command);
     if (!err)
-        err = check_combination(settings, is_wasm);
+        err = check_combination(settings, filter, is_wasm);
     struct progress_bar bar;
     struct summariser summariser;
     struct record_options options = {
@@ -222,7 +227,7 @@ const struct command record_command = {
             {"duration", 0, OPTION_DURATION, offsetof(struct settings, duration_ns), "T",
              .help = "detach after this long (default: at Ctrl-C)"},
             {"budget", 0, OPTION_SHARE, offsetof(struct settings, budget), "N%",
-             .help = "hold the slowdown to this, by muting the hottest small functions"},
+             .help = "hold the slowdown to this, by not even counting the hottest small functions"},
             FUNCTION_OPTIONS(struct settings),
             MODULE_OPTION(struct settings),
             {"at", 0, OPTION_LIST, offsetof(struct settings, picks), "[MODULE+]ADDR[=NAME]",
@@ -236,8 +241,8 @@ const struct command record_command = {
             {"blocks", 0, OPTION_LIST, offsetof(struct settings, blocks), "GLOB",
              .help = "also record the basic blocks that these functions run"},
             {"clock", 0, OPTION_CHOICE, offsetof(struct settings, clock), "CLOCK",
-             .help = "time every call (default), the same by a cheaper clock, none, or what is "
-                     "cheap to time",
+             .help = "time what is cheap to (default); every call; the same, roughly; or only "
+                     "count",
              .choices = clock_names},
             {"timed", 0, OPTION_LIST, offsetof(struct settings, timed), "GLOB",
              .help = "time every call of these functions, whatever that costs"},

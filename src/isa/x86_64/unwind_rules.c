@@ -12,10 +12,6 @@
 
 /* DWARF's register numbers. */
 enum {
-    RAX = 0,
-    RDX = 1,
-    RCX = 2,
-    RSI = 4,
     RSP = 7,
     PC = 16
 };
@@ -153,17 +149,24 @@ void unwind_rules_add_stubs(buffer *section, uint64_t start, uint64_t size)
     end_entry(section, begin_range(section, start, size));
 }
 
-void unwind_rules_add_record_routine(buffer *section, uint64_t start, uint64_t committed)
+/* The vDSO has no room for a row of rules for each routine. But nothing else in them starts with
+ * the byte of one of their pushes or pops, so that byte tells how deep the return address lies. */
+void unwind_rules_add_routines(buffer *section, uint64_t start, uint64_t end)
 {
-    static const uint8_t saved[] = {RAX, RCX, RDX, RSI};
-    const unsigned count = sizeof saved;
-    size_t entry = begin_range(section, start, committed - start + count + 1);
-    PUT(section, DW_CFA_def_cfa, RSP, WORD, DW_CFA_offset | PC, 1);
-    for (unsigned i = 0; i < count; i++)
-        PUT(section, DW_CFA_advance_loc | 1, DW_CFA_def_cfa_offset, (i + 2) * WORD,
-            DW_CFA_offset | saved[i], i + 2);
-    PUT(section, DW_CFA_advance_loc1, committed - start - count);
-    for (unsigned i = count; i; i--)
-        PUT(section, DW_CFA_advance_loc | 1, DW_CFA_def_cfa_offset, i * WORD);
+    static const struct {
+        uint8_t opcode, words;
+    } steps[] = {
+        {0x50, 0}, {0x51, 1}, {0x52, 2}, {0x56, 3},  /* push rax, rcx, rdx, rsi */
+        {0x5a, 3}, {0x59, 2}, {0x58, 1}, {0xc3, 0}}; /* after pop rsi: rdx, rcx, rax; ret */
+    const uint8_t most_words = 4;
+    auto_vector buffer code = {0};
+    size_t entry = begin_range(section, start, end - start);
+    PUT(&code, DW_OP_breg0 + RSP, (most_words + 1) * WORD, LITERAL(0));
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        put_add_if_code_is(&code, 0, 1, steps[i].opcode, (most_words - steps[i].words) * WORD);
+    PUT(&code, DW_OP_minus);
+    PUT(section, DW_CFA_def_cfa_expression);
+    put_block(section, &code);
+    PUT(section, DW_CFA_offset | PC, 1);
     end_entry(section, entry);
 }

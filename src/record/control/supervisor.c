@@ -191,9 +191,12 @@ static void withdraw(struct supervisor *supervisor, struct tracee *tracee, uint6
         transaction_open(&transaction, &supervisor->modules->table, tracee_id(tracee), agent));
     vector_each (area, &transaction.areas) {
         struct installation *installation = transaction_add_area(&transaction, area);
-        if (installation)
-            installation->is_withdrawn =
-                stubs_need_thread_register(installation->patch->plan, &installation->patch->probes);
+        const struct module_patch *patch = installation ? installation->patch : NULL;
+        if (!patch || !stubs_need_thread_register(patch->plan, &patch->probes))
+            continue;
+        installation->is_withdrawn = supervisor->modules->all.items[patch->number]->is_traced;
+        for (size_t i = 0; !installation->is_withdrawn && i < patch->plan->functions.count; i++)
+            installation->wants[i] = patch->probes.followed[i] ? STATE_MUTED : STATE_AS_BUILT;
     }
     error_free(transaction_apply(&transaction, tracee));
     error_free(install_set_recording(tracee, agent, false));

@@ -70,7 +70,8 @@ bool libcalls_hide_entry(struct nesting *nesting, struct nested_thread *thread, 
         !is_called_by_traced_code(nesting, stack, stack_pointer))
         return true;
     if (libcall == LIBCALL_HIDDEN) {
-        size_t kept = stack_frames_kept(stack, stack_pointer + 1, false);
+        /* A caller that has jumped here has this stack pointer, and stays. */
+        size_t kept = stack_frames_kept(stack, stack_pointer + !is_jumped_to, false);
         if (stack->hidden.count < MOST_HIDDEN_CALLS)
             vector_push(&stack->hidden,
                         (struct hidden_call){stack_pointer, kept ? kept : stack->frames.count});

@@ -90,28 +90,29 @@ void thread_inherit(struct nesting *nesting, struct nested_thread *thread, struc
 }
 
 void thread_pop_to(struct nesting *nesting, struct nested_thread *thread, size_t kept,
-                   unsigned symbol, uint64_t until)
+                   unsigned symbol, uint64_t tick)
 {
     struct stack *stack = thread->stack;
-    uint64_t tick = until, chain = 0;
+    uint64_t end = tick, chain = 0;
     for (; stack->frames.count > kept; stack->frames.count--) {
         const struct stack_frame *top = vector_last(&stack->frames);
+        /* A chain whose return had no probe ends where it was last seen. */
         if (top->heads_for && symbol == EVENT_INFERRED)
-            tick = MIN(MAX(stack->jumped_tick, thread->now), until);
+            end = MIN(MAX(stack->jumped_tick, thread->now), tick);
         else if (top->stack_pointer != chain)
-            tick = until;
+            end = tick;
         chain = top->stack_pointer;
         if (vector_last(&stack->frames)->symbol == FRAME_OF_NO_CALL) {
             stack->left_at = vector_pop(&stack->interruptions).left_at;
             continue;
         }
-        thread_emit(nesting, thread, symbol, tick);
+        thread_emit(nesting, thread, symbol, end);
         struct function_pace *pace =
             verdicts_pace_of(&nesting->verdicts, vector_last(&stack->frames)->symbol - EVENT_ENTER);
         if (pace)
-            verdicts_take_return(&nesting->verdicts, pace, tick);
+            verdicts_take_return(&nesting->verdicts, pace, end);
         if (stack->timed.count)
-            triggers_leave(nesting->triggers, stack, tick);
+            triggers_leave(nesting->triggers, stack, end);
         nesting->inferred_ends += symbol == EVENT_INFERRED;
     }
 }

@@ -16,6 +16,7 @@ struct follower {
     struct modules *modules;
     struct module *module;
     VECTOR(uint32_t) pending;
+    bool *keeps_system; /* by group */
     bool has_reached_pointers;
 };
 
@@ -23,6 +24,7 @@ static void reach(struct follower *follower, uint32_t function)
 {
     struct module *module = follower->module;
     if (module->followed[function] || module->kinds[function] >= PROBE_KIND_TIMED ||
+        follower->keeps_system[module->plan.functions.items[function].group] ||
         range_contains(module->own_code, module_address_of(module, function)))
         return;
     module->followed[function] = true;
@@ -64,7 +66,12 @@ static void take_tie(struct follower *follower, const struct plan_tie *tie)
 static void follow_in(struct modules *modules, struct module *module)
 {
     const struct plan *plan = &module->plan;
-    struct follower follower = {modules, module, .has_reached_pointers = false};
+    /* The runtime's system calls must stay watched in a process that takes the thread register. */
+    auto_free bool *keeps_system = allocate(plan->totals.groups, sizeof *keeps_system);
+    for (size_t i = 0; !module->is_traced && i < plan->moves.count; i++)
+        if (plan->moves.items[i].probes & PROBE_SYSCALL)
+            keeps_system[plan->moves.items[i].group] = true;
+    struct follower follower = {modules, module, .keeps_system = keeps_system};
     vector_each (tie, &plan->ties) {
         if (tie->function == NO_INDEX)
             break;

@@ -102,7 +102,8 @@ static void look_at_process(struct sampled_space *space, struct sampled_code *co
 static bool follows_moved(const struct point points[2], uint64_t offset)
 {
     uint32_t size = points[1].original - points[0].original;
-    return points[1].stub == offset && !points[0].is_probe && size && size <= INSN_MOST_BYTES &&
+    return points[1].stub == offset && !points[0].is_probe && !points[0].is_aside && size &&
+           size <= INSN_MOST_BYTES &&
            (uint32_t)(points[1].stub - points[0].stub) - size < NEAR_JUMP_SIZE;
 }
 

@@ -103,9 +103,8 @@ void debugger_describe_agent(struct tracee *tracee, uint64_t agent)
     const struct agent_header *header = (const struct agent_header *)agent_bytes;
     unwind_rules_for_stubs(&entries,
                            agent + header->settings + offsetof(struct agent_settings, areas));
-    for (size_t i = 0; i < RESTARTABLE_COUNT; i++)
-        unwind_rules_add_record_routine(&entries, agent + header->restartables[i].start,
-                                        agent + header->restartables[i].committed);
+    unwind_rules_add_routines(&entries, agent + header->restartables[0].start,
+                              agent + header->restartables_end);
     add_entries(tracee, &entries, true);
 }
 
