@@ -91,16 +91,18 @@ struct run_figures run_figures_of(const struct trace *trace, const struct profil
     run.crowding = busyness * fmax(BUSY_DEVIATION, BLIND_BUSY_DEVIATION * blind_share);
     vector_each (row, &profile->functions)
         run.probes += as_real(row->probe_ns) / fmax(whole.cpu, 1);
+    double sampling = sampling_deviation(profile, part, whole, run.probes) * part.cpu / ns;
+    run.coarseness = part.is_sampled ? sampling : 0;
     run.deviation =
         hypot(hypot(QUIET_DEVIATION, run.crowding),
-              hypot(sampling_deviation(profile, part, whole, run.probes) * part.cpu / ns,
-                    log1p((DISTURBANCE_NS + WAITING_DEVIATION * waiting) / ns)));
+              hypot(sampling, log1p((DISTURBANCE_NS + WAITING_DEVIATION * waiting) / ns)));
     return run;
 }
 
 struct side_summary {
-    double mean, squares, kept; /* of the logarithms */
-    double variance, crowding, probes;
+    double mean, squares, kept;      /* of the logarithms */
+    double variance, least_variance; /* of the mean, by what the runs tell of themselves */
+    double crowding, probes;
 };
 
 static int rising(const void *left, const void *right)
@@ -116,7 +118,9 @@ static struct side_summary summarise(const run_list *runs, enum measure measure)
     for (size_t i = 0; i < count; i++) {
         const struct run_figures *run = &runs->items[i];
         logs[i] = log(fmax(run_value(run, measure), 1));
-        side.variance += run->deviation * run->deviation / as_real(count);
+        side.variance += pow(run->deviation, 2) / as_real(count) / side.kept;
+        side.least_variance +=
+            pow(fmax(run->coarseness, LEAST_DEVIATION), 2) / as_real(count) / side.kept;
         side.crowding += run->crowding / as_real(count);
         side.probes += run->probes / as_real(count);
     }
@@ -150,8 +154,8 @@ static double noise_between(struct side_summary before, struct side_summary afte
     double by_spread = (has_enough ? student_deviations(degrees) : DEVIATIONS) * spread * for_means;
     if (measure == MEASURE_CALLS)
         return by_spread;
-    double assumed = has_enough ? LEAST_DEVIATION * for_means
-                                : sqrt(before.variance / before.kept + after.variance / after.kept);
+    double assumed = has_enough ? sqrt(before.least_variance + after.least_variance)
+                                : sqrt(before.variance + after.variance);
     /* No number of runs averages out what was so for all of one side. */
     double bias = hypot(after.crowding - before.crowding,
                         PROBE_COST_DEVIATION * (after.probes - before.probes));

@@ -12,10 +12,11 @@ enum measure {
 /* One run. All but the first two are shares of `ns`. */
 struct run_figures {
     double calls, ns;
-    double deviation; /* from another run of the same build, as far as this one can tell */
-    double crowding;  /* the part of that which comes from a busy machine */
-    double probes;    /* their cost, which has been taken out */
-    bool has_waiting; /* also where it was not asked for, but can't be told from work */
+    double deviation;  /* from another run of the same build, as far as this one can tell */
+    double crowding;   /* the part of that which comes from a busy machine */
+    double coarseness; /* and that from too few samples, which alike runs don't disprove */
+    double probes;     /* their cost, which has been taken out */
+    bool has_waiting;  /* also where it was not asked for, but can't be told from work */
 };
 
 typedef VECTOR(struct run_figures) run_list;

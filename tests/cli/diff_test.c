@@ -97,8 +97,8 @@ enum {
 };
 
 /* The first RUNS are in the folder of those before, and the rest in the other. */
-static void assert_runs(const char *const scripts[2 * RUNS], int status, const char *out,
-                        const char *errors)
+static void assert_runs(const char *const scripts[2 * RUNS], const char *options, int status,
+                        const char *out, const char *errors)
 {
     char folders[2][32] = {"/tmp/fluoro-test-XXXXXX", "/tmp/fluoro-test-XXXXXX"};
     assert_true(mkdtemp(folders[0]) && mkdtemp(folders[1]));
@@ -112,13 +112,13 @@ static void assert_runs(const char *const scripts[2 * RUNS], int status, const c
     struct recording before = {0}, after = {0};
     memcpy(before.path, folders[0], sizeof before.path);
     memcpy(after.path, folders[1], sizeof after.path);
-    assert_diff(&before, &after, GATE, status, out, errors);
+    assert_diff(&before, &after, options, status, out, errors);
     for (int i = 0; i < 2 * RUNS; i++) {
         unlink(links[i]);
         free(links[i]);
         recording_free(&runs[i]);
     }
-    assert_diff(&before, &after, GATE, 1, "", "holds no run");
+    assert_diff(&before, &after, options, 1, "", "holds no run");
     assert_true(!rmdir(folders[0]) && !rmdir(folders[1]));
 }
 
@@ -126,15 +126,23 @@ TEST(several_runs_measure_their_own_noise)
 {
     assert_runs((const char *[]){CROWDED(10100000), CROWDED(9900000), CROWDED(10000000),
                                  CROWDED(12000000), CROWDED(11900000), CROWDED(12100000)},
-                1, "/2.fluoro, the median of 3 runs", "grew by 10.0%");
+                GATE, 1, "/2.fluoro, the median of 3 runs", "grew by 10.0%");
     assert_runs((const char *[]){WORK(8000000), WORK(10000000), WORK(12000000), WORK(9000000),
                                  WORK(10000000), WORK(13000000)},
-                3, "", "inconclusive");
+                GATE, 3, "", "inconclusive");
     assert_runs((const char *[]){WORK(10000000), WORK(10000000), WORK(10000000), CROWDED(10000000),
                                  CROWDED(10000000), CROWDED(10000000)},
-                3, "", "inconclusive");
-    assert_runs((const char *[]){WORK(1), WORK(1), WORK(1), WORK(1), WORK(1), WORK(1) " lost"}, 1,
-                "", "/5.fluoro: it lacks some of its calls");
+                GATE, 3, "", "inconclusive");
+    assert_runs((const char *[]){WORK(1), WORK(1), WORK(1), WORK(1), WORK(1), WORK(1) " lost"},
+                GATE, 1, "", "/5.fluoro: it lacks some of its calls");
+}
+
+TEST(a_function_with_few_samples_is_inconclusive_however_alike_the_runs)
+{
+    const char *once = "switches main( ~main*999 ~main:tiny 5 ) tiny+9";
+    assert_runs((const char *[]){once, once, once, once, once, once}, GATE "--watch tiny ", 3, "",
+                "inconclusive");
+    assert_runs((const char *[]){once, once, once, once, once, once}, GATE, 0, "", "");
 }
 
 TEST(counts_alone_are_compared_exactly)
@@ -206,6 +214,7 @@ int main(void)
         cmocka_unit_test(waiting_counts_only_on_request_and_hides_no_work),
         cmocka_unit_test(one_function_can_be_watched_with_its_callees),
         cmocka_unit_test(several_runs_measure_their_own_noise),
+        cmocka_unit_test(a_function_with_few_samples_is_inconclusive_however_alike_the_runs),
         cmocka_unit_test(counts_alone_are_compared_exactly),
         cmocka_unit_test(functions_are_matched_across_a_rebuild),
         cmocka_unit_test(a_check_does_not_pass_on_a_trace_with_holes),
