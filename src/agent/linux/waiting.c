@@ -16,6 +16,9 @@
 #define PATIENCE_CYCLES (1ULL << 30)
 /* So that a recorder that was frozen along with us has a whole nap to show up in. */
 #define LEAST_LOOKS 3
+/* Naps grow with the number of threads, whose wakings alone would else starve the recorder. */
+#define THREADS_PER_NAP 1024
+#define NS_IN_SECOND 1000000000
 
 /* Roughly, for a process that has no clock but the recorder's. */
 #define CYCLES_PER_NS 3
@@ -56,7 +59,7 @@ bool recorder_is_gone(void)
 
 void nap(_Atomic uint32_t *word, uint32_t value, long most_ns)
 {
-    struct timespec limit = {.tv_nsec = most_ns};
+    struct timespec limit = {most_ns / NS_IN_SECOND, most_ns % NS_IN_SECOND};
     struct channel *channel = current_channel();
     channel->napped_at = ~channel->position;
     long result = kernel_call(SYS_futex, (uint64_t)word, FUTEX_WAIT, value, (uint64_t)&limit);
@@ -95,9 +98,11 @@ void restore_signals(uint64_t mask)
 
 void wait_for_recorder(void)
 {
-    shared_memory()->sleepers = 1;
-    ring(&shared_memory()->hungry);
-    nap(&shared_memory()->sleepers, 1, NAP_NS);
+    struct shared *shared = shared_memory();
+    uint32_t threads = shared->free_channels.never_used % (MOST_THREADS + 1);
+    shared->sleepers = 1;
+    ring(&shared->hungry);
+    nap(&shared->sleepers, 1, NAP_NS * (1L + threads / THREADS_PER_NAP));
 }
 
 bool request(enum request_kind kind, const uint64_t arguments[4])
