@@ -49,7 +49,11 @@ class Record(FluoroTest):
             mount --bind sources /sys/devices/system/clocksource/clocksource0/available_clocksource
             "$0" record ./prog
         """
-        for sources, is_noted in ("hpet acpi_pm", True), ("kvm-clock tsc", False):
+        for sources, is_noted in (
+            ("hpet acpi_pm", True),
+            ("kvm-clock tsc", False),
+            ("hyperv_clocksource_tsc_page", False),
+        ):
             self.execute(
                 "unshare", "--map-root-user", "--mount", "sh", "-ec", script, self.program, sources
             )

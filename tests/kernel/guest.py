@@ -91,7 +91,7 @@ def boot(folder):
         *("-m", "768", "-nic", "none", "-display", "none", "-monitor", "none", "-no-reboot"),
         *("-serial", "stdio", "-serial", f"file:{folder}/results.tar"),
         *("-kernel", kernel / "vmlinuz", "-initrd", folder / "initrd"),
-        *("-append", "console=ttyS0 quiet panic=-1"),
+        *("-append", "console=ttyS0 quiet panic=-1 tsc=reliable"),
         stdin=subprocess.DEVNULL,
         timeout=BOOT_LIMIT_SECONDS,
     )

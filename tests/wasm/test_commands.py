@@ -109,7 +109,7 @@ class CommandTest(GuestTest):
             with self.subTest(share):
                 self.environment.update(WRITTEN=share)
                 # Counts go out together, before the guest reads.
-                self.record(option, "--clock", "none", "prog.wasm", "read", status=-signal.SIGINT)
+                self.record(option, "--clock", "none", "prog.wasm", "read", status=130)
                 self.assertTrue(self.query("info")["complete"])
                 self.assert_calls({"fib": CALLS["fib"], "_start": 1})
 

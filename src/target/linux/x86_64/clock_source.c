@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/text.h"
 #include "target/linux/proc.h"
 
 #define CLOCK_SOURCES "/sys/devices/system/clocksource/clocksource0/"
@@ -21,11 +20,12 @@ static bool has_steady_rate(void)
 }
 
 /* The kernel compares the counters of all processors with each other and with another clock, and
- * takes them off this list if they stray. It may prefer a hypervisor's clock all the same. */
+ * takes them off this list if they stray. It may prefer a hypervisor's clock all the same.
+ * Hyper-V's takes their place in the list, but is those counters with one scale, and named so. */
 const char *clock_source_doubt(void)
 {
     auto_free char *usable = read_small_file(CLOCK_SOURCES "available_clocksource", NULL);
-    if (usable && !text_starts_with(usable, "tsc") && !strstr(usable, " tsc"))
+    if (usable && !strstr(usable, "tsc"))
         return "the kernel has found the cycle counter unstable, and keeps time by another clock";
     return has_steady_rate() ? NULL : "this processor's cycle counter changes its rate";
 }
