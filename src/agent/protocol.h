@@ -244,6 +244,8 @@ enum untraced_cause {
     UNTRACED_THREAD_REGISTER,
     UNTRACED_CLOCK,
     UNTRACED_HANDLERS,
+    /* A new thread got no channel. */
+    UNTRACED_TOO_MANY_THREADS,
     UNTRACED_CAUSE_COUNT,
 };
 
@@ -252,6 +254,7 @@ enum untraced_subject {
     UNTRACED_PROGRAM,
     UNTRACED_LIBRARY,
     UNTRACED_CODE,
+    UNTRACED_THREADS,
 };
 
 struct untraced_report {

@@ -36,6 +36,12 @@ class Untraced(FluoroTest):
         done = self.record("./prog", "load", library)
         self.assert_lost(done, {str(library): "static program"})
 
+    def test_a_library_none_of_whose_functions_can_be_patched(self):
+        library = self.build("undecodable.s", "-shared", "-nostdlib", output="odd.so")
+        self.build("untraced.c")
+        done = self.record("./prog", "load", library)
+        self.assert_lost(done, {str(library): "can't be patched"})
+
     def test_a_process_that_takes_the_thread_register_and_what_it_starts(self):
         self.build("untraced.c")
         done = self.record("./prog", "gs", "/bin/true")

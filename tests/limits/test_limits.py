@@ -87,6 +87,12 @@ class Limits(FluoroTest):
         self.assertEqual(len(info["threads"]), 1 + THREADS)
         self.assert_tree("worker\n  leaf")
 
+    def test_threads_past_the_limit_count_as_lost(self):
+        self.build(str(PROGRAMS / "threads.c"), "-pthread")
+        summary = self.record("./prog", "16500").stderr
+        self.assertIn("some threads that prog started ran untraced: more than 16384", summary)
+        self.assertGreater(self.query("info")["lost_events"], 0)
+
     def test_depth(self):
         self.build(str(PROGRAMS / "deep.c"), "-pthread")
         self.check({"descend": 2 * DEPTH, "bottom": 2, "afterwards": 1}, str(DEPTH))

@@ -75,12 +75,15 @@ static struct channel *channel_for_child(uint64_t spawn_flags)
 {
     struct shared *shared = shared_memory();
     const struct channel *parent = current_channel();
-    uint32_t number = parent == &agent_no_channel ? 0 : wait_for_channel(shared);
-    if (!number)
+    if (parent == &agent_no_channel)
         return no_channel();
+    uint32_t number = wait_for_channel(shared);
     /* Only the mark tells the recorder of the child. */
-    if (!refill_for_vital_mark()) {
-        channel_give_back(shared, number);
+    if (!number || !refill_for_vital_mark()) {
+        if (number)
+            channel_give_back(shared, number);
+        report_threads(recorder_is_stalled(&(struct patience){0}) ? UNTRACED_STALLED
+                                                                  : UNTRACED_TOO_MANY_THREADS);
         return no_channel();
     }
     struct channel *channel = &shared->channels[number];

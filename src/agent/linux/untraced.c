@@ -75,3 +75,10 @@ void report_process(enum untraced_cause cause)
     if (agent_settings.is_recording)
         take_report(cause, UNTRACED_PROCESS);
 }
+
+void report_threads(enum untraced_cause cause)
+{
+    static _Atomic bool has_reported;
+    if (!recorder_is_gone() && !atomic_exchange(&has_reported, true))
+        take_report(cause, UNTRACED_THREADS);
+}

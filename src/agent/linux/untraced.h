@@ -16,5 +16,7 @@ void retract_report(struct untraced_report *report);
 
 void report_library(enum untraced_cause cause, uint32_t fd);
 void report_process(enum untraced_cause cause);
+/* Once for all that a process starts. */
+void report_threads(enum untraced_cause cause);
 
 #pragma GCC visibility pop

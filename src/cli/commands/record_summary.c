@@ -79,6 +79,8 @@ static void print_losses(const struct record_result *result)
     }
     if (!has_loss && result->kernel.lost)
         print_row(STYLE_YELLOW, "lost", "only some of the kernel's records");
+    else if (!has_loss && result->functions.muted)
+        print_row(STYLE_PLAIN, "lost", "only the later calls of muted functions");
     else if (!has_loss)
         print_row(STYLE_PLAIN, "lost", "nothing");
 }

@@ -25,6 +25,8 @@ static const struct {
                         "run fluoro with sudo, or with --clock coarse"},
     [UNTRACED_HANDLERS] = {"it has more than " NUMBER_TEXT(
         MOST_HANDLERS) " different signal handlers"},
+    [UNTRACED_TOO_MANY_THREADS] = {"more than " NUMBER_TEXT(MOST_THREADS) " were alive at once",
+                                   "run it with fewer, or attach with -p to fewer processes"},
 };
 
 static char *name_of(const struct untraced_report *report)
@@ -36,6 +38,8 @@ static char *name_of(const struct untraced_report *report)
         return string_format("the rest of %s", process);
     if (report->subject == UNTRACED_CODE)
         return string_format("some code of %s", process);
+    if (report->subject == UNTRACED_THREADS)
+        return string_format("some threads that %s started", process);
     if (*report->path)
         return string_format("%.*s", (int)sizeof report->path, report->path);
     return report->subject == UNTRACED_PROGRAM ? string_format("a program that %s started", process)

@@ -9,6 +9,7 @@
 #include "target/shared_memory.h"
 
 #define INTACT_FOR_NS 100000
+#define FEW_REFUSALS 100U
 
 static void describe_module(struct modules *modules, struct trace_writer *writer,
                             struct module *module)
@@ -198,6 +199,19 @@ static size_t name_functions(struct modules *modules, struct trace_writer *write
     return unnamed;
 }
 
+/* Every module has a few functions that are too short to patch. */
+static void note_if_refused(struct notes *notes, const struct module *module)
+{
+    const struct trace_module *counts = &module->description;
+    uint32_t patched = counts->traced + counts->entry_only;
+    if (counts->refused > (patched ? MAX(patched, FEW_REFUSALS) : 0))
+        notes_add_untraced(
+            notes,
+            error_hint(error_new("%u of its functions can't be patched safely", counts->refused),
+                       "`fluoro list --problems %s` gives the reasons", module->path),
+            "%s%s", patched ? "most of " : "", module->path);
+}
+
 void modules_finish(struct modules *modules, struct trace_writer *writer,
                     struct module_totals *totals)
 {
@@ -210,6 +224,7 @@ void modules_finish(struct modules *modules, struct trace_writer *writer,
         namer_stop(module, modules->progress);
         if (!module->is_described)
             continue;
+        note_if_refused(modules->notes, module);
         size_t unnamed = name_functions(modules, writer, module);
         if (unnamed > most_unnamed) {
             most_unnamed = unnamed;
