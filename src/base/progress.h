@@ -8,7 +8,7 @@ struct progress {
     /* May be called from any thread, and often. `total` is 0 where it is unknown. A NULL `task`
      * says that the work is over. */
     void (*update)(struct progress *self, const char *task, uint64_t done, uint64_t total);
-    /* Any thread may set it. A walk then ends soon, and its result is of no use. */
+    /* Any thread may set it. A walk or a download then ends soon, and its result is of no use. */
     _Atomic bool is_cancelled;
 };
 

@@ -35,6 +35,7 @@ struct installation {
     size_t index;
     uint8_t *has; /* by function, in the area */
     bool is_new, is_mapped;
+    bool is_compared; /* with its file, while the process ran */
     struct built_stubs *built;
     /* What is to be written, in this order; the first in the stubs. */
     edit_list switches, doors, last_doors;

@@ -42,7 +42,7 @@ static bool find_sled(const struct installation *installation, int tid, const st
     size_t rest = vector_lower_bound(&in_order, original, move->address + sled->head_size);
     if (rest == in_order.count)
         return false;
-    sled->copy = stubs->points.items[rest].stub - sled->head_size;
+    sled->copy = in_order.items[rest].stub - sled->head_size;
     return process_read(tid, installation_code(installation) + move->address, sled->bytes,
                         sled->head_size);
 }

@@ -10,8 +10,8 @@
 
 /* Another thread may take the room between our finding it and mapping it. */
 #define MOST_TRIES 8
-/* Such a module's file is the very one that was mapped, and its pages are known to be the file's
- * sooner than they are compared. Only the loader, which is smaller, is opened by its path. */
+/* So many pages are known to be the file's sooner than they are compared. The loader, which alone
+ * is opened by its path, has fewer. */
 #define UNCOMPARED_LEAST_BYTES (1 << 20)
 
 /* `item` points at each installation that is to change, and has not failed. */
@@ -153,8 +153,7 @@ static bool needs_room(const struct installation *installation)
 static bool find_rooms(struct transaction *transaction)
 {
     struct rooms *rooms = NULL;
-    each_change(installation, transaction)
-    {
+    each_change (installation, transaction) {
         if (!needs_room(*installation))
             continue;
         rooms = rooms ? rooms : rooms_open(transaction->tid);
@@ -168,8 +167,7 @@ static bool find_rooms(struct transaction *transaction)
 static struct error *map_rooms(struct transaction *transaction, struct tracee *thread)
 {
     struct error *err = NULL;
-    each_change(item, transaction)
-    {
+    each_change (item, transaction) {
         struct installation *installation = *item;
         uint64_t start = installation->area.start;
         if (!err && needs_room(installation))
@@ -189,15 +187,14 @@ static bool may_try_again(struct error **err, unsigned tries)
 
 static void build_stubs(struct transaction *transaction)
 {
-    each_change(installation, transaction)(*installation)->error =
-        area_build(transaction, *installation);
+    each_change (installation, transaction)
+        (*installation)->error = area_build(transaction, *installation);
 }
 
 static struct error *write_stubs(void *context, struct tracee *tracee)
 {
     struct transaction *transaction = context;
-    each_change(installation, transaction)
-    {
+    each_change (installation, transaction) {
         if ((*installation)->is_new)
             (*installation)->error = area_write(transaction, *installation, tracee);
     }
@@ -206,7 +203,7 @@ static struct error *write_stubs(void *context, struct tracee *tracee)
 
 static void find_changes(struct transaction *transaction)
 {
-    each_change(installation, transaction)
+    each_change (installation, transaction)
         changes_find(*installation, transaction->table, transaction->tid);
 }
 
@@ -222,22 +219,25 @@ static const edit_list *doors_of(const struct installation *installation)
     return installation->is_whole ? &installation->built->stubs.edits : &installation->doors;
 }
 
+/* A module that was mapped from our very file, or compared with it, only needs its pages to be
+ * still the file's. The first tells that it is still that file. */
 static struct error *check_code(const struct installation *installation, struct tracee *tracee)
 {
     const struct stub_area *area = &installation->area;
     struct edited_memory code = code_of(installation, tracee);
-    if (installation->is_fresh && area->code_end - area->code_start >= UNCOMPARED_LEAST_BYTES &&
+    edit_list edits = code.image ? *doors_of(installation) : installation->expected;
+    if ((installation->is_fresh || installation->is_compared) &&
+        area->code_end - area->code_start >= UNCOMPARED_LEAST_BYTES &&
         !tracee_has_own_pages(tracee, area->code_start, area->code_end))
-        return NULL;
-    return edits_check(code, code.image ? doors_of(installation) : &installation->expected);
+        edits.count = MIN(edits.count, 1);
+    return edits_check(code, &edits);
 }
 
 void transaction_check(struct transaction *transaction, struct tracee *thread)
 {
     transaction->areas.count = 0;
     stub_areas_read(tracee_id(thread), transaction->agent, &transaction->areas);
-    each_change(item, transaction)
-    {
+    each_change (item, transaction) {
         struct installation *installation = *item;
         const struct stub_area *listed = installation->index < transaction->areas.count
                                              ? &transaction->areas.items[installation->index]
@@ -252,8 +252,7 @@ void transaction_check(struct transaction *transaction, struct tracee *thread)
 
 static uint64_t safe_pc(const struct transaction *transaction, uint64_t pc, uint64_t restart_pc)
 {
-    each_change(installation, transaction)
-    {
+    each_change (installation, transaction) {
         uint64_t moved = changes_safe_pc(*installation, transaction->tid, pc, restart_pc);
         if (moved != pc)
             return moved;
@@ -265,10 +264,11 @@ static uint64_t safe_pc(const struct transaction *transaction, uint64_t pc, uint
 static bool may_change_under_handlers(const struct transaction *transaction)
 {
     bool may_change = transaction->table->is_standalone;
-    each_change(installation, transaction) may_change |=
-        !(*installation)->is_fresh &&
-        ((*installation)->is_whole ||
-         memchr((*installation)->opening, true, (*installation)->patch->plan->totals.groups));
+    each_change (installation, transaction)
+        may_change |=
+            !(*installation)->is_fresh &&
+            ((*installation)->is_whole ||
+             memchr((*installation)->opening, true, (*installation)->patch->plan->totals.groups));
     return may_change;
 }
 
@@ -291,8 +291,7 @@ static struct error *move_threads(const struct transaction *transaction, const t
         uint64_t pc = safe_pc(transaction, tracee_pc(thread), tracee_restart_pc(thread));
         if (err || pc == tracee_pc(thread))
             continue;
-        each_change(installation, transaction)
-        {
+        each_change (installation, transaction) {
             uint64_t return_address = changes_skipped_call(*installation, tracee_pc(thread));
             if (return_address)
                 tracee_shadow_call(thread, return_address);
@@ -349,8 +348,8 @@ static struct error *write_changes(const struct transaction *transaction,
 struct error *transaction_commit(struct transaction *transaction, const tracee_list *threads)
 {
     struct error *err = move_threads(transaction, threads);
-    each_change(installation, transaction) err =
-        err ? err : write_changes(transaction, *installation, threads->items[0]);
+    each_change (installation, transaction)
+        err = err ? err : write_changes(transaction, *installation, threads->items[0]);
     return err;
 }
 
@@ -374,8 +373,7 @@ static struct error *make_stubs(struct transaction *transaction, struct tracee *
         err = err ? err : map_rooms(transaction, thread);
     }
     err = err ? err : write_stubs(transaction, thread);
-    each_change(item, transaction)
-    {
+    each_change (item, transaction) {
         const struct installation *installation = *item;
         if (err || !installation->is_new)
             continue;
@@ -393,7 +391,8 @@ struct error *transaction_apply(struct transaction *transaction, struct tracee *
         return err;
     find_changes(transaction);
     bool is_running = false;
-    each_change(installation, transaction) is_running |= !(*installation)->is_fresh;
+    each_change (installation, transaction)
+        is_running |= !(*installation)->is_fresh;
     vector_push(&transaction->held, thread);
     if (is_running && (err = tracee_stop_others(thread, &transaction->held)))
         return err;
@@ -462,12 +461,22 @@ struct error *transaction_prepare(struct transaction *transaction)
     bool has_new = false;
     struct error *err = NULL;
     build_stubs(transaction);
-    each_change(installation, transaction) has_new |= (*installation)->is_new;
+    each_change (installation, transaction)
+        has_new |= (*installation)->is_new;
     if (has_new && transaction->table->is_attached)
         err = held_while_running(transaction->tid, write_stubs, transaction);
     else if (has_new)
         err = transaction_hold(transaction, 1, write_stubs_held, transaction);
     find_changes(transaction);
+    struct tracee *memory = held_memory_only(transaction->tid);
+    each_change (item, transaction) {
+        struct installation *installation = *item;
+        if (!code_of(installation, memory).image)
+            continue;
+        installation->error = check_code(installation, memory);
+        installation->is_compared = true;
+    }
+    tracee_release(memory);
     return err;
 }
 
@@ -482,7 +491,8 @@ struct error *transaction_apply_running(struct transaction *transaction)
     struct error *err = transaction_map(transaction, NULL, NULL);
     err = err ? err : transaction_prepare(transaction);
     bool has_changes = false;
-    each_change(installation, transaction) has_changes = true;
+    each_change (installation, transaction)
+        has_changes = true;
     return err || !has_changes
                ? err
                : transaction_hold(transaction, SIZE_MAX, check_and_commit, transaction);

@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/progress.h"
 
 /* The statuses of a shell. */
 enum {
@@ -36,6 +37,9 @@ must_check struct error *children_launch(struct children *children, const char *
 /* From now on, a SIGUSR1 that is sent to us alone is reported, and not passed on. */
 void children_keep_user_signal(struct children *children);
 
+/* From now on, a signal that is meant to end the program also cancels this work. */
+void children_cancel_with_them(struct children *children, struct progress *progress);
+
 /* In place of a launch, where the program is none of ours. */
 must_check struct error *children_listen(struct children *children);
 
@@ -59,6 +63,8 @@ struct child_event children_next(struct children *children);
 
 /* Lets a thread go on from a CHILD_TRAPPED that is of no interest. */
 void children_pass_on(struct child_event event);
+/* The same, and detaches: for one that has stopped only after the end of its hold. */
+void children_let_go(struct child_event event);
 
 /* Ends us as that signal ended the program, but with no core. */
 _Noreturn void die_of_signal(int number);

@@ -4,8 +4,7 @@
 #include "target/tracee.h"
 
 /* Takes hold of its threads, but no more than `most`. The caller releases them, after a failure
- * too.
- */
+ * too. EAGAIN says that none can stop before we have answered a request. */
 must_check struct error *held_stop(int pid, size_t most, tracee_list *threads);
 void held_release(tracee_list *threads);
 
@@ -18,6 +17,8 @@ must_check struct error *held_shielded(struct error *(*work)(void *context), voi
 must_check struct error *
 held_while_running(int tid, struct error *(*work)(void *context, struct tracee *tracee),
                    void *context);
+/* For tracee_read alone, while it runs. */
+struct tracee *held_memory_only(int tid);
 /* As tracee_write. A thread that runs gets its signals meanwhile. */
 must_check struct error *held_write_long(struct tracee *tracee, uint64_t address, const void *bytes,
                                          size_t size);

@@ -18,6 +18,7 @@ must_check struct error *shared_memory_open(struct shared_memory *memory, size_t
 /* The same with a descriptor that another process has made, which becomes ours. */
 must_check struct error *shared_memory_adopt(struct shared_memory *memory, int fd, size_t extra);
 /* Programs that we let go keep the mapping, so the chunks' memory is given back. */
+must_check struct error *shared_memory_set_size(int fd, size_t size);
 void shared_memory_close(struct shared_memory *memory);
 
 /* From the first word of a `recorder_lock`. */

@@ -128,6 +128,17 @@ OPAQUE static void *work(void *count)
     return NULL;
 }
 
+/* It makes no call, so no block of it is arrived at. */
+OPAQUE static void *loop_for_ever(void *unused)
+{
+    for (long i = 0;; i++)
+        if (i % 4)
+            sink = i;
+        else
+            __builtin_ia32_pause();
+    return unused;
+}
+
 OPAQUE static void rare(void)
 {
     for (long i = 0; i < 3000000; i++)
@@ -143,6 +154,8 @@ OPAQUE static void obey(const char *command)
         start_threads();
     } else if (!strcmp(command, "work\n")) {
         work((void *)1000);
+    } else if (!strcmp(command, "loop\n")) {
+        start(loop_for_ever);
     } else if (!strcmp(command, "heavy\n")) {
         rare();
     } else if (!strcmp(command, "thread\n")) {

@@ -228,6 +228,14 @@ class Budget(AttachTest):
         self.assertLess(rows["rest"]["inferred_ends"], 10)
         self.assertLess(rows["pong"]["calls"], 200_000_000)
 
+    def test_a_function_that_first_runs_after_70000_others(self):
+        self.execute("gcc", "-O2", HERE / "crowd.c", "-o", "crowd")
+        self.record("--budget", "10%", "./crowd")
+        rows = self.query("report")["functions"]
+        self.assertEqual([row["name"] for row in rows if row["muted"]], ["latecomer"])
+        self.assertEqual(sum(row["calls"] == 1 for row in rows if "member" in row["name"]), 70000)
+        self.assertLess(self.calls()["latecomer"], 200_000_000)
+
     def test_when_attached(self):
         pid = self.start()
         before = code_of(pid)

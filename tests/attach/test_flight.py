@@ -112,7 +112,7 @@ class Flight(AttachTest):
             (("--max-size", "5s"), "not a size"),
             (("--trigger", "main"), "GLOB>TIME"),
             (("--trigger", "mian>1ms"), "did you mean main"),
-            (("--last", "1s", "--blocks", "main"), "drops the old"),
+            (("--last", "1s", "--tracy"), "holds them back"),
         ):
             self.build("tree.c")
             self.assert_explains(self.record(*words, "./prog", status=OWN_FAILURE), cause)

@@ -113,6 +113,17 @@ class CommandTest(GuestTest):
                 self.assertTrue(self.query("info")["complete"])
                 self.assert_calls({"fib": CALLS["fib"], "_start": 1})
 
+    def test_max_size_bounds_the_file(self):
+        (self.folder / "deep.c").write_text(
+            "__attribute__((noinline)) int fib(int n) { return n < 2 ? n : fib(n-1) + fib(n-2); }\n"
+            "int main(int count, char **words) { return fib(31 + count) == 0; }\n"
+        )
+        self.compile(str(self.folder / "deep.c"))
+        done = self.record("--clock", "exact", "--max-size", "256K", "prog.wasm")
+        self.assertIn("stopped at --max-size", done.stderr)
+        self.assertLessEqual(self.trace.stat().st_size, 256 * 1024)
+        self.assertFalse(self.query("info")["complete"])
+
     def test_filters_choose_functions(self):
         self.record("-f", "[bl]*", "-f", "*.fd_write", "-x", "branch", "prog.wasm")
         expected = {"leaf": 20, "__imported_wasi_snapshot_preview1_fd_write": 1}

@@ -53,6 +53,13 @@ class Record(XRayTest, RecordsSleds):
                 ends = {row["name"]: row["end"] for row in csv.DictReader(calls.splitlines())}
                 self.assertEqual(ends["main"], "returned")
 
+    def test_sleds_are_lent_under_a_budget_too(self):
+        self.link("interface.cpp", 19, "llvm")
+        expected = self.execute("./prog").stdout
+        self.assertEqual(self.record("--budget", "50%", "./prog").stdout, expected)
+        self.assert_calls({"leaf(int)": 2 * expected.count(" before ")})
+        self.assertEqual(self.query("report")["untraced"], [])
+
     def test_sleds_stay_on_when_the_rest_of_the_code_is_given_back(self):
         for case, _ in self.each("then_writable.cpp", self.runtimes):
             with case:

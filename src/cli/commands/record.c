@@ -100,21 +100,17 @@ static const struct {
 } conflicts[] = {
     {IS_WASM,
      HAS_ARGUMENTS | HAS_LIBCALLS | HAS_BLOCKS | HAS_STEPS | HAS_KERNEL | HAS_BUDGET | HAS_FLIGHT |
-         HAS_MAX_SIZE | IS_COARSE | COUNTS_LEAVES,
+         IS_COARSE | COUNTS_LEAVES,
      "is for machine code, and this is WebAssembly"},
-    {HAS_BLOCKS, IS_ATTACHED | HAS_BUDGET,
-     "changes a running program, which --blocks doesn't allow"},
     {HAS_STEPS, HAS_BUDGET, "can't be kept by a program that --step slows a thousand times"},
-    {HAS_LIBCALLS, HAS_BLOCKS | HAS_BUDGET, "changes the probes that --libcalls relies on"},
-    {HAS_FLIGHT, HAS_BLOCKS | HAS_STEPS | HAS_TRACY,
-     "needs every event, and --last drops the old ones"},
-    {COUNTS_LEAVES, HAS_KERNEL | HAS_LIBCALLS | HAS_BLOCKS,
-     "needs the end of every call, and --leaves counted doesn't time that"},
+    {HAS_FLIGHT, HAS_TRACY, "shows events as they come, and --last holds them back"},
     {TIMES_NOTHING, HAS_TRACY, "needs events, and --clock none only counts"},
     {ONLY_COUNTS | IS_COARSE, COUNTS_LEAVES,
      "spares reads of the cycle counter, and this --clock makes none"},
-    {IS_COARSE, HAS_KERNEL | HAS_BLOCKS | HAS_STEPS | HAS_BUDGET,
-     "needs exact times, and --clock coarse has none"},
+    {IS_COARSE, HAS_KERNEL,
+     "places its records among calls by exact times, and --clock coarse has none"},
+    {IS_COARSE, HAS_STEPS,
+     "takes microseconds for each instruction, beside which --clock coarse saves nothing"},
 };
 
 static struct error *check_combination(const struct settings *settings, const struct filter *filter,

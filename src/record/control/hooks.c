@@ -33,7 +33,7 @@ static struct error *find_module(struct hooking *hooking, const struct code_mapp
     if ((*module)->plan.totals.omits_exits)
         return error_hint(error_numbered(ENOTSUP, "`fluoro record` only counts the calls in %s",
                                          basename(mapping->path)),
-                          "record without --clock none");
+                          "link the program itself with libfluoro, or record without --clock none");
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "base/text.h"
 #include "patch/sleds.h"
 #include "patch/transaction.h"
 #include "record/control/hooks.h"
@@ -27,6 +28,14 @@ void supervisor_forget_exec(struct supervisor *supervisor, int id)
         supervisor->execs.count--;
         supervisor->memory->shared->doorbell++;
     }
+}
+
+bool supervisor_awaits_exec(const struct supervisor *supervisor, int tid)
+{
+    vector_each (exec, &supervisor->execs)
+        if (exec->tid == tid || exec->pid == tid)
+            return true;
+    return false;
 }
 
 static bool must_wait(const struct supervisor *supervisor, int tid)
@@ -81,13 +90,26 @@ static struct error *install(struct supervisor *supervisor, struct tracee *trace
     return err;
 }
 
+/* Gives NULL for a module that is to be patched later. */
+static struct error *get_module(struct supervisor *supervisor, int tid, int fd, bool is_program,
+                                struct module **module)
+{
+    struct modules *modules = supervisor->modules;
+    return modules->table.is_attached
+               ? late_modules_get(&supervisor->late, modules, tid, fd, is_program, module)
+               : modules_get(modules, tid, fd, is_program, module);
+}
+
 static struct error *patch_program(struct supervisor *supervisor, struct tracee *tracee,
                                    uint32_t channel, const struct startup *startup, bool is_first)
 {
-    struct module *program, *loader = NULL;
-    struct error *err =
-        modules_get(supervisor->modules, tracee_id(tracee), startup->program_fd, true, &program);
-    if (!err)
+    struct module *program = NULL, *loader = NULL;
+    /* Without a loader, it makes the system calls that the agent must see from the start. */
+    struct error *err = startup->loader_bias ? get_module(supervisor, tracee_id(tracee),
+                                                          startup->program_fd, true, &program)
+                                             : modules_get(supervisor->modules, tracee_id(tracee),
+                                                           startup->program_fd, true, &program);
+    if (!err && program)
         err = module_check_traceable(program);
     if (!err && startup->loader_bias)
         err =
@@ -95,7 +117,8 @@ static struct error *patch_program(struct supervisor *supervisor, struct tracee 
     if (err)
         return err;
 
-    bool has_loader = loader || program->is_runtime; /* the loader can be run by itself */
+    bool has_loader =
+        loader || (program && program->is_runtime); /* the loader can be run by itself */
     uint64_t agent;
     err =
         install_agent(tracee, supervisor->memory, channel, supervisor->cookie, has_loader, &agent);
@@ -110,6 +133,8 @@ static struct error *patch_program(struct supervisor *supervisor, struct tracee 
         supervisor->memory->shared->channels[channel].ended = true;
         return err;
     }
+    if (!program)
+        return NULL;
     err = install(supervisor, tracee, agent, program, startup->entry - program->image.entry,
                   is_first && supervisor->wants_start);
     if (err && !process_is_dying(tracee_id(tracee)))
@@ -213,6 +238,14 @@ static void withdraw_for(struct supervisor *supervisor, struct tracee *tracee, u
                        "the rest of %s", name);
 }
 
+/* It starts threads, which the agent must see from the start. */
+static bool is_c_library(const char *path)
+{
+    const char *name = basename(path);
+    return text_starts_with(name, "libc.") || text_starts_with(name, "libc-") ||
+           text_starts_with(name, "libpthread");
+}
+
 static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
                        const uint64_t mapping[4])
 {
@@ -220,8 +253,12 @@ static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
     struct module *module = NULL;
     struct tracee *tracee = NULL;
     uint64_t bias;
-    auto_error struct error *err = modules_get(supervisor->modules, tid, fd, false, &module);
-    if (!err && !bias_of_mapping(&module->image, mapping[0], mapping[1], mapping[3], &bias))
+    auto_free char *path = descriptor_path(fd);
+    auto_error struct error *err = is_c_library(path)
+                                       ? modules_get(supervisor->modules, tid, fd, false, &module)
+                                       : get_module(supervisor, tid, fd, false, &module);
+    if (!err &&
+        (!module || !bias_of_mapping(&module->image, mapping[0], mapping[1], mapping[3], &bias)))
         return;
     if (!err)
         err = tracee_stop(tid, &tracee);
@@ -232,10 +269,8 @@ static void serve_load(struct supervisor *supervisor, int tid, uint64_t agent,
         err = install(supervisor, tracee, agent, module, bias, false);
     supervisor->injected_ns += MAX(thread_cpu_ns(tid), cpu_ns) - cpu_ns;
     tracee_release(tracee);
-    if (err && !process_is_dying(tid)) {
-        auto_free char *path = descriptor_path(fd);
+    if (err && !process_is_dying(tid))
         notes_add_untraced(supervisor->modules->notes, take(err), "%s", path);
-    }
 }
 
 /* Opens the transaction, with the module whose stubs start at `stubs`. */
@@ -526,18 +561,91 @@ void supervisor_serve(struct supervisor *supervisor)
     }
 }
 
-static struct error *match_table(struct supervisor *supervisor, int pid)
+/* Leaves the transaction without an agent if the process has none of ours. */
+static struct error *open_on_process(struct supervisor *supervisor, struct transaction *transaction,
+                                     int pid)
 {
     int tid = process_live_thread(pid);
     struct resident *resident = &supervisor->last_resident;
     if (!(resident->agent && resident_is_there(tid, resident)) &&
-        !resident_with_cookie(tid, supervisor->cookie, resident)) {
+        !resident_with_cookie(tid, supervisor->cookie, resident))
         *resident = (struct resident){0};
-        return NULL;
+    return transaction_open(transaction, &supervisor->modules->table, tid, resident->agent);
+}
+
+static void add_where_mapped(struct transaction *transaction, struct module *module)
+{
+    code_mapping_list mappings = {0};
+    process_code_mappings(transaction->tid, &mappings);
+    vector_each (mapping, &mappings) {
+        auto_close int fd = process_open_mapping(transaction->tid, mapping);
+        struct stat identity;
+        uint64_t bias;
+        if (fstat(fd, &identity) == 0 && module_is_file(module, &identity) &&
+            bias_of_mapping(&module->image, mapping->start, mapping->end - mapping->start,
+                            mapping->file_offset, &bias))
+            transaction_add(transaction, &module->patch, bias, false);
     }
+    code_mappings_free(&mappings);
+}
+
+static struct error *install_late(struct supervisor *supervisor, struct module *module, int pid)
+{
     auto_transaction struct transaction transaction;
-    struct error *err =
-        transaction_open(&transaction, &supervisor->modules->table, tid, resident->agent);
+    struct error *err = open_on_process(supervisor, &transaction, pid);
+    if (!err && transaction.agent)
+        add_where_mapped(&transaction, module);
+    if (err || !transaction.installations.count)
+        return err;
+    if ((err = module_check_traceable(module))) {
+        struct tracee *tracee = NULL;
+        auto_error struct error *unstopped = tracee_stop(transaction.tid, &tracee);
+        if (!unstopped)
+            withdraw_for(supervisor, tracee, transaction.agent, module);
+        tracee_release(tracee);
+        return err;
+    }
+    err = transaction_apply_running(&transaction);
+    err = err ? err : transaction_take_error(&transaction);
+    supervisor->patching_ns += transaction.paused_ns;
+    vector_each (installation, &transaction.installations)
+        sources_place(supervisor->sources, (struct placement){transaction.tid, transaction.agent,
+                                                              module, (*installation)->bias});
+    if (!err)
+        supervisor_note_installed(supervisor, module);
+    return err;
+}
+
+void supervisor_install_late(struct supervisor *supervisor)
+{
+    uint64_t since_ns;
+    /* A thread that execs or is being stepped can't be held. */
+    struct module *module =
+        supervisor->execs.count || supervisor->stepping.threads.count
+            ? NULL
+            : late_modules_next(&supervisor->late, supervisor->modules, &since_ns);
+    if (!module)
+        return;
+    auto_vector id_list pids = {0};
+    drain_list_processes(supervisor->drain, &pids);
+    vector_each (pid, &pids) {
+        auto_error struct error *err = install_late(supervisor, module, *pid);
+        if (err && err->number == EAGAIN) {
+            late_modules_put_back(&supervisor->late, module, since_ns);
+            return;
+        }
+        if (err && process_live_thread(*pid))
+            notes_add_untraced(supervisor->modules->notes, take(err), "%s", module->path);
+    }
+    if (module->description.traced + module->description.entry_only)
+        notes_add_untraced(supervisor->modules->notes, late_module_cause(), "the first %.2fs of %s",
+                           (double)(monotonic_ns() - since_ns) / 1e9, module->path);
+}
+
+static struct error *match_table(struct supervisor *supervisor, int pid)
+{
+    auto_transaction struct transaction transaction;
+    struct error *err = open_on_process(supervisor, &transaction, pid);
     vector_each (area, &transaction.areas)
         transaction_add_area(&transaction, area);
     err = err ? err : transaction_apply_running(&transaction);
@@ -549,7 +657,8 @@ struct muted_function {
     uint32_t index;
 };
 
-static void mute(struct supervisor *supervisor, const number_list *functions, const id_list *pids)
+/* False if it is to be tried again. */
+static bool mute(struct supervisor *supervisor, const number_list *functions, const id_list *pids)
 {
     struct modules *modules = supervisor->modules;
     auto_vector VECTOR(struct muted_function) added = {0};
@@ -565,18 +674,23 @@ static void mute(struct supervisor *supervisor, const number_list *functions, co
         }
     }
     size_t failures = 0;
+    bool is_done = true;
     vector_each (pid, pids) {
         auto_error struct error *err = match_table(supervisor, *pid);
         if (!err || !process_live_thread(*pid))
             continue;
         failures++;
-        notes_add(modules->notes, "a process went over the budget: %s", err->message);
+        if (err->number == EAGAIN)
+            is_done = false;
+        else
+            notes_add(modules->notes, "a process went over the budget: %s", err->message);
     }
     vector_each (function, &added)
         if (failures && failures == pids->count)
             module_patch_set_muted(&function->module->patch, function->index, false);
         else
             modules_mark_muted(modules, function->module, function->index);
+    return is_done;
 }
 
 void supervisor_keep_budget(struct supervisor *supervisor)
@@ -586,8 +700,8 @@ void supervisor_keep_budget(struct supervisor *supervisor)
     if (!choice || !choice->is_made || supervisor->stepping.threads.count ||
         supervisor->execs.count)
         return;
-    mute(supervisor, &choice->functions, &choice->processes);
-    choice->is_made = false;
+    if (mute(supervisor, &choice->functions, &choice->processes))
+        choice->is_made = false;
 }
 
 void supervisor_resume(struct supervisor *supervisor)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "patch/resident.h"
+#include "record/control/late_modules.h"
 #include "record/control/questions.h"
 #include "record/drain/drain.h"
 #include "source/step/stepping.h"
@@ -23,6 +24,7 @@ struct supervisor {
     struct drain *drain;
     const source_list *sources;
     struct stepping stepping;
+    struct late_modules late;
     uint64_t cookie;
     struct resident last_resident; /* the next process is likely to have it too */
     uint64_t patching_ns;          /* planning included */
@@ -51,6 +53,10 @@ void supervisor_note_installed(struct supervisor *supervisor, struct module *mod
  * patched later. */
 void supervisor_keep_budget(struct supervisor *supervisor);
 
+/* Patches a module that has come late, if one is ready. */
+void supervisor_install_late(struct supervisor *supervisor);
+
+bool supervisor_awaits_exec(const struct supervisor *supervisor, int tid);
 /* Thread or process `id` has ended, or its exec has. */
 void supervisor_forget_exec(struct supervisor *supervisor, int id);
 

@@ -163,6 +163,14 @@ static inline bool take_block_log(struct gatherer *gatherer, struct block_log bl
         if (!count || function == NO_FUNCTION)
             return !count;
         begin_payload(gatherer, function, NO_BLOCK);
+        /* A reader may lack what came before, as after an attach or a flight recorder's gap. So the
+         * last edge is told by where it leads. */
+        if (last) {
+            add_bits(gatherer, (~block_log.bits & ((1ULL << count) - 1)) >> 1, count - 1);
+            begin_payload(gatherer, function, last - nesting->block_logs.blocks.items[last].first);
+            gatherer->last = last;
+            return true;
+        }
     }
     add_bits(gatherer, ~block_log.bits & ((1ULL << count) - 1), count);
     gatherer->last = last;

@@ -57,7 +57,7 @@ struct drain {
     pthread_cond_t answered;
     notice_list notices;
     bool is_asked, is_stopping;
-    size_t live_processes;
+    id_list live_processes;
 };
 
 static bool introduce(void *context, uint32_t number, uint32_t id)
@@ -157,11 +157,11 @@ static void answer(struct drain *drain)
     check_alive(drain, false);
     tasks_check_zombies(&drain->tasks);
     tasks_read(&drain->tasks);
-    size_t live = 0;
-    vector_each (process, &drain->tasks.processes)
-        live += !(*process)->is_over;
     pthread_mutex_lock(&drain->lock);
-    drain->live_processes = live;
+    drain->live_processes.count = 0;
+    vector_each (process, &drain->tasks.processes)
+        if (!(*process)->is_over)
+            vector_push(&drain->live_processes, (*process)->pid);
     drain->is_asked = false;
     pthread_cond_signal(&drain->answered);
     pthread_mutex_unlock(&drain->lock);
@@ -331,16 +331,22 @@ void drain_death(struct drain *drain, int pid, int signal)
     post(drain, (struct notice){.pid = pid, .signal = signal});
 }
 
-size_t drain_live_processes(struct drain *drain)
+void drain_list_processes(struct drain *drain, id_list *pids)
 {
     pthread_mutex_lock(&drain->lock);
     drain->is_asked = true;
     bell_ring(&drain->tasks.shared->hungry);
     while (drain->is_asked)
         pthread_cond_wait(&drain->answered, &drain->lock);
-    size_t live = drain->live_processes;
+    vector_append(pids, drain->live_processes.items, drain->live_processes.count);
     pthread_mutex_unlock(&drain->lock);
-    return live;
+}
+
+size_t drain_live_processes(struct drain *drain)
+{
+    auto_vector id_list pids = {0};
+    drain_list_processes(drain, &pids);
+    return pids.count;
 }
 
 void drain_stop(struct drain *drain, struct call_totals *totals, struct trace_end *end)
@@ -373,6 +379,7 @@ void drain_stop(struct drain *drain, struct call_totals *totals, struct trace_en
     policy_close(drain->policy);
     tasks_free(&drain->tasks);
     vector_free(&drain->notices);
+    vector_free(&drain->live_processes);
     pthread_cond_destroy(&drain->answered);
     pthread_mutex_destroy(&drain->lock);
     free(drain);

@@ -6,6 +6,7 @@
 #include "record/drain/running.h"
 #include "source/kernel/kernel.h"
 #include "source/modules/naming.h"
+#include "target/inspect.h"
 
 struct drain;
 struct sampling;
@@ -45,6 +46,8 @@ void drain_death(struct drain *drain, int pid, int signal);
 /* How many traced processes were alive when all that was said before had been taken in. Waits for
  * that. */
 size_t drain_live_processes(struct drain *drain);
+/* The same, with their ids; one that is not known yet is 0. */
+void drain_list_processes(struct drain *drain, id_list *pids);
 
 /* Reads what is left, ends every open frame and frees the drain. `end` gets the time. */
 void drain_stop(struct drain *drain, struct call_totals *totals, struct trace_end *end);

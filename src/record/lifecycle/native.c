@@ -38,6 +38,8 @@ static void stop_probes(struct source *source, struct trace_end *end)
     struct record_result *result = native->recording.result;
     drain_stop(take(native->supervisor.drain), &result->events, end);
     supervisor_dismiss(&native->supervisor);
+    late_modules_give_up(&native->supervisor.late, &native->recording.notes);
+    native->modules.awaited.is_cancelled = false;
     untraced_take_reports(native->memory.shared, &native->recording.notes);
     result->patching_ns = native->supervisor.patching_ns;
     result->adopting_ns = native->supervisor.adopting_ns;
@@ -61,6 +63,8 @@ void native_add_sources(struct native *native)
     const struct record_options *options = recording->options;
     if (native->children && (options->last.ns || options->last.bytes))
         children_keep_user_signal(native->children);
+    if (native->children)
+        children_cancel_with_them(native->children, &native->modules.awaited);
     bool copies_stacks = options->takes_samples && !options->filter->locates;
     native->kernel = kernel_feed_open(options->kernel, copies_stacks, &native->modules,
                                       &recording->result->kernel, &recording->sources);
@@ -75,7 +79,11 @@ void native_add_sources(struct native *native)
 
 size_t native_extra_memory(const struct native *native)
 {
-    return counter_rows_size(native->modules.counters);
+    /* A context that is suspended in an earlier attach's stubs counts into our memory. */
+    return counter_rows_size(
+        native->modules.table.is_attached
+            ? kinds_lay_out_counters(&(struct filter){.timing = TIMING_AUTO}, native->pid)
+            : native->modules.counters);
 }
 
 void native_read_command(struct native *native, int tid)
@@ -116,6 +124,7 @@ void native_free(struct native *native)
     if (native->children && children_close(native->children) && follower)
         follower->was_told_to_end = true;
     vector_free(&native->supervisor.execs);
+    late_modules_free(&native->supervisor.late);
     modules_free(&native->modules);
     shared_memory_close(&native->memory);
     free(native->command_line);

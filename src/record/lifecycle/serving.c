@@ -23,6 +23,7 @@ static struct error *serve(struct native *native)
 {
     struct supervisor *supervisor = &native->supervisor;
     supervisor_serve(supervisor);
+    supervisor_install_late(supervisor);
     supervisor_keep_budget(supervisor);
     struct error *err = NULL;
     if (native->recording.output.is_replacing || supervisor->started_channel)
@@ -59,8 +60,12 @@ struct error *serve_processes(struct native *native)
         if (event.kind == CHILD_EXECED || event.kind == CHILD_ENDED)
             stepping_forget(&native->supervisor.stepping, event.pid);
         if (event.kind == CHILD_TRAPPED) {
-            if (!stepping_take_stop(&native->supervisor.stepping, event.pid, event.status))
+            if (stepping_take_stop(&native->supervisor.stepping, event.pid, event.status))
+                continue;
+            if (supervisor_awaits_exec(&native->supervisor, event.pid))
                 children_pass_on(event);
+            else
+                children_let_go(event);
         } else if (event.kind == CHILD_EXECED) {
             error_free(supervisor_adopt(&native->supervisor, event.pid, false));
         } else if (event.kind == CHILD_ENDED) {

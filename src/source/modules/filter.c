@@ -212,6 +212,14 @@ bool filter_has_name_patterns(const struct filter *filter)
     return filter_has(filter, PATTERN_ONLY) || filter_has(filter, PATTERN_EXCEPT);
 }
 
+bool filter_needs_names(const struct filter *filter, bool wants_module)
+{
+    vector_each (pattern, &filter->patterns)
+        if (pattern->kind != PATTERN_MODULE && wants_module)
+            return true;
+    return filter->stepped || filter->arguments.count || filter->triggers.count;
+}
+
 bool pick_is_in(const struct pick *pick, const char *path, const char *soname, bool is_program)
 {
     return pick->module ? names_module(pick->module, path, soname) : is_program;

@@ -64,7 +64,8 @@ struct filter {
         waits_for_hooks; /* its modules are planned, but no function is traced until it is hooked */
     enum timing timing;
     bool has_libcalls;
-    bool locates; /* as in struct stub_request */
+    bool locates;   /* as in struct stub_request */
+    bool has_hooks; /* some module so far may install them; known only if no function is timed */
     enum leaf_choice leaves;
     VECTOR(struct argument_spec *) arguments;
     VECTOR(struct trigger) triggers;
@@ -93,6 +94,8 @@ bool filter_has_name_patterns(const struct filter *filter);
 bool filter_has(const struct filter *filter, enum pattern_kind kind);
 /* Whether any function may be timed. */
 bool filter_needs_events(const struct filter *filter);
+/* Whether it looks at the names of the functions of a module, which it may or may not want. */
+bool filter_needs_names(const struct filter *filter, bool wants_module);
 bool filter_has_blocks(const struct filter *filter);
 bool pick_is_in(const struct pick *pick, const char *path, const char *soname, bool is_program);
 

@@ -14,10 +14,16 @@
 #include "target/namespaces.h"
 #include "target/process.h"
 
+static void show_awaited(struct progress *self, const char *task, uint64_t done, uint64_t total)
+{
+    progress_update(CONTAINER_OF(self, struct modules, awaited)->progress, task, done, total);
+}
+
 void modules_init(struct modules *modules, struct filter *filter, struct progress *progress,
                   struct notes *notes)
 {
     *modules = (struct modules){.filter = filter, .progress = progress, .notes = notes};
+    modules->awaited.update = show_awaited;
     pthread_mutex_init(&modules->lock, NULL);
 }
 
@@ -31,6 +37,7 @@ void module_free(struct module *module)
     plan_free(&module->plan);
     image_close(&module->image);
     vector_free(&module->seen);
+    vector_free(&module->entries);
     for (size_t i = 0; i < module->hooked.capacity; i++)
         free((char *)module->hooked.entries[i].value);
     map_free(&module->hooked);
@@ -111,29 +118,51 @@ static void add_to_table(struct modules *modules, struct module *module)
     patch_table_add(&modules->table, &module->patch);
 }
 
-struct error *modules_get(struct modules *modules, int tid, int fd, bool is_program,
-                          struct module **out)
+/* Only this thread adds modules, so it reads them without the lock. */
+static struct module *find_file(const struct modules *modules, const struct stat *identity)
+{
+    vector_each (known, &modules->all)
+        if (module_is_file(*known, identity))
+            return *known;
+    return NULL;
+}
+
+struct error *modules_open(struct modules *modules, int tid, int fd, bool is_program,
+                           struct module **out, bool *is_known)
 {
     struct stat identity;
     if (fd < 0 || fstat(fd, &identity))
         return error_from_errno("cannot read its file");
-    /* Only this thread adds modules, so it reads them without the lock. */
-    vector_each (known, &modules->all) {
-        *out = *known;
-        if (module_is_file(*known, &identity))
-            return NULL;
-    }
+    *out = find_file(modules, &identity);
+    *is_known = *out;
+    if (*is_known)
+        return NULL;
     struct module *module = allocate(1, sizeof *module);
     *module = (struct module){.path = descriptor_path(fd),
                               .identity = identity,
                               .is_program = is_program,
                               .names_lock = PTHREAD_MUTEX_INITIALIZER};
     struct error *err = image_open(fd, &module->image);
-    if (!err)
-        locate_names(module, tid);
-    if (!err)
-        module_select(module, modules->filter, modules->progress);
-    if (!err && module->plan.functions.count >= SITE_MOST_NUMBERS - modules->function_count)
+    if (err) {
+        module_free(module);
+        return err;
+    }
+    locate_names(module, tid);
+    module_consider(module, modules->filter);
+    *out = module;
+    return NULL;
+}
+
+struct error *modules_add(struct modules *modules, struct module **out)
+{
+    struct module *module = *out;
+    struct error *err = NULL;
+    if ((*out = find_file(modules, &module->identity))) {
+        module_free(module);
+        return NULL;
+    }
+    module_select(module, modules->filter, &modules->awaited);
+    if (module->plan.functions.count >= SITE_MOST_NUMBERS - modules->function_count)
         err = error_new("the trace has reached its limit of %u functions", SITE_MOST_NUMBERS);
     if (!err)
         err = blocks_number(modules, module);
@@ -148,7 +177,7 @@ struct error *modules_get(struct modules *modules, int tid, int fd, bool is_prog
     kinds_choose(modules, module);
     module_select_brief(module, modules->filter);
     /* It is sure to run, and a core is idle while it is patched. */
-    if (is_program && module->description.traced)
+    if (module->is_program && module->description.traced)
         namer_start(module);
     pthread_mutex_lock(&modules->lock);
     module->index = modules->all.count;
@@ -161,6 +190,17 @@ struct error *modules_get(struct modules *modules, int tid, int fd, bool is_prog
     add_to_table(modules, module);
     *out = module;
     return NULL;
+}
+
+struct error *modules_get(struct modules *modules, int tid, int fd, bool is_program,
+                          struct module **module)
+{
+    bool is_known = false;
+    struct error *err = modules_open(modules, tid, fd, is_program, module, &is_known);
+    if (err || is_known)
+        return err;
+    module_plan(*module, modules->filter, &modules->awaited);
+    return modules_add(modules, module);
 }
 
 const struct module *modules_with_function(struct modules *modules, uint32_t number)

@@ -32,7 +32,9 @@ struct module {
     struct image image;
     struct plan plan;
     bool is_traced; /* and not only watched for system calls and stack switches */
-    bool is_program, is_runtime;
+    bool is_wanted; /* by the patterns for modules */
+    bool is_program, is_runtime, omits_exits;
+    VECTOR(uint64_t) entries;           /* that the user has pointed out */
     enum libcall_side side;             /* in --libcalls */
     bool *selected;                     /* by function */
     uint8_t *kinds;                     /* the same: an enum probe_kind */
@@ -56,8 +58,9 @@ struct module {
     /* While there is a namer, others take the lock to use `names`. */
     struct namer *namer;
     pthread_mutex_t names_lock;
-    atomic_bool has_symbols; /* from then on, names_symbol needs no lock */
-    bool shows_symbols;      /* the drain has described its functions by them */
+    atomic_bool has_symbols;        /* from then on, names_symbol needs no lock */
+    bool shows_symbols;             /* the drain has described its functions by them */
+    struct progress aside_progress; /* which nobody sees, while it is planned by itself */
     struct progress naming_progress;
     struct progress *_Atomic awaited_with;
 };
@@ -73,6 +76,7 @@ struct zone_module {
 struct modules {
     struct filter *filter;
     struct progress *progress;
+    struct progress awaited; /* the same, for work that a program waits for: it can be cancelled */
     struct notes *notes;
     struct patch_table table;            /* the supervisor's alone */
     VECTOR(struct zone_module) of_zones; /* the drain's alone */
@@ -94,6 +98,12 @@ void modules_free(struct modules *modules);
 /* The module for an open file of thread `tid`, which is planned if it is new. */
 must_check struct error *modules_get(struct modules *modules, int tid, int fd, bool is_program,
                                      struct module **module);
+/* The steps of that. A module that is not `is_known` needs module_plan, and then modules_add,
+ * which may free it and give another, or module_free. */
+must_check struct error *modules_open(struct modules *modules, int tid, int fd, bool is_program,
+                                      struct module **module, bool *is_known);
+must_check struct error *modules_add(struct modules *modules, struct module **module);
+
 /* The one that has function `number`, or NULL. For any thread. */
 const struct module *modules_with_function(struct modules *modules, uint32_t number);
 void modules_mark_installed(struct modules *modules, struct module *module);

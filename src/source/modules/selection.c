@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "binary/landmarks.h"
 #include "binary/own_code.h"
 #include "names/demangle.h"
+#include "names/linkage.h"
 #include "names/names.h"
 #include "patch/plan_cache.h"
 #include "source/modules/arguments.h"
@@ -166,23 +168,56 @@ static void count_selected(struct module *module)
     }
 }
 
-void module_select(struct module *module, struct filter *filter, struct progress *progress)
+/* A hook needs the exits of a function, whose module must be planned for that beforehand. */
+static bool may_hook(const struct module *module)
+{
+    bool is_so = image_own_code(&module->image).end;
+    struct linkage *linkage = linkage_open(module->image.bytes, module->image.size);
+    auto_vector linked_name_list names = {0};
+    linkage_list(linkage, &names);
+    vector_each (name, &names)
+        is_so |= text_starts_with(name->symbol, "fluoro_install_");
+    linkage_close(linkage);
+    return is_so;
+}
+
+void module_consider(struct module *module, struct filter *filter)
 {
     module->is_runtime = module_is_runtime(module->path, module->image.soname);
-    bool is_wanted =
+    bool is_wanted = module->is_wanted =
         filter_wants_module(filter, module->path, module->image.soname, module->is_program);
-    auto_vector address_list entries = {0};
     vector_each (pick, &filter->picks)
         if (module_holds_pick(module, pick))
-            vector_push(&entries, pick->address);
+            vector_push(&module->entries, pick->address);
     module->side = libcalls_side_of(filter, module, is_wanted);
-    module->is_traced = is_wanted || entries.count || module->side == SIDE_RUNTIME;
-    struct plan_options options = {!module->is_traced && !following_wants_plan(filter, module),
-                                   entries.items, entries.count, progress,
-                                   .omits_exits = !filter_needs_events(filter) && !filter->locates};
-    options.is_for_hooks = filter->waits_for_hooks;
-    plan_cache_get(&module->image, &options, &module->plan);
+    module->is_traced = is_wanted || module->entries.count || module->side == SIDE_RUNTIME;
+    bool only_counts = !filter_needs_events(filter) && !filter->locates;
+    filter->has_hooks =
+        filter->has_hooks || (only_counts && !module->is_runtime && may_hook(module));
+    module->omits_exits = only_counts && !filter->has_hooks;
+}
 
+static struct plan_options plan_options_for(const struct module *module,
+                                            const struct filter *filter, struct progress *progress)
+{
+    struct plan_options options = {!module->is_traced && !following_wants_plan(filter, module),
+                                   module->entries.items, module->entries.count, progress,
+                                   .omits_exits = module->omits_exits};
+    options.is_for_hooks = filter->waits_for_hooks;
+    return options;
+}
+
+void module_plan(struct module *module, const struct filter *filter, struct progress *progress)
+{
+    struct plan_options options = plan_options_for(module, filter, progress);
+    plan_cache_get(&module->image, &options, &module->plan);
+    if (module->plan.functions.count && filter_needs_names(filter, module->is_wanted))
+        module_names(module, progress);
+}
+
+void module_select(struct module *module, struct filter *filter, struct progress *progress)
+{
+    bool is_wanted = module->is_wanted;
     module->selected = allocate(module->plan.functions.count, sizeof *module->selected);
     if (is_wanted && filter_has_name_patterns(filter))
         module_match(module, filter, progress, filter_wants_function, module->selected);
@@ -193,7 +228,7 @@ void module_select(struct module *module, struct filter *filter, struct progress
         module->selected[i] &= !filter->waits_for_hooks &&
                                !range_contains(module->own_code, module_address_of(module, i));
     if (module->is_traced)
-        blocks_select(module, filter, options);
+        blocks_select(module, filter, plan_options_for(module, filter, progress));
     kinds_select_timed(module, filter, progress);
     vector_each (pick, &filter->picks)
         if (module_holds_pick(module, pick))
@@ -209,9 +244,11 @@ void module_select_brief(struct module *module, const struct filter *filter)
     module->brief = allocate(module->plan.functions.count, sizeof *module->brief);
     for (uint32_t i = 0; i < module->plan.functions.count; i++) {
         const struct plan_function *function = &module->plan.functions.items[i];
+        size_t blocks;
         module->brief[i] =
-            function->is_brief && function->reason == REASON_NONE &&
-            module->kinds[i] == PROBE_KIND_TIMED && !(module->stepped && module->stepped[i]) &&
+            function->is_brief && function->reason == REASON_NONE && module->side != SIDE_RUNTIME &&
+            !plan_blocks_of(&module->plan, i, &blocks) && module->kinds[i] == PROBE_KIND_TIMED &&
+            !(module->stepped && module->stepped[i]) &&
             !(module->triggers && module->triggers[i]) &&
             !(module->arguments && module->arguments->recipes.places[i][MOMENT_ENTRY]) &&
             !(module->arguments && module->arguments->recipes.places[i][MOMENT_RETURN]);

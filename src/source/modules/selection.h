@@ -4,7 +4,11 @@
 #include "source/modules/modules.h"
 #include "target/process.h"
 
-/* Plans a module whose path, image and `is_program` are set, and chooses its functions. */
+/* In this order, for a module whose path, image and `is_program` are set: whether it is traced; its
+ * plan, and its names if the filter will need them; and which of its functions are. */
+void module_consider(struct module *module, struct filter *filter);
+/* This is the slow step. It changes only the module, so any thread may take it. */
+void module_plan(struct module *module, const struct filter *filter, struct progress *progress);
 void module_select(struct module *module, struct filter *filter, struct progress *progress);
 
 typedef bool function_test(struct filter *filter, char *const *names, size_t count);

@@ -37,6 +37,7 @@ struct children {
     atomic_int program; /* 0 once it has ended */
     atomic_bool interrupted, closing, keeps_user_signal, has_user_signal;
     bool was_told_to_end;
+    struct progress *_Atomic cancelled; /* or NULL */
 };
 
 /* A signal to stop discards a pending SIGCONT, so one that is pending has come since. It has also
@@ -67,6 +68,8 @@ static void on_signal(struct children *children, const siginfo_t *info)
         kill(program, number);
     if ((number == SIGTERM || number == SIGHUP) && !from_family)
         children->was_told_to_end = true;
+    if (ends && !from_family && children->cancelled)
+        children->cancelled->is_cancelled = true;
     if (!program && ends)
         children->interrupted = true;
 }
@@ -225,6 +228,11 @@ void children_keep_user_signal(struct children *children)
     children->keeps_user_signal = true;
 }
 
+void children_cancel_with_them(struct children *children, struct progress *progress)
+{
+    children->cancelled = progress;
+}
+
 struct error *children_listen(struct children *children)
 {
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_vanished_page, .sa_flags = SA_SIGINFO},
@@ -340,6 +348,11 @@ struct child_event children_next(struct children *children)
 void children_pass_on(struct child_event event)
 {
     pass_on(event.pid, W_STOPCODE(event.status));
+}
+
+void children_let_go(struct child_event event)
+{
+    ptrace(PTRACE_DETACH, event.pid, 0, event.status >> 8 ? 0 : event.status);
 }
 
 void children_abort(struct children *children)

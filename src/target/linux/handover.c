@@ -12,6 +12,7 @@
 #include "target/linux/injection.h"
 #include "target/linux/proc.h"
 #include "target/process.h"
+#include "target/shared_memory.h"
 
 #define SCRATCH_SIZE 96
 
@@ -131,7 +132,9 @@ struct error *held_share_memory(struct tracee *thread, size_t size, uint64_t *ad
     auto_free char *entry = string_format("fd/%d", (int)theirs);
     *fd = proc_open(thread->tid, entry, O_RDWR);
     err = *fd < 0 ? error_from_errno("cannot open the buffer that it has made")
-                  : map_there(thread, (int)theirs, size, address);
+                  : shared_memory_set_size(*fd, size);
+    /* Only now, as a thread may still use what it replaces. */
+    err = err ? err : map_there(thread, (int)theirs, size, address);
     close_there(thread, (int)theirs);
     return err;
 }

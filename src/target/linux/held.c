@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "base/map.h"
+#include "target/inspect.h"
 #include "target/linux/injection.h"
 #include "target/linux/proc.h"
 #include "target/process.h"
@@ -21,7 +22,8 @@
 /* Since Linux 5.18. */
 #define DISCARD_EVEN_LOCKED 24
 
-/* One that is ending can't be stopped, and runs no more of the program. */
+/* One that is ending can't be stopped, and runs no more of the program. Nor does one that waits for
+ * us through a vfork, until we let go of it; see children_let_go. */
 static struct error *stop_one(int tid, tracee_list *threads)
 {
     struct tracee *thread;
@@ -36,7 +38,7 @@ static struct error *stop_one(int tid, tracee_list *threads)
         return NULL;
     }
     tracee_release(thread);
-    if (!process_is_dying(tid))
+    if (err->number != EAGAIN && !process_is_dying(tid))
         return err;
     error_free(err);
     return NULL;
@@ -73,7 +75,10 @@ struct error *tracee_stop_others(const struct tracee *tracee, tracee_list *other
 struct error *held_stop(int pid, size_t most, tracee_list *threads)
 {
     struct error *err = stop_threads(pid, 0, most, threads);
-    return err || threads->count ? err : error_numbered(ESRCH, "it has ended");
+    if (err || threads->count)
+        return err;
+    return process_live_thread(pid) ? error_numbered(EAGAIN, "it is starting another program")
+                                    : error_numbered(ESRCH, "it has ended");
 }
 
 void held_release(tracee_list *threads)
@@ -112,6 +117,13 @@ struct error *held_shielded(struct error *(*work)(void *context), void *context)
                           : error_new("the process that did the patching was killed");
 }
 
+struct tracee *held_memory_only(int tid)
+{
+    struct tracee *tracee = tracee_new(tid);
+    tracee->is_gone = true;
+    return tracee;
+}
+
 struct running_work {
     int tid;
     struct error *(*work)(void *context, struct tracee *tracee);
@@ -122,11 +134,12 @@ struct running_work {
 static struct error *watch_and_work(void *context)
 {
     const struct running_work *running = context;
+    struct sleep sleep = sleep_observe(running->tid);
     struct error *err = tracee_watch(running->tid);
     if (err)
         return err;
-    struct tracee *tracee = tracee_new(running->tid);
-    tracee->is_gone = true;
+    struct tracee *tracee = held_memory_only(running->tid);
+    tracee->sleep = sleep;
     err = running->work(running->context, tracee);
     tracee_release(tracee);
     return err;
@@ -139,16 +152,18 @@ struct error *held_while_running(int tid, struct error *(*work)(void *, struct t
 }
 
 /* While we are attached, even one that is ignored wakes the thread. */
-static void pass_signal_on(int tid)
+static void pass_signal_on(struct tracee *tracee)
 {
     siginfo_t info = {0};
-    struct user_regs_struct registers;
+    int tid = tracee->tid;
     if (waitid(P_PID, tid, &info, WSTOPPED | WNOHANG | WNOWAIT | __WALL) || !info.si_pid ||
-        info.si_status >= NSIG || ptrace(PTRACE_GETREGS, tid, 0, &registers))
+        info.si_status >= NSIG)
         return;
-    if ((int64_t)registers.orig_rax >= 0 && (int64_t)registers.rax == -EINTR)
-        registers.rax = -ERESTARTNOHAND;
-    ptrace(PTRACE_SETREGS, tid, 0, &registers);
+    if (!(proc_status_bits(tid, "SigCgt") >> (info.si_status - 1) & 1) &&
+        !ptrace(PTRACE_GETREGS, tid, 0, &tracee->registers)) {
+        resumption_plan(tid, &tracee->sleep, &tracee->registers, &tracee->resumption);
+        error_free(tracee_commit_edits(tracee));
+    }
     ptrace(PTRACE_CONT, tid, 0, info.si_status);
 }
 
@@ -160,7 +175,7 @@ struct error *held_write_long(struct tracee *tracee, uint64_t address, const voi
         err = tracee_write(tracee, address + done, (const char *)bytes + done,
                            MIN(size - done, WRITE_STEP_BYTES));
         if (!tracee->is_saved)
-            pass_signal_on(tracee->tid);
+            pass_signal_on(tracee);
     }
     return err;
 }

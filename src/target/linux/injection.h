@@ -20,6 +20,7 @@ struct tracee {
     int tid, memory;                   /* the second is -1 until it is needed */
     struct user_regs_struct registers; /* as the program would see them */
     struct resumption resumption;
+    struct sleep sleep; /* only of one that is left running */
     bool is_saved, is_gone;
     uint64_t held_signals; /* that came meanwhile, to pass on */
     uint64_t gadget;       /* 0 until it is written */

@@ -40,7 +40,7 @@ static void release_lock(struct held_lock *lock, _Atomic uint32_t *word)
 }
 
 /* The limit on file size is meant for the program's files, and counts this memory as one. */
-static struct error *set_size(int fd, size_t size)
+struct error *shared_memory_set_size(int fd, size_t size)
 {
     struct rlimit limit;
     getrlimit(RLIMIT_FSIZE, &limit);
@@ -66,7 +66,7 @@ struct error *shared_memory_adopt(struct shared_memory *memory, int fd, size_t e
     memory->size = sizeof(struct shared) + extra;
     if (memory->fd < 0)
         return error_from_errno("cannot make the recorder's buffer");
-    struct error *err = set_size(memory->fd, memory->size);
+    struct error *err = shared_memory_set_size(memory->fd, memory->size);
     if (err)
         return err;
     fcntl(memory->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);

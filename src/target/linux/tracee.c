@@ -3,6 +3,7 @@
 #include <asm/hwcap2.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <signal.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -14,6 +15,7 @@
 #include <sys/wait.h>
 
 #include "sys/clock.h"
+#include "target/inspect.h"
 #include "target/linux/injection.h"
 #include "target/linux/proc.h"
 #include "target/process.h"
@@ -100,8 +102,23 @@ static void nap_exactly(unsigned microseconds)
     prctl(PR_SET_TIMERSLACK, slack);
 }
 
-/* Gives the thread's next stop without taking it, or none if it is dying. It polls, as the kernel
- * says nothing of a dead leader while we are attached to another of its dead threads. */
+/* Such a thread can't stop before its child has our answer, nor run again until it has stopped. The
+ * C library's own futexes are all private or have a bit set. */
+static bool vfork_child_waits_for_us(int tid)
+{
+    auto_free char *own = proc_read(tid, "syscall", NULL);
+    long number = own ? strtol(own, NULL, 10) : 0;
+    if (number != SYS_vfork && number != SYS_clone && number != SYS_clone3)
+        return false;
+    auto_free char *childs = proc_read(process_newest_child(tid), "syscall", NULL);
+    char *rest = childs;
+    return childs && strtol(rest, &rest, 10) == SYS_futex && strtoull(rest, &rest, 16) &&
+           strtoull(rest, NULL, 16) == FUTEX_WAIT;
+}
+
+/* Gives the thread's next stop without taking it, or none if it is dying or waits for us. It polls,
+ * as the kernel says nothing of a dead leader while we are attached to another of its dead threads.
+ */
 static siginfo_t peek_at_stop(int tid)
 {
     for (uint64_t start = monotonic_ns();;) {
@@ -114,7 +131,7 @@ static siginfo_t peek_at_stop(int tid)
             continue;
         if (waited < EAGER_NS)
             nap_exactly(EAGER_NAP_US);
-        else if (process_is_dying(tid))
+        else if (process_is_dying(tid) || vfork_child_waits_for_us(tid))
             return info;
         else
             usleep(PATIENT_NAP_US);
@@ -131,6 +148,8 @@ static struct error *wait_for_stop(struct tracee *tracee, int *status)
     if (!is_held || waitid(P_PID, tracee->tid, &info, WSTOPPED | WNOHANG | __WALL) ||
         !info.si_pid) {
         tracee->is_gone = true;
+        if (!info.si_code && !process_is_dying(tracee->tid))
+            return error_numbered(EAGAIN, "it is starting another program");
         errno = ESRCH;
         return error_from_errno("it ended");
     }
@@ -234,8 +253,10 @@ struct error *tracee_stop_lightly(int tid, const struct sleep *sleep, const stru
 {
     *out = NULL;
     struct error *err = tracee_watch(tid);
-    if (err)
+    /* An earlier hold may have passed it over, and then we are still attached. */
+    if (err && ptrace(PTRACE_INTERRUPT, tid, 0, 0))
         return err;
+    error_free(err);
     struct tracee *tracee = *out = tracee_new(tid);
     err = interrupt(tracee);
     err = err ? err : take_hold(tracee);
