@@ -34,6 +34,7 @@ static void take_record(struct stream *stream, enum record_type type, struct cur
         event_cursor_feed_block(&stream->cursor, &stream->block.events);
         stream->now = MAX(stream->now, stream->block.events.last_tick);
     }
+    stream->has_news |= type == RECORD_BLOCK || type == RECORD_COUNTS;
     tally_what_is_due(stream);
 }
 
@@ -112,6 +113,11 @@ void stream_describe(struct stream *stream, bool ends_interval, struct snapshot 
         return;
     struct cost cost = cost_of_trace(&stream->trace, false);
     head->span_ns = cost_ticks_ns(&cost, stream->now - stream->interval_start);
+    /* Calls may come after the clock that ended their interval, which may have been the last. */
+    if (!head->span_ns && stream->has_news)
+        head->span_ns = stream->last_span_ns;
+    stream->last_span_ns = head->span_ns ?: stream->last_span_ns;
+    stream->has_news = false;
     stream->interval_start = stream->now;
     tally_close_interval(&stream->tally, stream->now, stream->clocks[0], &cost, described);
     add_rows(stream, draft);

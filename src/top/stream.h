@@ -13,6 +13,8 @@ struct stream {
     struct trace trace; /* only what is `described` */
     struct tally tally;
     uint64_t now, interval_start; /* ticks */
+    uint64_t last_span_ns;
+    bool has_news; /* since the interval began */
     /* Those of the last clocks, oldest first. The recorder reads all threads between two clocks,
      * however long it waits for a processor, and holds the kernel's records for two more. */
     uint64_t clocks[4];

@@ -67,7 +67,7 @@ class Launched(RaceTest):
 
     def test_top_follows_the_growing_trace(self):
         self.build("threads.c")
-        self.assertIn("worker", self.fluoro("top", "-i", "100ms", "./prog").stdout)
+        self.assertRegex(self.fluoro("top", "-i", "100ms", "./prog").stdout, "prog +(worker|step)")
 
 
 class Attached(RaceTest, AttachTest):
