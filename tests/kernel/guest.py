@@ -7,10 +7,15 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import FLUORO
+from harness import FLUORO, REPOSITORY
 
 HERE = Path(__file__).resolve().parent
-KERNEL_PACKAGE = "linux-image-cloud-amd64"
+# Linux 6.12 or later, which can be strict about writes to code: as Debian 12 names it, and 13.
+KERNEL_PACKAGES = "linux-image-6.12-cloud-amd64", "linux-image-cloud-amd64"
+# The README's example, with a hundredth of its rows.
+ORDERS = re.sub(
+    r"i < (\d+)00\)", r"i < \1)", (REPOSITORY / "bench/workloads/orders.sql").read_text()
+)
 # Only there to end a hang.
 BOOT_LIMIT_SECONDS = 540
 
@@ -23,14 +28,18 @@ def run(*command, **options):
 
 
 def download_kernel(folder, *apt_options):
-    needs = run("apt-cache", *apt_options, "depends", KERNEL_PACKAGE)
-    run("apt-get", *apt_options, "download", *re.findall(r"Depends: (\S+)", needs), cwd=folder)
+    needs = run("apt-cache", *apt_options, "depends", *KERNEL_PACKAGES)
+    images = re.findall(r"Depends: (linux-image-(\d+)\.(\d+)\S+)", needs)
+    recent = [name for name, *version in images if tuple(map(int, version)) >= (6, 12)]
+    if not recent:
+        raise RuntimeError(f"apt knows no kernel of 6.12 or later:\n{needs}")
+    run("apt-get", *apt_options, "download", recent[0], cwd=folder)
     return next(folder.glob("*.deb"))
 
 
 def fetch_kernel():
     """Unpacked beside fluoro, once. Installing the package would change how the host boots."""
-    kept = FLUORO.parent / "guest-kernel"
+    kept = FLUORO.parent / "strict-guest-kernel"
     if kept.is_dir():
         return kept
     with tempfile.TemporaryDirectory(dir=FLUORO.parent) as scratch:
@@ -66,12 +75,20 @@ def fill_root(root, kernel):
     shutil.copy(shutil.which("busybox"), root / "bin")
     shutil.copy(FLUORO, root / "bin")
     build_visitor(root / "bin/visitor")
-    for library in re.findall(r"(/\S+) \(0x", run("ldd", FLUORO)):
+    sqlite = shutil.copy(shutil.which("sqlite3"), root / "bin")
+    (root / "orders.sql").write_text(ORDERS)
+    run("gcc", "-O2", "-D_GNU_SOURCE", HERE.parent / "attach/busy.c", "-o", root / "bin/busy")
+    run(
+        *("gcc", "-O2", "-D_GNU_SOURCE", HERE.parent / "lib/programs/hooks.c"),
+        *(f"-I{REPOSITORY}/include", FLUORO.parent / "libfluoro.a", "-o", root / "bin/hooks"),
+    )
+    for library in re.findall(r"(/\S+) \(0x", run("ldd", FLUORO, sqlite)):
         (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(library, root / library[1:])
     # Planning the C library takes long under emulation, so the guest gets the plans made here.
     environment = {"HOME": str(root / "home/root")}
     run(FLUORO, "record", "-o", os.devnull, root / "bin/visitor", "loads", env=environment)
+    run(FLUORO, "record", "-o", os.devnull, sqlite, "-version", env=environment)
     run("chmod", "-R", "a+rX", root)
 
 
@@ -91,7 +108,7 @@ def boot(folder):
         *("-m", "768", "-nic", "none", "-display", "none", "-monitor", "none", "-no-reboot"),
         *("-serial", "stdio", "-serial", f"file:{folder}/results.tar"),
         *("-kernel", kernel / "vmlinuz", "-initrd", folder / "initrd"),
-        *("-append", "console=ttyS0 quiet panic=-1 tsc=reliable"),
+        *("-append", "console=ttyS0 quiet panic=-1 tsc=reliable proc_mem.force_override=ptrace"),
         stdin=subprocess.DEVNULL,
         timeout=BOOT_LIMIT_SECONDS,
     )

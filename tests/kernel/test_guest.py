@@ -66,8 +66,8 @@ class Guest(VisitTest, TracyTest):
     def test_annotate_shows_the_running_kernels_code(self):
         self.take("root")
         code = self.instructions("vfs_read")
-        # The file has a call of __fentry__ here, which the kernel replaces as it boots.
-        self.assertRegex(code[0]["text"], "^nop")
+        # The file has a call of __fentry__ after its endbr64, which the kernel replaces at boot.
+        self.assertRegex(code[1]["text"], "^nop")
         self.assertTrue(any(each.get("refers_to") == "rw_verify_area" for each in code))
         beneath = [each for each in code if each["samples_beneath"]]
         self.assertTrue(any(each["text"].startswith("call") for each in beneath), beneath)
@@ -76,12 +76,13 @@ class Guest(VisitTest, TracyTest):
         self.take("root")
         totals, code = self.query("info")["totals"], self.instructions("vfs_read")
         viewer = self.view(None)
-        self.assertEqual(len(viewer.samples), totals["kernel_samples"])
+        in_kernel = [stack for _, _, stack in viewer.samples if stack and stack[0] >> 63]
+        self.assertEqual(len(in_kernel), totals["kernel_samples"])
         self.assertGreaterEqual(len(viewer.stints), totals["blocked"] + totals["preempted"])
         stacks = [{viewer.addresses[at][0] for at in stack} for _, _, stack in viewer.samples]
         self.assertTrue(any({"vfs_read", "pread64", "reads"} <= stack for stack in stacks))
         # The five-byte nop.
-        self.assertEqual(viewer.code[code[0]["address"]][:5], bytes.fromhex("0f1f440000"))
+        self.assertEqual(viewer.code[code[0]["address"]][4:9], bytes.fromhex("0f1f440000"))
 
     def test_a_module_is_named_also_if_it_is_loaded_during_the_recording(self):
         for name in ("module", "new_module"):
@@ -91,7 +92,7 @@ class Guest(VisitTest, TracyTest):
                 modules = {row["name"]: row["module"] for row in rows}
                 self.assertEqual(modules["brd_submit_bio"], "[brd]")
                 self.assertEqual(modules["vfs_read"], "[kernel]")
-                self.assertRegex(self.instructions("brd_submit_bio")[0]["text"], "^nop")
+                self.assertRegex(self.instructions("brd_submit_bio")[1]["text"], "^nop")
 
     def test_without_perf_events_the_calls_are_recorded(self):
         for name, missing, level in (
@@ -138,6 +139,41 @@ class Guest(VisitTest, TracyTest):
                 "asks_nothing": 2 * SPAWNED_TIMES + DAEMON_TIMES,
             }
         )
+
+    def test_the_kernel_lets_only_a_ptracer_write_code(self):
+        self.assertEqual((self.results / "strictness").read_text(), "rw-p 0\nr-xp 1\n1\n")
+
+    def assert_is_the_example(self, name):
+        """By its output, and by the calls that the same makes on this machine."""
+        self.take(name)
+        self.assertRegex(self.messages(name, 0), "lost +nothing")
+        calls = self.calls()
+        (self.folder / "orders.sql").write_text(guest.ORDERS)
+        here = self.record("--", "sqlite3", ":memory:", ".read orders.sql")
+        self.assertEqual((self.results / f"{name}.out").read_text(), here.stdout)
+        self.assertGreater(calls["sqlite3BtreeInsert"], 600)
+        self.assert_calls(
+            {name: calls[name] for name in ("sqlite3BtreeInsert", "sqlite3BtreeNext")}
+        )
+
+    def test_the_example_has_its_library_traced(self):
+        self.assert_is_the_example("example")
+
+    def test_only_root_attaches_under_yama_and_leaves_again(self):
+        self.assertRegex(self.messages("attach_user", OWN_FAILURE), "ptrace_scope is 1")
+        self.assert_is_the_example("attach")
+        self.assertEqual((self.results / "detached.out").read_text(), "40\n")
+
+    def test_an_ordinary_users_budget_mutes_under_yama(self):
+        self.take("budget")
+        rows = {row["name"]: row for row in self.query("report")["functions"]}
+        self.assertTrue(rows["tiny"]["muted"])
+        self.assertLess(rows["tiny"]["calls"], 8 * 3000000)
+        self.assertEqual((rows["rare"]["calls"], rows["leaf"]["calls"]), (8, 1000))
+
+    def test_the_librarys_helper_hooks_a_program_and_its_child_under_yama(self):
+        self.take("hooks")
+        self.assert_calls({"work_leaf": 3, "work_loop": 1})
 
     def test_yama_2_needs_root_and_3_allows_nobody(self):
         self.assertRegex(self.messages("yama2", OWN_FAILURE), "ptrace_scope is 2; run with sudo")
