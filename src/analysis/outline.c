@@ -40,9 +40,7 @@ static size_t payload_bytes(const struct payload *payload)
 
 static struct payload *hold_payload(struct outline *outline, const struct payload *payload)
 {
-    struct payload *copy = allocate(1, payload_bytes(payload));
-    *copy = *payload;
-    copy->bytes = payload->size ? memcpy(copy + 1, payload->bytes, payload->size) : NULL;
+    struct payload *copy = payload_copy(payload);
     outline->payload_bytes += payload_bytes(copy);
     outline->held_payload_bytes += payload_bytes(copy);
     return copy;

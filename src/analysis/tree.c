@@ -35,6 +35,7 @@ struct growing_node {
 /* What few trees need. */
 struct rare_sums {
     struct off_cpu off_cpu; /* within its self time */
+    uint64_t children;      /* its timed calls with probes, once those may have moved elsewhere */
     uint64_t short_reads;   /* of the clock, by calls that are part of its self time */
     bool has_long_call;
     uint32_t depth;
@@ -307,6 +308,9 @@ static void follow_votes(struct builder *builder)
             votes[i].node = find_child(builder, votes[before[i].parent].node, before[i].function);
         builder->nodes.items[votes[i].node].calls += before[i].calls;
         builder->nodes.items[votes[i].node].self_ticks += before[i].self_ticks;
+        if (!(before[i].function & KERNEL_BIT) && before[i].calls &&
+            function_reads(builder->trace, before[i].function))
+            rare_sums_of(builder, votes[before[i].parent].node)->children += before[i].calls;
         if (i < rare.count)
             off_cpu_add(&rare_sums_of(builder, votes[i].node)->off_cpu, rare.items[i].off_cpu);
     }
@@ -357,27 +361,26 @@ static void add_up_calls(const struct builder *builder, uint32_t place, struct f
 {
     const struct cost *cost = &builder->cost;
     const struct growing_node *grown = &builder->nodes.items[place];
-    uint64_t short_reads = place < builder->rare.count ? builder->rare.items[place].short_reads : 0;
-    /* One that only samples show is passed over: its timed callees cost the call around it. */
-    bool has_frames = grown->calls || grown->self_ticks || !builder->fills_in_paths;
+    struct rare_sums rare =
+        place < builder->rare.count ? builder->rare.items[place] : (struct rare_sums){0};
+    uint64_t short_reads = rare.short_reads;
     struct frame_sum self = sum_with_probes(
         builder->trace, node->function,
-        (struct frame_sum){grown->self_ticks, grown->calls, has_frames ? beneath[place].calls : 0});
+        (struct frame_sum){grown->self_ticks, grown->calls,
+                           builder->votes.count ? rare.children : beneath[place].calls});
     struct frame_sum total = {self.ticks + beneath[place].ticks, self.calls,
                               beneath[place].others + short_reads};
     unsigned reads = function_reads(builder->trace, node->function);
     beneath[grown->parent].ticks += total.ticks;
-    beneath[grown->parent].calls += !has_frames ? beneath[place].calls : reads ? grown->calls : 0;
+    beneath[grown->parent].calls += reads ? grown->calls : 0;
     beneath[grown->parent].others += total.others + reads * grown->calls;
 
-    struct off_cpu off_cpu =
-        place < builder->rare.count ? builder->rare.items[place].off_cpu : (struct off_cpu){0};
     *measured = (struct measured_time){
         .wall = as_real(self.ticks) * cost->tick_ns,
         .probes = cost_of_own_probes(cost, self) + cost_of_reads(cost, short_reads),
         .stretches = as_real(MAX(grown->calls, self.ticks > 0) + self.others + short_reads),
-        .blocked = as_real(off_cpu.blocked) * cost->tick_ns,
-        .preempted = as_real(off_cpu.preempted) * cost->tick_ns,
+        .blocked = as_real(rare.off_cpu.blocked) * cost->tick_ns,
+        .preempted = as_real(rare.off_cpu.preempted) * cost->tick_ns,
     };
     node->self_ns = whole_ns(measured->wall - measured->probes);
     uint64_t total_ns = whole_ns(cost_total_ns(cost, total));

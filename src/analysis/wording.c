@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "analysis/value_text.h"
 #include "base/text.h"
 
 enum {
@@ -16,28 +17,23 @@ bool payload_is_marker(const struct payload *payload)
     return payload->type >= PAYLOAD_EVENT && payload->type <= PAYLOAD_FLOW_END;
 }
 
-char *event_content(const struct payload *payload, bool *is_text)
+char *bytes_as_hex(const uint8_t *bytes, size_t size)
 {
     static const char digits[] = "0123456789abcdef";
-    char *text = payload_text(payload);
-    /* A lone zero is a byte rather than an empty string. */
-    *is_text = text && (*text || !payload->size);
-    if (*is_text)
-        return text;
-    free(text);
-    char *hex = allocate(2 * payload->size + 1, 1);
-    for (size_t i = 0; i < payload->size; i++) {
-        hex[2 * i] = digits[payload->bytes[i] >> 4];
-        hex[2 * i + 1] = digits[payload->bytes[i] & 0xf];
+    char *hex = allocate(2 * size + 1, 1);
+    for (size_t i = 0; i < size; i++) {
+        hex[2 * i] = digits[bytes[i] >> 4];
+        hex[2 * i + 1] = digits[bytes[i] & 0xf];
     }
     return hex;
 }
 
-char *values_text(const struct payload *payload)
+char *event_content(const struct payload *payload, bool *is_text)
 {
-    auto_free char *text = string_format("%.*s", (int)payload->size,
-                                         payload->size ? (const char *)payload->bytes : "");
-    return text_printable(text);
+    auto_free char *text = payload_text(payload);
+    /* A lone zero is a byte rather than an empty string. */
+    *is_text = text && (*text || !payload->size);
+    return *is_text ? take(text) : bytes_as_hex(payload->bytes, payload->size);
 }
 
 char *counter_name(const struct payload *payload)

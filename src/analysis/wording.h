@@ -24,8 +24,7 @@ static inline bool payload_is_values(const struct payload *payload)
     return payload->type == PAYLOAD_VALUES || payload->type == PAYLOAD_RESULT;
 }
 
-/* The text of a PAYLOAD_VALUES or a PAYLOAD_RESULT, made printable. */
-char *values_text(const struct payload *payload);
+char *bytes_as_hex(const uint8_t *bytes, size_t size);
 
 /* An event's bytes as text if they are plain text, and otherwise as hexadecimal. */
 char *event_content(const struct payload *payload, bool *is_text);

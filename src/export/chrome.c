@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "analysis/contents.h"
+#include "analysis/value_text.h"
 #include "analysis/wording.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -141,13 +142,23 @@ static void begin(struct timeline_writer *writer, const struct timeline_lane *la
     vector_push(out, '}');
 }
 
-static void add_text_member(buffer *out, const char *name, const char *text)
+static void add_values(buffer *out, const char *as_text, const char *typed,
+                       const struct payload *values)
 {
-    if (!text)
+    if (!values)
         return;
-    buffer_format(out, "\"%s\":", name);
+    auto_free char *text = values_text(values);
+    buffer_format(out, "\"%s\":", as_text);
     text_append_json(out, text);
     vector_push(out, ',');
+    size_t start = out->count;
+    buffer_format(out, "\"%s\":", typed);
+    size_t end = out->count;
+    values_append_json(out, values);
+    if (out->count == end)
+        out->count = start;
+    else
+        vector_push(out, ',');
 }
 
 static void end(struct timeline_writer *writer, const struct timeline_lane *lane,
@@ -158,8 +169,8 @@ static void end(struct timeline_writer *writer, const struct timeline_lane *lane
     if (end->frame->end != END_RETURNED || off_cpu_sum(end->off_cpu_ns) || end->slice->values ||
         end->slice->result) {
         append_literal(out, ",\"args\":{");
-        add_text_member(out, "arguments", end->slice->values);
-        add_text_member(out, "result", end->slice->result);
+        add_values(out, "arguments", "values", end->slice->values);
+        add_values(out, "result", "returned", end->slice->result);
         if (end->frame->end != END_RETURNED)
             buffer_format(out, "\"end\":\"%s\",", frame_end_name(end->frame->end));
         if (off_cpu_sum(end->off_cpu_ns))

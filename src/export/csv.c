@@ -1,13 +1,14 @@
 /* A row for each call, written when it ends; or a row for each marker. */
 #include "analysis/contents.h"
 #include "analysis/cost.h"
+#include "analysis/value_text.h"
 #include "analysis/wording.h"
 #include "base/text.h"
 #include "export/timeline.h"
 
 #define CALL_HEADER                                                                                \
     "id,parent,pid,tid,coroutine,depth,name,module,kind,start_ns,duration_ns,total_ns,self_ns,"    \
-    "blocked_ns,preempted_ns,argument,end\n"
+    "blocked_ns,preempted_ns,argument,end,values,returned\n"
 #define MARKER_HEADER "call,pid,tid,coroutine,function,time_ns,kind,number,text,hex\n"
 
 struct csv {
@@ -35,10 +36,26 @@ static void add_text(buffer *out, const char *text)
 
 static void add_values(buffer *out, const struct slice *slice)
 {
-    auto_free char *text =
-        string_format("(%s)%s%s", slice->values ? slice->values : "...",
-                      slice->result ? " -> " : "", slice->result ? slice->result : "");
+    auto_free char *values = slice->values ? values_text(slice->values) : NULL;
+    auto_free char *result = slice->result ? values_text(slice->result) : NULL;
+    auto_free char *text = string_format("(%s)%s%s", values ? values : "...", result ? " -> " : "",
+                                         result ? result : "");
     add_text(out, text);
+}
+
+/* A number stays one: the guard against formulas would make text of a negative. */
+static void add_json(buffer *out, const struct payload *values)
+{
+    vector_push(out, ',');
+    if (likely(!values))
+        return;
+    auto_vector buffer json = {0};
+    values_append_json(&json, values);
+    vector_push(&json, 0);
+    if (*json.items == '{' || *json.items == '"')
+        text_append_csv(out, (char *)json.items);
+    else
+        buffer_text(out, (char *)json.items);
 }
 
 /* The innermost open call, where there is one, and the lane. */
@@ -82,6 +99,8 @@ static void write_call(struct timeline_writer *writer, const struct timeline_lan
     else
         add_number(out, slice->has_argument, slice->argument);
     buffer_text(out, frame_end_name(frame->end));
+    add_json(out, slice->values);
+    add_json(out, slice->result);
     vector_push(out, '\n');
     csv->rows++;
 }

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "analysis/contents.h"
+#include "analysis/value_text.h"
 #include "analysis/wording.h"
 
 enum {
@@ -43,9 +44,14 @@ enum {
     FIELD_FLOW = 47,
     FIELD_FLOW_END = 48,
 
+    ANNOTATION_BOOL = 2,
     ANNOTATION_UNSIGNED = 3,
+    ANNOTATION_SIGNED = 4,
+    ANNOTATION_REAL = 5,
     ANNOTATION_TEXT = 6,
+    ANNOTATION_POINTER = 7,
     ANNOTATION_NAME = 10,
+    ANNOTATION_MEMBER = 11,
 
     INTERNED_NAME = 2,
     INTERNED_SOURCE = 4,
@@ -193,6 +199,54 @@ static void annotate_text(buffer *out, const char *name, const char *text)
     proto_end(out, annotation);
 }
 
+static void annotate_value(buffer *out, unsigned field, const char *name,
+                           const struct typed_value *value)
+{
+    static const unsigned fields[] = {
+        [AS_SIGNED] = ANNOTATION_SIGNED, [AS_UNSIGNED] = ANNOTATION_UNSIGNED,
+        [AS_HEX] = ANNOTATION_POINTER,   [AS_BOOL] = ANNOTATION_BOOL,
+        [AS_CHAR] = ANNOTATION_TEXT,     [AS_FLOAT] = ANNOTATION_REAL,
+        [AS_DOUBLE] = ANNOTATION_REAL,   [AS_POINTER] = ANNOTATION_POINTER,
+        [AS_STRING] = ANNOTATION_TEXT,   [AS_BYTES] = ANNOTATION_TEXT,
+    };
+    unsigned kind = fields[value->type];
+    if (!kind)
+        return;
+    size_t annotation = proto_begin(out, field);
+    proto_text(out, ANNOTATION_NAME, name);
+    if (kind == ANNOTATION_TEXT) {
+        auto_free char *text = value_as_string(value);
+        proto_text(out, kind, text);
+    } else if (kind == ANNOTATION_REAL) {
+        proto_fixed(out, kind, (struct payload){.value = typed_value_real(value)}.number);
+    } else {
+        proto_number(out, kind, value->word);
+    }
+    proto_end(out, annotation);
+}
+
+/* Accepts NULL. */
+static void annotate_values(buffer *out, const struct payload *values)
+{
+    if (!values)
+        return;
+    auto_free char *text = values_text(values);
+    annotate_text(out, values->type == PAYLOAD_RESULT ? "result" : "arguments", text);
+    struct cursor bytes = typed_values_of(values);
+    struct typed_value value;
+    if (values->type == PAYLOAD_RESULT && typed_value_next(&bytes, &value))
+        annotate_value(out, FIELD_ANNOTATION, "returned", &value);
+    if (values->type == PAYLOAD_RESULT || !cursor_left(&bytes))
+        return;
+    size_t members = proto_begin(out, FIELD_ANNOTATION);
+    proto_text(out, ANNOTATION_NAME, "values");
+    for (size_t place = 0; typed_value_next(&bytes, &value); place++) {
+        auto_free char *key = value_key(&value, place);
+        annotate_value(out, ANNOTATION_MEMBER, key, &value);
+    }
+    proto_end(out, members);
+}
+
 void perfetto_intern_text(buffer *out, unsigned table, uint64_t id, const char *text)
 {
     size_t entry = proto_begin(out, table);
@@ -283,10 +337,8 @@ static void end(struct timeline_writer *writer, const struct timeline_lane *lane
     buffer *out = &writer->sink.pending;
     size_t packet = begin_packet((struct perfetto *)writer, lane, end->ns);
     size_t event = begin_event(out, TYPE_END);
-    if (end->slice->values)
-        annotate_text(out, "arguments", end->slice->values);
-    if (end->slice->result)
-        annotate_text(out, "result", end->slice->result);
+    annotate_values(out, end->slice->values);
+    annotate_values(out, end->slice->result);
     if (end->frame->end != END_RETURNED)
         annotate_text(out, "end", frame_end_name(end->frame->end));
     if (off_cpu_sum(end->off_cpu_ns)) {

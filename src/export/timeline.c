@@ -242,9 +242,9 @@ static void take_argument(struct timeline *timeline, uint64_t ns, const struct p
 
 static void take_values(struct slice *slice, const struct payload *payload)
 {
-    char **text = payload->type == PAYLOAD_VALUES ? &slice->values : &slice->result;
-    free(*text);
-    *text = values_text(payload);
+    struct payload **kept = payload->type == PAYLOAD_VALUES ? &slice->values : &slice->result;
+    free(*kept);
+    *kept = payload_copy(payload);
 }
 
 static void take_payload(struct visitor *visitor, const struct track *track, struct frame *frame,

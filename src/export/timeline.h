@@ -11,7 +11,7 @@ struct slice {
     uint32_t function;
     bool has_argument;
     uint64_t argument;
-    char *values, *result; /* of --args, or NULL; known at its end */
+    struct payload *values, *result; /* of --args, or NULL; known at its end */
     uint64_t start_ns;
     uint64_t number; /* from 1, once it has begun */
     bool is_call;

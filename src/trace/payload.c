@@ -28,6 +28,14 @@ bool payload_read(struct cursor *operands, struct payload *payload)
     return !operands->failed && !body.failed;
 }
 
+struct payload *payload_copy(const struct payload *payload)
+{
+    struct payload *copy = allocate(1, sizeof *payload + payload->size);
+    *copy = *payload;
+    copy->bytes = payload->size ? memcpy(copy + 1, payload->bytes, payload->size) : NULL;
+    return copy;
+}
+
 char *payload_text(const struct payload *payload)
 {
     auto_free char *text = allocate(payload->size + 1, 1);

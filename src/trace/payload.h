@@ -20,7 +20,7 @@ enum payload_type {
     PAYLOAD_SAMPLE,      /* only in format version 1; a cursor gives it as a sample too */
     PAYLOAD_KERNEL_LOST, /* the kernel dropped `number` records */
     PAYLOAD_BLOCKS,      /* basic blocks that ran, in order */
-    PAYLOAD_VALUES,      /* `bytes` are the arguments of the innermost call, as text */
+    PAYLOAD_VALUES,      /* the arguments of the innermost call; see trace/values.h */
     PAYLOAD_RESULT,      /* the same for what it returns */
 };
 
@@ -40,6 +40,9 @@ void payload_write(buffer *operands, const struct payload *payload);
 
 /* Takes those operands. The bytes stay the cursor's. False if they are unsound. */
 bool payload_read(struct cursor *operands, struct payload *payload);
+
+/* With its bytes, in one piece of memory for the caller to free. */
+struct payload *payload_copy(const struct payload *payload);
 
 /* The bytes as a string for the caller to free, or NULL if they are no plain text. They may end
  * with a NUL. */

@@ -226,6 +226,47 @@ TEST(parts_by_time_and_thread_have_their_counts_and_samples)
     assert_int_equal(cpu_ns("hot"), 10 * US);
 }
 
+TEST(the_figures_of_any_run_add_up)
+{
+    static const char *const words[] = {
+        "a(",
+        "b(",
+        "c(",
+        ")",
+        ")",
+        ")",
+        "3",
+        "700",
+        "~a*3",
+        "~a:b*2",
+        "~b:x:c:_lib*4",
+        "~x:.in*2",
+        "~!*2",
+        "~?x*3",
+        "x+50",
+        "cpu+300",
+        "queued+200",
+        "|",
+    };
+    for (unsigned seed = 0; seed < 100; seed++) {
+        auto_recording struct recording recording = recording_start();
+        recording_set_probe_cost(&recording, seed % 3, seed % 5);
+        recording_play(&recording, "main( x+1");
+        unsigned random = seed;
+        for (int left = 150; left; left--) {
+            const char *word = words[rand_r(&random) % COUNT_OF(words)];
+            if (*word != ')' || recording.depths.items[0] > 1)
+                recording_play(&recording, word);
+        }
+        while (recording.depths.items[0])
+            recording_play(&recording, ")");
+        recording_finish(&recording);
+        read_part(&recording, SELECT_ALL);
+        assert_near(the.tree.nodes.items[TREE_ROOT].total_ns, the.profile.self_ns,
+                    the.tree.nodes.count);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -242,6 +283,7 @@ int main(void)
         cmocka_unit_test(samples_add_no_path_of_timed_calls_that_events_deny),
         cmocka_unit_test(inlined_code_is_named_and_stays_in_the_self_time_of_its_function),
         cmocka_unit_test(parts_by_time_and_thread_have_their_counts_and_samples),
+        cmocka_unit_test(the_figures_of_any_run_add_up),
     };
     return cmocka_run_group_tests(tests, NULL, forget);
 }

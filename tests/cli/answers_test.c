@@ -139,7 +139,7 @@ TEST(an_export_of_the_slowest_call_has_that_call_alone)
                   "main 0\nmain;loop 10\nmain;loop;serve 0\nmain;loop;serve;parse 20\n"
                   "main;loop;serve;free 300\nmain;loop;serve;log 500\n");
     assert_says(&recording, "export --format csv --slowest serve --min-time 600ns -o -", 0,
-                "end\n3,,100,100,,3,serve,prog,function,90,820,820,0,500,0,3,returned\n",
+                "returned\n3,,100,100,,3,serve,prog,function,90,820,820,0,500,0,3,returned,,\n",
                 "no place for the program's 1 event;");
 }
 

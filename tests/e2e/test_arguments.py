@@ -147,7 +147,18 @@ class ArgumentsTest(FluoroTest):
         events = json.loads(self.exported("chrome"))["traceEvents"]
         (shown,) = [e["args"] for e in events if e["name"] == "twice" and "args" in e]
         self.assertEqual((shown["arguments"], shown["result"]), ("n=21", "42"))
+        self.assertEqual((shown["values"], shown["returned"]), ({"n": 21}, 42))
         self.assertRegex(self.exported("perfetto"), r"(?s)arguments..n=21.*result..42")
+
+    def test_every_value_keeps_its_type(self):
+        self.build("values.c", "-g")
+        self.record("--args", "*", "./prog")
+        rows = list(csv.DictReader(io.StringIO(self.exported("csv"))))
+        types = {
+            type(value) for row in rows for value in json.loads(row["values"] or "{}").values()
+        }
+        self.assertLessEqual({int, float, bool, str, type(None)}, types)
+        self.assertIn("42", [row["returned"] for row in rows if row["name"] == "twice"])
 
     def test_an_attached_process_shows_them(self):
         self.build("values.c", "-g")

@@ -27,6 +27,29 @@ class StoredTraces(FluoroTest):
         rows = self.query("report")["functions"]
         self.assertIn("load", [row["name"] for row in rows if row["too_short"]])
 
+    def test_version_1_with_kernel_samples_and_arguments_as_text(self):
+        """Scripted: `main` calls `fetch`, whose `read` has three samples of 1 µs."""
+        shutil.copy(SAMPLES / "version-1-kernel.fluoro", self.trace)
+        self.assertEqual(self.query("info", "--verify")["totals"]["kernel_samples"], 3)
+        replay = self.fluoro("replay").stdout
+        for text in 'fetch(path="a") -> 3', "kernel sample: vfs_read > copy ×3":
+            self.assertIn(text, replay)
+        folded = self.fluoro("export", "--format", "folded", "-o", "-").stdout
+        self.assertIn("main;fetch;read;vfs_read_[k];copy_[k] 3000\n", folded)
+        chrome = self.fluoro("export", "--format", "chrome", "-o", "-").stdout
+        self.assertIn(r'"args":{"arguments":"path=\"a\"","result":"3"}', chrome)
+
+    def test_version_2_with_samples_counts_and_typed_arguments(self):
+        """Scripted: `hot` is counted and has 90 of 100 samples of 1 µs; then `nap` waits."""
+        shutil.copy(SAMPLES / "version-2.fluoro", self.trace)
+        self.assertEqual(self.query("info", "--verify")["format_version"], 2)
+        rows = {row["name"]: row for row in self.query("report")["functions"]}
+        self.assertEqual((rows["hot"]["calls"], rows["hot"]["timed_calls"]), (5000, 1))
+        self.assertEqual((rows["hot"]["samples"], rows["hot"]["cpu_ns"]), (70, 70020))
+        self.assertEqual((rows["_memcpy"]["counted"], rows["_memcpy"]["cpu_ns"]), (False, 20000))
+        self.assertEqual((rows["nap"]["self_ns"], rows["nap"]["cpu_ns"]), (900000, 0))
+        self.assertIn('nap(ms=-1, why="idle")', self.fluoro("replay").stdout)
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -2,6 +2,7 @@
 
 #include "record/drain/jumps.h"
 #include "source/modules/arguments.h"
+#include "trace/values.h"
 
 static const struct module *module_numbered(struct modules *modules, uint64_t index)
 {
@@ -23,16 +24,16 @@ static size_t find_call(const struct nesting *nesting, const struct stack *stack
                : 0;
 }
 
-static bool render(const struct shown_call *call, enum moment moment, struct cursor *sent,
-                   buffer *text)
+static bool give_types(const struct shown_call *call, enum moment moment, struct cursor *sent,
+                       buffer *typed)
 {
-    if (moment != MOMENT_TAIL_CALL &&
-        !arguments_render(moment == MOMENT_ENTRY ? &call->arguments : &call->result, sent, text))
+    if (moment == MOMENT_TAIL_CALL)
+        typed_value_write(typed, &(struct typed_value){.type = AS_TAIL_CALL});
+    else if (!arguments_type(moment == MOMENT_ENTRY ? &call->arguments : &call->result, sent,
+                             typed))
         return false;
-    const char *rest = moment == MOMENT_TAIL_CALL                 ? "? [tail call]"
-                       : moment == MOMENT_ENTRY && call->has_more ? text->count ? ", ..." : "..."
-                                                                  : "";
-    buffer_text(text, rest);
+    if (moment == MOMENT_ENTRY && call->has_more)
+        typed_value_write(typed, &(struct typed_value){.type = AS_MORE});
     return true;
 }
 
@@ -49,8 +50,8 @@ bool values_receive(struct nesting *nesting, struct nested_thread *thread,
                             cursor_unsigned(&sent, sizeof(uint64_t)));
     if (!kept)
         return true;
-    auto_vector buffer text = {0};
-    if (!render(module->arguments->calls[function], moment, &sent, &text))
+    auto_vector buffer typed = {0};
+    if (!give_types(module->arguments->calls[function], moment, &sent, &typed))
         return false;
     tick = MAX(thread->now, tick);
     /* A payload belongs to the innermost frame. Zones that are open may outlive the call. */
@@ -63,8 +64,9 @@ bool values_receive(struct nesting *nesting, struct nested_thread *thread,
     encoder_add_payload(
         &nesting->encoder,
         &(struct payload){.type = moment == MOMENT_ENTRY ? PAYLOAD_VALUES : PAYLOAD_RESULT,
-                          .bytes = text.items,
-                          .size = text.count},
+                          .number = VALUES_TYPED,
+                          .bytes = typed.items,
+                          .size = typed.count},
         tick);
     return true;
 }

@@ -1,4 +1,4 @@
-/* `--args`: finds where each value is, for the probes' recipes, and turns what they send into text.
+/* `--args`: finds where each value is, for the probes' recipes, and gives what they send its types.
  */
 #pragma once
 
@@ -38,5 +38,5 @@ bool arguments_are_shown(const struct module *module, uint32_t function);
 
 void arguments_place(const struct prototype *prototype, struct shown_call *call);
 
-/* Appends the values, with commas between. False if the bytes are not what their recipe sends. */
-bool arguments_render(const value_list *values, struct cursor *sent, buffer *text);
+/* Appends the values as in trace/values.h. False if the bytes are not what their recipe sends. */
+bool arguments_type(const value_list *values, struct cursor *sent, buffer *typed);

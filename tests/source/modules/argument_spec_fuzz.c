@@ -1,4 +1,5 @@
 /* Takes the input for a value of --args, and what follows its first NUL for what a probe sent. */
+#include "analysis/value_text.h"
 #include "base/text.h"
 #include "source/modules/argument_spec.h"
 #include "source/modules/arguments.h"
@@ -7,10 +8,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void render(value_list *values, struct cursor sent)
 {
-    auto_vector buffer text = {0};
-    arguments_render(values, &sent, &text);
-    vector_push(&text, 0);
-    if (strlen((char *)text.items) + 1 != text.count || !text_is_plain((char *)text.items))
+    auto_vector buffer typed = {0};
+    arguments_type(values, &sent, &typed);
+    auto_free char *text =
+        values_text(&(struct payload){PAYLOAD_VALUES, {VALUES_TYPED}, typed.items, typed.count});
+    if (!text_is_plain(text))
         abort();
     vector_each (value, values)
         free(value->name);
