@@ -17,6 +17,7 @@ struct snapshot_row {
     /* Of the calls that ended in the interval; of a muted function, the last that were seen. */
     uint64_t mean_ns, p99_ns, max_ns;
     bool has_durations, is_muted;
+    bool has_run;      /* as events or counts say */
     bool is_counted;   /* some of those calls were not timed */
     bool is_uncounted; /* only samples see it */
 };

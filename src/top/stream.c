@@ -85,8 +85,7 @@ static void add_rows(const struct stream *stream, struct draft *draft)
             *function->name ? NULL : string_format("%s+0x%" PRIx64, module, function->address);
         struct snapshot_row row = stream->tally.functions.items[id].row;
         row.is_uncounted = function->flags & FUNCTION_UNCOUNTED;
-        if (function->flags & FUNCTION_KERNEL ||
-            (row.is_uncounted && !row.self_ns && !row.off_cpu_ns))
+        if (!row.has_run && !row.self_ns && !row.off_cpu_ns)
             continue;
         row.name = draft_add_text(draft, made_up ? made_up : function->name);
         row.module = draft_add_text(draft, module);

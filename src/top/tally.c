@@ -14,7 +14,7 @@ struct live_stack {
     VECTOR(struct live_frame) frames;
     uint64_t excess; /* frames beyond MOST_FRAMES */
     uint32_t occupant;
-    bool is_away;     /* its thread is off the processor */
+    uint32_t away; /* PAYLOAD_BLOCKED or PAYLOAD_PREEMPTED while its thread is off the processor */
     uint64_t reached; /* the tick of its last event */
     uint64_t charged; /* the tick up to which its time is in the tally */
     uint64_t counted; /* its ticks so far, less pauses and suspensions */
@@ -31,7 +31,9 @@ static void charge(struct tally *tally, struct live_stack *stack, uint64_t tick)
 {
     struct function_tally *function = innermost(tally, stack);
     if (function) {
-        int64_t *sum = stack->is_away ? &function->off_cpu_ticks : &function->self_ticks;
+        int64_t *sum = stack->away == PAYLOAD_BLOCKED ? &function->blocked_ticks
+                       : stack->away                  ? &function->preempted_ticks
+                                                      : &function->self_ticks;
         *sum = (int64_t)((uint64_t)*sum + tick - stack->charged);
     }
     stack->charged = tick;
@@ -56,6 +58,8 @@ static void enter(struct tally *tally, struct live_stack *stack, uint64_t id, bo
     struct function_tally *caller = innermost(tally, stack);
     if (caller)
         caller->children += is_call;
+    if (id < tally->functions.count)
+        tally->functions.items[id].row.has_run = true;
     if (is_call && id < tally->functions.count) {
         tally->functions.items[id].calls++;
         stack->reads += tally->functions.items[id].reads;
@@ -91,7 +95,7 @@ static inline void take_event(struct tally *tally, struct live_stack *stack,
                               const struct event *event, const struct cost *cost)
 {
     run_until(tally, stack, event->tick);
-    stack->is_away = false;
+    stack->away = 0;
     if (event->type == EVENT_IS_ENTRY) {
         enter(tally, stack, event->entry.function, event->entry.is_call);
     } else if (event->type == EVENT_IS_END) {
@@ -100,8 +104,8 @@ static inline void take_event(struct tally *tally, struct live_stack *stack,
         tally->lost_events += event->lost;
     } else {
         uint32_t type = event->payload.type;
-        stack->is_away = type == PAYLOAD_BLOCKED || type == PAYLOAD_PREEMPTED;
-        tally->knows_switches |= stack->is_away;
+        stack->away = type == PAYLOAD_BLOCKED || type == PAYLOAD_PREEMPTED ? type : 0;
+        tally->knows_switches |= stack->away != 0;
     }
 }
 
@@ -133,7 +137,7 @@ static struct live_stack *change_stack(struct tally *tally, const struct event_r
     }
     skip_until(tally, stack, run->start);
     stack->occupant = run->thread;
-    stack->is_away = false;
+    stack->away = 0;
     return stack;
 }
 
@@ -190,12 +194,14 @@ static struct measured_time measure(const struct function_tally *function, const
 {
     uint64_t timed_calls = function->reads == READS_OF_TIMED ? function->calls : 0;
     double running = (double)MAX(function->self_ticks, 0) * cost->tick_ns;
-    double off_cpu = (double)MAX(function->off_cpu_ticks, 0) * cost->tick_ns;
+    double blocked = (double)MAX(function->blocked_ticks, 0) * cost->tick_ns;
+    double preempted = (double)MAX(function->preempted_ticks, 0) * cost->tick_ns;
     return (struct measured_time){
-        .wall = running + off_cpu,
+        .wall = running + blocked + preempted,
         .probes = cost_of_own_probes(cost, (struct frame_sum){0, timed_calls, function->children}),
         .stretches = as_real(function->calls + function->children + 1),
-        .blocked = off_cpu,
+        .blocked = blocked,
+        .preempted = preempted,
     };
 }
 
@@ -206,6 +212,7 @@ static void close_function(struct function_tally *function, bool is_muted,
     row.is_muted = is_muted;
     row.calls = function->calls + function->untimed_calls;
     row.all_calls += row.calls;
+    row.has_run |= row.calls > 0;
     row.is_counted = function->untimed_calls;
     row.self_ns = whole_ns(estimate->self.cpu);
     row.off_cpu_ns = whole_ns(estimate->self.blocked + estimate->self.preempted);
@@ -217,7 +224,8 @@ static void close_function(struct function_tally *function, bool is_muted,
     }
     histogram_free(&function->durations);
     *function = (struct function_tally){.self_ticks = MIN(function->self_ticks, 0),
-                                        .off_cpu_ticks = MIN(function->off_cpu_ticks, 0),
+                                        .blocked_ticks = MIN(function->blocked_ticks, 0),
+                                        .preempted_ticks = MIN(function->preempted_ticks, 0),
                                         .reads = function->reads,
                                         .row = row};
 }
@@ -228,7 +236,7 @@ void tally_close_interval(struct tally *tally, uint64_t now, uint64_t settled,
     /* A silent thread is still where it was. That it is running there, we claim only for sure. */
     vector_each (stack, &tally->stacks)
         if ((*stack)->occupant != NO_THREAD)
-            charge(tally, *stack, MAX((*stack)->is_away ? now : settled, (*stack)->charged));
+            charge(tally, *stack, MAX((*stack)->away ? now : settled, (*stack)->charged));
     struct estimator *estimator = &tally->estimator;
     estimator->evidence.has_sampler = tally->has_sampler;
     estimator->evidence.has_switches = tally->knows_switches;

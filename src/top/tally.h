@@ -13,7 +13,7 @@
 
 struct function_tally {
     /* Signed: what was charged to a silent thread is taken back if its events were only late. */
-    int64_t self_ticks, off_cpu_ticks;
+    int64_t self_ticks, blocked_ticks, preempted_ticks;
     uint64_t calls, untimed_calls, children, ended;
     unsigned reads; /* of the clock, by each call */
     double ended_ns;

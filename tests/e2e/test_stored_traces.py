@@ -32,7 +32,7 @@ class StoredTraces(FluoroTest):
         shutil.copy(SAMPLES / "version-1-kernel.fluoro", self.trace)
         self.assertEqual(self.query("info", "--verify")["totals"]["kernel_samples"], 3)
         replay = self.fluoro("replay").stdout
-        for text in 'fetch(path="a") -> 3', "kernel sample: vfs_read > copy ×3":
+        for text in 'fetch(path="a") -> 3', "kernel sample: vfs_read > copy \u00d73":
             self.assertIn(text, replay)
         folded = self.fluoro("export", "--format", "folded", "-o", "-").stdout
         self.assertIn("main;fetch;read;vfs_read_[k];copy_[k] 3000\n", folded)

@@ -25,10 +25,12 @@ def is_running(pid):
 
 
 def rows_of(table):
-    """By function, each a dictionary by title."""
+    """By function, each a dictionary by title. Not those that only samples saw."""
     titles, *lines = (line.split() for line in table.splitlines()[2:])
     return {
-        row[len(titles) - 1]: dict(zip(titles, row, strict=False)) for row in lines if row[0] != "!"
+        row[len(titles) - 1]: dict(zip(titles, row, strict=False))
+        for row in lines
+        if row[0] != "!" and row[-1] != "*"
     }
 
 
@@ -91,12 +93,12 @@ class Plain(TopTest):
         table = self.tables("-i", "1h", "-m", "prog", "-f", "nap*", "./prog", "brief", status=3)[0]
         self.assertEqual(list(rows_of(table)), ["napping"])
 
-    def test_a_hot_function_is_muted_and_its_caller_that_never_returns_takes_its_time(self):
+    def test_a_hot_function_is_muted_and_keeps_its_time(self):
         top = self.follow("./prog", "hot")
         self.read_until(top, r" muted .* often !$")
         self.read_until(top, "^! muted to keep the budget")
         for _ in range(3):
-            self.read_until(top, r"^ *(?!0\.00)[\d.]+% .* 0 .* main$")
+            self.read_until(top, r"^ *(?!0\.00)[\d.]+% .* muted .* often !$")
         top.terminate()
         self.assertEqual(top.wait(self.time_limit), 0)
 

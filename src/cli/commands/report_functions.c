@@ -381,7 +381,13 @@ static void print_doubt_of_whole(const struct report *report, const struct profi
     uint64_t probe_ns = 0;
     vector_each (row, &profile->functions)
         probe_ns += row->probe_ns;
-    if (!report->selection.raw && !profile->is_estimated && cost_swamps(probe_ns, profile->self_ns))
+    uint64_t cpu_ns = profile->self_ns - off_cpu_sum(profile->off_cpu_ns);
+    if (profile->is_estimated && probe_ns > cpu_ns)
+        report_print_remark(report,
+                            "The probes took %s of the CPU time. So many slow the rest too, and "
+                            "these times may be too long; --clock auto has fewer.",
+                            format_share(probe_ns, probe_ns + cpu_ns).text);
+    else if (!report->selection.raw && cost_swamps(probe_ns, profile->self_ns))
         report_print_remark(
             report, "The probes took %s of the time, so what is left may be off by %s in all.",
             format_share(probe_ns, probe_ns + profile->self_ns).text,

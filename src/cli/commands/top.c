@@ -45,6 +45,7 @@ static int top(const struct settings *settings, char **command)
         .monitor = {.record = {.command = command,
                                .filter = &filter,
                                .kernel = KERNEL_LEVEL_SWITCHES,
+                               .takes_samples = true,
                                .budget = budget},
                     .interval_ns = settings->interval_ns},
         .view = {.key = settings->key, .budget = budget},

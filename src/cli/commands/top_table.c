@@ -54,7 +54,8 @@ struct order {
 /* Figures of this interval come before the old ones of muted functions, and those before none. */
 static int rank_of(const struct snapshot_row *row, enum top_key key)
 {
-    return key >= TOP_CALLS ? 0 : row->is_muted ? 1 : is_active(row) ? 0 : 2;
+    bool is_sampled = key <= TOP_OFF_CPU && figure_of(row, key);
+    return key >= TOP_CALLS || is_sampled ? 0 : row->is_muted ? 1 : is_active(row) ? 0 : 2;
 }
 
 static int compare_rows(const void *left, const void *right, void *context)
@@ -82,6 +83,8 @@ top_rows top_select(const struct snapshot *snapshot, const struct top_view *view
     for (size_t i = 0; i < snapshot->row_count; i++) {
         const struct snapshot_row *row = &snapshot->rows[i];
         bool is_shown = row->is_muted || (!view->only_muted && (view->is_live || is_active(row)));
+        /* The others come and go with their samples, and have no other figure. */
+        is_shown &= row->has_run || view->key <= TOP_OFF_CPU;
         if (is_shown &&
             (!view->search || matches(view->search, snapshot_string(snapshot, row->name)) ||
              matches(view->search, snapshot_string(snapshot, row->module))))

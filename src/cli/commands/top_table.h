@@ -43,7 +43,8 @@ void top_print_rows(const struct terminal *terminal, const struct snapshot *snap
                     const struct top_view *view, const struct snapshot_row *const *rows,
                     size_t count);
 
-#define TOP_MUTED_LEGEND "! muted to keep the budget: its time now shows in its callers"
+#define TOP_MUTED_LEGEND                                                                           \
+    "! muted to keep the budget: its calls are unknown, and samples give its time"
 
 /* Prints a line of a program's output safely, and gives the start of the next. */
 const char *top_print_output_line(const struct terminal *terminal, enum style style,
