@@ -69,7 +69,7 @@ def cost_rows(folder: Path) -> Iterator[Row]:
         name = f"record in {Path(engine).name}"
         record: Command = [FLUORO, "record", "-o", folder / "wasm.fluoro", "--engine", engine]
         unprobed = [*record, "--clock", "none", "-f", "_start", command, "calls"]
-        timed = [*record, command, "calls", TIMED_CALLS]
+        timed = [*record, "--clock", "exact", command, "calls", TIMED_CALLS]
         yield timed_row(name, timed, [*unprobed, TIMED_CALLS], its_floor)
         counted = [*record, "--clock", "none", command, "calls", COUNTED_CALLS]
         yield counted_row(name, counted, [*unprobed, COUNTED_CALLS])

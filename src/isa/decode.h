@@ -113,6 +113,9 @@ struct flag_effect {
 struct flag_effect idiom_flag_effect(struct insn_bytes insn);
 extern const uint16_t all_arithmetic_flags;
 
+/* Whether it runs again and again, so that an interrupt may come in its middle. */
+bool idiom_repeats(struct insn_bytes insn);
+
 /* Whether it takes a few cycles at most, unless it misses the cache. */
 bool idiom_is_quick(struct insn_bytes insn);
 

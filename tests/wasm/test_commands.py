@@ -49,6 +49,17 @@ class CommandTest(GuestTest):
                 if engine == "node":
                     self.assertEqual(self.calls(), timed)
 
+    def test_hot_functions_are_counted_and_sampled_in_node(self):
+        self.assemble("hot.wat")
+        self.record("prog.wasm")
+        self.assert_calls({"_start": 1, "step": 2_000_000, "catches": 20_000, "throws": 20_000})
+        rows = {row["name"]: row for row in self.query("report")["functions"]}
+        self.assertLess(rows["step"]["timed_calls"], rows["step"]["calls"])
+        self.assertGreater(rows["step"]["samples"], 0)
+        self.assert_whole()
+        # Frames that a counted function's handler has unwound are over, and no others.
+        self.assertIn(["_start", "rare", "last"], self.stacks())
+
     def test_imports_are_leaves_and_proc_exit_ends_the_open_calls(self):
         self.record("prog.wasm", "exit", status=7)
         self.assertRegex(self.timeline(), r" finish\(strcmp exit\(.* _Exit\(.*proc_exit\)+$")

@@ -38,8 +38,7 @@ struct settings {
     bool libcalls, quiet, kernel, no_switches;
 };
 
-static struct error *build_filter(const struct settings *settings, bool is_wasm,
-                                  struct filter *filter)
+static struct error *build_filter(const struct settings *settings, struct filter *filter)
 {
     filter_option_apply(&settings->filter, filter);
     vector_each (glob, &settings->stepped)
@@ -51,7 +50,7 @@ static struct error *build_filter(const struct settings *settings, bool is_wasm,
     vector_each (glob, &settings->timed)
         filter_add_pattern(filter, PATTERN_TIMED, *glob);
     /* --leaves is a way to record every call for less. */
-    if (settings->clock == CLOCK_CHOICE_AUTO && settings->leaves == LEAVES_TIMED && !is_wasm)
+    if (settings->clock == CLOCK_CHOICE_AUTO && settings->leaves == LEAVES_TIMED)
         filter->timing = TIMING_AUTO;
     else if (settings->clock == CLOCK_CHOICE_NONE)
         filter->timing = TIMING_NONE;
@@ -147,7 +146,7 @@ static int record(struct settings *settings, struct filter *filter, char **comma
     struct error *err = check_target(settings, command);
     bool is_wasm = *command && wasm_input_is_meant(*command);
     if (!err)
-        err = build_filter(settings, is_wasm, filter);
+        err = build_filter(settings, filter);
     if (!err && !is_wasm)
         err = wasm_option_refuse(&settings->wasm, *command);
     if (!err)

@@ -191,6 +191,14 @@ enum flag_use idiom_flag_use(struct insn_bytes insn)
     }
 }
 
+bool idiom_repeats(struct insn_bytes insn)
+{
+    struct decoded decoded;
+    return decode_fully(insn.bytes, insn.length, &decoded) &&
+           decoded.insn.attributes &
+               (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE);
+}
+
 bool idiom_is_quick(struct insn_bytes insn)
 {
     struct decoded decoded;

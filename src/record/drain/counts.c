@@ -74,6 +74,7 @@ uint64_t counts_write(struct nesting *nesting, struct nested_thread *thread, uin
         }
     }
     counts->since_tick = tick;
+    counts->written += calls;
     nesting->counted_calls += calls;
     return calls;
 }

@@ -20,7 +20,7 @@ struct thread_counts {
     struct channel *channel;
     VECTOR(struct used_counter) used;
     struct map places; /* counter -> its index in those */
-    uint64_t since_tick;
+    uint64_t since_tick, written;
 };
 
 /* Takes a run of MARK_COUNT. Returns how many that was. */

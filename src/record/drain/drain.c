@@ -198,6 +198,8 @@ static void *run(void *argument)
     struct drain *drain = argument;
     struct tasks *tasks = &drain->tasks;
     struct pool *pool = pool_new();
+    /* A poller learns from us of new threads, and of those that wake. */
+    bool is_paced = drain->policy && !sampling_polls(tasks->sampling);
     uint64_t nap_ns = SHORTEST_NAP_NS, next_check_ns = 0, checks = 0;
     for (bool is_stopping = false; !is_stopping;) {
         uint32_t bell = tasks->shared->hungry;
@@ -233,7 +235,7 @@ static void *run(void *argument)
         }
         nap_ns = events > (drain->policy ? BUSY_EVENTS : 0)
                      ? SHORTEST_NAP_NS
-                     : MIN(2 * nap_ns, drain->policy ? PACED_NAP_NS : LONGEST_NAP_NS);
+                     : MIN(2 * nap_ns, is_paced ? PACED_NAP_NS : LONGEST_NAP_NS);
         if (events >= OVERLOAD_EVENTS && !is_stopping)
             pool_help(pool, tasks);
         if (events >= BACKLOG_EVENTS || is_stopping)

@@ -36,6 +36,7 @@ struct sample_subject tasks_sample_subject(struct tasks *tasks, struct task *tas
                                    .pid = task->process->pid,
                                    .tid = task->track ? (int)task->track->tid : task->tid,
                                    .number = task->thread.number,
+                                   .counted_calls = task->thread.counts.written,
                                    .sink = nesting_sink(&tasks->nesting),
                                    .timebase = &tasks->nesting.timebase};
 }

@@ -157,9 +157,10 @@ static void select_pick(struct module *module, struct pick *pick)
 static void count_selected(struct module *module)
 {
     struct trace_module *description = &module->description;
-    *description = (struct trace_module){.path = module->path,
-                                         .build_id = module->image.build_id,
-                                         .functions = module->plan.functions.count};
+    *description =
+        (struct trace_module){.path = module->path,
+                              .build_id = module->image.build_id,
+                              .functions = module->is_traced ? module->plan.functions.count : 0};
     for (uint32_t i = 0; i < module->plan.functions.count; i++) {
         enum function_status status = reason_status(module->plan.functions.items[i].reason);
         description->traced += module->selected[i] && status == STATUS_FULL;

@@ -138,24 +138,18 @@ void sampled_function_write(struct trace_writer *writer, const struct sampled_fi
                                                   .file = ""});
 }
 
-bool sampled_probed_function(struct sampled_code *code, struct sink sink, uint32_t number,
-                             uint32_t *id)
-{
-    const uint64_t *known = map_find(sink.function_ids, number);
-    *id = known ? *known : sink.function_ids->count;
-    if (!known && !modules_introduce(code->modules, sink.writer, number, *id))
-        return false;
-    *map_insert(sink.function_ids, number) = *id;
-    return true;
-}
-
 static void introduce(struct sampled_code *code, struct sink sink, struct sampled_file *file,
                       struct sampled_function *function, bool is_thunk)
 {
     struct module *module = file->module;
     if (function->index != NO_INDEX) {
-        sampled_probed_function(code, sink, module->first_function + function->index,
-                                &function->id);
+        uint32_t number = module->first_function + function->index;
+        const uint64_t *known = map_find(sink.function_ids, number);
+        function->id = known ? *known : sink.function_ids->count;
+        function->is_named = true;
+        if (!known)
+            modules_introduce(code->modules, sink.writer, number, function->id);
+        *map_insert(sink.function_ids, number) = function->id;
         return;
     }
     function->id = sink.function_ids->count;
@@ -224,4 +218,17 @@ const struct code_site *sampled_site(struct sampled_code *code, struct sink sink
     vector_push(&file->sites, site);
     *place = file->sites.count;
     return vector_last(&file->sites);
+}
+
+bool sampled_function_numbered(struct sampled_code *code, struct sink sink, uint32_t number,
+                               uint32_t *id)
+{
+    struct module *module = (struct module *)modules_with_function(code->modules, number);
+    if (!module)
+        return false;
+    struct sampled_file *file = sampled_file_of(code, module);
+    const struct code_site *site =
+        sampled_site(code, sink, file, module_address_of(module, number - module->first_function));
+    *id = site->is_ours ? 0 : file->functions.items[site->function].id;
+    return !site->is_ours;
 }

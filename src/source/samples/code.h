@@ -10,7 +10,7 @@ struct sampled_function {
     struct range code;          /* without its fragments */
     uint32_t id;                /* in the trace */
     uint32_t index;             /* in the plan, or NO_INDEX */
-    bool is_named;              /* as far as the trace says, if it is in no plan */
+    bool is_named;              /* or will be, without more from us */
     uint64_t self_ns, total_ns; /* of the timer's samples; a recursion counts each time */
 };
 
@@ -56,9 +56,9 @@ const struct code_site *sampled_site(struct sampled_code *code, struct sink sink
                                      struct sampled_file *file, uint64_t address);
 
 /* The id in the trace of function `number` in events. False if there is none such. */
-bool sampled_probed_function(struct sampled_code *code, struct sink sink, uint32_t number,
-                             uint32_t *id);
+bool sampled_function_numbered(struct sampled_code *code, struct sink sink, uint32_t number,
+                               uint32_t *id);
 
-/* Describes a function that is in no plan. */
+/* Describes a function that is in no traced module's plan. */
 void sampled_function_write(struct trace_writer *writer, const struct sampled_file *file,
                             const struct sampled_function *function, const char *name);

@@ -99,7 +99,7 @@ void sampled_code_finish(struct sampled_code *code, struct trace_writer *writer)
         file->lister.writer = writer;
         file->lister.most_unpacked = work_ns / UNPACKING_NS_PER_BYTE;
         vector_each (function, &file->functions) {
-            if (function->index == NO_INDEX && !function->is_named)
+            if (!function->is_named)
                 name_function(writer, file, function);
             if (function->total_ns > all_ns / HOT_ONE_IN)
                 vector_push(&hot, (struct hot_function){file, function});

@@ -18,6 +18,12 @@
 #define LEAST_DENSE_NS 100000
 #define LEAST_SPARSE_NS 500000
 
+/* What it takes to count a call and to keep the word, in the middle of real programs' range. */
+#define LOCATED_COUNT_NS 2.2
+#define MOST_COUNTING_SHARE 0.6
+/* Counts come more often than this, if there are any. */
+#define LONGEST_UNCOUNTED_NS 400000000
+
 typedef VECTOR(struct placed_code) placed_list;
 
 struct sampling {
@@ -127,29 +133,34 @@ static void write_sample(struct sampling *sampling, struct sink sink, const stru
     encoder_add_sample(sink.encoder, sample);
 }
 
-/* The timer runs on during its own interrupt. That time goes into samples of its own. */
+/* `cost_ns` of the sample's time is ours. That goes into samples of its own, of the same weight. */
+static void write_less_cost(struct sampling *sampling, const struct sample_subject *subject,
+                            struct sample sample, uint64_t cost_ns)
+{
+    uint64_t *owed_ns = &subject->own->owed_ns;
+    sample.ns -= cost_ns;
+    *owed_ns += cost_ns;
+    write_sample(sampling, subject->sink, &sample);
+    sample.flags = SAMPLE_IN_PROBE;
+    sample.depth = 0;
+    for (; sample.ns && *owed_ns >= sample.ns; *owed_ns -= sample.ns)
+        write_sample(sampling, subject->sink, &sample);
+}
+
+/* The timer runs on during its own interrupt. */
 void sampling_take_copy(struct sampling *sampling, const struct sample_subject *subject,
                         const struct waiting_record *record, uint64_t tick)
 {
     if (!sampling)
         return;
-    uint64_t cost_ns = MIN(sampling->cost_ns, record->number), *owed_ns = &subject->own->owed_ns;
-    struct sample sample = {subject->number, SAMPLER_TIMER, .tick = tick,
-                            .ns = record->number - cost_ns};
+    struct sample sample = {subject->number, SAMPLER_TIMER, .tick = tick, .ns = record->number};
     sampling_catch_up(sampling, subject->space, subject->pid, subject->timebase, tick);
     bool is_whole = unwind_copy(subject->space, &sampling->code, subject->sink, subject->tid,
                                 record->copy, sample.ns, &sampling->frames);
     sample.frames = sampling->frames.items;
     sample.depth = sampling->frames.count;
     sample.flags = is_whole ? SAMPLE_IS_WHOLE : sample.depth ? 0 : SAMPLE_IN_PROBE;
-    write_sample(sampling, subject->sink, &sample);
-    *owed_ns += cost_ns;
-    if (*owed_ns < sample.ns)
-        return;
-    *owed_ns -= sample.ns;
-    sample.flags = SAMPLE_IN_PROBE;
-    sample.depth = 0;
-    write_sample(sampling, subject->sink, &sample);
+    write_less_cost(sampling, subject, sample, MIN(sampling->cost_ns, sample.ns / 2));
 }
 
 bool sampling_polls(const struct sampling *sampling)
@@ -171,10 +182,21 @@ static bool frame_of_word(struct sampling *sampling, const struct sample_subject
     uint32_t number;
     *frame = (struct sample_frame){0};
     if (where_is_function(where, &number))
-        return sampled_probed_function(&sampling->code, subject->sink, number, &frame->function);
+        return sampled_function_numbered(&sampling->code, subject->sink, number, &frame->function);
     return where > WHERE_IN_PROBE &&
            unwind_return_address(subject->space, &sampling->code, subject->sink, subject->tid,
                                  where, frame);
+}
+
+/* A look can't tell a stub from its function, so counting is known only by its calls. */
+static void reckon_counting(struct sampled_thread *own, uint64_t counted_calls)
+{
+    if (counted_calls == own->calls_before && own->worked_ns < LONGEST_UNCOUNTED_NS)
+        return;
+    double cost_ns = (double)(counted_calls - own->calls_before) * LOCATED_COUNT_NS;
+    own->counting_share = MIN(cost_ns / (double)MAX(own->worked_ns, 1), MOST_COUNTING_SHARE);
+    own->calls_before = counted_calls;
+    own->worked_ns = 0;
 }
 
 static void write_news(struct sampling *sampling, const struct sample_subject *subject)
@@ -183,6 +205,7 @@ static void write_news(struct sampling *sampling, const struct sample_subject *s
     struct sampled_thread *own = subject->own;
     uint64_t until = MAX(timebase_tick(subject->timebase, news->cycles), own->counted_tick);
     sampling_catch_up(sampling, subject->space, subject->pid, subject->timebase, until);
+    reckon_counting(own, subject->counted_calls);
     vector_each (look, &news->looks) {
         struct sample_frame frame;
         struct sample sample = {subject->number,
@@ -193,8 +216,10 @@ static void write_news(struct sampling *sampling, const struct sample_subject *s
                                 look->span_ns,
                                 &frame,
                                 frame_of_word(sampling, subject, look->where, &frame)};
+        double share = sample.flags ? 0 : own->counting_share;
+        own->worked_ns += sample.flags ? 0 : sample.ns;
         if (sample.ns)
-            write_sample(sampling, subject->sink, &sample);
+            write_less_cost(sampling, subject, sample, (uint64_t)(share * (double)sample.ns));
     }
     if (!news->time.cpu_ns)
         return;

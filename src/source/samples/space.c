@@ -107,6 +107,14 @@ static bool follows_moved(const struct point points[2], uint64_t offset)
            (uint32_t)(points[1].stub - points[0].stub) - size < NEAR_JUMP_SIZE;
 }
 
+/* Such an instruction is shown itself. Probes have none. */
+static bool is_in_repeat(int tid, uint64_t address)
+{
+    uint8_t bytes[INSN_MOST_BYTES];
+    return process_read(tid, address, bytes, sizeof bytes) &&
+           idiom_repeats((struct insn_bytes){bytes, sizeof bytes});
+}
+
 /* The program's address for one in the stubs, or 0 in a probe. */
 static uint64_t original_of(const struct stub_area *area, struct map *moved, int tid,
                             uint64_t address)
@@ -118,7 +126,8 @@ static uint64_t original_of(const struct stub_area *area, struct map *moved, int
     struct point points[2];
     if (!known && stub_points_at(tid, area, address, points)) {
         uint64_t *added = map_insert(moved, key % UINT64_MAX);
-        *added = follows_moved(points, offset) ? points[1].original : 0;
+        *added =
+            follows_moved(points, offset) || is_in_repeat(tid, address) ? points[1].original : 0;
         known = added;
     }
     return known && *known ? area->code_start + *known : 0;

@@ -16,10 +16,13 @@ struct error *wasm_guest_prepare(struct wasm_guest *guest)
     struct error *err = wasm_engine_find(guest->option->engine, &guest->engine);
     if (err)
         return err;
+    /* Only node has samples to make up for calls that are not timed. */
+    if (guest->filter->timing == TIMING_AUTO &&
+        (guest->engine.host != HOST_RUNNER || filter_has(guest->filter, PATTERN_TIMED)))
+        guest->filter->timing = TIMING_ALL;
     struct wasm_rewrite_options options = {
         guest->engine.host, guest->filter->timing == TIMING_NONE, guest->engine.stream_path,
-        guest->engine.shows_path ? name : NULL,
-        guest->engine.host == HOST_RUNNER && guest->filter->timing == TIMING_AUTO};
+        guest->engine.shows_path ? name : NULL, guest->filter->timing == TIMING_AUTO};
     err = wasm_engine_check(&guest->engine, &guest->input.module);
     if (!err)
         err = wasm_rewrite(&guest->input.module, &options, &guest->rewritten);
