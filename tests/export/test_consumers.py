@@ -145,6 +145,20 @@ class Consumers(FluoroTest):
         self.assertEqual(list(map(tuple, states)), expected)
         self.assertEqual(samples, [[110, 100, "copy", 3]])
 
+    def test_perfetto_reads_the_programs_samples_and_typed_values(self):
+        self.trace.write_bytes((REPOSITORY / "tests/trace/samples/version-2.fluoro").read_bytes())
+        samples, values = self.ask_perfetto(
+            self.export("perfetto"),
+            """select f.name, count(*) from perf_sample
+                join stack_profile_callsite c on c.id = callsite_id
+                join stack_profile_frame f on f.id = frame_id group by 1""",
+            "select key, int_value, string_value from args where key glob 'debug.values.*'",
+        )
+        self.assertEqual(dict(samples), {"main": 10, "hot": 60, "_memcpy": 20, ".min": 10})
+        self.assertCountEqual(
+            values, [["debug.values.ms", -1, None], ["debug.values.why", None, "idle"]]
+        )
+
     def test_perfetto_is_not_given_more_levels_than_it_holds(self):
         self.play("f( 1 " * 300 + "!deep 1 " + ") 1 " * 300 + "after( 1 )")
         for name in ("perfetto", "chrome"):

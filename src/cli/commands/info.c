@@ -86,6 +86,7 @@ static void write_totals(struct json *json, const struct trace *trace, const str
     rows_number_if(&fields, "preempted", has_switches, totals->switches.preempted);
     rows_number_if(&fields, "blocked_ns", has_switches, totals->off_cpu_ns.blocked);
     rows_number_if(&fields, "preempted_ns", has_switches, totals->off_cpu_ns.preempted);
+    json_number(json, "samples", totals->samples);
     json_number(json, "kernel_samples", totals->kernel_samples);
     json_number(json, "kernel_lost", totals->kernel_lost);
     json_end_object(json);
@@ -209,6 +210,8 @@ static void print_totals(const struct terminal *terminal, const struct trace *tr
                                  format_count(totals->switches.preempted).text,
                                  plural(totals->switches.preempted),
                                  format_duration(totals->off_cpu_ns.preempted).text));
+    if (totals->samples)
+        print_fact(terminal, "Samples", string_copy(format_count(totals->samples).text));
     char *kernel = NULL;
     list_count(&kernel, totals->system_calls, "system call", "");
     list_count(&kernel, totals->kernel_samples, "sample", "");

@@ -126,8 +126,8 @@ static void add_row(struct table *table, const struct report *report, const stru
     table_add(table, style, format_duration(node->self_ns).text);
     table_add(table, style,
               report_format_off_cpu(off_cpu_sum(tree_off_cpu(tree, node)->total_ns)).text);
-    bool shows_calls =
-        is_merged || has_all_calls(trace, tree, node) || (node->calls && !node->is_kernel);
+    bool shows_calls = (node->calls && !node->is_kernel) ||
+                       (is_merged ? !tree->is_estimated : has_all_calls(trace, tree, node));
     table_add(table, style, !shows_calls ? "" : report_format_count(report, node->calls).text);
     if (is_merged)
         table_add_between(table, branches, style, "(others)", "");
