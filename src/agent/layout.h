@@ -94,8 +94,9 @@ struct point {
 
 /* The part that the recorder writes as a whole, at the start. */
 struct agent_options {
-    uint64_t shared; /* address of the struct shared */
-    uint64_t cookie; /* tells the recorder that a tid really is of this program */
+    uint64_t shared;      /* address of the struct shared */
+    uint64_t shared_size; /* with the counters that follow it */
+    uint64_t cookie;      /* tells the recorder that a tid really is of this program */
     /* Where the first thread's stack started, or 0. Cleared if the program changes a mapping there.
      */
     uint64_t first_stack;

@@ -209,7 +209,12 @@ enum request_kind {
     REQUEST_IDENTIFY, /* find this task in its PID namespace; argument: and all others */
     REQUEST_REMAPPED, /* code was mapped anew; arguments: its stubs, address, size */
     REQUEST_COARSE,   /* the program is about to give up the cycle counter */
-    REQUEST_PEEK,     /* argument: an address, which becomes 0 unless READABLE_BYTES can be read */
+    REQUEST_EVICT, /* the program wants a range; arguments: stubs that are in it, address, size */
+    /* The program needs the agent's or the buffer's place. For want of address space, arguments:
+     * how much it may have in use, and how much we can free. The first becomes 0 unless it is safe.
+     */
+    REQUEST_LEAVE,
+    REQUEST_PEEK, /* argument: an address, which becomes 0 unless READABLE_BYTES can be read */
 };
 
 #define READABLE_BYTES 32
@@ -272,6 +277,8 @@ struct free_list {
     _Atomic uint32_t never_used; /* how many numbers were handed out for the first time */
 };
 
+#define MOST_ADDRESS_LIMITS 255
+
 struct shared {
     /* The recorder holds a robust lock here, so the kernel marks its death. */
     _Alignas(64) _Atomic uint32_t recorder_lock[16];
@@ -303,6 +310,7 @@ struct shared {
                                1]; /* channels that a standalone program's threads have taken */
     _Atomic uint32_t generation;   /* counts a host's recordings */
     _Atomic uint32_t zone_numbers;
+    _Atomic uint64_t address_limits[MOST_ADDRESS_LIMITS]; /* see linux/address_limit.c */
     struct mailbox mailbox;
     struct untraced_report untraced[MOST_UNTRACED_REPORTS];
     /* In a free list, the next number. For a chunk in use, the one that its thread had before. */

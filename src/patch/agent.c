@@ -100,6 +100,7 @@ struct error *install_agent(struct tracee *tracee, const struct shared_memory *m
         .cookie = cookie, .first_stack = tracee_stack_pointer(tracee), .has_loader = has_loader};
     options.has_coarse_clock = memory->shared->has_coarse_clock;
     struct error *err = install_agent_code(tracee, options.has_coarse_clock, agent);
+    options.shared_size = memory->size;
     if (!err)
         err = tracee_map_shared(tracee, memory->fd, memory->size, &options.shared);
     if (!err)

@@ -18,6 +18,7 @@ struct installation {
     uint8_t *wants;        /* by function: an enum function_state */
     struct range lent;     /* sleds that the program is about to patch; see sleds.h */
     struct range remapped; /* code that the program has just mapped anew */
+    struct range claimed;  /* by the program, so that the stubs must be elsewhere */
     bool takes_sleds_back;
     bool reports_start; /* the program's entry point has a probe */
     bool is_withdrawn;  /* it is to have its own code back, for good */

@@ -5,6 +5,9 @@
 
 #include "base/sort.h"
 
+/* A program that has claimed one range may well want the next. */
+#define CLAIM_MARGIN (64ULL << 20)
+
 static size_t function_count(const struct installation *installation)
 {
     return installation->patch->plan->functions.count;
@@ -144,7 +147,7 @@ struct error *area_choose(const struct transaction *transaction, struct installa
         shape |= AREA_HAS_HOOKS | AREA_HAS_SWITCHES;
     if (transaction->table->mutes || memchr(installation->wants, STATE_MUTED, count))
         shape |= AREA_HAS_SWITCHES;
-    if (old->code_end && shape == old->shape) {
+    if (old->code_end && shape == old->shape && !installation->claimed.end) {
         installation->area = *old;
         installation->index = installation->old_index;
         memcpy(installation->has, installation->had, count);
@@ -168,14 +171,17 @@ struct error *area_choose(const struct transaction *transaction, struct installa
     size_t bound = stubs_size_bound(patch->plan, &request);
     lay_out(installation, bound, 0);
     *is_needed = bound;
-    installation->is_new =
-        bound && (installation->is_fresh || !take_left_stubs(transaction, installation));
+    installation->is_new = bound && (installation->is_fresh || installation->claimed.end ||
+                                     !take_left_stubs(transaction, installation));
     return NULL;
 }
 
 struct error *area_find_room(struct installation *installation, struct rooms *rooms)
 {
-    struct range span = installation->patch->image->span;
+    struct range span = installation->patch->image->span, claimed = installation->claimed;
+    if (claimed.end)
+        rooms_avoid(rooms, claimed.start - MIN(claimed.start, CLAIM_MARGIN),
+                    ALIGN_UP(claimed.end, PAGE_BYTES) + CLAIM_MARGIN);
     return rooms_take(rooms, ALIGN_DOWN(span.start + installation->bias, PAGE_BYTES),
                       span.end + installation->bias, installation->area.size, NEAR_JUMP_REACH,
                       &installation->area.start);

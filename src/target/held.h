@@ -40,6 +40,7 @@ must_check struct error *held_change_handlers(struct tracee *thread,
                                               uint64_t (*change)(void *context, uint64_t handler),
                                               void *context);
 
+must_check struct error *held_unmap(struct tracee *thread, uint64_t address, size_t size);
 /* Brings back the file's bytes. */
 must_check struct error *held_discard(struct tracee *thread, uint64_t address, size_t size);
 

@@ -64,6 +64,8 @@ char *process_resolve_path(int tid, int folder_fd, uint64_t path);
 bool process_read(int tid, uint64_t address, void *bytes, size_t size);
 /* Only where the process itself could. */
 bool process_write(int tid, uint64_t address, const void *bytes, size_t size);
+/* Its address space in use. */
+uint64_t process_mapped_bytes(int tid);
 bool process_exists(int pid);
 bool thread_exists(int pid, int tid);
 int process_of_thread(int tid);
@@ -80,6 +82,9 @@ struct rooms;
 
 struct rooms *rooms_open(int tid);
 void rooms_close(struct rooms *rooms);
+
+/* The range counts as taken, whatever is there. */
+void rooms_avoid(struct rooms *rooms, uint64_t start, uint64_t end);
 
 /* Finds `size` free bytes from which all of `low` to `high` is within `reach`, and which keep
  * neither the heap nor the stack from growing. From then on they count as taken. */

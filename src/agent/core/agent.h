@@ -102,6 +102,8 @@ void nap(_Atomic uint32_t *word, uint32_t value, long most_ns);
 void ring(_Atomic uint32_t *bell);
 /* Returns the mask to restore. A sandbox may leave them as they are. */
 uint64_t block_signals(void);
+/* It then gives this, which no thread has, as SIGKILL can't be blocked. */
+#define NOT_BLOCKED UINT64_MAX
 void restore_signals(uint64_t mask);
 struct channel *standalone_channel(void);
 void services_fill(struct services *services);

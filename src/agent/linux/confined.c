@@ -51,6 +51,22 @@ bool may_call(long number, const uint64_t arguments[6])
     return !confinement || filters_allow(confinement, number, arguments);
 }
 
+bool is_refused(const struct syscall_frame *frame)
+{
+    const struct filter_store *store = &shared_memory()->filters;
+    struct seccomp_data call = {
+        .nr = (int)frame->number, .arch = AUDIT_ARCH_NATIVE, .instruction_pointer = frame->after};
+    __builtin_memcpy(call.args, frame->arguments, sizeof call.args);
+    /* Without its channel, a thread is given the filters of all. */
+    uint32_t confinement = current_channel() == &agent_no_channel ? 0 : current_confinement();
+    for (union filter_word head; confinement && (head = filter_head(store, confinement)).length;
+         confinement = head.outer)
+        if ((filter_run(&store->words[confinement], head.length, &call) &
+             SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
+            return true;
+    return false;
+}
+
 long own_call(long number, const uint64_t a[6])
 {
     return may_call(number, a)

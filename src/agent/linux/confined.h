@@ -14,6 +14,9 @@ void remember_confinement(void);
 /* Whether kernel_call would make this call. */
 bool may_call(long number, const uint64_t arguments[6]);
 
+/* Whether a filter that we know keeps the program's own call from the kernel. */
+bool is_refused(const struct syscall_frame *frame);
+
 /* Makes the program's call that sets a filter, or strict mode, and returns its result. */
 long confine_on_behalf(const struct syscall_frame *frame, bool is_strict, uint64_t flags);
 

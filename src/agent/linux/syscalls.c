@@ -1,4 +1,7 @@
-/* Sees the system calls in isa/linux/system_calls.c just before the program makes them. */
+/* Sees the system calls in isa/linux/system_calls.c just before the program makes them.
+ *
+ * A call that fails must change nothing here. So the agent makes it first where that is safe, and
+ * else works out whether it will succeed. */
 #include <asm/prctl.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -7,28 +10,16 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "agent/linux/address_limit.h"
+#include "agent/linux/address_space.h"
 #include "agent/linux/confined.h"
+#include "agent/linux/frames.h"
 #include "agent/linux/remapping.h"
 #include "agent/linux/signals.h"
 #include "agent/linux/tasks.h"
 #include "agent/linux/untraced.h"
 
-/* The largest errno. */
-#define LAST_ERROR 4095
-
-static void finish(struct syscall_frame *frame, long result)
-{
-    frame->number = result;
-    frame->go_to = frame->after;
-}
-
-/* Makes the call for the program. Returns whether it succeeded. */
-static bool perform(struct syscall_frame *frame)
-{
-    const uint64_t *a = frame->arguments;
-    finish(frame, program_call(frame->number, a[0], a[1], a[2], a[3], a[4], a[5]));
-    return frame->number >= 0 || frame->number < -LAST_ERROR;
-}
+#define ADVICE_DONTNEED_LOCKED 24 /* since Linux 5.18 */
 
 static void forget_unmapped(uint64_t start, uint64_t size)
 {
@@ -50,14 +41,30 @@ static bool is_in_loader(uint64_t address)
            area->code_start == agent_settings.areas->code_start;
 }
 
+static bool holds_a_module(uint64_t start, uint64_t size)
+{
+    for (uint32_t i = 0; i < agent_settings.area_count; i++) {
+        const struct stub_area *area = &agent_settings.areas[i];
+        if (area->code_end && area->code_start >= start && area->code_end - start <= size)
+            return true;
+    }
+    return false;
+}
+
 /* Only the loader is done with the code that it unmaps. Others may bring a copy of it back. */
-static void on_munmap(const struct syscall_frame *frame)
+static void on_munmap(struct syscall_frame *frame)
 {
     uint64_t start = frame->arguments[0], size = frame->arguments[1];
-    if (!touches_code(start, size) || is_in_loader(frame->after))
-        forget_unmapped(start, size);
-    else
+    bool may_come_back = touches_code(start, size) && !is_in_loader(frame->after);
+    /* A thread that ends may unmap the stack that we run on. */
+    if ((uint64_t)frame - start < size ||
+        !(may_come_back || holds_a_module(start, size) || touches_ours(start, size)) ||
+        !perform_around_ours(frame))
+        return;
+    if (may_come_back)
         note_vacant(start, size);
+    else
+        forget_unmapped(start, size);
 }
 
 static void on_mmap_over_code(struct syscall_frame *frame)
@@ -107,13 +114,25 @@ static void on_mmap(struct syscall_frame *frame)
         report_library(cause_of_refusal(), frame->arguments[4]);
 }
 
+/* Whether a call that goes through the mappings from `start` on gets to `address`. mprotect stops
+ * at a hole, and madvise at a locked page. msync tells of both, and does nothing. */
+static bool gets_to(uint64_t start, uint64_t address, int obstacle)
+{
+    uint64_t size = (address > start ? address - start : 0) + 1;
+    if (obstacle == ENOMEM && touches_ours(start, size))
+        return false;
+    return kernel_call(SYS_msync, start, size, obstacle == EBUSY ? MS_INVALIDATE : MS_ASYNC) !=
+           -obstacle;
+}
+
 /* A program that means to rewrite its code, or to discard its pages, gets its own bytes back first.
- */
-static void before_code_changes(uint64_t start, uint64_t size)
+ * `obstacle` is as for gets_to, or 0. */
+static void before_code_changes(uint64_t start, uint64_t size, int obstacle)
 {
     for (uint32_t i = 0; i < agent_settings.area_count; i++) {
         struct stub_area *area = &agent_settings.areas[i];
         if (start < area->code_end && start + size > area->code_start && !area->is_restored &&
+            (!obstacle || gets_to(start, area->code_start, obstacle)) &&
             request(REQUEST_RESTORE,
                     (const uint64_t[4]){area->module, area->code_start, area->start, area->points}))
             area->is_restored = true;
@@ -121,15 +140,21 @@ static void before_code_changes(uint64_t start, uint64_t size)
 }
 
 /* Code that the program has never made writable would come back as it is, but for our probes. */
-static void on_discard(struct syscall_frame *frame)
+static void on_madvise(struct syscall_frame *frame)
 {
     uint64_t start = frame->arguments[0], size = frame->arguments[1];
-    if (start % PAGE_BYTES)
-        return; /* it is going to fail */
-    if (is_only_code(start, size))
+    int advice = (int)frame->arguments[2], obstacle = advice == MADV_DONTNEED ? EBUSY : 0;
+    bool discards = (advice == MADV_DONTNEED || advice == ADVICE_DONTNEED_LOCKED) &&
+                    start % PAGE_BYTES == 0 && touches_code(start, size) && !is_refused(frame);
+    if (discards && is_only_code(start, size) &&
+        (!obstacle || gets_to(start, start + size - 1, obstacle))) {
         finish(frame, 0);
-    else
-        before_code_changes(start, size);
+        return;
+    }
+    if (discards)
+        before_code_changes(start, size, obstacle);
+    if (touches_ours(start, size))
+        perform_around_ours(frame);
 }
 
 static bool exchange_sleds(struct stub_area *area, uint64_t start, uint64_t size, bool lends)
@@ -141,7 +166,7 @@ static bool exchange_sleds(struct stub_area *area, uint64_t start, uint64_t size
 }
 
 /* LLVM's XRay runtime names a range that ends in the middle of a page. See patch/sleds.h. */
-static void before_mprotect(uint64_t start, uint64_t size, uint64_t protection)
+static void after_mprotect(uint64_t start, uint64_t size, uint64_t protection)
 {
     struct stub_area *area =
         size % PAGE_BYTES ? (struct stub_area *)area_with_code(start + size - 1) : NULL;
@@ -157,7 +182,27 @@ static void before_mprotect(uint64_t start, uint64_t size, uint64_t protection)
     if (area && exchange_sleds(area, start, size, true))
         area->has_lent_sleds = true;
     else
-        before_code_changes(start, size);
+        before_code_changes(start, size, 0);
+}
+
+/* The program changes no code until the call returns, so that can come first. */
+static void on_mprotect(struct syscall_frame *frame)
+{
+    uint64_t start = frame->arguments[0], size = frame->arguments[1];
+    uint64_t protection = frame->arguments[2];
+    if (!touches_code(start, size) && !touches_ours(start, size))
+        return;
+    bool is_done = perform_around_ours(frame);
+    if (is_vacant(start, size)) {
+        if (is_done && (protection & (PROT_EXEC | PROT_WRITE)) == PROT_EXEC)
+            after_remapping(start, size);
+        else if (is_done && protection & PROT_EXEC)
+            note_runnable_vacancy();
+    } else if (is_done) {
+        after_mprotect(start, size, protection);
+    } else if (frame->number == -ENOMEM && protection & PROT_WRITE) {
+        before_code_changes(start, size, ENOMEM);
+    }
 }
 
 /* The shared memory must not be what takes the program past its limit. */
@@ -174,12 +219,28 @@ static void on_mlockall(struct syscall_frame *frame)
            flags & MCL_FUTURE ? kernel_call(SYS_mlockall, flags & ~MCL_CURRENT, 0, 0, 0, 0, 0) : 0);
 }
 
+/* The register must be ours again before a signal handler runs. */
+static bool may_set_thread_register(const struct syscall_frame *frame)
+{
+    const struct channel *channel = current_channel();
+    if (!may_call(SYS_arch_prctl, frame->arguments))
+        return !is_refused(frame);
+    uint64_t mask = block_signals();
+    bool may = mask == NOT_BLOCKED || own_call(SYS_arch_prctl, frame->arguments) == 0;
+    set_current_channel(channel == &agent_no_channel ? no_channel() : channel);
+    restore_signals(mask);
+    return may;
+}
+
 /* ARCH_SHSTK_ENABLE is left to the program's own instruction. A new shadow stack is empty, so no
  * function that made that call could return. */
 static void on_arch_prctl(struct syscall_frame *frame)
 {
     uint64_t *base = (uint64_t *)frame->arguments[1];
-    if (frame->arguments[0] == ARCH_SET_GS) {
+    if (frame->arguments[0] == ARCH_SET_GS && !base && agent_settings.is_recording) {
+        finish(frame, 0); /* which is what it has been told that the register holds */
+    } else if (frame->arguments[0] == ARCH_SET_GS && agent_settings.is_recording &&
+               may_set_thread_register(frame)) {
         report_process(UNTRACED_THREAD_REGISTER);
         request(REQUEST_WITHDRAW, (const uint64_t[4]){0});
         stop_recording();
@@ -195,6 +256,8 @@ static void on_exec(struct syscall_frame *frame)
     const uint64_t file[4] = {has_folder ? frame->arguments[0] : (uint64_t)AT_FDCWD,
                               frame->arguments[has_folder]};
     bool is_followed = request(REQUEST_EXEC, file);
+    if (!is_followed)
+        restore_address_limit();
     struct untraced_report *report =
         is_followed ? NULL : report_program(cause_of_refusal(), file[1]);
     perform(frame);
@@ -229,7 +292,8 @@ void ask_for_counter(void)
 /* Strict mode forbids the counter too. It is refused to a thread that has a filter. */
 static void on_seccomp(struct syscall_frame *frame, bool is_strict, uint64_t flags)
 {
-    if (is_strict && !flags && kernel_call(SYS_prctl, PR_GET_SECCOMP) == SECCOMP_MODE_DISABLED)
+    if (is_strict && !flags && (frame->number == SYS_prctl || !frame->arguments[2]) &&
+        kernel_call(SYS_prctl, PR_GET_SECCOMP) == SECCOMP_MODE_DISABLED)
         before_counter_goes();
     finish(frame, confine_on_behalf(frame, is_strict, flags));
 }
@@ -241,7 +305,7 @@ static void on_prctl(struct syscall_frame *frame)
         on_seccomp(frame, frame->arguments[1] == SECCOMP_MODE_STRICT, 0);
     else if (option == PR_SET_NAME && perform(frame))
         note_own_name();
-    else if (option == PR_SET_TSC && frame->arguments[1] == PR_TSC_SIGSEGV)
+    else if (option == PR_SET_TSC && frame->arguments[1] == PR_TSC_SIGSEGV && !is_refused(frame))
         before_counter_goes();
     else if (option == SERVICES_PRCTL && is_readable(frame->arguments[1])) {
         services_fill((struct services *)frame->arguments[1]);
@@ -264,6 +328,8 @@ static void distrust_first_stack(const struct syscall_frame *frame)
 void agent_on_syscall(struct syscall_frame *frame)
 {
     const uint64_t *arguments = frame->arguments;
+    if (yield_to(frame))
+        return;
     distrust_first_stack(frame);
     switch (frame->number) {
     case SYS_clone:
@@ -288,6 +354,7 @@ void agent_on_syscall(struct syscall_frame *frame)
         break;
     case SYS_mmap:
         on_mmap(frame);
+        map_within_limit(frame);
         break;
     case SYS_munmap:
         on_munmap(frame);
@@ -297,16 +364,15 @@ void agent_on_syscall(struct syscall_frame *frame)
         break;
     case SYS_mprotect:
     case SYS_pkey_mprotect:
-        if (!is_vacant(arguments[0], arguments[1]))
-            before_mprotect(arguments[0], arguments[1], arguments[2]);
-        else if ((arguments[2] & (PROT_EXEC | PROT_WRITE)) == PROT_EXEC && perform(frame))
-            after_remapping(arguments[0], arguments[1]);
-        else if (arguments[2] & PROT_EXEC && arguments[2] & PROT_WRITE)
-            note_runnable_vacancy();
+        on_mprotect(frame);
         break;
     case SYS_madvise:
-        if ((int)arguments[2] == MADV_DONTNEED)
-            on_discard(frame);
+        on_madvise(frame);
+        break;
+    case SYS_getrlimit:
+    case SYS_setrlimit:
+    case SYS_prlimit64:
+        on_limit(frame);
         break;
     case SYS_mlockall:
         on_mlockall(frame);

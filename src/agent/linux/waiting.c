@@ -7,8 +7,6 @@
 
 #include "agent/linux/confined.h"
 
-/* No thread has this mask, as SIGKILL can't be blocked. */
-#define NOT_BLOCKED UINT64_MAX
 /* In place of a nap that the sandbox forbids: some tens of microseconds. */
 #define SPINS_PER_NAP 1000
 

@@ -5,6 +5,8 @@
 #include "agent/x86_64/probe.h"
 
 #define PAGE_BYTES 4096
+#define SYSCALL_SIZE 2
+#define USER_ADDRESSES_END (1ULL << 47) /* unless a program asks for more */
 
 /* GS points at the thread's channel. FS would be no safe key: it is unset early in a static
  * program, shared after a raw clone or a vfork, and reused by the C library. */

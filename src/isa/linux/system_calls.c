@@ -22,6 +22,10 @@ bool syscall_is_watched(int64_t number)
     case SYS_mprotect:
     case SYS_pkey_mprotect:
     case SYS_madvise:
+    case SYS_shmat:
+    case SYS_getrlimit:
+    case SYS_setrlimit:
+    case SYS_prlimit64:
     case SYS_mlockall:
     case SYS_prctl:
     case SYS_arch_prctl:

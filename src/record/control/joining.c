@@ -174,6 +174,7 @@ static struct error *map_agent(void *context, const tracee_list *threads)
         err = overtaken(joining);
     joining->transaction.agent = ours->agent;
     ours->options.cookie = joining->supervisor->cookie;
+    ours->options.shared_size = memory_size(joining);
     ours->options.has_coarse_clock = joining->has_coarse_clock;
     const struct shared_memory *memory = joining->supervisor->memory;
     if (!err && memory->shared)

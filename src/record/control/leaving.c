@@ -31,8 +31,8 @@ static struct error *withdraw_held(void *context, const tracee_list *threads)
     return resident_withdraw(threads, &departure->resident, &departure->is_idle);
 }
 
-static struct error *leave(const struct patch_table *table, int pid, uint64_t cookie,
-                           uint64_t *longest_pause_ns)
+struct error *leave_process(const struct patch_table *table, int pid, uint64_t cookie,
+                            uint64_t *longest_pause_ns)
 {
     struct departure departure = {0};
     struct transaction *transaction = &departure.transaction;
@@ -69,7 +69,7 @@ struct error *leave_processes(const struct patch_table *table, const id_list *jo
     struct error *err = NULL;
     vector_each (pid, joined) {
         *map_insert(&done, *pid) = true;
-        err = error_first(err, leave(table, *pid, cookie, longest_pause_ns));
+        err = error_first(err, leave_process(table, *pid, cookie, longest_pause_ns));
     }
     /* Until none that still had its probes has forked. Other programs' children don't count. */
     for (bool found_one = true; found_one;) {
@@ -82,7 +82,7 @@ struct error *leave_processes(const struct patch_table *table, const id_list *jo
                 !resident_with_cookie(process_live_thread(*pid), cookie, &resident))
                 continue;
             found_one = true;
-            err = error_first(err, leave(table, *pid, cookie, longest_pause_ns));
+            err = error_first(err, leave_process(table, *pid, cookie, longest_pause_ns));
         }
     }
     map_free(&done);

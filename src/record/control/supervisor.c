@@ -7,6 +7,7 @@
 #include "patch/sleds.h"
 #include "patch/transaction.h"
 #include "record/control/hooks.h"
+#include "record/control/yielding.h"
 #include "source/modules/selection.h"
 #include "sys/clock.h"
 #include "sys/descriptor.h"
@@ -481,7 +482,8 @@ static void serve(struct supervisor *supervisor, uint32_t channel)
         stepping_pause(&supervisor->stepping, tid,
                        kind == REQUEST_RESTORE || kind == REQUEST_SLEDS ||
                            kind == REQUEST_WITHDRAW || kind == REQUEST_REMAPPED ||
-                           kind == REQUEST_COARSE);
+                           kind == REQUEST_COARSE || kind == REQUEST_EVICT ||
+                           kind == REQUEST_LEAVE);
     if (kind == REQUEST_NO_EXEC) {
         tracee_unwatch(tid);
         supervisor_forget_exec(supervisor, tid);
@@ -499,6 +501,11 @@ static void serve(struct supervisor *supervisor, uint32_t channel)
         serve_remapped(supervisor, tid, settings - agent_header()->settings, arguments);
     } else if (kind == REQUEST_COARSE) {
         serve_coarse(supervisor, tid, settings - agent_header()->settings);
+    } else if (kind == REQUEST_EVICT) {
+        yield_stubs(supervisor, tid, settings - agent_header()->settings, arguments);
+    } else if (kind == REQUEST_LEAVE) {
+        shared->requests[channel].arguments[0] =
+            yield_everything(supervisor, tid, settings - agent_header()->settings, arguments);
     } else if (kind == REQUEST_PEEK) {
         shared->requests[channel].arguments[0] =
             process_read(tid, arguments[0], (char[READABLE_BYTES]){0}, READABLE_BYTES);

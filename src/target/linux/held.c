@@ -224,6 +224,12 @@ struct error *held_change_handlers(struct tracee *thread, uint64_t (*change)(voi
     return err;
 }
 
+struct error *held_unmap(struct tracee *thread, uint64_t address, size_t size)
+{
+    uint64_t result;
+    return tracee_call(thread, SYS_munmap, (uint64_t[6]){address, size}, &result);
+}
+
 struct error *held_discard(struct tracee *thread, uint64_t address, size_t size)
 {
     uint64_t result;

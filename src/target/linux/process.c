@@ -147,6 +147,11 @@ char *process_resolve_path(int tid, int folder_fd, uint64_t path)
     return string_format("/proc/%d/fd/%d%s%s", tid, folder_fd, text[0] ? "/" : "", text);
 }
 
+uint64_t process_mapped_bytes(int tid)
+{
+    return (uint64_t)MAX(proc_status_number(tid, "VmSize"), 0) << 10;
+}
+
 bool process_exists(int pid)
 {
     return kill(pid, 0) == 0 || errno != ESRCH;

@@ -37,8 +37,10 @@ void rooms_close(struct rooms *rooms)
     free(rooms);
 }
 
-static void occupy(mapping_list *mappings, struct mapping taken)
+void rooms_avoid(struct rooms *rooms, uint64_t start, uint64_t end)
 {
+    mapping_list *mappings = &rooms->mappings;
+    struct mapping taken = {.start = start, .end = end, .path = ""};
     size_t at = vector_lower_bound(mappings, start, taken.start);
     vector_push(mappings, taken);
     memmove(mappings->items + at + 1, mappings->items + at,
@@ -62,7 +64,7 @@ struct error *rooms_take(struct rooms *rooms, uint64_t low, uint64_t high, size_
         bool heap_grows_here =
             (heap >= gap_start && heap < mapping->start) ||
             (mapping > mappings.items && strcmp(mapping[-1].path, "[heap]") == 0);
-        gap_start = mapping->end;
+        gap_start = MAX(gap_start, mapping->end);
         if (end < start + size)
             continue;
         if (end <= low)
@@ -79,7 +81,6 @@ struct error *rooms_take(struct rooms *rooms, uint64_t low, uint64_t high, size_
     *address = below ? below : above ? above : in_heap ? in_heap : under_stack;
     if (!*address)
         return error_new("no free address lies within a jump's reach of its code");
-    occupy(&rooms->mappings,
-           (struct mapping){.start = *address, .end = *address + size, .path = ""});
+    rooms_avoid(rooms, *address, *address + size);
     return NULL;
 }
