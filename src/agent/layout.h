@@ -76,6 +76,7 @@ struct stub_area {
     uint32_t functions;   /* with hooks: offset of a table of their offsets from `code_start` */
     uint32_t states;      /* with switches: offset of a byte for each function; see patch/table.h */
     uint64_t fingerprint; /* of the stubs, or 0 */
+    uint32_t is_from_file;   /* the code is one private mapping of it, as the loader left it */
     uint32_t has_lent_sleds; /* ever; see patch/sleds.h */
     _Atomic uint32_t loans;  /* of sleds, by threads that have yet to protect them again */
 };

@@ -249,6 +249,7 @@ enum untraced_cause {
     UNTRACED_THREAD_REGISTER,
     UNTRACED_CLOCK,
     UNTRACED_HANDLERS,
+    UNTRACED_ALONE,
     /* A new thread got no channel. */
     UNTRACED_TOO_MANY_THREADS,
     UNTRACED_CAUSE_COUNT,

@@ -136,6 +136,14 @@ static bool take_left_stubs(const struct transaction *transaction,
     return false;
 }
 
+static bool has_plain_code(const struct image *image)
+{
+    size_t count = 0;
+    vector_each (segment, &image->segments)
+        count += segment->executable * (1 + segment->writable);
+    return count == 1;
+}
+
 struct error *area_choose(const struct transaction *transaction, struct installation *installation,
                           bool *is_needed)
 {
@@ -159,14 +167,15 @@ struct error *area_choose(const struct transaction *transaction, struct installa
     if (old->has_lent_sleds)
         return error_hint(error_numbered(EBUSY, "LLVM's runtime has patched its sleds"),
                           "install the first hook before it does");
-    installation->area =
-        (struct stub_area){.code_start = installation_code(installation),
-                           .code_end = patch->image->code_span.end + installation->bias,
-                           .module = patch->number,
-                           .first_function = patch->probes.first_function,
-                           .shape = shape,
-                           .is_restored = true,
-                           .is_superseded = true};
+    installation->area = (struct stub_area){
+        .code_start = installation_code(installation),
+        .code_end = patch->image->code_span.end + installation->bias,
+        .module = patch->number,
+        .first_function = patch->probes.first_function,
+        .shape = shape,
+        .is_from_file = installation->is_fresh ? has_plain_code(patch->image) : old->is_from_file,
+        .is_restored = true,
+        .is_superseded = true};
     struct stub_request request = request_for(transaction, installation);
     size_t bound = stubs_size_bound(patch->plan, &request);
     lay_out(installation, bound, 0);

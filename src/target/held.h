@@ -12,7 +12,7 @@ void held_release(tracee_list *threads);
  * is finished even if we are killed, and never leaves a program half patched. */
 must_check struct error *held_shielded(struct error *(*work)(void *context), void *context);
 
-/* The same, attached to a thread that is never stopped. The work may only read, and write with
+/* The same, attached to a thread that runs on until the end. The work may only read, and write with
  * held_write_long. */
 must_check struct error *
 held_while_running(int tid, struct error *(*work)(void *context, struct tracee *tracee),

@@ -83,8 +83,10 @@ must_check struct error *tracee_map(struct tracee *tracee, uint64_t *address, si
 must_check struct error *tracee_protect(struct tracee *tracee, uint64_t address, size_t size,
                                         enum protection protection);
 
-/* Does for the present mappings what mlockall would, were the one at `except` not there. */
-must_check struct error *tracee_lock_memory(struct tracee *tracee, uint64_t flags, uint64_t except);
+/* Does for the present mappings what mlockall would, were ours not there: the one at `buffer`,
+ * and those of code that has no file and starts at one of `code`. */
+must_check struct error *tracee_lock_memory(struct tracee *tracee, uint64_t flags, uint64_t buffer,
+                                            const uint64_t *code, size_t count);
 
 /* Shares one of our own descriptors' memory with it, whatever its user, root and namespaces.
  * It takes the place of what is at `*address`, unless that is 0. */

@@ -442,6 +442,8 @@ static void *copy_for_ever(void *unused)
         to = memfd_create("to", 0);
     CHECK(write(from, data, SIZE) == SIZE);
     for (;; usleep(2000)) {
+        /* It is ignored, yet it wakes a thread that is being traced. */
+        syscall(SYS_tgkill, getpid(), getpid(), SIGWINCH);
         CHECK(CALL(SYS_read, zeroes, AT(bytes), SIZE) == SIZE);
         CHECK(CALL(SYS_getrandom, AT(bytes), SIZE / 4) == SIZE / 4);
         CHECK(CALL(SYS_copy_file_range, from, AT(&(off_t){0}), to, AT(&(off_t){0}), SIZE) == SIZE);
@@ -466,6 +468,7 @@ int main(void)
     for (size_t i = 0; i < COUNT_OF(transfers) + COUNT_OF(waits); i++)
         sem_wait(&started);
     puts("started");
+    wait_it_out(0);
     for (size_t i = 0; i < COUNT_OF(waits); i++)
         pthread_join(waiting[i], NULL);
     puts("waited");

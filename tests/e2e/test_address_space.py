@@ -33,5 +33,16 @@ class AddressSpace(FluoroTest):
         self.assertIn("mapped its own memory over ours", self.assert_gets("buffer", 100))
 
 
+class UnderADebugger(FluoroTest):
+    def test_the_agent_takes_the_patches_out_by_itself(self):
+        self.build("on_its_own.c")
+        for what in "register", "range", "code":
+            with self.subTest(what):
+                done = self.record("--clock", "none", "./prog", what)
+                self.assertEqual(done.stdout, self.execute("./prog", what).stdout)
+                self.assert_calls({"leaf": 1000})
+                self.assertIn("the rest of prog", done.stderr)
+
+
 if __name__ == "__main__":
     unittest.main()

@@ -5,6 +5,7 @@
 #include <sys/shm.h>
 #include <sys/syscall.h>
 
+#include "agent/linux/alone.h"
 #include "agent/linux/frames.h"
 
 /* Other threads leave stubs that have lost their doors as soon as they get a processor. */
@@ -132,7 +133,7 @@ bool leave_for(struct syscall_frame *frame, const uint64_t arguments[4])
            shared->requests[channel - shared->channels].arguments[0];
 }
 
-static bool evict(const struct stub_area *area, uint64_t start, uint64_t size)
+static bool evict(struct stub_area *area, uint64_t start, uint64_t size)
 {
     for (unsigned tries = 0; area->code_end && area->size && tries < MOST_EVICTION_TRIES; tries++) {
         if (tries)
@@ -140,7 +141,14 @@ static bool evict(const struct stub_area *area, uint64_t start, uint64_t size)
         if (!request(REQUEST_EVICT, (const uint64_t[4]){area->start, start, size}))
             break;
     }
-    return !area->code_end || !area->size;
+    if (!area->code_end || !area->size)
+        return true;
+    if (!leave_alone())
+        return false;
+    nap(&(_Atomic uint32_t){0}, 0, NAP_NS); /* we can't see whether they have */
+    kernel_call(SYS_munmap, area->start, area->size);
+    area->points = area->point_count = area->size = 0;
+    return true;
 }
 
 struct claim {
@@ -181,7 +189,7 @@ bool yield_to(struct syscall_frame *frame)
         if (!overlaps(extent_of(OF_FIRST_AREA + i), claim.start, claim.size) ||
             evict(&agent_settings.areas[i], claim.start, claim.size))
             continue;
-        /* Without a recorder, a call that fails is better than code that is gone. */
+        /* A call that fails is better than code that is gone. */
         if (claim.replaces)
             finish(frame, -ENOMEM);
         return claim.replaces;

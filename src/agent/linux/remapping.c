@@ -6,6 +6,12 @@
 static uint64_t vacant_start, vacant_end;
 /* Stands while the program can run that memory without another word to the kernel. */
 static struct untraced_report *doubt;
+static bool has_remapped;
+
+bool has_remapped_code(void)
+{
+    return has_remapped;
+}
 
 static uint64_t whole_pages(uint64_t size)
 {
@@ -38,6 +44,7 @@ bool is_only_code(uint64_t start, uint64_t size)
 
 void note_vacant(uint64_t start, uint64_t size)
 {
+    has_remapped = true;
     bool is_apart = start > vacant_end || start + size < vacant_start;
     vacant_start = is_apart || start < vacant_start ? start : vacant_start;
     vacant_end = is_apart || start + size > vacant_end ? start + size : vacant_end;
@@ -62,6 +69,7 @@ void take_vacant(uint64_t *start, uint64_t *size)
 
 void after_remapping(uint64_t start, uint64_t size)
 {
+    has_remapped = true;
     size = whole_pages(size);
     if (start <= vacant_start && start + size >= vacant_end) {
         vacant_start = vacant_end = 0;

@@ -6,6 +6,11 @@
 
 #pragma GCC visibility push(hidden)
 
+#define ADVICE_DONTNEED_LOCKED 24 /* since Linux 5.18 */
+
+/* Whether it ever has, or has begun to. */
+bool has_remapped_code(void);
+
 /* Whether any module with probes has code there. */
 bool touches_code(uint64_t start, uint64_t size);
 /* Whether all those pages hold the code of one, as we left it. */

@@ -61,6 +61,18 @@ long sigaction_on_behalf(const uint64_t arguments[6])
     return result;
 }
 
+void unwrap_handlers(void)
+{
+    for (int number = 1; number < _NSIG; number++) {
+        struct kernel_sigaction action = {0};
+        kernel_call(SYS_rt_sigaction, number, 0, (uint64_t)&action, sizeof action.mask);
+        if (handler_of(action.handler) == action.handler)
+            continue;
+        action.handler = handler_of(action.handler);
+        kernel_call(SYS_rt_sigaction, number, (uint64_t)&action, 0, sizeof action.mask);
+    }
+}
+
 static bool is_on_alternate_stack(const ucontext_t *context)
 {
     return (uint64_t)context - (uint64_t)context->uc_stack.ss_sp < context->uc_stack.ss_size;

@@ -19,6 +19,8 @@ struct kernel_sigaction {
 
 /* Makes the program's rt_sigaction call, and returns its result. */
 long sigaction_on_behalf(const uint64_t arguments[6]);
+/* Gives each signal the program's own handler again. */
+void unwrap_handlers(void);
 void before_signal_return(ucontext_t *context);
 
 struct delivery {

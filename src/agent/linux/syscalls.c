@@ -12,14 +12,13 @@
 
 #include "agent/linux/address_limit.h"
 #include "agent/linux/address_space.h"
+#include "agent/linux/alone.h"
 #include "agent/linux/confined.h"
 #include "agent/linux/frames.h"
 #include "agent/linux/remapping.h"
 #include "agent/linux/signals.h"
 #include "agent/linux/tasks.h"
 #include "agent/linux/untraced.h"
-
-#define ADVICE_DONTNEED_LOCKED 24 /* since Linux 5.18 */
 
 static void forget_unmapped(uint64_t start, uint64_t size)
 {
@@ -131,11 +130,13 @@ static void before_code_changes(uint64_t start, uint64_t size, int obstacle)
 {
     for (uint32_t i = 0; i < agent_settings.area_count; i++) {
         struct stub_area *area = &agent_settings.areas[i];
-        if (start < area->code_end && start + size > area->code_start && !area->is_restored &&
-            (!obstacle || gets_to(start, area->code_start, obstacle)) &&
-            request(REQUEST_RESTORE,
-                    (const uint64_t[4]){area->module, area->code_start, area->start, area->points}))
-            area->is_restored = true;
+        if (start >= area->code_end || start + size <= area->code_start || area->is_restored ||
+            (obstacle && !gets_to(start, area->code_start, obstacle)))
+            continue;
+        request(REQUEST_RESTORE,
+                (const uint64_t[4]){area->module, area->code_start, area->start, area->points});
+        if (!area->is_restored)
+            leave_alone();
     }
 }
 
@@ -220,16 +221,34 @@ static void on_mlockall(struct syscall_frame *frame)
 }
 
 /* The register must be ours again before a signal handler runs. */
-static bool may_set_thread_register(const struct syscall_frame *frame)
+static bool can_set_thread_register(const struct syscall_frame *frame)
 {
-    const struct channel *channel = current_channel();
-    if (!may_call(SYS_arch_prctl, frame->arguments))
-        return !is_refused(frame);
-    uint64_t mask = block_signals();
-    bool may = mask == NOT_BLOCKED || own_call(SYS_arch_prctl, frame->arguments) == 0;
-    set_current_channel(channel == &agent_no_channel ? no_channel() : channel);
+    uint64_t mask = may_call(SYS_arch_prctl, frame->arguments) ? block_signals() : NOT_BLOCKED;
+    if (mask == NOT_BLOCKED)
+        return frame->arguments[1] < USER_ADDRESSES_END && !is_refused(frame);
+    uint64_t ours = read_thread_register();
+    bool can = own_call(SYS_arch_prctl, frame->arguments) == 0;
+    write_thread_register(ours);
     restore_signals(mask);
-    return may;
+    return can;
+}
+
+/* Probes that count use the register even when nothing is recorded, so their doors must go. */
+static void on_set_thread_register(struct syscall_frame *frame)
+{
+    static bool is_given_up;
+    if (is_given_up || agent_settings.options.is_left || !can_set_thread_register(frame))
+        return;
+    if (!frame->arguments[1]) {
+        finish(frame, 0); /* which is what it has been told that the register holds */
+        return;
+    }
+    report_process(UNTRACED_THREAD_REGISTER);
+    is_given_up = request(REQUEST_WITHDRAW, (const uint64_t[4]){0}) && !recorder_is_gone() &&
+                  !agent_settings.is_recording;
+    stop_recording();
+    if (!is_given_up && !leave_alone())
+        finish(frame, -EPERM);
 }
 
 /* ARCH_SHSTK_ENABLE is left to the program's own instruction. A new shadow stack is empty, so no
@@ -237,13 +256,8 @@ static bool may_set_thread_register(const struct syscall_frame *frame)
 static void on_arch_prctl(struct syscall_frame *frame)
 {
     uint64_t *base = (uint64_t *)frame->arguments[1];
-    if (frame->arguments[0] == ARCH_SET_GS && !base && agent_settings.is_recording) {
-        finish(frame, 0); /* which is what it has been told that the register holds */
-    } else if (frame->arguments[0] == ARCH_SET_GS && agent_settings.is_recording &&
-               may_set_thread_register(frame)) {
-        report_process(UNTRACED_THREAD_REGISTER);
-        request(REQUEST_WITHDRAW, (const uint64_t[4]){0});
-        stop_recording();
+    if (frame->arguments[0] == ARCH_SET_GS) {
+        on_set_thread_register(frame);
     } else if (frame->arguments[0] == ARCH_GET_GS && perform(frame) &&
                *base - (uint64_t)shared_memory() < sizeof(struct shared)) {
         *base = 0;

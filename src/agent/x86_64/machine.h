@@ -21,10 +21,22 @@ static inline struct channel *current_channel(void)
     return channel ? channel : &agent_no_channel;
 }
 
+static inline uint64_t read_thread_register(void)
+{
+    uint64_t value;
+    __asm__ volatile("rdgsbase %0" : "=r"(value));
+    return value;
+}
+
+static inline void write_thread_register(uint64_t value)
+{
+    __asm__ volatile("wrgsbase %0" : : "r"(value) : "memory");
+}
+
 static inline void set_current_channel(const struct channel *channel)
 {
     if (agent_settings.is_recording)
-        __asm__ volatile("wrgsbase %0" : : "r"(channel) : "memory");
+        write_thread_register((uint64_t)channel);
 }
 
 static inline uint64_t thread_pointer(void)

@@ -224,8 +224,9 @@ static void withdraw(struct supervisor *supervisor, struct tracee *tracee, uint6
         for (size_t i = 0; !installation->is_withdrawn && i < patch->plan->functions.count; i++)
             installation->wants[i] = patch->probes.followed[i] ? STATE_MUTED : STATE_AS_BUILT;
     }
-    error_free(transaction_apply(&transaction, tracee));
-    error_free(install_set_recording(tracee, agent, false));
+    auto_error struct error *err = transaction_apply(&transaction, tracee);
+    if (!err)
+        error_free(install_set_recording(tracee, agent, false));
 }
 
 static void withdraw_for(struct supervisor *supervisor, struct tracee *tracee, uint64_t agent,
@@ -346,15 +347,12 @@ static void serve_restore(struct supervisor *supervisor, int tid, uint64_t agent
     auto_error struct error *err = tracee_stop(tid, &tracee);
     if (!err)
         err = restore(supervisor, tracee, agent, area[2]);
-    if (!err && module_watches_syscalls(module))
-        withdraw_for(supervisor, tracee, agent, module);
     tracee_release(tracee);
-    if (err)
-        notes_add(
-            supervisor->modules->notes,
-            "the program made the code of %s writable, and we could not take our patches out: %s",
-            module->path, err->message);
-    else
+    /* Its sigaction would show the program our thunks. After a failure, the agent helps itself. */
+    if (!err && module_watches_syscalls(module))
+        yield_process(supervisor, tid,
+                      error_new("no process is safe to trace while %s is not", module->path));
+    if (!err)
         notes_add_untraced(supervisor->modules->notes,
                            error_hint(error_new("the program made its code writable, or discarded "
                                                 "it, and got its own bytes back"),
@@ -384,12 +382,19 @@ static void serve_remapped(struct supervisor *supervisor, int tid, uint64_t agen
     tracee_release(tracee);
 }
 
-static bool serve_lock(int tid, const uint64_t arguments[4])
+static bool serve_lock(int tid, uint64_t agent, const uint64_t arguments[4])
 {
     struct tracee *tracee = NULL;
     auto_error struct error *err = tracee_stop(tid, &tracee);
+    auto_vector area_list areas = {0};
+    auto_vector address_list code = {0};
+    stub_areas_read(tid, agent, &areas);
+    vector_push(&code, agent);
+    vector_each (area, &areas)
+        if (area->code_end)
+            vector_push(&code, area->start);
     if (!err)
-        err = tracee_lock_memory(tracee, arguments[0], arguments[1]);
+        err = tracee_lock_memory(tracee, arguments[0], arguments[1], code.items, code.count);
     tracee_release(tracee);
     return !err;
 }
@@ -510,7 +515,8 @@ static void serve(struct supervisor *supervisor, uint32_t channel)
         shared->requests[channel].arguments[0] =
             process_read(tid, arguments[0], (char[READABLE_BYTES]){0}, READABLE_BYTES);
     } else if (kind == REQUEST_LOCK) {
-        shared->requests[channel].arguments[0] = !serve_lock(tid, arguments);
+        shared->requests[channel].arguments[0] =
+            !serve_lock(tid, settings - agent_header()->settings, arguments);
     } else if (kind == REQUEST_SLEDS) {
         shared->requests[channel].arguments[0] =
             !serve_sleds(supervisor, tid, settings - agent_header()->settings, arguments);

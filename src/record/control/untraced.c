@@ -23,6 +23,8 @@ static const struct {
     [UNTRACED_THREAD_REGISTER] = {"it set the GS register, which probes need"},
     [UNTRACED_CLOCK] = {"it gave up the cycle counter, and we may not change its probes' clock",
                         "run fluoro with sudo, or with --clock coarse"},
+    [UNTRACED_ALONE] = {"it needed its own code back while we could not hold it",
+                        "leave the debugger that has it, and leave the recorder running"},
     [UNTRACED_HANDLERS] = {"it has more than " NUMBER_TEXT(
         MOST_HANDLERS) " different signal handlers"},
     [UNTRACED_TOO_MANY_THREADS] = {"more than " NUMBER_TEXT(MOST_THREADS) " were alive at once",

@@ -41,7 +41,7 @@ static struct error *close_doors(struct supervisor *supervisor, int tid, uint64_
     return err;
 }
 
-static bool leave(struct supervisor *supervisor, int tid, struct error *why)
+bool yield_process(struct supervisor *supervisor, int tid, struct error *why)
 {
     char name[THREAD_NAME_SIZE] = "a process";
     process_thread_name(tid, name);
@@ -70,7 +70,7 @@ void yield_stubs(struct supervisor *supervisor, int tid, uint64_t agent,
     if (err && module && !process_is_dying(tid)) {
         struct error *why = error_wrap(take(err), "the program took the place of its stubs");
         if (module_watches_syscalls(module)) {
-            leave(supervisor, tid, why);
+            yield_process(supervisor, tid, why);
         } else {
             notes_add_untraced(supervisor->modules->notes, why, "the rest of %s", module->path);
             err = close_doors(supervisor, tid, agent, stubs, (struct range){0}, &module);
@@ -89,7 +89,7 @@ bool yield_everything(struct supervisor *supervisor, int tid, uint64_t agent,
         freed ? error_hint(error_new("it needed all of a hard limit on address space"),
                            "raise that by %d MiB, or run fluoro with sudo", (int)(freed >> 20) + 1)
               : error_new("it mapped its own memory over ours");
-    bool is_deserted = false, is_left = leave(supervisor, tid, why);
+    bool is_deserted = false, is_left = yield_process(supervisor, tid, why);
     for (unsigned tries = 0; is_left && !is_deserted && tries < MOST_TRIES; tries++) {
         tracee_list threads = {0};
         usleep(tries ? NAP_US : 0);

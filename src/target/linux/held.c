@@ -130,17 +130,28 @@ struct running_work {
     void *context;
 };
 
-/* To detach takes a stop, but the end of the shield doesn't. */
+/* While we are attached, even a signal that is ignored wakes the thread and stops it. */
+static bool is_stopped_by_signal(struct tracee *tracee)
+{
+    struct sleep sleep = sleep_observe(tracee->tid);
+    siginfo_t info = {0};
+    waitid(P_PID, tracee->tid, &info, WSTOPPED | WNOHANG | WNOWAIT | __WALL);
+    if (!info.si_pid)
+        tracee->sleep = sleep;
+    return info.si_pid && info.si_status < NSIG;
+}
+
 static struct error *watch_and_work(void *context)
 {
     const struct running_work *running = context;
-    struct sleep sleep = sleep_observe(running->tid);
-    struct error *err = tracee_watch(running->tid);
-    if (err)
-        return err;
     struct tracee *tracee = held_memory_only(running->tid);
-    tracee->sleep = sleep;
-    err = running->work(running->context, tracee);
+    tracee->sleep = sleep_observe(tracee->tid);
+    struct error *err = tracee_watch(tracee->tid);
+    if (!err) {
+        err = running->work(running->context, tracee);
+        is_stopped_by_signal(tracee);
+        tracee_unwatch_since(tracee->tid, &tracee->sleep);
+    }
     tracee_release(tracee);
     return err;
 }
@@ -151,22 +162,6 @@ struct error *held_while_running(int tid, struct error *(*work)(void *, struct t
     return held_shielded(watch_and_work, &(struct running_work){tid, work, context});
 }
 
-/* While we are attached, even one that is ignored wakes the thread. */
-static void pass_signal_on(struct tracee *tracee)
-{
-    siginfo_t info = {0};
-    int tid = tracee->tid;
-    if (waitid(P_PID, tid, &info, WSTOPPED | WNOHANG | WNOWAIT | __WALL) || !info.si_pid ||
-        info.si_status >= NSIG)
-        return;
-    if (!(proc_status_bits(tid, "SigCgt") >> (info.si_status - 1) & 1) &&
-        !ptrace(PTRACE_GETREGS, tid, 0, &tracee->registers)) {
-        resumption_plan(tid, &tracee->sleep, &tracee->registers, &tracee->resumption);
-        error_free(tracee_commit_edits(tracee));
-    }
-    ptrace(PTRACE_CONT, tid, 0, info.si_status);
-}
-
 struct error *held_write_long(struct tracee *tracee, uint64_t address, const void *bytes,
                               size_t size)
 {
@@ -174,8 +169,11 @@ struct error *held_write_long(struct tracee *tracee, uint64_t address, const voi
     for (size_t done = 0; !err && done < size; done += WRITE_STEP_BYTES) {
         err = tracee_write(tracee, address + done, (const char *)bytes + done,
                            MIN(size - done, WRITE_STEP_BYTES));
-        if (!tracee->is_saved)
-            pass_signal_on(tracee);
+        if (err || tracee->is_saved || !is_stopped_by_signal(tracee))
+            continue;
+        tracee_unwatch_since(tracee->tid, &tracee->sleep);
+        tracee->sleep = sleep_observe(tracee->tid);
+        err = tracee_watch(tracee->tid);
     }
     return err;
 }

@@ -35,6 +35,8 @@ struct tracee *tracee_new(int tid);
  * a held thread of the same process, or NULL. */
 must_check struct error *tracee_stop_lightly(int tid, const struct sleep *sleep,
                                              const struct tracee *sibling, struct tracee **tracee);
+/* As tracee_unwatch, for one that a signal may have stopped since it was last seen. */
+void tracee_unwatch_since(int tid, const struct sleep *sleep);
 must_check struct error *tracee_open_memory(struct tracee *tracee);
 must_check struct error *tracee_call(struct tracee *tracee, long number,
                                      const uint64_t arguments[6], uint64_t *result);

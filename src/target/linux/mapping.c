@@ -56,19 +56,29 @@ struct error *tracee_protect(struct tracee *tracee, uint64_t address, size_t siz
                        (uint64_t[6]){address, size, protection_bits(protection)}, &result);
 }
 
-struct error *tracee_lock_memory(struct tracee *tracee, uint64_t flags, uint64_t except)
+static bool is_ours(const struct mapping *mapping, uint64_t buffer, const uint64_t *code,
+                    size_t count)
+{
+    for (size_t i = 0; i < count && mapping->is_executable && !mapping->inode; i++)
+        if (mapping->start == code[i])
+            return true;
+    return mapping->start == buffer;
+}
+
+struct error *tracee_lock_memory(struct tracee *tracee, uint64_t flags, uint64_t buffer,
+                                 const uint64_t *code, size_t count)
 {
     auto_vector mapping_list mappings = {0};
     auto_free char *text = proc_mappings(tracee_id(tracee), &mappings);
     uint64_t total = 0, result;
     vector_each (mapping, &mappings)
-        total += mapping->start == except ? 0 : mapping->end - mapping->start;
+        total += is_ours(mapping, buffer, code, count) ? 0 : mapping->end - mapping->start;
     struct rlimit limit;
     if (prlimit(tracee_id(tracee), RLIMIT_MEMLOCK, NULL, &limit) || total > limit.rlim_cur)
         return error_numbered(ENOMEM, "it is past its limit anyway");
     /* Like mlockall, this passes over what can't be locked. */
     vector_each (mapping, &mappings)
-        if (mapping->start != except)
+        if (!is_ours(mapping, buffer, code, count))
             error_free(tracee_call(tracee, SYS_mlock2,
                                    (uint64_t[6]){mapping->start, mapping->end - mapping->start,
                                                  flags & MCL_ONFAULT ? MLOCK_ONFAULT : 0},

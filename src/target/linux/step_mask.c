@@ -25,7 +25,7 @@ void step_mask_apply(struct step_mask *mask, enum mask_use use)
     uint64_t wanted = mask->own;
     if (use != MASK_OWN && mask->steps++ < mask->held_until)
         wanted |= mask->flooding;
-    if (use == MASK_TO_STEP)
+    if (use != MASK_OWN)
         wanted &= ~BIT_OF(SIGTRAP);
     if (wanted != mask->applied)
         ptrace(PTRACE_SETSIGMASK, mask->tid, sizeof wanted, &wanted);

@@ -21,7 +21,7 @@ struct step_mask {
 
 enum mask_use {
     MASK_OWN,
-    MASK_TO_CALL, /* on its way into a system call */
+    /* Also on its way into a system call: should we die there, the trap flag is still set. */
     MASK_TO_STEP,
 };
 

@@ -343,7 +343,7 @@ static int request_for(struct stepper *stepper, enum step_length length)
     if (stepper->phase != PHASE_RUNNING || stepper->run.hazard == HAZARD_ENTERS_KERNEL) {
         bool is_before_call =
             stepper->phase == PHASE_RUNNING && !was_interrupted(&stepper->registers);
-        step_mask_apply(&stepper->mask, is_before_call ? MASK_TO_CALL : MASK_OWN);
+        step_mask_apply(&stepper->mask, is_before_call ? MASK_TO_STEP : MASK_OWN);
         return PTRACE_SYSCALL;
     }
     /* A call such as epoll_pwait may have left its own mask, for the signal that comes next. */

@@ -213,9 +213,9 @@ struct error *tracee_after_exec(int pid, struct tracee **out)
 }
 
 /* A signal that comes first is delivered as it is, and the thread then stops in its handler. */
-static struct error *interrupt(struct tracee *tracee)
+static struct error *interrupt(struct tracee *tracee, struct sleep *sleep)
 {
-    for (int signal = 0;;) {
+    for (int signal = 0;; sleep->switches++) {
         if (ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) ||
             (signal && ptrace(PTRACE_CONT, tracee->tid, 0, signal)))
             return error_from_errno("cannot stop it");
@@ -248,6 +248,16 @@ static struct error *make_ready(struct tracee *tracee)
     return set_registers(tracee, &registers);
 }
 
+static struct error *stop_watched(struct tracee *tracee, struct sleep sleep)
+{
+    struct error *err = interrupt(tracee, &sleep);
+    err = err ? err : take_hold(tracee);
+    if (err)
+        return err;
+    resumption_plan(tracee->tid, &sleep, &tracee->registers, &tracee->resumption);
+    return make_ready(tracee);
+}
+
 struct error *tracee_stop_lightly(int tid, const struct sleep *sleep, const struct tracee *sibling,
                                   struct tracee **out)
 {
@@ -257,21 +267,22 @@ struct error *tracee_stop_lightly(int tid, const struct sleep *sleep, const stru
     if (err && ptrace(PTRACE_INTERRUPT, tid, 0, 0))
         return err;
     error_free(err);
-    struct tracee *tracee = *out = tracee_new(tid);
-    err = interrupt(tracee);
-    err = err ? err : take_hold(tracee);
-    if (err)
-        return err;
-    tracee->resumption.code = sibling ? sibling->resumption.code : 0;
-    resumption_plan(tid, sleep, &tracee->registers, &tracee->resumption);
-    return make_ready(tracee);
+    *out = tracee_new(tid);
+    (*out)->resumption.code = sibling ? sibling->resumption.code : 0;
+    return stop_watched(*out, *sleep);
+}
+
+void tracee_unwatch_since(int tid, const struct sleep *sleep)
+{
+    struct tracee *tracee = tracee_new(tid);
+    error_free(stop_watched(tracee, *sleep));
+    tracee_release(tracee);
 }
 
 void tracee_unwatch(int tid)
 {
-    struct tracee *tracee = tracee_new(tid);
-    error_free(interrupt(tracee));
-    tracee_release(tracee);
+    struct sleep sleep = sleep_observe(tid);
+    tracee_unwatch_since(tid, &sleep);
 }
 
 void tracee_release(struct tracee *tracee)
