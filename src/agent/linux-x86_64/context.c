@@ -19,6 +19,14 @@ extern const char agent_spawned[], agent_adopted[], agent_return[];
 #define SAVED_REGISTERS 4
 #define GS_PREFIX 0x65
 #define POP_TO_MEMORY 0x8f
+/* The first four bytes of each. */
+#define DROP_WORD 0x24648d48          /* lea rsp, [rsp + 8] */
+#define PUSH_BEFORE_JUMP 0x000535ff   /* push [rip + 5] */
+#define POP_TARGET 0xf024448f         /* pop [rsp - 16] */
+#define PUSH_BEFORE_TARGET 0x000435ff /* push [rip + 4] */
+#define JUMP_TO_TARGET 0xf82464ff     /* jmp [rsp - 8] */
+#define DROP_WORD_SIZE 5
+#define PUSH_LITERAL_SIZE 6
 
 _Static_assert(offsetof(struct agent_settings, options.shared) == 8, "the assembly relies on it");
 
@@ -109,6 +117,32 @@ static void enter_routine(greg_t *registers, bool is_done)
     registers[REG_RIP] = is_done ? (greg_t)agent_return : (greg_t)(return_address + offset);
 }
 
+static bool starts_with(uint64_t address, uint32_t bytes)
+{
+    uint32_t found;
+    __builtin_memcpy(&found, (const void *)address, sizeof found);
+    return found == bytes;
+}
+
+/* A door that is a call leaves a word on the stack, and so does each step of the call that it has
+ * moved. See emit_moved_call. Gives the point without that word, or NULL. */
+static const struct point *leave_call(greg_t *registers, const struct stub_area *area,
+                                      const struct point *point)
+{
+    uint64_t pc = registers[REG_RIP], start = area->start + point->stub;
+    bool is_at_door = starts_with(pc, DROP_WORD) &&
+                      ((const uint8_t *)pc)[DROP_WORD_SIZE - 1] == sizeof(uint64_t) &&
+                      point + 1 < area_points(area) + area->point_count &&
+                      area->start + point[1].stub == pc + DROP_WORD_SIZE;
+    bool has_pushed = starts_with(pc, POP_TARGET) || starts_with(pc, JUMP_TO_TARGET) ||
+                      (pc == start + PUSH_LITERAL_SIZE && starts_with(start, PUSH_BEFORE_JUMP));
+    if (is_at_door || has_pushed)
+        registers[REG_RSP] += sizeof(uint64_t);
+    return is_at_door                                          ? point + 1
+           : has_pushed || starts_with(pc, PUSH_BEFORE_TARGET) ? point
+                                                               : NULL;
+}
+
 /* Takes the thread to the start or the end of the probe that it is in. */
 static const struct point *leave_probe(greg_t *registers, const struct stub_area *area,
                                        const struct point *point)
@@ -123,7 +157,7 @@ static const struct point *leave_probe(greg_t *registers, const struct stub_area
         return point;
     }
     if (!point->is_probe || into >= PROBE_SIZE)
-        return NULL;
+        return leave_call(registers, area, point);
     registers[REG_RSP] += into == PROBE_PUSH_AT ? RED_ZONE : RED_ZONE + sizeof(uint64_t);
     return into == PROBE_PUSH_AT || start[into] == NEAR_CALL ? point : point + 1;
 }

@@ -37,11 +37,12 @@ void request_steps(const uint64_t *stack)
             !guard_steps() || !request(REQUEST_STEP, (uint64_t[4]){(uint64_t)stack});
 }
 
-/* The flag is in the context only if the program has set it. */
+/* The flag is in the context only if the program has set it. A step over a system call has the code
+ * of a breakpoint, which int3 does not. */
 bool is_stray_step(const siginfo_t *info, const ucontext_t *context)
 {
     return is_guarded &&
-           (info->si_code == TRAP_HWBKPT ||
+           (info->si_code == TRAP_HWBKPT || info->si_code == TRAP_BRKPT ||
             (info->si_code == TRAP_TRACE && !(context->uc_mcontext.gregs[REG_EFL] & TRAP_FLAG)));
 }
 

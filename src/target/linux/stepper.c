@@ -44,7 +44,7 @@ struct stepper {
     enum phase phase;
     int request; /* by which it was last resumed */
     bool is_stopped, is_group_stopped, repeats_request;
-    bool has_breakpoint, is_repeating;
+    bool has_breakpoint, is_repeating, has_loaded_flags;
     int signal; /* to be delivered */
     bool is_fault, enters_handler;
     struct step_mask mask;
@@ -267,6 +267,7 @@ static void take_step(struct stepper *stepper, bool was_free, struct step_report
     uint64_t pc = pc_of(stepper);
     size_t done = stepper->request == branch_step_request ? straight_run_done(run, pc) : 1;
     const struct step_place *last = &run->places[done - 1];
+    stepper->has_loaded_flags = run->hazard == HAZARD_LOADS_FLAGS;
     if (run->hazard == HAZARD_SAVES_FLAGS)
         clear_trap_flag_at(stepper, stack_of(stepper));
     stepper->is_repeating = run->hazard == HAZARD_REPEATS && pc == last->address;
@@ -368,8 +369,14 @@ void stepper_resume(struct stepper *stepper, enum step_length length)
     }
     if (!stepper->repeats_request)
         stepper->request = request_for(stepper, length);
-    ptrace(stepper->is_group_stopped ? PTRACE_LISTEN : stepper->request, stepper->tid, 0,
-           (long)stepper->signal);
+    /* From a popf on, the kernel takes the flag for the program's own, and would leave it set if we
+     * died. A resumption that is no step ends that, and this one stops again at once. */
+    bool pauses = stepper->has_loaded_flags && !ptrace(PTRACE_INTERRUPT, stepper->tid, 0, 0);
+    ptrace(stepper->is_group_stopped ? PTRACE_LISTEN
+           : pauses                  ? PTRACE_CONT
+                                     : stepper->request,
+           stepper->tid, 0, (long)stepper->signal);
+    stepper->has_loaded_flags = false;
     stepper->signal = 0;
     stepper->is_stopped = false;
 }

@@ -392,9 +392,12 @@ KEEP static long stepped_unhandled(void)
 KEEP static long stepped_until_told(void)
 {
     long sum = 0;
-    for (struct pollfd input = {.events = POLLIN}; !poll(&input, 1, 0); sum = 0)
+    for (struct pollfd input = {.events = POLLIN}; !poll(&input, 1, 0); sum = 0) {
+        /* After this, the kernel would take the trap flag for the program's own. */
+        __asm__ volatile("lea -128(%rsp), %rsp; pushf; popf; lea 128(%rsp), %rsp");
         for (long i = 0; i < 100; i++)
             sum += odd_or_even(i);
+    }
     return sum + handled;
 }
 
