@@ -52,8 +52,8 @@ PORTABLE_HEADERS = (
     "time.h "
     # POSIX
     "arpa/inet.h dirent.h dlfcn.h fcntl.h fnmatch.h ftw.h libgen.h netinet/* poll.h pthread.h "
-    "sched.h spawn.h sys/ioctl.h sys/mman.h sys/resource.h sys/shm.h sys/socket.h sys/stat.h sys/statvfs.h "
-    "sys/types.h sys/uio.h sys/un.h sys/utsname.h sys/wait.h termios.h unistd.h "
+    "sched.h spawn.h sys/ioctl.h sys/mman.h sys/resource.h sys/shm.h sys/socket.h sys/stat.h "
+    "sys/statvfs.h sys/types.h sys/uio.h sys/un.h sys/utsname.h sys/wait.h termios.h unistd.h "
     # libraries
     "curses.h demangle.h dwarf.h libiberty/* lz4.h lzma.h microhttpd.h xxhash.h zlib.h zstd.h"
 )
