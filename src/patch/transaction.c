@@ -412,8 +412,8 @@ static struct error *hold_and_work(void *context)
 {
     const struct hold *hold = context;
     tracee_list threads = {0};
-    uint64_t start = monotonic_ns();
     struct error *err = held_stop(hold->transaction->pid, hold->most, &threads);
+    uint64_t start = held_since_ns(&threads);
     if (!err) {
         hold->transaction->tid = tracee_id(threads.items[0]);
         err = hold->work(hold->context, &threads);

@@ -6,6 +6,8 @@
 /* Takes hold of its threads, but no more than `most`. The caller releases them, after a failure
  * too. EAGAIN says that none can stop before we have answered a request. */
 must_check struct error *held_stop(int pid, size_t most, tracee_list *threads);
+/* When the first was stopped, by monotonic_ns. */
+uint64_t held_since_ns(const tracee_list *threads);
 void held_release(tracee_list *threads);
 
 /* Does the work in a process that shares our memory and descriptors, and waits for it. So the work

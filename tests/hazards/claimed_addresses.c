@@ -2,7 +2,7 @@
 // calls or sleep. It must get each range as it asks, and every call must still be counted.
 // build: gcc -O2 -pthread -no-pie -fno-pie -DHOW=MAP_FIXED {src} -o {out}
 // build: gcc -O2 -pthread -static -DHOW=MAP_FIXED_NOREPLACE {src} -o {out}
-// build: gcc -O2 -pthread -DHOW=0 {src} -o {out}
+// build: gcc -O2 -pthread {src} -o {out}
 // calls: leaf=600000 worker=2 sleeper=1
 // nest: worker>leaf
 #define _GNU_SOURCE
@@ -15,6 +15,9 @@
 #include <unistd.h>
 #define KEEP __attribute__((noipa))
 
+#ifndef HOW
+#define HOW 0
+#endif
 #define SIZE (2 << 20)
 
 static pthread_barrier_t started, claimed;

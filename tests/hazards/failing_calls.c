@@ -2,7 +2,7 @@
 // end or change the tracing.
 // build: gcc -O2 -pthread {src} -o {out}
 // build: gcc -O2 -pthread -static {src} -o {out}
-// calls: leaf=2100 on_signal=1
+// calls: leaf=2101 on_signal=1
 // nest: main>check>leaf
 #define _GNU_SOURCE
 #include <asm/prctl.h>
@@ -40,7 +40,7 @@ KEEP void check(const char *call, long result)
 
 KEEP void on_signal(int number)
 {
-    printf("signal %d\n", number);
+    leaf(number);
 }
 
 static void refuse(int number)
@@ -59,7 +59,7 @@ int main(void)
 {
     long image = getauxval(AT_PHDR) & -PAGE, code = getauxval(AT_ENTRY) & -PAGE, all = 1 << 22;
     FAILS(SYS_munmap, image + 1, all);
-    FAILS(SYS_munmap, image, -1L << 40);
+    FAILS(SYS_munmap, image, -(1L << 40));
     FAILS(SYS_mprotect, code + 1, PAGE, WRITABLE);
     FAILS(SYS_mprotect, code, PAGE, WRITABLE | 1 << 12);
     FAILS(SYS_mprotect, image - PAGE, all, WRITABLE);

@@ -135,9 +135,10 @@ bool leave_for(struct syscall_frame *frame, const uint64_t arguments[4])
 
 static bool evict(struct stub_area *area, uint64_t start, uint64_t size)
 {
+    static _Atomic uint32_t never_set;
     for (unsigned tries = 0; area->code_end && area->size && tries < MOST_EVICTION_TRIES; tries++) {
         if (tries)
-            nap(&(_Atomic uint32_t){0}, 0, EVICTION_NAP_NS);
+            nap(&never_set, 0, EVICTION_NAP_NS);
         if (!request(REQUEST_EVICT, (const uint64_t[4]){area->start, start, size}))
             break;
     }
@@ -145,7 +146,7 @@ static bool evict(struct stub_area *area, uint64_t start, uint64_t size)
         return true;
     if (!leave_alone())
         return false;
-    nap(&(_Atomic uint32_t){0}, 0, NAP_NS); /* we can't see whether they have */
+    nap(&never_set, 0, NAP_NS); /* we can't see whether they have */
     kernel_call(SYS_munmap, area->start, area->size);
     area->points = area->point_count = area->size = 0;
     return true;

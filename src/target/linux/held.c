@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "base/map.h"
+#include "sys/clock.h"
 #include "target/inspect.h"
 #include "target/linux/injection.h"
 #include "target/linux/proc.h"
@@ -24,14 +25,13 @@
 
 /* One that is ending can't be stopped, and runs no more of the program. Nor does one that waits for
  * us through a vfork, until we let go of it; see children_let_go. */
-static struct error *stop_one(int tid, tracee_list *threads)
+static struct error *stop_one(int tid, const struct sleep *sleep, tracee_list *threads)
 {
     struct tracee *thread;
-    struct sleep sleep = sleep_observe(tid);
-    if (sleep.is_kernel_worker)
+    if (sleep->is_kernel_worker)
         return NULL;
     struct error *err =
-        tracee_stop_lightly(tid, &sleep, threads->count ? *vector_last(threads) : NULL, &thread);
+        tracee_stop_lightly(tid, sleep, threads->count ? *vector_last(threads) : NULL, &thread);
     if (!err) {
         thread->may_get_signals = true;
         vector_push(threads, thread);
@@ -44,25 +44,37 @@ static struct error *stop_one(int tid, tracee_list *threads)
     return NULL;
 }
 
+struct found_thread {
+    int tid;
+    struct sleep sleep;
+};
+
 static struct error *stop_threads(int pid, int except, size_t most, tracee_list *threads)
 {
     DIR *tasks = fdopendir(proc_open(pid, "task", O_RDONLY | O_DIRECTORY));
     if (!tasks)
         return error_numbered(ESRCH, "it has ended");
-    struct map seen = {0};
+    struct map seen = {0}, lags = {0};
     struct error *err = NULL;
     *map_insert(&seen, except) = true;
     /* Until no thread that was still running has started another. */
     for (size_t before = 0; !err && before != seen.count; rewinddir(tasks)) {
+        auto_vector VECTOR(struct found_thread) found = {0};
         before = seen.count;
+        /* All are looked at first, as that is as slow as stopping them. */
         for (const struct dirent *entry;
-             !err && threads->count < most && (entry = readdir(tasks));) {
+             threads->count + found.count < most && (entry = readdir(tasks));) {
             int tid = (int)strtol(entry->d_name, NULL, 10);
             if (tid && !(*map_insert(&seen, tid))++)
-                err = stop_one(tid, threads);
+                vector_push(&found, (struct found_thread){tid, sleep_observe(tid)});
+        }
+        vector_each (thread, &found) {
+            thread->sleep.lags = &lags;
+            err = err ? err : stop_one(thread->tid, &thread->sleep, threads);
         }
     }
     map_free(&seen);
+    map_free(&lags);
     closedir(tasks);
     return err;
 }
@@ -79,6 +91,11 @@ struct error *held_stop(int pid, size_t most, tracee_list *threads)
         return err;
     return process_live_thread(pid) ? error_numbered(EAGAIN, "it is starting another program")
                                     : error_numbered(ESRCH, "it has ended");
+}
+
+uint64_t held_since_ns(const tracee_list *threads)
+{
+    return threads->count ? threads->items[0]->since_ns : monotonic_ns();
 }
 
 void held_release(tracee_list *threads)

@@ -21,6 +21,7 @@ struct tracee {
     struct user_regs_struct registers; /* as the program would see them */
     struct resumption resumption;
     struct sleep sleep; /* only of one that is left running */
+    uint64_t since_ns;
     bool is_saved, is_gone;
     uint64_t held_signals; /* that came meanwhile, to pass on */
     uint64_t gadget;       /* 0 until it is written */
@@ -31,8 +32,8 @@ struct tracee {
 };
 
 struct tracee *tracee_new(int tid);
-/* Takes no descriptor yet, as there may be thousands of threads. `sleep` is fresh, and `sibling` is
- * a held thread of the same process, or NULL. */
+/* Takes no descriptor yet, as there may be thousands of threads. `sleep` is recent, and `sibling`
+ * is a held thread of the same process, or NULL. */
 must_check struct error *tracee_stop_lightly(int tid, const struct sleep *sleep,
                                              const struct tracee *sibling, struct tracee **tracee);
 /* As tracee_unwatch, for one that a signal may have stopped since it was last seen. */

@@ -92,6 +92,13 @@ struct open_file open_file_describe(int tid, int fd)
     return file;
 }
 
+bool open_file_is_device(int tid, int fd)
+{
+    auto_free char *path = string_format("/proc/%d/fd/%d", tid, fd);
+    struct stat status;
+    return !stat(path, &status) && S_ISCHR(status.st_mode);
+}
+
 int open_file_take_error(int tid, int fd)
 {
     auto_close int socket = borrow(tid, fd);

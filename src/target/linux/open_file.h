@@ -23,6 +23,8 @@ struct open_file {
 };
 
 struct open_file open_file_describe(int tid, int fd);
+/* A quicker way to know that it is no terminal. */
+bool open_file_is_device(int tid, int fd);
 
 /* Takes the error that a socket keeps for its next call. */
 int open_file_take_error(int tid, int fd);

@@ -170,6 +170,9 @@ static void add_file_wait(const struct finder *finder, const struct open_file *f
 /* For a call that has done nothing yet. */
 static void find_file_wait(const struct finder *finder, int fd, bool writes)
 {
+    /* A socket with a timeout would have failed. */
+    if (finder->of->result == -ERESTARTSYS && !open_file_is_device(finder->of->tid, fd))
+        return;
     struct open_file file = open_file_describe(finder->of->tid, fd);
     add_file_wait(finder, &file, fd, writes);
     if (finder->remainder->count)

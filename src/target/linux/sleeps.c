@@ -15,11 +15,16 @@
 /* The scheduler's clock is not steered, so it may run fast by up to one such part. */
 #define CLOCK_ERROR_PARTS 2000
 
+/* The file directly under /proc/TID would add up all threads. */
+static char *read_stat(int tid)
+{
+    auto_free char *name = string_format("task/%d/stat", tid);
+    return proc_read(tid, name, NULL);
+}
+
 struct sleep sleep_observe(int tid)
 {
-    /* The file directly under /proc/TID would add up all threads. */
-    auto_free char *name = string_format("task/%d/stat", tid);
-    auto_free char *stat = proc_read(tid, name, NULL);
+    auto_free char *stat = read_stat(tid);
     auto_free char *sched = proc_read(tid, "sched", NULL);
     const char *after_name = stat ? strrchr(stat, ')') : NULL;
     return (struct sleep){
@@ -46,16 +51,32 @@ static uint64_t clock_of(int processor)
     return sched_number(sched, "se.exec_start");
 }
 
+/* `stopped_ns` is when the thread last ran, by the clock of the processor that it has stopped on.
+ */
+static uint64_t clock_now(int tid, const struct sleep *sleep, uint64_t stopped_ns)
+{
+    const uint64_t *lag = sleep->lags ? map_find(sleep->lags, sleep->processor) : NULL;
+    if (lag)
+        return monotonic_ns() - *lag;
+    auto_free char *stat = read_stat(tid);
+    uint64_t clock = (int)stat_number(stat, PROCESSOR_FIELD) == sleep->processor
+                         ? stopped_ns
+                         : clock_of(sleep->processor);
+    if (clock && sleep->lags)
+        *map_insert(sleep->lags, sleep->processor) = monotonic_ns() - clock;
+    return clock;
+}
+
 uint64_t sleep_began_ns(int tid, const struct sleep *sleep)
 {
     if (sleep->began_ns)
         return sleep->began_ns;
-    struct sleep stopped = sleep_observe(tid);
+    auto_free char *sched = proc_read(tid, "sched", NULL);
     /* The stop is one switch. After more, it has been in another sleep. */
-    if (!sleep->is_asleep || !sleep->last_ran_ns || stopped.switches != sleep->switches + 1)
+    if (!sleep->is_asleep || !sleep->last_ran_ns ||
+        sched_number(sched, "nr_voluntary_switches") != sleep->switches + 1)
         return monotonic_ns();
-    uint64_t clock =
-        stopped.processor == sleep->processor ? stopped.last_ran_ns : clock_of(sleep->processor);
+    uint64_t clock = clock_now(tid, sleep, sched_number(sched, "se.exec_start"));
     uint64_t slept = clock - MIN(clock, sleep->last_ran_ns), now = monotonic_ns();
     return now - MIN(now, slept - slept / CLOCK_ERROR_PARTS);
 }

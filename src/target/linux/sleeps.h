@@ -5,15 +5,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/map.h"
+
 struct sleep {
     bool is_asleep;
     bool is_kernel_worker; /* as io_uring has: it never runs the program's code */
     int processor;
     uint64_t switches, last_ran_ns; /* the second is by that processor's own clock */
     uint64_t began_ns;              /* by monotonic_ns, if the caller knows it; or 0 */
+    /* By processor, how far its clock is behind. For the threads of one hold to share, or NULL. */
+    struct map *lags;
 };
 
-/* To be called just before the thread is interrupted. */
+/* To be called shortly before the thread is interrupted. */
 struct sleep sleep_observe(int tid);
 
 /* For a thread that has since stopped, and nothing more. By monotonic_ns, and never too early: it

@@ -183,6 +183,7 @@ struct tracee *tracee_new(int tid)
     struct tracee *tracee = allocate(1, sizeof *tracee);
     tracee->tid = tid;
     tracee->memory = -1;
+    tracee->since_ns = monotonic_ns();
     return tracee;
 }
 
