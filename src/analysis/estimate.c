@@ -8,7 +8,7 @@
 struct sighting {
     uint32_t place, function; /* the first is in `times` */
     /* While that other is the innermost timed call: */
-    struct sampled_time self, inlined;
+    struct sampled_time self;
     struct sampled_time timed; /* it has a timed call open, */
     struct sampled_time below; /* or else is beneath that call, */
     /* or else is above a timed call, and that other is the next. */
@@ -62,7 +62,7 @@ void estimator_add_sample(struct estimator *estimator, const struct trace *trace
         const struct path_step *step = &path->steps.items[i];
         while (next < path->timed_end && (next < i || !path->steps.items[next].depth))
             next++;
-        if (is_first_sight(estimator, step->function, number))
+        if (!step->is_inlined && is_first_sight(estimator, step->function, number))
             sampled_time_add(
                 next < path->timed_end
                     ? &sighting_of(estimator, path->steps.items[next].function, step->function)
@@ -73,8 +73,6 @@ void estimator_add_sample(struct estimator *estimator, const struct trace *trace
             continue;
         if (i + 1 == path->leaf_end)
             sampled_time_add(&sighting_of(estimator, innermost, step->function)->self, time);
-        else if (i + 1 == path->steps.count)
-            sampled_time_add(&sighting_of(estimator, innermost, step->function)->inlined, time);
     }
 }
 
@@ -110,7 +108,6 @@ static void take_sighting(const struct sighting *seen, const struct innermost_ti
 {
     struct estimate *estimate = &estimates[seen->function];
     estimate->samples += (uint64_t)seen->self.count;
-    estimate->inlined_ns += innermost_share(time, seen->inlined).cpu;
     if (seen->function + 1 == seen->place) {
         if (time->is_split && time->sampled.work > 0)
             estimate->variance += variance_of_share(time, seen->self) - time->variance;

@@ -6,9 +6,8 @@
 
 struct estimate {
     struct time_split self, total;
-    double variance;   /* of its self time */
-    double inlined_ns; /* of others' CPU time, in its code that was inlined there */
-    uint64_t samples;  /* of work, in its own code */
+    double variance;  /* of its self time */
+    uint64_t samples; /* of work, in its own code */
 };
 
 /* Starts zeroed. Memory grows with the pairs of functions that are on one stack. */

@@ -5,6 +5,7 @@
 #include "analysis/cost.h"
 #include "analysis/estimate.h"
 #include "analysis/histogram.h"
+#include "analysis/inlined_rows.h"
 #include "analysis/recursion.h"
 #include "analysis/sprint.h"
 
@@ -281,7 +282,6 @@ static void take_estimate(const struct profiler *profiler, const struct innermos
     row->self_ns = whole_ns(estimate->self.cpu) + off_cpu_sum(row->self_off_cpu_ns);
     row->total_ns = whole_ns(split_sum(estimate->total));
     row->probe_ns = whole_ns(time->probes);
-    row->inlined_ns = whole_ns(estimate->inlined_ns);
     if (profiler->estimator.evidence.has_switches)
         row->off_cpu_ns = (struct off_cpu){
             MAX(whole_ns(estimate->total.blocked), row->self_off_cpu_ns.blocked),
@@ -395,6 +395,8 @@ static struct error *build(struct trace *trace, const struct selection *selectio
 
     if (!error)
         add_rows(&profiler, selection->raw);
+    if (!error && !growth && !progress_is_cancelled(progress))
+        error = inlined_rows_add(trace, selection, profile);
     vector_each (tally, &profiler.tallies)
         histogram_free(&tally->durations);
     estimator_free(&profiler.estimator);

@@ -63,8 +63,9 @@ struct growth {
     void *context;
 };
 
-/* Of all of a trace that is still being written. The percentiles and the least time take out the
- * probes' cost as it was known when the calls were read; all else goes by the last clock. */
+/* Of all of a trace that is still being written, without the rows of inlined code. The percentiles
+ * and the least time take out the probes' cost as it was known when the calls were read; all else
+ * goes by the last clock. */
 must_check struct error *profile_build_growing(struct trace *trace, const struct growth *growth,
                                                struct progress *progress, struct profile *profile);
 

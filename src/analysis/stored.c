@@ -1,5 +1,7 @@
 #include "analysis/stored.h"
 
+#include "analysis/inlined_rows.h"
+
 enum row_flag {
     ROW_IS_TIMED = 1,
     ROW_IS_MOSTLY_PROBES = 2,
@@ -137,7 +139,11 @@ bool stored_profile_load(struct trace *trace, struct progress *progress, struct 
     if (!stored || trace->cut || trace->damaged)
         return false;
     trace_check_records(trace, progress);
-    return !trace->damaged &&
-           stored_profile_read(cursor_over(stored->bytes, stored->size), &trace->described.clock,
-                               trace->described.functions.count, profile);
+    if (trace->damaged ||
+        !stored_profile_read(cursor_over(stored->bytes, stored->size), &trace->described.clock,
+                             trace->described.functions.count, profile))
+        return false;
+    /* Only open frames can make a walk fail, and this one has none. */
+    error_free(inlined_rows_add(trace, &SELECT_ALL, profile));
+    return true;
 }

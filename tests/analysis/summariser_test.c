@@ -81,9 +81,10 @@ TEST(samples_and_counts_are_summed_up_as_by_a_walk)
     struct summariser summariser;
     auto_recording struct recording recording = summarised(&summariser, 1);
     recording_play(&recording, "main( ~main:hot*30 ~!*20 hot+700 cpu+5000 | a( ~main:a:_libc*9 |");
-    recording_play(&recording, "90000 ) ~main:hot*5 hot+30 | @1.1 b( ~b:hot*8 ) hot+4 @0.0 )");
+    recording_play(&recording,
+                   "90000 ) ~main:hot:.inlined*5 hot+30 | @1.1 b( ~b:hot*8 ) hot+4 @0.0 )");
     recording_finish(&recording);
-    assert_stored_as_walked(&recording, 5);
+    assert_stored_as_walked(&recording, 6);
 }
 
 TEST(sums_and_the_longest_call_go_by_the_last_cost)
