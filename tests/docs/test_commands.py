@@ -54,7 +54,7 @@ GIVEN = {
 
 # What a page argues from, and so must be both on it and in the output.
 FINDINGS = {
-    "README.md": (r"self% +self +total", "sqlite3VdbeExec"),
+    "README.md": (r"cpu% +cpu", "sqlite3VdbeExec"),
     "tour.md": (
         r"2,00\d,\d{3} .* sqlite3BtreeNext",
         r"Calls +26,\d{3},\d{3} → \d\d,\d{3}, ",
