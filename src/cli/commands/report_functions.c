@@ -425,22 +425,21 @@ static struct figure print_rows(const struct report *report, const struct profil
     return format_share(part, whole);
 }
 
-static void sort_rows(struct profile *profile, struct report report, enum report_sort sort)
+static int most_blocked_first(const void *left, const void *right)
 {
-    report.sort = sort;
-    if (profile->functions.count)
-        qsort_r(profile->functions.items, profile->functions.count,
-                sizeof *profile->functions.items, in_chosen_order, &report);
+    const struct function_profile *a = left, *b = right;
+    return COMPARE(b->self_off_cpu_ns.blocked, a->self_off_cpu_ns.blocked)
+               ?: COMPARE(a->function, b->function);
 }
 
-/* Sorts the rows anew. */
+/* Sorts the rows anew. Those that were only preempted would repeat the table of work. */
 static void print_waiting(const struct report *report, struct profile *profile, struct shown *shown)
 {
-    sort_rows(profile, *report, SORT_WAIT);
+    vector_sort(&profile->functions, most_blocked_first);
     uint64_t least_ns = MAX(profile->self_ns / 100 * LEAST_SIDE_PERCENT, 1);
     size_t count = 0;
     while (count < MIN(profile->functions.count, report_most_rows(report, USUAL_SIDE_ROWS)) &&
-           sort_value(&profile->functions.items[count], SORT_WAIT) >= least_ns)
+           profile->functions.items[count].self_off_cpu_ns.blocked >= least_ns)
         count++;
     if (count)
         print_rows(report, profile, SORT_WAIT, count, shown);
@@ -549,7 +548,9 @@ struct error *report_functions(struct report *report)
                            ? SORT_CPU
                        : report->reading.trace->calls ? SORT_SELF
                                                       : SORT_CALLS;
-    sort_rows(&profile, *report, report->sort);
+    if (profile.functions.count)
+        qsort_r(profile.functions.items, profile.functions.count, sizeof *profile.functions.items,
+                in_chosen_order, report);
     vector_sort(&profile.kernel, most_sampled_first);
     size_t count = MIN(profile.functions.count, report_most_rows(report, USUAL_ROWS));
     if (report->format == REPORT_TABLE)
