@@ -37,19 +37,25 @@ void request_steps(const uint64_t *stack)
             !guard_steps() || !request(REQUEST_STEP, (uint64_t[4]){(uint64_t)stack});
 }
 
-/* The flag is in the context only if the program has set it. A step over a system call has the code
- * of a breakpoint, which int3 does not. */
+/* The flag is in the context only if the program has set it, or if the recorder has died before it
+ * could take it out of what a pushf saved or a popf left. */
 bool is_stray_step(const siginfo_t *info, const ucontext_t *context)
 {
+    int code = info->si_code;
+    if (shared_memory()->stepped_threads && recorder_is_dead() &&
+        (code == TRAP_TRACE || code == TRAP_BRKPT))
+        return true;
     return is_guarded &&
-           (info->si_code == TRAP_HWBKPT || info->si_code == TRAP_BRKPT ||
-            (info->si_code == TRAP_TRACE && !(context->uc_mcontext.gregs[REG_EFL] & TRAP_FLAG)));
+           (code == TRAP_HWBKPT ||
+            (code == TRAP_TRACE && !(context->uc_mcontext.gregs[REG_EFL] & TRAP_FLAG)));
 }
 
 void on_unhandled_trap(int number, siginfo_t *info, ucontext_t *context)
 {
-    if (is_stray_step(info, context))
+    if (is_stray_step(info, context)) {
+        context->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
         return;
+    }
     exchange_action(&(struct kernel_sigaction){0}, NULL);
     kernel_call(SYS_tkill, kernel_call(SYS_gettid, 0, 0, 0, 0, 0, 0), number, 0, 0, 0, 0);
 }

@@ -32,6 +32,7 @@ static void remove_thread(struct stepping *stepping, struct stepped_thread *thre
             *other = *vector_last(&stepping->threads);
     if (!--stepping->threads.count)
         stepping->totals->ns += monotonic_ns() - stepping->busy_since_ns;
+    stepping->shared->stepped_threads = stepping->threads.count;
     free(thread);
 }
 
@@ -76,6 +77,7 @@ static struct error *begin(struct stepping *stepping, int tid, uint64_t agent, u
     if (!stepping->threads.count)
         stepping->busy_since_ns = monotonic_ns();
     vector_push(&stepping->threads, thread);
+    stepping->shared->stepped_threads = stepping->threads.count;
     kernel_note_stepping(stepping->kernel, tid, true);
     map_remove(&stepping->finished, tid);
     return NULL;

@@ -322,7 +322,8 @@ struct child_event children_next(struct children *children)
         int pid = info.si_pid, status = info.si_status;
         if (!pid)
             return (struct child_event){.kind = CHILD_NOTHING};
-        if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED)
+        /* A signal is left with its thread; see stepper_collect. */
+        if ((info.si_code == CLD_TRAPPED && status >= NSIG) || info.si_code == CLD_STOPPED)
             waitid(P_PID, pid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
         if (info.si_code == CLD_TRAPPED && status == EXEC_STOP)
             return (struct child_event){.kind = CHILD_EXECED, .pid = pid};

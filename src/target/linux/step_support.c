@@ -37,10 +37,14 @@ int stepper_wait(void)
     return info.si_code == CLD_TRAPPED && !(info.si_status >> 8) ? info.si_pid : 0;
 }
 
+/* A signal stays with the thread until we resume it. Should we die, it is delivered, and that ends
+ * the stepping before another instruction runs. */
 bool stepper_collect(int tid, int *status)
 {
     siginfo_t info = {0};
-    waitid(P_PID, tid, &info, WSTOPPED | WNOHANG | __WALL);
+    waitid(P_PID, tid, &info, WSTOPPED | WNOHANG | WNOWAIT | __WALL);
+    if (info.si_pid && info.si_status >= NSIG)
+        waitid(P_PID, tid, &info, WSTOPPED | WNOHANG | __WALL);
     *status = info.si_status;
     return info.si_pid;
 }

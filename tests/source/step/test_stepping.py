@@ -188,6 +188,14 @@ class Endings(SteppingTest):
                 recorder.wait()
                 self.assertEqual(recorder.communicate(timeout=self.time_limit)[0], "0\n")
 
+    def test_program_outlives_the_recorder_at_any_instruction(self):
+        self.environment.update(ON_EDGES="1")
+        for _ in range(20):
+            recorder, _ = self.start()
+            recorder.kill()
+            recorder.wait()
+            self.assertEqual(recorder.communicate(timeout=self.time_limit)[0], "0\n")
+
     def test_killed_program_leaves_its_blocks(self):
         recorder, pid = self.start()
         os.kill(pid, signal.SIGKILL)

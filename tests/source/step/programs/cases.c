@@ -401,6 +401,20 @@ KEEP static long stepped_until_told(void)
     return sum + handled;
 }
 
+/* The same, where each step is one at which the trap flag is hardest to be rid of. */
+KEEP static long stepped_on_edges(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    for (struct pollfd input = {.events = POLLIN}; !poll(&input, 1, 0);) {
+        sigprocmask(SIG_BLOCK, &all, &before);
+        __asm__ volatile(".rept 20; mov $39, %%eax; syscall; .endr" ::: "rax", "rcx", "r11");
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        __asm__ volatile("lea -128(%rsp), %rsp; .rept 40; pushf; popf; .endr; lea 128(%rsp), %rsp");
+    }
+    return handled;
+}
+
 static long until_told(void)
 {
     if (getenv("HANDLES_TRAPS"))
@@ -411,7 +425,7 @@ static long until_told(void)
         char byte;
         sink = read(STDIN_FILENO, &byte, 1);
     }
-    return stepped_until_told();
+    return getenv("ON_EDGES") ? stepped_on_edges() : stepped_until_told();
 }
 
 KEEP static long stepped_sequence(void)
