@@ -301,7 +301,7 @@ struct shared {
     _Atomic uint32_t stalled_beat; /* the one at which a thread gave up waiting, inverted */
     _Atomic uint64_t dropped;      /* events of threads that have no channel */
     _Atomic uint32_t stepped_threads;
-    _Atomic uint32_t unseen_steps; /* by threads that could not ask */
+    _Atomic uint32_t unseen_steps;          /* by threads that could not ask */
     shared_flag probes_blocks, logs_blocks; /* see blocks.h */
     shared_flag has_counters;
     _Atomic uint32_t first_credit; /* of a new thread */

@@ -128,8 +128,10 @@ struct installation *transaction_add_area(struct transaction *transaction,
         area->module >= transaction->table->modules.count)
         return NULL;
     struct module_patch *patch = transaction->table->modules.items[area->module];
-    return transaction_add(transaction, patch, area->code_start - patch->image->code_span.start,
-                           false);
+    uint64_t bias = area->code_start - patch->image->code_span.start;
+    return area->code_end == patch->image->code_span.end + bias
+               ? transaction_add(transaction, patch, bias, false)
+               : NULL;
 }
 
 static void choose_areas(struct transaction *transaction)

@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import unittest
+from itertools import pairwise
 
 from attached import HERE, AttachTest, code_of, mappings
 from harness import OWN_FAILURE
@@ -34,6 +35,36 @@ class SuspendedContexts(AttachTest):
 
     def test_sigaction_never_gives_back_a_handler_of_ours(self):
         self.attach_often([()] * 12, "replaces")
+
+
+class StrayWrites(AttachTest):
+    def test_detaching_survives_any_word_in_the_agents_list_of_stubs(self):
+        self.execute("gcc", "-O2", "-D_GNU_SOURCE", HERE / "busy.c", "-o", "prog")
+        program, restored = str(self.folder / "prog"), 0
+        # Each word of the program's entry, which begins with the address of its code.
+        for offset in range(0, 80, 4):
+            self.busy = self.spawn("./prog", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            pid = int(self.busy.stdout.readline())
+            before = code_of(pid)
+            recorder = self.attach(pid, "--budget", "10%")
+            with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
+                memory.seek(self.entry_of_program(pid, memory) + offset)
+                memory.write(b"\xff" * 4)
+            recorder.send_signal(signal.SIGINT)
+            self.assertEqual(recorder.wait(self.time_limit), 0, recorder.stderr.read())
+            self.assertEqual(self.tell("work"), pid)
+            restored += code_of(pid)[program] == before[program]
+        # Some words say whose the entry is, or that it needs nothing.
+        self.assertGreater(restored, 10)
+
+    def entry_of_program(self, pid, memory):
+        code = next(m[0] for m in mappings(pid) if m[2] == "r-xp" and m[3].endswith("prog"))
+        for below, (start, _, access, _) in pairwise(mappings(pid)):
+            if below[2:] == ("r-xp", "") and below[1] == start and access == "rw-p":
+                memory.seek(start)
+                if (at := memory.read(4096).find(code.to_bytes(8, "little"))) >= 0:
+                    return start + at
+        return self.fail("the agent is not there")
 
 
 class LateModules(AttachTest):
