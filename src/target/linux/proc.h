@@ -24,7 +24,7 @@ struct mapping proc_mapping_named(int tid, const char *name);
 
 /* The very end of the vDSO is kept for code: that of resumption.h, and then that through which we
  * inject system calls. */
-#define VDSO_REMAINDER_ROOM 80
+#define VDSO_REMAINDER_ROOM 96
 #define VDSO_GADGET_ROOM 48
 #define VDSO_ROOM (VDSO_REMAINDER_ROOM + VDSO_GADGET_ROOM)
 

@@ -49,12 +49,12 @@ __asm__(".pushsection .rodata\n"
         "   pop rdi; pop rsi; pop rdx; pop r10; pop r8; pop r9; pop rcx; pop r11; popfq; pop rsp\n"
         "   jmp rcx\n"
         ".att_syntax\n"
-        ".org remainder_code + 80\n"
+        ".org remainder_code + 96\n"
         ".popsection");
 extern const uint8_t remainder_code[] __attribute__((visibility("hidden")));
 extern const uint8_t remainder_called[] __attribute__((visibility("hidden")));
 
-_Static_assert(VDSO_REMAINDER_ROOM == 80, "the assembly relies on it");
+_Static_assert(VDSO_REMAINDER_ROOM == 96, "the assembly relies on it");
 
 static uint64_t called_at(void)
 {
