@@ -130,7 +130,8 @@ static uint64_t hash_of_bytes(int folder, const struct image *image)
 static uint64_t hash_of_input(int folder, const struct image *image,
                               const struct plan_options *options)
 {
-    const bool choices[] = {options->system_only, options->omits_exits, options->is_for_hooks};
+    const bool choices[] = {options->system_only, options->omits_exits, options->is_for_hooks,
+                            options->widens_entries};
     uint64_t hash = XXH3_64bits_withSeed(choices, sizeof choices, hash_of_bytes(folder, image));
     hash = XXH3_64bits_withSeed(options->wants_blocks, options->wants_blocks_count, hash);
     return XXH3_64bits_withSeed(options->entries, options->entry_count * sizeof *options->entries,

@@ -136,7 +136,7 @@ void find_blocks(const struct code_map *map, struct plan *plan, uint32_t functio
 void choose_probes(struct code_map *map, struct plan *plan, bool system_only);
 /* Marks the functions whose every way to an exit is a few quick instructions. */
 void find_brief_functions(const struct code_map *map, struct plan *plan);
-void choose_windows(struct code_map *map, struct plan *plan);
+void choose_windows(struct code_map *map, struct plan *plan, bool widens_entries);
 void collect_moves(struct code_map *map, struct plan *plan);
 /* Marks the entries and exits whose probes may change the flags. */
 void find_dead_flags(const struct code_map *map, struct plan *plan);

@@ -123,7 +123,7 @@ static void make_once(const struct image *image, const struct plan_options *opti
             find_blocks(&map, plan, i);
     choose_probes(&map, plan, options->system_only);
     find_brief_functions(&map, plan);
-    choose_windows(&map, plan);
+    choose_windows(&map, plan, options->widens_entries);
     collect_moves(&map, plan);
     if (!options->system_only) {
         find_dead_flags(&map, plan);

@@ -175,6 +175,7 @@ struct plan_options {
     /* A program that hooks its own functions often reads their first bytes, or points into them.
      * With this, that doesn't keep them from being patched. */
     bool is_for_hooks;
+    bool widens_entries; /* moves more of each function, so that its calls take fewer jumps */
 };
 
 /* A function that can't be patched is no error: its reason says why. */

@@ -13,6 +13,10 @@
 #define MOST_STEPS_BACK 6
 /* Joining a window this near saves two jumps for the price of a few copied bytes. */
 #define JOIN_BYTES 16
+/* An entry's window takes in the ways out that start this near, and the branches this near. */
+#define WIDE_EXIT_BYTES 64
+#define WIDE_BRANCH_BYTES 32
+#define MOST_WIDE_TRIES 3
 /* Moving a short branch can need other branches moved in turn. */
 #define MOST_REDIRECTS 3
 /* A bound on the search for one probe, so that planning takes linear time on any input. */
@@ -335,6 +339,29 @@ static bool redirect_loops(struct ladder *ladder, uint32_t entry, uint32_t funct
     return true;
 }
 
+/* Jumps are most of what a count costs. A call that stays in one window until it leaves takes only
+ * the door's, and a branch that is taken there spares the jump back. */
+static void try_wide_entry(struct ladder *ladder, uint32_t entry)
+{
+    const struct code_map *map = ladder->map;
+    uint32_t end = MIN(region_at(map, entry)->end, entry + WIDE_EXIT_BYTES), ends[WIDE_EXIT_BYTES];
+    size_t count = 0;
+    for (uint32_t at = entry; (at = next_live(map, at, end)) < end; at++) {
+        enum insn_kind kind = kind_at(map, at);
+        if (!can_move(map, at) || has(map, at, MOVED) || (at != entry && has(map, at, PINNED)) ||
+            insn_is_call(kind) || kind == INSN_SYSCALL || kind == INSN_LOADS_STACK)
+            break;
+        if (!insn_falls_through(kind) || (kind == INSN_BRANCH && at - entry < WIDE_BRANCH_BYTES))
+            ends[count++] = at;
+    }
+    struct checkpoint before = checkpoint(ladder);
+    for (unsigned tries = 0; count && tries < MOST_WIDE_TRIES; tries++) {
+        if (by_near_jump(ladder, entry, ends[--count], (struct licence){0}))
+            return;
+        roll_back(ladder, before);
+    }
+}
+
 static void place(struct ladder *ladder, struct wanted_probe *wanted, enum rung rung)
 {
     bool placed =
@@ -397,17 +424,21 @@ static void claim_sled(struct ladder *ladder, const struct sled *sled)
         map->flags[at + size] |= PINNED;
 }
 
-void choose_windows(struct code_map *map, struct plan *plan)
+void choose_windows(struct code_map *map, struct plan *plan, bool widens_entries)
 {
     struct ladder ladder = {
         .map = map, .last_door_in = allocate(map->size / STRETCH_BYTES + 1, sizeof(uint32_t))};
     move_whole_functions(&ladder, plan);
     vector_each (sled, &map->landmarks.sleds)
         claim_sled(&ladder, sled);
-    for (enum rung rung = 0; rung < RUNG_COUNT; rung++)
-        vector_each (wanted, &map->wanted)
+    for (enum rung rung = 0; rung < RUNG_COUNT; rung++) {
+        vector_each (wanted, &map->wanted) {
+            if (rung == RUNG_PLAIN && widens_entries && wanted->probes & PROBE_ENTER)
+                try_wide_entry(&ladder, wanted->address);
             if (rung == RUNG_PLAIN || wanted->failed)
                 place(&ladder, wanted, rung);
+        }
+    }
     vector_each (wanted, &map->wanted)
         judge(&ladder, plan, wanted);
     vector_free(&ladder.changes);

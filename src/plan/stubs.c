@@ -15,8 +15,9 @@
 #define CHECK_SIZE_BOUND 112
 #define RANGE_SIZE_BOUND 32
 
-#define USUAL_MOVE_BYTES 32
-#define USUAL_MOVE_POINTS 3
+#define USUAL_MOVE_BYTES 6
+#define USUAL_PROBE_BYTES 64
+#define USUAL_PROBE_POINTS 5
 
 unsigned stubs_own_probes(const struct stub_request *request, const struct move *move)
 {
@@ -57,13 +58,30 @@ static uint32_t recipe_of(const struct stub_request *request, const struct move 
                : 0;
 }
 
+/* Of the runtime's many moves few are applied, and at every exec. So these passes don't branch. */
 static bool *groups_to_apply(const struct plan *plan, const struct stub_request *request)
 {
+    auto_free uint16_t *wanted = allocate(plan->functions.count + 1, sizeof *wanted);
+    for (uint32_t i = 0; i <= plan->functions.count; i++)
+        wanted[i] =
+            probes_of(request, &(struct move){.function = NO_INDEX + i, .probes = UINT16_MAX});
     bool *applied = allocate(plan->totals.groups, sizeof *applied);
     vector_each (move, &plan->moves)
-        if (move->probes && probes_of(request, move))
-            applied[move->group] = true;
+        applied[move->group] |= move->probes & wanted[move->function - NO_INDEX];
     return applied;
+}
+
+typedef VECTOR(const struct move *) move_list;
+
+static move_list moves_to_apply(const struct plan *plan, const bool *applied)
+{
+    move_list moves = {0};
+    vector_reserve_dense(&moves, plan->moves.count);
+    vector_each (move, &plan->moves) {
+        moves.items[moves.count] = move;
+        moves.count += applied[move->group];
+    }
+    return moves;
 }
 
 static size_t first_fragment(const struct plan *plan, uint32_t function)
@@ -74,10 +92,10 @@ static size_t first_fragment(const struct plan *plan, uint32_t function)
 size_t stubs_size_bound(const struct plan *plan, const struct stub_request *request)
 {
     auto_free bool *applied = groups_to_apply(plan, request);
+    auto_vector move_list moves = moves_to_apply(plan, applied);
     size_t size = 0;
-    vector_each (move, &plan->moves) {
-        if (!applied[move->group])
-            continue;
+    vector_each (item, &moves) {
+        const struct move *move = *item;
         size += insn_is_call(move->kind) || move->door ? MOVE_SIZE_BOUND
                                                        : move->length + 4 * sizeof(struct point);
         if (move->door == DOOR_SLED)
@@ -615,14 +633,23 @@ static void add_door(const struct builder *builder, const struct move *move, str
 }
 
 /* Enough for most plans, since growing would copy and fault in small pages. */
-static void make_room(const struct plan *plan, struct stubs *stubs)
+static void make_room(struct builder *builder, const move_list *applied)
 {
-    size_t moves = plan->moves.count;
-    vector_reserve_dense(&stubs->code.bytes, moves * USUAL_MOVE_BYTES);
-    vector_reserve_dense(&stubs->points, moves * USUAL_MOVE_POINTS);
-    vector_reserve_dense(&stubs->edits, moves);
-    stubs->labels = allocate_dense(moves, sizeof *stubs->labels);
-    memset(stubs->labels, 0, moves * sizeof *stubs->labels);
+    const struct plan *plan = builder->plan;
+    struct stubs *stubs = builder->stubs;
+    size_t moves = applied->count, probed = 0;
+    vector_each (move, applied)
+        probed += (*move)->probes != 0;
+    vector_reserve_dense(&stubs->code.bytes, moves * USUAL_MOVE_BYTES + probed * USUAL_PROBE_BYTES);
+    vector_reserve_dense(&stubs->points, moves + probed * USUAL_PROBE_POINTS);
+    vector_reserve_dense(&stubs->edits, probed);
+    if (builder->request->kinds)
+        vector_reserve_dense(&builder->rare_probes, probed);
+    bool are_few = moves < plan->moves.count / 2;
+    builder->labels = stubs->labels =
+        (are_few ? allocate : allocate_dense)(plan->moves.count, sizeof *stubs->labels);
+    if (!are_few)
+        memset(stubs->labels, 0, plan->moves.count * sizeof *stubs->labels);
 }
 
 void stubs_draft(const struct plan *plan, const struct image *image,
@@ -630,15 +657,15 @@ void stubs_draft(const struct plan *plan, const struct image *image,
 {
     *stubs = (struct stubs){.code.address = request->address};
     auto_free bool *applied = groups_to_apply(plan, request);
-    make_room(plan, stubs);
     struct builder builder = {.plan = plan,
                               .image = image,
                               .request = request,
                               .stubs = stubs,
                               .code = &stubs->code,
                               .base = image->code_span.start + request->bias,
-                              .applied = applied,
-                              .labels = stubs->labels};
+                              .applied = applied};
+    auto_vector move_list moves = moves_to_apply(plan, applied);
+    make_room(&builder, &moves);
     builder.has_blocks = plan->blocks.count && !request->is_plain;
     builder.routines.record = within_reach(builder.code, request->routines.record);
     if (request->brief)
@@ -667,9 +694,10 @@ void stubs_draft(const struct plan *plan, const struct image *image,
     }
 
     const uint8_t *original = image_at(image, image->code_span.start).at;
-    vector_each (move, &plan->moves) {
+    vector_each (item, &moves) {
+        const struct move *move = *item;
         plan_prefetch_code(plan, original, move - plan->moves.items);
-        if (applied[move->group] && move_has_stub(move))
+        if (move_has_stub(move))
             add_stub(&builder, move);
         note_reach(&builder, move, builder.code);
     }
@@ -680,10 +708,9 @@ void stubs_draft(const struct plan *plan, const struct image *image,
         note_reach(&builder, move, builder.code);
     }
     struct code scratch = {0};
-    vector_each (move, &plan->moves) {
-        if (applied[move->group])
-            add_door(&builder, move, &scratch);
-        note_reach(&builder, move, &scratch);
+    vector_each (move, &moves) {
+        add_door(&builder, *move, &scratch);
+        note_reach(&builder, *move, &scratch);
     }
     vector_free(&scratch.bytes);
     vector_free(&builder.links);

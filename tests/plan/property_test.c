@@ -53,7 +53,8 @@ TEST(any_choice_of_functions_can_be_patched_alone)
 TEST(adaptive_probes_that_time_every_call_report_it)
 {
     for (current_seed = 0; current_seed < seed_count(); current_seed++) {
-        SUBJECT subject = subject_of(random_program(current_seed));
+        SUBJECT subject = subject_with(random_program(current_seed),
+                                       &(struct plan_options){.widens_entries = current_seed % 3});
         subject.kind = PROBE_KIND_ADAPTIVE;
         subject.locates = current_seed % 2;
         assert_traces_selection(&subject, NULL, current_seed % 12);

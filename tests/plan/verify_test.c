@@ -33,7 +33,7 @@ static int make_draft(void **state)
     follow_flow(&draft->map, &(struct plan_options){0});
     find_functions(&draft->map, plan);
     choose_probes(&draft->map, plan, false);
-    choose_windows(&draft->map, plan);
+    choose_windows(&draft->map, plan, false);
     collect_moves(&draft->map, plan);
     return 0;
 }

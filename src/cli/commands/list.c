@@ -198,7 +198,7 @@ static struct error *list(const char *name, const struct settings *settings)
         return error_wrap(err, "cannot list %s", name);
 
     struct progress_bar bar;
-    struct plan_options options = {.progress = progress_bar_start(&bar)};
+    struct plan_options options = {.progress = progress_bar_start(&bar), .widens_entries = true};
     plan_cache_get(&listing.image, &options, &listing.plan);
     if (settings->with_blocks)
         plan_all_blocks(&listing, options);

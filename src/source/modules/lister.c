@@ -94,8 +94,7 @@ static struct source_line line_at(struct lister *lister, uint64_t address)
 {
     struct source_line line = {.address = address};
     struct names *names = module_names(lister->module, NULL);
-    if ((lister->most_unpacked && !names_have_cheap_sources(names, lister->most_unpacked)) ||
-        !names_source(names, address, &line.file, &line.number))
+    if (!names_source(names, address, &line.file, &line.number))
         return (struct source_line){.address = address};
     const struct source_file *source = source_named(lister, line.file);
     line.file = source->path;
@@ -195,10 +194,13 @@ void lister_write(struct lister *lister, const struct block_graph *graph)
     struct map labelled = {0};
     struct source_line last = {0};
     struct insn insn;
+    bool has_lines =
+        !lister->most_unpacked ||
+        names_have_cheap_sources(module_names(lister->module, NULL), lister->most_unpacked);
     vector_each (block, &graph->blocks) {
         for (uint64_t at = block->address;
              at - block->address < block->size && decode_at(lister, at, &insn); at += insn.length) {
-            struct source_line line = line_at(lister, at);
+            struct source_line line = has_lines ? line_at(lister, at) : last;
             if (line.number != last.number || line.file != last.file)
                 listing_add_line(&lines, line);
             last = line;

@@ -205,6 +205,7 @@ static struct plan_options plan_options_for(const struct module *module,
                                    module->entries.items, module->entries.count, progress,
                                    .omits_exits = module->omits_exits};
     options.is_for_hooks = filter->waits_for_hooks;
+    options.widens_entries = module->is_wanted && !filter->waits_for_hooks;
     return options;
 }
 

@@ -12,8 +12,9 @@
 /* The trace tells more of a function that was in this much of the samples. */
 #define HOT_ONE_IN 100
 /* The user waits for that, so it gets only so much CPU time, and a part of the program's. DWARF is
- * unpacked in one step, at about this speed. */
+ * unpacked in one step, at about this speed, so a short run must not begin with much of it. */
 #define LEAST_WORK_NS 30000000
+#define LEAST_UNPACKING_NS 2000000
 #define WORK_ONE_IN 50
 #define UNPACKING_NS_PER_BYTE 40
 
@@ -97,7 +98,8 @@ void sampled_code_finish(struct sampled_code *code, struct trace_writer *writer)
         if (!file->module->image.bytes || !module_is_intact(file->module))
             continue;
         file->lister.writer = writer;
-        file->lister.most_unpacked = work_ns / UNPACKING_NS_PER_BYTE;
+        file->lister.most_unpacked =
+            (LEAST_UNPACKING_NS + all_ns / WORK_ONE_IN) / UNPACKING_NS_PER_BYTE;
         vector_each (function, &file->functions) {
             if (!function->is_named)
                 name_function(writer, file, function);
