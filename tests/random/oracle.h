@@ -26,7 +26,7 @@ typedef unsigned function(unsigned x, unsigned depth, double y);
 
 extern char __executable_start[];
 static struct arrival {
-    unsigned id, return_address, handover;
+    unsigned id, return_address, handover, line;
 } arrivals[LOG_SIZE];
 static unsigned arrived, round_end, sink;
 /* A tiny function has no room to count, so its callers do. */
@@ -34,13 +34,14 @@ static unsigned departures[MOST_FUNCTIONS];
 
 /* Who is being called, which may be a tiny function that hands on. For a call in tail position,
  * also one more than the caller's arrival. */
-static unsigned handover;
-#define CALLING(id, tail_caller) (handover = (tail_caller) << 8 | (id))
+static unsigned handover, calling_line;
+#define CALLING(id, tail_caller) (calling_line = __LINE__, handover = (tail_caller) << 8 | (id))
 
 #define ARRIVE(id)                                                                                 \
     unsigned self = ++arrived;                                                                     \
     struct arrival arrival = {                                                                     \
-        id, (unsigned)((char *)__builtin_return_address(0) - __executable_start), handover};       \
+        id, (unsigned)((char *)__builtin_return_address(0) - __executable_start), handover,        \
+        calling_line};                                                                             \
     arrivals[self - 1] = arrival
 #define MAY_CALL (depth && arrived < round_end)
 
@@ -77,6 +78,6 @@ static void print_counts(unsigned functions)
     for (unsigned id = 0; id < functions; id++)
         printf("departures %u %u\n", id, departures[id]);
     for (unsigned i = 0; i < arrived; i++)
-        printf("arrival %u %u %u\n", arrivals[i].id, arrivals[i].return_address,
-               arrivals[i].handover);
+        printf("arrival %u %u %u %u\n", arrivals[i].id, arrivals[i].return_address,
+               arrivals[i].handover, arrivals[i].line);
 }

@@ -56,15 +56,17 @@ class RandomPrograms(FluoroTest):
                 if int(figures[0]) in program.tiny:
                     calls[f"f{figures[0]}"] = int(figures[1])
                 continue
-            number, address, handover = map(int, figures)
+            number, address, handover, source_line = map(int, figures)
             # After a call that never returns, the return address is the next function's.
             _, symbol = code[bisect.bisect(code, (base + address,)) - 1]
             chain = Chain(address, (symbol.partition(".cold")[0],))
             before, first = chains[handover >> 8], f"f{handover & 0xFF}"
-            if before and before.address == address and address not in calls_in_tail_position:
+            # A call in tail position needn't be a jump. In a recursion both look the same.
+            site = (source_line, address)
+            if before and before.address == address and site not in calls_in_tail_position:
                 chain = before
             elif before:
-                calls_in_tail_position.add(address)
+                calls_in_tail_position.add(site)
             if first in refused:
                 chain = Chain(address, chain.frames[:1])
             elif first not in (f"f{number}", chain.frames[0]):
