@@ -50,7 +50,7 @@ static void installation_free(struct installation *installation)
 
 void transaction_close(struct transaction *transaction)
 {
-    for (size_t i = 1; i < transaction->held.count; i++)
+    for (size_t i = !transaction->holds_first; i < transaction->held.count; i++)
         tracee_release(transaction->held.items[i]);
     vector_each (installation, &transaction->installations)
         installation_free(*installation);
@@ -132,6 +132,16 @@ struct installation *transaction_add_area(struct transaction *transaction,
     return area->code_end == patch->image->code_span.end + bias
                ? transaction_add(transaction, patch, bias, false)
                : NULL;
+}
+
+struct error *transaction_open_on(struct transaction *transaction, const struct patch_table *table,
+                                  int tid, uint64_t agent, uint64_t stubs,
+                                  struct installation **installation)
+{
+    struct error *err = transaction_open(transaction, table, tid, agent);
+    const struct stub_area *area = stub_area_at(&transaction->areas, stubs);
+    *installation = area ? transaction_add_area(transaction, area) : NULL;
+    return err || *installation ? err : error_new("the program wrote over our table of stubs");
 }
 
 static void choose_areas(struct transaction *transaction)
@@ -388,14 +398,16 @@ static struct error *make_stubs(struct transaction *transaction, struct tracee *
 
 struct error *transaction_apply(struct transaction *transaction, struct tracee *thread)
 {
-    struct error *err = make_stubs(transaction, thread);
+    transaction->holds_first = !thread;
+    struct error *err = thread ? NULL : tracee_stop(transaction->tid, &thread);
+    vector_push(&transaction->held, thread);
+    err = err ? err : make_stubs(transaction, thread);
     if (err)
         return err;
     find_changes(transaction);
     bool is_running = false;
     each_change (installation, transaction)
         is_running |= !(*installation)->is_fresh;
-    vector_push(&transaction->held, thread);
     if (is_running && (err = tracee_stop_others(thread, &transaction->held)))
         return err;
     transaction_check(transaction, thread);

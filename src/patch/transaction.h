@@ -20,7 +20,8 @@ struct transaction {
     uint64_t agent;
     area_list areas;
     VECTOR(struct installation *) installations;
-    tracee_list held; /* the caller's thread, and those that were stopped for it */
+    tracee_list held; /* thread `tid` first */
+    bool holds_first; /* and not the caller */
     uint64_t paused_ns;
 };
 
@@ -39,8 +40,14 @@ struct installation *transaction_add(struct transaction *transaction, struct mod
 struct installation *transaction_add_area(struct transaction *transaction,
                                           const struct stub_area *area);
 
-/* For a process of which the caller holds a thread. All the installations change or none does, and
- * its threads stay held until it is closed. */
+/* Opens it with the module whose doors lead to the stubs at `stubs`. */
+must_check struct error *transaction_open_on(struct transaction *transaction,
+                                             const struct patch_table *table, int tid,
+                                             uint64_t agent, uint64_t stubs,
+                                             struct installation **installation);
+
+/* For a process whose thread `tid` waits for us; `thread` is that one if the caller holds it, or
+ * NULL. All the installations change or none does, and the threads stay held until it is closed. */
 must_check struct error *transaction_apply(struct transaction *transaction, struct tracee *thread);
 
 /* For one that runs, which is held only for moments. An installation can fail by itself. */

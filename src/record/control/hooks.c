@@ -179,18 +179,15 @@ struct error *hooks_answer(struct modules *modules, struct drain *drain, int tid
                               .question = question,
                               .switches_on = question->kind == QUESTION_HOOK ||
                                              question->kind == QUESTION_HOOK_MATCHING};
-    struct tracee *asker = NULL;
     code_mapping_list mappings = {0};
     process_code_mappings(tid, &mappings);
     struct error *err = transaction_open(&hooking.transaction, &modules->table, tid, agent);
     if (!err)
         err = by_address ? choose_at(&hooking, &mappings) : choose_matching(&hooking, &mappings);
-    err = err ? err : tracee_stop(tid, &asker);
-    err = err ? err : transaction_apply(&hooking.transaction, asker);
+    err = err ? err : transaction_apply(&hooking.transaction, NULL);
     if (!err)
         record_changes(&hooking, drain);
     transaction_close(&hooking.transaction);
-    tracee_release(asker);
     code_mappings_free(&mappings);
     *count = err ? 0 : hooking.count;
 

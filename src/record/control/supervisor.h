@@ -49,13 +49,6 @@ must_check struct error *supervisor_spare_counter(struct supervisor *supervisor,
 
 void supervisor_note_installed(struct supervisor *supervisor, struct module *module);
 
-/* Takes out the probes that the drain has chosen, if any: of its processes, and of all that are
- * patched later. */
-void supervisor_keep_budget(struct supervisor *supervisor);
-
-/* Patches a module that has come late, if one is ready. */
-void supervisor_install_late(struct supervisor *supervisor);
-
 bool supervisor_awaits_exec(const struct supervisor *supervisor, int tid);
 /* Thread or process `id` has ended, or its exec has. */
 void supervisor_forget_exec(struct supervisor *supervisor, int id);

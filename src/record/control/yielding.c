@@ -22,22 +22,17 @@ static struct error *hold_all(int tid, tracee_list *threads)
 static struct error *close_doors(struct supervisor *supervisor, int tid, uint64_t agent,
                                  uint64_t stubs, struct range claimed, struct module **module)
 {
-    struct transaction transaction;
-    struct tracee *tracee = NULL;
-    struct error *err = transaction_open(&transaction, &supervisor->modules->table, tid, agent);
-    const struct stub_area *area = stub_area_at(&transaction.areas, stubs);
-    struct installation *installation = area ? transaction_add_area(&transaction, area) : NULL;
-    if (installation) {
-        *module = supervisor->modules->all.items[installation->patch->number];
-        installation->claimed = claimed;
-        installation->is_withdrawn = !claimed.end;
-        err = tracee_stop(tid, &tracee);
-        err = err ? err : transaction_apply(&transaction, tracee);
-        sources_place(supervisor->sources,
-                      (struct placement){tid, agent, *module, installation->bias});
-    }
-    transaction_close(&transaction);
-    tracee_release(tracee);
+    auto_transaction struct transaction transaction;
+    struct installation *installation;
+    struct error *err = transaction_open_on(&transaction, &supervisor->modules->table, tid, agent,
+                                            stubs, &installation);
+    if (!installation)
+        return err;
+    *module = supervisor->modules->all.items[installation->patch->number];
+    installation->claimed = claimed;
+    installation->is_withdrawn = !claimed.end;
+    err = transaction_apply(&transaction, NULL);
+    sources_place(supervisor->sources, (struct placement){tid, agent, *module, installation->bias});
     return err;
 }
 

@@ -1,5 +1,6 @@
 #include "record/lifecycle/serving.h"
 
+#include "record/control/catching_up.h"
 #include "sys/clock.h"
 #include "sys/thread.h"
 
@@ -23,8 +24,7 @@ static struct error *serve(struct native *native)
 {
     struct supervisor *supervisor = &native->supervisor;
     supervisor_serve(supervisor);
-    supervisor_install_late(supervisor);
-    supervisor_keep_budget(supervisor);
+    catch_up(supervisor);
     struct error *err = NULL;
     if (native->recording.output.is_replacing || supervisor->started_channel)
         err = settle_filter(native, supervisor->started_channel && !supervisor->may_run_more);

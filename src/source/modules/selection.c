@@ -39,6 +39,20 @@ bool module_bias_in(const struct module *module, const struct code_mapping *mapp
     return false;
 }
 
+bool module_ends_in(const struct module *module, const struct code_mapping *mapping, uint64_t *bias)
+{
+    const struct segment *last = NULL;
+    vector_each (segment, &module->image.segments)
+        if (segment->executable)
+            last = segment;
+    uint64_t size = ALIGN_UP(mapping->end - mapping->start, PAGE_BYTES);
+    if (!last || ALIGN_DOWN(last->file_offset, PAGE_BYTES) != mapping->file_offset ||
+        last->file_offset + last->file_size > mapping->file_offset + size)
+        return false;
+    *bias = mapping->start - ALIGN_DOWN(last->address, PAGE_BYTES);
+    return true;
+}
+
 struct error *module_check_traceable(const struct module *module)
 {
     if (module->plan.totals.takes_thread_register)

@@ -31,6 +31,10 @@ struct names *module_names(struct module *module, struct progress *progress);
 bool module_bias_in(const struct module *module, const struct code_mapping *mapping,
                     uint64_t *bias);
 
+/* The same, but true only for the mapping that completes its code. */
+bool module_ends_in(const struct module *module, const struct code_mapping *mapping,
+                    uint64_t *bias);
+
 /* An error if no process that has this module can be traced. */
 must_check struct error *module_check_traceable(const struct module *module);
 bool module_watches_syscalls(const struct module *module);
