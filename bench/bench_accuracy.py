@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import math
 import os
 import re
 import resource
@@ -62,6 +63,7 @@ class Figures:
 class Result:
     ceiling: float = 0
     counts: str = ""
+    is_comparable: bool = True  # with a profile of user code alone
     by_part: dict[str, Figures] = field(default_factory=dict)
 
     def points(self, part: str) -> float:
@@ -146,7 +148,9 @@ class Accuracy:
 
     def measure(self, job: Job) -> Result:
         parts = [part for part in self.arguments.only if part != "counts"]
-        result = Result(by_part={part: Figures() for part in parts})
+        result = Result(
+            is_comparable=job.name != "execs", by_part={part: Figures() for part in parts}
+        )
         if "counts" in self.arguments.only:
             result.counts = self.compare_counts(job)
         if not parts:
@@ -212,7 +216,8 @@ def print_figures(results: dict[str, Result]) -> None:
 def verdicts(group: str, results: list[Result]) -> Iterator[list[str]]:
     for part in results[0].by_part:
         if part in MOST_POINTS:
-            points, most = mean(result.points(part) for result in results), MOST_POINTS[part]
+            judged = [result.points(part) for result in results if result.is_comparable]
+            points, most = mean(judged or [math.nan]), MOST_POINTS[part]
             subject = f"{group}, {part}: points under the ceiling, mean"
             yield [subject, str(most), f"{points:.1f}", verdict(points <= most)]
             error = max(abs(result.total_error(part)) for result in results)

@@ -19,6 +19,8 @@
 #define STRETCH_WEIGHT_NS 1e3
 /* Code that only copies files spends this much longer in the kernel than outside. */
 #define MOST_HIDDEN_RATIO 50
+/* Without switches, a thread's waits for a processor hide in its calls, in pieces of this size. */
+#define TIME_SLICE_NS 3e6
 #define BISECTIONS 30
 
 void sampled_time_add(struct sampled_time *sum, struct sampled_time more)
@@ -123,7 +125,7 @@ static double find_runnable_ratio(const struct innermost_time *times, const doub
 
 /* Weighs the two measures of its CPU time by their variances. `hidden` is what samples can't see.
  */
-static void weigh(struct innermost_time *time, double hidden, double period)
+static void weigh(struct innermost_time *time, double hidden, double period, double queued_share)
 {
     const struct measured_time *measured = &time->measured;
     double running = fmax(measured->wall - time->best.blocked - time->best.preempted, 0);
@@ -131,10 +133,12 @@ static void weigh(struct innermost_time *time, double hidden, double period)
         seen_ns(time) > 0 ? fmax(running - hidden, 0) * time->sampled.probes / seen_ns(time) : 0;
     double by_events = running - fmax(measured->probes, in_probes);
     double by_samples = time->sampled.work + hidden;
-    double events_variance =
-        pow(PROBE_DEVIATION * measured->probes, 2) + fmin(period, in_probes) * in_probes;
+    double events_variance = pow(PROBE_DEVIATION * measured->probes, 2) +
+                             fmin(period, in_probes) * in_probes +
+                             (running > period ? running * queued_share * TIME_SLICE_NS : 0);
     double samples_variance = period * fmax(fmax(by_events, by_samples), period);
-    time->trust = seen_ns(time) > 0 ? samples_variance / (samples_variance + events_variance) : 1;
+    bool has_choice = seen_ns(time) > 0 || (queued_share > 0 && running > period);
+    time->trust = has_choice ? samples_variance / (samples_variance + events_variance) : 1;
     time->best.cpu = fmax(time->trust * by_events + (1 - time->trust) * by_samples, 0);
     time->probes = seen_ns(time) > 0 ? fmax(running - time->best.cpu, 0) : measured->probes;
     time->variance += time->trust * events_variance;
@@ -151,6 +155,10 @@ void innermost_estimate(struct innermost_time *times, size_t count, const struct
         gaps[i] = gap_ns(&times[i], period);
     double unsampled = fmax(evidence->cpu_ns - (1 + TIMER_ERROR) * evidence->sampled_ns, 0);
     double runnable = unsampled + evidence->queued_ns;
+    double queued_share =
+        evidence->is_wholly_timed
+            ? 0
+            : evidence->queued_ns / fmax(evidence->cpu_ns + evidence->queued_ns, 1);
     double ratio = runnable > 0 ? find_runnable_ratio(times, gaps, count, runnable) : 0;
 
     for (size_t i = 0; i < count; i++) {
@@ -165,7 +173,7 @@ void innermost_estimate(struct innermost_time *times, size_t count, const struct
             time->best.blocked = gaps[i] - part;
             time->variance = unseen_variance(time, period);
         }
-        weigh(time, hidden, period);
+        weigh(time, hidden, period, queued_share);
     }
     times[0].best = (struct time_split){times[0].sampled.work, times[0].sampled.waiting, 0};
     times[0].probes = times[0].sampled.probes;

@@ -37,6 +37,7 @@ struct sample_subject tasks_sample_subject(struct tasks *tasks, struct task *tas
                                    .tid = task->track ? (int)task->track->tid : task->tid,
                                    .number = task->thread.number,
                                    .counted_calls = task->thread.counts.written,
+                                   .counted_functions = task->thread.counts.used.count,
                                    .sink = nesting_sink(&tasks->nesting),
                                    .timebase = &tasks->nesting.timebase};
 }

@@ -5,8 +5,9 @@
 #include "sys/clock.h"
 #include "sys/thread.h"
 
-/* A thread is idle when it has shown no sign of work for two of the kernel's longest ticks. */
-#define IDLE_AFTER_NS 20000000
+/* A thread is idle when it has shown no sign of work for this long. The first millisecond of its
+ * next work may then be missed. */
+#define IDLE_AFTER_NS 100000000
 /* Of the idle threads, each check reads so many words, and so many timers if those are due. */
 #define WORDS_PER_CHECK 256
 #define TIMERS_PER_CHECK 2
@@ -16,8 +17,10 @@
 /* A thread that stays queued for this many looks is said to have waited. */
 #define MOST_OPEN_LOOKS 16384
 
-/* The pace is set anew this often. */
+/* The pace is set anew this often, by the load of so many windows: after fewer, it would be slow
+ * just when each request comes. */
 #define WINDOW_NS 10000000
+#define WINDOWS_OF_LOAD 10
 /* For threads that run less than this much of the time, it slows down, up to a limit. */
 #define FULL_PACE_LOAD 0.25
 #define MOST_SLOWING 10
@@ -53,6 +56,7 @@ struct poller {
     size_t next_word, next_timer; /* of the idle */
     struct poll_pace pace;
     struct window window;
+    double load;
     uint64_t period_ns;
     bool is_closing;
 };
@@ -131,7 +135,8 @@ static void set_period(struct poller *poller, uint64_t now)
     double rounds = (double)window->rounds, work_ns = (double)window->work_ns / rounds;
     double cost_ns = (work_ns + (double)window->lateness_ns / rounds) *
                      MIN((double)window->interruptions / rounds, 1);
-    double load = (double)window->cpu_ns / (double)(now - window->start_ns);
+    double load = MIN((double)window->cpu_ns / (double)(now - window->start_ns), 1);
+    load = poller->load += (load - poller->load) / WINDOWS_OF_LOAD;
     double period_ns =
         (double)poller->pace.least_ns *
         (FULL_PACE_LOAD / MIN(MAX(load, FULL_PACE_LOAD / MOST_SLOWING), FULL_PACE_LOAD));
@@ -147,6 +152,7 @@ static uint64_t look_at_all(struct poller *poller, uint64_t due_ns)
     if (!due_ns) {
         poller->window = (struct window){.start_ns = start};
         poller->period_ns = poller->pace.least_ns;
+        poller->load = FULL_PACE_LOAD;
     }
     for (size_t i = poller->working.count; i--;)
         look_at(poller, poller->working.items[i], start);

@@ -18,9 +18,13 @@
 #define LEAST_DENSE_NS 100000
 #define LEAST_SPARSE_NS 500000
 
-/* What it takes to count a call and to keep the word, in the middle of real programs' range. */
-#define LOCATED_COUNT_NS 2.2
-#define MOST_COUNTING_SHARE 0.6
+/* What it takes to count a call and to keep the word. In a small loop that is the least. A program
+ * that calls many functions finds their stubs the colder the more it has done in between, and loses
+ * about the same share of its time whether its calls take 5 ns or 20. */
+#define LEAST_COUNT_NS 1.5
+#define MOST_COUNT_NS 8.0
+#define FUNCTIONS_PER_NS 16.0
+#define MOST_COUNTING_SHARE 0.35
 /* Counts come more often than this, if there are any. */
 #define LONGEST_UNCOUNTED_NS 400000000
 
@@ -172,6 +176,7 @@ void sampling_begin_polls(struct sampling *sampling, const struct sample_subject
                           const _Atomic uint64_t *where, bool is_new, uint64_t tick)
 {
     subject->own->counted_tick = tick;
+    subject->own->is_of_new_program = !is_new;
     subject->own->polled = poller_watch(sampling->poller, subject->tid, where, is_new);
 }
 
@@ -183,17 +188,27 @@ static bool frame_of_word(struct sampling *sampling, const struct sample_subject
     *frame = (struct sample_frame){0};
     if (where_is_function(where, &number))
         return sampled_function_numbered(&sampling->code, subject->sink, number, &frame->function);
+    if (!where && subject->own->is_of_new_program && subject->space->loader) {
+        struct sampled_file *loader = subject->space->loader;
+        const struct code_site *site = sampled_site(&sampling->code, subject->sink, loader, 0);
+        frame->function = loader->functions.items[site->function].id;
+        return true;
+    }
     return where > WHERE_IN_PROBE &&
            unwind_return_address(subject->space, &sampling->code, subject->sink, subject->tid,
                                  where, frame);
 }
 
 /* A look can't tell a stub from its function, so counting is known only by its calls. */
-static void reckon_counting(struct sampled_thread *own, uint64_t counted_calls)
+static void reckon_counting(const struct sample_subject *subject)
 {
+    struct sampled_thread *own = subject->own;
+    uint64_t counted_calls = subject->counted_calls;
     if (counted_calls == own->calls_before && own->worked_ns < LONGEST_UNCOUNTED_NS)
         return;
-    double cost_ns = (double)(counted_calls - own->calls_before) * LOCATED_COUNT_NS;
+    double each_ns = (double)subject->counted_functions / FUNCTIONS_PER_NS;
+    double cost_ns = (double)(counted_calls - own->calls_before) *
+                     MIN(MAX(each_ns, LEAST_COUNT_NS), MOST_COUNT_NS);
     own->counting_share = MIN(cost_ns / (double)MAX(own->worked_ns, 1), MOST_COUNTING_SHARE);
     own->calls_before = counted_calls;
     own->worked_ns = 0;
@@ -205,7 +220,7 @@ static void write_news(struct sampling *sampling, const struct sample_subject *s
     struct sampled_thread *own = subject->own;
     uint64_t until = MAX(timebase_tick(subject->timebase, news->cycles), own->counted_tick);
     sampling_catch_up(sampling, subject->space, subject->pid, subject->timebase, until);
-    reckon_counting(own, subject->counted_calls);
+    reckon_counting(subject);
     vector_each (look, &news->looks) {
         struct sample_frame frame;
         struct sample sample = {subject->number,

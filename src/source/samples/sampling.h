@@ -10,7 +10,8 @@
 struct sampled_thread {
     uint64_t owed_ns; /* what samples have cost it, as far as the trace doesn't say so yet */
     struct polled_thread *polled;
-    uint64_t counted_tick; /* up to which the trace has its CPU time */
+    bool is_of_new_program; /* so it is in the loader until its first call */
+    uint64_t counted_tick;  /* up to which the trace has its CPU time */
     /* The part of its time that counting takes, and what has added up since that was found. */
     double counting_share;
     uint64_t calls_before, worked_ns;
@@ -21,8 +22,8 @@ struct sample_subject {
     struct sampled_thread *own;
     struct sampled_space *space;
     int pid, tid;
-    uint32_t number;        /* in the trace */
-    uint64_t counted_calls; /* so far */
+    uint32_t number;                           /* in the trace */
+    uint64_t counted_calls, counted_functions; /* so far */
     struct sink sink;
     const struct timebase *timebase;
 };

@@ -3,6 +3,7 @@
 #include "isa/decode.h"
 #include "source/modules/selection.h"
 #include "sys/clock.h"
+#include "sys/program.h"
 
 /* A look takes up to a millisecond, and a broken stack may ask for one in each sample. */
 #define AFTER_A_MISS_NS 20000000
@@ -34,6 +35,9 @@ void space_add(struct sampled_space *space, struct sampled_code *code,
     forget(space, span);
     vector_push(&space->regions, (struct sampled_region){span, placement->bias,
                                                          sampled_file_of(code, placement->module)});
+    /* An attach places the program first. */
+    if (space->regions.count == 1 && program_is_only_loader(placement->module->image.soname))
+        space->loader = space->regions.items->file;
     vector_each (area, &placed->areas) {
         forget(space, (struct range){area->start, area->start + area->points});
         vector_append(&space->areas, area, 1);

@@ -14,6 +14,7 @@ struct sampled_region {
 /* Zeroed memory is one of which nothing is known. */
 struct sampled_space {
     uint64_t agent;
+    struct sampled_file *loader; /* if we have seen it start the program */
     VECTOR(struct sampled_region) regions;
     area_list areas;
     uint64_t missed_ns; /* when a look at the process last found nothing */

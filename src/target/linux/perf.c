@@ -52,6 +52,8 @@
 #define TRIAL_MOST_NS 3000000
 #define TRIAL_RING_BYTES (32 << 10)
 #define LEAST_GAP_NS 500
+/* A real program has also lost what the interrupt pushed out of the caches. */
+#define REAL_COST_PERCENT 150
 
 typedef VECTOR(int) descriptor_list;
 
@@ -173,7 +175,7 @@ static uint64_t measure_stack_cost(const struct perf *perf)
     }
     munmap(ring, size);
     qsort(gaps, count, sizeof *gaps, by_value);
-    return count ? gaps[(count - 1) / 2] : 0;
+    return count ? gaps[(count - 1) / 2] * REAL_COST_PERCENT / 100 : 0;
 }
 
 /* The first event for a thread, on a machine that had none in the last second, makes the kernel
