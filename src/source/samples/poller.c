@@ -12,6 +12,9 @@
 #define WORDS_PER_CHECK 256
 #define TIMERS_PER_CHECK 2
 #define IDLE_TIMER_NS 10000000
+/* Of more working threads, a round looks at so many, and only so many keep descriptors. The drain
+ * may be waiting for the lock meanwhile. */
+#define LOOKS_PER_ROUND 128
 /* A wait is told in pieces, for readers that follow the trace. */
 #define LONGEST_WAIT_NS 200000000
 /* A thread that stays queued for this many looks is said to have waited. */
@@ -53,7 +56,7 @@ struct poller {
     _Atomic uint32_t bell;
     pthread_mutex_t lock; /* guards the rest, and the threads */
     thread_list working, idle;
-    size_t next_word, next_timer; /* of the idle */
+    size_t next_look, next_word, next_timer; /* of the first, and of the second */
     struct poll_pace pace;
     struct window window;
     double load;
@@ -154,11 +157,18 @@ static uint64_t look_at_all(struct poller *poller, uint64_t due_ns)
         poller->period_ns = poller->pace.least_ns;
         poller->load = FULL_PACE_LOAD;
     }
-    for (size_t i = poller->working.count; i--;)
-        look_at(poller, poller->working.items[i], start);
+    size_t looks = MIN(poller->working.count, LOOKS_PER_ROUND);
+    for (size_t left = looks; left && poller->working.count; left--) {
+        struct polled_thread *thread =
+            poller->working.items[poller->next_look++ % poller->working.count];
+        if (thread->looked_ns < start)
+            look_at(poller, thread, start);
+        if (thread->place >= LOOKS_PER_ROUND)
+            thread_timer_close(&thread->timer);
+    }
     uint64_t now = monotonic_ns();
     poller->window.rounds++;
-    poller->window.work_ns += MIN(now - start, MOST_LATENESS_NS * poller->working.count);
+    poller->window.work_ns += MIN(now - start, MOST_LATENESS_NS * looks);
     poller->window.lateness_ns +=
         due_ns && start > due_ns ? MIN(start - due_ns, MOST_LATENESS_NS) : 0;
     if (now - poller->window.start_ns >= WINDOW_NS)
@@ -228,6 +238,7 @@ struct polled_thread *poller_watch(struct poller *poller, int tid, const _Atomic
                                      .looked_cycles = cycles_now(), .was_runnable = true};
     if (!is_new)
         thread_timer_read(&thread->timer, &thread->time);
+    thread_timer_close(&thread->timer);
     thread->told = thread->time;
     pthread_mutex_lock(&poller->lock);
     begin_work(poller, thread, thread->looked_ns);

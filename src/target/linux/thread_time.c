@@ -28,10 +28,11 @@ bool thread_timer_read(struct thread_timer *timer, struct thread_time *time)
     if (read_again(timer->tid, "schedstat", &timer->times_fd, text)) {
         time->cpu_ns = strtoull(text, &rest, 10);
         time->queued_ns = strtoull(rest, NULL, 10);
-        return true;
+        if (time->cpu_ns)
+            return true;
     }
-    /* A kernel without CONFIG_SCHED_INFO gives hundredths of a second. */
-    if (timer->times_fd >= 0 || !read_again(timer->tid, "stat", &timer->state_fd, text))
+    /* A kernel that keeps no such statistics gives hundredths of a second. */
+    if (!read_again(timer->tid, "stat", &timer->state_fd, text))
         return false;
     uint64_t ticks = stat_number(text, USER_TICKS_PLACE) + stat_number(text, SYSTEM_TICKS_PLACE);
     *time = (struct thread_time){.cpu_ns = ticks * (SECOND_NS / sysconf(_SC_CLK_TCK))};
