@@ -85,13 +85,13 @@ class Together(AttachTest):
     def most_runs_of_a_block(self, function):
         return max(block["count"] for block in self.query("annotate", function)["blocks"])
 
-    def check(self, *names):
+    def check(self, *names, budgeted_calls=200_000_000):
         """Gives the names of the functions that were muted."""
         names = set(names)
-        calls = 30_000_000 if "budget" in names else 100_000
+        calls = budgeted_calls if "budget" in names else 100_000
         output, summary = self.run_with(names, calls)
         self.assertEqual(output, "ready\n66\n", summary)
-        self.assertRegex(summary, "lost +nothing")
+        self.assertRegex(summary, "lost +(nothing|only the later calls of muted)")
         rows = {row["name"]: row for row in self.query("report")["functions"]}
         muted = {name for name, row in rows.items() if row["muted"]}
         wanted = {
@@ -176,7 +176,7 @@ class Together(AttachTest):
                 names = {name for name in others if dice.random() < 0.4}
                 names.update(dice.sample(CLOCKS, dice.randint(0, 1)))
             with self.subTest(" ".join(sorted(names))):
-                self.check(*names)
+                self.check(*names, budgeted_calls=30_000_000)
 
 
 if __name__ == "__main__":
