@@ -28,7 +28,7 @@ def measure(function: str, job: Command, trace: Path) -> list[list[str]]:
         "counts": (["-f", function, "--clock", "none"], MOST_COUNTED),
         "counts, with those of all calls": (["--clock", "none"], None),
         "in order": (["-f", function], MOST_IN_ORDER),
-        "in order, among all calls": ([], None),
+        "in order, among all calls": (["--clock", "exact"], None),
     }
     rows, blocks = [], 0
     for mode, (options, most) in modes.items():

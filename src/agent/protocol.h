@@ -143,7 +143,7 @@ enum spawn_flag {
 #define MOST_THREADS 16384
 /* Above those channels lie a few roomy ones, which have counters of their own; see counters.h. */
 #define CHANNEL_COUNT (2 * MOST_THREADS)
-#define ROOMY_CHANNEL_SPACING 512
+#define ROOMY_CHANNEL_SPACING 128
 #define ROOMY_CHANNELS (MOST_THREADS / ROOMY_CHANNEL_SPACING - 1)
 /* Functions with higher numbers are always timed. */
 #define MOST_VERDICTS (1U << 21)

@@ -6,8 +6,8 @@
 
 /* Only the counters that are used take memory. The rest take address space, which a program may
  * have a limit on. */
-#define COUNTER_ROWS 8
-#define FEW_COUNTER_ROWS 3
+#define COUNTER_ROWS 96
+#define FEW_COUNTER_ROWS 6
 
 void kinds_select_timed(struct module *module, struct filter *filter, struct progress *progress)
 {
