@@ -135,12 +135,12 @@ class Accuracy:
         return self.record(job, *options, wrapper=[self.without_perf] if part == "denied" else [])
 
     def calls(self, job: Job, clock: str) -> Counter[tuple[str, int]]:
-        self.record(job, "--clock", clock, wrapper=["setarch", "-R"])
+        self.record(job, "--clock", clock)
         rows = self.query("report")["functions"]
         return +Counter({(row["module"], row["address"]): row["calls"] for row in rows})
 
     def compare_counts(self, job: Job) -> str:
-        """Against every call as an event. Some programs do other work in each run."""
+        """Against every call as an event. Programs that hash addresses vary by themselves."""
         exact = self.calls(job, "exact")
         if self.calls(job, "auto") == exact:
             return "exact"
