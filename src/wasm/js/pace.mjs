@@ -1,7 +1,7 @@
 // `--clock auto` in node: functions that are too hot to time are only counted, and the engine's own
 // samples give the shares of time.
 
-import { CALL, COUNTED, FRAME, KEEP_FRAMES, PROBE_SAMPLE, SAMPLE } from "./probes.mjs";
+import { CALL, COUNTED, FRAME, KEEP_FRAMES, nowNs, PROBE_SAMPLE, SAMPLE } from "./probes.mjs";
 
 /** Timing may take this much, and this share of the time so far. */
 const FIRST_CREDIT_NS = 1e7;
@@ -10,6 +10,10 @@ const TIMING_SHARE = 0.05;
 const CALLS_PER_CHECK = 64;
 const SAMPLE_PERIOD_US = 200;
 const NS_IN_US = 1000;
+/** The cost of a sample is the median of the gaps that a few leave in a loop. */
+const TRIAL_SAMPLES = 15;
+const TRIAL_MOST_NS = 1e7;
+const LEAST_GAP_NS = 2000;
 
 /**
  * The imports of a paced module; see src/wasm/rewriter.h.
@@ -73,17 +77,29 @@ function stacksOf(nodes) {
   return stacks;
 }
 
+/** While the profiler runs. A gap of half a period is another thread's turn. */
+function measureSampleCost() {
+  const gaps = [];
+  for (let last = nowNs(), end = last + TRIAL_MOST_NS; gaps.length < TRIAL_SAMPLES && last < end;) {
+    const gap = nowNs() - last;
+    last += gap;
+    if (gap >= LEAST_GAP_NS && gap < (SAMPLE_PERIOD_US * NS_IN_US) / 2) gaps.push(gap);
+  }
+  return gaps.sort((a, b) => a - b)[gaps.length >> 1] ?? 0;
+}
+
 /**
  * @param {import("./probes.mjs").Probes} probes
  * @param {Profile} profile
+ * @param {number} costNs of a sample, which goes into samples of its own
  * @param {number} fromUs the guest's start and end, by the profile's clock
  * @param {number} untilUs
  */
-function sendSamples(probes, profile, fromUs, untilUs) {
+function sendSamples(probes, profile, costNs, fromUs, untilUs) {
   const stacks = stacksOf(profile.nodes);
   /** @type {number[]} */
   let sent = [];
-  let [us, sentUs] = [profile.startTime, fromUs];
+  let [us, sentUs, owedNs] = [profile.startTime, fromUs, 0];
   profile.samples.forEach((node, index) => {
     us += profile.timeDeltas[index] ?? 0;
     if (us <= sentUs || us > untilUs) return;
@@ -92,7 +108,12 @@ function sendSamples(probes, profile, fromUs, untilUs) {
     while (kept < frames.length && frames[kept] === sent[kept]) kept++;
     if (kept < sent.length) probes.send(KEEP_FRAMES, kept);
     for (const offset of frames.slice(kept)) probes.send(FRAME, offset);
-    probes.send(isInProbe ? PROBE_SAMPLE : SAMPLE, (us - sentUs) * NS_IN_US);
+    const ns = (us - sentUs) * NS_IN_US;
+    owedNs += costNs;
+    const oursNs = owedNs >= (SAMPLE_PERIOD_US * NS_IN_US) / 2 && owedNs < ns ? owedNs : 0;
+    probes.send(isInProbe ? PROBE_SAMPLE : SAMPLE, ns - oursNs);
+    if (oursNs) probes.send(PROBE_SAMPLE, oursNs);
+    owedNs = Math.min(owedNs - oursNs, (SAMPLE_PERIOD_US * NS_IN_US) / 2);
     [sent, sentUs] = [frames, us];
   });
 }
@@ -110,13 +131,15 @@ export async function startSampling(probes) {
   session?.post("Profiler.enable");
   session?.post("Profiler.setSamplingInterval", { interval: SAMPLE_PERIOD_US });
   session?.post("Profiler.start");
+  const costNs = session ? measureSampleCost() : 0;
   return () => {
     const fromUs = nowUs();
     return () => {
       const untilUs = nowUs();
       // A session of our own thread answers at once.
       session?.post("Profiler.stop", (error, result) => {
-        if (!error) sendSamples(probes, /** @type {Profile} */ (result.profile), fromUs, untilUs);
+        if (!error)
+          sendSamples(probes, /** @type {Profile} */ (result.profile), costNs, fromUs, untilUs);
       });
       session?.disconnect();
     };
