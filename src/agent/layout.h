@@ -39,7 +39,7 @@ struct agent_header {
     uint32_t restartables_end;
     uint32_t syscall;               /* the routine that system-call probes jump to */
     uint32_t started;               /* the routine that the entry point's probe calls */
-    uint32_t switched;              /* the routine that probes of stack switches call */
+    uint32_t stack_change;          /* the routine that probes of stack changes call */
     uint32_t payload;               /* the routine that records arguments; see agent_on_payload */
     uint32_t hook, standalone_hook; /* record, and tell the library's listener */
     uint32_t ignore;                /* a routine for probes that does nothing */
@@ -55,7 +55,7 @@ struct agent_header {
 
 enum area_shape {
     AREA_REPORTS_START = 1 << 0,
-    AREA_HAS_SWITCHES = 1 << 1,
+    AREA_HAS_TOGGLES = 1 << 1,
     AREA_HAS_HOOKS = 1 << 2,
 };
 
@@ -73,10 +73,10 @@ struct stub_area {
     uint32_t is_superseded; /* the same, and the code may lead to other stubs */
     uint32_t shape;         /* of enum area_shape */
     uint32_t first_function;
-    uint32_t functions;   /* with hooks: offset of a table of their offsets from `code_start` */
-    uint32_t states;      /* with switches: offset of a byte for each function; see patch/table.h */
-    uint64_t fingerprint; /* of the stubs, or 0 */
-    uint32_t is_from_file;   /* the code is one private mapping of it, as the loader left it */
+    uint32_t functions;    /* with hooks: offset of a table of their offsets from `code_start` */
+    uint32_t states;       /* with toggles: offset of a byte for each function; see patch/table.h */
+    uint64_t fingerprint;  /* of the stubs, or 0 */
+    uint32_t is_from_file; /* the code is one private mapping of it, as the loader left it */
     uint32_t has_lent_sleds; /* ever; see patch/sleds.h */
     _Atomic uint32_t loans;  /* of sleds, by threads that have yet to protect them again */
 };

@@ -154,7 +154,7 @@ enum spawn_flag {
 #define LARGE_CHUNK_SIZE 65536
 #define LARGE_CHUNK_COUNT 256
 /* A thread gives up a chunk only by taking another, so the rest are always free or about to be. */
-#define MOST_LARGE_HOLDERS (LARGE_CHUNK_COUNT / 4)
+#define MOST_LARGE_OWNERS (LARGE_CHUNK_COUNT / 4)
 /* Chunks and channels are numbered from 1, small chunks first. 0 is none. */
 #define CHUNK_COUNT (SMALL_CHUNK_COUNT + LARGE_CHUNK_COUNT)
 
@@ -296,7 +296,7 @@ struct shared {
     _Atomic shared_flag
         is_unheard;            /* a thread has rung the doorbell, but may not wake the recorder */
     _Atomic uint32_t sleepers; /* 1 while some may sleep on this word, to be woken one by one */
-    _Atomic int32_t large_holders; /* threads whose chunk is large */
+    _Atomic int32_t large_owners;  /* threads whose chunk is large */
     _Atomic uint32_t heartbeat;    /* changes every few milliseconds while the recorder runs */
     _Atomic uint32_t stalled_beat; /* the one at which a thread gave up waiting, inverted */
     _Atomic uint64_t dropped;      /* events of threads that have no channel */

@@ -24,14 +24,14 @@ bool sled_is_idle(enum sled_kind kind, struct cursor bytes);
 /* False if the bytes are no idle sled of an event. */
 bool sled_read_event(struct cursor bytes, struct sled_event *event);
 
-/* Once a runtime has switched a sled on, its head is what comes before its call or jump. A door
+/* Once a runtime has turned a sled on, its head is what comes before its call or jump. A door
  * covers no more than that, so the stub holds a copy of the head, and goes on in the sled. In each
  * of these, `idle` is the sled in the file. */
 #define SLED_HEAD_MOST_BYTES 22
 
 unsigned sled_head_size(struct cursor idle);
 
-/* Whether a sled that starts with these bytes is switched on; or off. */
+/* Whether a sled that starts with these bytes is turned on; or off. */
 bool sled_is_on(struct cursor idle, const uint8_t *head);
 bool sled_is_off(struct cursor idle, const uint8_t *head);
 

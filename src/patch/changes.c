@@ -4,14 +4,14 @@
 #include "patch/edits.h"
 #include "patch/sleds.h"
 
-static void set_switches(struct installation *installation, uint32_t function)
+static void set_toggles(struct installation *installation, uint32_t function)
 {
     const struct stubs *stubs = &installation->built->stubs;
     uint8_t state = installation->wants[function];
     struct code jump = {0};
-    for (size_t i = vector_lower_bound(&stubs->switches, function, function);
-         i < stubs->switches.count && stubs->switches.items[i].function == function; i++) {
-        const struct probe_switch *at = &stubs->switches.items[i];
+    for (size_t i = vector_lower_bound(&stubs->toggles, function, function);
+         i < stubs->toggles.count && stubs->toggles.items[i].function == function; i++) {
+        const struct probe_toggle *at = &stubs->toggles.items[i];
         uint32_t to = state == STATE_HOOKED ? at->start + NEAR_JUMP_SIZE : at->end;
         jump.address = at->start;
         jump.bytes.count = 0;
@@ -21,7 +21,7 @@ static void set_switches(struct installation *installation, uint32_t function)
             emit_short_jump(&jump, to);
         else
             emit_jump(&jump, to);
-        edits_add(&installation->switches, at->start, jump.bytes.items, jump.bytes.count);
+        edits_add(&installation->toggles, at->start, jump.bytes.items, jump.bytes.count);
     }
     vector_free(&jump.bytes);
 }
@@ -185,7 +185,7 @@ void changes_find(struct installation *installation, const struct patch_table *t
         installation->is_whole &= installation->wants[i] == STATE_AS_BUILT;
         if (installation->wants[i] == installation->has[i])
             continue;
-        set_switches(installation, i);
+        set_toggles(installation, i);
         is_touched[plan->functions.items[i].group] = true;
     }
     bool touches_all = installation_moves(installation) || installation->is_withdrawn ||
@@ -197,7 +197,7 @@ void changes_find(struct installation *installation, const struct patch_table *t
     for (uint32_t group = 0; group < plan->totals.groups && !installation->is_whole; group++)
         if (touches_all || is_touched[group])
             change_group(installation, table, tid, group);
-    vector_sort_by(&installation->switches, address);
+    vector_sort_by(&installation->toggles, address);
     vector_sort_by(&installation->doors, address);
     vector_sort_by(&installation->last_doors, address);
     vector_sort_by(&installation->expected, address);

@@ -39,7 +39,7 @@ struct installation {
     bool is_compared; /* with its file, while the process ran */
     struct built_stubs *built;
     /* What is to be written, in this order; the first in the stubs. */
-    edit_list switches, doors, last_doors;
+    edit_list toggles, doors, last_doors;
     edit_list expected;
     bool is_whole; /* the doors are all those of the stubs, and not listed above */
     bool *opening; /* by group */

@@ -71,7 +71,7 @@ void sled_take_back(struct installation *installation, int tid, const struct mov
     struct code door = {.address = installation_code(installation) + move->address};
     emit_jump(&door, stubs->code.address +
                          stubs->labels[move - installation->patch->plan->moves.items].door);
-    edits_add(&installation->switches, sled.copy,
+    edits_add(&installation->toggles, sled.copy,
               is_on ? sled.bytes : stubs->code.bytes.items + sled.copy, sled.head_size);
     edits_add(&installation->doors, move->address, door.bytes.items, door.bytes.count);
     vector_push(&installation->moved_heads,

@@ -17,7 +17,7 @@ bool area_read_states(const struct transaction *transaction,
                       const struct installation *installation, const struct stub_area *area,
                       uint8_t *states)
 {
-    return !(area->shape & AREA_HAS_SWITCHES) ||
+    return !(area->shape & AREA_HAS_TOGGLES) ||
            process_read(transaction->tid, area->start + area->states, states,
                         function_count(installation));
 }
@@ -30,7 +30,7 @@ static struct stub_request request_for(const struct transaction *transaction,
     request.address = installation->area.start;
     request.routines = agent_routines(transaction->agent, transaction->table->is_standalone);
     request.reports_start = installation->area.shape & AREA_REPORTS_START;
-    request.has_switches = installation->area.shape & AREA_HAS_SWITCHES;
+    request.has_toggles = installation->area.shape & AREA_HAS_TOGGLES;
     request.has_hooks = installation->area.shape & AREA_HAS_HOOKS;
     return request;
 }
@@ -46,7 +46,7 @@ static void lay_out(struct installation *installation, size_t code_size, size_t 
     area->states = area->functions + (area->shape & AREA_HAS_HOOKS ? count * sizeof(uint32_t) : 0);
     if (!installation->is_mapped)
         area->size =
-            ALIGN_UP(area->states + (area->shape & AREA_HAS_SWITCHES ? count : 0), PAGE_BYTES);
+            ALIGN_UP(area->states + (area->shape & AREA_HAS_TOGGLES ? count : 0), PAGE_BYTES);
 }
 
 /* A probe that is muted is jumped over, wherever the stubs are. */
@@ -100,7 +100,7 @@ struct error *area_build(const struct transaction *transaction, struct installat
         installation->built->agent = transaction->agent;
         installation->built->bias = installation->bias;
         installation->built->shape = installation->area.shape;
-        vector_sort_by(&installation->built->stubs.switches, function);
+        vector_sort_by(&installation->built->stubs.toggles, function);
     }
     const struct stubs *stubs = &installation->built->stubs;
     if (!installation->is_new)
@@ -152,9 +152,9 @@ struct error *area_choose(const struct transaction *transaction, struct installa
     size_t count = function_count(installation);
     uint32_t shape = old->shape | (installation->reports_start ? AREA_REPORTS_START : 0);
     if (memchr(installation->wants, STATE_HOOKED, count))
-        shape |= AREA_HAS_HOOKS | AREA_HAS_SWITCHES;
+        shape |= AREA_HAS_HOOKS | AREA_HAS_TOGGLES;
     if (transaction->table->mutes || memchr(installation->wants, STATE_MUTED, count))
-        shape |= AREA_HAS_SWITCHES;
+        shape |= AREA_HAS_TOGGLES;
     if (old->code_end && shape == old->shape && !installation->claimed.end) {
         installation->area = *old;
         installation->index = installation->old_index;

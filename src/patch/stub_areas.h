@@ -4,7 +4,7 @@
 
 #include "patch/transaction.h"
 
-/* Reads how the area's functions are switched. False if that can't be told. */
+/* Reads how the area's functions are toggled. False if that can't be told. */
 bool area_read_states(const struct transaction *transaction,
                       const struct installation *installation, const struct stub_area *area,
                       uint8_t *states);

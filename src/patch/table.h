@@ -4,7 +4,7 @@
 
 #include "plan/stubs.h"
 
-/* How a function's probes are switched in one process. */
+/* How a function's probes are toggled in one process. */
 enum function_state {
     STATE_AS_BUILT,
     STATE_MUTED,

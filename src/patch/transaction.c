@@ -31,14 +31,14 @@ struct error *transaction_open(struct transaction *transaction, const struct pat
 static void installation_free(struct installation *installation)
 {
     /* Such stubs will be changed again. */
-    if (installation->built && (installation->built->shape & AREA_HAS_SWITCHES ||
+    if (installation->built && (installation->built->shape & AREA_HAS_TOGGLES ||
                                 installation->old.has_lent_sleds || installation->lent.end)) {
         built_stubs_free(installation->patch->latest);
         installation->patch->latest = take(installation->built);
     }
     built_stubs_free(installation->built);
     error_free(installation->error);
-    vector_free(&installation->switches);
+    vector_free(&installation->toggles);
     vector_free(&installation->doors);
     vector_free(&installation->last_doors);
     vector_free(&installation->expected);
@@ -345,13 +345,13 @@ static struct error *write_changes(const struct transaction *transaction,
 {
     const struct stub_area *area = &installation->area;
     struct error *err =
-        edits_write((struct edited_memory){tracee, area->start, NULL}, &installation->switches);
+        edits_write((struct edited_memory){tracee, area->start, NULL}, &installation->toggles);
     if (!err && installation_moves(installation))
         err = list_as_current(transaction, installation, tracee);
     err = err ? err : write_doors(installation, tracee);
     if (!err && installation->is_withdrawn)
         return area_set_use(tracee, transaction->agent, installation->index, true, false);
-    if (!err && area->shape & AREA_HAS_SWITCHES)
+    if (!err && area->shape & AREA_HAS_TOGGLES)
         err = tracee_write(tracee, area->start + area->states, installation->wants,
                            installation->patch->plan->functions.count);
     return err;

@@ -1,7 +1,7 @@
 /* Makes one process match the table. Nothing else changes a module's code.
  *
  * What is installed is kept in the process itself, so a fork takes it along. Stubs never move or
- * go while their module is there, so a thread that is in them is always safe. A change switches
+ * go while their module is there, so a thread that is in them is always safe. A change toggles
  * probes in the stubs and opens or closes doors; where the stubs lack a probe, the module gets a
  * new area of them, which supersedes the last.
  *

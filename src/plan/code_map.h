@@ -107,7 +107,7 @@ struct code_map {
     uint16_t *flags;
     VECTOR(struct scope) scopes;
     reference_list references; /* by `from` */
-    reference_list loads;      /* the same: of a slot, which holds `to` */
+    reference_list loads;      /* the same: of a pointer, which holds `to` */
     VECTOR(struct edge) edges;
     uint32_t (*edge_buckets)[2]; /* of jumps and of calls, which are most and matter least */
     uint32_t *scope_stretches, *region_stretches;

@@ -6,8 +6,8 @@
 #include "isa/system_calls.h"
 #include "plan/code_map.h"
 
-/* Code that switches stacks restores some registers and goes. */
-#define SWITCH_MOST_INSTRUCTIONS 128
+/* Code that changes stacks restores some registers and goes. */
+#define STACK_CHANGE_MOST_INSTRUCTIONS 128
 /* Functions are aligned to a cache line at most. */
 #define FILLER_MOST_BYTES 64
 /* A switch on a byte. Only so much of a table is read for each jump that uses it. */
@@ -228,7 +228,7 @@ static void find_departures(struct code_map *map, const struct region *region, u
     vector_push(&seen, load + length_at(map, load));
     /* glibc's setcontext ends its unwind entry before it returns, and runs on into another. */
     uint32_t end = region->end;
-    for (size_t i = 0; i < seen.count && i < SWITCH_MOST_INSTRUCTIONS; i++) {
+    for (size_t i = 0; i < seen.count && i < STACK_CHANGE_MOST_INSTRUCTIONS; i++) {
         uint32_t at = seen.items[i];
         if (at < region->start || at >= end || !has(map, at, LIVE) || has(map, at, VISITED))
             continue;
@@ -253,7 +253,7 @@ static void find_departures(struct code_map *map, const struct region *region, u
             map->flags[*at] &= ~VISITED;
 }
 
-/* longjmp, unwinders and context switches all load the stack pointer and go. One that saved the old
+/* longjmp, unwinders and fibers all load the stack pointer and go. One that saved the old
  * pointer means to come back. */
 static void want_stack_change(const struct chooser *chooser, const struct region *region,
                               uint32_t load, unsigned *uses)
@@ -354,7 +354,7 @@ static void merge_by_address(struct code_map *map)
             map->wanted.items[count++] = *wanted;
         uint16_t *probes = &map->wanted.items[count - 1].probes;
         *probes |= wanted->probes;
-        /* The switch itself ends whatever frames it leaves behind. */
+        /* The stack change itself ends whatever frames it leaves behind. */
         if (*probes & (PROBE_SWAP | PROBE_UNWIND))
             *probes &= ~(PROBE_EXIT | PROBE_EXIT_IF_OUTSIDE);
     }

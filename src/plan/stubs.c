@@ -139,12 +139,12 @@ static void add_probe(const struct builder *builder, const struct move *move, ui
     emit_probe(builder->code, builder->routines.record, site);
 }
 
-/* The hook, if there is to be one, comes next. See struct probe_switch. */
-static bool begin_switch(const struct builder *builder, const struct move *move, uint32_t original)
+/* The hook, if there is to be one, comes next. See struct probe_toggle. */
+static bool begin_toggle(const struct builder *builder, const struct move *move, uint32_t original)
 {
     uint32_t start = builder->code->bytes.count;
-    if (builder->request->has_switches)
-        vector_push(&builder->stubs->switches, (struct probe_switch){move->function, start, start});
+    if (builder->request->has_toggles)
+        vector_push(&builder->stubs->toggles, (struct probe_toggle){move->function, start, start});
     if (builder->request->has_hooks) {
         add_point(builder, original, false);
         emit_jump(builder->code, code_here(builder->code));
@@ -158,29 +158,29 @@ static bool end_hook(const struct builder *builder, const struct move *move, uin
 {
     if (!builder->request->has_hooks)
         return true;
-    struct probe_switch *open = vector_last(&builder->stubs->switches);
+    struct probe_toggle *open = vector_last(&builder->stubs->toggles);
     add_point(builder, original, false);
     open->end = emit_jump(builder->code, code_here(builder->code));
     emit_set_target(builder->code, open->start + NEAR_JUMP_SIZE, code_here(builder->code));
     return stubs_own_probes(builder->request, move) & probes;
 }
 
-static void end_switch(const struct builder *builder)
+static void end_toggle(const struct builder *builder)
 {
-    if (!builder->request->has_switches)
+    if (!builder->request->has_toggles)
         return;
-    struct probe_switch *open = vector_last(&builder->stubs->switches);
+    struct probe_toggle *open = vector_last(&builder->stubs->toggles);
     if (builder->request->has_hooks)
         emit_set_target(builder->code, open->end, code_here(builder->code));
     open->end = builder->code->bytes.count;
-    builder->stubs->switches.count -= open->end == open->start;
+    builder->stubs->toggles.count -= open->end == open->start;
 }
 
 /* The first two of those, for a hook that is a plain probe. */
 static bool begin_with_hook(const struct builder *builder, const struct move *move,
                             uint32_t original, unsigned probes, uint32_t site)
 {
-    if (begin_switch(builder, move, original)) {
+    if (begin_toggle(builder, move, original)) {
         add_point(builder, original, true);
         emit_probe(builder->code, builder->routines.hook, site);
     }
@@ -198,7 +198,7 @@ static void add_values_probe(const struct builder *builder, const struct move *m
                builder->recipes_at + recipe - 1 - builder->code->bytes.count);
 }
 
-/* A traced function's is outside its switch, as a hook needs one too. */
+/* A traced function's is outside its toggle, as a hook needs one too. */
 static void add_location(const struct builder *builder, const struct move *move, uint32_t original,
                          bool returns)
 {
@@ -312,7 +312,7 @@ void add_exit_probes(struct builder *builder, const struct move *move, uint32_t 
     bool is_off = kind_of(builder->request, move->function) == PROBE_KIND_OFF;
     if (returns && is_off)
         add_location(builder, move, original, true);
-    end_switch(builder);
+    end_toggle(builder);
     if (returns && !is_off)
         add_location(builder, move, original, true);
 }
@@ -332,7 +332,7 @@ static void add_checked_exit(const struct builder *builder, const struct move *m
     struct original jump = original_of(builder, move);
     uint32_t exit_site = site_of(builder, move, SITE_EXIT);
     mark_outer_tail_call(builder, move, move->address);
-    if (begin_switch(builder, move, move->address)) {
+    if (begin_toggle(builder, move, move->address)) {
         add_point(builder, move->address, false);
         emit_probe_if_outside(builder->code, &jump, ranges.items, ranges.count,
                               builder->routines.hook, &exit_site);
@@ -344,14 +344,14 @@ static void add_checked_exit(const struct builder *builder, const struct move *m
         emit_probe_if_outside(builder->code, &jump, ranges.items, ranges.count, probe.routine,
                               probe.jump.bytes ? NULL : &probe.site);
     }
-    end_switch(builder);
+    end_toggle(builder);
 }
 
 static void add_stack_change_probe(const struct builder *builder, const struct move *move,
                                    enum mark mark)
 {
     add_point(builder, move->address, true);
-    emit_probe(builder->code, builder->routines.switched, SITE(SITE_MARK, mark));
+    emit_probe(builder->code, builder->routines.stack_change, SITE(SITE_MARK, mark));
 }
 
 static void add_event_probe(const struct builder *builder, const struct move *move)
@@ -396,7 +396,7 @@ static void add_entry_probes(struct builder *builder, const struct move *move, u
         uint32_t site = site_of(builder, move, SITE_ENTER);
         if (begin_with_hook(builder, move, move->address, PROBE_ENTER, site))
             add_own_entry(builder, move);
-        end_switch(builder);
+        end_toggle(builder);
         add_values_probe(builder, move, move->address, MOMENT_ENTRY);
     }
     if (probes & PROBE_ARGUMENT) {
@@ -439,7 +439,7 @@ static bool may_lead_into(const struct builder *builder, const struct move *from
                           const struct move *to)
 {
     return to->group == from->group ||
-           (builder->applied[to->group] && !builder->request->has_switches);
+           (builder->applied[to->group] && !builder->request->has_toggles);
 }
 
 void link_later(struct builder *builder, const struct move *move, size_t after)
@@ -684,7 +684,7 @@ void stubs_draft(const struct plan *plan, const struct image *image,
         builder.routines.hook = within_reach(builder.code, request->routines.hook);
     builder.routines.syscall = within_reach(builder.code, request->routines.syscall);
     builder.routines.started = within_reach(builder.code, request->routines.started);
-    builder.routines.switched = within_reach(builder.code, request->routines.switched);
+    builder.routines.stack_change = within_reach(builder.code, request->routines.stack_change);
     builder.routines.payload = within_reach(builder.code, request->routines.payload);
     if (request->recipes) {
         builder.recipes_at = ALIGN_UP(stubs->code.bytes.count, _Alignof(struct recipe));
@@ -731,7 +731,7 @@ void stubs_free(struct stubs *stubs)
     vector_free(&stubs->code.bytes);
     vector_free(&stubs->points);
     vector_free(&stubs->edits);
-    vector_free(&stubs->switches);
+    vector_free(&stubs->toggles);
     vector_free(&stubs->groups_out_of_reach);
     free(take(stubs->labels));
 }

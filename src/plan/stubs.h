@@ -8,7 +8,7 @@
 #include "plan/plan.h"
 
 struct routines {
-    uint64_t record, syscall, started, switched, payload;
+    uint64_t record, syscall, started, stack_change, payload;
     uint64_t block_log, count, call, leave, jump, watched_jump;
     uint64_t untimed, hook;
 };
@@ -59,9 +59,9 @@ struct stub_request {
     enum libcall_side side;
     uint32_t first_function; /* the number that the plan's first function has in events */
     bool reports_start;      /* place PROBE_STARTED */
-    /* Lists the switches, and keeps a group's stubs out of reach once its doors are closed. */
-    bool has_switches;
-    bool has_hooks;       /* every function gets stubs, and a hook in each switch */
+    /* Lists the toggles, and keeps a group's stubs out of reach once its doors are closed. */
+    bool has_toggles;
+    bool has_hooks;       /* every function gets stubs, and a hook in each toggle */
     uint32_t first_block; /* as `first_function` */
     struct counter_layout counters;
     bool locates;       /* entries and returns say where the thread is; see `where` in protocol.h */
@@ -79,13 +79,13 @@ struct edit {
 
 typedef VECTOR(struct edit) edit_list;
 
-/* A function's probe at its entry or at an exit. A jump at its start switches it, so no thread ever
+/* A function's probe at its entry or at an exit. A jump at its start toggles it, so no thread ever
  * runs both it and the hook:
  *
  *      jmp 1f; HOOK; jmp end       only with hooks
  *   1: PROBE                       only if it is selected
  *   end: */
-struct probe_switch {
+struct probe_toggle {
     uint32_t function, start, end;
 };
 
@@ -99,7 +99,7 @@ struct stubs {
     VECTOR(struct point) points;
     edit_list edits;       /* nearly in order of address */
     struct labels *labels; /* by move */
-    VECTOR(struct probe_switch) switches;
+    VECTOR(struct probe_toggle) toggles;
     VECTOR(uint32_t) groups_out_of_reach;
 };
 

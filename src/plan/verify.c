@@ -165,7 +165,7 @@ static bool pass_probes(const struct verifier *verifier, uint64_t *pc, unsigned 
         if (routine != (probe == PROBE_STARTED      ? routines->started
                         : probe == PROBE_SYSCALL    ? routines->syscall
                         : probe & PROBES_OF_PAYLOAD ? routines->payload
-                        : probe & PROBES_OF_SYSTEM  ? routines->switched
+                        : probe & PROBES_OF_SYSTEM  ? routines->stack_change
                                                     : routines->record))
             return false;
     }

@@ -57,7 +57,7 @@ static void turn_all_on(void)
 {
     int saved_errno = errno;
     xray_all_are_on = true;
-    could_not_turn_all_on = !xray_switch_functions(1, xray_table.count, true);
+    could_not_turn_all_on = !xray_toggle_functions(1, xray_table.count, true);
     errno = saved_errno;
 }
 
@@ -71,7 +71,7 @@ static bool turn_all_on_if_due(void)
     return !could_not_turn_all_on;
 }
 
-static enum xray_status switch_functions(uint32_t first, uint32_t last, bool is_on)
+static enum xray_status toggle_functions(uint32_t first, uint32_t last, bool is_on)
 {
     if (atomic_flag_test_and_set(&is_patching))
         return XRAY_ONGOING;
@@ -79,35 +79,35 @@ static enum xray_status switch_functions(uint32_t first, uint32_t last, bool is_
     for (uint32_t id = first; id <= last; id++)
         xray_table.functions[id].is_on = is_on;
     bool is_done =
-        is_under_record() ? turn_all_on_if_due() : xray_switch_functions(first, last, is_on);
+        is_under_record() ? turn_all_on_if_due() : xray_toggle_functions(first, last, is_on);
     errno = saved_errno;
     atomic_flag_clear(&is_patching);
     return is_done ? XRAY_SUCCESS : XRAY_FAILED;
 }
 
-static enum xray_status switch_all(bool is_on)
+static enum xray_status toggle_all(bool is_on)
 {
-    return xray_load_table() ? switch_functions(1, xray_table.count, is_on) : XRAY_NOT_INITIALIZED;
+    return xray_load_table() ? toggle_functions(1, xray_table.count, is_on) : XRAY_NOT_INITIALIZED;
 }
 
 enum xray_status __xray_patch(void)
 {
-    return switch_all(true);
+    return toggle_all(true);
 }
 
 enum xray_status __xray_unpatch(void)
 {
-    return switch_all(false);
+    return toggle_all(false);
 }
 
 enum xray_status __xray_patch_function(int32_t id)
 {
-    return is_valid(id) ? switch_functions(id, id, true) : XRAY_FAILED;
+    return is_valid(id) ? toggle_functions(id, id, true) : XRAY_FAILED;
 }
 
 enum xray_status __xray_unpatch_function(int32_t id)
 {
-    return is_valid(id) ? switch_functions(id, id, false) : XRAY_FAILED;
+    return is_valid(id) ? toggle_functions(id, id, false) : XRAY_FAILED;
 }
 
 static int set_handler(enum handler_slot slot, void *handler)

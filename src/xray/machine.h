@@ -18,7 +18,7 @@ bool xray_sled_is_intact(const struct sled *sled, uint32_t id);
 bool xray_sled_fill(const struct sled *sled, uint32_t id);
 
 /* Turns a filled sled on, or any off, with one store. */
-void xray_sled_switch(const struct sled *sled, uint32_t id, bool is_on);
+void xray_sled_toggle(const struct sled *sled, uint32_t id, bool is_on);
 
 /* The start of what a trampoline has saved. */
 struct sled_frame {

@@ -53,14 +53,14 @@ static bool fill(uint32_t id)
 }
 
 /* The entry, which is the first sled, goes on last and off first. */
-static void switch_sleds(uint32_t id, bool is_on)
+static void toggle_sleds(uint32_t id, bool is_on)
 {
     const struct function *function = &xray_table.functions[id];
     for (uint32_t i = 0; i < function->sled_count; i++)
-        xray_sled_switch(&function->sleds[is_on ? function->sled_count - 1 - i : i], id, is_on);
+        xray_sled_toggle(&function->sleds[is_on ? function->sled_count - 1 - i : i], id, is_on);
 }
 
-bool xray_switch_functions(uint32_t first, uint32_t last, bool is_on)
+bool xray_toggle_functions(uint32_t first, uint32_t last, bool is_on)
 {
     if (!xray_prepare_trampolines(xray_table.lowest, xray_table.highest))
         return false;
@@ -76,7 +76,7 @@ bool xray_switch_functions(uint32_t first, uint32_t last, bool is_on)
         xray_synchronise_processors();
     for (uint32_t id = first; id <= last; id++) {
         if (is_intact(id))
-            switch_sleds(id, is_on);
+            toggle_sleds(id, is_on);
         else
             is_whole = false;
     }

@@ -5,4 +5,4 @@
 #include <stdint.h>
 
 /* For the ids from `first` to `last`. False if any function had to be left as it was. */
-bool xray_switch_functions(uint32_t first, uint32_t last, bool is_on);
+bool xray_toggle_functions(uint32_t first, uint32_t last, bool is_on);

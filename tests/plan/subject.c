@@ -96,7 +96,7 @@ static void patch(const struct subject *subject, struct stub_request request, ui
     request.address = (uint64_t)room;
     request.routines = (struct routines){.record = (uint64_t)machine_record,
                                          .syscall = (uint64_t)machine_syscall,
-                                         .switched = (uint64_t)machine_record,
+                                         .stack_change = (uint64_t)machine_record,
                                          .payload = (uint64_t)machine_payload,
                                          .block_log = (uint64_t)machine_block_log,
                                          .count = (uint64_t)machine_record,

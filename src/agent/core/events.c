@@ -75,7 +75,7 @@ static uint32_t take_chunk(struct shared *shared, const struct channel *channel,
                            unsigned naps)
 {
     if (channel->chunks_taken >= SMALL_CHUNKS_FIRST &&
-        (holds_large || shared->large_holders < MOST_LARGE_HOLDERS)) {
+        (holds_large || shared->large_owners < MOST_LARGE_OWNERS)) {
         uint32_t large = free_list_take(&shared->free_large, shared->chunk_links,
                                         SMALL_CHUNK_COUNT + 1, CHUNK_COUNT);
         if (large || naps < MOST_NAPS_FOR_LARGE)
@@ -126,7 +126,7 @@ static bool refill(bool is_vital)
     }
     uint64_t taken = channel->chunks_taken++;
     if (chunk_is_large(chunk) != holds_large)
-        shared->large_holders += holds_large ? -1 : 1;
+        shared->large_owners += holds_large ? -1 : 1;
     if (channel->dropped) {
         mark(MARK_PAUSE, SINCE_LAST_EVENT);
         mark(MARK_LOST, atomic_exchange(&channel->dropped, 0));

@@ -70,7 +70,7 @@ bool is_refused(const struct syscall_frame *frame)
 long own_call(long number, const uint64_t a[6])
 {
     return may_call(number, a)
-               ? marked_call(own_call_mark(number), number, a[0], a[1], a[2], a[3], a[4], a[5])
+               ? tagged_call(own_call_tag(number), number, a[0], a[1], a[2], a[3], a[4], a[5])
                : -EPERM;
 }
 

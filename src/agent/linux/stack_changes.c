@@ -33,7 +33,8 @@ void agent_on_stack_change(uint32_t site, const uint64_t *stack, uint64_t stub)
 {
     if (!agent_settings.is_recording)
         return;
-    /* Only the program's code and the switch's own module count, which keeps the search short. */
+    /* Only the program's code and the changing code's own module count, which keeps the search
+     * short. */
     struct code_range program = code_of(&agent_settings.areas[agent_settings.options.has_loader]);
     struct code_range own = code_of(area_with_stub(stub));
     watch_every_exit();

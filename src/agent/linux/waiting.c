@@ -90,7 +90,7 @@ uint64_t block_signals(void)
 void restore_signals(uint64_t mask)
 {
     if (mask != NOT_BLOCKED)
-        marked_call(own_call_mark(SYS_rt_sigprocmask), SYS_rt_sigprocmask, SIG_SETMASK,
+        tagged_call(own_call_tag(SYS_rt_sigprocmask), SYS_rt_sigprocmask, SIG_SETMASK,
                     (uint64_t)&mask, 0, sizeof mask, 0, 0);
 }
 

@@ -66,13 +66,13 @@ static inline void prefetch_chunk(const uint8_t *start)
         __asm__ volatile("prefetchw (%0)" : : "r"(start + at));
 }
 
-static inline long marked_call(uint64_t mark, long number, uint64_t a, uint64_t b, uint64_t c,
+static inline long tagged_call(uint64_t tag, long number, uint64_t a, uint64_t b, uint64_t c,
                                uint64_t d, uint64_t e, uint64_t f)
 {
     register uint64_t r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
     __asm__ volatile("syscall"
                      : "+a"(number)
-                     : "b"(mark), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "b"(tag), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
                      : "rcx", "r11", "memory");
     return number;
 }
@@ -82,7 +82,7 @@ static inline long marked_call(uint64_t mark, long number, uint64_t a, uint64_t 
 long own_call(long number, const uint64_t arguments[6]);
 #define kernel_call(number, ...) own_call(number, (const uint64_t[6]){__VA_ARGS__})
 /* One that it makes for the program. */
-#define program_call(...) marked_call(0, __VA_ARGS__)
+#define program_call(...) tagged_call(0, __VA_ARGS__)
 
 /* A system call that the program is about to make, as the routines lay it on the stack. */
 struct syscall_frame {

@@ -159,7 +159,7 @@ static void append_payload(struct printer *printer, const struct outline_line *l
 static void append_call(struct printer *printer, const struct outline_line *line, size_t column)
 {
     struct figure repeats = format_repeats(line->repeats);
-    const char *kind = function_kind_mark(printer->trace, line->function);
+    const char *kind = function_kind_label(printer->trace, line->function);
     auto_free char *argument = line->payload ? payload_describe(line->payload) : NULL;
     auto_free char *result = line->result ? payload_describe(line->result) : NULL;
     struct off_cpu off_cpu = cost_off_cpu_ns(&printer->cost, line->off_cpu);

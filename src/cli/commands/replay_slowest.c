@@ -178,7 +178,7 @@ static void add_name(struct table *table, const struct screen *screen,
         return;
     }
     uint32_t function = line->node.function;
-    const char *kind = !line->node.is_sampled ? function_kind_mark(screen->trace, function)
+    const char *kind = !line->node.is_sampled ? function_kind_label(screen->trace, function)
                        : function_has_flag(screen->trace, function, FUNCTION_KERNEL)
                            ? " [kernel samples]"
                            : " [samples]";

@@ -253,7 +253,7 @@ static void add_name(struct table *table, const struct trace *trace,
         marks_used[mark] |= applies[mark];
     }
     auto_free char *tail =
-        string_format("%s%s", function_kind_mark(trace, row->function), length > 1 ? signs : "");
+        string_format("%s%s", function_kind_label(trace, row->function), length > 1 ? signs : "");
     table_add_between(table, "", STYLE_CYAN, trace_function_name(trace, row->function), tail);
 }
 

@@ -41,7 +41,7 @@ static const char *mark_of(const struct trace *trace, const struct tree *tree,
     if (node->is_kernel || node->is_inlined)
         return node->is_kernel ? " [kernel]" : " [inlined]";
     if (has_all_calls(trace, tree, node))
-        return function_kind_mark(trace, node->function);
+        return function_kind_label(trace, node->function);
     return tree->untimed_calls[node->function] ? " #" : " *";
 }
 

@@ -132,7 +132,7 @@ struct error *match_functions(const struct trace *trace, const char *glob, bool 
     return NULL;
 }
 
-const char *function_kind_mark(const struct trace *trace, uint32_t function)
+const char *function_kind_label(const struct trace *trace, uint32_t function)
 {
     if (function_has_flag(trace, function, FUNCTION_SYSTEM_CALL))
         return " [system call]";

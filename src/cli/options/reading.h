@@ -62,7 +62,7 @@ must_check struct error *match_functions(const struct trace *trace, const char *
                                          bool **matched);
 
 /* What follows the name of a system call or an import, or "". */
-const char *function_kind_mark(const struct trace *trace, uint32_t function);
+const char *function_kind_label(const struct trace *trace, uint32_t function);
 
 /* Below the times of a function: says so if they are not its own. */
 void print_if_too_short(const struct terminal *terminal, const struct trace *trace,

@@ -126,7 +126,7 @@ static bool mute(struct supervisor *supervisor, const number_list *functions, co
         if (failures && failures == pids->count)
             module_patch_set_muted(&function->module->patch, function->index, false);
         else
-            modules_mark_muted(modules, function->module, function->index);
+            modules_set_muted(modules, function->module, function->index);
     return is_done;
 }
 

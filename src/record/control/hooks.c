@@ -12,7 +12,7 @@ struct hooking {
     struct modules *modules;
     const struct question *question;
     struct transaction transaction;
-    bool switches_on;
+    bool turns_on;
     uint64_t count;
 };
 
@@ -51,13 +51,13 @@ static struct installation *place(struct hooking *hooking, struct module *module
 }
 
 /* False if it is as it should be already. */
-static bool switch_hook(struct hooking *hooking, struct installation *installation,
+static bool toggle_hook(struct hooking *hooking, struct installation *installation,
                         uint32_t function)
 {
-    if ((installation->wants[function] == STATE_HOOKED) == hooking->switches_on)
+    if ((installation->wants[function] == STATE_HOOKED) == hooking->turns_on)
         return false;
     installation->wants[function] =
-        hooking->switches_on ? STATE_HOOKED : module_patch_state(installation->patch, function);
+        hooking->turns_on ? STATE_HOOKED : module_patch_state(installation->patch, function);
     hooking->count++;
     return true;
 }
@@ -80,10 +80,10 @@ static struct error *choose_at(struct hooking *hooking, const code_mapping_list 
     struct installation *installation = place(hooking, module, mapping);
     err = take(installation->error);
     err = err ? err : module_function_at(module, address - installation->bias, &function);
-    if (err || switch_hook(hooking, installation, function))
+    if (err || toggle_hook(hooking, installation, function))
         return err;
-    return hooking->switches_on ? error_numbered(EEXIST, "it is hooked already")
-                                : error_numbered(ENOENT, "it is not hooked");
+    return hooking->turns_on ? error_numbered(EEXIST, "it is hooked already")
+                             : error_numbered(ENOENT, "it is not hooked");
 }
 
 /* Functions that are as they should be already, or can't be patched, are passed over. `passed`
@@ -116,7 +116,7 @@ static struct error *choose_in(struct hooking *hooking, const struct code_mappin
             error_free(*passed);
             *passed = refusal;
         } else if (matches[i]) {
-            switch_hook(hooking, installation, i);
+            toggle_hook(hooking, installation, i);
         }
     }
     return err;
@@ -136,15 +136,15 @@ static struct error *choose_matching(struct hooking *hooking, const code_mapping
             err = choose_in(hooking, mapping, &filter, &passed);
     if (!err && !hooking->count) {
         auto_error struct error *unmatched = filter_check(&filter);
-        if (passed && (hooking->switches_on || unmatched))
+        if (passed && (hooking->turns_on || unmatched))
             err = take(passed);
         else if (unmatched)
             err = error_hint(error_numbered(ENOENT, "nothing matches"), "%s",
                              strchr(unmatched->hint, '?') ? unmatched->hint
                                                           : "`fluoro list BINARY` shows the names");
         else
-            err = hooking->switches_on ? error_numbered(EEXIST, "all that match are hooked already")
-                                       : error_numbered(ENOENT, "none that match is hooked");
+            err = hooking->turns_on ? error_numbered(EEXIST, "all that match are hooked already")
+                                    : error_numbered(ENOENT, "none that match is hooked");
     }
     filter_free(&filter);
     return err;
@@ -161,7 +161,7 @@ static void record_changes(const struct hooking *hooking, struct drain *drain)
         for (uint32_t i = 0; i < module->plan.functions.count; i++) {
             bool was_hooked = installation->had[i] == STATE_HOOKED;
             if (!was_hooked && installation->wants[i] == STATE_HOOKED)
-                modules_mark_hooked(hooking->modules, module, i, name);
+                modules_set_hooked(hooking->modules, module, i, name);
             if (was_hooked && installation->wants[i] != STATE_HOOKED &&
                 (installation->wants[i] == STATE_MUTED || module->kinds[i] < PROBE_KIND_TIMED))
                 vector_push(&ended, module->first_function + i);
@@ -177,8 +177,8 @@ struct error *hooks_answer(struct modules *modules, struct drain *drain, int tid
     bool by_address = question->kind == QUESTION_HOOK || question->kind == QUESTION_UNHOOK;
     struct hooking hooking = {.modules = modules,
                               .question = question,
-                              .switches_on = question->kind == QUESTION_HOOK ||
-                                             question->kind == QUESTION_HOOK_MATCHING};
+                              .turns_on = question->kind == QUESTION_HOOK ||
+                                          question->kind == QUESTION_HOOK_MATCHING};
     code_mapping_list mappings = {0};
     process_code_mappings(tid, &mappings);
     struct error *err = transaction_open(&hooking.transaction, &modules->table, tid, agent);
@@ -191,7 +191,7 @@ struct error *hooks_answer(struct modules *modules, struct drain *drain, int tid
     code_mappings_free(&mappings);
     *count = err ? 0 : hooking.count;
 
-    const char *verb = hooking.switches_on ? "hook" : "unhook";
+    const char *verb = hooking.turns_on ? "hook" : "unhook";
     if (err && by_address)
         return error_wrap(err, "cannot %s 0x%" PRIx64, verb, question->address);
     return err ? error_wrap(err, "cannot %s '%s'%s%s", verb, *question->name ? question->name : "*",

@@ -50,7 +50,7 @@ static bool must_wait(const struct supervisor *supervisor, int tid)
 
 void supervisor_note_installed(struct supervisor *supervisor, struct module *module)
 {
-    modules_mark_installed(supervisor->modules, module);
+    modules_set_installed(supervisor->modules, module);
     supervisor->traces_something |= module->description.traced + module->description.entry_only > 0;
     /* The runtime has the means to, but only uses them when it is asked. */
     supervisor->may_run_more |=

@@ -87,7 +87,7 @@ static void raise_ghost(struct nesting *nesting, struct nested_thread *thread,
             thread_inherit(nesting, thread, *frame, tick);
 }
 
-/* Takes a longjmp or an exception. False if it is a switch to another stack. */
+/* Takes a longjmp or an exception. False if it is a change to another stack. */
 static bool take_unwinding(struct nesting *nesting, struct nested_thread *thread,
                            struct arrival arrival, uint64_t tick)
 {
@@ -100,7 +100,7 @@ static bool take_unwinding(struct nesting *nesting, struct nested_thread *thread
         return true;
     }
     if (arrival.swaps && !returns_from_top(stack, arrival) &&
-        arrival.stack_pointer - stack->left_at > SWITCH_MOST_BYTES)
+        arrival.stack_pointer - stack->left_at > STACK_CHANGE_MOST_BYTES)
         return false;
     const struct stack *other = suspended_find(&thread->idle->suspended, arrival);
     if (other && (other->left_at > stack->left_at || arrival.stack_pointer < stack->left_at))
@@ -161,7 +161,7 @@ bool jumps_take_signal_return(struct nesting *nesting, struct nested_thread *thr
         return true;
     uint64_t interrupted = vector_last(&thread->stack->interruptions)->stack_pointer;
     if (stack_pointer - interrupted + INJECTED_CALL_MOST_BYTES >
-        INJECTED_CALL_MOST_BYTES + SWITCH_MOST_BYTES)
+        INJECTED_CALL_MOST_BYTES + STACK_CHANGE_MOST_BYTES)
         return false;
     thread_pop_to(nesting, thread, frame, EVENT_INFERRED, tick);
     return true;

@@ -1,4 +1,4 @@
-/* The part of nesting that follows longjmp, exceptions, signals and switches of stack. For
+/* The part of nesting that follows longjmp, exceptions, signals and changes of stack. For
  * nesting.c alone. */
 #pragma once
 

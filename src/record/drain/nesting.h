@@ -113,12 +113,12 @@ static inline struct sink nesting_sink(struct nesting *nesting)
 
 void nesting_free(struct nesting *nesting);
 
-/* Takes events until one that switches stacks, makes a task or ends one, or is of a zone whose name
+/* Takes events until one that changes stacks, makes a task or ends one, or is of a zone whose name
  * is yet to be read. Returns how many it took. */
 size_t nesting_take(struct nesting *nesting, struct nested_thread *thread,
                     const struct raw_event *events, size_t count);
 
-/* Takes an event that switches stacks. The thread that left the new stack must have been read that
+/* Takes an event that changes stacks. The thread that left the new stack must have been read that
  * far. */
 void nesting_change_stack(struct nesting *nesting, struct nested_thread *thread,
                           const struct raw_event *event);

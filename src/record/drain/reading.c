@@ -199,8 +199,8 @@ static struct task *heap_take(task_heap *heap)
     return first;
 }
 
-/* A stack is left before it is resumed, perhaps by another thread. So switches are taken in the
- * order of time, and only those from before this round looked at any thread. */
+/* A stack is left before it is resumed, perhaps by another thread. So stack changes are taken in
+ * the order of time, and only those from before this round looked at any thread. */
 uint64_t reading_take_all(struct tasks *tasks, uint64_t round_tick)
 {
     auto_vector task_heap parked = {0};

@@ -4,7 +4,7 @@
 
 /* How far above a stack's outermost frame its untraced callers may reach. */
 #define UNTRACED_MOST_BYTES (1ULL << 20)
-/* Each switch looks at them all. */
+/* Each change of stack looks at them all. */
 #define MOST_IN_PAGE 1024
 
 struct stack *stack_new(struct stack_ids *ids)
@@ -84,8 +84,8 @@ static bool spans(const struct stack *stack, struct arrival arrival, uint64_t di
     uint64_t above = arrival.stack_pointer - stack->left_at;
     bool is_here = frame->symbol != FRAME_OF_NO_CALL &&
                    frame->stack_pointer - stack->left_at <= FRAME_MOST_BYTES;
-    if (!is_here || (!arrival.swaps && above <= SWITCH_MOST_BYTES))
-        return above <= SWITCH_MOST_BYTES;
+    if (!is_here || (!arrival.swaps && above <= STACK_CHANGE_MOST_BYTES))
+        return above <= STACK_CHANGE_MOST_BYTES;
     return above <= distance && arrival.stack_pointer <= frame->stack_pointer + sizeof(void *);
 }
 
@@ -93,7 +93,7 @@ struct stack *suspended_find(const suspended_stacks *suspended, struct arrival a
 {
     struct stack *best = NULL;
     int best_common = 0;
-    uint64_t distance = arrival.swaps ? SWITCH_MOST_BYTES : LONGJMP_MOST_BYTES;
+    uint64_t distance = arrival.swaps ? STACK_CHANGE_MOST_BYTES : LONGJMP_MOST_BYTES;
     uint64_t last_page =
         (arrival.stack_pointer - MIN(distance, arrival.stack_pointer)) / PAGE_BYTES;
     for (uint64_t page = arrival.stack_pointer / PAGE_BYTES + 1;

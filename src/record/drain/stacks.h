@@ -126,6 +126,7 @@ void suspended_remove(suspended_stacks *suspended, struct stack *stack);
 /* Empties the set, and gives its stacks as a list. */
 struct stack *suspended_take_all(suspended_stacks *suspended);
 
-/* A context switch saves at most this much between the stack pointer that it stores and its caller.
+/* Code that changes stacks saves at most this much between the stack pointer that it stores and its
+ * caller.
  */
-#define SWITCH_MOST_BYTES 1024
+#define STACK_CHANGE_MOST_BYTES 1024

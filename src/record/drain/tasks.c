@@ -218,7 +218,7 @@ static void retire(struct tasks *tasks, struct task *task, uint64_t now)
     /* A program that we let go still writes to them. */
     if (!tasks->is_closed) {
         tasks->shared->channels[task->channel].pid = 0;
-        tasks->shared->large_holders -= chunk_is_large(task->newest_chunk);
+        tasks->shared->large_owners -= chunk_is_large(task->newest_chunk);
         vector_each (chunk, &task->chunks) {
             tasks->chunk_is_taken[*chunk] = false;
             reading_free_chunk(tasks->shared, *chunk);

@@ -33,7 +33,7 @@ struct task {
     /* Its chunks that we haven't read to the end, oldest last, and how far the oldest is read. */
     VECTOR(uint32_t) chunks;
     uint32_t newest_chunk, newest_size, read;
-    /* An event that waits until all threads are read up to its time: a switch of stacks, or a zone
+    /* An event that waits until all threads are read up to its time: a change of stacks, or a zone
      * whose name another thread has sent. */
     bool is_parked;
     struct raw_event parked;
@@ -59,7 +59,7 @@ struct tasks {
     size_t next_to_check;    /* of `live` */
     uint32_t returned_bytes; /* since a thread was last woken */
     /* Of the last round: the threads that had a large chunk's worth; and whether one made a task,
-     * ended or switched stacks. */
+     * ended or changed stacks. */
     size_t busy_count;
     bool has_met_special;
     uint64_t unsettled_events; /* the `paced_events` of retired threads, for the policy to take */

@@ -42,7 +42,7 @@ static void reclaim_channels(struct shared *shared)
         uint32_t chunk = position_chunk(channel->position);
         if (chunk && chunk <= CHUNK_COUNT)
             chunk_give_back(shared, chunk);
-        shared->large_holders -= chunk_is_large(chunk);
+        shared->large_owners -= chunk_is_large(chunk);
         channel->pid = 0;
         channel_give_back(shared, number);
     }

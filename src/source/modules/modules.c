@@ -214,15 +214,15 @@ const struct module *modules_with_function(struct modules *modules, uint32_t num
     return found;
 }
 
-void modules_mark_installed(struct modules *modules, struct module *module)
+void modules_set_installed(struct modules *modules, struct module *module)
 {
     pthread_mutex_lock(&modules->lock);
     module->is_installed = true;
     pthread_mutex_unlock(&modules->lock);
 }
 
-void modules_mark_hooked(struct modules *modules, struct module *module, uint32_t function,
-                         const char *name)
+void modules_set_hooked(struct modules *modules, struct module *module, uint32_t function,
+                        const char *name)
 {
     pthread_mutex_lock(&modules->lock);
     if (!module->selected[function] && !map_find(&module->hooked, function)) {
@@ -266,7 +266,7 @@ bool modules_is_muted(struct modules *modules, uint32_t number)
     return is_muted;
 }
 
-void modules_mark_muted(struct modules *modules, struct module *module, uint32_t function)
+void modules_set_muted(struct modules *modules, struct module *module, uint32_t function)
 {
     pthread_mutex_lock(&modules->lock);
     if (!module->muted)

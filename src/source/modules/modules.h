@@ -106,16 +106,16 @@ must_check struct error *modules_add(struct modules *modules, struct module **mo
 
 /* The one that has function `number`, or NULL. For any thread. */
 const struct module *modules_with_function(struct modules *modules, uint32_t number);
-void modules_mark_installed(struct modules *modules, struct module *module);
+void modules_set_installed(struct modules *modules, struct module *module);
 /* `name` is "" for the function's own. */
-void modules_mark_hooked(struct modules *modules, struct module *module, uint32_t function,
-                         const char *name);
+void modules_set_hooked(struct modules *modules, struct module *module, uint32_t function,
+                        const char *name);
 
 /* False for a function that the user or the program has asked for by name. */
 bool modules_may_mute(struct modules *modules, uint32_t number);
 bool modules_is_muted(struct modules *modules, uint32_t number);
 /* Once some process has lost its probes. */
-void modules_mark_muted(struct modules *modules, struct module *module, uint32_t function);
+void modules_set_muted(struct modules *modules, struct module *module, uint32_t function);
 
 /* Makes ready for another trace. The modules and their numbers stay, as hooks still hold those. */
 void modules_start_over(struct modules *modules);

@@ -89,7 +89,7 @@ uint32_t module_function_around(const struct module *module, uint64_t address)
 }
 
 /* The kernel takes the loader for the program if that is run by name, as in `ld.so ./prog`. */
-bool module_holds_pick(const struct module *module, const struct pick *pick)
+bool module_contains_pick(const struct module *module, const struct pick *pick)
 {
     bool is_executable = module->image.is_executable || (module->is_program && !module->is_runtime);
     return pick_is_in(pick, module->path, module->image.soname, is_executable);
@@ -103,7 +103,7 @@ const char *module_picked_name(const struct module *module, const struct filter 
         return (const char *)*hooked;
     vector_each (pick, &filter->picks)
         if (pick->name && pick->address == module_address_of(module, function) &&
-            module_holds_pick(module, pick))
+            module_contains_pick(module, pick))
             return pick->name;
     return NULL;
 }
@@ -202,7 +202,7 @@ void module_consider(struct module *module, struct filter *filter)
     bool is_wanted = module->is_wanted =
         filter_wants_module(filter, module->path, module->image.soname, module->is_program);
     vector_each (pick, &filter->picks)
-        if (module_holds_pick(module, pick))
+        if (module_contains_pick(module, pick))
             vector_push(&module->entries, pick->address);
     module->side = libcalls_side_of(filter, module, is_wanted);
     module->is_traced = is_wanted || module->entries.count || module->side == SIDE_RUNTIME;
@@ -247,7 +247,7 @@ void module_select(struct module *module, struct filter *filter, struct progress
         blocks_select(module, filter, plan_options_for(module, filter, progress));
     kinds_select_timed(module, filter, progress);
     vector_each (pick, &filter->picks)
-        if (module_holds_pick(module, pick))
+        if (module_contains_pick(module, pick))
             select_pick(module, pick);
     count_selected(module);
 }

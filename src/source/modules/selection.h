@@ -41,7 +41,7 @@ bool module_watches_syscalls(const struct module *module);
 
 uint64_t module_address_of(const struct module *module, uint32_t function);
 
-bool module_holds_pick(const struct module *module, const struct pick *pick);
+bool module_contains_pick(const struct module *module, const struct pick *pick);
 
 /* The name that the user gave the function, with --at or a hook; or NULL. */
 const char *module_picked_name(const struct module *module, const struct filter *filter,

@@ -14,7 +14,7 @@ static void find_blocks(struct step_module *home, const struct filter *filter)
     const struct module *module = home->module;
     auto_vector VECTOR(uint64_t) entries = {0};
     vector_each (pick, &filter->picks)
-        if (module_holds_pick(module, pick))
+        if (module_contains_pick(module, pick))
             vector_push(&entries, pick->address);
     plan_find_blocks(&module->image,
                      &(struct plan_options){.entries = entries.items, .entry_count = entries.count},

@@ -38,7 +38,7 @@ static bool refill(struct shared *shared, struct channel *channel)
     if (!chunk)
         return false;
     shared->chunk_links[chunk] = full;
-    shared->large_holders -= chunk_is_large(full);
+    shared->large_owners -= chunk_is_large(full);
     channel->position = position_at_start(chunk);
     return true;
 }

@@ -186,7 +186,7 @@ bool xray_sled_fill(const struct sled *sled, uint32_t id)
     return true;
 }
 
-void xray_sled_switch(const struct sled *sled, uint32_t id, bool is_on)
+void xray_sled_toggle(const struct sled *sled, uint32_t id, bool is_on)
 {
     const struct shape *shape = &shapes[sled->kind];
     uint8_t *code = code_of(sled);

@@ -79,8 +79,8 @@ TEST(every_kind_is_read_wherever_the_ring_wraps)
         put(PERF_RECORD_SWITCH, out | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT, THREAD, NS);
         put(PERF_RECORD_SWITCH, 0, THREAD, NS);
         put(PERF_RECORD_MMAP, 0, 1, 2, 3);
-        put_call(110, own_call_mark(202));
-        put_call(202, own_call_mark(202));
+        put_call(110, own_call_tag(202));
+        put_call(202, own_call_tag(202));
         put(PERF_RECORD_SAMPLE, 0, THREAD, NS);
         put(PERF_RECORD_SAMPLE, 0, THREAD, NS, 3, PERF_CONTEXT_KERNEL, 0x1111, 0x2222);
         put(PERF_RECORD_SAMPLE, 0, THREAD, NS, 0);

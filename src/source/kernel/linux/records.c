@@ -41,7 +41,7 @@ static bool read_call(struct cursor *body, struct kernel_record *record)
     record->number = (uint32_t)cursor_unsigned(&data, WORD_BYTES);
     bool has_registers = cursor_unsigned(body, WORD_BYTES) != PERF_SAMPLE_REGS_ABI_NONE;
     uint64_t mark = has_registers ? cursor_unsigned(body, WORD_BYTES) : 0;
-    record->kind = mark == own_call_mark(record->number) ? KERNEL_OWN_CALL : KERNEL_CALL;
+    record->kind = mark == own_call_tag(record->number) ? KERNEL_OWN_CALL : KERNEL_CALL;
     return !data.failed;
 }
 
