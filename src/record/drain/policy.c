@@ -9,9 +9,9 @@
 #define WHOLE_SHARE 0.1
 #define HOT_SHARE 0.015
 #define BURST_SHARE 0.005
-/* Parts of a budget. Counting earns credit up to the second, which leaves some for what we don't
- * see, and is cut down to the third once that is used up. */
-#define TIMING_PART 0.5
+/* Parts of a budget. Counting earns credit up to the second, which leaves some for samples, and is
+ * cut down to the third once that is used up. */
+#define TIMING_PART 0.3
 #define COUNTING_PART 0.3
 #define AIMED_PART 0.05
 #define MOST_SAVED_COUNTING_NS 50e6
@@ -27,7 +27,7 @@
  * take this many times what they do in the loop that measures them. */
 #define USUAL_COST_NS 25
 #define SPARSE_COST_FACTOR 1.5
-#define COUNT_COST_NS 2.0
+#define COUNT_COST_NS 5.0 /* those that a budget leaves are sparse too */
 
 /* Counts are written, and bursts given out, a few dozen times in each doubling of the run. */
 #define REVIEWS_SO_FAR 16
