@@ -24,7 +24,7 @@ struct entry {
     uint64_t kind, count;
 };
 
-struct slot {
+struct begun_call {
     uint64_t start;
     uint32_t symbols; /* its caller's above its own */
 };
@@ -32,7 +32,7 @@ struct slot {
 struct alike {
     void (*add)(void *context, const struct alike_calls *calls);
     void *context;
-    struct slot slots[MOST_DEPTH + 1]; /* the first is the frame that it started in */
+    struct begun_call stack[MOST_DEPTH + 1]; /* the first is the frame that it started in */
     struct entry table[1 << TABLE_BITS];
 };
 
@@ -79,8 +79,8 @@ static ALWAYS_INLINE void count_short(struct alike *alike, uint32_t symbols, uin
 }
 
 struct position {
-    struct slot *top;
-    const struct slot *ceiling;
+    struct begun_call *top;
+    const struct begun_call *ceiling;
     uint64_t now;
 };
 
@@ -91,12 +91,12 @@ static size_t take_batch(struct alike *alike, struct position *position,
 {
     const uint16_t *symbols = sprint->symbols;
     const uint8_t *deltas = sprint->deltas, *reads = sprint->function_reads;
-    struct slot *top = position->top;
+    struct begun_call *top = position->top;
     uint64_t now = position->now;
     size_t at = sprint->at;
     for (; at < end; at++) {
         if (symbols[at] == EVENT_RETURN) {
-            if (unlikely(top == alike->slots))
+            if (unlikely(top == alike->stack))
                 break;
             now += deltas[at];
             uint64_t span = now - top->start;
@@ -122,7 +122,7 @@ static size_t take_batch(struct alike *alike, struct position *position,
             break;
         now += entered;
         open_frames[function].count++;
-        *++top = (struct slot){now, both};
+        *++top = (struct begun_call){now, both};
     }
     position->top = top;
     position->now = now;
@@ -133,7 +133,7 @@ void alike_sprint(struct alike *alike, struct sprint *sprint, struct track *trac
                   struct open_frames *open)
 {
     /* NO_FUNCTION wraps around to a symbol that no function has. */
-    struct slot *floor = alike->slots;
+    struct begun_call *floor = alike->stack;
     floor->symbols = sprint->top->function + EVENT_ENTER;
     if (floor->symbols > UINT16_MAX)
         return;
@@ -147,13 +147,13 @@ void alike_sprint(struct alike *alike, struct sprint *sprint, struct track *trac
                                 track->stack, open);
         goes_on = sprint->at == end && end < sprint->count;
     }
-    for (const struct slot *slot = floor + 1; slot <= position.top; slot++) {
+    for (const struct begun_call *call = floor + 1; call <= position.top; call++) {
         struct frame *frame = ++sprint->top;
-        frame->function = (uint16_t)slot->symbols - EVENT_ENTER;
+        frame->function = (uint16_t)call->symbols - EVENT_ENTER;
         frame->is_call = true;
         frame->reads = sprint->function_reads[frame->function];
-        frame_start(frame, track->now - sprint->idle + slot->start % ONE_READ,
-                    sprint->reads + slot->start / ONE_READ);
+        frame_start(frame, track->now - sprint->idle + call->start % ONE_READ,
+                    sprint->reads + call->start / ONE_READ);
     }
     track->now += position.now % ONE_READ;
     sprint->reads += position.now / ONE_READ;

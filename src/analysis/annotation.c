@@ -130,9 +130,7 @@ struct error *annotation_build(struct trace *trace, const struct selection *sele
         decode_block(annotation, i);
     if (annotation->is_sampled)
         add_up_lines(annotation);
-    path_list *paths = &annotation->profile.paths;
-    if (paths->count)
-        qsort_r(paths->items, paths->count, sizeof *paths->items, hotter_first, annotation);
+    vector_sort_with(&annotation->profile.paths, hotter_first, annotation);
     if (!error && annotation->insns.count > ANNOTATION_MOST_INSNS)
         error = error_new("%s has more than the limit of %d instructions",
                           trace_function_name(trace, function), ANNOTATION_MOST_INSNS);

@@ -54,13 +54,10 @@ static void lose_events(struct visitor *self, const struct track *track __attrib
 
 static struct call_state *state_of(struct profiler *profiler, struct frame *frame)
 {
-    if (!frame->mark && profiler->free_marks.count) {
-        frame->mark = vector_pop(&profiler->free_marks);
-    } else if (!frame->mark) {
-        vector_push(&profiler->states, (struct call_state){0});
-        frame->mark = profiler->states.count;
-    }
-    return &profiler->states.items[frame->mark - 1];
+    if (!frame->mark)
+        frame->mark = profiler->free_marks.count ? vector_pop(&profiler->free_marks)
+                                                 : profiler->states.count + 1;
+    return vector_at(&profiler->states, frame->mark - 1);
 }
 
 static bool is_edge(const struct profiler *profiler, uint32_t node, uint32_t to)

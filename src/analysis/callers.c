@@ -1,17 +1,6 @@
 #include "analysis/callers.h"
 
-#include "base/map.h"
-
-static struct call_edge *edge_between(edge_list *edges, struct map *places, uint32_t caller,
-                                      uint32_t callee)
-{
-    uint64_t *place = map_insert(places, (uint64_t)callee << 32 | caller);
-    if (!*place) {
-        vector_push(edges, (struct call_edge){.callee = callee, .caller = caller});
-        *place = edges->count;
-    }
-    return &edges->items[*place - 1];
-}
+#include "base/keyed.h"
 
 /* Kernel frames and inlined ones are no calls: their time is that of the function they are in. */
 static const struct tree_node *call_around(const struct tree *tree, const struct tree_node *node)
@@ -23,8 +12,7 @@ static const struct tree_node *call_around(const struct tree *tree, const struct
 
 edge_list callers_in_tree(const struct trace *trace, const struct tree *tree, const bool *wanted)
 {
-    edge_list edges = {0};
-    struct map places = {0};
+    KEYED(struct call_edge) edges = {0};
     auto_vector VECTOR(const struct tree_node *) path = {0};
     auto_free uint32_t *open = allocate(trace->names.count, sizeof *open);
     size_t depth = 0;
@@ -38,15 +26,15 @@ edge_list callers_in_tree(const struct trace *trace, const struct tree *tree, co
         bool is_outermost = call == node && open[node->function]++ == 0;
         if (call->function == NO_FUNCTION || (wanted && !wanted[call->function]))
             continue;
-        struct call_edge *edge = edge_between(
-            &edges, &places, call_around(tree, &tree->nodes.items[call->parent])->function,
-            call->function);
+        uint32_t caller = call_around(tree, &tree->nodes.items[call->parent])->function;
+        struct call_edge *edge = keyed_item(&edges, (uint64_t)call->function << 32 | caller,
+                                            (struct call_edge){call->function, .caller = caller});
         edge->calls += call == node ? node->calls : 0;
         edge->self_ns += node->self_ns;
         edge->total_ns += is_outermost ? node->total_ns : 0;
     }
-    map_free(&places);
-    return edges;
+    map_free(&edges.places);
+    return (edge_list){edges.items, edges.count, edges.capacity};
 }
 
 struct error *callers_find(struct trace *trace, const struct selection *selection,

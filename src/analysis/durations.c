@@ -22,9 +22,7 @@ struct finder {
 static void open_call(struct finder *finder, const struct track *track, struct frame *frame)
 {
     frame->mark = finder->free_places.count ? vector_pop(&finder->free_places) : finder->open.count;
-    if (frame->mark == finder->open.count)
-        vector_resize(&finder->open, finder->open.count + 1);
-    finder->open.items[frame->mark] =
+    *vector_at(&finder->open, frame->mark) =
         (struct open_call){++finder->entered, track->now, track->runner};
 }
 
@@ -38,9 +36,7 @@ static void close_call(struct finder *finder, const struct track *track, const s
     durations->calls++;
     durations->sum_ns += exact_ns;
     histogram_add(&durations->histogram, ns);
-    uint32_t bucket = histogram_bucket(ns);
-    if (bucket >= durations->examples.count)
-        vector_resize(&durations->examples, bucket + 1);
+    uint64_t *example = vector_at(&durations->examples, histogram_bucket(ns));
     struct found_call *slowest = &finder->durations->slowest;
     bool is_slowest = ns > slowest->ns || !slowest->number;
     if (is_slowest) {
@@ -56,8 +52,8 @@ static void close_call(struct finder *finder, const struct track *track, const s
                                        call->thread,
                                        !track->is_own || call->thread != track->runner};
     }
-    if (!is_slowest || !durations->examples.items[bucket])
-        durations->examples.items[bucket] = call->number;
+    if (!is_slowest || !*example)
+        *example = call->number;
 }
 
 static inline void enter(struct visitor *visitor, const struct track *track, struct frame *frame)

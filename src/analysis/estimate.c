@@ -17,21 +17,15 @@ struct sighting {
 
 struct innermost_time *estimator_time_of(struct estimator *estimator, uint32_t function)
 {
-    uint32_t place = function + 1;
-    vector_resize(&estimator->times, MAX(estimator->times.count, (size_t)place + 1));
-    return &estimator->times.items[place];
+    return vector_at(&estimator->times, (uint32_t)(function + 1));
 }
 
 static struct sighting *sighting_of(struct estimator *estimator, uint32_t innermost,
                                     uint32_t function)
 {
     uint32_t place = innermost + 1;
-    uint64_t *found = map_insert(&estimator->sighting_places, (uint64_t)place << 32 | function);
-    if (!*found) {
-        vector_push(&estimator->sightings, (struct sighting){place, .function = function});
-        *found = estimator->sightings.count;
-    }
-    return &estimator->sightings.items[*found - 1];
+    return keyed_item(&estimator->sightings, (uint64_t)place << 32 | function,
+                      (struct sighting){place, .function = function});
 }
 
 /* So that recursion counts once. */
@@ -167,9 +161,8 @@ struct estimate *estimator_solve(struct estimator *estimator, size_t count)
 void estimator_free(struct estimator *estimator)
 {
     vector_free(&estimator->times);
-    vector_free(&estimator->sightings);
+    keyed_free(&estimator->sightings);
     vector_free(&estimator->latest);
-    map_free(&estimator->sighting_places);
     sample_path_free(&estimator->path);
     *estimator = (struct estimator){0};
 }

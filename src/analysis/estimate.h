@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/innermost.h"
-#include "base/map.h"
+#include "base/keyed.h"
 
 struct estimate {
     struct time_split self, total;
@@ -14,8 +14,7 @@ struct estimate {
 struct estimator {
     struct evidence evidence;
     VECTOR(struct innermost_time) times; /* by 1 + function */
-    VECTOR(struct sighting) sightings;
-    struct map sighting_places;
+    KEYED(struct sighting) sightings;
     uint64_t samples;
     VECTOR(uint64_t) latest; /* by function: the number of the last sample that it was in */
     struct sample_path path;

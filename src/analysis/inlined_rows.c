@@ -2,7 +2,8 @@
 
 #include "analysis/cost.h"
 #include "analysis/innermost.h"
-#include "base/map.h"
+#include "base/keyed.h"
+#include "base/sort.h"
 
 /* The samples of one function's code that was inlined into another. */
 struct instance {
@@ -13,8 +14,7 @@ struct instance {
 
 struct finder {
     struct visitor visitor;
-    VECTOR(struct instance) instances;
-    struct map places;
+    KEYED(struct instance) instances;
     struct sampled_time *own; /* by function: in its code, with what is inlined there */
     struct evidence evidence;
     uint64_t samples;
@@ -36,12 +36,8 @@ static void take_sample(struct visitor *visitor, const struct track *track,
         host = sample->frames[i].is_inlined ? host : function;
         if (!sample->frames[i].is_inlined || host == NO_FUNCTION)
             continue;
-        uint64_t *place = map_insert(&finder->places, (uint64_t)host << 32 | function);
-        if (!*place) {
-            vector_push(&finder->instances, (struct instance){host, .function = function});
-            *place = finder->instances.count;
-        }
-        struct instance *instance = &finder->instances.items[*place - 1];
+        struct instance *instance = keyed_item(&finder->instances, (uint64_t)host << 32 | function,
+                                               (struct instance){host, .function = function});
         instance->total_ns += instance->latest != finder->samples ? time.work + time.waiting : 0;
         instance->latest = finder->samples;
         instance->self_ns += i + 1 == sample->depth ? time.work : 0;
@@ -56,12 +52,6 @@ static size_t place_of(const struct profile *profile, size_t count, uint32_t fun
     __typeof__(profile->functions) sorted = {profile->functions.items, count, count};
     size_t place = vector_lower_bound(&sorted, function, function);
     return place < count && sorted.items[place].function == function ? place : count;
-}
-
-static int by_function(const void *left, const void *right)
-{
-    return COMPARE(((const struct function_profile *)left)->function,
-                   ((const struct function_profile *)right)->function);
 }
 
 static void add_rows(const struct finder *finder, size_t function_count, struct profile *profile)
@@ -94,7 +84,7 @@ static void add_rows(const struct finder *finder, size_t function_count, struct 
         else if (rows[function].total_ns)
             vector_push(&profile->functions, rows[function]);
     }
-    vector_sort(&profile->functions, by_function);
+    vector_sort_by(&profile->functions, function);
 }
 
 struct error *inlined_rows_add(struct trace *trace, const struct selection *selection,
@@ -111,7 +101,6 @@ struct error *inlined_rows_add(struct trace *trace, const struct selection *sele
     trace->damaged |= samples.damaged;
     evidence_finish(&finder.evidence, trace);
     add_rows(&finder, trace->names.count, profile);
-    vector_free(&finder.instances);
-    map_free(&finder.places);
+    keyed_free(&finder.instances);
     return error;
 }

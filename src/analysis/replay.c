@@ -44,10 +44,7 @@ static struct section *section_of(struct pass *pass, const struct track *track)
 {
     if (track->number < pass->current || track->number >= pass->limit)
         return NULL;
-    size_t place = track->number - pass->first;
-    if (place >= pass->sections.count)
-        vector_resize(&pass->sections, place + 1);
-    struct section **section = &pass->sections.items[place];
+    struct section **section = vector_at(&pass->sections, track->number - pass->first);
     if (!*section) {
         *section = allocate(1, sizeof **section);
         (*section)->track = *track;
@@ -97,8 +94,8 @@ static bool is_too_deep(const struct pass *pass, uint64_t depth)
 static void end_finished_sections(struct pass *pass)
 {
     for (; pass->current - pass->first < pass->sections.count; pass->current++) {
-        struct section **slot = &pass->sections.items[pass->current - pass->first];
-        struct section *section = *slot;
+        struct section **place = &pass->sections.items[pass->current - pass->first];
+        struct section *section = *place;
         if (!section || !section->finished)
             return;
         outline_flush(&section->outline);
@@ -108,7 +105,7 @@ static void end_finished_sections(struct pass *pass)
             if (pass->reader->end_track)
                 pass->reader->end_track(pass->reader, &section->track, &section->last);
         }
-        drop_section(pass, slot);
+        drop_section(pass, place);
     }
     pass->visitor.stop |= pass->current == pass->limit;
 }

@@ -59,7 +59,6 @@ struct builder {
     struct evidence evidence;
     struct sample_path path;
     hit_list hits;
-    struct map hit_places;
     VECTOR(struct vote) votes;     /* by node, as far as any has some */
     VECTOR(struct rare_sums) rare; /* by node, as far as any has some */
     VECTOR(struct growing_node) nodes;
@@ -145,9 +144,7 @@ static void sprint(struct visitor *visitor, struct track *track, struct sprint *
 
 static struct rare_sums *rare_sums_of(struct builder *builder, uint32_t node)
 {
-    if (node >= builder->rare.count)
-        vector_resize(&builder->rare, node + 1);
-    return &builder->rare.items[node];
+    return vector_at(&builder->rare, node);
 }
 
 static void enter_with_depth(struct visitor *visitor, const struct track *track,
@@ -195,8 +192,7 @@ static void add_payload(struct visitor *visitor, const struct track *track, stru
 
 static void vote(struct builder *builder, uint32_t voter, uint32_t node)
 {
-    vector_resize(&builder->votes, MAX(builder->votes.count, voter + 1));
-    struct vote *vote = &builder->votes.items[voter];
+    struct vote *vote = vector_at(&builder->votes, voter);
     vote->node = vote->lead ? vote->node : node;
     vote->lead += vote->node == node ? 1 : -1;
 }
@@ -245,12 +241,9 @@ static void add_hit(struct builder *builder, const struct frame *frame, size_t d
         sample_path_join(&builder->path, builder->trace, sample, OPEN_CALLS(frame, depth));
         leaf = follow_path(builder, frame - depth);
     }
-    uint64_t *place = map_insert(&builder->hit_places, key_of(frame->mark, leaf));
-    if (!*place) {
-        vector_push(&builder->hits, (struct tree_hit){frame->mark, .leaf = leaf});
-        *place = builder->hits.count;
-    }
-    sampled_time_add(&builder->hits.items[*place - 1].time, sampled_time_of(sample));
+    struct tree_hit *hit = keyed_item(&builder->hits, key_of(frame->mark, leaf),
+                                      (struct tree_hit){frame->mark, .leaf = leaf});
+    sampled_time_add(&hit->time, sampled_time_of(sample));
 }
 
 static void add_sample(struct visitor *visitor, const struct track *track,
@@ -552,9 +545,8 @@ struct error *tree_build(struct trace *trace, const struct selection *selection,
     if (!error)
         finish(&builder, merges, tree);
     map_free(&builder.children);
-    map_free(&builder.hit_places);
     sample_path_free(&builder.path);
-    vector_free(&builder.hits);
+    keyed_free(&builder.hits);
     vector_free(&builder.votes);
     vector_free(&builder.nodes);
     vector_free(&builder.rare);

@@ -4,6 +4,7 @@
 
 #include "analysis/innermost.h"
 #include "analysis/tree.h"
+#include "base/keyed.h"
 
 /* The samples that ended in one node, while another was the innermost timed call. */
 struct tree_hit {
@@ -11,7 +12,7 @@ struct tree_hit {
     struct sampled_time time;
 };
 
-typedef VECTOR(struct tree_hit) hit_list;
+typedef KEYED(struct tree_hit) hit_list;
 
 /* Replaces all times of the nodes but the kernel's. `measured` is by node. */
 void tree_estimate(struct tree *tree, size_t function_count, const struct measured_time *measured,

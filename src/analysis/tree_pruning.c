@@ -11,8 +11,7 @@ typedef VECTOR(struct ranked_node) ranking;
 static int heavier_first(const void *left, const void *right)
 {
     const struct ranked_node *a = left, *b = right;
-    return a->total_ns != b->total_ns ? COMPARE(b->total_ns, a->total_ns)
-                                      : COMPARE(a->node, b->node);
+    return COMPARE(b->total_ns, a->total_ns) ?: COMPARE(a->node, b->node);
 }
 
 /* Sorts only what can still be among the heaviest, which is soon next to nothing. */

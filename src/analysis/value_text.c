@@ -42,8 +42,7 @@ static void add_quoted(buffer *text, const uint8_t *bytes, size_t count, uint8_t
             vector_push(&escaped, bytes[i]);
     }
     vector_push(&escaped, quote);
-    vector_push(&escaped, 0);
-    text_append_printable(text, (const char *)escaped.items);
+    text_append_printable(text, buffer_finish(&escaped));
 }
 
 static void add_value(buffer *text, const struct typed_value *value)
@@ -80,8 +79,7 @@ static void add_value(buffer *text, const struct typed_value *value)
 char *values_text(const struct payload *payload)
 {
     if (payload->number == VALUES_AS_TEXT) {
-        auto_free char *text = string_format("%.*s", (int)payload->size,
-                                             payload->size ? (const char *)payload->bytes : "");
+        auto_free char *text = string_of_bytes(payload->bytes, payload->size);
         return text_printable(text);
     }
     buffer text = {0};
@@ -92,20 +90,18 @@ char *values_text(const struct payload *payload)
         buffer_text(&text, *value.name ? "=" : "");
         add_value(&text, &value);
     }
-    vector_push(&text, 0);
-    return (char *)text.items;
+    return buffer_finish(&text);
 }
 
 char *value_as_string(const struct typed_value *value)
 {
     if (value->type == AS_STRING)
-        return string_format("%.*s", (int)value->size,
-                             value->size ? (const char *)value->bytes : "");
+        return string_of_bytes(value->bytes, value->size);
     if (value->type == AS_CHAR)
         return string_format("%c", (char)value->word);
     if (value->type != AS_BYTES)
         return string_format("0x%" PRIx64, value->word);
-    return bytes_as_hex(value->bytes, value->size);
+    return text_hex(value->bytes, value->size);
 }
 
 char *value_key(const struct typed_value *value, size_t place)

@@ -4,7 +4,7 @@
 
 #include "analysis/cost.h"
 #include "analysis/sprint.h"
-#include "base/map.h"
+#include "base/keyed.h"
 #include "trace/event_cursor.h"
 
 /* Room for frames on all stacks together, which comes to 400 MB. A few bytes of a file can open any
@@ -42,8 +42,7 @@ struct walk {
     uint32_t unknown_function;
     VECTOR(uint8_t) function_reads;
     VECTOR(struct thread) threads;
-    struct map stack_places; /* from a stack's number to 1 + its place in `stacks` */
-    VECTOR(struct stack *) stacks;
+    KEYED(struct stack *) stacks; /* by number */
     size_t frame_room;
     uint32_t tracks;
 
@@ -293,17 +292,12 @@ static void sprint(struct walk *walk, struct stack *stack)
     event_cursor_skip(&walk->cursor, run.at, stack->reached);
 }
 
-static struct stack *stack_numbered(struct walk *walk, uint32_t number)
+static struct stack *new_stack(struct walk *walk, uint32_t number)
 {
-    uint64_t *place = map_insert(&walk->stack_places, number);
-    if (!*place) {
-        struct stack *stack = allocate(1, sizeof *stack);
-        *stack = (struct stack){.track.stack = number, .occupant = NO_THREAD, .shown = 1};
-        push_frame(walk, stack, NO_FUNCTION, false);
-        vector_push(&walk->stacks, stack);
-        *place = walk->stacks.count;
-    }
-    return walk->stacks.items[*place - 1];
+    struct stack *stack = allocate(1, sizeof *stack);
+    *stack = (struct stack){.track.stack = number, .occupant = NO_THREAD, .shown = 1};
+    push_frame(walk, stack, NO_FUNCTION, false);
+    return stack;
 }
 
 static void finish_track_if_empty(struct walk *walk, struct stack *stack)
@@ -329,7 +323,8 @@ static struct stack *change_stack(struct walk *walk, uint32_t id, const struct e
         left->occupant = NO_THREAD;
         finish_track_if_empty(walk, left);
     }
-    struct stack *stack = thread->current = stack_numbered(walk, run->stack);
+    struct stack *stack = thread->current =
+        *keyed_item(&walk->stacks, run->stack, new_stack(walk, run->stack));
     thread->own = thread->own ? thread->own : stack;
     finish_track_if_empty(walk, stack);
     if (!stack->has_track) {
@@ -476,10 +471,9 @@ struct error *walk_trace(struct trace *trace, const struct selection *selection,
         vector_free(&(*stack)->ledger);
         free(*stack);
     }
-    vector_free(&walk.stacks);
+    keyed_free(&walk.stacks);
     vector_free(&walk.threads);
     vector_free(&walk.function_reads);
-    map_free(&walk.stack_places);
     if (walk.frame_room > MOST_FRAMES)
         return error_hint(error_new("%s has too many frames open at once: there is room for %u",
                                     trace->path, MOST_FRAMES),

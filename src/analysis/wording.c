@@ -17,30 +17,19 @@ bool payload_is_marker(const struct payload *payload)
     return payload->type >= PAYLOAD_EVENT && payload->type <= PAYLOAD_FLOW_END;
 }
 
-char *bytes_as_hex(const uint8_t *bytes, size_t size)
-{
-    static const char digits[] = "0123456789abcdef";
-    char *hex = allocate(2 * size + 1, 1);
-    for (size_t i = 0; i < size; i++) {
-        hex[2 * i] = digits[bytes[i] >> 4];
-        hex[2 * i + 1] = digits[bytes[i] & 0xf];
-    }
-    return hex;
-}
-
 char *event_content(const struct payload *payload, bool *is_text)
 {
     auto_free char *text = payload_text(payload);
     /* A lone zero is a byte rather than an empty string. */
     *is_text = text && (*text || !payload->size);
-    return *is_text ? take(text) : bytes_as_hex(payload->bytes, payload->size);
+    return *is_text ? take(text) : text_hex(payload->bytes, payload->size);
 }
 
 char *counter_name(const struct payload *payload)
 {
     if (!payload->size || !*payload->bytes)
         return string_copy("[unnamed]");
-    return string_format("%.*s", (int)payload->size, (const char *)payload->bytes);
+    return string_of_bytes(payload->bytes, payload->size);
 }
 
 void real_as_text(double value, char text[static REAL_TEXT_SIZE])
@@ -59,8 +48,7 @@ char *sample_text(const struct trace *trace, const struct sample *sample)
         buffer_text(&path, i ? " > " : "");
         buffer_text(&path, trace_function_name(trace, sample->frames[i].function));
     }
-    vector_push(&path, 0);
-    return (char *)path.items;
+    return buffer_finish(&path);
 }
 
 static char *describe_event(const struct payload *payload)

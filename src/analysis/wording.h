@@ -24,8 +24,6 @@ static inline bool payload_is_values(const struct payload *payload)
     return payload->type == PAYLOAD_VALUES || payload->type == PAYLOAD_RESULT;
 }
 
-char *bytes_as_hex(const uint8_t *bytes, size_t size);
-
 /* An event's bytes as text if they are plain text, and otherwise as hexadecimal. */
 char *event_content(const struct payload *payload, bool *is_text);
 

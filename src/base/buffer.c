@@ -1,7 +1,6 @@
 #include "base/buffer.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 /* Longer text is formatted twice. */
@@ -24,6 +23,29 @@ void buffer_varint(buffer *out, uint64_t value)
     for (; value >= 0x80; value >>= 7)
         vector_push(out, value | 0x80);
     vector_push(out, value);
+}
+
+void buffer_sized(buffer *out, const void *bytes, size_t size)
+{
+    buffer_varint(out, size);
+    buffer_bytes(out, bytes, size);
+}
+
+void buffer_decimal(buffer *out, uint64_t number)
+{
+    enum {
+        MOST_DIGITS = sizeof "18446744073709551615" - 1
+    };
+    /* A copy of a fixed size is a few instructions, where one of the true size is a call. */
+    char digits[2 * MOST_DIGITS];
+    char *first = digits + MOST_DIGITS;
+    do {
+        *--first = (char)('0' + number % 10);
+        number /= 10;
+    } while (number);
+    vector_reserve(out, out->count + MOST_DIGITS);
+    memcpy(out->items + out->count, first, MOST_DIGITS);
+    out->count += digits + MOST_DIGITS - first;
 }
 
 void buffer_text(buffer *out, const char *text)
@@ -51,6 +73,12 @@ void buffer_string(buffer *out, const char *text)
 {
     text = text ? text : "";
     buffer_bytes(out, text, strlen(text) + 1);
+}
+
+char *buffer_finish(buffer *text)
+{
+    vector_push(text, 0);
+    return (char *)text->items;
 }
 
 struct error *write_all(int fd, const void *bytes, size_t size)

@@ -78,6 +78,12 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
     return 0;
 }
 
+/* A cursor over what buffer_sized wrote. */
+static inline struct cursor cursor_sized(struct cursor *cursor)
+{
+    return cursor_slice(cursor, cursor_varint(cursor));
+}
+
 /* Signed LEB128. */
 static inline int64_t cursor_signed_varint(struct cursor *cursor)
 {

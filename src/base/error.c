@@ -1,33 +1,19 @@
 #include "base/error.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
-
-/* The text that the calling function's `format, ...` stand for. */
-#define FORMATTED(format)                                                                          \
-    ({                                                                                             \
-        char *text_;                                                                               \
-        va_list arguments_;                                                                        \
-        va_start(arguments_, format);                                                              \
-        if (vasprintf(&text_, format, arguments_) < 0)                                             \
-            text_ = string_copy(format);                                                           \
-        va_end(arguments_);                                                                        \
-        text_;                                                                                     \
-    })
 
 struct error *error_new(const char *format, ...)
 {
     struct error *error = allocate(1, sizeof *error);
-    error->message = FORMATTED(format);
+    error->message = string_of_arguments(format);
     return error;
 }
 
 struct error *error_from_errno(const char *format, ...)
 {
     int number = errno;
-    char *context = FORMATTED(format);
+    char *context = string_of_arguments(format);
     struct error *error = error_new("%s: %s", context, strerror(number));
     error->number = number;
     free(context);
@@ -37,14 +23,14 @@ struct error *error_from_errno(const char *format, ...)
 struct error *error_numbered(int number, const char *format, ...)
 {
     struct error *error = allocate(1, sizeof *error);
-    error->message = FORMATTED(format);
+    error->message = string_of_arguments(format);
     error->number = number;
     return error;
 }
 
 struct error *error_wrap(struct error *error, const char *format, ...)
 {
-    char *context = FORMATTED(format);
+    char *context = string_of_arguments(format);
     char *cause = error->message;
     error->message = string_format("%s: %s", context, cause);
     free(cause);
@@ -55,7 +41,7 @@ struct error *error_wrap(struct error *error, const char *format, ...)
 struct error *error_hint(struct error *error, const char *format, ...)
 {
     free(error->hint);
-    error->hint = FORMATTED(format);
+    error->hint = string_of_arguments(format);
     return error;
 }
 

@@ -7,7 +7,7 @@ static size_t home_of(const struct map *map, uint64_t key_plus_one)
     return (key_plus_one * HASH_SPREAD) >> (__builtin_clzl(map->capacity) + 1);
 }
 
-static struct map_entry *slot_of(const struct map *map, uint64_t key_plus_one)
+static struct map_entry *entry_of(const struct map *map, uint64_t key_plus_one)
 {
     size_t at = home_of(map, key_plus_one);
     while (map->entries[at].key_plus_one && map->entries[at].key_plus_one != key_plus_one)
@@ -22,7 +22,7 @@ static void grow(struct map *map)
     map->entries = allocate(map->capacity, sizeof *map->entries);
     for (size_t i = 0; i < old.capacity; i++)
         if (old.entries[i].key_plus_one)
-            *slot_of(map, old.entries[i].key_plus_one) = old.entries[i];
+            *entry_of(map, old.entries[i].key_plus_one) = old.entries[i];
     free(old.entries);
 }
 
@@ -30,7 +30,7 @@ uint64_t *map_find(const struct map *map, uint64_t key)
 {
     if (!map->count)
         return NULL;
-    struct map_entry *entry = slot_of(map, key + 1);
+    struct map_entry *entry = entry_of(map, key + 1);
     return entry->key_plus_one ? &entry->value : NULL;
 }
 
@@ -38,7 +38,7 @@ uint64_t *map_insert(struct map *map, uint64_t key)
 {
     if (map->count * 2 >= map->capacity)
         grow(map);
-    struct map_entry *entry = slot_of(map, key + 1);
+    struct map_entry *entry = entry_of(map, key + 1);
     if (!entry->key_plus_one) {
         *entry = (struct map_entry){.key_plus_one = key + 1};
         map->count++;
@@ -52,7 +52,7 @@ void map_remove(struct map *map, uint64_t key)
         return;
     /* Later entries of the run move up, so that no search stops early at the hole. */
     size_t mask = map->capacity - 1;
-    size_t hole = slot_of(map, key + 1) - map->entries;
+    size_t hole = entry_of(map, key + 1) - map->entries;
     for (size_t at = (hole + 1) & mask; map->entries[at].key_plus_one; at = (at + 1) & mask) {
         size_t home = home_of(map, map->entries[at].key_plus_one);
         if (((at - home) & mask) >= ((at - hole) & mask)) {

@@ -9,7 +9,7 @@
 #define HASH_SPREAD 0x9e3779b97f4a7c15U
 
 struct map_entry {
-    uint64_t key_plus_one; /* 0 in an empty slot, so UINT64_MAX is no valid key */
+    uint64_t key_plus_one; /* 0 in an empty entry, so UINT64_MAX is no valid key */
     uint64_t value;
 };
 

@@ -1,6 +1,5 @@
 #include "base/memory.h"
 
-#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -52,12 +51,18 @@ char *string_copy(const char *text)
     return checked(strdup(text));
 }
 
-char *string_format(const char *format, ...)
+char *string_of_bytes(const void *bytes, size_t size)
+{
+    return checked(strndup(size ? bytes : "", size));
+}
+
+char *string_format_list(const char *format, va_list arguments)
 {
     char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *string_format(const char *format, ...)
+{
+    return string_of_arguments(format);
 }

@@ -2,6 +2,7 @@
  * Running out of memory aborts, so a size read from a file must be bounded before it gets here. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -29,6 +30,19 @@ void *allocate_dense(size_t count, size_t size) __attribute__((returns_nonnull, 
 void *reallocate(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *string_copy(const char *text) __attribute__((returns_nonnull, malloc));
 char *string_format(const char *format, ...) __attribute__((returns_nonnull, format(printf, 1, 2)));
+char *string_format_list(const char *format, va_list arguments) __attribute__((returns_nonnull));
+/* Up to the first NUL. `bytes` may be NULL if there are none. */
+char *string_of_bytes(const void *bytes, size_t size) __attribute__((returns_nonnull, malloc));
+
+/* The string that the calling function's `format, ...` stand for. */
+#define string_of_arguments(format)                                                                \
+    ({                                                                                             \
+        va_list arguments_;                                                                        \
+        va_start(arguments_, format);                                                              \
+        char *text_ = string_format_list(format, arguments_);                                      \
+        va_end(arguments_);                                                                        \
+        text_;                                                                                     \
+    })
 
 #define cleanup_with(function) __attribute__((cleanup(function), unused))
 #define auto_free cleanup_with(free_indirect)

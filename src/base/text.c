@@ -133,8 +133,7 @@ char *text_printable(const char *text)
 {
     buffer out = {0};
     text_append_printable(&out, text);
-    vector_push(&out, 0);
-    return (char *)out.items;
+    return buffer_finish(&out);
 }
 
 void text_append_json(buffer *out, const char *text)

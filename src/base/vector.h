@@ -46,6 +46,24 @@
         (vector)->count = wanted_;                                                                 \
     })
 
+/* Points at that item, after growing the vector to hold it if need be. */
+#define vector_at(vector, index)                                                                   \
+    ({                                                                                             \
+        size_t index_ = (index);                                                                   \
+        if (unlikely(index_ >= (vector)->count))                                                   \
+            vector_resize(vector, index_ + 1);                                                     \
+        &(vector)->items[index_];                                                                  \
+    })
+
+#define vector_drop_first(vector, dropped)                                                         \
+    ({                                                                                             \
+        size_t dropped_ = (dropped);                                                               \
+        (vector)->count -= dropped_;                                                               \
+        if (dropped_)                                                                              \
+            memmove((vector)->items, (vector)->items + dropped_,                                   \
+                    (vector)->count * vector_item_size(vector));                                   \
+    })
+
 #define vector_append(vector, source, added)                                                       \
     ({                                                                                             \
         size_t added_ = (added);                                                                   \
@@ -58,6 +76,19 @@
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])
 #define vector_pop(vector) ((vector)->items[--(vector)->count])
 #define vector_free(vector) (free((vector)->items), memset(vector, 0, sizeof *(vector)))
+
+/* For one whose items are pointers: frees what they point to as well. */
+#define vector_free_all(vector)                                                                    \
+    ({                                                                                             \
+        while ((vector)->count)                                                                    \
+            free(vector_pop(vector));                                                              \
+        vector_free(vector);                                                                       \
+    })
+
+#define vector_sort_with(vector, compare, context)                                                 \
+    ((vector)->count                                                                               \
+         ? qsort_r((vector)->items, (vector)->count, vector_item_size(vector), compare, context)   \
+         : (void)0)
 
 #define vector_sort(vector, compare)                                                               \
     ((vector)->count ? qsort((vector)->items, (vector)->count, vector_item_size(vector), compare)  \

@@ -38,9 +38,9 @@ static void use_ids(struct chrome *chrome, uint64_t pid, uint64_t tid)
     chrome->tid = tid;
     chrome->ids.count = 0;
     append_literal(&chrome->ids, ",\"pid\":");
-    append_decimal(&chrome->ids, pid);
+    buffer_decimal(&chrome->ids, pid);
     append_literal(&chrome->ids, ",\"tid\":");
-    append_decimal(&chrome->ids, tid);
+    buffer_decimal(&chrome->ids, tid);
 }
 
 static struct chrome *use_lane(struct timeline_writer *writer, const struct timeline_lane *lane)
@@ -87,10 +87,10 @@ static inline buffer *begin_event(struct chrome *chrome, char phase, const buffe
     vector_append(out, name->items, name->count);
     vector_append(out, chrome->ids.items, chrome->ids.count);
     append_literal(out, ",\"ts\":");
-    append_decimal(out, ns / NS_PER_US);
+    buffer_decimal(out, ns / NS_PER_US);
     /* The leading 1 keeps the zeroes of the fraction, and then makes way for the point. */
     size_t point = out->count;
-    append_decimal(out, NS_PER_US + ns % NS_PER_US);
+    buffer_decimal(out, NS_PER_US + ns % NS_PER_US);
     out->items[point] = '.';
     return out;
 }
@@ -113,7 +113,7 @@ static buffer *begin_instant(struct chrome *chrome, const char *category, const 
 static void append_exact_number(buffer *out, uint64_t number)
 {
     if (number <= LARGEST_EXACT_NUMBER)
-        append_decimal(out, number);
+        buffer_decimal(out, number);
     else
         buffer_format(out, "\"0x%" PRIx64 "\"", number);
 }
@@ -190,7 +190,7 @@ static void write_event(struct chrome *chrome, const char *title, uint64_t ns,
     buffer_format(out, ",\"args\":{\"%s\":", is_text ? "text" : "hex");
     text_append_json(out, content);
     append_literal(out, ",\"size\":");
-    append_decimal(out, payload->size);
+    buffer_decimal(out, payload->size);
     if (payload->type == PAYLOAD_TYPED_EVENT) {
         append_literal(out, ",\"type\":");
         append_exact_number(out, payload->number);

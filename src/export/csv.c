@@ -24,7 +24,7 @@ struct csv {
 static inline void add_number(buffer *out, bool is_known, uint64_t number)
 {
     if (is_known)
-        append_decimal(out, number);
+        buffer_decimal(out, number);
     vector_push(out, ',');
 }
 

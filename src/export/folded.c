@@ -64,7 +64,7 @@ static struct error *write_paths(struct export_job *job, const struct tree *tree
             continue;
         buffer_bytes(&sink.pending, path.items, path.count);
         vector_push(&sink.pending, ' ');
-        append_decimal(&sink.pending, ns);
+        buffer_decimal(&sink.pending, ns);
         vector_push(&sink.pending, '\n');
         paths_count(job, tree);
     }

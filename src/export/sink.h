@@ -31,6 +31,4 @@ static inline bool sink_drain(struct sink *sink)
  * first failure. */
 must_check struct error *sink_close(struct sink *sink, struct error *earlier, uint64_t *written);
 
-void append_decimal(buffer *out, uint64_t number);
-
 #define append_literal(out, text) vector_append(out, "" text, sizeof(text) - 1)

@@ -54,7 +54,7 @@ static buffer *begin_profile(struct speedscope *speedscope, const struct timelin
     append_literal(out, "{\"type\":\"evented\",\"unit\":\"nanoseconds\",\"name\":");
     text_append_json(out, title);
     append_literal(out, ",\"startValue\":");
-    append_decimal(out, ns);
+    buffer_decimal(out, ns);
     append_literal(out, ",\"events\":[");
     return out;
 }
@@ -77,9 +77,9 @@ static void write_event(struct speedscope *speedscope, const struct timeline_lan
     append_literal(out, "\n{\"type\":\"");
     vector_push(out, type);
     append_literal(out, "\",\"frame\":");
-    append_decimal(out, speedscope->places[frame] - 1);
+    buffer_decimal(out, speedscope->places[frame] - 1);
     append_literal(out, ",\"at\":");
-    append_decimal(out, profile->last_ns);
+    buffer_decimal(out, profile->last_ns);
     vector_push(out, '}');
 }
 

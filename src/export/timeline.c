@@ -7,7 +7,7 @@
 #include "analysis/cost.h"
 #include "analysis/sprint.h"
 #include "analysis/wording.h"
-#include "base/map.h"
+#include "base/keyed.h"
 #include "base/text.h"
 
 #define NO_TRACK UINT32_MAX
@@ -28,8 +28,7 @@ struct timeline {
     struct timeline_writer *writer;
     struct cost cost;
     struct runner *runners; /* by thread */
-    struct map lane_places; /* from a lane's key to 1 + its number */
-    VECTOR(struct timeline_lane *) lanes;
+    KEYED(struct timeline_lane *) lanes;
     uint32_t track; /* the latest, and its lane */
     struct timeline_lane *lane;
     struct sample_path path;
@@ -61,23 +60,24 @@ char *lane_name(const struct timeline_lane *lane)
                               : string_copy(lane->thread->name);
 }
 
+static struct timeline_lane *new_lane(struct timeline *timeline, const struct trace_thread *thread,
+                                      const struct track *track)
+{
+    struct timeline_lane *lane = allocate(1, sizeof *lane);
+    *lane = (struct timeline_lane){timeline->lanes.count, thread, !track->is_own,
+                                   .stack = track->stack};
+    if (timeline->writer->add_lane)
+        timeline->writer->add_lane(timeline->writer, lane);
+    return lane;
+}
+
 static struct timeline_lane *find_lane(struct timeline *timeline, const struct track *track)
 {
     const struct trace_thread *thread =
         &timeline->job->trace->described.threads.items[track->thread];
     uint64_t owner = track->is_own ? thread->id : (thread->pid & (INT32_MAX >> 1)) | 1U << 30;
-    uint64_t *place =
-        map_insert(&timeline->lane_places, owner << 32 | (track->is_own ? 0 : track->stack));
-    if (*place)
-        return timeline->lanes.items[*place - 1];
-    struct timeline_lane *lane = allocate(1, sizeof *lane);
-    *lane = (struct timeline_lane){timeline->lanes.count, thread, !track->is_own,
-                                   .stack = track->stack};
-    vector_push(&timeline->lanes, lane);
-    *place = timeline->lanes.count;
-    if (timeline->writer->add_lane)
-        timeline->writer->add_lane(timeline->writer, lane);
-    return lane;
+    return *keyed_item(&timeline->lanes, owner << 32 | (track->is_own ? 0 : track->stack),
+                       new_lane(timeline, thread, track));
 }
 
 /* Makes the track's lane the one at hand, and returns the time. */
@@ -349,8 +349,7 @@ struct error *timeline_write(struct export_job *job, struct timeline_writer *wri
         vector_free(&(*lane)->open);
         free(*lane);
     }
-    vector_free(&timeline.lanes);
-    map_free(&timeline.lane_places);
+    keyed_free(&timeline.lanes);
     sample_path_free(&timeline.path);
     return error;
 }

@@ -68,9 +68,7 @@ static void read_output(struct monitor *monitor)
     for (size_t i = before; i < output->count; i++)
         output->items[i] = output->items[i] ? output->items[i] : ' ';
     if (output->count > KEPT_OUTPUT_BYTES) {
-        memmove(output->items, output->items + output->count - KEPT_OUTPUT_BYTES,
-                KEPT_OUTPUT_BYTES);
-        output->count = KEPT_OUTPUT_BYTES;
+        vector_drop_first(output, output->count - KEPT_OUTPUT_BYTES);
         monitor->output_is_cut = true;
     }
 }
@@ -82,8 +80,7 @@ static void queue_snapshot(struct monitor *monitor, bool ends_interval, struct s
     pthread_mutex_lock(&monitor->lock);
     head->task = draft_add_text(draft, monitor->task);
     pthread_mutex_unlock(&monitor->lock);
-    vector_push(&monitor->output, 0);
-    head->output = draft_add_text(draft, (char *)monitor->output.items);
+    head->output = draft_add_text(draft, buffer_finish(&monitor->output));
     monitor->output.count--;
     head->output_is_cut = monitor->output_is_cut;
     draft_finish(draft, head, &monitor->unsent);
@@ -96,8 +93,7 @@ static void send_some(struct monitor *monitor, int flags)
         send(monitor->options->socket, unsent->items, unsent->count, flags | MSG_NOSIGNAL);
     if (size < 0)
         size = errno == EAGAIN || errno == EINTR ? 0 : (ssize_t)unsent->count;
-    unsent->count -= size;
-    memmove(unsent->items, unsent->items + size, unsent->count);
+    vector_drop_first(unsent, size);
 }
 
 /* The recorder takes SIGTERM as a call to detach. A launched program is in our process group. */

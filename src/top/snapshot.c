@@ -30,7 +30,6 @@ struct snapshot *snapshot_take(buffer *received)
     if (received->count < size)
         return NULL;
     struct snapshot *snapshot = memcpy(allocate(1, size), received->items, size);
-    received->count -= size;
-    memmove(received->items, received->items + size, received->count);
+    vector_drop_first(received, size);
     return snapshot;
 }

@@ -55,8 +55,7 @@ void stream_catch_up(struct stream *stream)
                     cursor_over(unread->items + at + RECORD_HEADER_SIZE, header.size));
         at += RECORD_HEADER_SIZE + header.size;
     }
-    unread->count -= at;
-    memmove(unread->items, unread->items + at, unread->count);
+    vector_drop_first(unread, at);
 }
 
 uint64_t stream_elapsed_ns(const struct stream *stream)

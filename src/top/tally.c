@@ -109,27 +109,20 @@ static inline void take_event(struct tally *tally, struct live_stack *stack,
     }
 }
 
-static uint64_t place_of_stack(struct tally *tally, uint32_t number)
+/* NULL if it is on none. Another thread may have taken over its stack, if that run came first. */
+static struct live_stack *stack_of(const struct tally *tally, uint32_t thread)
 {
-    uint64_t *place = map_insert(&tally->stack_places, number);
-    if (!*place) {
-        struct live_stack *stack = allocate(1, sizeof *stack);
-        stack->occupant = NO_THREAD;
-        vector_push(&tally->stacks, stack);
-        *place = tally->stacks.count;
-    }
-    return *place;
+    const uint64_t *number = map_find(&tally->occupied, thread);
+    struct live_stack **stack = number ? keyed_find(&tally->stacks, *number) : NULL;
+    return stack && (*stack)->occupant == thread ? *stack : NULL;
 }
 
 static struct live_stack *change_stack(struct tally *tally, const struct event_run *run)
 {
-    uint64_t place = place_of_stack(tally, run->stack);
-    uint64_t *before = map_insert(&tally->occupied, run->thread);
-    struct live_stack *stack = tally->stacks.items[place - 1];
-    struct live_stack *left = *before ? tally->stacks.items[*before - 1] : NULL;
-    *before = place;
-    /* Another thread may have taken over the stack, if its run came first. */
-    if (left && left->occupant == run->thread) {
+    struct live_stack *left = stack_of(tally, run->thread);
+    struct live_stack *stack = *keyed_item(&tally->stacks, run->stack, allocate(1, sizeof *stack));
+    *map_insert(&tally->occupied, run->thread) = run->stack;
+    if (left) {
         run_until(tally, left, run->start);
         if (left == stack)
             return stack;
@@ -152,11 +145,8 @@ static void end_run(struct tally *tally, struct live_stack *stack, uint32_t thre
 
 static void take_sample(struct tally *tally, const struct trace *trace, const struct sample *sample)
 {
-    const uint64_t *place = map_find(&tally->occupied, sample->thread);
-    const struct live_stack *stack = place ? tally->stacks.items[*place - 1] : NULL;
-    size_t depth = stack && stack->occupant == sample->thread && innermost(tally, stack)
-                       ? stack->frames.count
-                       : 0;
+    const struct live_stack *stack = stack_of(tally, sample->thread);
+    size_t depth = stack && innermost(tally, stack) ? stack->frames.count : 0;
     tally->has_sampler = true;
     estimator_add_sample(&tally->estimator, trace, sample,
                          OPEN_CALLS(vector_last(&stack->frames), depth));
@@ -258,8 +248,7 @@ void tally_free(struct tally *tally)
         free(*stack);
     }
     vector_free(&tally->functions);
-    vector_free(&tally->stacks);
-    map_free(&tally->stack_places);
+    keyed_free(&tally->stacks);
     map_free(&tally->occupied);
     estimator_free(&tally->estimator);
 }

@@ -7,7 +7,7 @@
 #include "analysis/cost.h"
 #include "analysis/estimate.h"
 #include "analysis/histogram.h"
-#include "base/map.h"
+#include "base/keyed.h"
 #include "top/snapshot.h"
 #include "trace/event_cursor.h"
 
@@ -24,9 +24,8 @@ struct function_tally {
 /* Starts zeroed. */
 struct tally {
     VECTOR(struct function_tally) functions; /* by id */
-    VECTOR(struct live_stack *) stacks;
-    struct map stack_places;  /* a stack's number -> 1 + its place in `stacks` */
-    struct map occupied;      /* a thread -> the same, while it is on a stack with frames */
+    KEYED(struct live_stack *) stacks;       /* by number */
+    struct map occupied;      /* a thread -> the number of its stack, while that has frames */
     struct live_stack *stack; /* of the run at hand */
     uint64_t lost_events;
     struct estimator estimator; /* of this interval */

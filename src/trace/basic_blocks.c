@@ -124,13 +124,10 @@ bool block_graphs_load(struct block_graphs *graphs, const struct descriptions *d
         }
         graph.origin = described->functions.items[graph.function].address;
         add_shortcuts(&graph);
-        uint64_t *place = map_insert(&graphs->places, graph.function);
-        if (!*place) {
-            vector_push(&graphs->all, (struct block_graph){0});
-            *place = graphs->all.count;
-        }
-        block_graph_free(&graphs->all.items[*place - 1]);
-        graphs->all.items[*place - 1] = graph;
+        struct block_graph *kept =
+            keyed_item(&graphs->all, graph.function, (struct block_graph){0});
+        block_graph_free(kept);
+        *kept = graph;
     }
     return is_sound;
 }
@@ -139,14 +136,12 @@ void block_graphs_free(struct block_graphs *graphs)
 {
     vector_each (graph, &graphs->all)
         block_graph_free(graph);
-    vector_free(&graphs->all);
-    map_free(&graphs->places);
+    keyed_free(&graphs->all);
 }
 
 const struct block_graph *block_graph_of(const struct block_graphs *graphs, uint64_t function)
 {
-    const uint64_t *place = function <= UINT32_MAX ? map_find(&graphs->places, function) : NULL;
-    return place ? &graphs->all.items[*place - 1] : NULL;
+    return function <= UINT32_MAX ? keyed_find(&graphs->all, function) : NULL;
 }
 
 void block_count_write(buffer *bytes, struct block_count count)

@@ -5,7 +5,7 @@
  * Stepping stores the ranges of code that ran. One reader turns either into blocks. */
 #pragma once
 
-#include "base/map.h"
+#include "base/keyed.h"
 #include "trace/model.h"
 #include "trace/payload.h"
 
@@ -95,8 +95,7 @@ void blocks_add_range(buffer *bytes, int64_t offset, uint64_t size);
 
 /* The graphs of a trace. Zeroed memory has none. */
 struct block_graphs {
-    VECTOR(struct block_graph) all;
-    struct map places; /* function -> 1 + its index in `all` */
+    KEYED(struct block_graph) all; /* by function */
 };
 
 /* Each has a described function. False if some were unsound, and are left out. */

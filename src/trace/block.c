@@ -7,27 +7,16 @@ enum {
     MOST_LONG_DELTA_BYTES = BLOCK_MOST_EVENTS * VARINT_MOST_BYTES,
 };
 
-void block_summary_write(buffer *out, const struct block_summary *summary)
-{
-    buffer_varint(out, summary->number);
-    buffer_varint(out, summary->first_tick);
-    buffer_varint(out, summary->last_tick);
-    buffer_varint(out, summary->calls);
-    buffer_varint(out, summary->lost_events);
-    buffer_varint(out, summary->functions);
-    buffer_varint(out, summary->threads);
-}
+const struct field block_summary_fields[] = {
+    FIELD(block_summary, number),      FIELD(block_summary, first_tick),
+    FIELD(block_summary, last_tick),   FIELD(block_summary, calls),
+    FIELD(block_summary, lost_events), FIELD(block_summary, functions),
+    FIELD(block_summary, threads),     {0}};
 
 struct block_summary block_summary_read(struct cursor *in)
 {
     struct block_summary summary;
-    summary.number = cursor_varint(in);
-    summary.first_tick = cursor_varint(in);
-    summary.last_tick = cursor_varint(in);
-    summary.calls = cursor_varint(in);
-    summary.lost_events = cursor_varint(in);
-    summary.functions = cursor_varint(in);
-    summary.threads = cursor_varint(in);
+    fields_read(in, block_summary_fields, &summary);
     return summary;
 }
 

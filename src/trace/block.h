@@ -1,6 +1,7 @@
 /* A block of events as the payload of a record. */
 #pragma once
 
+#include "base/fields.h"
 #include "trace/column.h"
 #include "trace/deltas.h"
 #include "trace/model.h"
@@ -18,7 +19,7 @@ struct block_summary {
     uint32_t functions, threads; /* described so far */
 };
 
-void block_summary_write(buffer *out, const struct block_summary *summary);
+extern const struct field block_summary_fields[];
 struct block_summary block_summary_read(struct cursor *in);
 
 /* Keeps its memory from block to block. */

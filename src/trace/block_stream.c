@@ -4,22 +4,22 @@
 
 /* One in use, and enough decoded ahead to ride out a thread's wait for a processor. */
 enum {
-    SLOT_COUNT = 4
+    RING_SIZE = 4
 };
 
-struct slot {
+struct ring_entry {
     struct decoded_block block;
     bool whole;
 };
 
-/* Block N of the index is decoded ahead into slot N modulo SLOT_COUNT. */
+/* Block N of the index is decoded ahead into entry N modulo RING_SIZE. */
 struct block_stream {
     const struct trace *trace;
     uint64_t last_tick;
 
     ZSTD_DCtx *unpacker;
     buffer payload;
-    struct slot slots[SLOT_COUNT];
+    struct ring_entry ring[RING_SIZE];
 
     bool has_thread;
     pthread_t thread;
@@ -34,15 +34,15 @@ static bool is_wanted(const struct block_stream *stream, size_t position)
     return stream->trace->index.blocks.items[position].summary.first_tick <= stream->last_tick;
 }
 
-static void decode(struct block_stream *stream, size_t position, struct slot *slot)
+static void decode(struct block_stream *stream, size_t position, struct ring_entry *entry)
 {
     const struct trace *trace = stream->trace;
     buffer *payload = &stream->payload;
-    slot->whole =
+    entry->whole =
         is_wanted(stream, position) &&
         record_read(&trace->file, trace->index.blocks.items[position].offset, RECORD_BLOCK,
                     payload) &&
-        block_decode(stream->unpacker, cursor_over(payload->items, payload->count), &slot->block);
+        block_decode(stream->unpacker, cursor_over(payload->items, payload->count), &entry->block);
 }
 
 static void *decode_ahead(void *argument)
@@ -51,12 +51,12 @@ static void *decode_ahead(void *argument)
     pthread_mutex_lock(&stream->lock);
     while (!stream->closing && stream->decoded < stream->trace->index.blocks.count) {
         size_t position = stream->decoded;
-        if (position == stream->released + SLOT_COUNT) {
+        if (position == stream->released + RING_SIZE) {
             pthread_cond_wait(&stream->changed, &stream->lock);
             continue;
         }
         pthread_mutex_unlock(&stream->lock);
-        decode(stream, position, &stream->slots[position % SLOT_COUNT]);
+        decode(stream, position, &stream->ring[position % RING_SIZE]);
         pthread_mutex_lock(&stream->lock);
         stream->decoded++;
         pthread_cond_signal(&stream->changed);
@@ -75,14 +75,14 @@ struct block_stream *block_stream_open(const struct trace *trace, size_t first, 
     stream->unpacker = ZSTD_createDCtx();
     pthread_mutex_init(&stream->lock, NULL);
     pthread_cond_init(&stream->changed, NULL);
-    stream->has_thread = decodes_ahead && trace->index.blocks.count > first + SLOT_COUNT &&
+    stream->has_thread = decodes_ahead && trace->index.blocks.count > first + RING_SIZE &&
                          pthread_create(&stream->thread, NULL, decode_ahead, stream) == 0;
     return stream;
 }
 
 const struct event_block *block_stream_get(struct block_stream *stream, size_t position)
 {
-    struct slot *slot = &stream->slots[stream->has_thread ? position % SLOT_COUNT : 0];
+    struct ring_entry *entry = &stream->ring[stream->has_thread ? position % RING_SIZE : 0];
     if (stream->has_thread) {
         pthread_mutex_lock(&stream->lock);
         stream->released = position;
@@ -91,9 +91,9 @@ const struct event_block *block_stream_get(struct block_stream *stream, size_t p
             pthread_cond_wait(&stream->changed, &stream->lock);
         pthread_mutex_unlock(&stream->lock);
     } else {
-        decode(stream, position, slot);
+        decode(stream, position, entry);
     }
-    return slot->whole ? &slot->block.events : NULL;
+    return entry->whole ? &entry->block.events : NULL;
 }
 
 void block_stream_close(struct block_stream *stream)
@@ -109,8 +109,8 @@ void block_stream_close(struct block_stream *stream)
     }
     pthread_cond_destroy(&stream->changed);
     pthread_mutex_destroy(&stream->lock);
-    for (size_t i = 0; i < SLOT_COUNT; i++)
-        decoded_block_free(&stream->slots[i].block);
+    for (size_t i = 0; i < RING_SIZE; i++)
+        decoded_block_free(&stream->ring[i].block);
     ZSTD_freeDCtx(stream->unpacker);
     vector_free(&stream->payload);
     free(stream);

@@ -2,18 +2,6 @@
 
 #include "trace/basic_blocks.h"
 
-enum entry_type {
-    ENTRY_START = 1,
-    ENTRY_CLOCK = 2,
-    ENTRY_MODULE = 3,
-    ENTRY_FUNCTION = 4,
-    ENTRY_THREAD = 5,
-    ENTRY_NOTE = 6,
-    ENTRY_END = 7,
-    ENTRY_ATTACHMENT = 8,
-    ENTRY_KIND = 9,
-};
-
 /* Ids have no gaps, so one far beyond the number of entries is false, and must not size a table.
  * This allows for the loss of some tens of full records. */
 enum {
@@ -26,88 +14,83 @@ enum {
     MOST_IDS = 1 << 23
 };
 
-static void put_text(buffer *out, const char *text)
-{
-    if (text)
-        buffer_bytes(out, text, strnlen(text, DESCRIPTION_MOST_TEXT_BYTES));
-    vector_push(out, 0);
-}
+static const struct field start_fields[] = {
+    FIELD(trace_start, unix_ns), FIELD(trace_start, clock), FIELD(trace_start, command_words), {0}};
+static const struct field machine_fields[] = {
+    FIELD(trace_machine, processor), FIELD(trace_machine, system), FIELD(trace_machine, host), {0}};
+static const struct field clock_fields[] = {
+    FIELD(trace_clock, ticks),    FIELD(trace_clock, monotonic_ns), FIELD(trace_clock, tick_fs),
+    FIELD(trace_clock, inner_ps), FIELD(trace_clock, outer_ps),     {0}};
+static const struct field module_fields[] = {
+    FIELD(trace_module, id),       FIELD(trace_module, path),
+    FIELD(trace_module, build_id), FIELD(trace_module, functions),
+    FIELD(trace_module, traced),   FIELD(trace_module, entry_only),
+    FIELD(trace_module, refused),  {0}};
+static const struct field function_fields[] = {
+    FIELD(trace_function, id),   FIELD(trace_function, module), FIELD(trace_function, address),
+    FIELD(trace_function, size), FIELD(trace_function, flags),  FIELD(trace_function, name),
+    FIELD(trace_function, file), FIELD(trace_function, line),   {0}};
+static const struct field thread_fields[] = {FIELD(trace_thread, id),     FIELD(trace_thread, pid),
+                                             FIELD(trace_thread, tid),    FIELD(trace_thread, name),
+                                             FIELD(trace_thread, signal), {0}};
+static const struct field note_fields[] = {FIELD(trace_note, text), {0}};
+static const struct field untraced_fields[] = {
+    FIELD(trace_note, untraced), FIELD(trace_note, cause), FIELD(trace_note, remedy), {0}};
+static const struct field end_fields[] = {
+    FIELD(trace_end, ticks), FIELD(trace_end, complete), FIELD(trace_end, exit_status), {0}};
+static const struct field attachment_fields[] = {FIELD(trace_attachment, type),
+                                                 FIELD(trace_attachment, function),
+                                                 FIELD(trace_attachment, number),
+                                                 FIELD(trace_attachment, size),
+                                                 {0}};
+static const struct field kind_fields[] = {
+    FIELD(kind_change, function), FIELD(kind_change, kind), FIELD(kind_change, tick), {0}};
 
-static void put_entry(buffer *out, enum entry_type type, const buffer *fields)
+/* What each entry starts with. */
+static const struct field *const entry_fields[] = {
+    [ENTRY_START] = start_fields,   [ENTRY_CLOCK] = clock_fields,
+    [ENTRY_MODULE] = module_fields, [ENTRY_FUNCTION] = function_fields,
+    [ENTRY_THREAD] = thread_fields, [ENTRY_NOTE] = note_fields,
+    [ENTRY_END] = end_fields,       [ENTRY_ATTACHMENT] = attachment_fields,
+    [ENTRY_KIND] = kind_fields,
+};
+
+union entry {
+    struct trace_start start;
+    struct trace_clock clock;
+    struct trace_module module;
+    struct trace_function function;
+    struct trace_thread thread;
+    struct trace_note note;
+    struct trace_end end;
+    struct trace_attachment attachment;
+    struct kind_change kind;
+};
+
+void describe(buffer *out, enum entry_type type, const void *item)
 {
+    auto_vector buffer body = {0};
+    fields_write(&body, entry_fields[type], item);
+    if (type == ENTRY_START) {
+        const struct trace_start *start = item;
+        for (size_t i = 0; i < start->command_words; i++)
+            buffer_string(&body, start->command[i]);
+        fields_write(&body, machine_fields, &start->machine);
+    } else if (type == ENTRY_NOTE) {
+        const struct trace_note *note = item;
+        if (note->untraced && *note->untraced)
+            fields_write(&body, untraced_fields, note);
+    } else if (type == ENTRY_ATTACHMENT) {
+        const struct trace_attachment *attachment = item;
+        buffer_bytes(&body, attachment->bytes, attachment->size);
+    }
     buffer_varint(out, type);
-    buffer_varint(out, fields->count);
-    buffer_bytes(out, fields->items, fields->count);
-}
-
-void describe_start(buffer *out, const struct trace_start *start)
-{
-    auto_vector buffer fields = {0};
-    buffer_varint(&fields, start->unix_ns);
-    put_text(&fields, start->clock);
-    buffer_varint(&fields, start->command_words);
-    for (size_t i = 0; i < start->command_words; i++)
-        put_text(&fields, start->command[i]);
-    put_text(&fields, start->machine.processor);
-    put_text(&fields, start->machine.system);
-    put_text(&fields, start->machine.host);
-    put_entry(out, ENTRY_START, &fields);
-}
-
-static void read_start(struct descriptions *all, struct cursor *in)
-{
-    all->unix_ns = cursor_varint(in);
-    all->clock_name = cursor_string(in);
-    all->command.count = 0;
-    for (uint64_t words = cursor_varint(in); words && !in->failed; words--)
-        vector_push(&all->command, cursor_string(in));
-    /* Version 1 ends here. */
-    if (!cursor_left(in))
-        return;
-    all->machine.processor = cursor_string(in);
-    all->machine.system = cursor_string(in);
-    all->machine.host = cursor_string(in);
-}
-
-void describe_clock(buffer *out, const struct trace_clock *clock)
-{
-    auto_vector buffer fields = {0};
-    buffer_varint(&fields, clock->ticks);
-    buffer_varint(&fields, clock->monotonic_ns);
-    buffer_varint(&fields, clock->tick_fs);
-    buffer_varint(&fields, clock->inner_ps);
-    buffer_varint(&fields, clock->outer_ps);
-    put_entry(out, ENTRY_CLOCK, &fields);
-}
-
-static void read_clock(struct descriptions *all, struct cursor *in)
-{
-    all->clock.ticks = cursor_varint(in);
-    all->clock.monotonic_ns = cursor_varint(in);
-    all->clock.tick_fs = cursor_varint(in);
-    all->clock.inner_ps = cursor_varint(in);
-    all->clock.outer_ps = cursor_varint(in);
+    buffer_sized(out, body.items, body.count);
 }
 
 static uint64_t most_ids(const struct descriptions *all)
 {
     return MIN(all->entries + MOST_LOST_ENTRIES, MOST_IDS);
-}
-
-/* Gives 0 for an id that cannot be true, and fails the cursor. */
-static uint32_t read_id(const struct descriptions *all, struct cursor *in)
-{
-    uint64_t id = cursor_varint(in);
-    if (id < most_ids(all))
-        return id;
-    cursor_fail(in);
-    return 0;
-}
-
-static void pad_modules(struct descriptions *all, uint64_t count)
-{
-    for (uint32_t id = all->modules.count; id < count; id++)
-        vector_push(&all->modules, (struct trace_module){.id = id, .path = "", .build_id = ""});
 }
 
 void descriptions_pad(struct descriptions *all, uint64_t functions, uint64_t threads)
@@ -119,179 +102,74 @@ void descriptions_pad(struct descriptions *all, uint64_t functions, uint64_t thr
         vector_push(&all->threads, (struct trace_thread){.id = id, .name = ""});
 }
 
-void describe_module(buffer *out, const struct trace_module *module)
+static void read_start(struct descriptions *all, struct trace_start start, struct cursor *in)
 {
-    auto_vector buffer fields = {0};
-    buffer_varint(&fields, module->id);
-    put_text(&fields, module->path);
-    put_text(&fields, module->build_id);
-    buffer_varint(&fields, module->functions);
-    buffer_varint(&fields, module->traced);
-    buffer_varint(&fields, module->entry_only);
-    buffer_varint(&fields, module->refused);
-    put_entry(out, ENTRY_MODULE, &fields);
+    all->unix_ns = start.unix_ns;
+    all->clock_name = start.clock;
+    all->command.count = 0;
+    while (all->command.count < start.command_words && !in->failed)
+        vector_push(&all->command, cursor_string(in));
+    /* Version 1 ends here. */
+    if (cursor_left(in))
+        fields_read(in, machine_fields, &all->machine);
 }
 
-static void read_module(struct descriptions *all, struct cursor *in)
+/* False if it is unsound. */
+static bool read_entry(struct descriptions *all, enum entry_type type, struct cursor *in)
 {
-    struct trace_module module = {.id = read_id(all, in)};
-    module.path = cursor_string(in);
-    module.build_id = cursor_string(in);
-    module.functions = cursor_varint(in);
-    module.traced = cursor_varint(in);
-    module.entry_only = cursor_varint(in);
-    module.refused = cursor_varint(in);
+    union entry entry = {.note = {"", "", "", ""}};
+    fields_read(in, entry_fields[type], &entry);
+    if (type == ENTRY_NOTE && cursor_left(in))
+        fields_read(in, untraced_fields, &entry.note);
+    if (type == ENTRY_ATTACHMENT)
+        entry.attachment.bytes = cursor_bytes(in, entry.attachment.size);
     if (in->failed)
-        return;
-    pad_modules(all, module.id + 1);
-    all->modules.items[module.id] = module;
-}
-
-void describe_function(buffer *out, const struct trace_function *function)
-{
-    auto_vector buffer fields = {0};
-    buffer_varint(&fields, function->id);
-    buffer_varint(&fields, function->module);
-    buffer_varint(&fields, function->address);
-    buffer_varint(&fields, function->size);
-    buffer_varint(&fields, function->flags);
-    put_text(&fields, function->name);
-    put_text(&fields, function->file);
-    buffer_varint(&fields, function->line);
-    put_entry(out, ENTRY_FUNCTION, &fields);
-}
-
-static void read_function(struct descriptions *all, struct cursor *in)
-{
-    struct trace_function function = {.id = read_id(all, in)};
-    function.module = read_id(all, in);
-    function.address = cursor_varint(in);
-    function.size = cursor_varint(in);
-    function.flags = cursor_varint(in);
-    function.name = cursor_string(in);
-    function.file = cursor_string(in);
-    function.line = cursor_varint(in);
-    if (in->failed)
-        return;
-    descriptions_pad(all, function.id + 1, 0);
-    all->functions.items[function.id] = function;
-}
-
-void describe_thread(buffer *out, const struct trace_thread *thread)
-{
-    auto_vector buffer fields = {0};
-    buffer_varint(&fields, thread->id);
-    buffer_varint(&fields, thread->pid);
-    buffer_varint(&fields, thread->tid);
-    put_text(&fields, thread->name);
-    buffer_varint(&fields, thread->signal);
-    put_entry(out, ENTRY_THREAD, &fields);
-}
-
-static void read_thread(struct descriptions *all, struct cursor *in)
-{
-    struct trace_thread thread = {.id = read_id(all, in)};
-    thread.pid = cursor_varint(in);
-    thread.tid = cursor_varint(in);
-    thread.name = cursor_string(in);
-    thread.signal = cursor_varint(in);
-    if (in->failed)
-        return;
-    descriptions_pad(all, 0, thread.id + 1);
-    all->threads.items[thread.id] = thread;
-}
-
-void describe_note(buffer *out, const struct trace_note *note)
-{
-    auto_vector buffer fields = {0};
-    put_text(&fields, note->text);
-    if (note->untraced && *note->untraced) {
-        put_text(&fields, note->untraced);
-        put_text(&fields, note->cause);
-        put_text(&fields, note->remedy);
+        return false;
+    switch (type) {
+    case ENTRY_START:
+        read_start(all, entry.start, in);
+        break;
+    case ENTRY_CLOCK:
+        all->clock = entry.clock;
+        break;
+    case ENTRY_MODULE:
+        if (entry.module.id >= most_ids(all))
+            return false;
+        for (uint32_t id = all->modules.count; id <= entry.module.id; id++)
+            vector_push(&all->modules, (struct trace_module){.id = id, .path = "", .build_id = ""});
+        all->modules.items[entry.module.id] = entry.module;
+        break;
+    case ENTRY_FUNCTION:
+        if (MAX(entry.function.id, entry.function.module) >= most_ids(all))
+            return false;
+        descriptions_pad(all, entry.function.id + 1, 0);
+        all->functions.items[entry.function.id] = entry.function;
+        break;
+    case ENTRY_THREAD:
+        if (entry.thread.id >= most_ids(all))
+            return false;
+        descriptions_pad(all, 0, entry.thread.id + 1);
+        all->threads.items[entry.thread.id] = entry.thread;
+        break;
+    case ENTRY_NOTE:
+        vector_push(&all->notes, entry.note);
+        break;
+    case ENTRY_END:
+        all->end = entry.end;
+        all->has_end = true;
+        break;
+    case ENTRY_ATTACHMENT:
+        vector_push(&all->attachments, entry.attachment);
+        if (entry.attachment.type == ATTACHMENT_INLINED)
+            inlined_places_read(&all->inlined, entry.attachment.function,
+                                cursor_over(entry.attachment.bytes, entry.attachment.size));
+        break;
+    case ENTRY_KIND:
+        vector_push(&all->kind_changes, entry.kind);
+        break;
     }
-    put_entry(out, ENTRY_NOTE, &fields);
+    return !in->failed;
 }
-
-static void read_note(struct descriptions *all, struct cursor *in)
-{
-    struct trace_note note = {cursor_string(in), "", "", ""};
-    if (cursor_left(in)) {
-        note.untraced = cursor_string(in);
-        note.cause = cursor_string(in);
-        note.remedy = cursor_string(in);
-    }
-    if (!in->failed)
-        vector_push(&all->notes, note);
-}
-
-void describe_attachment(buffer *out, const struct trace_attachment *attachment)
-{
-    auto_vector buffer fields = {0};
-    buffer_varint(&fields, attachment->type);
-    buffer_varint(&fields, attachment->function);
-    buffer_varint(&fields, attachment->number);
-    buffer_varint(&fields, attachment->size);
-    buffer_bytes(&fields, attachment->bytes, attachment->size);
-    put_entry(out, ENTRY_ATTACHMENT, &fields);
-}
-
-static void read_attachment(struct descriptions *all, struct cursor *in)
-{
-    struct trace_attachment attachment = {.type = cursor_varint(in)};
-    attachment.function = cursor_varint(in);
-    attachment.number = cursor_varint(in);
-    attachment.size = cursor_varint(in);
-    attachment.bytes = cursor_bytes(in, attachment.size);
-    if (!in->failed)
-        vector_push(&all->attachments, attachment);
-    if (!in->failed && attachment.type == ATTACHMENT_INLINED)
-        inlined_places_read(&all->inlined, attachment.function,
-                            cursor_over(attachment.bytes, attachment.size));
-}
-
-void describe_kind(buffer *out, const struct kind_change *change)
-{
-    auto_vector buffer fields = {0};
-    buffer_varint(&fields, change->function);
-    buffer_varint(&fields, change->kind);
-    buffer_varint(&fields, change->tick);
-    put_entry(out, ENTRY_KIND, &fields);
-}
-
-static void read_kind(struct descriptions *all, struct cursor *in)
-{
-    struct kind_change change = {.function = cursor_varint(in)};
-    change.kind = cursor_varint(in);
-    change.tick = cursor_varint(in);
-    if (!in->failed)
-        vector_push(&all->kind_changes, change);
-}
-
-void describe_end(buffer *out, const struct trace_end *end)
-{
-    auto_vector buffer fields = {0};
-    buffer_varint(&fields, end->ticks);
-    buffer_varint(&fields, end->complete);
-    buffer_varint(&fields, (uint32_t)end->exit_status);
-    put_entry(out, ENTRY_END, &fields);
-}
-
-static void read_end(struct descriptions *all, struct cursor *in)
-{
-    all->end.ticks = cursor_varint(in);
-    all->end.complete = cursor_varint(in);
-    all->end.exit_status = (int32_t)cursor_varint(in);
-    all->has_end = !in->failed;
-}
-
-static void (*const readers[])(struct descriptions *, struct cursor *) = {
-    [ENTRY_START] = read_start,   [ENTRY_CLOCK] = read_clock,
-    [ENTRY_MODULE] = read_module, [ENTRY_FUNCTION] = read_function,
-    [ENTRY_THREAD] = read_thread, [ENTRY_NOTE] = read_note,
-    [ENTRY_END] = read_end,       [ENTRY_ATTACHMENT] = read_attachment,
-    [ENTRY_KIND] = read_kind,
-};
 
 bool descriptions_read(struct descriptions *all, buffer *entries)
 {
@@ -300,14 +178,14 @@ bool descriptions_read(struct descriptions *all, buffer *entries)
     bool has_text = false;
     while (cursor_left(&in)) {
         uint64_t type = cursor_varint(&in);
-        struct cursor fields = cursor_slice(&in, cursor_varint(&in));
-        if (in.failed || type >= COUNT_OF(readers) || !readers[type] ||
+        struct cursor fields = cursor_sized(&in);
+        if (in.failed || type >= COUNT_OF(entry_fields) || !entry_fields[type] ||
             (type == ENTRY_THREAD && all->skips_threads))
             continue;
-        readers[type](all, &fields);
-        sound &= !fields.failed;
+        bool is_taken = read_entry(all, type, &fields);
+        sound &= is_taken;
         has_text |= type != ENTRY_CLOCK;
-        all->entries += !fields.failed;
+        all->entries += is_taken;
     }
     /* A long run has any number of records that only hold the clock. */
     if (has_text) {
@@ -319,15 +197,13 @@ bool descriptions_read(struct descriptions *all, buffer *entries)
 
 void descriptions_free(struct descriptions *all)
 {
-    vector_each (memory, &all->storage)
-        free(*memory);
-    vector_free(&all->storage);
+    vector_free_all(&all->storage);
     vector_free(&all->command);
     vector_free(&all->modules);
     vector_free(&all->functions);
     vector_free(&all->threads);
     vector_free(&all->notes);
     vector_free(&all->attachments);
-    inlined_places_free(&all->inlined);
+    keyed_free(&all->inlined);
     vector_free(&all->kind_changes);
 }

@@ -1,26 +1,24 @@
 /* All that a trace holds besides events, as the entries of a record of descriptions. */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/cursor.h"
+#include "base/fields.h"
 #include "trace/inlined.h"
 #include "trace/model.h"
 
-/* Longer text is cut. Only the names of deeply nested templates come near it. */
-enum {
-    DESCRIPTION_MOST_TEXT_BYTES = 1 << 20
+enum entry_type {
+    ENTRY_START = 1,
+    ENTRY_CLOCK = 2,
+    ENTRY_MODULE = 3,
+    ENTRY_FUNCTION = 4,
+    ENTRY_THREAD = 5,
+    ENTRY_NOTE = 6,
+    ENTRY_END = 7,
+    ENTRY_ATTACHMENT = 8,
+    ENTRY_KIND = 9,
 };
 
-/* Each appends one entry. */
-void describe_start(buffer *out, const struct trace_start *start);
-void describe_clock(buffer *out, const struct trace_clock *clock);
-void describe_module(buffer *out, const struct trace_module *module);
-void describe_function(buffer *out, const struct trace_function *function);
-void describe_thread(buffer *out, const struct trace_thread *thread);
-void describe_note(buffer *out, const struct trace_note *note);
-void describe_attachment(buffer *out, const struct trace_attachment *attachment);
-void describe_kind(buffer *out, const struct kind_change *change);
-void describe_end(buffer *out, const struct trace_end *end);
+/* Appends one entry. `item` is the struct of trace/model.h that goes with the type. */
+void describe(buffer *out, enum entry_type type, const void *item);
 
 /* The latest description of everything. In the tables an item's index is its id, and an item whose
  * description is missing has only that. */
@@ -36,7 +34,7 @@ struct descriptions {
     VECTOR(struct trace_note) notes;
     VECTOR(struct trace_attachment) attachments; /* their `function` is not checked */
     VECTOR(struct kind_change) kind_changes;     /* nor is theirs */
-    struct inlined_places inlined;
+    inlined_places inlined;
     bool has_end;
     struct trace_end end;
 

@@ -11,11 +11,10 @@ void index_write_entry(buffer *piece, uint32_t type, size_t payload_size,
 {
     auto_vector buffer details = {0};
     if (summary)
-        block_summary_write(&details, summary);
+        fields_write(&details, block_summary_fields, summary);
     buffer_varint(piece, type);
     buffer_varint(piece, payload_size);
-    buffer_varint(piece, details.count);
-    buffer_bytes(piece, details.items, details.count);
+    buffer_sized(piece, details.items, details.count);
 }
 
 void index_write_trailer(buffer *out, uint64_t last_piece, uint64_t offset)
@@ -79,7 +78,7 @@ static bool load_piece(const struct trace_file *file, uint64_t piece, uint64_t *
     while (cursor_left(&in)) {
         uint64_t type = cursor_varint(&in);
         uint64_t size = cursor_varint(&in);
-        struct cursor details = cursor_slice(&in, cursor_varint(&in));
+        struct cursor details = cursor_sized(&in);
         if (size > RECORD_MOST_BYTES || !add_record(index, *offset, type, details))
             return false;
         *offset += RECORD_HEADER_SIZE + size;

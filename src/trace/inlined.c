@@ -14,7 +14,7 @@ static uint64_t key_of(uint32_t function, uint64_t offset)
     return (uint64_t)(function & INT32_MAX) << 32 | (uint32_t)offset;
 }
 
-void inlined_places_read(struct inlined_places *places, uint32_t function, struct cursor bytes)
+void inlined_places_read(inlined_places *places, uint32_t function, struct cursor bytes)
 {
     while (cursor_left(&bytes)) {
         uint64_t offset = cursor_varint(&bytes), count = cursor_varint(&bytes);
@@ -24,33 +24,24 @@ void inlined_places_read(struct inlined_places *places, uint32_t function, struc
         if (bytes.failed)
             return;
         list.end = bytes.at;
-        *map_insert(&places->by_place, key_of(function, offset)) = places->lists.count;
-        vector_push(&places->lists, list);
+        *keyed_item(places, key_of(function, offset), list) = list;
     }
 }
 
-void inlined_places_free(struct inlined_places *places)
+void inlined_places_expand(const inlined_places *places, sample_stack *frames)
 {
-    map_free(&places->by_place);
-    vector_free(&places->lists);
-}
-
-void inlined_places_expand(const struct inlined_places *places, sample_stack *frames)
-{
-    size_t count = places->lists.count ? frames->count : 0;
+    size_t count = places->count ? frames->count : 0;
     for (size_t i = 0; i < count; i++) {
         struct sample_frame frame = frames->items[i];
         vector_push(frames, frame);
-        const uint64_t *found =
-            map_find(&places->by_place, key_of(frame.function, frame.offset - (i + 1 < count)));
-        struct cursor list = found ? places->lists.items[*found] : cursor_over(NULL, 0);
+        const struct cursor *found =
+            keyed_find(places, key_of(frame.function, frame.offset - (i + 1 < count)));
+        struct cursor list = found ? *found : cursor_over(NULL, 0);
         while (cursor_left(&list) && frames->count - count + (count - i) <= SAMPLE_MOST_FRAMES) {
             uint64_t function = cursor_varint(&list);
             vector_push(frames,
                         (struct sample_frame){MIN(function, UINT32_MAX), frame.offset, true});
         }
     }
-    frames->count -= count;
-    if (count)
-        memmove(frames->items, frames->items + count, frames->count * sizeof *frames->items);
+    vector_drop_first(frames, count);
 }

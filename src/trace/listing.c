@@ -1,49 +1,37 @@
 #include "trace/listing.h"
 
+#include "base/sort.h"
 #include "trace/descriptions.h"
+
+static const struct field line_fields[] = {FIELD(source_line, address),
+                                           FIELD(source_line, number),
+                                           FIELD(source_line, file),
+                                           FIELD(source_line, text),
+                                           {0}};
+static const struct field label_fields[] = {FIELD(label, address), FIELD(label, name), {0}};
 
 void listing_add_line(buffer *bytes, struct source_line line)
 {
-    buffer_varint(bytes, line.address);
-    buffer_varint(bytes, line.number);
-    buffer_string(bytes, line.file);
-    buffer_string(bytes, line.text);
+    fields_write(bytes, line_fields, &line);
 }
 
 void listing_add_label(buffer *bytes, struct label label)
 {
-    buffer_varint(bytes, label.address);
-    buffer_string(bytes, label.name);
+    fields_write(bytes, label_fields, &label);
 }
 
 static bool read_lines(struct listing *listing, struct cursor in)
 {
-    while (cursor_left(&in)) {
-        struct source_line line = {.address = cursor_varint(&in)};
-        line.number = cursor_varint(&in);
-        line.file = cursor_string(&in);
-        line.text = cursor_string(&in);
-        if (!in.failed)
-            vector_push(&listing->lines, line);
-    }
+    for (struct source_line line; cursor_left(&in) && fields_read(&in, line_fields, &line);)
+        vector_push(&listing->lines, line);
     return !in.failed;
 }
 
 static bool read_labels(struct listing *listing, struct cursor in)
 {
-    while (cursor_left(&in)) {
-        struct label label = {.address = cursor_varint(&in)};
-        label.name = cursor_string(&in);
-        if (!in.failed)
-            vector_push(&listing->labels, label);
-    }
+    for (struct label label; cursor_left(&in) && fields_read(&in, label_fields, &label);)
+        vector_push(&listing->labels, label);
     return !in.failed;
-}
-
-/* For any of the three, which all start with it. */
-static int by_address(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 static void trim_overlaps(struct listing *listing)
@@ -79,9 +67,9 @@ bool listing_load(struct listing *listing, const struct descriptions *described,
             vector_push(&listing->code, (struct code_piece){attachment->number, attachment->bytes,
                                                             attachment->size});
     }
-    vector_sort(&listing->code, by_address);
-    vector_sort(&listing->lines, by_address);
-    vector_sort(&listing->labels, by_address);
+    vector_sort_by(&listing->code, address);
+    vector_sort_by(&listing->lines, address);
+    vector_sort_by(&listing->labels, address);
     trim_overlaps(listing);
     return is_sound;
 }

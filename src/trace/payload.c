@@ -20,7 +20,7 @@ void payload_write(buffer *operands, const struct payload *payload)
 bool payload_read(struct cursor *operands, struct payload *payload)
 {
     uint64_t type = cursor_varint(operands);
-    struct cursor body = cursor_slice(operands, cursor_varint(operands));
+    struct cursor body = cursor_sized(operands);
     payload->type = MIN(type, UINT32_MAX);
     payload->number = cursor_varint(&body);
     payload->size = cursor_left(&body);
@@ -38,8 +38,6 @@ struct payload *payload_copy(const struct payload *payload)
 
 char *payload_text(const struct payload *payload)
 {
-    auto_free char *text = allocate(payload->size + 1, 1);
-    if (payload->size)
-        memcpy(text, payload->bytes, payload->size);
+    auto_free char *text = string_of_bytes(payload->bytes, payload->size);
     return strlen(text) + 1 >= payload->size && text_is_plain(text) ? take(text) : NULL;
 }

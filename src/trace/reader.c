@@ -145,14 +145,19 @@ static void take_records(struct trace *trace, size_t first_descriptions, uint64_
     name_functions(trace);
 }
 
-struct error *trace_open(const char *path, struct progress *progress, struct trace **out)
+/* Up to its header. The caller closes it, also after an error. */
+static struct error *open_trace(const char *path, struct trace **out)
 {
-    auto_trace struct trace *trace = allocate(1, sizeof *trace);
+    struct trace *trace = *out = allocate(1, sizeof *trace);
     trace->path = string_copy(path);
     trace->described = NO_DESCRIPTIONS;
-    struct error *error = open_file(path, &trace->file);
-    if (!error)
-        error = read_file_header(trace);
+    return open_file(path, &trace->file) ?: read_file_header(trace);
+}
+
+struct error *trace_open(const char *path, struct progress *progress, struct trace **out)
+{
+    auto_trace struct trace *trace = NULL;
+    struct error *error = open_trace(path, &trace);
     if (error)
         return error;
 
@@ -168,12 +173,9 @@ struct error *trace_open(const char *path, struct progress *progress, struct tra
 
 struct error *trace_open_growing(int fd, struct trace **out)
 {
-    auto_trace struct trace *trace = allocate(1, sizeof *trace);
-    trace->path = string_format("/proc/self/fd/%d", fd);
-    trace->described = NO_DESCRIPTIONS;
-    struct error *error = open_file(trace->path, &trace->file);
-    if (!error)
-        error = read_file_header(trace);
+    auto_free char *path = string_format("/proc/self/fd/%d", fd);
+    auto_trace struct trace *trace = NULL;
+    struct error *error = open_trace(path, &trace);
     if (error)
         return error;
     trace->followed = TRACE_HEADER_SIZE;
@@ -202,13 +204,8 @@ void trace_forget_before(struct trace *trace, uint64_t offset)
 {
     struct trace_index *index = &trace->index;
     indexed_list *lists[] = {&index->blocks, &index->samples, &index->counts};
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        size_t gone = vector_lower_bound(lists[i], offset, offset);
-        lists[i]->count -= gone;
-        if (gone)
-            memmove(lists[i]->items, lists[i]->items + gone,
-                    lists[i]->count * sizeof *lists[i]->items);
-    }
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        vector_drop_first(lists[i], vector_lower_bound(lists[i], offset, offset));
     index->descriptions.count = 0;
 }
 

@@ -26,16 +26,11 @@ static void release(struct loaded_record *record)
 
 static void add(struct sample_queue *queue, struct waiting_sample sample)
 {
-    uint64_t *place = map_insert(&queue->places, sample.stored->thread);
-    if (!*place) {
-        vector_push(&queue->threads, (struct thread_samples){.thread = sample.stored->thread});
-        *place = queue->threads.count;
-    }
-    struct thread_samples *own = &queue->threads.items[*place - 1];
+    uint32_t thread = sample.stored->thread;
+    struct thread_samples *own =
+        keyed_item(&queue->threads, thread, (struct thread_samples){.thread = thread});
     if (own->first > own->samples.count / 2) {
-        own->samples.count -= own->first;
-        memmove(own->samples.items, own->samples.items + own->first,
-                own->samples.count * sizeof sample);
+        vector_drop_first(&own->samples, own->first);
         own->first = 0;
     }
     vector_push(&own->samples, sample);
@@ -60,15 +55,9 @@ static uint64_t next_tick(const struct thread_samples *own)
                : UINT64_MAX;
 }
 
-static struct thread_samples *samples_of(const struct sample_queue *queue, uint32_t thread)
-{
-    const uint64_t *place = queue->threads.count ? map_find(&queue->places, thread) : NULL;
-    return place ? &queue->threads.items[*place - 1] : NULL;
-}
-
 uint64_t sample_queue_next_tick(const struct sample_queue *queue, uint32_t thread)
 {
-    return next_tick(samples_of(queue, thread));
+    return next_tick(keyed_find(&queue->threads, thread));
 }
 
 static bool take_before(struct thread_samples *own, uint64_t tick, struct sample *sample,
@@ -85,7 +74,7 @@ static bool take_before(struct thread_samples *own, uint64_t tick, struct sample
 bool sample_queue_take(struct sample_queue *queue, uint32_t thread, uint64_t tick,
                        struct sample *sample, sample_stack *stack)
 {
-    return take_before(samples_of(queue, thread), tick, sample, stack);
+    return take_before(keyed_find(&queue->threads, thread), tick, sample, stack);
 }
 
 void sample_queue_settle(struct sample_queue *queue, uint64_t tick)
@@ -97,9 +86,9 @@ void sample_queue_settle(struct sample_queue *queue, uint64_t tick)
 /* So that threads that have ended take no memory. */
 static void forget(struct sample_queue *queue, struct thread_samples *own)
 {
-    *map_insert(&queue->places, vector_last(&queue->threads)->thread) =
+    *map_insert(&queue->threads.places, vector_last(&queue->threads)->thread) =
         own + 1 - queue->threads.items;
-    map_remove(&queue->places, own->thread);
+    map_remove(&queue->threads.places, own->thread);
     vector_free(&own->samples);
     *own = vector_pop(&queue->threads);
 }
@@ -124,7 +113,6 @@ void sample_queue_free(struct sample_queue *queue)
             release(own->samples.items[own->first++].record);
         vector_free(&own->samples);
     }
-    vector_free(&queue->threads);
-    map_free(&queue->places);
+    keyed_free(&queue->threads);
     *queue = (struct sample_queue){0};
 }

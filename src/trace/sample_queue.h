@@ -1,14 +1,14 @@
 /* Samples that have been read, and wait for the events of their threads to reach them. */
 #pragma once
 
+#include "base/keyed.h"
 #include "trace/samples.h"
 
 /* Starts zeroed. */
 struct sample_queue {
-    VECTOR(struct thread_samples) threads;
-    struct map places; /* from a thread to 1 + its place there */
-    uint64_t settled;  /* samples before this tick need wait no longer, */
-    size_t unswept;    /* and so many of the first threads may have some */
+    KEYED(struct thread_samples) threads;
+    uint64_t settled; /* samples before this tick need wait no longer, */
+    size_t unswept;   /* and so many of the first threads may have some */
 };
 
 /* Takes in a record. False if it is unsound. */

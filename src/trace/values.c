@@ -5,8 +5,7 @@ void typed_value_write(buffer *out, const struct typed_value *value)
     buffer_varint(out, value->type);
     buffer_string(out, value->name);
     buffer_varint(out, value->type == AS_SIGNED ? zigzag(value->word) : value->word);
-    buffer_varint(out, value->size);
-    buffer_bytes(out, value->bytes, value->size);
+    buffer_sized(out, value->bytes, value->size);
 }
 
 bool typed_value_next(struct cursor *bytes, struct typed_value *value)

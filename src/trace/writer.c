@@ -99,8 +99,9 @@ void trace_writer_flush(struct trace_writer *writer)
     writer->descriptions.count = 0;
 }
 
-static void flush_if_full(struct trace_writer *writer)
+static void write_entry(struct trace_writer *writer, enum entry_type type, const void *item)
 {
+    describe(&writer->descriptions, type, item);
     if (writer->descriptions.count >= DESCRIPTIONS_RECORD_BYTES)
         trace_writer_flush(writer);
 }
@@ -115,21 +116,19 @@ struct trace_writer *trace_writer_open(int fd, const struct trace_start *start)
     buffer_unsigned(&writer->record, TRACE_FORMAT_VERSION, sizeof(uint32_t));
     buffer_unsigned(&writer->record, ~(uint32_t)TRACE_FORMAT_VERSION, sizeof(uint32_t));
     append(writer, &writer->record);
-    describe_start(&writer->descriptions, start);
+    describe(&writer->descriptions, ENTRY_START, start);
     trace_writer_flush(writer);
     return writer;
 }
 
 void trace_write_clock(struct trace_writer *writer, const struct trace_clock *clock)
 {
-    describe_clock(&writer->descriptions, clock);
-    flush_if_full(writer);
+    write_entry(writer, ENTRY_CLOCK, clock);
 }
 
 void trace_write_module(struct trace_writer *writer, const struct trace_module *module)
 {
-    describe_module(&writer->descriptions, module);
-    flush_if_full(writer);
+    write_entry(writer, ENTRY_MODULE, module);
 }
 
 uint32_t trace_writer_functions(const struct trace_writer *writer)
@@ -140,70 +139,29 @@ uint32_t trace_writer_functions(const struct trace_writer *writer)
 void trace_write_function(struct trace_writer *writer, const struct trace_function *function)
 {
     writer->functions = MAX(writer->functions, function->id + 1);
-    describe_function(&writer->descriptions, function);
-    flush_if_full(writer);
+    write_entry(writer, ENTRY_FUNCTION, function);
 }
 
 void trace_write_thread(struct trace_writer *writer, const struct trace_thread *thread)
 {
     writer->threads = MAX(writer->threads, thread->id + 1);
-    describe_thread(&writer->descriptions, thread);
-    flush_if_full(writer);
+    write_entry(writer, ENTRY_THREAD, thread);
 }
 
 void trace_write_note(struct trace_writer *writer, const struct trace_note *note)
 {
-    describe_note(&writer->descriptions, note);
-    flush_if_full(writer);
+    write_entry(writer, ENTRY_NOTE, note);
 }
 
 void trace_write_attachment(struct trace_writer *writer, const struct trace_attachment *attachment)
 {
     writer->unflushed_calls += attachment->type == ATTACHMENT_CALLS ? attachment->number : 0;
-    describe_attachment(&writer->descriptions, attachment);
-    flush_if_full(writer);
+    write_entry(writer, ENTRY_ATTACHMENT, attachment);
 }
 
 void trace_write_kind(struct trace_writer *writer, const struct kind_change *change)
 {
-    describe_kind(&writer->descriptions, change);
-    flush_if_full(writer);
-}
-
-/* Starts a block's record, unless no more are written. */
-static bool begin_block(struct trace_writer *writer, const struct packed_block *block,
-                        struct block_summary *summary)
-{
-    trace_writer_flush(writer);
-    *summary = (struct block_summary){
-        .number = writer->written[block->type],
-        .first_tick = block->first_tick,
-        .last_tick = block->last_tick,
-        .calls = block->calls,
-        .lost_events = block->lost_events,
-        .functions = writer->functions,
-        .threads = writer->threads,
-    };
-    record_begin(&writer->record);
-    block_summary_write(&writer->record, summary);
-    return !writer->failure && !writer->is_full;
-}
-
-static void end_block(struct trace_writer *writer, enum record_type type,
-                      const struct block_summary *summary)
-{
-    writer->is_full = writer->record.count > trace_writer_room(writer);
-    if (writer->is_full)
-        return;
-    writer->written[type]++;
-    append_indexed_record(writer, type, summary);
-    writer->calls += type == RECORD_BLOCK && !writer->failure ? summary->calls : 0;
-    writer->counted_calls += type == RECORD_COUNTS && !writer->failure ? summary->calls : 0;
-    if (writer->appendix && !writer->has_started_appendix && !writer->most_bytes &&
-        writer->calls >= writer->appendix->least_calls) {
-        writer->has_started_appendix = true;
-        writer->appendix->start(writer->appendix, writer->fd);
-    }
+    write_entry(writer, ENTRY_KIND, change);
 }
 
 void trace_write_block(struct trace_writer *writer, const struct event_block *block)
@@ -215,13 +173,33 @@ void trace_write_block(struct trace_writer *writer, const struct event_block *bl
 
 void trace_write_packed(struct trace_writer *writer, const struct packed_block *block)
 {
-    struct block_summary summary;
     if (!writer->failure && !block->columns.count)
         writer->failure = error_new("a block of events is larger than the file format allows");
-    if (!begin_block(writer, block, &summary))
-        return;
+    trace_writer_flush(writer);
+    struct block_summary summary = {
+        .number = writer->written[block->type],
+        .first_tick = block->first_tick,
+        .last_tick = block->last_tick,
+        .calls = block->calls,
+        .lost_events = block->lost_events,
+        .functions = writer->functions,
+        .threads = writer->threads,
+    };
+    record_begin(&writer->record);
+    fields_write(&writer->record, block_summary_fields, &summary);
     buffer_bytes(&writer->record, block->columns.items, block->columns.count);
-    end_block(writer, block->type, &summary);
+    writer->is_full |= !writer->failure && writer->record.count > trace_writer_room(writer);
+    if (writer->failure || writer->is_full)
+        return;
+    writer->written[block->type]++;
+    append_indexed_record(writer, block->type, &summary);
+    writer->calls += block->type == RECORD_BLOCK && !writer->failure ? block->calls : 0;
+    writer->counted_calls += block->type == RECORD_COUNTS && !writer->failure ? block->calls : 0;
+    if (writer->appendix && !writer->has_started_appendix && !writer->most_bytes &&
+        writer->calls >= writer->appendix->least_calls) {
+        writer->has_started_appendix = true;
+        writer->appendix->start(writer->appendix, writer->fd);
+    }
 }
 
 void trace_writer_limit(struct trace_writer *writer, uint64_t most_bytes)
@@ -272,9 +250,8 @@ struct error *trace_writer_close(struct trace_writer *writer, const struct trace
     /* In a record of its own, so that no one damaged record takes both the clock and the end. */
     trace_writer_flush(writer);
     writer->most_bytes = writer->lacks_descriptions = 0;
-    describe_end(
-        &writer->descriptions,
-        &(struct trace_end){end->ticks, end->complete && !writer->is_full, end->exit_status});
+    describe(&writer->descriptions, ENTRY_END,
+             &(struct trace_end){end->ticks, end->complete && !writer->is_full, end->exit_status});
     trace_writer_flush(writer);
     append_index_piece(writer);
     record_begin(&writer->record);

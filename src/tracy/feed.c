@@ -52,12 +52,11 @@ static void welcome(struct tracy_feed *feed, const struct tracy_protocol *protoc
         vector_push(&host_text, ' ');
         text_append_printable(&host_text, *word);
     }
-    vector_push(&host_text, 0);
     auto_free char *program = text_printable(tracy_source_program(feed->source));
     tracy_wire_start(&feed->wire, protocol,
                      &(struct tracy_welcome){
                          .program = program,
-                         .host_text = (const char *)host_text.items,
+                         .host_text = buffer_finish(&host_text),
                          .unix_seconds = described->unix_ns / NS_PER_SECOND,
                          .pid = described->threads.items[0].pid,
                          .resolution_ns = ns_at(feed, 1),
@@ -107,8 +106,7 @@ static bool is_selected(const struct tracy_feed *feed)
 static struct fed_thread *thread_numbered(struct tracy_feed *feed, uint32_t id, uint64_t tick)
 {
     uint64_t tid = feed->source->selection.tid;
-    vector_resize(&feed->threads, MAX(feed->threads.count, id + 1));
-    struct fed_thread *thread = &feed->threads.items[id];
+    struct fed_thread *thread = vector_at(&feed->threads, id);
     if (!thread->has_run)
         *thread = (struct fed_thread){
             .has_run = true,

@@ -25,7 +25,7 @@ static const struct trace_thread *thread_of(const struct tracy_lanes *lanes, uin
 static uint32_t choose_tid(struct tracy_lanes *lanes, const struct tracy_lane *lane)
 {
     uint32_t tid = lane->kind == LANE_OF_THREAD ? thread_of(lanes, lane->thread)->tid : 0;
-    if (tid && tid < FIRST_MADE_UP_TID && !map_find(&lanes->by_tid, tid))
+    if (tid && tid < FIRST_MADE_UP_TID && !tracy_lane_find(lanes, tid))
         return tid;
     return FIRST_MADE_UP_TID + lanes->made_up_tids++;
 }
@@ -37,8 +37,7 @@ static struct tracy_lane *add_lane(struct tracy_lanes *lanes, enum tracy_lane_ki
     *lane = (struct tracy_lane){
         .kind = kind, .thread = thread, .number = number, .first_ns = UINT64_MAX};
     lane->tid = choose_tid(lanes, lane);
-    vector_push(&lanes->all, lane);
-    *map_insert(&lanes->by_tid, lane->tid) = lanes->all.count;
+    (void)keyed_item(&lanes->all, lane->tid, lane);
     tracy_send_process_of(lanes->wire, lane->tid, thread_of(lanes, thread)->pid);
     return lane;
 }
@@ -47,14 +46,9 @@ static struct tracy_lane *owned_lane(struct tracy_lanes *lanes, enum tracy_lane_
                                      uint32_t thread, uint32_t number)
 {
     uint64_t owner = (uint64_t)kind << 32 | number;
-    const uint64_t *place = map_find(&lanes->by_owner, owner);
-    if (place)
-        return lanes->all.items[*place - 1];
-    if (lanes->all.count >= MOST_OWNED_LANES)
+    if (lanes->all.count >= MOST_OWNED_LANES && !keyed_find(&lanes->owned, owner))
         return NULL;
-    struct tracy_lane *lane = add_lane(lanes, kind, thread, number);
-    *map_insert(&lanes->by_owner, owner) = lanes->all.count;
-    return lane;
+    return *keyed_item(&lanes->owned, owner, add_lane(lanes, kind, thread, number));
 }
 
 struct tracy_lane *tracy_lane_of_thread(struct tracy_lanes *lanes, uint32_t thread)
@@ -91,8 +85,8 @@ void tracy_lane_give_back(struct tracy_lanes *lanes, struct tracy_lane *lane)
 
 struct tracy_lane *tracy_lane_find(const struct tracy_lanes *lanes, uint64_t tid)
 {
-    const uint64_t *place = tid <= UINT32_MAX ? map_find(&lanes->by_tid, tid) : NULL;
-    return place ? lanes->all.items[*place - 1] : NULL;
+    struct tracy_lane **lane = tid <= UINT32_MAX ? keyed_find(&lanes->all, tid) : NULL;
+    return lane ? *lane : NULL;
 }
 
 static char *lane_name(const struct tracy_lanes *lanes, const struct tracy_lane *lane)
@@ -136,8 +130,7 @@ void tracy_lanes_free(struct tracy_lanes *lanes)
 {
     vector_each (lane, &lanes->all)
         free(*lane);
-    vector_free(&lanes->all);
+    keyed_free(&lanes->all);
+    keyed_free(&lanes->owned);
     vector_free(&lanes->unused_spares);
-    map_free(&lanes->by_tid);
-    map_free(&lanes->by_owner);
 }

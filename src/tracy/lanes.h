@@ -4,7 +4,7 @@
  * From then on, an outermost call borrows a spare lane for as long as it lasts. */
 #pragma once
 
-#include "base/map.h"
+#include "base/keyed.h"
 #include "tracy/source.h"
 
 enum tracy_lane_kind {
@@ -32,8 +32,8 @@ struct tracy_lane {
 struct tracy_lanes {
     const struct tracy_source *source;
     struct tracy_wire *wire;
-    VECTOR(struct tracy_lane *) all, unused_spares;
-    struct map by_tid, by_owner; /* to 1 + a place in `all` */
+    KEYED(struct tracy_lane *) all, owned; /* by tid, and by owner */
+    VECTOR(struct tracy_lane *) unused_spares;
     uint32_t made_up_tids, spares;
 };
 

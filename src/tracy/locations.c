@@ -13,10 +13,7 @@ enum {
 
 static struct tracy_location *location_of(struct tracy_locations *locations, uint32_t function)
 {
-    uint32_t at = function + 1;
-    if (unlikely(at >= locations->by_function.count))
-        vector_resize(&locations->by_function, at + 1);
-    return &locations->by_function.items[at];
+    return vector_at(&locations->by_function, (uint32_t)(function + 1));
 }
 
 struct tracy_place tracy_place_of(struct tracy_locations *locations, uint32_t function)

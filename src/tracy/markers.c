@@ -53,16 +53,12 @@ static char *message_text(const struct payload *payload)
 static uint64_t plot_key(struct tracy_markers *markers, const struct payload *payload)
 {
     uint64_t hash = XXH3_64bits(payload->bytes, payload->size) >> 1;
-    const uint64_t *known = map_find(&markers->plots, hash);
-    if (known)
-        return *known;
-    if (markers->plot_names.count == MOST_PLOTS)
+    if (markers->plot_names.count == MOST_PLOTS && !keyed_find(&markers->plot_names, hash))
         return 0;
-    buffer name = {0};
-    buffer_bytes(&name, payload->bytes, MIN(payload->size, MOST_PLOT_NAME_BYTES));
-    vector_push(&name, 0);
-    vector_push(&markers->plot_names, name);
-    return *map_insert(&markers->plots, hash) = markers->plot_names.count;
+    char **name =
+        keyed_item(&markers->plot_names, hash,
+                   string_of_bytes(payload->bytes, MIN(payload->size, MOST_PLOT_NAME_BYTES)));
+    return name + 1 - markers->plot_names.items;
 }
 
 /* The viewer drops a value that is not finite, and with it the time that the next counts from. */
@@ -103,7 +99,7 @@ bool tracy_answer_plot_name(struct tracy_markers *markers, uint64_t key)
 {
     if (!key || key > markers->plot_names.count)
         return false;
-    auto_free char *name = text_printable((const char *)markers->plot_names.items[key - 1].items);
+    auto_free char *name = text_printable(markers->plot_names.items[key - 1]);
     tracy_send_name(markers->zones->wire, ITEM_PLOT_NAME, key, name);
     return true;
 }
@@ -111,7 +107,6 @@ bool tracy_answer_plot_name(struct tracy_markers *markers, uint64_t key)
 void tracy_markers_free(struct tracy_markers *markers)
 {
     vector_each (name, &markers->plot_names)
-        vector_free(name);
-    vector_free(&markers->plot_names);
-    map_free(&markers->plots);
+        free(*name);
+    keyed_free(&markers->plot_names);
 }

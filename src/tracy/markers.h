@@ -6,8 +6,7 @@
 /* Start with the first member, and the rest zeroed. */
 struct tracy_markers {
     struct tracy_zones *zones;
-    VECTOR(buffer) plot_names; /* of each key, less 1 */
-    struct map plots;          /* from a name's hash to its key */
+    KEYED(char *) plot_names; /* by hash; a plot's key is 1 + its place */
     uint64_t messages;
 };
 

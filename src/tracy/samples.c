@@ -1,5 +1,6 @@
 #include "tracy/samples.h"
 
+#include "base/sort.h"
 #include "base/text.h"
 
 /* The viewer knows the kernel by the top bit, and accepts only canonical addresses. */
@@ -78,12 +79,6 @@ void tracy_take_sample(struct tracy_samples *samples, struct tracy_lane *lane, u
     }
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-    const struct kernel_function *a = left, *b = right;
-    return COMPARE(a->address, b->address);
-}
-
 static void sort_new_functions(struct tracy_samples *samples)
 {
     const struct trace *trace = trace_of(samples);
@@ -96,7 +91,7 @@ static void sort_new_functions(struct tracy_samples *samples)
                         (struct kernel_function){function->address, function->size, function->id});
     }
     if (samples->by_address.count > known)
-        vector_sort(&samples->by_address, compare_addresses);
+        vector_sort_by(&samples->by_address, address);
 }
 
 /* The viewer asks about every instruction and branch target in the code that it gets. */

@@ -195,9 +195,7 @@ static bool see_off(struct tracy_server *server, struct tracy_peer *peer, uint64
 /* What is selected is only known once it is sent. */
 static void check_size(struct tracy_server *server)
 {
-    const struct selection *selection = &server->source.selection;
-    bool is_all = !server->source.least_ns && !selection->from_ns && !selection->tid &&
-                  selection->to_ns == SELECTION_NO_END;
+    bool is_all = !server->source.least_ns && selection_is_whole(&server->source.selection);
     uint64_t zones = is_all ? server->source.trace->calls : 0;
     vector_each (peer, &server->peers)
         zones = MAX(zones, (*peer)->session.feed.zones.sent);

@@ -150,9 +150,7 @@ bool tracy_session_work(struct tracy_session *session, uint64_t now_ns)
     if (session->phase == PHASE_GREETING)
         take_greeting(session, &in);
     take_queries(session, &in, now_ns);
-    input->count = cursor_left(&in);
-    if (input->count)
-        memmove(input->items, in.at, input->count);
+    vector_drop_first(input, input->count - cursor_left(&in));
     return session->phase == PHASE_SERVING && serve(session, now_ns);
 }
 

@@ -1,5 +1,7 @@
 #include "tracy/switches.h"
 
+#include "base/sort.h"
+
 /* How far one thread's events may be behind another's in a trace. */
 #define MOST_LAG_NS UINT64_C(1000000000)
 /* So that each is sorted only a few times. */
@@ -48,22 +50,15 @@ static void send_switch(struct tracy_switches *switches, const struct tracy_mome
     lane->has_switched = true;
 }
 
-static int compare_moments(const void *left, const void *right)
-{
-    const struct tracy_moment *a = left, *b = right;
-    return a->ns != b->ns ? COMPARE(a->ns, b->ns) : COMPARE(a->arrival, b->arrival);
-}
-
 /* Sends those before `ns`, and as many more as leave no more than `most_left`. */
 static void release(struct tracy_switches *switches, struct tracy_waiting *waiting, uint64_t ns,
                     size_t most_left)
 {
-    vector_sort(&waiting->moments, compare_moments);
+    vector_sort_by(&waiting->moments, ns);
     size_t left = 0;
     for (size_t i = 0, count = waiting->moments.count; i < count; i++) {
         struct tracy_moment moment = waiting->moments.items[i];
         if (moment.ns >= ns && count - i <= most_left) {
-            moment.arrival = left;
             waiting->moments.items[left++] = moment;
         } else if (moment.type == PAYLOAD_FRAME) {
             switches->frame_ns = MAX(switches->frame_ns, moment.ns);
@@ -81,8 +76,8 @@ static void add_waiting(struct tracy_switches *switches, struct tracy_waiting *w
 {
     if (waiting->moments.count == MOST_WAITING)
         release(switches, waiting, 0, MOST_WAITING / 2);
-    moment.arrival = waiting->moments.count;
-    waiting->earliest_ns = moment.arrival ? MIN(waiting->earliest_ns, moment.ns) : moment.ns;
+    waiting->earliest_ns =
+        waiting->moments.count ? MIN(waiting->earliest_ns, moment.ns) : moment.ns;
     vector_push(&waiting->moments, moment);
 }
 

@@ -11,7 +11,6 @@ enum {
 
 struct tracy_moment {
     uint64_t ns;
-    uint32_t arrival; /* orders those of one time */
     uint8_t type, cpu;
     struct tracy_lane *lane;
 };

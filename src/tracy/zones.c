@@ -5,12 +5,9 @@
 
 struct tracy_stack *tracy_stack_numbered(struct tracy_zones *zones, uint32_t number)
 {
-    uint64_t *place = map_insert(&zones->by_number, number);
-    if (!*place) {
-        vector_push(&zones->stacks, allocate(1, sizeof(struct tracy_stack)))->number = number;
-        *place = zones->stacks.count;
-    }
-    return zones->stacks.items[*place - 1];
+    struct tracy_stack *stack = *keyed_item(&zones->stacks, number, allocate(1, sizeof *stack));
+    stack->number = number;
+    return stack;
 }
 
 static struct tracy_lane *home_lane(struct tracy_zones *zones, const struct tracy_stack *stack)
@@ -179,6 +176,5 @@ void tracy_zones_free(struct tracy_zones *zones)
         vector_free(&(*stack)->calls);
         free(*stack);
     }
-    vector_free(&zones->stacks);
-    map_free(&zones->by_number);
+    keyed_free(&zones->stacks);
 }

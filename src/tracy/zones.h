@@ -37,8 +37,7 @@ struct tracy_zones {
     struct tracy_left_out *left_out;
     uint64_t from_ns, to_ns, least_ns;
 
-    VECTOR(struct tracy_stack *) stacks;
-    struct map by_number; /* to 1 + a place in `stacks` */
+    KEYED(struct tracy_stack *) stacks; /* by number */
     size_t open_calls;
     uint64_t sent;
 };

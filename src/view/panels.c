@@ -93,10 +93,7 @@ static inline void count_call(struct visitor *visitor, const struct track *track
     uint64_t ns = whole_ns(cost_duration_ns(&counter->cost, track, frame));
     unsigned shift = 63 - BAR_BITS - __builtin_clzll(ns | 1U << BAR_BITS);
     size_t place = (shift << BAR_BITS) + (ns >> shift);
-    bar_list *bars = &counter->bars[frame->function];
-    if (unlikely(place >= bars->count))
-        vector_resize(bars, place + 1);
-    struct bar *bar = &bars->items[place];
+    struct bar *bar = vector_at(&counter->bars[frame->function], place);
     if (unlikely(!bar->count++ || ns > bar->longest_ns))
         *bar = (struct bar){bar->count, ns, track->now, frame->ticks, track->runner};
 }

@@ -20,15 +20,8 @@ void reply_open(buffer *out, const char *json)
 
 void reply_number(buffer *out, int64_t number)
 {
-    char digits[sizeof "-9223372036854775808"], *end = digits + sizeof digits, *at = end;
-    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
-    do
-        *--at = (char)('0' + rest % 10);
-    while (rest /= 10);
-    if (number < 0)
-        *--at = '-';
-    separate(out);
-    vector_append(out, at, end - at);
+    reply_open(out, number < 0 ? "-" : "");
+    buffer_decimal(out, number < 0 ? -(uint64_t)number : (uint64_t)number);
 }
 
 void reply_each(buffer *out, const uint64_t *numbers, size_t count)

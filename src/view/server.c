@@ -126,8 +126,7 @@ static enum MHD_Result answer(struct web_server *server, struct MHD_Connection *
     auto_vector buffer question = {0};
     buffer_text(&question, name);
     http->get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_argument, &question);
-    vector_push(&question, 0);
-    enum api_status status = api_answer(&server->api, (const char *)question.items, &body);
+    enum api_status status = api_answer(&server->api, buffer_finish(&question), &body);
     return respond(http, connection, status, "application/json", &body);
 }
 

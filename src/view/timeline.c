@@ -241,20 +241,14 @@ struct written_row {
 
 static void write_rows(const struct gathering *gathering, buffer *out)
 {
-    auto_vector VECTOR(struct written_row) rows = {0};
-    struct map places = {0};
+    KEYED(struct written_row) rows = {0};
     vector_each (item, &gathering->items) {
         uint32_t lane = stitch_lane_of(&gathering->overview->stitch, item);
-        uint64_t *place = map_insert(&places, (uint64_t)lane << 32 | item->row);
-        *place = *place ? *place : rows.count + 1;
-        vector_resize(&rows, MAX(rows.count, *place));
-        struct written_row *row = &rows.items[*place - 1];
-        row->lane = lane;
-        row->row = item->row;
+        struct written_row *row = keyed_item(&rows, (uint64_t)lane << 32 | item->row,
+                                             (struct written_row){lane, .row = item->row});
         timeline_write_item(&row->items, item, row->before);
         row->before = item->start;
     }
-    map_free(&places);
     reply_open(out, "{");
     reply_member(out, "level", gathering->window.level);
     reply_open(out, "\"rows\":[");
@@ -267,6 +261,7 @@ static void write_rows(const struct gathering *gathering, buffer *out)
         buffer_text(out, "]}");
         vector_free(&row->items);
     }
+    keyed_free(&rows);
     buffer_text(out, "]}");
 }
 

@@ -128,7 +128,6 @@ struct error *viewer_write_panel(const struct viewer *viewer, const struct panel
     buffer_bytes(out, json.items, json.count);
     if (is_whole && !was_kept && !error && !progress_is_cancelled(progress))
         kept_store(&excerpt.trace, subject, &json);
-    excerpt_close(&excerpt);
     return error;
 }
 

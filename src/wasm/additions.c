@@ -70,7 +70,7 @@ uint32_t rewriter_add_function(struct rewriter *rewriter, const char *name, uint
     uint32_t index = rewriter->module->functions.count + added[SECTION_IMPORT].count +
                      added[SECTION_FUNCTION].count++;
     buffer_varint(&added[SECTION_FUNCTION].bytes, type);
-    wasm_emit_sized(&added[SECTION_CODE].bytes, body.items, body.count);
+    buffer_sized(&added[SECTION_CODE].bytes, body.items, body.count);
     added[SECTION_CODE].count++;
     buffer_varint(&rewriter->added_names.bytes, index);
     wasm_emit_name(&rewriter->added_names.bytes, name);

@@ -285,7 +285,7 @@ uint32_t rewrite_bodies(struct rewriter *rewriter, buffer *out, wasm_offset_list
             refused++;
             rewrite_body(&body, i);
         }
-        wasm_emit_sized(out, body.whole.items, body.whole.count);
+        buffer_sized(out, body.whole.items, body.whole.count);
         vector_push(starts, out->count - body.whole.count);
     }
     vector_push(starts, out->count);

@@ -297,13 +297,7 @@ void wasm_emit(buffer *code, const int64_t *words, size_t count)
     }
 }
 
-void wasm_emit_sized(buffer *out, const void *bytes, size_t size)
-{
-    buffer_varint(out, size);
-    buffer_bytes(out, bytes, size);
-}
-
 void wasm_emit_name(buffer *out, const char *name)
 {
-    wasm_emit_sized(out, name, strlen(name));
+    buffer_sized(out, name, strlen(name));
 }

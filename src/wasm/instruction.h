@@ -39,6 +39,4 @@ void wasm_emit(buffer *code, const int64_t *words, size_t count);
 
 /* Signed LEB128. */
 void wasm_emit_signed(buffer *code, int64_t value);
-/* The size, then the bytes. */
-void wasm_emit_sized(buffer *out, const void *bytes, size_t size);
 void wasm_emit_name(buffer *out, const char *name);

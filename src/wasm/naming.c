@@ -35,7 +35,7 @@ static void offer_name(struct wasm_function *function, struct wasm_span name)
 {
     if (function->name || !name.size || !*name.bytes)
         return;
-    auto_free char *text = wasm_span_text(name);
+    auto_free char *text = string_of_bytes(name.bytes, name.size);
     function->name = ends_in_rust_hash(text) ? finish_rust_name(text) : demangle(text);
 }
 

@@ -185,11 +185,3 @@ bool wasm_span_is(struct wasm_span span, const char *text)
 {
     return span.size == strlen(text) && wasm_span_starts(span, text);
 }
-
-char *wasm_span_text(struct wasm_span span)
-{
-    char *text = allocate(span.size + 1, 1);
-    if (span.size)
-        memcpy(text, span.bytes, span.size);
-    return text;
-}

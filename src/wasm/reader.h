@@ -102,5 +102,3 @@ void wasm_check_type_indices(struct wasm_fault *fault, size_t count);
 
 bool wasm_span_is(struct wasm_span span, const char *text);
 bool wasm_span_starts(struct wasm_span span, const char *text);
-/* A copy for the caller to free. It ends at the first NUL. */
-char *wasm_span_text(struct wasm_span span);

@@ -33,7 +33,7 @@ static bool is_stale(struct wasm_span name)
 static void emit_section(struct assembly *assembly, uint8_t id, buffer *contents)
 {
     vector_push(&assembly->result->bytes, id);
-    wasm_emit_sized(&assembly->result->bytes, contents->items, contents->count);
+    buffer_sized(&assembly->result->bytes, contents->items, contents->count);
     contents->count = 0;
 }
 
@@ -232,9 +232,7 @@ struct error *wasm_rewrite(struct wasm_module *module, const struct wasm_rewrite
 
 void wasm_rewritten_free(struct wasm_rewritten *result)
 {
-    vector_each (note, &result->notes)
-        free(*note);
-    vector_free(&result->notes);
+    vector_free_all(&result->notes);
     vector_free(&result->bytes);
     vector_free(&result->bodies);
 }

@@ -214,7 +214,7 @@ bool rewrite_names(const struct rewriter *rewriter, struct wasm_span contents, b
             names = (struct wasm_span){changed.items, changed.count};
         }
         vector_push(out, part);
-        wasm_emit_sized(out, names.bytes, names.size);
+        buffer_sized(out, names.bytes, names.size);
     }
     return !fault.at;
 }

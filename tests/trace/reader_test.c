@@ -45,15 +45,15 @@ TEST(a_later_description_replaces_an_earlier_one)
 
 TEST(a_huge_name_is_cut_however_well_it_compresses)
 {
-    auto_free char *name = allocate(2 * DESCRIPTION_MOST_TEXT_BYTES + 1, 1);
-    memset(name, 'x', 2 * DESCRIPTION_MOST_TEXT_BYTES);
+    auto_free char *name = allocate(2 * FIELD_MOST_TEXT_BYTES + 1, 1);
+    memset(name, 'x', 2 * FIELD_MOST_TEXT_BYTES);
     auto_recording struct recording recording = recording_start();
     recording_add_function(&recording, name);
     recording_finish(&recording);
 
     auto_trace struct trace *trace = recording_open(&recording);
     assert_true(trace_is_complete(trace));
-    assert_int_equal(strlen(trace_function_name(trace, 0)), DESCRIPTION_MOST_TEXT_BYTES);
+    assert_int_equal(strlen(trace_function_name(trace, 0)), FIELD_MOST_TEXT_BYTES);
 }
 
 TEST(lost_descriptions_cost_names_but_no_calls)
@@ -97,7 +97,7 @@ TEST(records_and_entries_of_unknown_types_are_skipped)
 
     auto_vector buffer entries = {0};
     buffer_bytes(&entries, (uint8_t[]){unknown_type, 2, 0xff, 0xff}, 4);
-    describe_note(&entries, &(struct trace_note){.text = "still read"});
+    describe(&entries, ENTRY_NOTE, &(struct trace_note){.text = "still read"});
     struct column_packer packer = column_packer_new();
     record_begin(&record);
     column_write(&packer, &record, entries.items, entries.count, PACK_BOUNDED);

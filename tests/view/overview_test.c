@@ -219,7 +219,6 @@ static void a_walk_from_a_bookmark_gives_the_figures_of_one_from_the_start(void 
             excerpt_open(&excerpt, &overview, &selection);
             shortened += excerpt.trace.lead_in != NULL;
             assert_same_profile(trace, &excerpt.trace, &selection);
-            excerpt_close(&excerpt);
         }
         overview_free(&overview);
     }

@@ -64,8 +64,7 @@ TEST(as_many_imports_as_engines_accept_are_read)
         buffer_bytes(&imports, global, sizeof global);
     auto_vector buffer file = {0};
     buffer_bytes(&file, HEADER "\2", sizeof HEADER);
-    buffer_varint(&file, imports.count);
-    buffer_bytes(&file, imports.items, imports.count);
+    buffer_sized(&file, imports.items, imports.count);
     struct wasm_module module;
     assert_succeeds(
         wasm_module_read("test.wasm", (struct wasm_span){file.items, file.count}, &module));

@@ -13,9 +13,9 @@ struct tile {
 struct block_digest {
     struct tile tile;
     bool has_marks;
-    struct cursor symbols; /* of the functions that it calls, as rising differences */
-    struct cursor census;  /* for items_read: the last item or so of each key */
-    struct cursor edges;   /* for digest_read_threads, and then digest_read_stack */
+    struct cursor symbols;    /* of the functions that it calls, as rising differences */
+    struct cursor last_items; /* for items_read: the last item or so of each key */
+    struct cursor edges;      /* see below */
 };
 
 /* Thins the items until they fit a tile. */
@@ -29,6 +29,6 @@ void digest_write(buffer *out, struct scan *scan, const struct trace *trace, siz
 bool digest_read(struct cursor in, struct block_digest *digest);
 
 /* `edges` holds a count and that many threads, and then stacks to its end. */
-struct thread_edge digest_read_thread(struct cursor *edges);
+extern const struct field thread_edge_fields[];
 /* Replaces the items in the edge's two lists. */
 void digest_read_stack(struct cursor *edges, struct stack_edge *edge);

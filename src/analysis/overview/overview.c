@@ -60,7 +60,7 @@ static void add_all(struct overview *overview, buffer *digests, struct progress 
     vector_push(&overview->storage, digests->items);
     struct cursor in = cursor_over(digests->items, digests->count);
     while (cursor_left(&in) && overview->blocks_done < count && !progress_is_cancelled(progress)) {
-        overview_add(overview, cursor_slice(&in, cursor_varint(&in)));
+        overview_add(overview, cursor_sized(&in));
         progress_update(progress, "summing up the trace", overview->blocks_done, count);
     }
 }
@@ -78,8 +78,7 @@ static buffer digest_batch(const struct trace *trace, size_t first)
     scan_in_parallel(count, digest_one, &batch);
     buffer joined = {0};
     for (size_t i = 0; i < count; i++) {
-        buffer_varint(&joined, batch.digests[i].count);
-        buffer_bytes(&joined, batch.digests[i].items, batch.digests[i].count);
+        buffer_sized(&joined, batch.digests[i].items, batch.digests[i].count);
         vector_free(&batch.digests[i]);
     }
     return joined;
@@ -117,9 +116,7 @@ void overview_free(struct overview *overview)
     vector_free(&overview->digests);
     for (size_t tier = 0; tier < TIER_COUNT; tier++)
         vector_free(&overview->tiers[tier]);
-    vector_each (bytes, &overview->storage)
-        free(*bytes);
-    vector_free(&overview->storage);
+    vector_free_all(&overview->storage);
     pthread_mutex_destroy(&overview->lock);
 }
 
@@ -131,15 +128,14 @@ void excerpt_open(struct excerpt *excerpt, const struct overview *overview,
         stitch_bookmark_before(&overview->stitch, trace_tick_at(whole, selection->from_ns));
     *excerpt = (struct excerpt){.trace = *whole};
     struct trace_index *index = &excerpt->trace.index;
-    memset(&index->blocks, 0, sizeof index->blocks);
     size_t first = bookmark ? bookmark->position : 0;
     /* A walk would skip the later ones, but its progress would count them. */
     size_t end = whole->index.blocks.count;
     uint64_t until = trace_tick_at(whole, selection->to_ns);
     while (end > first && whole->index.blocks.items[end - 1].summary.first_tick > until)
         end--;
-    for (size_t i = first; i < end; i++)
-        vector_push(&index->blocks, whole->index.blocks.items[i]);
+    index->blocks =
+        (indexed_list){first ? index->blocks.items + first : index->blocks.items, end - first, 0};
     index->first_number = first ? whole->index.blocks.items[first - 1].summary.number + 1 : 0;
     if (!bookmark)
         return;
@@ -151,11 +147,6 @@ void excerpt_open(struct excerpt *excerpt, const struct overview *overview,
                                             .operands = bookmark->operands.items,
                                             .operands_size = bookmark->operands.count};
     excerpt->trace.lead_in = &excerpt->lead_in;
-}
-
-void excerpt_close(struct excerpt *excerpt)
-{
-    vector_free(&excerpt->trace.index.blocks);
 }
 
 struct error *profile_by_shortcut(struct trace *trace, const struct selection *selection,
@@ -174,7 +165,6 @@ struct error *profile_by_shortcut(struct trace *trace, const struct selection *s
     excerpt_open(&excerpt, &overview, selection);
     struct error *error = profile_build(&excerpt.trace, selection, progress, profile);
     trace->damaged |= excerpt.trace.damaged;
-    excerpt_close(&excerpt);
     overview_free(&overview);
     return error;
 }

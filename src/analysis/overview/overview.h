@@ -34,7 +34,7 @@ void overview_add(struct overview *overview, struct cursor digest);
 
 void overview_free(struct overview *overview);
 
-/* A trace that starts at a bookmark, for one walk on any thread. It shares all else. */
+/* A trace that starts at a bookmark, for one walk on any thread. It owns no memory. */
 struct excerpt {
     struct trace trace;
     struct event_block lead_in;
@@ -44,7 +44,6 @@ struct excerpt {
  * must be whole. */
 void excerpt_open(struct excerpt *excerpt, const struct overview *overview,
                   const struct selection *selection);
-void excerpt_close(struct excerpt *excerpt);
 
 /* Gives what profile_build would, with the help of all that the cache has of the trace. */
 must_check struct error *profile_by_shortcut(struct trace *trace, const struct selection *selection,

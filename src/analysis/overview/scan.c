@@ -1,12 +1,10 @@
 #include "analysis/overview/scan.h"
 
-#include <inttypes.h>
 #include <stdatomic.h>
 #include <xxhash.h>
 
 #include "analysis/sample_path.h"
 #include "analysis/wording.h"
-#include "base/map.h"
 #include "base/parallel.h"
 
 /* More than a tooltip shows. */
@@ -14,13 +12,13 @@
 #define CELLS_IN_BLOCK 64
 /* A block of no more events is kept whole. */
 #define FEW_EVENTS 2048
-/* In a slot's symbol, a call's flags are above its function. */
+/* In a frame's symbol, a call's flags are above its function. */
 #define FLAGS_SHIFT 24
 /* As many as parallel_for has workers at most. */
 #define MOST_SCANS 16
 
 /* One depth of a stack. */
-struct slot {
+struct local_frame {
     uint64_t start, argument;
     uint64_t cell;   /* in which a call at this depth last ended, plus the salt */
     uint32_t symbol; /* EVENT_ENTER + the function, and flags */
@@ -32,21 +30,21 @@ struct call_values {
 };
 
 struct local_stack {
-    VECTOR(struct slot) slots; /* the first stands for the innermost frame of earlier blocks */
-    VECTOR(struct call_values) values; /* for the slots that have CALL_HAS_VALUES */
+    VECTOR(struct local_frame)
+    frames; /* the first stands for the innermost frame of earlier blocks */
+    VECTOR(struct call_values) values; /* for the frames that have CALL_HAS_VALUES */
     size_t top;
     uint64_t base; /* frames of earlier blocks that are still open */
-    uint64_t salt; /* rises when the cells in the slots no longer apply */
+    uint64_t salt; /* rises when the cells in the frames no longer apply */
 };
 
 struct scanner {
     struct scan *scan;
     const struct trace *trace;
     struct window window;
-    struct map stack_places, thread_places; /* number -> 1 + its place */
-    struct map last_marks;                  /* key -> 1 + the place of its last item */
-    struct map counter_names;               /* hash -> 1 + its place among the texts */
-    VECTOR(struct local_stack) locals;
+    struct map last_marks;             /* key -> 1 + the place of its last item */
+    KEYED(const char *) counter_names; /* by hash */
+    VECTOR(struct local_stack) locals; /* in the order of the scan's stacks */
 
     /* Of the run at hand. */
     struct stack_edge *edge;
@@ -66,10 +64,10 @@ static const char *keep_text(struct scanner *scanner, char *text, bool keeps_end
     return vector_push(&scanner->scan->texts, text);
 }
 
-static const char *keep_values(struct scanner *scanner, const struct slot *slot)
+static const char *keep_values(struct scanner *scanner, const struct local_frame *frame)
 {
     const struct local_stack *local = scanner->local;
-    const struct call_values *values = &local->values.items[slot - local->slots.items];
+    const struct call_values *values = &local->values.items[frame - local->frames.items];
     char *arguments = payload_describe(&values->arguments);
     char *result = payload_describe(&values->result);
     /* Each is cut by itself, so that long arguments don't hide the result. */
@@ -78,28 +76,28 @@ static const char *keep_values(struct scanner *scanner, const struct slot *slot)
     return vector_push(&scanner->scan->texts, both);
 }
 
-static struct item call_of(struct scanner *scanner, const struct slot *slot, uint64_t depth)
+static struct item call_of(struct scanner *scanner, const struct local_frame *frame, uint64_t depth)
 {
-    uint32_t function = slot->symbol % (1U << FLAGS_SHIFT) - EVENT_ENTER;
-    unsigned flags = slot->symbol >> FLAGS_SHIFT;
-    return (struct item){.start = slot->start,
-                         .end = slot->start,
-                         .value = flags & CALL_HAS_ARGUMENT ? slot->argument : 0,
+    uint32_t function = frame->symbol % (1U << FLAGS_SHIFT) - EVENT_ENTER;
+    unsigned flags = frame->symbol >> FLAGS_SHIFT;
+    return (struct item){.start = frame->start,
+                         .end = frame->start,
+                         .value = flags & CALL_HAS_ARGUMENT ? frame->argument : 0,
                          .thread = scanner->edge->thread,
                          .stack = scanner->edge->stack,
                          .what = MIN(function, trace_unknown_function(scanner->trace)),
                          .row = MIN(depth, ROW_CALLS_END - 1),
                          .flags = flags,
-                         .text = flags & CALL_HAS_VALUES ? keep_values(scanner, slot) : NULL};
+                         .text = flags & CALL_HAS_VALUES ? keep_values(scanner, frame) : NULL};
 }
 
-static __attribute__((noinline)) void keep_call(struct scanner *scanner, const struct slot *slot,
-                                                uint64_t end, unsigned how)
+static __attribute__((noinline)) void
+keep_call(struct scanner *scanner, const struct local_frame *frame, uint64_t end, unsigned how)
 {
-    uint64_t depth = scanner->local->base + (slot - scanner->local->slots.items) - 1;
-    if (depth >= ROW_CALLS_END || end < scanner->window.from || slot->start > scanner->window.to)
+    uint64_t depth = scanner->local->base + (frame - scanner->local->frames.items) - 1;
+    if (depth >= ROW_CALLS_END || end < scanner->window.from || frame->start > scanner->window.to)
         return;
-    struct item call = call_of(scanner, slot, depth);
+    struct item call = call_of(scanner, frame, depth);
     call.end = MAX(end, call.start);
     call.flags |= how;
     vector_push(&scanner->scan->items, call);
@@ -154,21 +152,17 @@ static void keep_counter(struct scanner *scanner, const struct payload *payload)
     if (scanner->now > scanner->window.to)
         return;
     uint32_t hash = XXH3_64bits(payload->bytes, payload->size);
-    uint64_t *name = map_insert(&scanner->counter_names, hash);
-    if (!*name) {
-        keep_text(scanner, counter_name(payload), false);
-        *name = scanner->scan->texts.count;
-    }
-    vector_push(&scanner->scan->items,
-                (struct item){.start = scanner->now,
-                              .end = scanner->now,
-                              .value = payload->number,
-                              .thread = scanner->edge->thread,
-                              .stack = hash,
-                              .row = ROW_COUNTER,
-                              .low = (float)payload->value,
-                              .high = (float)payload->value,
-                              .text = scanner->scan->texts.items[*name - 1]});
+    const char *name = *keyed_item(&scanner->counter_names, hash,
+                                   keep_text(scanner, counter_name(payload), false));
+    vector_push(&scanner->scan->items, (struct item){.start = scanner->now,
+                                                     .end = scanner->now,
+                                                     .value = payload->number,
+                                                     .thread = scanner->edge->thread,
+                                                     .stack = hash,
+                                                     .row = ROW_COUNTER,
+                                                     .low = (float)payload->value,
+                                                     .high = (float)payload->value,
+                                                     .text = name});
 }
 
 static void keep_payload(struct scanner *scanner, const struct payload *payload, enum row row)
@@ -184,9 +178,8 @@ static void keep_payload(struct scanner *scanner, const struct payload *payload,
 
 static void take_values(struct local_stack *local, const struct payload *payload)
 {
-    struct slot *top = &local->slots.items[local->top];
-    vector_resize(&local->values, MAX(local->values.count, local->top + 1));
-    struct call_values *values = &local->values.items[local->top];
+    struct local_frame *top = &local->frames.items[local->top];
+    struct call_values *values = vector_at(&local->values, local->top);
     if (!(top->symbol >> FLAGS_SHIFT & CALL_HAS_VALUES))
         *values = (struct call_values){0};
     top->symbol |= CALL_HAS_VALUES << FLAGS_SHIFT;
@@ -196,7 +189,7 @@ static void take_values(struct local_stack *local, const struct payload *payload
 
 static void take_payload(struct scanner *scanner, struct payload payload)
 {
-    struct slot *top = &scanner->local->slots.items[scanner->local->top];
+    struct local_frame *top = &scanner->local->frames.items[scanner->local->top];
     switch (payload.type) {
     case PAYLOAD_EVENT:
     case PAYLOAD_TYPED_EVENT:
@@ -237,9 +230,9 @@ static void take_payload(struct scanner *scanner, struct payload payload)
 static void open_frame(struct scanner *scanner, uint64_t function, unsigned flags)
 {
     function = MIN(function, trace_unknown_function(scanner->trace));
-    struct slot *slot = &scanner->local->slots.items[++scanner->local->top];
-    slot->start = scanner->now;
-    slot->symbol = (function + EVENT_ENTER) | flags << FLAGS_SHIFT;
+    struct local_frame *frame = &scanner->local->frames.items[++scanner->local->top];
+    frame->start = scanner->now;
+    frame->symbol = (function + EVENT_ENTER) | flags << FLAGS_SHIFT;
     scanner->scan->seen[scan_symbol(function)] = true;
 }
 
@@ -247,21 +240,21 @@ static void close_frame(struct scanner *scanner, unsigned how)
 {
     struct local_stack *local = scanner->local;
     if (!local->top) {
-        struct item end = call_of(scanner, local->slots.items, 0);
+        struct item end = call_of(scanner, local->frames.items, 0);
         end.end = scanner->now;
         end.flags |= how;
         vector_push(&scanner->edge->closed, end);
-        local->slots.items[0].symbol = 0;
+        local->frames.items[0].symbol = 0;
         local->base -= local->base > 0;
         local->salt++;
         return;
     }
-    struct slot *slot = &local->slots.items[local->top--];
+    struct local_frame *frame = &local->frames.items[local->top--];
     local->salt += scanner->window.level == LEVEL_EVERYTHING;
     uint64_t cell = cell_of(scanner->now, scanner->window.level) + local->salt;
-    if (slot->cell != cell)
-        keep_call(scanner, slot, scanner->now, how);
-    slot->cell = cell;
+    if (frame->cell != cell)
+        keep_call(scanner, frame, scanner->now, how);
+    frame->cell = cell;
 }
 
 /* Any event of a run. */
@@ -288,7 +281,7 @@ static void take_event(struct scanner *scanner, const struct event *event)
 }
 
 /* Takes the cursor's next events for as long as they are plain calls and returns. Which of the two
- * comes next is hard to predict, so no branch asks: a return too fills the slot above the top,
+ * comes next is hard to predict, so no branch asks: a return too fills the frame above the top,
  * where that does no harm. */
 static void take_plain_events(struct scanner *scanner, struct event_cursor *cursor)
 {
@@ -297,7 +290,7 @@ static void take_plain_events(struct scanner *scanner, struct event_cursor *curs
     size_t at = cursor->packed.at, end = cursor->packed.end;
     uint8_t *seen = scanner->scan->seen;
     struct local_stack *local = scanner->local;
-    struct slot *floor = local->slots.items, *top = floor + local->top;
+    struct local_frame *floor = local->frames.items, *top = floor + local->top;
     const unsigned shift = scanner->window.level - 1;
     const uint64_t salt = local->salt;
     uint64_t now = scanner->now;
@@ -326,28 +319,20 @@ static void start_run(struct scanner *scanner, const struct event_run *run)
 {
     struct scan *scan = scanner->scan;
     uint32_t thread = MIN(run->thread, trace_unknown_thread(scanner->trace));
-    uint64_t *place = map_insert(&scanner->thread_places, thread);
-    if (!*place) {
-        vector_push(&scan->threads, (struct thread_edge){thread, run->stack, run->stack});
-        *place = scan->threads.count;
-    }
-    scan->threads.items[*place - 1].last_stack = run->stack;
-
-    place = map_insert(&scanner->stack_places, run->stack);
-    if (!*place) {
-        vector_push(
-            &scan->stacks,
-            (struct stack_edge){.stack = run->stack, .depth = run->depth, .woke = NEVER_WOKE});
-        vector_push(&scanner->locals, (struct local_stack){.base = run->depth, .salt = 1});
-        *place = scan->stacks.count;
-    }
-    struct local_stack *local = scanner->local = &scanner->locals.items[*place - 1];
-    scanner->edge = &scan->stacks.items[*place - 1];
+    keyed_item(&scan->threads, thread, (struct thread_edge){thread, .first_stack = run->stack})
+        ->last_stack = run->stack;
+    scanner->edge = keyed_item(
+        &scan->stacks, run->stack,
+        (struct stack_edge){.stack = run->stack, .depth = run->depth, .woke = NEVER_WOKE});
+    struct local_stack *local = scanner->local =
+        vector_at(&scanner->locals, scanner->edge - scan->stacks.items);
+    if (!local->salt)
+        *local = (struct local_stack){.base = run->depth, .salt = 1};
     scanner->edge->thread = thread;
     scanner->now = MAX(run->start, scanner->edge->reached);
     /* The stack's number may have gone to another thread, and so to another lane. */
     local->salt += !run->depth;
-    vector_resize(&local->slots, MAX(local->slots.count, local->top + run->events + 2));
+    vector_resize(&local->frames, MAX(local->frames.count, local->top + run->events + 2));
 }
 
 /* Long deltas count as short ones, so that a thread that slept doesn't blur the others. */
@@ -394,13 +379,14 @@ static bool take_events(struct scanner *scanner, struct event_cursor *cursor)
 
 static void forget_block(struct scan *scan)
 {
-    vector_each (text, &scan->texts)
-        free(*text);
+    vector_free_all(&scan->texts);
     vector_each (edge, &scan->stacks) {
         vector_free(&edge->closed);
         vector_free(&edge->opened);
     }
-    scan->texts.count = scan->stacks.count = scan->threads.count = scan->items.count = 0;
+    keyed_free(&scan->stacks);
+    keyed_free(&scan->threads);
+    scan->items.count = 0;
 }
 
 static void finish(struct scanner *scanner)
@@ -409,15 +395,13 @@ static void finish(struct scanner *scanner)
         struct local_stack *local = scanner->local = &scanner->locals.items[i];
         scanner->edge = &scanner->scan->stacks.items[i];
         for (size_t k = 1; k <= local->top; k++)
-            vector_push(&scanner->edge->opened, call_of(scanner, &local->slots.items[k], 0));
-        vector_free(&local->slots);
+            vector_push(&scanner->edge->opened, call_of(scanner, &local->frames.items[k], 0));
+        vector_free(&local->frames);
         vector_free(&local->values);
     }
     vector_free(&scanner->locals);
-    map_free(&scanner->stack_places);
-    map_free(&scanner->thread_places);
     map_free(&scanner->last_marks);
-    map_free(&scanner->counter_names);
+    keyed_free(&scanner->counter_names);
 }
 
 bool scan_block(struct scan *scan, const struct trace *trace, size_t position, struct window window)
@@ -443,9 +427,6 @@ void scan_free(struct scan *scan)
 {
     forget_block(scan);
     vector_free(&scan->items);
-    vector_free(&scan->stacks);
-    vector_free(&scan->threads);
-    vector_free(&scan->texts);
     event_cursor_free(&scan->cursor);
     free(scan->seen);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "analysis/overview/item.h"
+#include "base/keyed.h"
 #include "trace/event_cursor.h"
 
 /* Where one stack meets the blocks before and after. */
@@ -28,8 +29,8 @@ struct thread_edge {
 struct scan {
     unsigned level;
     item_list items;
-    VECTOR(struct stack_edge) stacks;
-    VECTOR(struct thread_edge) threads;
+    KEYED(struct stack_edge) stacks;
+    KEYED(struct thread_edge) threads;
     uint8_t *seen; /* by scan_symbol: whether such a function was called */
 
     struct event_cursor cursor;

@@ -43,41 +43,35 @@ uint32_t stitch_lane_of(const struct stitch *stitch, const struct item *item)
 {
     if (lane_kind_of(stitch, item) == LANE_THREAD)
         return known_thread(stitch, item->thread);
-    const uint64_t *place = map_find(&stitch->lane_places, lane_key(stitch, item));
-    return place ? *place - 1 : NO_LANE;
+    const struct view_lane *lane = keyed_find(&stitch->lanes, lane_key(stitch, item));
+    return lane ? lane - stitch->lanes.items : NO_LANE;
 }
 
 /* Makes room for such an item, and returns its lane. */
 static uint32_t widen_lane(struct stitch *stitch, const struct item *item)
 {
-    uint32_t id = stitch_lane_of(stitch, item);
-    if (id == NO_LANE) {
-        id = stitch->lanes.count;
-        vector_push(&stitch->lanes, (struct view_lane){.kind = lane_kind_of(stitch, item),
-                                                       .thread = known_thread(stitch, item->thread),
-                                                       .stack = item->stack,
-                                                       .name = item->text});
-        *map_insert(&stitch->lane_places, lane_key(stitch, item)) = stitch->lanes.count;
-    }
-    struct view_lane *lane = &stitch->lanes.items[id];
+    enum lane_kind kind = lane_kind_of(stitch, item);
+    uint32_t thread = known_thread(stitch, item->thread);
+    struct view_lane *lane =
+        kind == LANE_THREAD
+            ? &stitch->lanes.items[thread]
+            : keyed_item(&stitch->lanes, lane_key(stitch, item),
+                         (struct view_lane){kind, thread, item->stack, .name = item->text});
     if (row_is_calls(item->row))
         lane->depth = MAX(lane->depth, item->row + 1U);
     else
         lane->marks |= 1U << (item->row - ROW_CALLS_END);
-    return id;
+    return lane - stitch->lanes.items;
 }
 
 static void add_spanning(struct stitch *stitch, struct item item)
 {
     item.thread = known_thread(stitch, item.thread);
     uint32_t lane = widen_lane(stitch, &item);
-    uint64_t *place = map_insert(&stitch->row_places, item_key(&item));
-    if (!*place) {
-        vector_push(&stitch->rows, (struct spanning_row){.lane = lane});
-        *place = stitch->rows.count;
-    }
+    struct spanning_row *row =
+        keyed_item(&stitch->rows, item_key(&item), (struct spanning_row){.lane = lane});
     item.end = MAX(item.end, item.start);
-    vector_push(&stitch->rows.items[*place - 1].items, item);
+    vector_push(&row->items, item);
 }
 
 static void close_frame(struct stitch *stitch, struct open_stack *stack, const struct item *end)
@@ -126,12 +120,8 @@ void stitch_close_all(struct stitch *stitch)
 
 static void take_stack(struct stitch *stitch, const struct stack_edge *edge)
 {
-    uint64_t *place = map_insert(&stitch->stack_places, edge->stack);
-    if (!*place) {
-        vector_push(&stitch->stacks, (struct open_stack){.number = edge->stack});
-        *place = stitch->stacks.count;
-    }
-    struct open_stack *stack = &stitch->stacks.items[*place - 1];
+    struct open_stack *stack =
+        keyed_item(&stitch->stacks, edge->stack, (struct open_stack){.number = edge->stack});
     if (stack->missing + stack->frames.count != edge->depth) {
         close_stack(stitch, stack);
         stack->missing = edge->depth;
@@ -157,9 +147,10 @@ static void take_stack(struct stitch *stitch, const struct stack_edge *edge)
 
 static void take_digest(struct stitch *stitch, const struct block_digest *digest)
 {
-    struct cursor edges = digest->edges, census = digest->census;
+    struct cursor edges = digest->edges, last_items = digest->last_items;
     for (uint64_t left = cursor_varint(&edges); left && !edges.failed; left--) {
-        struct thread_edge edge = digest_read_thread(&edges);
+        struct thread_edge edge;
+        fields_read(&edges, thread_edge_fields, &edge);
         struct stitched_thread *thread = &stitch->threads[known_thread(stitch, edge.thread)];
         *thread = (struct stitched_thread){
             true, thread->has_run ? thread->own_stack : edge.first_stack, edge.last_stack};
@@ -173,7 +164,7 @@ static void take_digest(struct stitch *stitch, const struct block_digest *digest
     vector_free(&edge.opened);
 
     auto_vector item_list items = {0};
-    items_read(&census, 0, UINT64_MAX, &items);
+    items_read(&last_items, 0, UINT64_MAX, &items);
     vector_each (item, &items) {
         if (item->row == ROW_COUNTER)
             add_spanning(stitch, *item);
@@ -255,15 +246,10 @@ void stitch_free(struct stitch *stitch)
         vector_free(&bookmark->deltas);
         vector_free(&bookmark->operands);
     }
-    vector_each (text, &stitch->texts)
-        free(*text);
-    vector_free(&stitch->texts);
-    vector_free(&stitch->lanes);
-    vector_free(&stitch->rows);
+    vector_free_all(&stitch->texts);
+    keyed_free(&stitch->lanes);
+    keyed_free(&stitch->rows);
     vector_free(&stitch->bookmarks);
-    vector_free(&stitch->stacks);
+    keyed_free(&stitch->stacks);
     free(stitch->threads);
-    map_free(&stitch->lane_places);
-    map_free(&stitch->row_places);
-    map_free(&stitch->stack_places);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/overview/digest.h"
-#include "base/map.h"
+#include "base/keyed.h"
 
 enum lane_kind {
     LANE_THREAD, /* its own stack, and all its marks */
@@ -56,15 +56,14 @@ struct stitch {
     size_t blocks;
     uint64_t reached;
     bool has_gaps;
-    VECTOR(struct view_lane) lanes;
-    VECTOR(struct spanning_row) rows;
+    KEYED(struct view_lane) lanes;
+    KEYED(struct spanning_row) rows;
     VECTOR(struct bookmark) bookmarks;
 
-    VECTOR(struct open_stack) stacks;
+    KEYED(struct open_stack) stacks;
     struct stitched_thread *threads;
     VECTOR(char *) texts; /* of calls whose values are in two blocks */
     size_t open_frames;
-    struct map lane_places, row_places, stack_places; /* each to 1 + a place */
 };
 
 void stitch_init(struct stitch *stitch, const struct trace *trace);

@@ -84,8 +84,7 @@ static char *describe_blocks(const struct block_path *path, bool shows_all)
         if (last > first)
             append(&text, string_format("-%" PRIu32, blocks[last]));
     }
-    vector_push(&text, 0);
-    return (char *)text.items;
+    return buffer_finish(&text);
 }
 
 static int by_number(const void *left, const void *right)
@@ -115,8 +114,7 @@ static char *describe_lines(const struct annotation *annotation, const struct bl
         if (numbers.items[last] > numbers.items[first])
             append(&text, string_format("-%" PRIu32, numbers.items[last]));
     }
-    vector_push(&text, 0);
-    return (char *)text.items;
+    return buffer_finish(&text);
 }
 
 static void print_paths(const struct annotation *annotation, const struct terminal *terminal,

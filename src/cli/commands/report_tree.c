@@ -109,8 +109,7 @@ static const char *draw_branches(struct branches *branches, const struct tree_no
         text_append_printable(&branches->text, branches->goes_on.items[level] ? "│ " : "  ");
     if (depth > 1)
         text_append_printable(&branches->text, branches->goes_on.items[depth] ? "├ " : "└ ");
-    vector_push(&branches->text, 0);
-    return (const char *)branches->text.items;
+    return buffer_finish(&branches->text);
 }
 
 static void add_row(struct table *table, const struct report *report, const struct tree *tree,

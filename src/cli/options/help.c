@@ -32,8 +32,7 @@ char *help_list_choices(const char *const *choices)
             text_append_printable(&list, choices[i + 1] ? ", " : " or ");
         text_append_printable(&list, choices[i]);
     }
-    vector_push(&list, 0);
-    return (char *)list.items;
+    return buffer_finish(&list);
 }
 
 char *help_option_label(const struct command_option *option)

@@ -251,16 +251,14 @@ char *trace_command_line(const struct trace *trace)
             vector_push(&line, ' ');
         append_shell_word(&line, *word);
     }
-    vector_push(&line, 0);
-    return (char *)line.items;
+    return buffer_finish(&line);
 }
 
 char *shell_word(const char *word)
 {
     buffer quoted = {0};
     append_shell_word(&quoted, word);
-    vector_push(&quoted, 0);
-    return (char *)quoted.items;
+    return buffer_finish(&quoted);
 }
 
 char *signal_name(uint32_t number)

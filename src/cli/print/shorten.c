@@ -59,8 +59,7 @@ static char *empty_brackets(const char *name, char open, char close)
             buffer_bytes(&out, ELLIPSIS, strlen(ELLIPSIS));
         at += size;
     }
-    vector_push(&out, 0);
-    return (char *)out.items;
+    return buffer_finish(&out);
 }
 
 /* The longest end of `name` that follows a scope and is under `width`, or else the shortest. */

@@ -87,8 +87,7 @@ char *format_bar(size_t steps)
     buffer bar = {0};
     for (; steps; steps -= MIN(steps, BAR_STEPS_PER_CELL))
         buffer_text(&bar, cells[MIN(steps, BAR_STEPS_PER_CELL) - 1]);
-    vector_push(&bar, 0);
-    return (char *)bar.items;
+    return buffer_finish(&bar);
 }
 
 char *format_share_bar(uint64_t part, uint64_t whole, unsigned cells)

@@ -74,8 +74,10 @@ static bool is_wanted(const struct wasm_input *input, struct filter *filter,
     auto_free char *name = wasm_input_name(input, function);
     if (!function->import_name.bytes)
         return filter_wants_function(filter, &name, 1);
-    auto_free char *module = wasm_span_text(function->import_module);
-    auto_free char *field = wasm_span_text(function->import_name);
+    auto_free char *module =
+        string_of_bytes(function->import_module.bytes, function->import_module.size);
+    auto_free char *field =
+        string_of_bytes(function->import_name.bytes, function->import_name.size);
     auto_free char *both = string_format("%s.%s", module, field);
     return filter_wants_function(filter, (char *[]){name, field, both}, 3);
 }
