@@ -208,10 +208,12 @@ static void keep_parts_within_wholes(struct dissector *dissector, enum subject s
 }
 
 struct error *anatomy_build(struct trace *trace, const struct selection *selection,
-                            const bool *wanted, const uint64_t numbers[SUBJECT_COUNT],
+                            const bool *wanted, const struct durations *durations,
                             struct progress *progress, struct anatomy *anatomy)
 {
-    *anatomy = (struct anatomy){0};
+    const struct found_call *slowest = &durations->slowest;
+    uint64_t typical = durations_typical_call(&durations->functions.items[slowest->function]);
+    *anatomy = (struct anatomy){.has_typical = typical != slowest->number};
     vector_resize(&anatomy->nodes, 1);
     struct dissector dissector = {
         .visitor = {.enter = enter,
@@ -224,11 +226,10 @@ struct error *anatomy_build(struct trace *trace, const struct selection *selecti
         .wanted = wanted,
         .cost = cost_of_trace(trace, selection->raw),
         .anatomy = anatomy,
+        .unfinished = 1 + anatomy->has_typical,
+        .followers = {[SUBJECT_SLOWEST] = {slowest->number, .track = NO_TRACK},
+                      [SUBJECT_TYPICAL] = {anatomy->has_typical ? typical : 0, .track = NO_TRACK}},
     };
-    for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++) {
-        dissector.followers[subject] = (struct follower){numbers[subject], .track = NO_TRACK};
-        dissector.unfinished += numbers[subject] != 0;
-    }
     struct error *error = walk_trace(trace, selection, &dissector.visitor, progress);
     settle_samples(&dissector);
     for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/cost.h"
+#include "analysis/durations.h"
 
 enum subject {
     SUBJECT_SLOWEST,
@@ -44,13 +45,14 @@ struct anatomy_call {
 struct anatomy {
     VECTOR(struct anatomy_node) nodes;
     struct anatomy_call calls[SUBJECT_COUNT];
+    bool has_typical;    /* that is another call than the slowest */
     bool has_more_paths; /* than there was room for; their time is in their callers' totals */
 };
 
-/* `numbers` are from durations_find with the same selection and `wanted`; 0 stands for no call.
- * Free `anatomy` also after an error. */
+/* Of the slowest call, and a typical one of its function. `durations` are from the same selection
+ * and `wanted`, and have a call. Free `anatomy` also after an error. */
 must_check struct error *anatomy_build(struct trace *trace, const struct selection *selection,
-                                       const bool *wanted, const uint64_t numbers[SUBJECT_COUNT],
+                                       const bool *wanted, const struct durations *durations,
                                        struct progress *progress, struct anatomy *anatomy);
 
 void anatomy_free(struct anatomy *anatomy);

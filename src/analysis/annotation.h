@@ -48,6 +48,16 @@ must_check struct error *annotation_build(struct trace *trace, const struct sele
                                           struct progress *progress, struct annotation *annotation);
 void annotation_free(struct annotation *annotation);
 
+static inline uint64_t insn_time_ns(const struct annotated_insn *insn)
+{
+    return insn->self_ns + insn->beneath_ns;
+}
+
+static inline bool block_never_ran(const struct annotation *annotation, uint32_t block)
+{
+    return !annotation->is_sampled && !annotation->profile.runs[block];
+}
+
 /* Such as "single steps". */
 const char *annotation_method(const struct annotation *annotation);
 uint64_t annotation_path_heat(const struct annotation *annotation, const struct block_path *path);

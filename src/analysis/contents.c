@@ -3,6 +3,7 @@
 #include "analysis/cost.h"
 #include "analysis/sprint.h"
 #include "analysis/wording.h"
+#include "trace/basic_blocks.h"
 
 bool trace_has_switches(const struct trace *trace)
 {
@@ -31,6 +32,16 @@ bool trace_is_wholly_timed(const struct trace *trace)
         if (function->flags & FUNCTION_MUTED)
             return false;
     return trace->calls && !trace_untimed_calls(trace);
+}
+
+bool *functions_with_code(const struct trace *trace)
+{
+    bool *has_code = allocate(trace->names.count, sizeof *has_code);
+    vector_each (attachment, &trace->described.attachments)
+        if ((attachment->type == ATTACHMENT_CODE || attachment->type == ATTACHMENT_BLOCK_GRAPH) &&
+            attachment->function < trace_unknown_function(trace))
+            has_code[attachment->function] = true;
+    return has_code;
 }
 
 const char *function_kind(const struct trace *trace, uint32_t function)

@@ -15,6 +15,9 @@ bool trace_is_counts_only(const struct trace *trace);
 /* Whether every call of every function with probes has its events. */
 bool trace_is_wholly_timed(const struct trace *trace);
 
+/* A flag for each function, for the caller to free: whether the trace holds its code. */
+bool *functions_with_code(const struct trace *trace);
+
 /* "function", "system_call", "import" or "kernel". */
 const char *function_kind(const struct trace *trace, uint32_t function);
 

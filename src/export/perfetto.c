@@ -96,53 +96,47 @@ static void describe_track(struct perfetto *perfetto, const struct timeline_lane
                            enum track_kind kind, uint64_t uuid, const char *name)
 {
     buffer *out = &perfetto->writer.sink.pending;
-    size_t packet = proto_begin(out, TRACE_PACKET);
+    auto_message packet = proto_begin(out, TRACE_PACKET);
     proto_number(out, PACKET_SEQUENCE, FIRST_LANE_SEQUENCE + lane->number);
-    size_t track = proto_begin(out, PACKET_TRACK);
+    auto_message track = proto_begin(out, PACKET_TRACK);
     proto_number(out, TRACK_UUID, uuid);
     if (kind == KIND_PROCESS || kind == KIND_THREAD) {
-        size_t owner = proto_begin(out, kind == KIND_THREAD ? TRACK_THREAD : TRACK_PROCESS);
+        auto_message owner = proto_begin(out, kind == KIND_THREAD ? TRACK_THREAD : TRACK_PROCESS);
         proto_number(out, OWNER_PID, lane->thread->pid);
         if (kind == KIND_THREAD)
             proto_number(out, THREAD_TID, lane->thread->tid);
         if (*name)
             proto_text(out, kind == KIND_THREAD ? THREAD_NAME : PROCESS_NAME, name);
-        proto_end(out, owner);
     } else {
         proto_number(out, TRACK_PARENT, uuid_of(KIND_PROCESS, lane->thread->pid, 0));
         proto_text(out, TRACK_NAME, name);
     }
     if (kind == KIND_COUNTER)
-        proto_end(out, proto_begin(out, TRACK_COUNTER));
-    proto_end(out, track);
-    proto_end(out, packet);
+        proto_text(out, TRACK_COUNTER, ""); /* an empty message */
 }
 
 static void start_sequence(buffer *out, const struct timeline_lane *lane, uint64_t uuid)
 {
-    size_t packet = proto_begin(out, TRACE_PACKET);
+    auto_message packet = proto_begin(out, TRACE_PACKET);
     proto_number(out, PACKET_SEQUENCE, FIRST_LANE_SEQUENCE + lane->number);
     proto_number(out, PACKET_FLAGS, FLAG_STATE_CLEARED);
-    size_t defaults = proto_begin(out, PACKET_DEFAULTS);
+    struct proto_message defaults = proto_begin(out, PACKET_DEFAULTS);
     proto_number(out, DEFAULTS_CLOCK, SEQUENCE_CLOCK);
-    size_t event = proto_begin(out, DEFAULTS_EVENT);
+    struct proto_message event = proto_begin(out, DEFAULTS_EVENT);
     proto_number(out, FIELD_TRACK, uuid);
-    proto_end(out, event);
-    proto_end(out, defaults);
+    proto_end(&event);
+    proto_end(&defaults);
 
-    size_t clocks = proto_begin(out, PACKET_CLOCKS);
+    auto_message clocks = proto_begin(out, PACKET_CLOCKS);
     static const unsigned ids[] = {BOOT_CLOCK, SEQUENCE_CLOCK};
     for (size_t i = 0; i < COUNT_OF(ids); i++) {
-        size_t clock = proto_begin(out, CLOCKS_CLOCK);
+        auto_message clock = proto_begin(out, CLOCKS_CLOCK);
         proto_number(out, CLOCK_ID, ids[i]);
         proto_number(out, CLOCK_READING, 0);
         if (ids[i] == SEQUENCE_CLOCK)
             proto_number(out, CLOCK_IS_INCREMENTAL, true);
-        proto_end(out, clock);
     }
     proto_number(out, CLOCKS_MAIN, BOOT_CLOCK);
-    proto_end(out, clocks);
-    proto_end(out, packet);
 }
 
 static void add_lane(struct timeline_writer *writer, const struct timeline_lane *lane)
@@ -165,38 +159,36 @@ static void add_lane(struct timeline_writer *writer, const struct timeline_lane 
                                           : last_name_of(perfetto, thread->pid, thread->tid));
 }
 
-static inline size_t begin_packet(struct perfetto *perfetto, const struct timeline_lane *lane,
-                                  uint64_t ns)
+static inline struct proto_message begin_packet(struct perfetto *perfetto,
+                                                const struct timeline_lane *lane, uint64_t ns)
 {
     buffer *out = &perfetto->writer.sink.pending;
-    size_t packet = proto_begin(out, TRACE_PACKET);
+    struct proto_message packet = proto_begin(out, TRACE_PACKET);
     proto_number(out, PACKET_TIME, ns - perfetto->clocks.items[lane->number]);
     proto_number(out, PACKET_SEQUENCE, FIRST_LANE_SEQUENCE + lane->number);
     perfetto->clocks.items[lane->number] = ns;
     return packet;
 }
 
-static inline size_t begin_event(buffer *out, enum event_type type)
+static inline struct proto_message begin_event(buffer *out, enum event_type type)
 {
-    size_t event = proto_begin(out, PACKET_EVENT);
+    struct proto_message event = proto_begin(out, PACKET_EVENT);
     proto_number(out, FIELD_TYPE, type);
     return event;
 }
 
 static void annotate_number(buffer *out, const char *name, uint64_t number)
 {
-    size_t annotation = proto_begin(out, FIELD_ANNOTATION);
+    auto_message annotation = proto_begin(out, FIELD_ANNOTATION);
     proto_text(out, ANNOTATION_NAME, name);
     proto_number(out, ANNOTATION_UNSIGNED, number);
-    proto_end(out, annotation);
 }
 
 static void annotate_text(buffer *out, const char *name, const char *text)
 {
-    size_t annotation = proto_begin(out, FIELD_ANNOTATION);
+    auto_message annotation = proto_begin(out, FIELD_ANNOTATION);
     proto_text(out, ANNOTATION_NAME, name);
     proto_text(out, ANNOTATION_TEXT, text);
-    proto_end(out, annotation);
 }
 
 static void annotate_value(buffer *out, unsigned field, const char *name,
@@ -212,7 +204,7 @@ static void annotate_value(buffer *out, unsigned field, const char *name,
     unsigned kind = fields[value->type];
     if (!kind)
         return;
-    size_t annotation = proto_begin(out, field);
+    auto_message annotation = proto_begin(out, field);
     proto_text(out, ANNOTATION_NAME, name);
     if (kind == ANNOTATION_TEXT) {
         auto_free char *text = value_as_string(value);
@@ -222,7 +214,6 @@ static void annotate_value(buffer *out, unsigned field, const char *name,
     } else {
         proto_number(out, kind, value->word);
     }
-    proto_end(out, annotation);
 }
 
 /* Accepts NULL. */
@@ -238,21 +229,19 @@ static void annotate_values(buffer *out, const struct payload *values)
         annotate_value(out, FIELD_ANNOTATION, "returned", &value);
     if (values->type == PAYLOAD_RESULT || !cursor_left(&bytes))
         return;
-    size_t members = proto_begin(out, FIELD_ANNOTATION);
+    auto_message members = proto_begin(out, FIELD_ANNOTATION);
     proto_text(out, ANNOTATION_NAME, "values");
     for (size_t place = 0; typed_value_next(&bytes, &value); place++) {
         auto_free char *key = value_key(&value, place);
         annotate_value(out, ANNOTATION_MEMBER, key, &value);
     }
-    proto_end(out, members);
 }
 
 void perfetto_intern_text(buffer *out, unsigned table, uint64_t id, const char *text)
 {
-    size_t entry = proto_begin(out, table);
+    auto_message entry = proto_begin(out, table);
     proto_number(out, ENTRY_ID, id);
     proto_text(out, ENTRY_TEXT, text);
-    proto_end(out, entry);
 }
 
 static void intern_function(struct perfetto *perfetto, const struct timeline_lane *lane,
@@ -262,17 +251,15 @@ static void intern_function(struct perfetto *perfetto, const struct timeline_lan
     if ((*map_insert(&perfetto->interned, (uint64_t)lane->number << 32 | function->id))++)
         return;
     buffer *out = &perfetto->writer.sink.pending;
-    size_t interned = proto_begin(out, PACKET_INTERNED);
+    auto_message interned = proto_begin(out, PACKET_INTERNED);
     perfetto_intern_text(out, INTERNED_NAME, function->id + 1,
                          trace_function_name(perfetto->trace, function->id));
     if (function->line) {
-        size_t source = proto_begin(out, INTERNED_SOURCE);
+        auto_message source = proto_begin(out, INTERNED_SOURCE);
         proto_number(out, ENTRY_ID, function->id + 1);
         proto_text(out, SOURCE_FILE, function->file);
         proto_number(out, SOURCE_LINE, function->line);
-        proto_end(out, source);
     }
-    proto_end(out, interned);
 }
 
 /* Nearly all packets are such: a bare begin of the function, or without one a bare end. They are
@@ -311,10 +298,10 @@ static void begin(struct timeline_writer *writer, const struct timeline_lane *la
         return;
     }
     buffer *out = &writer->sink.pending;
-    size_t packet = begin_packet(perfetto, lane, slice->start_ns);
+    auto_message packet = begin_packet(perfetto, lane, slice->start_ns);
     if (!is_interned)
         intern_function(perfetto, lane, function);
-    size_t event = begin_event(out, TYPE_BEGIN);
+    auto_message event = begin_event(out, TYPE_BEGIN);
     proto_number(out, FIELD_NAME_ID, function->id + 1);
     if (function->line)
         proto_number(out, FIELD_SOURCE_ID, function->id + 1);
@@ -322,8 +309,6 @@ static void begin(struct timeline_writer *writer, const struct timeline_lane *la
         proto_text(out, FIELD_CATEGORY, function_kind(perfetto->trace, function->id));
     if (slice->has_argument)
         annotate_number(out, "argument", slice->argument);
-    proto_end(out, event);
-    proto_end(out, packet);
 }
 
 static void end(struct timeline_writer *writer, const struct timeline_lane *lane,
@@ -335,8 +320,8 @@ static void end(struct timeline_writer *writer, const struct timeline_lane *lane
         return;
     }
     buffer *out = &writer->sink.pending;
-    size_t packet = begin_packet((struct perfetto *)writer, lane, end->ns);
-    size_t event = begin_event(out, TYPE_END);
+    auto_message packet = begin_packet((struct perfetto *)writer, lane, end->ns);
+    auto_message event = begin_event(out, TYPE_END);
     annotate_values(out, end->slice->values);
     annotate_values(out, end->slice->result);
     if (end->frame->end != END_RETURNED)
@@ -345,8 +330,6 @@ static void end(struct timeline_writer *writer, const struct timeline_lane *lane
         annotate_number(out, "blocked_ns", end->off_cpu_ns.blocked);
         annotate_number(out, "preempted_ns", end->off_cpu_ns.preempted);
     }
-    proto_end(out, event);
-    proto_end(out, packet);
 }
 
 static void write_counter(struct perfetto *perfetto, const struct timeline_lane *lane, uint64_t ns,
@@ -357,12 +340,10 @@ static void write_counter(struct perfetto *perfetto, const struct timeline_lane 
     if (is_new_track(perfetto, uuid))
         describe_track(perfetto, lane, KIND_COUNTER, uuid, name);
     buffer *out = &perfetto->writer.sink.pending;
-    size_t packet = begin_packet(perfetto, lane, ns);
-    size_t event = begin_event(out, TYPE_COUNTER);
+    auto_message packet = begin_packet(perfetto, lane, ns);
+    auto_message event = begin_event(out, TYPE_COUNTER);
     proto_number(out, FIELD_TRACK, uuid);
     proto_fixed(out, FIELD_COUNTER_VALUE, payload->number);
-    proto_end(out, event);
-    proto_end(out, packet);
 }
 
 static void annotate_event(buffer *out, const struct payload *payload)
@@ -385,8 +366,8 @@ static void marker(struct timeline_writer *writer, const struct timeline_lane *l
     }
     buffer *out = &writer->sink.pending;
     auto_free char *title = marker_title(payload);
-    size_t packet = begin_packet(perfetto, lane, ns);
-    size_t event = begin_event(out, TYPE_INSTANT);
+    auto_message packet = begin_packet(perfetto, lane, ns);
+    auto_message event = begin_event(out, TYPE_INSTANT);
     proto_text(out, FIELD_NAME, title);
     proto_text(out, FIELD_CATEGORY, marker_kind(payload));
     if (payload_is_event(payload))
@@ -395,21 +376,17 @@ static void marker(struct timeline_writer *writer, const struct timeline_lane *l
     if (payload_is_flow(payload))
         proto_fixed(out, payload->type == PAYLOAD_FLOW_END ? FIELD_FLOW_END : FIELD_FLOW,
                     payload->number ^ lane->thread->pid * HASH_SPREAD);
-    proto_end(out, event);
-    proto_end(out, packet);
 }
 
 static void loss(struct timeline_writer *writer, const struct timeline_lane *lane, uint64_t ns,
                  const char *what, uint64_t count)
 {
     buffer *out = &writer->sink.pending;
-    size_t packet = begin_packet((struct perfetto *)writer, lane, ns);
-    size_t event = begin_event(out, TYPE_INSTANT);
+    auto_message packet = begin_packet((struct perfetto *)writer, lane, ns);
+    auto_message event = begin_event(out, TYPE_INSTANT);
     proto_text(out, FIELD_NAME, what);
     proto_text(out, FIELD_CATEGORY, "loss");
     annotate_number(out, "count", count);
-    proto_end(out, event);
-    proto_end(out, packet);
 }
 
 struct error *export_perfetto(struct export_job *job)

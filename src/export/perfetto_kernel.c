@@ -54,15 +54,13 @@ static void write_task(buffer *out, unsigned first_field, const struct trace_thr
 static void write_switch(buffer *out, uint64_t ns, const struct trace_thread *from, unsigned state,
                          const struct trace_thread *to)
 {
-    size_t event = proto_begin(out, FTRACE_EVENT);
+    auto_message event = proto_begin(out, FTRACE_EVENT);
     proto_number(out, FTRACE_TIME, ns);
     proto_number(out, FTRACE_TID, from->tid);
-    size_t change = proto_begin(out, FTRACE_SWITCH);
+    auto_message change = proto_begin(out, FTRACE_SWITCH);
     write_task(out, SWITCH_FROM, from);
     proto_number(out, SWITCH_STATE, state);
     write_task(out, SWITCH_TO, to);
-    proto_end(out, change);
-    proto_end(out, event);
 }
 
 /* What else ran is unknown, so the processor looks idle on either side. */
@@ -72,30 +70,24 @@ void perfetto_write_running(struct timeline_writer *writer, const struct stretch
     if (stretch->processor >= MOST_PROCESSORS)
         return;
     buffer *out = &writer->sink.pending;
-    size_t packet = proto_begin(out, TRACE_PACKET);
-    size_t bundle = proto_begin(out, PACKET_FTRACE);
+    auto_message packet = proto_begin(out, TRACE_PACKET);
+    auto_message bundle = proto_begin(out, PACKET_FTRACE);
     proto_number(out, FTRACE_PROCESSOR, stretch->processor);
     write_switch(out, stretch->start_ns, &idle, STATE_RUNNABLE, stretch->thread);
     write_switch(out, stretch->end_ns, stretch->thread,
                  stretch->departure == PAYLOAD_PREEMPTED ? STATE_RUNNABLE : STATE_SLEEPING, &idle);
-    proto_end(out, bundle);
-    proto_end(out, packet);
 }
 
 static void start_samples(buffer *out)
 {
-    size_t packet = proto_begin(out, TRACE_PACKET);
+    auto_message packet = proto_begin(out, TRACE_PACKET);
     proto_number(out, PACKET_TIME, 0);
     proto_number(out, PACKET_SEQUENCE, SAMPLE_SEQUENCE);
     proto_number(out, PACKET_FLAGS, FLAG_STATE_CLEARED);
-    size_t defaults = proto_begin(out, PACKET_DEFAULTS);
-    size_t samples = proto_begin(out, DEFAULTS_SAMPLES);
-    size_t timebase = proto_begin(out, SAMPLES_TIMEBASE);
+    auto_message defaults = proto_begin(out, PACKET_DEFAULTS);
+    auto_message samples = proto_begin(out, DEFAULTS_SAMPLES);
+    auto_message timebase = proto_begin(out, SAMPLES_TIMEBASE);
     proto_number(out, TIMEBASE_COUNTER, COUNTER_CPU_CLOCK);
-    proto_end(out, timebase);
-    proto_end(out, samples);
-    proto_end(out, defaults);
-    proto_end(out, packet);
 }
 
 static uint64_t intern_mapping(struct perfetto *perfetto, const struct trace_function *function)
@@ -106,10 +98,10 @@ static uint64_t intern_mapping(struct perfetto *perfetto, const struct trace_fun
     buffer *out = &perfetto->writer.sink.pending;
     const char *name = trace_module_name(perfetto->trace, function->id);
     perfetto_intern_text(out, INTERNED_PATH, id, *name ? name : "[unknown]");
-    size_t mapping = proto_begin(out, INTERNED_MAPPING);
+    struct proto_message mapping = proto_begin(out, INTERNED_MAPPING);
     proto_number(out, ENTRY_ID, id);
     proto_number(out, MAPPING_PATH, id);
-    proto_end(out, mapping);
+    proto_end(&mapping);
     return id;
 }
 
@@ -122,27 +114,24 @@ static void intern_frame(struct perfetto *perfetto, uint32_t id)
     uint64_t mapping = intern_mapping(perfetto, function);
     perfetto_intern_text(out, INTERNED_FUNCTION_NAME, id + 1,
                          trace_function_name(perfetto->trace, id));
-    size_t frame = proto_begin(out, INTERNED_FRAME);
+    auto_message frame = proto_begin(out, INTERNED_FRAME);
     proto_number(out, ENTRY_ID, id + 1);
     proto_number(out, FRAME_NAME, id + 1);
     proto_number(out, FRAME_MAPPING, mapping);
     proto_number(out, FRAME_ADDRESS, function->address);
-    proto_end(out, frame);
 }
 
 /* Each sample has a stack of its own: Perfetto merges equal ones, and we need remember none. */
 static void intern_stack(struct perfetto *perfetto, const struct sample_path *path)
 {
     buffer *out = &perfetto->writer.sink.pending;
-    size_t interned = proto_begin(out, PACKET_INTERNED);
+    auto_message interned = proto_begin(out, PACKET_INTERNED);
     vector_each (step, &path->steps)
         intern_frame(perfetto, step->function);
-    size_t stack = proto_begin(out, INTERNED_STACK);
+    auto_message stack = proto_begin(out, INTERNED_STACK);
     proto_number(out, ENTRY_ID, perfetto->samples);
     vector_each (step, &path->steps)
         proto_number(out, STACK_FRAME, step->function + 1);
-    proto_end(out, stack);
-    proto_end(out, interned);
 }
 
 void perfetto_write_sample(struct timeline_writer *writer, const struct timeline_lane *lane,
@@ -155,17 +144,15 @@ void perfetto_write_sample(struct timeline_writer *writer, const struct timeline
     if (!perfetto->samples++)
         start_samples(out);
     uint32_t processor = stretch->processor < MOST_PROCESSORS ? stretch->processor : 0;
-    size_t packet = proto_begin(out, TRACE_PACKET);
+    auto_message packet = proto_begin(out, TRACE_PACKET);
     proto_number(out, PACKET_TIME, stretch->end_ns);
     proto_number(out, PACKET_SEQUENCE, SAMPLE_SEQUENCE);
     intern_stack(perfetto, path);
-    size_t fields = proto_begin(out, PACKET_SAMPLE);
+    auto_message fields = proto_begin(out, PACKET_SAMPLE);
     proto_number(out, SAMPLE_PROCESSOR, processor);
     proto_number(out, SAMPLE_PID, stretch->thread->pid);
     proto_number(out, SAMPLE_TID, stretch->thread->tid);
     proto_number(out, SAMPLE_STACK, perfetto->samples);
     proto_number(out, SAMPLE_MODE, sample->flags & SAMPLE_IN_KERNEL ? MODE_KERNEL : MODE_USER);
     proto_number(out, SAMPLE_COUNT, *map_insert(&perfetto->sampled_ns, processor) += sample->ns);
-    proto_end(out, fields);
-    proto_end(out, packet);
 }

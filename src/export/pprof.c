@@ -92,10 +92,10 @@ static uint64_t add_type(struct pprof *pprof, unsigned field, enum value value)
     static const char *const names[VALUE_COUNT] = {"calls", "wall", "blocked", "preempted", "cpu"};
     uint64_t name = add_string(pprof, names[value]);
     uint64_t unit = add_string(pprof, value == VALUE_CALLS ? "count" : "nanoseconds");
-    size_t type = proto_begin(&pprof->plain, field);
+    struct proto_message type = proto_begin(&pprof->plain, field);
     proto_number(&pprof->plain, TYPE_NAME, name);
     proto_number(&pprof->plain, TYPE_UNIT, unit);
-    proto_end(&pprof->plain, type);
+    proto_end(&type);
     return name;
 }
 
@@ -116,12 +116,11 @@ static void write_heading(struct pprof *pprof, const struct selection *selection
     vector_each (module, &trace->described.modules) {
         uint64_t path = add_string(pprof, module->path);
         uint64_t build_id = add_string(pprof, module->build_id);
-        size_t mapping = proto_begin(out, PROFILE_MAPPING);
+        auto_message mapping = proto_begin(out, PROFILE_MAPPING);
         proto_number(out, FIELD_ID, module->id + 1);
         proto_number(out, MAPPING_FILE, path);
         proto_number(out, MAPPING_BUILD_ID, build_id);
         proto_number(out, MAPPING_HAS_FUNCTIONS, true);
-        proto_end(out, mapping);
     }
 }
 
@@ -137,22 +136,20 @@ static void add_location(struct pprof *pprof, uint32_t id)
                                          described->flags & FUNCTION_KERNEL ? "_[k]" : "");
     uint64_t name = add_string(pprof, text);
     uint64_t file = add_string(pprof, described->file);
-    size_t function = proto_begin(out, PROFILE_FUNCTION);
+    struct proto_message function = proto_begin(out, PROFILE_FUNCTION);
     proto_number(out, FIELD_ID, id + 1);
     proto_number(out, FUNCTION_NAME, name);
     proto_number(out, FUNCTION_FILE, file);
     proto_number(out, FUNCTION_FIRST_LINE, described->line);
-    proto_end(out, function);
+    proto_end(&function);
 
-    size_t location = proto_begin(out, PROFILE_LOCATION);
+    auto_message location = proto_begin(out, PROFILE_LOCATION);
     proto_number(out, FIELD_ID, id + 1);
     if (described->module < pprof->trace->described.modules.count)
         proto_number(out, LOCATION_MAPPING, described->module + 1);
-    size_t line = proto_begin(out, LOCATION_LINE);
+    auto_message line = proto_begin(out, LOCATION_LINE);
     proto_number(out, LINE_FUNCTION, id + 1);
     proto_number(out, LINE_NUMBER, described->line);
-    proto_end(out, line);
-    proto_end(out, location);
 }
 
 /* The node's callers must have had their samples. */
@@ -164,16 +161,16 @@ static void add_sample(struct pprof *pprof, const struct tree *tree, const struc
                                           node->self_ns - off_cpu_sum(off_cpu)};
     add_location(pprof, node->function);
     buffer *out = &pprof->plain;
-    size_t sample = proto_begin(out, PROFILE_SAMPLE);
-    size_t list = proto_begin(out, SAMPLE_LOCATIONS);
+    struct proto_message sample = proto_begin(out, PROFILE_SAMPLE);
+    struct proto_message list = proto_begin(out, SAMPLE_LOCATIONS);
     for (; node != &tree->nodes.items[TREE_ROOT]; node = &tree->nodes.items[node->parent])
         proto_bare(out, node->function + 1);
-    proto_end(out, list);
+    proto_end(&list);
     list = proto_begin(out, SAMPLE_VALUES);
     for (size_t i = 0; i < MIN(pprof->value_count, VALUE_COUNT); i++)
         proto_bare(out, values[i]);
-    proto_end(out, list);
-    proto_end(out, sample);
+    proto_end(&list);
+    proto_end(&sample);
     if (out->count >= SINK_WRITE_BYTES)
         pack(pprof, Z_NO_FLUSH);
 }

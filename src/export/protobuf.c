@@ -21,10 +21,9 @@ void proto_fixed(buffer *out, unsigned field, uint64_t bits)
 
 void proto_text(buffer *out, unsigned field, const char *text)
 {
-    size_t start = proto_begin(out, field);
+    auto_message start = proto_begin(out, field);
     if (text_is_plain(text))
         buffer_text(out, text);
     else
         text_append_printable(out, text);
-    proto_end(out, start);
 }

@@ -43,23 +43,32 @@ static inline void proto_number(buffer *out, unsigned field, uint64_t value)
     proto_bare(out, value);
 }
 
-/* Starts a nested message or a packed field. Returns what proto_end needs. */
-static inline size_t proto_begin(buffer *out, unsigned field)
+/* A nested message or a packed field that has begun. */
+struct proto_message {
+    buffer *out;
+    size_t start;
+};
+
+/* For one that ends with its scope. */
+#define auto_message cleanup_with(proto_end) struct proto_message
+
+static inline struct proto_message proto_begin(buffer *out, unsigned field)
 {
     proto_bare(out, field << WIRE_TYPE_BITS | WIRE_SIZED);
     proto_bare(out, 0);
-    return out->count;
+    return (struct proto_message){out, out->count};
 }
 
 /* For proto_end. */
 void proto_end_long(buffer *out, size_t start);
 
-static inline void proto_end(buffer *out, size_t start)
+static inline void proto_end(const struct proto_message *message)
 {
-    if (likely(out->count - start < VARINT_MORE))
-        out->items[start - 1] = out->count - start;
+    size_t size = message->out->count - message->start;
+    if (likely(size < VARINT_MORE))
+        message->out->items[message->start - 1] = size;
     else
-        proto_end_long(out, start);
+        proto_end_long(message->out, message->start);
 }
 
 /* A fixed64, or the bits of a double. */

@@ -52,11 +52,6 @@ static void write_columns(struct column_packer *packer, struct packed_deltas *sc
     column_write(packer, out, block->operands, block->operands_size, PACK_REPEATS);
 }
 
-struct block_packer block_packer_new(void)
-{
-    return (struct block_packer){.columns = column_packer_new()};
-}
-
 void block_packer_free(struct block_packer *packer)
 {
     column_packer_free(&packer->columns);

@@ -22,13 +22,12 @@ struct block_summary {
 extern const struct field block_summary_fields[];
 struct block_summary block_summary_read(struct cursor *in);
 
-/* Keeps its memory from block to block. */
+/* Starts zeroed, and keeps its memory from block to block. */
 struct block_packer {
     struct column_packer columns;
     struct packed_deltas deltas;
 };
 
-struct block_packer block_packer_new(void);
 void block_packer_free(struct block_packer *packer);
 
 /* A block that is compressed, and waits in memory. */

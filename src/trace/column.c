@@ -21,14 +21,6 @@ static ZSTD_CCtx *compressor_new(int level)
     return compressor;
 }
 
-struct column_packer column_packer_new(void)
-{
-    return (struct column_packer){
-        .repeats = compressor_new(REPEATS_LEVEL),
-        .noise = compressor_new(NOISE_LEVEL),
-    };
-}
-
 void column_packer_free(struct column_packer *packer)
 {
     ZSTD_freeCCtx(packer->repeats);
@@ -40,12 +32,14 @@ void column_packer_free(struct column_packer *packer)
 static size_t pack(struct column_packer *packer, const void *bytes, size_t size,
                    enum column_packing packing)
 {
-    ZSTD_CCtx *compressor = packing == PACK_NOISE ? packer->noise : packer->repeats;
-    if (!compressor || size < FEWEST_PACKED_BYTES)
+    ZSTD_CCtx **compressor = packing == PACK_NOISE ? &packer->noise : &packer->repeats;
+    if (!*compressor)
+        *compressor = compressor_new(packing == PACK_NOISE ? NOISE_LEVEL : REPEATS_LEVEL);
+    if (!*compressor || size < FEWEST_PACKED_BYTES)
         return 0;
     buffer *scratch = &packer->scratch;
     vector_reserve(scratch, ZSTD_compressBound(size));
-    size_t packed = ZSTD_compress2(compressor, scratch->items, scratch->capacity, bytes, size);
+    size_t packed = ZSTD_compress2(*compressor, scratch->items, scratch->capacity, bytes, size);
     if (ZSTD_isError(packed) || packed >= size)
         return 0;
     return packing == PACK_BOUNDED && size > packed * COLUMN_BOUNDED_RATIO ? 0 : packed;

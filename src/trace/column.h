@@ -17,12 +17,12 @@ enum {
     COLUMN_BOUNDED_RATIO = 256
 };
 
+/* Starts zeroed. */
 struct column_packer {
     ZSTD_CCtx *repeats, *noise;
     buffer scratch;
 };
 
-struct column_packer column_packer_new(void);
 void column_packer_free(struct column_packer *packer);
 
 void column_write(struct column_packer *packer, buffer *out, const void *bytes, size_t size,

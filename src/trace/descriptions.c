@@ -67,7 +67,7 @@ union entry {
     struct kind_change kind;
 };
 
-void describe(buffer *out, enum entry_type type, const void *item)
+void description_write(buffer *out, enum entry_type type, const void *item)
 {
     auto_vector buffer body = {0};
     fields_write(&body, entry_fields[type], item);

@@ -18,7 +18,7 @@ enum entry_type {
 };
 
 /* Appends one entry. `item` is the struct of trace/model.h that goes with the type. */
-void describe(buffer *out, enum entry_type type, const void *item);
+void description_write(buffer *out, enum entry_type type, const void *item);
 
 /* The latest description of everything. In the tables an item's index is its id, and an item whose
  * description is missing has only that. */

@@ -3,7 +3,6 @@
 void encoder_init(struct encoder *encoder, struct trace_writer *writer)
 {
     *encoder = (struct encoder){.writer = writer,
-                                .packer = block_packer_new(),
                                 .symbols = allocate(BLOCK_MOST_EVENTS, sizeof *encoder->symbols),
                                 .deltas = allocate(BLOCK_MOST_EVENTS, sizeof *encoder->deltas),
                                 .first_tick = UINT64_MAX};

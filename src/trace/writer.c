@@ -101,7 +101,7 @@ void trace_writer_flush(struct trace_writer *writer)
 
 static void write_entry(struct trace_writer *writer, enum entry_type type, const void *item)
 {
-    describe(&writer->descriptions, type, item);
+    description_write(&writer->descriptions, type, item);
     if (writer->descriptions.count >= DESCRIPTIONS_RECORD_BYTES)
         trace_writer_flush(writer);
 }
@@ -110,13 +110,12 @@ struct trace_writer *trace_writer_open(int fd, const struct trace_start *start)
 {
     struct trace_writer *writer = allocate(1, sizeof *writer);
     writer->fd = fd;
-    writer->packer = block_packer_new();
 
     buffer_bytes(&writer->record, TRACE_MAGIC, TRACE_MAGIC_SIZE);
     buffer_unsigned(&writer->record, TRACE_FORMAT_VERSION, sizeof(uint32_t));
     buffer_unsigned(&writer->record, ~(uint32_t)TRACE_FORMAT_VERSION, sizeof(uint32_t));
     append(writer, &writer->record);
-    describe(&writer->descriptions, ENTRY_START, start);
+    description_write(&writer->descriptions, ENTRY_START, start);
     trace_writer_flush(writer);
     return writer;
 }
@@ -250,8 +249,9 @@ struct error *trace_writer_close(struct trace_writer *writer, const struct trace
     /* In a record of its own, so that no one damaged record takes both the clock and the end. */
     trace_writer_flush(writer);
     writer->most_bytes = writer->lacks_descriptions = 0;
-    describe(&writer->descriptions, ENTRY_END,
-             &(struct trace_end){end->ticks, end->complete && !writer->is_full, end->exit_status});
+    description_write(
+        &writer->descriptions, ENTRY_END,
+        &(struct trace_end){end->ticks, end->complete && !writer->is_full, end->exit_status});
     trace_writer_flush(writer);
     append_index_piece(writer);
     record_begin(&writer->record);

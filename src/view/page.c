@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/contents.h"
 #include "base/text.h"
 #include "view/reply.h"
 #include "view/timeline.h"
@@ -128,7 +129,7 @@ static bool write_finest(struct viewer *viewer, const struct selection *selectio
 static size_t write_all_code(const struct viewer *viewer, const struct selection *selection,
                              size_t room, buffer *out)
 {
-    auto_free bool *has_code = viewer_functions_with_code(viewer);
+    auto_free bool *has_code = functions_with_code(viewer->trace);
     size_t left_out = 0, tried = 0;
     reply_open(out, "\"code\":{");
     for (uint32_t function = 0; function < viewer->trace->names.count; function++) {

@@ -2,7 +2,6 @@
 
 #include "analysis/contents.h"
 #include "analysis/kept.h"
-#include "trace/basic_blocks.h"
 #include "view/reply.h"
 
 /* About one for every other pixel. */
@@ -15,21 +14,10 @@ const struct panel viewer_panels[] = {
     {0},
 };
 
-bool *viewer_functions_with_code(const struct viewer *viewer)
-{
-    const struct trace *trace = viewer->trace;
-    bool *has_code = allocate(trace->names.count, sizeof *has_code);
-    vector_each (attachment, &trace->described.attachments)
-        if ((attachment->type == ATTACHMENT_CODE || attachment->type == ATTACHMENT_BLOCK_GRAPH) &&
-            attachment->function < trace_unknown_function(trace))
-            has_code[attachment->function] = true;
-    return has_code;
-}
-
 static void write_functions(const struct viewer *viewer, buffer *out)
 {
     const struct trace *trace = viewer->trace;
-    auto_free bool *has_code = viewer_functions_with_code(viewer);
+    auto_free bool *has_code = functions_with_code(viewer->trace);
     reply_open(out, "\"functions\":[");
     vector_each (function, &trace->described.functions) {
         uint32_t id = function - trace->described.functions.items;
@@ -135,7 +123,7 @@ struct error *viewer_write_code(const struct viewer *viewer, uint32_t function,
                                 const struct selection *selection, struct progress *progress,
                                 buffer *out)
 {
-    auto_free bool *has_code = viewer_functions_with_code(viewer);
+    auto_free bool *has_code = functions_with_code(viewer->trace);
     if (function >= viewer->trace->names.count || !has_code[function])
         return error_new("the trace holds no code of this function");
     /* From the start, since a frame's blocks go on from its earlier ones. A walk notes damage. */

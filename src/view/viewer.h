@@ -21,9 +21,6 @@ void viewer_write_facts(const struct viewer *viewer, buffer *out);
 /* The lanes so far, and how far the overview is. */
 void viewer_write_lanes(struct viewer *viewer, buffer *out);
 
-/* A flag for each function, for the caller to free: whether the trace holds its code. */
-bool *viewer_functions_with_code(const struct viewer *viewer);
-
 struct panel {
     const char *name;
     panel_writer *write;

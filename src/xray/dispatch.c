@@ -4,15 +4,15 @@
 _Atomic(void *) xray_handlers[HANDLER_SLOTS];
 atomic_bool xray_all_are_on;
 
-static inline void *handler_for(uint32_t id, enum handler_slot slot)
+static inline void *handler_for(uint32_t id, enum handler_kind which)
 {
-    void *handler = xray_handlers[slot];
+    void *handler = xray_handlers[which];
     return handler && (!xray_all_are_on || xray_table.functions[id].is_on) ? handler : NULL;
 }
 
-static bool is_recorded(enum handler_slot slot)
+static bool is_recorded(enum handler_kind which)
 {
-    return !xray_handlers[slot] && !xray_all_are_on;
+    return !xray_handlers[which] && !xray_all_are_on;
 }
 
 void xray_on_entry(const struct sled_frame *frame __attribute__((unused)), uint32_t id, int kind,
@@ -73,11 +73,11 @@ static void record_event(const uint64_t arguments[3], int kind)
 void xray_on_event(const struct sled_frame *frame, uint32_t id, int kind)
 {
     const uint64_t *arguments = frame->arguments;
-    enum handler_slot slot = kind == SLED_EVENT ? HANDLER_OF_EVENTS : HANDLER_OF_TYPED_EVENTS;
-    if (is_recorded(slot) && is_active())
+    enum handler_kind which = kind == SLED_EVENT ? HANDLER_OF_EVENTS : HANDLER_OF_TYPED_EVENTS;
+    if (is_recorded(which) && is_active())
         record_event(arguments, kind);
     id = xray_all_are_on ? id_of_event(frame) : 0;
-    void *handler = handler_for(id, slot);
+    void *handler = handler_for(id, which);
     if (handler)
         xray_call_out(arguments[0], arguments[1], arguments[2], handler, kind);
 }

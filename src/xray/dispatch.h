@@ -3,7 +3,7 @@
 
 #include "xray/machine.h"
 
-enum handler_slot {
+enum handler_kind {
     HANDLER_OF_CALLS,
     HANDLER_OF_ARGUMENTS,
     HANDLER_OF_EVENTS,

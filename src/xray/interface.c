@@ -45,8 +45,8 @@ static bool is_valid(int32_t id)
 static bool is_any_handler_due(void)
 {
     bool has_handler = false;
-    for (size_t slot = 0; slot < HANDLER_SLOTS; slot++)
-        has_handler |= xray_handlers[slot] != NULL;
+    for (size_t which = 0; which < HANDLER_SLOTS; which++)
+        has_handler |= xray_handlers[which] != NULL;
     for (uint32_t id = 1; has_handler && id <= xray_table.count; id++)
         if (xray_table.functions[id].is_on)
             return true;
@@ -110,12 +110,12 @@ enum xray_status __xray_unpatch_function(int32_t id)
     return is_valid(id) ? toggle_functions(id, id, false) : XRAY_FAILED;
 }
 
-static int set_handler(enum handler_slot slot, void *handler)
+static int set_handler(enum handler_kind which, void *handler)
 {
     static const char notice[] = "XRay: calls go to the program's handler, not to this trace";
     if (!xray_load_table())
         return 0;
-    if (!atomic_exchange(&xray_handlers[slot], handler) && handler && slot == HANDLER_OF_CALLS &&
+    if (!atomic_exchange(&xray_handlers[which], handler) && handler && which == HANDLER_OF_CALLS &&
         has_own_trace)
         fluoro_event(notice, sizeof notice - 1);
     if (handler && is_under_record())

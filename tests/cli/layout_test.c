@@ -96,7 +96,7 @@ TEST(json_has_a_line_for_each_row)
     json_begin_array(&json, "rows");
     json_begin_object(&json, NULL);
     json_number(&json, "a", 1);
-    json_null(&json, "b");
+    json_string(&json, "b", NULL);
     json_end_object(&json);
     json_bool(&json, NULL, true);
     json_end_array(&json);

@@ -49,10 +49,8 @@ static void explain_slowest(struct trace *trace, const struct selection *selecti
     error_free(durations_find(trace, selection, wanted, NULL, &durations));
     if (!durations.slowest.number)
         return;
-    const uint64_t numbers[] = {durations.slowest.number,
-                                durations_typical_call(&durations.functions.items[0])};
     cleanup_with(anatomy_free) struct anatomy anatomy;
-    error_free(anatomy_build(trace, selection, wanted, numbers, NULL, &anatomy));
+    error_free(anatomy_build(trace, selection, wanted, &durations, NULL, &anatomy));
     free(digest_anatomy(&anatomy, 5).items);
 }
 

@@ -97,8 +97,8 @@ TEST(records_and_entries_of_unknown_types_are_skipped)
 
     auto_vector buffer entries = {0};
     buffer_bytes(&entries, (uint8_t[]){unknown_type, 2, 0xff, 0xff}, 4);
-    describe(&entries, ENTRY_NOTE, &(struct trace_note){.text = "still read"});
-    struct column_packer packer = column_packer_new();
+    description_write(&entries, ENTRY_NOTE, &(struct trace_note){.text = "still read"});
+    struct column_packer packer = (struct column_packer){0};
     record_begin(&record);
     column_write(&packer, &record, entries.items, entries.count, PACK_BOUNDED);
     column_packer_free(&packer);

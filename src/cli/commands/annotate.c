@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/contents.h"
 #include "base/nearest.h"
 #include "cli/commands/commands.h"
 #include "cli/print/message.h"
@@ -58,10 +59,7 @@ static struct error *explain_no_code(const struct trace *trace, uint32_t functio
 static struct error *find_functions(struct trace *trace, const char *glob, id_list *found)
 {
     uint32_t count = trace_unknown_function(trace), without_code = NO_FUNCTION;
-    auto_free bool *has_code = allocate(count + 1, sizeof *has_code);
-    vector_each (attachment, &trace->described.attachments)
-        if (attachment->type == ATTACHMENT_CODE || attachment->type == ATTACHMENT_BLOCK_GRAPH)
-            has_code[MIN(attachment->function, count)] = true;
+    auto_free bool *has_code = functions_with_code(trace);
     struct nearest nearest = {.typed = glob};
     for (uint32_t function = 0; function < count; function++) {
         if (!is_named(trace, function, glob))
@@ -111,9 +109,7 @@ static struct error *show(struct reading *reading, const struct settings *settin
         find_lines(reading->trace, &graphs, functions->items[i]);
         error = annotation_build(reading->trace, &settings->selection, &graphs, functions->items[i],
                                  reading->progress, &annotation);
-        const struct selection *selection = &settings->selection;
-        if (annotation.profile.is_unordered &&
-            (selection->from_ns || selection->to_ns != SELECTION_NO_END || selection->tid))
+        if (annotation.profile.is_unordered && !selection_is_whole(&settings->selection))
             print_warning("its blocks were only counted, so --from, --to and --thread don't apply");
         if (i)
             fputc('\n', terminal->stream);
@@ -127,8 +123,8 @@ static struct error *show(struct reading *reading, const struct settings *settin
     block_graphs_free(&graphs);
     if (!error && functions->count > most) {
         auto_free char *place = place_of(reading->trace, functions->items[most]);
-        print_warning("%s more function%s match%s; name one as %s%s",
-                      format_count(functions->count - most).text, plural(functions->count - most),
+        print_warning("%s match%s; name one as %s%s",
+                      format_counted(functions->count - most, "more function").text,
                       functions->count - most == 1 ? "es" : "", place,
                       most > 1 ? ", or add --all" : "");
     }
@@ -152,9 +148,8 @@ static int run(char **words)
 
     auto_vector id_list functions = {0};
     struct error *error = find_functions(reading.trace, glob, &functions);
-    struct pager pager = {.terminal = terminal_of(stdout)};
-    if (!error && !settings.no_pager && settings.format == ANNOTATE_TABLE)
-        pager = pager_open();
+    struct pager pager =
+        pager_open(!error && !settings.no_pager && settings.format == ANNOTATE_TABLE);
     if (!error)
         error = show(&reading, &settings, &functions, &pager.terminal);
     if (!error && settings.format == ANNOTATE_TABLE && reading.trace->described.notes.count) {

@@ -1,6 +1,7 @@
 /* A function's disassembly, with its counts, arrows and source lines. */
 #include <inttypes.h>
 
+#include "analysis/code_rows.h"
 #include "base/text.h"
 #include "cli/commands/annotate.h"
 #include "cli/commands/annotate_arrows.h"
@@ -8,12 +9,6 @@
 #include "cli/print/units.h"
 
 enum {
-    /* In a function of more instructions than the first, runs of more than the second are folded
-     * if they never ran, or have no samples. */
-    LONG_FUNCTION = 300,
-    LONG_RUN = 12,
-    USUAL_TARGETS = 8,
-    SCREEN_ROWS = 40,
     /* In digits. */
     LONG_ADDRESS = 8,
     ADDRESS_END = 6,
@@ -26,154 +21,34 @@ enum {
     LEAST_TEXT_WIDTH = 24,
 };
 
-enum row_kind {
-    ROW_INSN,   /* `item` is the instruction */
-    ROW_SOURCE, /* the line of that instruction */
-    ROW_TARGET, /* of an indirect jump: `item` is a block, or NO_BLOCK for all that are left out */
-    ROW_FOLD,   /* `item` is the block after the last that is folded */
-};
-
-struct row {
-    enum row_kind kind;
-    uint32_t block;
-    size_t item;
-    uint64_t count; /* of a target or a fold; for an instruction, 1 if it is to name its line */
-};
-
 struct printer {
     const struct annotation *annotation;
     const struct terminal *terminal;
-    bool shows_all;
-    VECTOR(struct row) rows;
-    size_t *block_rows; /* by block: 1 + the row of its first instruction, or 0 if it is folded */
+    struct code_rows code;
     struct arrows arrows;
     uint64_t most_heat, all_heat; /* with the samples beneath its calls */
     int count_width, label_width, address_width;
     size_t room; /* what is left of the line */
 };
 
-static uint64_t time_of(const struct annotated_insn *insn)
-{
-    return insn->self_ns + insn->beneath_ns;
-}
-
-static bool never_ran(const struct annotation *annotation, uint32_t block)
-{
-    return !annotation->is_sampled && !annotation->profile.runs[block];
-}
-
-static bool is_dull(const struct annotation *annotation, uint32_t index)
-{
-    const struct annotated_block *block = &annotation->blocks.items[index];
-    for (size_t i = 0; annotation->is_sampled && i < block->count; i++)
-        if (time_of(&annotation->insns.items[block->first + i]))
-            return false;
-    return annotation->is_sampled || never_ran(annotation, index);
-}
-
-static int more_taken_first(const void *left, const void *right)
-{
-    const struct block_count *a = left, *b = right;
-    return COMPARE(b->count, a->count) ?: COMPARE(a->to, b->to);
-}
-
-static void add_targets(struct printer *printer, uint32_t block)
-{
-    size_t count;
-    const struct block_count *all =
-        block_profile_edges(&printer->annotation->profile, block, &count);
-    auto_vector edge_counts edges = {0};
-    vector_append(&edges, all, count);
-    vector_sort(&edges, more_taken_first);
-    uint64_t rest = annotation_taken(printer->annotation, block, NO_BLOCK);
-    for (size_t i = 0; i < count && edges.items[i].count; i++) {
-        if (i < USUAL_TARGETS || printer->shows_all)
-            vector_push(&printer->rows,
-                        (struct row){ROW_TARGET, block, edges.items[i].to, edges.items[i].count});
-        else
-            rest += edges.items[i].count;
-    }
-    if (rest && vector_last(&printer->rows)->kind == ROW_TARGET)
-        vector_push(&printer->rows, (struct row){ROW_TARGET, block, NO_BLOCK, rest});
-}
-
-static bool was_shown(const struct printer *printer, size_t first_row,
-                      const struct source_line *line)
-{
-    const struct annotation *annotation = printer->annotation;
-    for (size_t i = printer->rows.count;
-         i-- > first_row && printer->rows.count - i <= SCREEN_ROWS;) {
-        const struct row *row = &printer->rows.items[i];
-        const struct source_line *other =
-            row->kind == ROW_SOURCE
-                ? listing_line_at(&annotation->listing, annotation->insns.items[row->item].address)
-                : NULL;
-        if (other && other->number == line->number && strcmp(other->file, line->file) == 0)
-            return true;
-    }
-    return false;
-}
-
-static void add_block(struct printer *printer, uint32_t index, const struct source_line **shown)
-{
-    const struct annotation *annotation = printer->annotation;
-    const struct annotated_block *block = &annotation->blocks.items[index];
-    size_t first_row = printer->rows.count;
-    for (size_t i = block->first; i < block->first + block->count; i++) {
-        const struct annotated_insn *insn = &annotation->insns.items[i];
-        const struct source_line *line = listing_line_at(&annotation->listing, insn->address);
-        /* Optimised code flits between lines. Once a block has shown a line's text, its number
-         * is enough. */
-        bool is_new = line && line != *shown;
-        bool has_row = is_new && *line->text && !was_shown(printer, first_row, line);
-        if (has_row)
-            vector_push(&printer->rows, (struct row){ROW_SOURCE, index, i, 0});
-        *shown = line;
-        vector_push(&printer->rows, (struct row){ROW_INSN, index, i, is_new && !has_row});
-        if (i == block->first)
-            printer->block_rows[index] = printer->rows.count;
-        if (insn->insn.kind == INSN_JUMP_INDIRECT && !annotation->is_sampled)
-            add_targets(printer, index);
-    }
-}
-
-static void add_rows(struct printer *printer)
-{
-    const struct annotation *annotation = printer->annotation;
-    const struct source_line *shown = NULL;
-    bool may_fold = !printer->shows_all && annotation->insns.count > LONG_FUNCTION;
-    for (uint32_t block = 0; block < annotation->blocks.count;) {
-        size_t end = block, insns = 0;
-        while (may_fold && end < annotation->blocks.count && is_dull(annotation, end))
-            insns += annotation->blocks.items[end++].count;
-        if (insns > LONG_RUN) {
-            vector_push(&printer->rows, (struct row){ROW_FOLD, block, end, insns});
-            block = end;
-            shown = NULL;
-        } else {
-            add_block(printer, block++, &shown);
-        }
-    }
-}
-
 static void lay_out_arrows(struct printer *printer)
 {
     const struct annotation *annotation = printer->annotation;
     auto_vector jump_list jumps = {0};
-    vector_each (row, &printer->rows) {
+    vector_each (row, &printer->code.rows) {
         uint32_t target =
             row->kind == ROW_INSN
                 ? annotation_target(annotation, &annotation->insns.items[row->item].insn)
                 : NO_BLOCK;
-        if (target == NO_BLOCK || !printer->block_rows[target])
+        if (target == NO_BLOCK || !printer->code.block_rows[target])
             continue;
         bool was_taken = annotation->is_sampled || annotation_taken(annotation, row->block, target);
         if (was_taken || annotation->insns.count <= LONG_FUNCTION)
-            vector_push(&jumps, (struct jump){row - printer->rows.items,
-                                              printer->block_rows[target] - 1, was_taken});
+            vector_push(&jumps, (struct jump){row - printer->code.rows.items,
+                                              printer->code.block_rows[target] - 1, was_taken});
     }
     size_t spare = MAX(printer->terminal->width, WIDTH_WITHOUT_LANES) - WIDTH_WITHOUT_LANES;
-    printer->arrows = arrows_lay_out(&jumps, printer->rows.count, MAX(spare, FEWEST_LANES));
+    printer->arrows = arrows_lay_out(&jumps, printer->code.rows.count, MAX(spare, FEWEST_LANES));
 }
 
 static void measure(struct printer *printer)
@@ -188,7 +63,7 @@ static void measure(struct printer *printer)
     }
     vector_each (insn, &annotation->insns) {
         if (annotation->is_sampled) {
-            printer->most_heat = MAX(printer->most_heat, time_of(insn));
+            printer->most_heat = MAX(printer->most_heat, insn_time_ns(insn));
             printer->all_heat += insn->beneath_ns;
         }
         last_address = insn->address;
@@ -233,30 +108,32 @@ static void print_heat(struct printer *printer, const char *figure, uint64_t hea
     print_spaces(printer, BAR_WIDTH - (int)text_width(bar));
 }
 
-static void print_margin(struct printer *printer, const struct row *row)
+static void print_margin(struct printer *printer, const struct code_row *row)
 {
     const struct annotation *annotation = printer->annotation;
     const struct annotated_block *block = &annotation->blocks.items[row->block];
     const int heat_width = strlen("  100.% ") + BAR_WIDTH;
     bool leads = row->kind == ROW_INSN && row->item == block->first;
-    uint64_t ns = row->kind == ROW_INSN ? time_of(&annotation->insns.items[row->item]) : 0;
+    uint64_t ns = row->kind == ROW_INSN ? insn_time_ns(&annotation->insns.items[row->item]) : 0;
     if (annotation->is_sampled && ns) {
         print_heat(printer, format_duration(ns).text, ns);
     } else if (!annotation->is_sampled && leads && block->heat) {
         print_heat(printer, format_count(annotation->profile.runs[row->block]).text, block->heat);
     } else {
-        bool says_never = (row->kind == ROW_FOLD || leads) && never_ran(annotation, row->block);
+        bool says_never =
+            (row->kind == ROW_FOLD || leads) && block_never_ran(annotation, row->block);
         print(printer, STYLE_DIM, printer->count_width, says_never ? "never" : "");
         print_spaces(printer, heat_width);
     }
     print_spaces(printer, 1);
-    arrows_print_row(&printer->arrows, row - printer->rows.items, printer->terminal);
+    arrows_print_row(&printer->arrows, row - printer->code.rows.items, printer->terminal);
     printer->room -= MIN(printer->room, printer->arrows.lanes + 1);
     printer->room = MAX(printer->room, LEAST_TEXT_WIDTH);
     print_spaces(printer, 1);
-    auto_free char *label = leads ? string_format("B%" PRIu32, row->block) : string_copy("");
-    print(printer, never_ran(annotation, row->block) ? STYLE_DIM : STYLE_CYAN, 0, label);
-    print_spaces(printer, printer->label_width - (int)strlen(label) + 1);
+    struct figure label = format_figure("B%" PRIu32, row->block);
+    print(printer, block_never_ran(annotation, row->block) ? STYLE_DIM : STYLE_CYAN, 0,
+          leads ? label.text : "");
+    print_spaces(printer, printer->label_width - (leads ? (int)strlen(label.text) : 0) + 1);
 }
 
 static char *describe_taken(uint64_t taken, uint64_t runs)
@@ -267,7 +144,7 @@ static char *describe_taken(uint64_t taken, uint64_t runs)
 }
 
 /* NULL if there is nothing to say. */
-static char *remark_on(const struct annotation *annotation, const struct row *row)
+static char *remark_on(const struct annotation *annotation, const struct code_row *row)
 {
     const struct annotated_insn *insn = &annotation->insns.items[row->item];
     uint64_t runs = annotation->profile.runs[row->block];
@@ -294,7 +171,7 @@ static char *place_of(const struct source_line *line)
     return string_format("%s:%" PRIu32, basename(line->file), line->number);
 }
 
-static void print_insn(struct printer *printer, const struct row *row)
+static void print_insn(struct printer *printer, const struct code_row *row)
 {
     const struct annotation *annotation = printer->annotation;
     const struct annotated_insn *insn = &annotation->insns.items[row->item];
@@ -304,7 +181,7 @@ static void print_insn(struct printer *printer, const struct row *row)
     auto_free char *address = string_format("%" PRIx64, insn->address);
     auto_free char *remark = remark_on(annotation, row);
     auto_free char *name = text_printable(callee ? callee : insn->text.operands);
-    bool is_dim = never_ran(annotation, row->block);
+    bool is_dim = block_never_ran(annotation, row->block);
     print(printer, STYLE_DIM, printer->address_width,
           address + MAX((int)strlen(address) - printer->address_width, 0));
     print_spaces(printer, 2);
@@ -328,7 +205,7 @@ static void print_insn(struct printer *printer, const struct row *row)
         print_remark(printer, is_dim ? STYLE_DIM : STYLE_GREEN, remark ? 0 : gap, place);
 }
 
-static void print_source(struct printer *printer, const struct row *row)
+static void print_source(struct printer *printer, const struct code_row *row)
 {
     const struct annotation *annotation = printer->annotation;
     const struct source_line *line =
@@ -336,10 +213,11 @@ static void print_source(struct printer *printer, const struct row *row)
     auto_free char *place = place_of(line);
     print(printer, STYLE_DIM, 0, place);
     print_spaces(printer, 2);
-    print(printer, never_ran(annotation, row->block) ? STYLE_DIM : STYLE_GREEN, 0, line->text);
+    print(printer, block_never_ran(annotation, row->block) ? STYLE_DIM : STYLE_GREEN, 0,
+          line->text);
 }
 
-static void print_target(struct printer *printer, const struct row *row)
+static void print_target(struct printer *printer, const struct code_row *row)
 {
     auto_free char *target =
         row->item == NO_BLOCK ? string_copy("elsewhere") : string_format("to B%zu", row->item);
@@ -351,7 +229,7 @@ static void print_target(struct printer *printer, const struct row *row)
     print(printer, STYLE_BOLD, 0, taken);
 }
 
-static void print_fold(struct printer *printer, const struct row *row)
+static void print_fold(struct printer *printer, const struct code_row *row)
 {
     auto_free char *last = string_format(" to B%zu", row->item - 1);
     auto_free char *text =
@@ -363,25 +241,22 @@ static void print_fold(struct printer *printer, const struct row *row)
 void annotation_print_code(const struct annotation *annotation, const struct terminal *terminal,
                            bool shows_all)
 {
-    static void (*const print_rest[])(struct printer *, const struct row *) = {
+    static void (*const print_rest[])(struct printer *, const struct code_row *) = {
         [ROW_INSN] = print_insn,
         [ROW_SOURCE] = print_source,
         [ROW_TARGET] = print_target,
         [ROW_FOLD] = print_fold,
     };
-    auto_free size_t *block_rows = allocate(annotation->blocks.count + 1, sizeof *block_rows);
     struct printer printer = {.annotation = annotation,
                               .terminal = terminal,
-                              .shows_all = shows_all,
-                              .block_rows = block_rows};
-    add_rows(&printer);
+                              .code = code_rows_of(annotation, shows_all)};
     lay_out_arrows(&printer);
     measure(&printer);
     fprintf(terminal->stream, "%s%*s   heat%s\n", style_on(terminal, STYLE_BOLD),
             printer.count_width, annotation->is_sampled ? "time" : "count",
             style_off(terminal, STYLE_BOLD));
     bool has_folds = false;
-    vector_each (row, &printer.rows) {
+    vector_each (row, &printer.code.rows) {
         printer.room = terminal->width;
         print_margin(&printer, row);
         print_rest[row->kind](&printer, row);
@@ -394,5 +269,5 @@ void annotation_print_code(const struct annotation *annotation, const struct ter
                                 ? "--all unfolds the blocks that have no samples."
                                 : "--all unfolds the blocks that never ran.");
     arrows_free(&printer.arrows);
-    vector_free(&printer.rows);
+    code_rows_free(&printer.code);
 }

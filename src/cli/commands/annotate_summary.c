@@ -1,6 +1,7 @@
 /* What stands above a function's code: its figures and its hottest paths. */
 #include <inttypes.h>
 
+#include "base/sort.h"
 #include "cli/commands/annotate.h"
 #include "cli/print/table.h"
 #include "cli/print/units.h"
@@ -28,10 +29,9 @@ static void print_title(const struct annotation *annotation, const struct termin
     auto_free char *source = string_format(", %s:%" PRIu32, function->file, function->line);
     auto_free char *place = string_format(" at 0x%" PRIx64 " in %s", function->address,
                                           trace_module_name(annotation->trace, function->id));
-    auto_free char *title =
-        string_format("%s%s%s", trace_function_name(annotation->trace, function->id),
-                      *function->name ? place : "", *function->file ? source : "");
-    terminal_print_line(terminal, STYLE_BOLD, title);
+    terminal_say(terminal, STYLE_BOLD, "%s%s%s",
+                 trace_function_name(annotation->trace, function->id), *function->name ? place : "",
+                 *function->file ? source : "");
 }
 
 static char *describe_samples(const struct annotation *annotation)
@@ -41,8 +41,8 @@ static char *describe_samples(const struct annotation *annotation)
         own += insn->samples;
         beneath += insn->samples_beneath;
     }
-    return string_format("%s sample%s in its %s instructions, and %s more in what it called",
-                         format_count(own).text, plural(own),
+    return string_format("%s in its %s instructions, and %s more in what it called",
+                         format_counted(own, "sample").text,
                          format_count(annotation->insns.count).text, format_count(beneath).text);
 }
 
@@ -57,15 +57,9 @@ static char *describe_runs(const struct annotation *annotation)
         unused ? string_format("%s of its %s blocks never ran", format_count(unused).text,
                                format_count(annotation->blocks.count).text)
                : string_copy("every block ran");
-    return string_format("Ran %s block%s and %s instruction%s, by %s; %s", format_count(runs).text,
-                         plural(runs), format_count(annotation->heat).text,
-                         plural(annotation->heat), annotation_method(annotation), coverage);
-}
-
-static void append(buffer *out, char *text)
-{
-    buffer_bytes(out, text, strlen(text));
-    free(text);
+    return string_format("Ran %s and %s, by %s; %s", format_counted(runs, "block").text,
+                         format_counted(annotation->heat, "instruction").text,
+                         annotation_method(annotation), coverage);
 }
 
 /* `B1-4 B7`: blocks that follow each other in the code make one stretch. */
@@ -77,19 +71,14 @@ static char *describe_blocks(const struct block_path *path, bool shows_all)
         while (last + 1 < path->blocks.count && blocks[last + 1] == blocks[last] + 1)
             last++;
         if (!shows_all && ++stretches >= MOST_STRETCHES && last + 1 < path->blocks.count) {
-            append(&text, string_copy(stretches == MOST_STRETCHES ? " …" : ""));
+            buffer_text(&text, stretches == MOST_STRETCHES ? " …" : "");
             continue;
         }
-        append(&text, string_format("%sB%" PRIu32, first ? " " : "", blocks[first]));
+        buffer_format(&text, "%sB%" PRIu32, first ? " " : "", blocks[first]);
         if (last > first)
-            append(&text, string_format("-%" PRIu32, blocks[last]));
+            buffer_format(&text, "-%" PRIu32, blocks[last]);
     }
     return buffer_finish(&text);
-}
-
-static int by_number(const void *left, const void *right)
-{
-    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
 /* Those in the function's own file, as `4-7 12`. */
@@ -105,14 +94,14 @@ static char *describe_lines(const struct annotation *annotation, const struct bl
                 vector_push(&numbers, line->number);
         }
     }
-    vector_sort(&numbers, by_number);
+    vector_sort_numbers(&numbers);
     buffer text = {0};
     for (size_t first = 0, last = 0; first < numbers.count; first = ++last) {
         while (last + 1 < numbers.count && numbers.items[last + 1] - numbers.items[last] <= 1)
             last++;
-        append(&text, string_format("%s%" PRIu32, first ? " " : "", numbers.items[first]));
+        buffer_format(&text, "%s%" PRIu32, first ? " " : "", numbers.items[first]);
         if (numbers.items[last] > numbers.items[first])
-            append(&text, string_format("-%" PRIu32, numbers.items[last]));
+            buffer_format(&text, "-%" PRIu32, numbers.items[last]);
     }
     return buffer_finish(&text);
 }
@@ -142,8 +131,7 @@ static void print_paths(const struct annotation *annotation, const struct termin
         if (annotation->listing.lines.count)
             table_add(&table, STYLE_GREEN, lines);
     }
-    table_print(&table, terminal);
-    fputc('\n', terminal->stream);
+    table_print_paragraph(&table, terminal);
 }
 
 static void print_lines(const struct annotation *annotation, const struct terminal *terminal,
@@ -176,8 +164,7 @@ static void print_lines(const struct annotation *annotation, const struct termin
         table_add(&table, STYLE_GREEN, line->line->text);
         table.hidden = line->inlined ? 0 : table.hidden;
     }
-    table_print(&table, terminal);
-    fputc('\n', terminal->stream);
+    table_print_paragraph(&table, terminal);
 }
 
 void annotation_print(const struct annotation *annotation, const struct terminal *terminal,
@@ -196,9 +183,7 @@ void annotation_print(const struct annotation *annotation, const struct terminal
                             "Perf events were denied, and only those tell instructions apart; "
                             "record with sudo, or count them with --blocks");
     fputc('\n', terminal->stream);
-    if (annotation->lines.count)
-        print_lines(annotation, terminal, shows_all);
-    if (annotation->profile.paths.count)
-        print_paths(annotation, terminal, shows_all);
+    print_lines(annotation, terminal, shows_all);
+    print_paths(annotation, terminal, shows_all);
     annotation_print_code(annotation, terminal, shows_all);
 }

@@ -87,22 +87,19 @@ static void write_summary(struct json *json, const struct diff *diff)
     json_real(json, "growth_percent", 100 * gate->growth.share);
     json_real(json, "noise_percent", 100 * gate->growth.noise);
     json_bool(json, "failed", gate->verdict == VERDICT_FAILED);
-    if (gate->limit.is_given)
-        json_string(json, "verdict", verdict_names[gate->verdict]);
-    else
-        json_null(json, "verdict");
+    json_string(json, "verdict", gate->limit.is_given ? verdict_names[gate->verdict] : NULL);
 }
 
 void diff_write_rows(const struct diff *diff)
 {
     struct json json = {.out = stdout};
-    struct rows rows = {.out = stdout, .json = diff->format == REPORT_JSON ? &json : NULL};
+    struct rows rows = {
+        .out = stdout, .json = diff->format == REPORT_JSON ? &json : NULL, .naming = true};
     if (rows.json) {
         json_begin_object(&json, NULL);
         write_summary(&json, diff);
         json_begin_array(&json, "functions");
     }
-    rows_begin_header(&rows);
     write_fields(&rows, diff, &(struct change){0});
     for (size_t i = 0; i < MIN(diff->comparison.changes.count, diff->top ?: SIZE_MAX); i++) {
         rows_begin_row(&rows);

@@ -110,10 +110,9 @@ static struct error *write_file(struct export_job *job, const struct format *for
     if (error)
         return error;
     struct terminal terminal = terminal_of(stderr);
-    auto_free char *summary =
-        string_format("Wrote %s %s%s to %s (%s): %s", format_count(job->items).text, format->item,
-                      plural(job->items), path, format_size(job->bytes).text, format->use);
-    terminal_print_line(&terminal, STYLE_PLAIN, summary);
+    terminal_say(&terminal, STYLE_PLAIN, "Wrote %s %s%s to %s (%s): %s",
+                 format_count(job->items).text, format->item, plural(job->items), path,
+                 format_size(job->bytes).text, format->use);
     return NULL;
 }
 
@@ -182,55 +181,20 @@ static void warn_of_what_is_left_out(const struct export_job *job, const struct 
 {
     const struct format *format = &formats[settings->format];
     if (job->too_deep && !settings->most_depth)
-        print_warning("left out %s slice%s below level %" PRIu64
-                      ", where Perfetto ends; --depth sets it",
-                      format_count(job->too_deep).text, plural(job->too_deep), format->most_levels);
+        print_warning("left out %s below level %" PRIu64 ", where Perfetto ends; --depth sets it",
+                      format_counted(job->too_deep, "slice").text, format->most_levels);
     if (format->most_levels && job->deepest > format->most_levels)
         print_warning("it is %s levels deep, and Perfetto may hold only %" PRIu64
                       "; without --depth it fits",
                       format_count(job->deepest).text, format->most_levels);
     bool shows_markers = settings->format == EXPORT_CHROME || settings->format == EXPORT_PERFETTO;
     if (job->markers && !shows_markers && !settings->only_markers)
-        print_warning("%s has no place for the program's %s event%s; `--format perfetto` and "
-                      "`--format csv --only-events` have",
-                      format_names[settings->format], format_count(job->markers).text,
-                      plural(job->markers));
+        print_warning("%s has no place for the program's %s; `--format perfetto` and `--format csv "
+                      "--only-events` have",
+                      format_names[settings->format], format_counted(job->markers, "event").text);
     if (!job->items && !job->markers && job->trace->calls && !settings->only_markers)
         print_warning("no calls match these options");
     warn_of_lost_kernel_records(job->kernel_lost);
-}
-
-static struct error *export_trace(const struct reading *reading, const struct settings *settings)
-{
-    const struct format *format = &formats[settings->format];
-    cleanup_with(histogram_free) struct histogram durations = {0};
-    struct export_job job = {
-        .trace = reading->trace,
-        .selection = settings->selection,
-        .progress = reading->progress,
-        .most_depth = settings->most_depth ? settings->most_depth : format->most_levels,
-        .least_ns = settings->least_ns,
-        .no_markers = settings->no_markers,
-        .only_markers = settings->only_markers,
-        .off_cpu = settings->off_cpu,
-        .on_cpu = settings->on_cpu,
-        .durations = &durations,
-    };
-    auto_free char *path = settings->output ? string_copy(settings->output)
-                                            : default_output(reading->trace->path, format);
-    warn_of_huge_export(&job, settings);
-    if (!settings->output && is_another_kind(path, format))
-        return error_hint(error_new("%s is no export, and is left as it is", path),
-                          "name the file to write with -o");
-    struct error *error = means_standard_output(path) ? write_standard_output(&job, format)
-                                                      : write_file(&job, format, path);
-    if (error)
-        return error;
-    warn_of_what_is_left_out(&job, settings);
-    warn_of_size(&job, format);
-    struct terminal terminal = terminal_of(stderr);
-    print_notes(&terminal, reading->trace);
-    return NULL;
 }
 
 /* Checks what the trace can give, and narrows the selection to the slowest call. */
@@ -257,8 +221,46 @@ static struct error *prepare(const struct reading *reading, struct settings *set
     return error;
 }
 
-static struct error *check_options(const struct settings *settings)
+static struct error *export_trace(struct reading *reading, void *context)
 {
+    struct settings *settings = context;
+    struct error *error = prepare(reading, settings);
+    if (error)
+        return error;
+    const struct format *format = &formats[settings->format];
+    cleanup_with(histogram_free) struct histogram durations = {0};
+    struct export_job job = {
+        .trace = reading->trace,
+        .selection = settings->selection,
+        .progress = reading->progress,
+        .most_depth = settings->most_depth ? settings->most_depth : format->most_levels,
+        .least_ns = settings->least_ns,
+        .no_markers = settings->no_markers,
+        .only_markers = settings->only_markers,
+        .off_cpu = settings->off_cpu,
+        .on_cpu = settings->on_cpu,
+        .durations = &durations,
+    };
+    auto_free char *path = settings->output ? string_copy(settings->output)
+                                            : default_output(reading->trace->path, format);
+    warn_of_huge_export(&job, settings);
+    if (!settings->output && is_another_kind(path, format))
+        return error_hint(error_new("%s is no export, and is left as it is", path),
+                          "name the file to write with -o");
+    error = means_standard_output(path) ? write_standard_output(&job, format)
+                                        : write_file(&job, format, path);
+    if (error)
+        return error;
+    warn_of_what_is_left_out(&job, settings);
+    warn_of_size(&job, format);
+    struct terminal terminal = terminal_of(stderr);
+    print_notes(&terminal, reading->trace);
+    return NULL;
+}
+
+static struct error *check_options(const void *context)
+{
+    const struct settings *settings = context;
     enum export_format format = settings->format;
     if (format == EXPORT_UNSET)
         return error_hint(error_new("export needs a format"),
@@ -277,18 +279,8 @@ static struct error *check_options(const struct settings *settings)
 static int run(char **words)
 {
     struct settings settings = {.selection = SELECT_ALL, .format = EXPORT_UNSET};
-    struct arguments arguments;
-    if (!command_parse(&export_command, words, &settings, &arguments))
-        return arguments.status;
-    struct error *error = check_options(&settings);
-    if (error)
-        return command_misused(&export_command, error);
-    struct reading reading;
-    int status = reading_open(&reading, &export_command, &arguments, &settings.selection);
-    if (status != EXIT_SUCCESS)
-        return status;
-    error = prepare(&reading, &settings);
-    return reading_finish(&reading, error ? error : export_trace(&reading, &settings));
+    return reading_run(&export_command, words, &settings, &settings.selection, check_options,
+                       export_trace);
 }
 
 static const struct command_option options[] = {

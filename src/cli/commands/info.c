@@ -6,7 +6,6 @@
 #include "analysis/cost.h"
 #include "cli/commands/commands.h"
 #include "cli/options/reading.h"
-#include "cli/print/rows.h"
 #include "cli/print/table.h"
 #include "cli/print/units.h"
 
@@ -40,10 +39,7 @@ static void write_threads(struct json *json, const struct trace *trace)
         json_number(json, "pid", thread->pid);
         json_number(json, "tid", thread->tid);
         json_string(json, "name", thread->name);
-        if (thread->signal)
-            json_number(json, "signal", thread->signal);
-        else
-            json_null(json, "signal");
+        json_number_if(json, "signal", thread->signal, thread->signal);
         json_end_object(json);
     }
     json_end_array(json);
@@ -68,10 +64,9 @@ static void write_modules(struct json *json, const struct trace *trace)
 static void write_totals(struct json *json, const struct trace *trace, const struct totals *totals)
 {
     if (!totals) {
-        json_null(json, "totals");
+        json_string(json, "totals", NULL);
         return;
     }
-    struct rows fields = {.json = json};
     bool has_switches = trace_has_switches(trace);
     json_begin_object(json, "totals");
     json_number(json, "events", totals->events);
@@ -82,10 +77,10 @@ static void write_totals(struct json *json, const struct trace *trace, const str
     json_number(json, "arguments", totals->arguments);
     json_number(json, "system_calls", totals->system_calls);
     json_number(json, "import_calls", totals->import_calls);
-    rows_number_if(&fields, "blocked", has_switches, totals->switches.blocked);
-    rows_number_if(&fields, "preempted", has_switches, totals->switches.preempted);
-    rows_number_if(&fields, "blocked_ns", has_switches, totals->off_cpu_ns.blocked);
-    rows_number_if(&fields, "preempted_ns", has_switches, totals->off_cpu_ns.preempted);
+    json_number_if(json, "blocked", has_switches, totals->switches.blocked);
+    json_number_if(json, "preempted", has_switches, totals->switches.preempted);
+    json_number_if(json, "blocked_ns", has_switches, totals->off_cpu_ns.blocked);
+    json_number_if(json, "preempted_ns", has_switches, totals->off_cpu_ns.preempted);
     json_number(json, "samples", totals->samples);
     json_number(json, "kernel_samples", totals->kernel_samples);
     json_number(json, "kernel_lost", totals->kernel_lost);
@@ -107,10 +102,8 @@ static void write_json(const struct trace *trace, const struct totals *totals, b
     json_bool(&json, "cut", trace->cut);
     json_bool(&json, "damaged", trace->damaged);
     json_bool(&json, "verified", verified);
-    if (described->has_end && described->end.complete)
-        json_number(&json, "exit_status", (uint32_t)described->end.exit_status);
-    else
-        json_null(&json, "exit_status");
+    json_number_if(&json, "exit_status", described->has_end && described->end.complete,
+                   (uint32_t)described->end.exit_status);
     json_number(&json, "start_unix_ns", described->unix_ns);
     json_string(&json, "processor", described->machine.processor);
     json_string(&json, "system", described->machine.system);
@@ -131,96 +124,79 @@ static void write_json(const struct trace *trace, const struct totals *totals, b
     json_end_object(&json);
 }
 
-/* Frees `value`. */
-static void print_fact(const struct terminal *terminal, const char *label, char *value)
+static __attribute__((format(printf, 2, 3))) void print_fact(const char *label, const char *format,
+                                                             ...)
 {
-    printf("%s%-*s%s", style_on(terminal, STYLE_BOLD), LABEL_WIDTH, label,
-           style_off(terminal, STYLE_BOLD));
-    terminal_print(terminal, STYLE_PLAIN, value);
+    struct terminal terminal = terminal_of(stdout);
+    auto_free char *value = string_of_arguments(format);
+    terminal_print(&terminal, STYLE_BOLD, format_figure("%-*s", LABEL_WIDTH, label).text);
+    terminal_print(&terminal, STYLE_PLAIN, value);
     putchar('\n');
-    free(value);
 }
 
-static char *describe_start_time(const struct trace *trace)
+static void print_start_time(const struct trace *trace)
 {
     time_t seconds = (time_t)(trace->described.unix_ns / NS_PER_SECOND);
     struct tm parts;
     char text[sizeof "10000-01-01 00:00:00 +0000"];
-    if (!seconds || !localtime_r(&seconds, &parts) ||
-        !strftime(text, sizeof text, "%F %T %z", &parts))
-        return string_copy("unknown");
-    return string_copy(text);
+    bool is_known =
+        seconds && localtime_r(&seconds, &parts) && strftime(text, sizeof text, "%F %T %z", &parts);
+    print_fact("Started", "%s", is_known ? text : "unknown");
 }
 
-static char *describe_state(const struct trace *trace, bool verified)
+static void print_state(const struct trace *trace, bool verified)
 {
-    const char *checked = verified ? "; every event was read" : "";
-    if (trace->damaged || trace->cut)
-        return string_format("%s%s", trace->damaged ? "damaged" : "cut short", checked);
-    if (!trace_is_complete(trace))
-        return string_format("ended before the program did%s", checked);
-    return string_format("complete, exit status %" PRId32 "%s", trace->described.end.exit_status,
-                         checked);
-}
-
-static char *describe_file(const struct trace *trace)
-{
-    auto_free char *density = string_format(" (%.2f B a call)", as_real(trace->file.size) /
-                                                                    as_real(MAX(trace->calls, 1)));
-    return string_format("%s, %s%s, format %" PRIu32, trace->path,
-                         format_size(trace->file.size).text, trace->calls ? density : "",
-                         trace->format_version);
+    struct figure complete =
+        format_figure("complete, exit status %" PRId32, trace->described.end.exit_status);
+    const char *state = trace->damaged             ? "damaged"
+                        : trace->cut               ? "cut short"
+                        : trace_is_complete(trace) ? complete.text
+                                                   : "ended before the program did";
+    print_fact("State", "%s%s", state, verified ? "; every event was read" : "");
 }
 
 /* Adds to a list with commas, unless `count` is 0. */
-static void list_count(char **list, uint64_t count, const char *noun, const char *detail)
+static void list_count(buffer *list, uint64_t count, const char *noun, const char *detail)
 {
-    if (!count)
-        return;
-    auto_free char *before = *list;
-    *list = string_format("%s%s%s %s%s%s", before ? before : "", before ? ", " : "",
-                          format_count(count).text, noun, plural(count), detail);
+    if (count)
+        buffer_format(list, "%s%s%s", list->count ? ", " : "", format_counted(count, noun).text,
+                      detail);
 }
 
-static void print_totals(const struct terminal *terminal, const struct trace *trace,
-                         const struct totals *totals)
+static void print_totals(const struct trace *trace, const struct totals *totals)
 {
     if (!totals) {
-        print_fact(terminal, "Events", string_copy("not read in so long a trace; --verify does"));
+        print_fact("Events", "not read in so long a trace; --verify does");
         return;
     }
-    char *program = NULL;
+    auto_vector buffer program = {0};
     auto_free char *size = string_format(" (%s)", format_size(totals->event_bytes).text);
     list_count(&program, totals->events, "event", size);
     list_count(&program, totals->counter_values, "counter value", "");
     list_count(&program, totals->frames, "frame", "");
     list_count(&program, totals->flows, "flow", "");
     list_count(&program, totals->arguments, "argument", "");
-    if (program)
-        print_fact(terminal, "Events", program);
+    if (program.count)
+        print_fact("Events", "%s", buffer_finish(&program));
     if (totals->import_calls)
-        print_fact(terminal, "Imports",
-                   string_format("%s of the calls", format_count(totals->import_calls).text));
+        print_fact("Imports", "%s of the calls", format_count(totals->import_calls).text);
     if (trace_has_switches(trace))
-        print_fact(terminal, "Off CPU",
-                   string_format("blocked %s time%s for %s, preempted %s time%s for %s",
-                                 format_count(totals->switches.blocked).text,
-                                 plural(totals->switches.blocked),
-                                 format_duration(totals->off_cpu_ns.blocked).text,
-                                 format_count(totals->switches.preempted).text,
-                                 plural(totals->switches.preempted),
-                                 format_duration(totals->off_cpu_ns.preempted).text));
+        print_fact("Off CPU", "blocked %s for %s, preempted %s for %s",
+                   format_counted(totals->switches.blocked, "time").text,
+                   format_duration(totals->off_cpu_ns.blocked).text,
+                   format_counted(totals->switches.preempted, "time").text,
+                   format_duration(totals->off_cpu_ns.preempted).text);
     if (totals->samples)
-        print_fact(terminal, "Samples", string_copy(format_count(totals->samples).text));
-    char *kernel = NULL;
+        print_fact("Samples", "%s", format_count(totals->samples).text);
+    auto_vector buffer kernel = {0};
     list_count(&kernel, totals->system_calls, "system call", "");
     list_count(&kernel, totals->kernel_samples, "sample", "");
     list_count(&kernel, totals->kernel_lost, "record", " lost");
-    if (kernel)
-        print_fact(terminal, "Kernel", kernel);
+    if (kernel.count)
+        print_fact("Kernel", "%s", buffer_finish(&kernel));
 }
 
-static char *describe_calls(const struct trace *trace)
+static void print_calls(const struct trace *trace)
 {
     uint32_t functions = 0;
     for (uint32_t function = 0; function < trace_unknown_function(trace); function++)
@@ -231,33 +207,34 @@ static char *describe_calls(const struct trace *trace)
     size_t untraced = 0;
     vector_each (note, &trace->described.notes)
         untraced += *note->untraced != 0;
-    auto_free char *events = string_format("%s event%s lost", format_count(trace->lost_events).text,
-                                           plural(trace->lost_events));
-    return string_format("%s of %s function%s%s; %s%s", format_count(trace->calls + untimed).text,
-                         format_count(functions).text, plural(functions), untimed ? counted : "",
-                         untraced && !trace->lost_events ? "some were lost" : events,
-                         untraced ? " (see below for what ran untraced)" : "");
+    auto_free char *events =
+        string_format("%s lost", format_counted(trace->lost_events, "event").text);
+    print_fact("Calls", "%s of %s%s; %s%s", format_count(trace->calls + untimed).text,
+               format_counted(functions, "function").text, untimed ? counted : "",
+               untraced && !trace->lost_events ? "some were lost" : events,
+               untraced ? " (see below for what ran untraced)" : "");
 }
 
-static void print_facts(const struct terminal *terminal, const struct trace *trace,
-                        const struct totals *totals, bool verified)
+static void print_facts(const struct trace *trace, const struct totals *totals, bool verified)
 {
     struct cost cost = cost_of_trace(trace, false);
-    print_fact(terminal, "Command", trace_command_line(trace));
-    print_fact(terminal, "Started", describe_start_time(trace));
+    auto_free char *command = trace_command_line(trace);
+    print_fact("Command", "%s", command);
+    print_start_time(trace);
     const struct trace_machine *machine = &trace->described.machine;
     if (*machine->processor)
-        print_fact(terminal, "Machine",
-                   string_format("%s, %s, %s", machine->host, machine->processor, machine->system));
-    print_fact(terminal, "Duration", string_copy(format_duration(trace_duration_ns(trace)).text));
-    print_fact(terminal, "State", describe_state(trace, verified));
-    print_fact(terminal, "Calls", describe_calls(trace));
-    print_totals(terminal, trace, totals);
-    print_fact(terminal, "Clock",
-               string_format("%s, in steps of %.3gns; probes cost %.1fns a call",
-                             *trace->described.clock_name ? trace->described.clock_name : "unknown",
-                             cost.tick_ns, cost.inner_ns + cost.outer_ns));
-    print_fact(terminal, "File", describe_file(trace));
+        print_fact("Machine", "%s, %s, %s", machine->host, machine->processor, machine->system);
+    print_fact("Duration", "%s", format_duration(trace_duration_ns(trace)).text);
+    print_state(trace, verified);
+    print_calls(trace);
+    print_totals(trace, totals);
+    print_fact("Clock", "%s, in steps of %.3gns; probes cost %.1fns a call",
+               *trace->described.clock_name ? trace->described.clock_name : "unknown", cost.tick_ns,
+               cost.inner_ns + cost.outer_ns);
+    struct figure density = format_figure(" (%.2f B a call)", as_real(trace->file.size) /
+                                                                  as_real(MAX(trace->calls, 1)));
+    print_fact("File", "%s, %s%s, format %" PRIu32, trace->path, format_size(trace->file.size).text,
+               trace->calls ? density.text : "", trace->format_version);
 }
 
 static void print_modules(const struct terminal *terminal, const struct trace *trace)
@@ -290,12 +267,10 @@ static void print_threads(const struct terminal *terminal, const struct trace *t
     struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
     for (uint32_t id = 0; id < trace_unknown_thread(trace); id++) {
         const struct trace_thread *thread = &trace->described.threads.items[id];
-        auto_free char *pid = string_format("%" PRIu32, thread->pid);
-        auto_free char *tid = string_format("%" PRIu32, thread->tid);
         auto_free char *signal = signal_name(thread->signal);
         auto_free char *death = string_format(" (died of %s)", signal);
-        table_add(&table, STYLE_PLAIN, pid);
-        table_add(&table, STYLE_PLAIN, tid);
+        table_add(&table, STYLE_PLAIN, format_figure("%" PRIu32, thread->pid).text);
+        table_add(&table, STYLE_PLAIN, format_figure("%" PRIu32, thread->tid).text);
         table_add_between(&table, "", STYLE_CYAN, thread->name, thread->signal ? death : "");
     }
     putchar('\n');
@@ -305,7 +280,7 @@ static void print_threads(const struct terminal *terminal, const struct trace *t
 static void print_info(const struct trace *trace, const struct totals *totals, bool verified)
 {
     struct terminal terminal = terminal_of(stdout);
-    print_facts(&terminal, trace, totals, verified);
+    print_facts(trace, totals, verified);
     if (trace->described.modules.count)
         print_modules(&terminal, trace);
     if (trace_unknown_thread(trace))
@@ -327,38 +302,35 @@ static struct error *read_events(struct trace *trace, struct progress *progress,
     return error;
 }
 
-static int run(char **words)
+static struct error *show(struct reading *reading, void *context)
 {
-    struct settings settings = {0};
-    struct arguments arguments;
-    if (!command_parse(&info_command, words, &settings, &arguments))
-        return arguments.status;
-    struct reading reading;
-    int status = reading_open(&reading, &info_command, &arguments, &SELECT_ALL);
-    if (status != EXIT_SUCCESS)
-        return status;
-
-    if (settings.verify || reading.trace->file.size <= ALWAYS_CHECKED_BYTES)
-        trace_check_records(reading.trace, reading.progress);
+    const struct settings *settings = context;
+    if (settings->verify || reading->trace->file.size <= ALWAYS_CHECKED_BYTES)
+        trace_check_records(reading->trace, reading->progress);
     struct totals totals;
     const struct totals *known = NULL;
     struct error *error = NULL;
-    if (settings.verify || reading.trace->calls <= ALWAYS_READ_CALLS) {
-        error = read_events(reading.trace, reading.progress, &totals);
+    if (settings->verify || reading->trace->calls <= ALWAYS_READ_CALLS) {
+        error = read_events(reading->trace, reading->progress, &totals);
         known = error ? NULL : &totals;
     }
     /* A trace too deep to walk can still be described. */
-    if (!settings.verify)
+    if (!settings->verify)
         error_free(take(error));
-    if (!error && settings.format == INFO_JSON)
-        write_json(reading.trace, known, settings.verify);
+    if (!error && settings->format == INFO_JSON)
+        write_json(reading->trace, known, settings->verify);
     else if (!error)
-        print_info(reading.trace, known, settings.verify);
-    if (!error && settings.verify && reading.trace->damaged)
-        error = error_hint(error_new("%s is damaged", reading.trace->path),
+        print_info(reading->trace, known, settings->verify);
+    if (!error && settings->verify && reading->trace->damaged)
+        error = error_hint(error_new("%s is damaged", reading->trace->path),
                            "commands read the parts that are whole; for the rest, copy or record "
                            "it again");
-    return reading_finish(&reading, error);
+    return error;
+}
+
+static int run(char **words)
+{
+    return reading_run(&info_command, words, &(struct settings){0}, &SELECT_ALL, NULL, show);
 }
 
 static const struct command_option options[] = {

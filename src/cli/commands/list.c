@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "cli/commands/commands.h"
-#include "cli/commands/list_wasm.h"
 #include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/print/pager.h"
@@ -15,6 +14,7 @@
 #include "patch/plan_cache.h"
 #include "source/wasm/input.h"
 #include "sys/program.h"
+#include "wasm/rewrite.h"
 
 enum format {
     FORMAT_TABLE,
@@ -26,51 +26,30 @@ struct settings {
     bool problems_only, with_blocks;
 };
 
-struct listing {
-    const char *path;
-    struct image image;
-    struct plan plan;
-    struct names *names;
-    bool problems_only, with_blocks;
+struct listed_function {
+    char *name;
+    uint64_t address, size;
+    enum function_status status;
+    const char *reason, *blocks_reason;
+    size_t blocks;
 };
 
-static uint64_t address_of(const struct listing *listing, const struct plan_function *function)
-{
-    return listing->image.code_span.start + function->address;
-}
+struct listing {
+    struct settings settings;
+    const char *path, *build_id;
+    const struct plan *plan;                  /* NULL for WebAssembly */
+    VECTOR(struct listed_function) functions; /* those that are shown */
+    size_t all, by_status[STATUS_REFUSED + 1];
+};
 
-static char *name_of(const struct listing *listing, const struct plan_function *function)
+static void add_function(struct listing *listing, struct listed_function function, bool has_problem)
 {
-    uint64_t address = address_of(listing, function);
-    const char *symbol = names_symbol(listing->names, address);
-    return symbol ? demangle(symbol)
-                  : string_format("%s+0x%" PRIx64, basename(listing->path), address);
-}
-
-static bool is_listed(const struct listing *listing, const struct plan_function *function)
-{
-    return !listing->problems_only || function->reason != REASON_NONE || function->block_refusal;
-}
-
-static size_t block_count_of(const struct listing *listing, const struct plan_function *function)
-{
-    size_t count;
-    plan_blocks_of(&listing->plan, function - listing->plan.functions.items, &count);
-    return count;
-}
-
-static const char *reason_of(const struct plan_function *function)
-{
-    return function->reason != REASON_NONE ? reason_text(function->reason)
-                                           : refusal_text(function->block_refusal);
-}
-
-static size_t count_with_status(const struct plan *plan, enum function_status status)
-{
-    size_t count = 0;
-    vector_each (function, &plan->functions)
-        count += reason_status(function->reason) == status;
-    return count;
+    listing->all++;
+    listing->by_status[function.status]++;
+    if (has_problem || !listing->settings.problems_only)
+        vector_push(&listing->functions, function);
+    else
+        free(function.name);
 }
 
 static void print_json(const struct listing *listing)
@@ -78,28 +57,27 @@ static void print_json(const struct listing *listing)
     struct json json = {.out = stdout};
     json_begin_object(&json, NULL);
     json_string(&json, "path", listing->path);
-    json_string(&json, "build_id", listing->image.build_id);
-    json_number(&json, "failed_verifications", listing->plan.totals.failed_verifications);
-    json_number(&json, "missed_syscalls", listing->plan.totals.missed_syscalls);
-    json_begin_object(&json, "totals");
-    json_number(&json, "functions", listing->plan.functions.count);
-    for (enum function_status status = STATUS_FULL; status <= STATUS_REFUSED; status++)
-        json_number(&json, status_text(status), count_with_status(&listing->plan, status));
-    json_end_object(&json);
+    json_string(&json, "build_id", listing->build_id);
+    if (listing->plan) {
+        json_number(&json, "failed_verifications", listing->plan->totals.failed_verifications);
+        json_number(&json, "missed_syscalls", listing->plan->totals.missed_syscalls);
+        json_begin_object(&json, "totals");
+        json_number(&json, "functions", listing->all);
+        for (enum function_status status = STATUS_FULL; status <= STATUS_REFUSED; status++)
+            json_number(&json, status_text(status), listing->by_status[status]);
+        json_end_object(&json);
+    }
     json_begin_array(&json, "functions");
-    vector_each (function, &listing->plan.functions) {
-        if (!is_listed(listing, function))
-            continue;
-        auto_free char *name = name_of(listing, function);
+    vector_each (function, &listing->functions) {
         json_begin_object(&json, NULL);
-        json_string(&json, "name", name);
-        json_number(&json, "address", address_of(listing, function));
+        json_string(&json, "name", function->name);
+        json_number(&json, "address", function->address);
         json_number(&json, "size", function->size);
-        json_string(&json, "status", status_text(reason_status(function->reason)));
-        json_string(&json, "reason", reason_text(function->reason));
-        if (listing->with_blocks) {
-            json_number(&json, "blocks", block_count_of(listing, function));
-            json_string(&json, "blocks_reason", refusal_text(function->block_refusal));
+        json_string(&json, "status", status_text(function->status));
+        json_string(&json, "reason", function->reason);
+        if (listing->settings.with_blocks) {
+            json_number(&json, "blocks", function->blocks);
+            json_string(&json, "blocks_reason", function->blocks_reason);
         }
         json_end_object(&json);
     }
@@ -107,80 +85,142 @@ static void print_json(const struct listing *listing)
     json_end_object(&json);
 }
 
-static void print_totals(const struct listing *listing, const struct terminal *terminal)
+static void print_table(const struct listing *listing, const struct terminal *terminal)
 {
-    const struct plan *plan = &listing->plan;
-    size_t unnamed = 0, all = plan->functions.count, full = count_with_status(plan, STATUS_FULL);
-    vector_each (function, &plan->functions)
-        unnamed += !names_symbol(listing->names, address_of(listing, function));
-    auto_free char *totals = string_format(
-        "%s function%s: %s full (%s), %s entry-only, %s refused", format_count(all).text,
-        plural(all), format_count(full).text, format_share(full, all).text,
-        format_count(count_with_status(plan, STATUS_ENTRY_ONLY)).text,
-        format_count(count_with_status(plan, STATUS_REFUSED)).text);
-    terminal_print_line(terminal, STYLE_BOLD, totals);
-    if (listing->with_blocks) {
-        size_t probed = 0;
-        vector_each (function, &plan->functions)
-            probed += block_count_of(listing, function) > 0;
-        auto_free char *blocks = string_format(
-            "%s (%s) can have their blocks recorded, %s in all", format_count(probed).text,
-            format_share(probed, all).text, format_count(plan->blocks.count).text);
-        terminal_print_line(terminal, STYLE_BOLD, blocks);
-    }
-    if (listing->image.untraceable)
-        terminal_print_line(terminal, STYLE_YELLOW, listing->image.untraceable);
-    if (unnamed > all / 2) {
-        auto_free char *advice = names_advice(listing->path);
-        terminal_print_line(terminal, STYLE_DIM, advice);
-    }
-}
-
-static void print_table(const struct listing *listing)
-{
+    bool with_blocks = listing->settings.with_blocks;
     const struct table_column columns[] = {
-        {"address", COLUMN_NUMBER, 0, 0},
-        {listing->with_blocks ? "blocks" : "size", COLUMN_NUMBER, 0, 1},
+        {listing->plan ? "address" : "offset", COLUMN_NUMBER, 0, 0},
+        {with_blocks ? "blocks" : "size", COLUMN_NUMBER, 0, 1},
         {"status", COLUMN_TEXT, 0, 0},
         {"function", COLUMN_NAME, 24, 0},
         {"reason", COLUMN_TEXT, 32, 0},
     };
     static const enum style styles[] = {STYLE_GREEN, STYLE_YELLOW, STYLE_RED};
     struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
-    vector_each (function, &listing->plan.functions) {
-        if (!is_listed(listing, function))
-            continue;
-        enum function_status status = reason_status(function->reason);
-        auto_free char *address = string_format("0x%" PRIx64, address_of(listing, function));
-        auto_free char *name = name_of(listing, function);
-        table_add(&table, STYLE_DIM, address);
-        table_add(
-            &table, STYLE_PLAIN,
-            format_count(listing->with_blocks ? block_count_of(listing, function) : function->size)
-                .text);
-        table_add(&table, styles[status], status_text(status));
-        table_add(&table, STYLE_PLAIN, name);
-        table_add(&table, STYLE_DIM, reason_of(function));
+    vector_each (function, &listing->functions) {
+        struct figure size = format_count(with_blocks ? function->blocks : function->size);
+        table_add(&table, STYLE_DIM, format_figure("0x%" PRIx64, function->address).text);
+        table_add(&table, STYLE_PLAIN, listing->plan || function->size ? size.text : "import");
+        table_add(&table, styles[function->status], status_text(function->status));
+        table_add(&table, STYLE_PLAIN, function->name);
+        table_add(&table, STYLE_DIM,
+                  *function->reason ? function->reason : function->blocks_reason);
     }
-    struct pager pager = pager_open();
-    table_print(&table, &pager.terminal);
-    print_totals(listing, &pager.terminal);
+    table_print(&table, terminal);
+}
+
+/* Frees the functions. Returns whether it was a table, whose totals go to the pager next. */
+static bool print_listing(struct listing *listing, struct pager *pager)
+{
+    bool is_table = listing->settings.format == FORMAT_TABLE;
+    *pager = pager_open(is_table);
+    if (is_table)
+        print_table(listing, &pager->terminal);
+    else
+        print_json(listing);
+    vector_each (function, &listing->functions)
+        free(function->name);
+    vector_free(&listing->functions);
+    return is_table;
+}
+
+static void list_module(struct listing *listing, const struct wasm_input *input)
+{
+    listing->path = input->path;
+    listing->build_id = input->module.build_id;
+    listing->settings.with_blocks = false;
+    vector_each (function, &input->module.functions) {
+        bool is_refused = !function->is_selected;
+        add_function(listing,
+                     (struct listed_function){
+                         wasm_input_name(input, function), function->offset, function->body.size,
+                         is_refused ? STATUS_REFUSED : STATUS_FULL,
+                         is_refused ? "at an engine's limit on size or on locals" : "", "", 0},
+                     is_refused);
+    }
+    struct pager pager;
+    if (print_listing(listing, &pager))
+        terminal_say(&pager.terminal, STYLE_BOLD, "%s: %s imported, %s refused",
+                     format_counted(listing->all, "function").text,
+                     format_count(input->module.imported_functions).text,
+                     format_count(listing->by_status[STATUS_REFUSED]).text);
     pager_close(&pager);
 }
 
-static void plan_all_blocks(struct listing *listing, struct plan_options options)
+static struct error *list_wasm(struct listing *listing, const char *name)
 {
-    options.wants_blocks_count = listing->plan.functions.count;
+    struct filter everything = {0};
+    struct wasm_input input;
+    struct wasm_rewritten trial = {0};
+    struct error *err = wasm_input_open(name, &everything, &input);
+    if (!err && (err = wasm_rewrite(&input.module, &(struct wasm_rewrite_options){0}, &trial)))
+        err = error_wrap(err, "cannot list %s", name);
+    if (!err)
+        list_module(listing, &input);
+    wasm_rewritten_free(&trial);
+    wasm_input_close(&input);
+    return err;
+}
+
+static void print_totals(const struct listing *listing, size_t probed,
+                         const struct terminal *terminal)
+{
+    size_t all = listing->all, full = listing->by_status[STATUS_FULL];
+    terminal_say(terminal, STYLE_BOLD, "%s: %s full (%s), %s entry-only, %s refused",
+                 format_counted(all, "function").text, format_count(full).text,
+                 format_share(full, all).text,
+                 format_count(listing->by_status[STATUS_ENTRY_ONLY]).text,
+                 format_count(listing->by_status[STATUS_REFUSED]).text);
+    if (listing->settings.with_blocks)
+        terminal_say(terminal, STYLE_BOLD, "%s (%s) can have their blocks recorded, %s in all",
+                     format_count(probed).text, format_share(probed, all).text,
+                     format_count(listing->plan->blocks.count).text);
+}
+
+static void list_image(struct listing *listing, const struct image *image, struct names *names)
+{
+    size_t unnamed = 0, probed = 0;
+    vector_each (function, &listing->plan->functions) {
+        uint64_t address = image->code_span.start + function->address;
+        const char *symbol = names_symbol(names, address);
+        struct listed_function listed = {
+            symbol ? demangle(symbol)
+                   : string_format("%s+0x%" PRIx64, basename(listing->path), address),
+            address,
+            function->size,
+            reason_status(function->reason),
+            reason_text(function->reason),
+            .blocks_reason = refusal_text(function->block_refusal)};
+        plan_blocks_of(listing->plan, function - listing->plan->functions.items, &listed.blocks);
+        add_function(listing, listed, function->reason != REASON_NONE || function->block_refusal);
+        unnamed += !symbol;
+        probed += listed.blocks > 0;
+    }
+    struct pager pager;
+    if (print_listing(listing, &pager)) {
+        print_totals(listing, probed, &pager.terminal);
+        if (image->untraceable)
+            terminal_print_line(&pager.terminal, STYLE_YELLOW, image->untraceable);
+        auto_free char *advice = unnamed > listing->all / 2 ? names_advice(listing->path) : NULL;
+        if (advice)
+            terminal_print_line(&pager.terminal, STYLE_DIM, advice);
+    }
+    pager_close(&pager);
+}
+
+static void plan_all_blocks(struct image *image, struct plan_options options, struct plan *plan)
+{
+    options.wants_blocks_count = plan->functions.count;
     auto_free bool *all = allocate(options.wants_blocks_count, sizeof *all);
     options.wants_blocks = memset(all, true, options.wants_blocks_count);
-    plan_free(&listing->plan);
-    plan_cache_get(&listing->image, &options, &listing->plan);
+    plan_free(plan);
+    plan_cache_get(image, &options, plan);
 }
 
 static struct error *list(const char *name, const struct settings *settings)
 {
     if (wasm_input_is_meant(name))
-        return list_wasm(name, settings->format == FORMAT_JSON, settings->problems_only);
+        return list_wasm(&(struct listing){.settings = *settings}, name);
     auto_free char *found = NULL;
     struct error *err = access(name, F_OK) ? program_find(name, &found) : NULL;
     if (err)
@@ -190,26 +230,21 @@ static struct error *list(const char *name, const struct settings *settings)
     if (fd < 0)
         return error_hint(error_from_errno("cannot open %s", name),
                           "name a file that you can read");
-    struct listing listing = {.path = path,
-                              .problems_only = settings->problems_only,
-                              .with_blocks = settings->with_blocks};
-    err = image_open(fd, &listing.image);
-    if (err)
+    struct image image = {0};
+    if ((err = image_open(fd, &image)))
         return error_wrap(err, "cannot list %s", name);
 
     struct progress_bar bar;
-    struct plan_options options = {.progress = progress_bar_start(&bar), .widens_entries = true};
-    plan_cache_get(&listing.image, &options, &listing.plan);
+    struct plan_options options = {.progress = progress_bar_start(&bar)};
+    struct plan plan = {0};
+    plan_cache_get(&image, &options, &plan);
     if (settings->with_blocks)
-        plan_all_blocks(&listing, options);
-    listing.names = names_open(path, listing.image.bytes, listing.image.size, options.progress);
-    if (settings->format == FORMAT_JSON)
-        print_json(&listing);
-    else
-        print_table(&listing);
-    names_close(listing.names);
-    plan_free(&listing.plan);
-    image_close(&listing.image);
+        plan_all_blocks(&image, options, &plan);
+    struct names *names = names_open(path, image.bytes, image.size, options.progress);
+    list_image(&(struct listing){*settings, path, image.build_id, .plan = &plan}, &image, names);
+    names_close(names);
+    plan_free(&plan);
+    image_close(&image);
     return NULL;
 }
 

@@ -24,9 +24,7 @@ static struct error *page_replay(const struct reading *reading, const struct set
 {
     /* Progress would be drawn among the lines, unless they go to a file. */
     struct progress *progress = is_regular_file(stdout) ? reading->progress : NULL;
-    struct pager pager = {.terminal = terminal_of(stdout)};
-    if (!settings->no_pager)
-        pager = pager_open();
+    struct pager pager = pager_open(!settings->no_pager);
     struct error *error =
         print_replay(reading->trace, &settings->selection, options, &pager.terminal, progress);
     pager_close(&pager);
@@ -68,8 +66,8 @@ static struct error *choose_call(const struct reading *reading, const struct set
     options->call = settings->call ? call_number(settings->call) : 1;
     options->call = options->call ? options->call : durations.slowest.number;
     if (!calls || options->call > calls)
-        return error_hint(error_new("'%s' has only %s call%s here", settings->blocks,
-                                    format_count(calls).text, plural(calls)),
+        return error_hint(error_new("'%s' has only %s here", settings->blocks,
+                                    format_counted(calls, "call").text),
                           "--call counts from 1, within --from, --to and --thread");
     return NULL;
 }
@@ -92,8 +90,9 @@ static struct error *replay_blocks(const struct reading *reading, const struct s
     return error ? error : page_replay(reading, settings, &options);
 }
 
-static struct error *check_options(const struct settings *settings)
+static struct error *check_options(const void *context)
 {
+    const struct settings *settings = context;
     const struct replay_options *options = &settings->options;
     const char *call = settings->call;
     if (settings->slowest && settings->blocks)
@@ -109,8 +108,12 @@ static struct error *check_options(const struct settings *settings)
     return NULL;
 }
 
-static struct error *show_view(const struct reading *reading, const struct settings *settings)
+static struct error *show_view(struct reading *reading, void *context)
 {
+    const struct settings *settings = context;
+    struct error *error = require_timed_calls(reading->trace, "replay");
+    if (error)
+        return error;
     if (settings->slowest)
         return replay_slowest(reading, &settings->selection, settings->slowest);
     if (settings->blocks)
@@ -124,18 +127,8 @@ static int run(char **words)
         .selection = SELECT_ALL,
         .options.most_waiting_bytes = MOST_WAITING_BYTES,
     };
-    struct arguments arguments;
-    if (!command_parse(&replay_command, words, &settings, &arguments))
-        return arguments.status;
-    struct error *error = check_options(&settings);
-    if (error)
-        return command_misused(&replay_command, error);
-    struct reading reading;
-    int status = reading_open(&reading, &replay_command, &arguments, &settings.selection);
-    if (status != EXIT_SUCCESS)
-        return status;
-    error = require_timed_calls(reading.trace, "replay");
-    return reading_finish(&reading, error ? error : show_view(&reading, &settings));
+    return reading_run(&replay_command, words, &settings, &settings.selection, check_options,
+                       show_view);
 }
 
 static const struct command_option options[] = {

@@ -8,7 +8,6 @@
 #include "cli/options/reading.h"
 #include "cli/print/shorten.h"
 #include "cli/print/units.h"
-#include "export/sink.h"
 #include "trace/listing.h"
 
 enum {
@@ -73,7 +72,7 @@ static size_t append_indentation(struct printer *printer, size_t depth)
     size_t skipped = ALIGN_DOWN(depth, printer->most_levels);
     struct figure label = {""};
     if (skipped)
-        snprintf(label.text, sizeof label.text, "+%zu ", skipped);
+        label = format_figure("+%zu ", skipped);
     append_styled(printer, STYLE_DIM, label.text);
     append_spaces(&printer->line, (depth - skipped) * LEVEL_WIDTH);
     return strlen(label.text) + (depth - skipped) * LEVEL_WIDTH;
@@ -93,10 +92,7 @@ static void append_name(struct printer *printer, uint32_t function, size_t colum
 
 static struct figure format_off_cpu(const char *how, uint64_t ns)
 {
-    struct figure figure = {""};
-    if (ns)
-        snprintf(figure.text, sizeof figure.text, " [%s %.16s]", how, format_duration(ns).text);
-    return figure;
+    return ns ? format_figure(" [%s %s]", how, format_duration(ns).text) : (struct figure){""};
 }
 
 static const struct listing *listing_of(struct printer *printer, uint32_t function)
@@ -167,7 +163,7 @@ static void append_call(struct printer *printer, const struct outline_line *line
     struct figure preempted = format_off_cpu("preempted", off_cpu.preempted);
     struct figure end = {""};
     if (line->end != END_RETURNED)
-        snprintf(end.text, sizeof end.text, " [%s]", frame_end_name(line->end));
+        end = format_figure(" [%s]", frame_end_name(line->end));
     const char *start = line->is_call || line->kind == LINE_CLOSE ? "" : " [already running]";
     const char *before = line->kind == LINE_CLOSE ? "} " : "";
     const char *after = line->kind == LINE_OPEN ? " {" : "";
@@ -201,18 +197,16 @@ static void print_line(struct printer *printer, const struct outline_line *line)
     printer->line.count = 0;
     append_time(printer, line);
     size_t column = TIME_WIDTH + LEVEL_WIDTH + append_indentation(printer, line->depth);
-    if (line->kind == LINE_PATTERN) {
-        auto_free char *text = string_format("repeat ×%" PRIu64 ":", line->repeats);
-        append_styled(printer, STYLE_BOLD, text);
-    } else if (line->kind == LINE_LOST) {
-        auto_free char *text = string_format("[%s event%s lost]", format_count(line->repeats).text,
-                                             plural(line->repeats));
-        append_styled(printer, STYLE_RED, text);
-    } else if (line->kind == LINE_PAYLOAD) {
+    if (line->kind == LINE_PATTERN)
+        append_styled(printer, STYLE_BOLD,
+                      format_figure("repeat ×%" PRIu64 ":", line->repeats).text);
+    else if (line->kind == LINE_LOST)
+        append_styled(printer, STYLE_RED,
+                      format_figure("[%s lost]", format_counted(line->repeats, "event").text).text);
+    else if (line->kind == LINE_PAYLOAD)
         append_payload(printer, line, column);
-    } else {
+    else
         append_call(printer, line, column);
-    }
     vector_push(&printer->line, '\n');
     fwrite_unlocked(printer->line.items, 1, printer->line.count, printer->terminal.stream);
 }
@@ -233,11 +227,9 @@ static void begin_track(struct replay_reader *reader, const struct track *track)
         fputc('\n', printer->terminal.stream);
     printer->printed_track = true;
     printer->was_killed = thread->signal != 0;
-    auto_free char *title = string_format(
-        "%s %" PRIu32 "%s%s%s of process %" PRIu32,
-        track->is_own ? "Thread" : "Coroutine stack, begun in thread", thread->tid,
-        *thread->name ? " (" : "", thread->name, *thread->name ? ")" : "", thread->pid);
-    terminal_print_line(&printer->terminal, STYLE_BOLD, title);
+    terminal_say(&printer->terminal, STYLE_BOLD, "%s %" PRIu32 "%s%s%s of process %" PRIu32,
+                 track->is_own ? "Thread" : "Coroutine stack, begun in thread", thread->tid,
+                 *thread->name ? " (" : "", thread->name, *thread->name ? ")" : "", thread->pid);
 }
 
 static void end_track(struct replay_reader *reader, const struct track *track,
@@ -250,11 +242,12 @@ static void end_track(struct replay_reader *reader, const struct track *track,
     if (last->depth < (killer ? 1 : 2))
         return;
     auto_free char *signal = signal_name(killer);
-    auto_free char *title =
-        killer ? string_format("The process died of %s with this stack, innermost first:", signal)
-               : string_copy("Still open at the end, innermost first:");
     fputc('\n', printer->terminal.stream);
-    terminal_print_line(&printer->terminal, killer ? STYLE_RED : STYLE_PLAIN, title);
+    if (killer)
+        terminal_say(&printer->terminal, STYLE_RED,
+                     "The process died of %s with this stack, innermost first:", signal);
+    else
+        terminal_say(&printer->terminal, STYLE_PLAIN, "Still open at the end, innermost first:");
     for (size_t i = 0; i < MIN(last->depth, LAST_STACK_MOST_FRAMES); i++) {
         const struct trace_function *function = &described->functions.items[last->functions[i]];
         auto_free char *source = string_format(", %s:%" PRIu32, function->file, function->line);

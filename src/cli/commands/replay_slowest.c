@@ -1,7 +1,6 @@
 #include "cli/commands/replay_slowest.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 
 #include "analysis/contents.h"
 #include "analysis/digest.h"
@@ -38,7 +37,6 @@ struct screen {
     struct cost cost;
     const struct durations *durations;
     const struct anatomy *anatomy;
-    bool has_typical;
     size_t lines; /* so far */
 };
 
@@ -46,22 +44,10 @@ struct screen {
 static __attribute__((format(printf, 3, 4))) void say(struct screen *screen, enum style style,
                                                       const char *format, ...)
 {
-    auto_free char *text = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
-    va_end(arguments);
-    auto_free char *printable = text_printable(text);
-    auto_free char *line = shorten_end(printable, MIN(screen->terminal.width, MOST_LINE_WIDTH));
-    terminal_print(&screen->terminal, style, line);
-    fputc('\n', screen->terminal.stream);
-    screen->lines++;
-}
-
-static void skip_line(struct screen *screen)
-{
-    fputc('\n', screen->terminal.stream);
+    auto_free char *text = string_of_arguments(format);
+    struct terminal terminal = screen->terminal;
+    terminal.width = MIN(terminal.width, MOST_LINE_WIDTH);
+    terminal_say_briefly(&terminal, style, "%s", text);
     screen->lines++;
 }
 
@@ -95,7 +81,7 @@ static void print_heading(struct screen *screen)
     enum frame_end end = screen->anatomy->calls[SUBJECT_SLOWEST].end;
     auto_free char *mark = string_format(" [%s]", frame_end_name(end));
     say(screen, STYLE_PLAIN, "Took      %s%s%s", format_duration(call->ns).text,
-        end == END_RETURNED ? "" : mark, screen->has_typical ? typical : "");
+        end == END_RETURNED ? "" : mark, screen->anatomy->has_typical ? typical : "");
 
     const struct trace_thread *thread = &screen->trace->described.threads.items[call->thread];
     say(screen, STYLE_PLAIN, "Began     at %s, in thread %" PRIu32 "%s%s%s",
@@ -107,18 +93,16 @@ static void print_heading(struct screen *screen)
 static void print_callers(struct screen *screen)
 {
     const struct anatomy_call *call = &screen->anatomy->calls[SUBJECT_SLOWEST];
-    auto_free char *list = string_copy(call->callers.count ? "" : " none that was traced");
+    auto_vector buffer list = {0};
+    buffer_text(&list, call->callers.count ? "" : " none that was traced");
     for (size_t i = 0; i < MIN(call->callers.count, MOST_CALLERS); i++) {
-        auto_free char *before = list;
         auto_free char *name =
             short_name(screen, call->callers.items[call->callers.count - 1 - i], MOST_CALLER_WIDTH);
-        list = string_format("%s%s %s", before, i ? " ←" : "", name);
+        buffer_format(&list, "%s %s", i ? " ←" : "", name);
     }
     if (call->callers.count > MOST_CALLERS)
-        say(screen, STYLE_PLAIN, "Callers  %s ← %s more", list,
-            format_count(call->callers.count - MOST_CALLERS).text);
-    else
-        say(screen, STYLE_PLAIN, "Callers  %s", list);
+        buffer_format(&list, " ← %s more", format_count(call->callers.count - MOST_CALLERS).text);
+    say(screen, STYLE_PLAIN, "Callers  %s", buffer_finish(&list));
 }
 
 static char *describe_off_cpu(const struct screen *screen, enum subject subject)
@@ -134,7 +118,8 @@ static void compare(struct screen *screen, const char *label, const char *slowes
                     const char *typical)
 {
     say(screen, STYLE_PLAIN, "%-9s %s%s%s", label, slowest,
-        screen->has_typical ? "; typical: " : "", screen->has_typical ? typical : "");
+        screen->anatomy->has_typical ? "; typical: " : "",
+        screen->anatomy->has_typical ? typical : "");
 }
 
 static void print_circumstances(struct screen *screen)
@@ -150,8 +135,8 @@ static void print_circumstances(struct screen *screen)
     else
         say(screen, STYLE_PLAIN, "Off CPU   unknown: the scheduler's switches were not recorded");
     if (slowest->lost_events)
-        say(screen, STYLE_RED, "Lost      %s event%s within it",
-            format_count(slowest->lost_events).text, plural(slowest->lost_events));
+        say(screen, STYLE_RED, "Lost      %s within it",
+            format_counted(slowest->lost_events, "event").text);
     if (!slowest->marker_count && !typical->marker_count)
         return;
     auto_free char *count =
@@ -172,8 +157,8 @@ static void add_name(struct table *table, const struct screen *screen,
     auto_free char *lead = string_format("%*s", (int)(line->depth * level_width), "");
     struct figure repeats = format_repeats(line->node.sums[SUBJECT_SLOWEST].calls);
     if (line->kind == DIGEST_OTHERS) {
-        auto_free char *text = string_format("(%s other function%s)",
-                                             format_count(line->count).text, plural(line->count));
+        auto_free char *text =
+            string_format("(%s)", format_counted(line->count, "other function").text);
         table_add_between(table, lead, STYLE_DIM, text, repeats.text);
         return;
     }
@@ -212,14 +197,14 @@ static void add_row(struct table *table, const struct screen *screen,
 
 static void print_tree(struct screen *screen)
 {
-    skip_line(screen);
+    say(screen, STYLE_PLAIN, "%s", "");
     size_t room = SCREEN_LINES - FOOTING_LINES - screen->lines - 1; /* for the titles */
     auto_vector digest lines = digest_anatomy(screen->anatomy, room);
     bool was_off_cpu = off_cpu_sum(whole_call(screen, SUBJECT_SLOWEST)->off_cpu);
     struct table table = {
         .columns = columns,
         .column_count = COUNT_OF(columns),
-        .hidden = !was_off_cpu << OFF_CPU_COLUMN | !screen->has_typical << TYPICAL_COLUMN,
+        .hidden = !was_off_cpu << OFF_CPU_COLUMN | !screen->anatomy->has_typical << TYPICAL_COLUMN,
     };
     vector_each (line, &lines)
         add_row(&table, screen, line);
@@ -236,7 +221,7 @@ static void print_commands(struct screen *screen, struct selection selection)
     auto_free char *part =
         string_format("--from %" PRIu64 "ns --to %" PRIu64 "ns%s %s", selection.from_ns,
                       selection.to_ns, selection.tid ? thread : "", file);
-    skip_line(screen);
+    say(screen, STYLE_PLAIN, "%s", "");
     say(screen, STYLE_DIM, "To see this moment as a timeline:");
     static const char *const commands[] = {"export --format perfetto", "view"};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
@@ -270,12 +255,9 @@ struct error *replay_slowest(const struct reading *reading, const struct selecti
     struct error *error = find_slowest(reading, selection, glob, &wanted, &durations);
     if (error)
         return error;
-    uint64_t typical =
-        durations_typical_call(&durations.functions.items[durations.slowest.function]);
-    bool has_typical = typical != durations.slowest.number;
-    const uint64_t numbers[SUBJECT_COUNT] = {durations.slowest.number, has_typical ? typical : 0};
     cleanup_with(anatomy_free) struct anatomy anatomy;
-    error = anatomy_build(reading->trace, selection, wanted, numbers, reading->progress, &anatomy);
+    error =
+        anatomy_build(reading->trace, selection, wanted, &durations, reading->progress, &anatomy);
     if (error)
         return error;
 
@@ -289,7 +271,6 @@ struct error *replay_slowest(const struct reading *reading, const struct selecti
         .cost = cost_of_trace(reading->trace, true),
         .durations = &durations,
         .anatomy = &anatomy,
-        .has_typical = has_typical,
     };
     print_heading(&screen);
     print_callers(&screen);

@@ -29,8 +29,9 @@ static const char *view_name(const struct report *report)
     return report->histogram ? "--hist" : NULL;
 }
 
-static struct error *check_options(const struct report *report)
+static struct error *check_options(const void *context)
 {
+    const struct report *report = context;
     if (report->tree + !!report->callers + !!report->histogram > 1)
         return error_new("--tree, --callers and --hist are different views: choose one");
     if (report->top && report->all)
@@ -43,7 +44,7 @@ static struct error *check_options(const struct report *report)
 
 static struct error *check_trace(const struct report *report)
 {
-    const struct trace *trace = report->reading.trace;
+    const struct trace *trace = report->trace;
     if (report->sort == SORT_OFF_CPU && !report->has_switches)
         return require_switches(trace);
     if (report->histogram)
@@ -53,8 +54,16 @@ static struct error *check_trace(const struct report *report)
     return selection_is_whole(&report->selection) ? NULL : require_parts(trace);
 }
 
-static struct error *show_view(struct report *report)
+static struct error *show_view(struct reading *reading, void *context)
 {
+    struct report *report = context;
+    report->trace = reading->trace;
+    report->progress = reading->progress;
+    report->terminal = terminal_of(stdout);
+    report->has_switches = trace_has_switches(report->trace);
+    struct error *error = check_trace(report);
+    if (error)
+        return error;
     if (report->tree)
         return report_tree(report);
     if (report->histogram)
@@ -65,20 +74,8 @@ static struct error *show_view(struct report *report)
 static int run(char **words)
 {
     struct report report = {.selection = SELECT_ALL, .sort = SORT_UNSET};
-    struct arguments arguments;
-    if (!command_parse(&report_command, words, &report, &arguments))
-        return arguments.status;
-    struct error *error = check_options(&report);
-    if (error)
-        return command_misused(&report_command, error);
-    int status = reading_open(&report.reading, &report_command, &arguments, &report.selection);
-    if (status != EXIT_SUCCESS)
-        return status;
-
-    report.terminal = terminal_of(stdout);
-    report.has_switches = trace_has_switches(report.reading.trace);
-    error = check_trace(&report);
-    return reading_finish(&report.reading, error ? error : show_view(&report));
+    return reading_run(&report_command, words, &report, &report.selection, check_options,
+                       show_view);
 }
 
 static const struct command_option options[] = {

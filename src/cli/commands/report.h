@@ -40,7 +40,8 @@ struct report {
     bool all, tree;
     const char *callers, *histogram;
 
-    struct reading reading;
+    struct trace *trace;
+    struct progress *progress;
     bool has_switches;
     bool is_estimated; /* the view's times rest on samples too */
     struct terminal terminal;
@@ -57,7 +58,7 @@ must_check struct error *report_histogram(struct report *report);
 /* How many rows to show: `usual` in a table and all for a program, unless the user chose. */
 size_t report_most_rows(const struct report *report, size_t usual);
 
-/* Starts CSV, or JSON with the rows under `key`. The header comes next. */
+/* Starts CSV, or JSON with the rows under `key`. The header's fields come next. */
 struct rows report_begin_rows(struct report *report, const char *key);
 void report_end_rows(struct report *report);
 /* Before this, JSON can take more members. */
@@ -76,11 +77,11 @@ struct figure report_format_off_cpu(uint64_t ns);
 bool report_shows_off_cpu(const struct report *report, uint64_t off_cpu_ns, uint64_t all_ns);
 
 /* Above a table: what was traced and selected. False if nothing ran, which it then says. */
-bool report_print_heading(const struct report *report, bool anything_ran, const char *figures);
+bool report_print_heading(const struct report *report, bool anything_ran, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 /* A line below a table. */
-void report_print_remark(const struct report *report, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+#define report_print_remark(report, ...) terminal_say(&(report)->terminal, STYLE_DIM, __VA_ARGS__)
 
 typedef VECTOR(uint32_t) function_list;
 

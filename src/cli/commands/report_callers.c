@@ -18,14 +18,11 @@ static const struct table_column columns[] = {
 static int heavier_first(const void *left, const void *right, void *context)
 {
     const struct call_edge *a = left, *b = right, *sums = context;
-    if (a->callee != b->callee) {
-        int order = COMPARE(sums[b->callee].total_ns, sums[a->callee].total_ns);
-        return order ? order : COMPARE(a->callee, b->callee);
-    }
-    int order = COMPARE(b->total_ns, a->total_ns);
-    if (!order)
-        order = COMPARE(b->calls, a->calls);
-    return order ? order : COMPARE(a->caller, b->caller);
+    if (a->callee != b->callee)
+        return COMPARE(sums[b->callee].total_ns, sums[a->callee].total_ns)
+                   ?: COMPARE(a->callee, b->callee);
+    int order = COMPARE(b->total_ns, a->total_ns) ?: COMPARE(b->calls, a->calls);
+    return order ?: COMPARE(a->caller, b->caller);
 }
 
 static void write_fields(struct rows *rows, const struct trace *trace, const struct call_edge *edge)
@@ -44,11 +41,10 @@ static void write_fields(struct rows *rows, const struct trace *trace, const str
 static void write_rows(struct report *report, const edge_list *edges)
 {
     struct rows rows = report_begin_rows(report, "callers");
-    rows_begin_header(&rows);
-    write_fields(&rows, report->reading.trace, &(struct call_edge){0});
+    write_fields(&rows, report->trace, &(struct call_edge){0});
     vector_each (edge, edges) {
         rows_begin_row(&rows);
-        write_fields(&rows, report->reading.trace, edge);
+        write_fields(&rows, report->trace, edge);
     }
     report_end_rows(report);
     report_end_output(report);
@@ -70,14 +66,14 @@ static void add_callee(struct table *table, const struct report *report, uint32_
 {
     table_add(table, STYLE_PLAIN, "");
     add_figures(table, report, STYLE_BOLD, sum);
-    table_add(table, STYLE_DIM, trace_module_name(report->reading.trace, callee));
-    table_add(table, STYLE_BOLD, trace_function_name(report->reading.trace, callee));
+    table_add(table, STYLE_DIM, trace_module_name(report->trace, callee));
+    table_add(table, STYLE_BOLD, trace_function_name(report->trace, callee));
 }
 
 static void add_caller(struct table *table, const struct report *report,
                        const struct call_edge *edge, uint64_t callee_ns)
 {
-    const struct trace *trace = report->reading.trace;
+    const struct trace *trace = report->trace;
     if (edge->untimed_calls) {
         const struct figure calls = report_format_count(report, edge->untimed_calls);
         const char *const cells[] = {"", "", "", calls.text, ""};
@@ -102,10 +98,8 @@ static void add_caller(struct table *table, const struct report *report,
 static void print_table(const struct report *report, const edge_list *edges,
                         const struct call_edge *sums, size_t callees)
 {
-    auto_free char *figures =
-        string_format("Callers of %s function%s matching '%s'", format_count(callees).text,
-                      plural(callees), report->callers);
-    if (!report_print_heading(report, callees > 0, figures))
+    if (!report_print_heading(report, callees > 0, "Callers of %s matching '%s'",
+                              format_counted(callees, "function").text, report->callers))
         return;
     struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
     auto_vector function_list shown = {0};
@@ -116,12 +110,10 @@ static void print_table(const struct report *report, const edge_list *edges,
         if (edge->caller != NO_FUNCTION)
             vector_push(&shown, edge->caller);
     }
-    table_print(&table, &report->terminal);
-
-    fputc('\n', report->terminal.stream);
+    table_print_paragraph(&table, &report->terminal);
     vector_each (edge, edges)
         if (edge == edges->items || edge[-1].callee != edge->callee)
-            print_if_too_short(&report->terminal, report->reading.trace, edge->callee);
+            print_if_too_short(&report->terminal, report->trace, edge->callee);
     report_print_remark(report,
                         "A caller's row gives the function's time in the calls from there.");
     size_t most = report_most_rows(report, USUAL_CALLEES);
@@ -146,12 +138,12 @@ static size_t keep_first_callees(edge_list *edges, size_t most)
 
 struct error *report_callers(struct report *report)
 {
-    struct trace *trace = report->reading.trace;
+    struct trace *trace = report->trace;
     auto_free bool *wanted = NULL;
     auto_vector edge_list edges = {0};
     struct error *error = match_functions(trace, report->callers, &wanted);
     if (!error)
-        error = callers_find(trace, &report->selection, wanted, report->reading.progress, &edges);
+        error = callers_find(trace, &report->selection, wanted, report->progress, &edges);
     if (error)
         return error;
 
@@ -162,8 +154,7 @@ struct error *report_callers(struct report *report)
         sums[edge->callee].self_ns += edge->self_ns;
         sums[edge->callee].total_ns += edge->total_ns;
     }
-    if (edges.count)
-        qsort_r(edges.items, edges.count, sizeof *edges.items, heavier_first, sums);
+    vector_sort_with(&edges, heavier_first, sums);
     size_t callees = keep_first_callees(&edges, report_most_rows(report, USUAL_CALLEES));
     if (report->format == REPORT_TABLE)
         print_table(report, &edges, sums, callees);

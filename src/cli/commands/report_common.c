@@ -1,12 +1,9 @@
 /* What surrounds the rows in each view of `fluoro report`. */
 #include <inttypes.h>
-#include <stdarg.h>
 
 #include "analysis/contents.h"
 #include "analysis/cost.h"
-#include "base/text.h"
 #include "cli/commands/report.h"
-#include "cli/print/shorten.h"
 #include "names/names.h"
 
 enum {
@@ -26,20 +23,20 @@ size_t report_most_rows(const struct report *report, size_t usual)
 struct rows report_begin_rows(struct report *report, const char *key)
 {
     if (report->format == REPORT_CSV)
-        return (struct rows){.out = stdout};
+        return (struct rows){.out = stdout, .naming = true};
     report->json = (struct json){.out = stdout};
     json_begin_object(&report->json, NULL);
     json_bool(&report->json, "raw", report->selection.raw);
-    write_trace_state(&report->json, report->reading.trace);
+    write_trace_state(&report->json, report->trace);
     json_begin_array(&report->json, key);
-    return (struct rows){.out = stdout, .json = &report->json};
+    return (struct rows){.out = stdout, .json = &report->json, .naming = true};
 }
 
 void report_end_rows(struct report *report)
 {
     if (report->format == REPORT_CSV) {
         struct terminal errors = terminal_of(stderr);
-        print_notes(&errors, report->reading.trace);
+        print_notes(&errors, report->trace);
         return;
     }
     json_end_array(&report->json);
@@ -92,20 +89,18 @@ static char *describe_selection(const struct selection *selection)
                          selection->tid ? thread : "");
 }
 
-bool report_print_heading(const struct report *report, bool anything_ran, const char *figures)
+bool report_print_heading(const struct report *report, bool anything_ran, const char *format, ...)
 {
+    auto_free char *figures = string_of_arguments(format);
     const struct terminal *terminal = &report->terminal;
-    const struct trace *trace = report->reading.trace;
+    const struct trace *trace = report->trace;
     auto_free char *command = trace_command_line(trace);
-    auto_free char *printable = text_printable(*command ? command : trace->path);
-    auto_free char *title = shorten_end(printable, terminal->width);
-    terminal_print_line(terminal, STYLE_BOLD, title);
+    terminal_say_briefly(terminal, STYLE_BOLD, "%s", *command ? command : trace->path);
 
     auto_free char *selection = describe_selection(&report->selection);
-    auto_free char *line =
-        string_format("%s%s; the recording took %s", anything_ran ? figures : "No calls", selection,
-                      format_duration(trace_duration_ns(trace)).text);
-    terminal_print_line(terminal, STYLE_PLAIN, line);
+    terminal_say(terminal, STYLE_PLAIN, "%s%s; the recording took %s",
+                 anything_ran ? figures : "No calls", selection,
+                 format_duration(trace_duration_ns(trace)).text);
     if (anything_ran)
         fputc('\n', terminal->stream);
     else
@@ -113,23 +108,10 @@ bool report_print_heading(const struct report *report, bool anything_ran, const 
     return anything_ran;
 }
 
-void report_print_remark(const struct report *report, const char *format, ...)
-{
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        return;
-    terminal_print_line(&report->terminal, STYLE_DIM, text);
-    free(text);
-}
-
 /* Speaks of the module with the most nameless functions, if they are the majority. */
 static void print_advice_on_names(const struct report *report, const function_list *shown)
 {
-    const struct descriptions *described = &report->reading.trace->described;
+    const struct descriptions *described = &report->trace->described;
     auto_free size_t *nameless = allocate(described->modules.count, sizeof *nameless);
     size_t all_nameless = 0;
     uint32_t worst = 0;
@@ -144,18 +126,18 @@ static void print_advice_on_names(const struct report *report, const function_li
     if (2 * all_nameless <= shown->count || !*described->modules.items[worst].path)
         return;
     auto_free char *advice = names_advice(described->modules.items[worst].path);
-    auto_free char *line = string_format("Most of these functions have no name; %s", advice);
-    terminal_print_line(&report->terminal, STYLE_YELLOW, line);
+    terminal_say(&report->terminal, STYLE_YELLOW, "Most of these functions have no name; %s",
+                 advice);
 }
 
 void report_print_footing(const struct report *report, const function_list *shown)
 {
-    struct cost cost = cost_of_trace(report->reading.trace, false);
+    struct cost cost = cost_of_trace(report->trace, false);
     double probe_ns = cost.inner_ns + cost.outer_ns;
-    if (trace_is_counts_only(report->reading.trace))
+    if (trace_is_counts_only(report->trace))
         report_print_remark(report,
                             "Calls were only counted; record without --clock none for times.");
-    else if (report->is_estimated && report->reading.trace->samples)
+    else if (report->is_estimated && report->trace->samples)
         report_print_remark(report, "Times are estimates of the untraced run, from events and "
                                     "samples; --raw gives what the probes measured.");
     else if (probe_ns > 0 && report->selection.raw)
@@ -164,7 +146,7 @@ void report_print_footing(const struct report *report, const function_list *show
         report_print_remark(report,
                             "The probes' cost of %.1fns a call is taken out; --raw leaves it in.",
                             probe_ns);
-    print_notes(&report->terminal, report->reading.trace);
+    print_notes(&report->terminal, report->trace);
     print_advice_on_names(report, shown);
 }
 

@@ -89,7 +89,7 @@ static int in_chosen_order(const void *left, const void *right, void *context)
 {
     const struct function_profile *a = left, *b = right;
     const struct report *report = context;
-    const struct trace *trace = report->reading.trace;
+    const struct trace *trace = report->trace;
     int order;
     if (report->sort == SORT_NAME)
         order = strcmp(trace_function_name(trace, a->function),
@@ -100,15 +100,8 @@ static int in_chosen_order(const void *left, const void *right, void *context)
     else
         order = COMPARE(sort_value(b, report->sort), sort_value(a, report->sort));
     if (!order)
-        order = COMPARE(b->self_ns, a->self_ns);
-    if (!order)
-        order = COMPARE(b->untimed_calls, a->untimed_calls);
+        order = COMPARE(b->self_ns, a->self_ns) ?: COMPARE(b->untimed_calls, a->untimed_calls);
     return order ? order : COMPARE(a->function, b->function);
-}
-
-static bool has_inexact_count(const struct trace *trace, const struct function_profile *row)
-{
-    return trace->described.functions.items[row->function].flags & FUNCTION_COUNT_INEXACT;
 }
 
 static bool cuts_counts(const struct report *report)
@@ -116,53 +109,44 @@ static bool cuts_counts(const struct report *report)
     return report->selection.from_ns || report->selection.to_ns != SELECTION_NO_END;
 }
 
-/* By function, with NULL for most. */
-static char **hints_of(const struct trace *trace)
-{
-    size_t count = trace->described.functions.count;
-    char **hints = allocate(count + 1, sizeof *hints);
-    vector_each (attachment, &trace->described.attachments)
-        if (attachment->type == ATTACHMENT_HINT && attachment->function < count &&
-            !hints[attachment->function] && attachment->size)
-            hints[attachment->function] =
-                strndup((const char *)attachment->bytes, attachment->size);
-    return hints;
-}
+typedef VECTOR(char *) hint_list;
 
-static void hints_free(const struct trace *trace, char **hints)
+/* By function, with NULL for most. */
+static hint_list hints_of(const struct trace *trace)
 {
-    for (size_t i = 0; i < trace->described.functions.count; i++)
-        free(hints[i]);
-    free(hints);
+    hint_list hints = {0};
+    vector_resize(&hints, trace->names.count);
+    vector_each (hint, &trace->described.attachments)
+        if (hint->type == ATTACHMENT_HINT && hint->function < hints.count &&
+            !hints.items[hint->function] && hint->size)
+            hints.items[hint->function] = string_of_bytes(hint->bytes, hint->size);
+    return hints;
 }
 
 static void print_hints(const struct report *report, const function_list *shown)
 {
     struct table_column hint_columns[] = {{"no name", COLUMN_NAME, 22, 0},
                                           {"hint", COLUMN_TEXT, 20, 0}};
-    const struct trace *trace = report->reading.trace;
+    const struct trace *trace = report->trace;
     struct table table = {.columns = hint_columns, .column_count = COUNT_OF(hint_columns)};
-    char **hints = hints_of(trace);
+    hint_list hints = hints_of(trace);
     vector_each (function, shown) {
-        if (!hints[*function])
+        if (!hints.items[*function])
             continue;
         if (!strstr(trace_function_name(trace, *function), "+0x"))
             hint_columns[0].title = "function";
         table_add(&table, STYLE_CYAN, trace_function_name(trace, *function));
-        table_add(&table, STYLE_PLAIN, hints[*function]);
+        table_add(&table, STYLE_PLAIN, hints.items[*function]);
     }
-    hints_free(trace, hints);
-    if (!table.cells.count)
-        return;
-    table_print(&table, &report->terminal);
-    fputc('\n', report->terminal.stream);
+    vector_free_all(&hints);
+    table_print_paragraph(&table, &report->terminal);
 }
 
 static void write_fields(struct rows *rows, const struct report *report,
                          const struct profile *profile, const char *hint,
                          const struct function_profile *row)
 {
-    const struct trace *trace = report->reading.trace;
+    const struct trace *trace = report->trace;
     bool knows_off_cpu = row->is_timed && report->has_switches;
     report_function_fields(rows, trace, row->function);
     rows_number(rows, "calls", row->calls);
@@ -178,7 +162,8 @@ static void write_fields(struct rows *rows, const struct report *report,
     rows_bool(rows, "mostly_probe_cost", row->mostly_probes);
     rows_number(rows, "inferred_ends", row->inferred_ends);
     rows_bool(rows, "count_inexact",
-              has_inexact_count(trace, row) || (row->untimed_calls && cuts_counts(report)));
+              function_has_flag(trace, row->function, FUNCTION_COUNT_INEXACT) ||
+                  (row->untimed_calls && cuts_counts(report)));
     rows_number(rows, "untimed_calls", row->untimed_calls);
     rows_text(rows, "kind", function_kind(trace, row->function));
     rows_number(rows, "kernel_samples", row->kernel_samples);
@@ -205,7 +190,7 @@ static void write_sums(struct report *report, const struct profile *profile)
     json_begin_array(rows.json, "kernel_functions");
     vector_each (row, &profile->kernel) {
         rows_begin_row(&rows);
-        report_function_fields(&rows, report->reading.trace, row->function);
+        report_function_fields(&rows, report->trace, row->function);
         rows_number(&rows, "samples", row->samples);
         rows_number(&rows, "self_samples", row->self_samples);
         rows_number(&rows, "total_ns", row->total_ns);
@@ -218,15 +203,14 @@ static void write_sums(struct report *report, const struct profile *profile)
 static void write_rows(struct report *report, const struct profile *profile, size_t count)
 {
     struct rows rows = report_begin_rows(report, "functions");
-    rows_begin_header(&rows);
-    char **hints = hints_of(report->reading.trace);
+    hint_list hints = hints_of(report->trace);
     write_fields(&rows, report, profile, NULL, &(struct function_profile){0});
     for (size_t i = 0; i < count; i++) {
         rows_begin_row(&rows);
-        write_fields(&rows, report, profile, hints[profile->functions.items[i].function],
+        write_fields(&rows, report, profile, hints.items[profile->functions.items[i].function],
                      &profile->functions.items[i]);
     }
-    hints_free(report->reading.trace, hints);
+    vector_free_all(&hints);
     report_end_rows(report);
     if (report->format == REPORT_JSON)
         write_sums(report, profile);
@@ -239,7 +223,7 @@ static void add_name(struct table *table, const struct trace *trace,
     const bool applies[MARK_COUNT] = {
         [MARK_PROBES] = row->mostly_probes,
         [MARK_INFERRED] = row->inferred_ends > 0,
-        [MARK_INEXACT] = has_inexact_count(trace, row),
+        [MARK_INEXACT] = function_has_flag(trace, row->function, FUNCTION_COUNT_INEXACT),
         [MARK_UNTIMED] = row->untimed_calls && trace->calls,
         [MARK_UNCOUNTED] = function_has_flag(trace, row->function, FUNCTION_UNCOUNTED),
         [MARK_BRIEF] = function_has_flag(trace, row->function, FUNCTION_BRIEF),
@@ -280,7 +264,7 @@ static void add_figures(struct table *table, const struct report *report,
     struct off_cpu off_cpu = table->hidden & 1U << WAIT ? row->off_cpu_ns : row->self_off_cpu_ns;
     table_add(table, STYLE_PLAIN, report_format_off_cpu(off_cpu.blocked).text);
     table_add(table, STYLE_PLAIN, report_format_off_cpu(off_cpu.preempted).text);
-    bool is_counted = !function_has_flag(report->reading.trace, row->function, FUNCTION_UNCOUNTED);
+    bool is_counted = !function_has_flag(report->trace, row->function, FUNCTION_UNCOUNTED);
     table_add(table, STYLE_PLAIN, is_counted ? report_format_count(report, row->calls).text : "-");
     const uint64_t per_call[] = {row->p50_ns, row->p99_ns, row->max_ns};
     for (size_t i = 0; i < COUNT_OF(per_call); i++)
@@ -298,7 +282,7 @@ static enum report_sort lead_of(const struct profile *profile, enum report_sort 
 static uint32_t shown_columns(const struct report *report, const struct profile *profile,
                               enum report_sort lead)
 {
-    const struct trace *trace = report->reading.trace;
+    const struct trace *trace = report->trace;
     uint32_t shown = 1U << CALLS | 1U << MODULE | 1U << FUNCTION;
     if (!trace->calls && !profile->is_estimated)
         return shown;
@@ -321,7 +305,7 @@ static uint32_t shown_columns(const struct report *report, const struct profile 
 static char *describe_time(const struct report *report, const struct profile *profile)
 {
     uint64_t wait_ns = off_cpu_sum(profile->off_cpu_ns);
-    if (!report->reading.trace->calls && !profile->is_estimated)
+    if (!report->trace->calls && !profile->is_estimated)
         return string_copy("");
     if (!profile->knows_cpu)
         return string_format(", %s in all", format_duration(profile->self_ns).text);
@@ -339,12 +323,11 @@ static bool print_heading(const struct report *report, const struct profile *pro
 {
     size_t all = 0;
     vector_each (row, &profile->functions)
-        all += !function_has_flag(report->reading.trace, row->function, FUNCTION_UNCOUNTED);
+        all += !function_has_flag(report->trace, row->function, FUNCTION_UNCOUNTED);
     auto_free char *time = describe_time(report, profile);
-    auto_free char *figures =
-        string_format("%s call%s of %s function%s%s", format_count(profile->calls).text,
-                      plural(profile->calls), format_count(all).text, plural(all), time);
-    return report_print_heading(report, profile->functions.count > 0, figures);
+    return report_print_heading(report, profile->functions.count > 0, "%s of %s%s",
+                                format_counted(profile->calls, "call").text,
+                                format_counted(all, "function").text, time);
 }
 
 static void print_kernel_table(const struct report *report, const struct profile *profile)
@@ -354,7 +337,7 @@ static void print_kernel_table(const struct report *report, const struct profile
         {"total", COLUMN_NUMBER, 0, 3}, {"samples", COLUMN_NUMBER, 0, 2},
         {"module", COLUMN_TEXT, 8, 1},  {"kernel function", COLUMN_NAME, 22, 0},
     };
-    const struct trace *trace = report->reading.trace;
+    const struct trace *trace = report->trace;
     struct table table = {.columns = kernel_columns, .column_count = COUNT_OF(kernel_columns)};
     size_t count = MIN(profile->kernel.count, report_most_rows(report, USUAL_KERNEL_ROWS));
     for (size_t i = 0; i < count; i++) {
@@ -367,13 +350,11 @@ static void print_kernel_table(const struct report *report, const struct profile
         table_add(&table, STYLE_DIM, trace_module_name(trace, row->function));
         table_add(&table, STYLE_CYAN, trace_function_name(trace, row->function));
     }
-    table_print(&table, &report->terminal);
-    fputc('\n', report->terminal.stream);
+    table_print_paragraph(&table, &report->terminal);
     report_print_remark(report,
-                        "Kernel times are estimates from %s sample%s, and part of the times above; "
-                        "--tree shows the calls that they hit.",
-                        format_count(profile->kernel_samples).text,
-                        plural(profile->kernel_samples));
+                        "Kernel times are estimates from %s, and part of the times above; --tree "
+                        "shows the calls that they hit.",
+                        format_counted(profile->kernel_samples, "sample").text);
 }
 
 static void print_doubt_of_whole(const struct report *report, const struct profile *profile)
@@ -404,7 +385,7 @@ struct shown {
 static struct figure print_rows(const struct report *report, const struct profile *profile,
                                 enum report_sort lead, size_t count, struct shown *shown)
 {
-    const struct trace *trace = report->reading.trace;
+    const struct trace *trace = report->trace;
     struct table table = {.columns = columns,
                           .column_count = COUNT_OF(columns),
                           .hidden = ~shown_columns(report, profile, lead)};
@@ -420,8 +401,7 @@ static struct figure print_rows(const struct report *report, const struct profil
         add_name(&table, trace, row, shown->marks);
         vector_push(&shown->functions, row->function);
     }
-    table_print(&table, &report->terminal);
-    fputc('\n', report->terminal.stream);
+    table_print_paragraph(&table, &report->terminal);
     return format_share(part, whole);
 }
 
@@ -460,7 +440,7 @@ static void print_inlined(const struct report *report, struct profile *profile)
         {"module", COLUMN_TEXT, 8, 1},
         {"inlined in those above", COLUMN_NAME, 22, 0},
     };
-    const struct trace *trace = report->reading.trace;
+    const struct trace *trace = report->trace;
     struct table table = {.columns = inlined_columns, .column_count = COUNT_OF(inlined_columns)};
     uint64_t cpu_ns = profile->self_ns - off_cpu_sum(profile->off_cpu_ns);
     vector_sort(&profile->functions, most_inlined_first);
@@ -473,10 +453,7 @@ static void print_inlined(const struct report *report, struct profile *profile)
         table_add(&table, STYLE_DIM, trace_module_name(trace, row->function));
         table_add(&table, STYLE_CYAN, trace_function_name(trace, row->function));
     }
-    if (!table.cells.count)
-        return;
-    table_print(&table, &report->terminal);
-    fputc('\n', report->terminal.stream);
+    table_print_paragraph(&table, &report->terminal);
 }
 
 static void print_tables(const struct report *report, struct profile *profile, size_t count)
@@ -522,35 +499,31 @@ static void print_tables(const struct report *report, struct profile *profile, s
 static int most_sampled_first(const void *left, const void *right)
 {
     const struct kernel_profile *a = left, *b = right;
-    int order = COMPARE(b->self_ns, a->self_ns);
-    if (!order)
-        order = COMPARE(b->total_ns, a->total_ns);
+    int order = COMPARE(b->self_ns, a->self_ns) ?: COMPARE(b->total_ns, a->total_ns);
     return order ? order : COMPARE(a->function, b->function);
 }
 
 struct error *report_functions(struct report *report)
 {
     struct profile profile;
-    struct error *error = profile_by_shortcut(report->reading.trace, &report->selection,
-                                              report->reading.progress, &profile);
+    struct error *error =
+        profile_by_shortcut(report->trace, &report->selection, report->progress, &profile);
     if (error)
         return error;
     if ((report->sort == SORT_CPU || report->sort == SORT_WAIT) && !profile.knows_cpu) {
         profile_free(&profile);
         return error_hint(error_new("%s can't tell work from waiting: that takes samples, or the "
                                     "scheduler's switches",
-                                    report->selection.raw ? "--raw" : report->reading.trace->path),
+                                    report->selection.raw ? "--raw" : report->trace->path),
                           "use --sort self");
     }
     report->is_estimated = profile.is_estimated;
     if (report->sort == SORT_UNSET)
-        report->sort = profile.knows_cpu && (profile.is_estimated || report->reading.trace->calls)
+        report->sort = profile.knows_cpu && (profile.is_estimated || report->trace->calls)
                            ? SORT_CPU
-                       : report->reading.trace->calls ? SORT_SELF
-                                                      : SORT_CALLS;
-    if (profile.functions.count)
-        qsort_r(profile.functions.items, profile.functions.count, sizeof *profile.functions.items,
-                in_chosen_order, report);
+                       : report->trace->calls ? SORT_SELF
+                                              : SORT_CALLS;
+    vector_sort_with(&profile.functions, in_chosen_order, report);
     vector_sort(&profile.kernel, most_sampled_first);
     size_t count = MIN(profile.functions.count, report_most_rows(report, USUAL_ROWS));
     if (report->format == REPORT_TABLE)

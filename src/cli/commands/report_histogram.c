@@ -43,9 +43,8 @@ static void write_fields(struct rows *rows, const struct trace *trace, uint32_t 
 static void write_rows(struct report *report, const struct durations *durations,
                        const function_list *functions)
 {
-    const struct trace *trace = report->reading.trace;
+    const struct trace *trace = report->trace;
     struct rows rows = report_begin_rows(report, "histogram");
-    rows_begin_header(&rows);
     write_fields(&rows, trace, 0, &(struct bin){0});
     vector_each (function, functions) {
         auto_vector bin_list bins =
@@ -74,22 +73,17 @@ static bool holds(const struct bin *bin, uint64_t ns)
 static void print_histogram(const struct report *report, uint32_t function,
                             const struct function_durations *durations)
 {
-    const struct trace *trace = report->reading.trace;
+    const struct trace *trace = report->trace;
     const struct histogram *histogram = &durations->histogram;
     uint64_t p50_ns = histogram_percentile(histogram, 50);
     uint64_t p99_ns = histogram_percentile(histogram, 99);
-    auto_free char *title =
-        string_format("%s (%s): %s call%s", trace_function_name(trace, function),
-                      trace_module_name(trace, function), format_count(durations->calls).text,
-                      plural(durations->calls));
-    auto_free char *figures =
-        string_format("min %s, p50 %s, mean %s, p90 %s, p99 %s, max %s",
-                      format_duration(histogram->least).text, format_duration(p50_ns).text,
-                      format_duration(whole_ns(durations->sum_ns / as_real(durations->calls))).text,
-                      format_duration(histogram_percentile(histogram, 90)).text,
-                      format_duration(p99_ns).text, format_duration(histogram->greatest).text);
-    terminal_print_line(&report->terminal, STYLE_BOLD, title);
-    terminal_print_line(&report->terminal, STYLE_PLAIN, figures);
+    terminal_say(&report->terminal, STYLE_BOLD, "%s (%s): %s", trace_function_name(trace, function),
+                 trace_module_name(trace, function), format_counted(durations->calls, "call").text);
+    terminal_say(&report->terminal, STYLE_PLAIN, "min %s, p50 %s, mean %s, p90 %s, p99 %s, max %s",
+                 format_duration(histogram->least).text, format_duration(p50_ns).text,
+                 format_duration(whole_ns(durations->sum_ns / as_real(durations->calls))).text,
+                 format_duration(histogram_percentile(histogram, 90)).text,
+                 format_duration(p99_ns).text, format_duration(histogram->greatest).text);
     print_if_too_short(&report->terminal, trace, function);
 
     auto_vector bin_list bins = choose_bins(histogram, trace_tick_ns(trace));
@@ -110,16 +104,14 @@ static void print_histogram(const struct report *report, uint32_t function,
                   bin->count ? format_share(bin->count, durations->calls).text : "");
         table_add_between(&table, "", STYLE_CYAN, bar, marks);
     }
-    table_print(&table, &report->terminal);
-    fputc('\n', report->terminal.stream);
+    table_print_paragraph(&table, &report->terminal);
 }
 
 static void print_histograms(const struct report *report, const struct durations *durations,
                              const function_list *shown, size_t all)
 {
-    auto_free char *figures = string_format("Single calls of %s function%s matching '%s'",
-                                            format_count(all).text, plural(all), report->histogram);
-    if (!report_print_heading(report, all > 0, figures))
+    if (!report_print_heading(report, all > 0, "Single calls of %s matching '%s'",
+                              format_counted(all, "function").text, report->histogram))
         return;
     vector_each (function, shown)
         print_histogram(report, *function, &durations->functions.items[*function]);
@@ -135,19 +127,17 @@ static int more_time_first(const void *left, const void *right, void *context)
 {
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
     const struct function_durations *functions = context;
-    int order = COMPARE(functions[b].sum_ns, functions[a].sum_ns);
-    return order ? order : COMPARE(a, b);
+    return COMPARE(functions[b].sum_ns, functions[a].sum_ns) ?: COMPARE(a, b);
 }
 
 struct error *report_histogram(struct report *report)
 {
-    struct trace *trace = report->reading.trace;
+    struct trace *trace = report->trace;
     auto_free bool *wanted = NULL;
     cleanup_with(durations_free) struct durations durations = {0};
     struct error *error = match_functions(trace, report->histogram, &wanted);
     if (!error)
-        error =
-            durations_find(trace, &report->selection, wanted, report->reading.progress, &durations);
+        error = durations_find(trace, &report->selection, wanted, report->progress, &durations);
     if (error)
         return error;
 
@@ -156,9 +146,7 @@ struct error *report_histogram(struct report *report)
         if (durations.functions.items[function].calls)
             vector_push(&functions, function);
     size_t all = functions.count;
-    if (all)
-        qsort_r(functions.items, all, sizeof *functions.items, more_time_first,
-                durations.functions.items);
+    vector_sort_with(&functions, more_time_first, durations.functions.items);
     functions.count = MIN(all, report_most_rows(report, USUAL_FUNCTIONS));
     if (report->format == REPORT_TABLE)
         print_histograms(report, &durations, &functions, all);

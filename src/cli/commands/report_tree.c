@@ -1,7 +1,6 @@
 /* fluoro report --tree: a row for each path of calls. */
 #include "analysis/contents.h"
 #include "analysis/tree.h"
-#include "base/text.h"
 #include "cli/commands/report.h"
 #include "cli/print/table.h"
 
@@ -48,7 +47,7 @@ static const char *mark_of(const struct trace *trace, const struct tree *tree,
 static void write_fields(struct rows *rows, const struct report *report, const struct tree *tree,
                          const struct tree_node *node, size_t depth)
 {
-    const struct trace *trace = report->reading.trace;
+    const struct trace *trace = report->trace;
     rows_number(rows, "id", rows->naming ? 0 : node - tree->nodes.items);
     rows_number(rows, "parent", node->parent);
     rows_number(rows, "depth", depth);
@@ -72,7 +71,6 @@ static void write_fields(struct rows *rows, const struct report *report, const s
 static void write_rows(struct report *report, const struct tree *tree)
 {
     struct rows rows = report_begin_rows(report, "tree");
-    rows_begin_header(&rows);
     write_fields(&rows, report, tree, &(struct tree_node){0}, 0);
     size_t depth = 0;
     for (uint32_t at = tree_next(tree, TREE_ROOT, &depth); at; at = tree_next(tree, at, &depth)) {
@@ -97,25 +95,22 @@ struct branches {
 static const char *draw_branches(struct branches *branches, const struct tree_node *node,
                                  size_t depth)
 {
-    vector_resize(&branches->goes_on, depth + 1);
-    branches->goes_on.items[depth] = node->next_sibling != TREE_ROOT;
+    *vector_at(&branches->goes_on, depth) = node->next_sibling != TREE_ROOT;
     branches->text.count = 0;
     size_t skipped = depth > 1 ? ALIGN_DOWN(depth - 2, branches->most_levels) : 0;
-    if (skipped) {
-        auto_free char *label = string_format("+%zu ", skipped);
-        text_append_printable(&branches->text, label);
-    }
+    if (skipped)
+        buffer_format(&branches->text, "+%zu ", skipped);
     for (size_t level = skipped + 2; level < depth; level++)
-        text_append_printable(&branches->text, branches->goes_on.items[level] ? "│ " : "  ");
+        buffer_text(&branches->text, branches->goes_on.items[level] ? "│ " : "  ");
     if (depth > 1)
-        text_append_printable(&branches->text, branches->goes_on.items[depth] ? "├ " : "└ ");
+        buffer_text(&branches->text, branches->goes_on.items[depth] ? "├ " : "└ ");
     return buffer_finish(&branches->text);
 }
 
 static void add_row(struct table *table, const struct report *report, const struct tree *tree,
                     const struct tree_node *node, const char *branches)
 {
-    const struct trace *trace = report->reading.trace;
+    const struct trace *trace = report->trace;
     uint64_t all_ns = tree->nodes.items[TREE_ROOT].total_ns;
     bool is_merged = node->function == NO_FUNCTION;
     enum style style = is_merged ? STYLE_DIM : STYLE_PLAIN;
@@ -138,10 +133,9 @@ static void add_row(struct table *table, const struct report *report, const stru
 static void print_table(const struct report *report, const struct tree *tree, size_t paths)
 {
     const struct tree_node *root = &tree->nodes.items[TREE_ROOT];
-    auto_free char *figures = string_format(
-        "%s call%s along %s path%s, %s in all", format_count(root->calls).text, plural(root->calls),
-        format_count(paths).text, plural(paths), format_duration(root->total_ns).text);
-    if (!report_print_heading(report, paths > 0, figures))
+    if (!report_print_heading(
+            report, paths > 0, "%s along %s, %s in all", format_counted(root->calls, "call").text,
+            format_counted(paths, "path").text, format_duration(root->total_ns).text))
         return;
 
     size_t width = report->terminal.width;
@@ -161,8 +155,8 @@ static void print_table(const struct report *report, const struct tree *tree, si
         if (node->function == NO_FUNCTION)
             continue;
         vector_push(&shown, node->function);
-        has_counted |= strchr(mark_of(report->reading.trace, tree, node), '#') != NULL;
-        has_uncounted |= strchr(mark_of(report->reading.trace, tree, node), '*') != NULL;
+        has_counted |= strchr(mark_of(report->trace, tree, node), '#') != NULL;
+        has_uncounted |= strchr(mark_of(report->trace, tree, node), '*') != NULL;
     }
     table_print(&table, &report->terminal);
     vector_free(&branches.goes_on);
@@ -187,8 +181,8 @@ static void print_table(const struct report *report, const struct tree *tree, si
 struct error *report_tree(struct report *report)
 {
     struct tree tree;
-    struct error *error = tree_build(report->reading.trace, &report->selection, NULL,
-                                     report->reading.progress, &tree);
+    struct error *error =
+        tree_build(report->trace, &report->selection, NULL, report->progress, &tree);
     if (error)
         return error;
     report->is_estimated = tree.is_estimated;

@@ -124,17 +124,13 @@ static bool has_screen(const struct display *display)
     return display->screen.curses && display->shown && !display->has_lost_terminal;
 }
 
-/* A job in the background would be stopped for touching the terminal, and could then not end. */
-static bool is_in_background(void)
-{
-    pid_t foreground = tcgetpgrp(STDOUT_FILENO);
-    return foreground > 0 && foreground != getpgrp();
-}
-
 static void show_until_the_end(struct display *display)
 {
     while (!display->last) {
-        bool is_showing = has_screen(display) && !(display->is_quitting && is_in_background());
+        /* A job in the background would be stopped for touching the terminal, and could then not
+         * end. */
+        bool is_showing =
+            has_screen(display) && !(display->is_quitting && is_in_background(stdout));
         if (is_showing)
             top_screen_draw(&display->screen, display->shown);
         struct pollfd ready[] = {{.fd = display->socket, .events = POLLIN},

@@ -90,29 +90,23 @@ top_rows top_select(const struct snapshot *snapshot, const struct top_view *view
              matches(view->search, snapshot_string(snapshot, row->module))))
             vector_push(&rows, row);
     }
-    if (rows.count)
-        qsort_r((void *)rows.items, rows.count, vector_item_size(&rows), compare_rows,
-                &(struct order){snapshot, view});
+    struct order order = {snapshot, view};
+    vector_sort_with(&rows, compare_rows, &order);
     return rows;
 }
 
 static struct figure format_rate(uint64_t count, uint64_t span_ns)
 {
     double rate = (double)count * NS_PER_SECOND / (double)MAX(span_ns, 1);
-    struct figure figure = format_short_count((uint64_t)(rate + 0.5));
-    if (count && rate < 0.95)
-        snprintf(figure.text, sizeof figure.text, "%.1g", rate);
-    return figure;
+    return count && rate < 0.95 ? format_figure("%.1g", rate)
+                                : format_short_count((uint64_t)(rate + 0.5));
 }
 
 /* Most functions take well under 1%. */
 static struct figure format_load(uint64_t ns, uint64_t span_ns)
 {
     double percent = 100 * (double)ns / (double)MAX(span_ns, 1);
-    struct figure figure = format_share(ns, span_ns);
-    if (percent < 9.995)
-        snprintf(figure.text, sizeof figure.text, "%.2f%%", percent);
-    return figure;
+    return percent < 9.995 ? format_figure("%.2f%%", percent) : format_share(ns, span_ns);
 }
 
 static void print_title(const struct terminal *terminal, const struct snapshot *snapshot)
@@ -166,12 +160,6 @@ void top_print_summary(const struct terminal *terminal, const struct snapshot *s
     fputc('\n', terminal->stream);
 }
 
-static void add_bar(struct table *table, uint64_t part, uint64_t whole)
-{
-    auto_free char *bar = format_share_bar(part, whole, BAR_CELLS);
-    table_add(table, STYLE_GREEN, bar);
-}
-
 static void add_figure(struct table *table, enum style style, bool is_known, struct figure figure)
 {
     table_add(table, is_known ? style : STYLE_DIM, is_known ? figure.text : "-");
@@ -183,7 +171,8 @@ static void add_row(struct table *table, const struct snapshot *snapshot,
     bool is_current = is_active(row) && (!row->is_muted || row->self_ns);
     enum style style = is_current ? STYLE_PLAIN : STYLE_DIM;
     add_figure(table, STYLE_BOLD, is_current, format_load(row->self_ns, snapshot->span_ns));
-    add_bar(table, is_current ? row->self_ns : 0, most_self_ns);
+    auto_free char *bar = format_share_bar(is_current ? row->self_ns : 0, most_self_ns, BAR_CELLS);
+    table_add(table, STYLE_GREEN, bar);
     add_figure(table, style, is_current && row->off_cpu_ns,
                format_load(row->off_cpu_ns, snapshot->span_ns));
     if (row->is_muted)

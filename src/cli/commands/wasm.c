@@ -31,16 +31,13 @@ static void print_summary(const struct settings *settings, const struct wasm_mod
                           const struct wasm_rewritten *result)
 {
     struct terminal terminal = terminal_of(stderr);
-    auto_free char *title =
-        string_format("fluoro: wrote %s, %s (was %s); %s of %s functions are %s", settings->output,
-                      format_size(result->bytes.count).text, format_size(module->file.size).text,
-                      format_count(result->traced).text, format_count(module->functions.count).text,
-                      settings->clock == CLOCK_NONE ? "counted" : "traced");
-    terminal_print_line(&terminal, STYLE_BOLD, title);
-    vector_each (note, &result->notes) {
-        auto_free char *line = string_format("  note      %s", *note);
-        terminal_print_line(&terminal, STYLE_YELLOW, line);
-    }
+    terminal_say(&terminal, STYLE_BOLD, "fluoro: wrote %s, %s (was %s); %s of %s functions are %s",
+                 settings->output, format_size(result->bytes.count).text,
+                 format_size(module->file.size).text, format_count(result->traced).text,
+                 format_count(module->functions.count).text,
+                 settings->clock == CLOCK_NONE ? "counted" : "traced");
+    vector_each (note, &result->notes)
+        terminal_say(&terminal, STYLE_YELLOW, "  note      %s", *note);
     size_t unnamed = 0;
     vector_each (function, &module->functions)
         unnamed += !function->name;

@@ -1,6 +1,5 @@
 #include "cli/options/help.h"
 
-#include "base/buffer.h"
 #include "base/text.h"
 #include "cli/print/terminal.h"
 
@@ -27,11 +26,8 @@ static size_t help_width(FILE *out)
 char *help_list_choices(const char *const *choices)
 {
     buffer list = {0};
-    for (size_t i = 0; choices[i]; i++) {
-        if (i)
-            text_append_printable(&list, choices[i + 1] ? ", " : " or ");
-        text_append_printable(&list, choices[i]);
-    }
+    for (size_t i = 0; choices[i]; i++)
+        buffer_format(&list, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
     return buffer_finish(&list);
 }
 

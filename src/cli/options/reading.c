@@ -40,8 +40,8 @@ static struct error *lack_of_times(const struct trace *trace, const char *what)
 static void warn_of_untimed(const char *what, uint64_t untimed)
 {
     if (untimed)
-        print_warning("%s leaves out %s call%s that %s only counted", what,
-                      format_count(untimed).text, plural(untimed), untimed == 1 ? "was" : "were");
+        print_warning("%s leaves out %s that %s only counted", what,
+                      format_counted(untimed, "call").text, untimed == 1 ? "was" : "were");
 }
 
 struct error *require_timed_calls(const struct trace *trace, const char *what)
@@ -142,12 +142,11 @@ const char *function_kind_label(const struct trace *trace, uint32_t function)
 void print_if_too_short(const struct terminal *terminal, const struct trace *trace,
                         uint32_t function)
 {
-    if (!function_has_flag(trace, function, FUNCTION_BRIEF))
-        return;
-    auto_free char *line = string_format("%s is too short to measure, so its time is its callers'; "
-                                         "record without --leaves counted to time it.",
-                                         trace_function_name(trace, function));
-    terminal_print_line(terminal, STYLE_DIM, line);
+    if (function_has_flag(trace, function, FUNCTION_BRIEF))
+        terminal_say(terminal, STYLE_DIM,
+                     "%s is too short to measure, so its time is its callers'; "
+                     "record without --leaves counted to time it.",
+                     trace_function_name(trace, function));
 }
 
 size_t count_muted_functions(const struct trace *trace)
@@ -161,9 +160,9 @@ size_t count_muted_functions(const struct trace *trace)
 void warn_of_lost_kernel_records(uint64_t count)
 {
     if (count)
-        print_warning("the kernel dropped %s record%s, so its samples, system calls and switches "
-                      "are too few",
-                      format_count(count).text, plural(count));
+        print_warning(
+            "the kernel dropped %s, so its samples, system calls and switches are too few",
+            format_counted(count, "record").text);
 }
 
 static struct error *check_selection(const struct trace *trace, const struct selection *selection)
@@ -207,11 +206,11 @@ static void warn_of_gaps(const struct trace *trace)
         print_warning("%s is incomplete: the recording ended before the program did", trace->path);
     size_t muted = count_muted_functions(trace);
     if (muted)
-        print_warning("%s has %s muted function%s, whose later calls are missing", trace->path,
-                      format_count(muted).text, plural(muted));
+        print_warning("%s has %s, whose later calls are missing", trace->path,
+                      format_counted(muted, "muted function").text);
     if (trace->lost_events)
-        print_warning("the recording lost %s event%s, so counts are too low",
-                      format_count(trace->lost_events).text, plural(trace->lost_events));
+        print_warning("the recording lost %s, so counts are too low",
+                      format_counted(trace->lost_events, "event").text);
 }
 
 int reading_finish(struct reading *reading, struct error *error)
@@ -222,6 +221,21 @@ int reading_finish(struct reading *reading, struct error *error)
     return exit_status_of(error);
 }
 
+int reading_run(const struct command *command, char **words, void *settings,
+                const struct selection *selection, struct error *(*check)(const void *settings),
+                struct error *(*show)(struct reading *reading, void *settings))
+{
+    struct arguments arguments;
+    if (!command_parse(command, words, settings, &arguments))
+        return arguments.status;
+    struct error *error = check ? check(settings) : NULL;
+    if (error)
+        return command_misused(command, error);
+    struct reading reading;
+    int status = reading_open(&reading, command, &arguments, selection);
+    return status == EXIT_SUCCESS ? reading_finish(&reading, show(&reading, settings)) : status;
+}
+
 uint64_t trace_duration_ns(const struct trace *trace)
 {
     return whole_ns(as_real(trace->ticks) * trace_tick_ns(trace));
@@ -229,13 +243,12 @@ uint64_t trace_duration_ns(const struct trace *trace)
 
 static void append_shell_word(buffer *out, const char *word)
 {
-    static const char quoted_quote[] = "'\\''";
     bool quoted = !*word || word[strspn(word, SHELL_SAFE)];
     if (quoted)
         vector_push(out, '\'');
     for (; *word; word++) {
         if (*word == '\'')
-            buffer_bytes(out, quoted_quote, strlen(quoted_quote));
+            buffer_text(out, "'\\''");
         else
             vector_push(out, *word);
     }
@@ -277,11 +290,9 @@ enum style share_style(uint64_t part, uint64_t whole)
 
 void print_notes(const struct terminal *terminal, const struct trace *trace)
 {
-    vector_each (note, &trace->described.notes) {
-        auto_free char *line =
-            string_format("%s: %s", *note->untraced ? "Lost" : "Note", note->text);
-        terminal_print_line(terminal, STYLE_YELLOW, line);
-    }
+    vector_each (note, &trace->described.notes)
+        terminal_say(terminal, STYLE_YELLOW, "%s: %s", *note->untraced ? "Lost" : "Note",
+                     note->text);
 }
 
 void write_trace_state(struct json *json, const struct trace *trace)

@@ -35,6 +35,12 @@ int reading_open(struct reading *reading, const struct command *command,
  * trace, and returns the status to exit with. */
 int reading_finish(struct reading *reading, struct error *error);
 
+/* The whole of a command that reads one trace. `selection` is among the settings, unless it is all.
+ * `check` finds faults in the use of the options, and may be NULL. */
+int reading_run(const struct command *command, char **words, void *settings,
+                const struct selection *selection, struct error *(*check)(const void *settings),
+                struct error *(*show)(struct reading *reading, void *settings));
+
 /* For a view that needs the events of calls: fails where all were only counted, and warns where
  * some were. `what` is the subject of a sentence, such as "replay". */
 must_check struct error *require_timed_calls(const struct trace *trace, const char *what);

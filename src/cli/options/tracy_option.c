@@ -27,17 +27,17 @@ static char *list_releases(void)
 static void warn_of_left_out(const struct tracy_left_out *left_out)
 {
     if (left_out->deep_calls)
-        print_warning("left out %s call%s below level %s, which Tracy cannot nest",
-                      format_count(left_out->deep_calls).text, plural(left_out->deep_calls),
+        print_warning("left out %s below level %s, which Tracy cannot nest",
+                      format_counted(left_out->deep_calls, "call").text,
                       format_count(TRACY_MOST_DEPTH).text);
     if (left_out->crowded_calls)
-        print_warning("left out %s call%s on more stacks at once than Tracy can show; choose a "
-                      "part with `fluoro view --tracy --from T --to T`",
-                      format_count(left_out->crowded_calls).text, plural(left_out->crowded_calls));
+        print_warning("left out %s on more stacks at once than Tracy can show; choose a part with "
+                      "`fluoro view --tracy --from T --to T`",
+                      format_counted(left_out->crowded_calls, "call").text);
     if (left_out->markers)
-        print_warning("left out %s marker%s: values that are not finite, or more messages, plots "
-                      "or threads than Tracy can hold",
-                      format_count(left_out->markers).text, plural(left_out->markers));
+        print_warning("left out %s: values that are not finite, or more messages, plots or threads "
+                      "than Tracy can hold",
+                      format_counted(left_out->markers, "marker").text);
     if (left_out->late_part)
         print_warning("left out all after 39 hours, where Tracy's timeline ends");
 }
@@ -64,8 +64,7 @@ static void tell(const struct tracy_news *news)
         fprintf(stderr, "fluoro: Tracy left before it had all\n");
         break;
     case NEWS_SERVED:
-        fprintf(stderr, "fluoro: Tracy has all %s zone%s\n", format_count(news->zones).text,
-                plural(news->zones));
+        fprintf(stderr, "fluoro: Tracy has all %s\n", format_counted(news->zones, "zone").text);
         warn_of_left_out(&news->left_out);
         break;
     }

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "cli/print/units.h"
 
 enum {
     LEVELS_WITH_LINES = 2
@@ -75,43 +76,35 @@ void json_end_array(struct json *json)
     end_container(json, ']');
 }
 
-void json_string(struct json *json, const char *key, const char *text)
+void json_literal(struct json *json, const char *key, const char *text)
 {
     begin_item(json, key);
+    fputs(text, json->out);
+}
+
+void json_string(struct json *json, const char *key, const char *text)
+{
+    json_literal(json, key, text ? "" : "null");
     if (text)
         write_string(json, text);
-    else
-        fputs("null", json->out);
 }
 
 void json_number(struct json *json, const char *key, uint64_t number)
 {
-    begin_item(json, key);
-    fprintf(json->out, "%" PRIu64, number);
+    json_number_if(json, key, true, number);
 }
 
-void json_signed(struct json *json, const char *key, int64_t number)
+void json_number_if(struct json *json, const char *key, bool is_known, uint64_t number)
 {
-    begin_item(json, key);
-    fprintf(json->out, "%" PRId64, number);
+    json_literal(json, key, is_known ? format_figure("%" PRIu64, number).text : "null");
 }
 
 void json_real(struct json *json, const char *key, double number)
 {
-    begin_item(json, key);
-    if (isfinite(number))
-        fprintf(json->out, "%.9g", number);
-    else
-        fputs("null", json->out);
+    json_literal(json, key, isfinite(number) ? format_figure("%.9g", number).text : "null");
 }
 
 void json_bool(struct json *json, const char *key, bool value)
 {
-    begin_item(json, key);
-    fputs(value ? "true" : "false", json->out);
-}
-
-void json_null(struct json *json, const char *key)
-{
-    json_string(json, key, NULL);
+    json_literal(json, key, value ? "true" : "false");
 }

@@ -21,7 +21,8 @@ void json_end_array(struct json *json);
 
 void json_string(struct json *json, const char *key, const char *text); /* NULL is null */
 void json_number(struct json *json, const char *key, uint64_t number);
-void json_signed(struct json *json, const char *key, int64_t number);
+void json_number_if(struct json *json, const char *key, bool is_known,
+                    uint64_t number);                                    /* or null */
+void json_literal(struct json *json, const char *key, const char *text); /* which is JSON already */
 void json_real(struct json *json, const char *key, double number);
 void json_bool(struct json *json, const char *key, bool value);
-void json_null(struct json *json, const char *key);

@@ -1,6 +1,5 @@
 #include "cli/print/message.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 #include "cli/print/terminal.h"
@@ -27,14 +26,8 @@ void print_error(struct error *error)
 
 void print_warning(const char *format, ...)
 {
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    print_message("fluoro: warning:", STYLE_YELLOW, length < 0 ? format : text);
-    if (length >= 0)
-        free(text);
+    auto_free char *text = string_of_arguments(format);
+    print_message("fluoro: warning:", STYLE_YELLOW, text);
 }
 
 int exit_status_of(struct error *error)

@@ -37,12 +37,12 @@ static pid_t spawn(const char *command, int input)
     return failure ? 0 : child;
 }
 
-struct pager pager_open(void)
+struct pager pager_open(bool is_wanted)
 {
     struct pager pager = {.terminal = terminal_of(stdout)};
     const char *command = chosen_pager();
     int ends[2];
-    if (!terminal_is_capable(stdout) || !*command || pipe2(ends, O_CLOEXEC) != 0)
+    if (!is_wanted || !terminal_is_capable(stdout) || !*command || pipe2(ends, O_CLOEXEC) != 0)
         return pager;
     auto_close int read_end = ends[0];
     FILE *stream = fdopen(ends[1], "w");

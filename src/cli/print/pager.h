@@ -11,7 +11,7 @@ struct pager {
 };
 
 /* Starts a pager only if stdout is a terminal. Once the user quits it, writes fail: `ferror`. */
-struct pager pager_open(void);
+struct pager pager_open(bool is_wanted);
 
 /* Waits until the user has left the pager. */
 void pager_close(struct pager *pager);

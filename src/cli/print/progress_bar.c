@@ -21,8 +21,7 @@ static void draw(const char *task, uint64_t done, uint64_t total)
     text_append_printable(&line, task);
     if (total) {
         double share = (double)MIN(done, total) / (double)total;
-        auto_free char *percent = string_format(" %3.0f%% ", 100 * share);
-        text_append_printable(&line, percent);
+        buffer_format(&line, " %3.0f%% ", 100 * share);
         for (int cell = 0; cell < BAR_CELLS; cell++)
             text_append_printable(&line, cell < (int)(share * BAR_CELLS) ? "█" : "░");
     }
@@ -30,13 +29,6 @@ static void draw(const char *task, uint64_t done, uint64_t total)
     /* A line that fills the last column may wrap, and could then not be wiped. */
     auto_free char *fitted = shorten_end((char *)line.items, terminal_of(stderr).width - 1);
     fprintf(stderr, WIPE_LINE "%s", fitted);
-}
-
-/* A job in the background must not write over what the user is doing. */
-static bool is_in_foreground(void)
-{
-    pid_t foreground = tcgetpgrp(STDERR_FILENO);
-    return foreground < 0 || foreground == getpgrp();
 }
 
 static void update(struct progress *self, const char *task, uint64_t done, uint64_t total)
@@ -53,7 +45,8 @@ static void update(struct progress *self, const char *task, uint64_t done, uint6
         bar->next_draw_ns = now + FIRST_DRAW_NS;
     } else if (now >= bar->next_draw_ns) {
         bar->next_draw_ns = now + REDRAW_NS;
-        if (is_in_foreground()) {
+        /* A job in the background must not write over what the user is doing. */
+        if (!is_in_background(stderr)) {
             draw(task, done, total);
             bar->drawn = true;
         }

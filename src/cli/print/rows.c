@@ -3,11 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-
-void rows_begin_header(struct rows *rows)
-{
-    rows->naming = true;
-}
+#include "cli/print/units.h"
 
 void rows_begin_row(struct rows *rows)
 {
@@ -28,58 +24,46 @@ void rows_end_row(struct rows *rows)
     rows->naming = false;
 }
 
-static void add_to_line(struct rows *rows, const char *name, const char *text)
+/* `literal` is NULL for no value. It is not guarded as text is, where a sign could start a formula.
+ */
+static void add_literal(struct rows *rows, const char *name, const char *literal)
 {
-    if (rows->fields++)
-        vector_push(&rows->line, ',');
-    text_append_csv(&rows->line, rows->naming ? name : text);
+    if (!rows->json) {
+        buffer_text(&rows->line, rows->fields++ ? "," : "");
+        buffer_text(&rows->line, rows->naming ? name : literal ?: "");
+    } else if (!rows->naming) {
+        json_literal(rows->json, name, literal ?: "null");
+    }
 }
 
 void rows_text(struct rows *rows, const char *name, const char *text)
 {
-    if (!rows->json)
-        add_to_line(rows, name, text ? text : "");
-    else if (!rows->naming)
+    if (!text || rows->naming) {
+        add_literal(rows, name, NULL);
+    } else if (rows->json) {
         json_string(rows->json, name, text);
+    } else {
+        add_literal(rows, name, "");
+        text_append_csv(&rows->line, text);
+    }
 }
 
 void rows_number(struct rows *rows, const char *name, uint64_t number)
 {
-    if (!rows->json) {
-        char digits[sizeof "18446744073709551615"];
-        snprintf(digits, sizeof digits, "%" PRIu64, number);
-        add_to_line(rows, name, digits);
-    } else if (!rows->naming) {
-        json_number(rows->json, name, number);
-    }
+    rows_number_if(rows, name, true, number);
 }
 
 void rows_number_if(struct rows *rows, const char *name, bool is_known, uint64_t number)
 {
-    if (is_known)
-        rows_number(rows, name, number);
-    else
-        rows_text(rows, name, NULL);
+    add_literal(rows, name, is_known ? format_figure("%" PRIu64, number).text : NULL);
 }
 
 void rows_signed_if(struct rows *rows, const char *name, bool is_known, int64_t number)
 {
-    if (!is_known || number >= 0 || rows->naming) {
-        rows_number_if(rows, name, is_known, number);
-    } else if (rows->json) {
-        json_signed(rows->json, name, number);
-    } else {
-        /* As text, the sign would be taken for the start of a formula. */
-        auto_free char *digits = string_format("%" PRId64, number);
-        add_to_line(rows, name, "");
-        buffer_bytes(&rows->line, digits, strlen(digits));
-    }
+    add_literal(rows, name, is_known ? format_figure("%" PRId64, number).text : NULL);
 }
 
 void rows_bool(struct rows *rows, const char *name, bool value)
 {
-    if (!rows->json)
-        add_to_line(rows, name, value ? "true" : "false");
-    else if (!rows->naming)
-        json_bool(rows->json, name, value);
+    add_literal(rows, name, value ? "true" : "false");
 }

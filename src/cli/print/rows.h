@@ -14,8 +14,8 @@ struct rows {
     size_t fields; /* in the line */
 };
 
-/* The first row of CSV must be a header: any fields at all, of which only the names are written. */
-void rows_begin_header(struct rows *rows);
+/* The first row must be a header, begun by `naming`: any fields at all, of which CSV takes the
+ * names. */
 void rows_begin_row(struct rows *rows);
 void rows_end_row(struct rows *rows);
 

@@ -133,7 +133,7 @@ static char *shorten(enum column_kind kind, const char *text, size_t width)
     return kind == COLUMN_PATH ? shorten_start(text, width) : shorten_end(text, width);
 }
 
-/* One line being printed. Spaces are held back, so that none block logs. */
+/* One line being printed. Spaces are held back, so that none trail. */
 struct line {
     const struct terminal *terminal;
     size_t spaces;
@@ -202,4 +202,12 @@ void table_print(struct table *table, const struct terminal *terminal)
         print_row(table, terminal, &layout, &table->cells.items[row * table->column_count]);
     vector_free(&table->cells);
     vector_free(&table->text);
+}
+
+void table_print_paragraph(struct table *table, const struct terminal *terminal)
+{
+    if (!table->cells.count)
+        return;
+    table_print(table, terminal);
+    fputc('\n', terminal->stream);
 }

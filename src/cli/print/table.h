@@ -44,3 +44,6 @@ void table_add_between(struct table *table, const char *lead, enum style style, 
 
 /* Prints the titles and the rows, and frees the cells. */
 void table_print(struct table *table, const struct terminal *terminal);
+
+/* The same and a blank line, or nothing if it has no rows. */
+void table_print_paragraph(struct table *table, const struct terminal *terminal);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "cli/print/shorten.h"
 
 /* For a terminal that does not tell, such as a serial line. */
 enum {
@@ -20,6 +21,12 @@ bool is_regular_file(FILE *stream)
 {
     struct stat status;
     return fstat(fileno(stream), &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool is_in_background(FILE *stream)
+{
+    pid_t foreground = tcgetpgrp(fileno(stream));
+    return foreground > 0 && foreground != getpgrp();
 }
 
 static size_t width_of(FILE *stream)
@@ -97,6 +104,21 @@ void terminal_print_line(const struct terminal *terminal, enum style style, cons
 {
     auto_free char *printable = text_printable(text);
     print_lines(terminal, style, printable, 0);
+}
+
+void terminal_say(const struct terminal *terminal, enum style style, const char *format, ...)
+{
+    auto_free char *text = string_of_arguments(format);
+    terminal_print_line(terminal, style, text);
+}
+
+void terminal_say_briefly(const struct terminal *terminal, enum style style, const char *format,
+                          ...)
+{
+    auto_free char *text = string_of_arguments(format);
+    auto_free char *printable = text_printable(text);
+    auto_free char *line = shorten_end(printable, terminal->width);
+    print_lines(terminal, style, line, 0);
 }
 
 void print_wrapped(FILE *out, const char *text, size_t indent, size_t width)

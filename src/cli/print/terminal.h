@@ -31,6 +31,9 @@ bool terminal_is_capable(FILE *stream);
 
 bool is_regular_file(FILE *stream);
 
+/* Whether the stream is a terminal on which another job is in the foreground. */
+bool is_in_background(FILE *stream);
+
 /* What to print before and after text of this style; "" without colour. */
 const char *style_on(const struct terminal *terminal, enum style style);
 const char *style_off(const struct terminal *terminal, enum style style);
@@ -40,6 +43,14 @@ void terminal_print(const struct terminal *terminal, enum style style, const cha
 
 /* Prints any text safely as a line of its own, wrapped at spaces to the terminal's width. */
 void terminal_print_line(const struct terminal *terminal, enum style style, const char *text);
+
+/* The same for formatted text. */
+void terminal_say(const struct terminal *terminal, enum style style, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* The same, but cut short where it would wrap. */
+void terminal_say_briefly(const struct terminal *terminal, enum style style, const char *format,
+                          ...) __attribute__((format(printf, 3, 4)));
 
 /* Prints trusted text and a newline, wrapped at spaces. The first line goes on from column
  * `indent`, and the others are indented to it. */

@@ -11,23 +11,29 @@ enum {
     LARGEST_EXACT_SHORT_COUNT = 9999,
 };
 
+struct figure format_figure(const char *format, ...)
+{
+    struct figure figure;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(figure.text, sizeof figure.text, format, arguments);
+    va_end(arguments);
+    return figure;
+}
+
 /* Three significant digits, in the largest of the units that keeps the number at 1 or above. Each
  * unit is a thousand of the one before. */
 static struct figure format_scaled(uint64_t value, const char *const *units, size_t unit_count)
 {
-    struct figure figure;
-    if (value < THOUSAND) {
-        snprintf(figure.text, sizeof figure.text, "%" PRIu64 "%s", value, units[0]);
-        return figure;
-    }
+    if (value < THOUSAND)
+        return format_figure("%" PRIu64 "%s", value, units[0]);
     double scaled = (double)value;
     size_t unit = 0;
     /* The limits are where rounding would add a digit. */
     for (; scaled >= 999.5 && unit + 1 < unit_count; unit++)
         scaled /= THOUSAND;
     int decimals = (scaled < 99.95) + (scaled < 9.995);
-    snprintf(figure.text, sizeof figure.text, "%.*f%s", decimals, scaled, units[unit]);
-    return figure;
+    return format_figure("%.*f%s", decimals, scaled, units[unit]);
 }
 
 struct figure format_duration(uint64_t ns)
@@ -47,17 +53,13 @@ struct figure format_short_count(uint64_t count)
     static const char *const units[] = {"", "k", "M", "G", "T"};
     if (count > LARGEST_EXACT_SHORT_COUNT)
         return format_scaled(count, units, COUNT_OF(units));
-    struct figure figure;
-    snprintf(figure.text, sizeof figure.text, "%" PRIu64, count);
-    return figure;
+    return format_figure("%" PRIu64, count);
 }
 
 struct figure format_count(uint64_t count)
 {
-    struct figure digits;
-    int length = snprintf(digits.text, sizeof digits.text, "%" PRIu64, count);
-    struct figure figure = {{0}};
-    for (int from = 0, to = 0; from < length; from++) {
+    struct figure digits = format_figure("%" PRIu64, count), figure = {{0}};
+    for (size_t from = 0, to = 0, length = strlen(digits.text); from < length; from++) {
         if (from && (length - from) % 3 == 0)
             figure.text[to++] = ',';
         figure.text[to++] = digits.text[from];
@@ -65,20 +67,20 @@ struct figure format_count(uint64_t count)
     return figure;
 }
 
+struct figure format_counted(uint64_t count, const char *noun)
+{
+    return format_figure("%s %s%s", format_count(count).text, noun, plural(count));
+}
+
 struct figure format_share(uint64_t part, uint64_t whole)
 {
-    struct figure figure;
     double percent = whole ? 100 * (double)part / (double)whole : 0;
-    snprintf(figure.text, sizeof figure.text, "%.*f%%", percent < 99.95, percent);
-    return figure;
+    return format_figure("%.*f%%", percent < 99.95, percent);
 }
 
 struct figure format_repeats(uint64_t count)
 {
-    struct figure figure = {""};
-    if (count > 1)
-        snprintf(figure.text, sizeof figure.text, " ×%" PRIu64, count);
-    return figure;
+    return count > 1 ? format_figure(" ×%" PRIu64, count) : (struct figure){""};
 }
 
 char *format_bar(size_t steps)
