@@ -2,26 +2,21 @@
 
 #include "analysis/block_finder.h"
 
-static uint64_t samples_in(const struct map *samples, const struct annotated_insn *insn)
-{
-    uint64_t sum = 0;
-    for (uint64_t at = insn->address; samples->count && at - insn->address < insn->insn.length;) {
-        const uint64_t *count = map_find(samples, at++);
-        sum += count ? *count : 0;
-    }
-    return sum;
-}
-
 /* A call is seen at its last byte. */
-static const char *inlined_at(const struct annotation *annotation,
-                              const struct annotated_insn *insn)
+static void add_samples(const struct annotation *annotation, struct annotated_insn *insn)
 {
     for (uint64_t i = 0; i < insn->insn.length; i++) {
-        const uint64_t *found = map_find(&annotation->profile.inlined, insn->address + i);
-        if (found)
-            return trace_function_name(annotation->trace, *found - 1);
+        const struct code_samples *found =
+            keyed_find(&annotation->profile.samples, insn->address + i);
+        if (!found)
+            continue;
+        insn->samples += found->own;
+        insn->samples_beneath += found->beneath;
+        insn->self_ns += found->self_ns;
+        insn->beneath_ns += found->beneath_ns;
+        if (!insn->inlined && found->inlined != NO_FUNCTION)
+            insn->inlined = trace_function_name(annotation->trace, found->inlined);
     }
-    return NULL;
 }
 
 static int by_place(const void *left, const void *right)
@@ -73,11 +68,7 @@ static void decode_block(struct annotation *annotation, uint32_t index)
         if (!is_known)
             insn =
                 (struct annotated_insn){.address = at, .text.mnemonic = "(code not in the trace)"};
-        insn.samples = samples_in(&annotation->profile.samples, &insn);
-        insn.samples_beneath = samples_in(&annotation->profile.samples_beneath, &insn);
-        insn.self_ns = samples_in(&annotation->profile.self_ns, &insn);
-        insn.beneath_ns = samples_in(&annotation->profile.beneath_ns, &insn);
-        insn.inlined = inlined_at(annotation, &insn);
+        add_samples(annotation, &insn);
         block.heat += annotation->is_sampled ? insn.self_ns : annotation->profile.runs[index];
         block.count++;
         vector_push(&annotation->insns, insn);

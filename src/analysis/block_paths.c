@@ -15,15 +15,13 @@ struct path_counter path_counter_for(const struct block_graph *graph)
     struct path_counter counter = {.graph = graph,
                                    .heads = allocate(graph->blocks.count + 1, sizeof(bool))};
     add_node(&counter, PATH_START, NO_BLOCK);
-    vector_push(&counter.links, (struct path_link){.block = NO_BLOCK});
     return counter;
 }
 
 void path_counter_free(struct path_counter *counter)
 {
     vector_free(&counter->nodes);
-    vector_free(&counter->links);
-    map_free(&counter->places);
+    keyed_free(&counter->links);
     free(counter->heads);
 }
 
@@ -37,12 +35,9 @@ static bool is_on_path(const struct path_counter *counter, uint32_t node, uint32
 /* A new one leads to no node yet. */
 static uint32_t link_of(struct path_counter *counter, uint32_t node, uint32_t block)
 {
-    uint64_t *place = map_insert(&counter->places, (uint64_t)node << 32 | block);
-    if (!*place) {
-        *place = counter->links.count;
-        vector_push(&counter->links, (struct path_link){node, PATH_START, block, 0});
-    }
-    return *place;
+    const struct path_link *link = keyed_item(&counter->links, (uint64_t)node << 32 | block,
+                                              (struct path_link){node, PATH_START, block, 0});
+    return link - counter->links.items;
 }
 
 static uint32_t first_node(struct path_counter *counter, uint32_t block)

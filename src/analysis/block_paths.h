@@ -34,9 +34,8 @@ struct path_link {
 struct path_counter {
     const struct block_graph *graph;
     VECTOR(struct path_node) nodes;
-    VECTOR(struct path_link) links;
-    struct map places; /* node and block -> link */
-    bool *heads;       /* by block: a loop has come back to it */
+    KEYED(struct path_link) links; /* by node and block */
+    bool *heads;                   /* by block: a loop has come back to it */
 };
 
 struct path_counter path_counter_for(const struct block_graph *graph);

@@ -128,10 +128,11 @@ static void take_sample(struct visitor *self, const struct track *track, const s
         }
         uint64_t address = profiler->graph->origin + own->offset - is_beneath;
         if (own->function == profiler->graph->function && address != UINT64_MAX) {
-            ++*map_insert(is_beneath ? &profile->samples_beneath : &profile->samples, address);
-            *map_insert(is_beneath ? &profile->beneath_ns : &profile->self_ns, address) += ns;
-            if (inlined)
-                *map_insert(&profile->inlined, address) = inlined->function + 1ULL;
+            struct code_samples *sum = keyed_item(&profile->samples, address,
+                                                  (struct code_samples){.inlined = NO_FUNCTION});
+            ++*(is_beneath ? &sum->beneath : &sum->own);
+            *(is_beneath ? &sum->beneath_ns : &sum->self_ns) += ns;
+            sum->inlined = inlined ? inlined->function : sum->inlined;
             ns = 0; /* outer calls of a recursion would count it again */
         }
         inlined = NULL;
@@ -225,11 +226,7 @@ void block_profile_free(struct block_profile *profile)
     free(profile->runs);
     vector_free(&profile->edges);
     paths_free(&profile->paths);
-    map_free(&profile->samples);
-    map_free(&profile->samples_beneath);
-    map_free(&profile->self_ns);
-    map_free(&profile->beneath_ns);
-    map_free(&profile->inlined);
+    keyed_free(&profile->samples);
 }
 
 const struct block_count *block_profile_edges(const struct block_profile *profile, uint32_t block,

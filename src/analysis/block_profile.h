@@ -4,19 +4,21 @@
 #include "analysis/block_paths.h"
 #include "analysis/walk.h"
 
+/* The samples that hit an instruction, and those beneath its call, with the time they stand for. */
+struct code_samples {
+    uint64_t own, beneath, self_ns, beneath_ns;
+    uint32_t inlined; /* the innermost function that is inlined there, or NO_FUNCTION */
+};
+
 struct block_profile {
     uint64_t *runs;    /* by block */
     edge_counts edges; /* by `from`, then `to`; also those of the graph that were never taken */
     path_list paths;
-    bool
-        is_unordered; /* some blocks were only counted: no selection applies, and paths are inferred
-                       */
-    bool has_gaps;    /* some blocks are missing */
-    /* By an address in the instruction: samples that hit it, and those beneath its call. */
-    struct map samples, samples_beneath;
-    struct map self_ns, beneath_ns; /* the same: the time that those stand for */
-    struct map inlined;             /* the same: 1 + the innermost function that is inlined there */
-    bool was_polled;                /* so its samples tell no instruction */
+    /* Some blocks were only counted: no selection applies, and paths are inferred. */
+    bool is_unordered;
+    bool has_gaps;                      /* some blocks are missing */
+    KEYED(struct code_samples) samples; /* by an address in the instruction */
+    bool was_polled;                    /* so its samples tell no instruction */
 };
 
 /* `graphs` are the trace's, and need not hold `graph` if the function has only samples. */

@@ -58,14 +58,9 @@ static void add_row(struct side_sums *sums, const struct function_profile *row, 
     sums->variance += row->self_variance;
 }
 
-static int rising(const void *left, const void *right)
-{
-    return COMPARE(*(const double *)left, *(const double *)right);
-}
-
 static double median_of(real_list *values)
 {
-    vector_sort(values, rising);
+    vector_sort(values, compare_reals);
     return values->items[values->count / 2];
 }
 

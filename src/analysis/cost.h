@@ -66,6 +66,11 @@ static inline double as_real(uint64_t count)
     return (double)(int64_t)count;
 }
 
+static inline int compare_reals(const void *left, const void *right)
+{
+    return COMPARE(*(const double *)left, *(const double *)right);
+}
+
 static inline double cost_of_own_probes(const struct cost *cost, struct frame_sum self)
 {
     return as_real(self.calls) * cost->inner_ns + as_real(self.others) * cost->outer_ns;

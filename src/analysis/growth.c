@@ -105,11 +105,6 @@ struct side_summary {
     double crowding, probes;
 };
 
-static int rising(const void *left, const void *right)
-{
-    return COMPARE(*(const double *)left, *(const double *)right);
-}
-
 static struct side_summary summarise(const run_list *runs, enum measure measure)
 {
     size_t count = runs->count, trimmed = count / TRIMMED_ONE_IN;
@@ -124,7 +119,7 @@ static struct side_summary summarise(const run_list *runs, enum measure measure)
         side.crowding += run->crowding / as_real(count);
         side.probes += run->probes / as_real(count);
     }
-    qsort(logs, count, sizeof *logs, rising);
+    qsort(logs, count, sizeof *logs, compare_reals);
     /* For the spread, the extremes count as the nearest that are kept. */
     double centre = 0;
     for (size_t i = 0; i < count; i++) {

@@ -91,8 +91,7 @@ static char *key_of(const struct trace *trace, const struct trace_function *func
 static int by_key_and_side(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
-    int order = strcmp(a->key, b->key);
-    return order ? order : COMPARE(a->side, b->side);
+    return strcmp(a->key, b->key) ?: COMPARE(a->side, b->side);
 }
 
 static size_t play_round(struct trace *const traces[SIDES], uint32_t *groups[SIDES],

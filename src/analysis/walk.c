@@ -12,6 +12,14 @@
 #define MOST_FRAMES (1U << 23)
 #define NO_THREAD UINT32_MAX
 
+/* The time that a frame spends off the processor, or that samples find in its probes. Few frames
+ * have any, so it is kept beside a stack and not in it, and plain calls pay nothing. */
+struct ledger_entry {
+    size_t depth;
+    struct off_cpu ticks;
+    uint64_t probe_ns, probe_samples;
+};
+
 struct stack {
     struct track track; /* its `now` stands still outside the selection */
     bool has_track;
@@ -22,7 +30,7 @@ struct stack {
     uint64_t reached;            /* the tick of its last event, selected or not */
     uint64_t idle;               /* of the ticks up to `track.now`, those that do not count */
     uint64_t reads;              /* of the clock, so far */
-    off_cpu_ledger ledger;
+    VECTOR(struct ledger_entry) ledger; /* the outermost first */
     /* While its thread is off the processor: PAYLOAD_BLOCKED or PAYLOAD_PREEMPTED, and since when,
      * by the clock and in ticks that count. */
     uint32_t away;
@@ -99,6 +107,25 @@ static void open_frame(struct walk *walk, struct stack *stack, uint64_t function
         show_frames(walk, stack);
 }
 
+/* Of the innermost frame with an entry, or 0. */
+static size_t ledger_depth(const struct stack *stack)
+{
+    return stack->ledger.count ? vector_last(&stack->ledger)->depth : 0;
+}
+
+/* Charges the innermost frame that is shown, if there is one. */
+static void charge(struct stack *stack, struct ledger_entry more)
+{
+    size_t depth = stack->shown - 1;
+    if (!depth)
+        return;
+    if (ledger_depth(stack) != depth)
+        vector_push(&stack->ledger, (struct ledger_entry){.depth = depth});
+    off_cpu_add(&vector_last(&stack->ledger)->ticks, more.ticks);
+    vector_last(&stack->ledger)->probe_ns += more.probe_ns;
+    vector_last(&stack->ledger)->probe_samples += more.probe_samples;
+}
+
 static void pop_frame(struct walk *walk, struct stack *stack, enum frame_end end)
 {
     size_t depth = --stack->frames.count;
@@ -107,7 +134,11 @@ static void pop_frame(struct walk *walk, struct stack *stack, enum frame_end end
     stack->shown = depth;
     struct frame *frame = &stack->frames.items[depth];
     frame_finish(frame, end, stack->track.now - stack->idle, stack->reads);
-    struct off_cpu_entry rare = ledger_close(&stack->ledger, depth);
+    struct ledger_entry rare = {0};
+    if (ledger_depth(stack) == depth) {
+        rare = vector_pop(&stack->ledger);
+        charge(stack, rare);
+    }
     stack->track.off_cpu = rare.ticks;
     if (rare.probe_samples)
         stack->track.excess_ns =
@@ -128,7 +159,7 @@ static void end_absence(struct walk *walk, struct stack *stack)
     struct absence absence = {MAX(stack->away_since, walk->from),
                               {.blocked = away == PAYLOAD_BLOCKED ? ticks : 0,
                                .preempted = away == PAYLOAD_PREEMPTED ? ticks : 0}};
-    ledger_charge(&stack->ledger, (struct off_cpu_entry){stack->shown - 1, .ticks = absence.ticks});
+    charge(stack, (struct ledger_entry){.ticks = absence.ticks});
     if (walk->visitor->absence)
         walk->visitor->absence(walk->visitor, &stack->track, &stack->frames.items[stack->shown - 1],
                                &absence);
@@ -219,7 +250,7 @@ static void take_sample(struct walk *walk, const struct sample *sample)
     }
     advance(walk, stack, walk->from);
     if (sample->flags & SAMPLE_IN_PROBE && !walk->raw)
-        ledger_charge(&stack->ledger, (struct off_cpu_entry){stack->shown - 1, {0}, sample->ns, 1});
+        charge(stack, (struct ledger_entry){.probe_ns = sample->ns, .probe_samples = 1});
     if (walk->visitor->sample)
         walk->visitor->sample(walk->visitor, &stack->track, &stack->frames.items[stack->shown - 1],
                               stack->shown - 1, sample);
@@ -275,7 +306,7 @@ static void sprint(struct walk *walk, struct stack *stack)
         .at = packed->at,
         .count = MIN(walk->system_call, packed->end),
         .top = vector_last(&stack->frames),
-        .floor = frames + MAX(stack->missing > 0, ledger_depth(&stack->ledger)),
+        .floor = frames + MAX(stack->missing > 0, ledger_depth(stack)),
         .ceiling = frames + stack->frames.capacity - 1,
         .function_count = walk->unknown_function,
         .function_reads = walk->function_reads.items,

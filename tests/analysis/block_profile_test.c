@@ -127,9 +127,11 @@ TEST(recursion_without_frames_and_samples_go_to_the_right_places)
     static const struct block_count edges[] = {{0, 1, 0}, {0, 2, 2}, {1, 0, 0}, {2, 3, 2}};
     assert_int_equal(profile.edges.count, COUNT_OF(edges));
     assert_memory_equal(profile.edges.items, edges, sizeof edges);
-    assert_int_equal(profile.samples.count + profile.samples_beneath.count, 2);
-    assert_non_null(map_find(&profile.samples, 4));
-    assert_non_null(map_find(&profile.samples_beneath, 13));
+    assert_int_equal(profile.samples.count, 2);
+    const struct code_samples *hit = keyed_find(&profile.samples, 4),
+                              *call = keyed_find(&profile.samples, 13);
+    assert_true(hit && hit->own && !hit->beneath);
+    assert_true(call && call->beneath && !call->own);
     block_profile_free(&profile);
     block_graphs_free(&graphs);
 }

@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "base/fields.h"
+#include "base/keyed.h"
 #include "base/map.h"
 #include "base/parallel.h"
 #include "base/sort.h"
@@ -153,6 +155,52 @@ TEST(sorting_by_a_key_keeps_equal_items_in_order)
     }
 }
 
+TEST(keyed_items_are_made_once_and_stay_in_order)
+{
+    KEYED(int) items = {0};
+    int made = 0;
+    for (uint64_t i = 0; i < 300; i++) {
+        const int *item = keyed_item(&items, i % 100 * 7, made++);
+        assert_int_equal(*item, i % 100);
+    }
+    assert_int_equal(made, 100);
+    assert_ptr_equal(keyed_find(&items, 21), &items.items[3]);
+    assert_null(keyed_find(&items, 22));
+    keyed_free(&items);
+}
+
+struct members {
+    uint64_t wide;
+    const char *text;
+    uint32_t narrow;
+    bool flag;
+};
+
+static const struct field member_fields[] = {
+    FIELD(members, wide), FIELD(members, text), FIELD(members, narrow), FIELD(members, flag), {0}};
+
+TEST(fields_read_back_and_fail_when_cut)
+{
+    auto_vector buffer bytes = {0};
+    fields_write(&bytes, member_fields, &(struct members){UINT64_MAX, NULL, 300, true});
+    struct members read;
+    struct cursor in = cursor_over(bytes.items, bytes.count);
+    assert_true(fields_read(&in, member_fields, &read));
+    assert_true(read.wide == UINT64_MAX && !*read.text && read.narrow == 300 && read.flag);
+    in = cursor_over(bytes.items, bytes.count - 1);
+    assert_false(fields_read(&in, member_fields, &read));
+}
+
+TEST(a_number_too_large_for_its_field_does_not_wrap_around)
+{
+    static const uint8_t bytes[] = {0, 0, 0x81, 0x80, 0x80, 0x80, 0x10, 2};
+    struct members read;
+    struct cursor in = cursor_over(bytes, sizeof bytes);
+    assert_true(fields_read(&in, member_fields, &read));
+    assert_int_equal(read.narrow, UINT32_MAX);
+    assert_int_equal(read.flag, true);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -164,6 +212,9 @@ int main(void)
         cmocka_unit_test(cursor_reads_back_what_a_buffer_was_given),
         cmocka_unit_test(cursor_fails_for_good_at_the_end_of_its_bytes),
         cmocka_unit_test(an_error_gains_context_and_keeps_its_cause),
+        cmocka_unit_test(keyed_items_are_made_once_and_stay_in_order),
+        cmocka_unit_test(fields_read_back_and_fail_when_cut),
+        cmocka_unit_test(a_number_too_large_for_its_field_does_not_wrap_around),
         cmocka_unit_test(parallel_jobs_run_once_each),
         cmocka_unit_test(sorting_by_a_key_keeps_equal_items_in_order),
     };

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/fields.h"
 #include "base/map.h"
 
 /* The low bits of an item's first number; its row is above them. */
@@ -60,17 +61,10 @@ unsigned items_fit(item_list *items, unsigned level, size_t most)
     return level;
 }
 
-static void write_details(buffer *out, const struct item *item)
-{
-    buffer_varint(out, item->flags);
-    buffer_varint(out, item->value);
-    buffer_varint(out, item->merged);
-    buffer_string(out, item->text);
-    if (item->row == ROW_COUNTER) {
-        buffer_bytes(out, &item->low, sizeof item->low);
-        buffer_bytes(out, &item->high, sizeof item->high);
-    }
-}
+static const struct field detail_fields[] = {
+    FIELD(item, flags), FIELD(item, value), FIELD(item, merged), FIELD(item, text), {0}};
+/* As their bits. */
+static const struct field counter_fields[] = {FIELD(item, low), FIELD(item, high), {0}};
 
 void items_write(buffer *out, const item_list *items)
 {
@@ -90,28 +84,10 @@ void items_write(buffer *out, const item_list *items)
         buffer_varint(out, item->end - item->start);
         buffer_varint(out, item->what);
         if (has_details)
-            write_details(out, item);
+            fields_write(out, detail_fields, item);
+        if (item->row == ROW_COUNTER)
+            fields_write(out, counter_fields, item);
         before = item;
-    }
-}
-
-static float read_float(struct cursor *in)
-{
-    uint32_t bits = cursor_unsigned(in, sizeof bits);
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-static void read_details(struct cursor *in, struct item *item)
-{
-    item->flags = cursor_varint(in);
-    item->value = cursor_varint(in);
-    item->merged = cursor_varint(in);
-    item->text = cursor_string(in);
-    if (item->row == ROW_COUNTER) {
-        item->low = read_float(in);
-        item->high = read_float(in);
     }
 }
 
@@ -135,7 +111,9 @@ void items_read(struct cursor *in, uint64_t from, uint64_t to, item_list *items)
         item.start = end - MIN(length, end);
         item.what = cursor_varint(in);
         if (head & HAS_DETAILS)
-            read_details(in, &item);
+            fields_read(in, detail_fields, &item);
+        if (item.row == ROW_COUNTER)
+            fields_read(in, counter_fields, &item);
         if (item.end >= from && item.start <= to)
             vector_push(items, item);
     }

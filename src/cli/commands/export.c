@@ -69,10 +69,9 @@ static const struct format {
 
 struct settings {
     struct selection selection;
+    struct export_job job; /* as the options have it */
     enum export_format format;
     const char *output, *slowest;
-    uint64_t most_depth, least_ns;
-    bool no_markers, only_markers, off_cpu, on_cpu;
 };
 
 /* trace.fluoro becomes trace.json, in the working directory. */
@@ -110,9 +109,9 @@ static struct error *write_file(struct export_job *job, const struct format *for
     if (error)
         return error;
     struct terminal terminal = terminal_of(stderr);
-    terminal_say(&terminal, STYLE_PLAIN, "Wrote %s %s%s to %s (%s): %s",
-                 format_count(job->items).text, format->item, plural(job->items), path,
-                 format_size(job->bytes).text, format->use);
+    terminal_say(&terminal, STYLE_PLAIN, "Wrote %s to %s (%s): %s",
+                 format_counted(job->items, format->item).text, path, format_size(job->bytes).text,
+                 format->use);
     return NULL;
 }
 
@@ -169,7 +168,7 @@ static void warn_of_huge_export(const struct export_job *job, const struct setti
 {
     const struct format *format = &formats[settings->format];
     bool has_every_call = selection_is_whole(&job->selection) && !job->least_ns &&
-                          !settings->most_depth && !job->only_markers;
+                          !settings->job.most_depth && !job->only_markers;
     double bytes = as_real(job->trace->calls) * format->least_call_bytes;
     if (has_every_call && bytes > HUGE_BYTES)
         print_warning("all %s calls will take over %s; --min-time, --slowest, --from and --to "
@@ -180,7 +179,7 @@ static void warn_of_huge_export(const struct export_job *job, const struct setti
 static void warn_of_what_is_left_out(const struct export_job *job, const struct settings *settings)
 {
     const struct format *format = &formats[settings->format];
-    if (job->too_deep && !settings->most_depth)
+    if (job->too_deep && !settings->job.most_depth)
         print_warning("left out %s below level %" PRIu64 ", where Perfetto ends; --depth sets it",
                       format_counted(job->too_deep, "slice").text, format->most_levels);
     if (format->most_levels && job->deepest > format->most_levels)
@@ -188,11 +187,11 @@ static void warn_of_what_is_left_out(const struct export_job *job, const struct 
                       "; without --depth it fits",
                       format_count(job->deepest).text, format->most_levels);
     bool shows_markers = settings->format == EXPORT_CHROME || settings->format == EXPORT_PERFETTO;
-    if (job->markers && !shows_markers && !settings->only_markers)
+    if (job->markers && !shows_markers && !settings->job.only_markers)
         print_warning("%s has no place for the program's %s; `--format perfetto` and `--format csv "
                       "--only-events` have",
                       format_names[settings->format], format_counted(job->markers, "event").text);
-    if (!job->items && !job->markers && job->trace->calls && !settings->only_markers)
+    if (!job->items && !job->markers && job->trace->calls && !settings->job.only_markers)
         print_warning("no calls match these options");
     warn_of_lost_kernel_records(job->kernel_lost);
 }
@@ -202,13 +201,13 @@ static struct error *prepare(const struct reading *reading, struct settings *set
 {
     const struct trace *trace = reading->trace;
     struct error *error = NULL;
-    if (!formats[settings->format].has_paths || settings->slowest || settings->least_ns)
+    if (!formats[settings->format].has_paths || settings->slowest || settings->job.least_ns)
         error = require_timed_calls(trace, "this export");
     else if (settings->format != EXPORT_PPROF)
         error = require_times(trace, "this export");
     else if (!selection_is_whole(&settings->selection))
         error = require_parts(trace);
-    if (!error && (settings->off_cpu || settings->on_cpu) &&
+    if (!error && (settings->job.off_cpu || settings->job.on_cpu) &&
         !(settings->format == EXPORT_FOLDED && trace->samples && !settings->selection.raw))
         error = require_switches(trace);
     if (error || !settings->slowest)
@@ -229,18 +228,12 @@ static struct error *export_trace(struct reading *reading, void *context)
         return error;
     const struct format *format = &formats[settings->format];
     cleanup_with(histogram_free) struct histogram durations = {0};
-    struct export_job job = {
-        .trace = reading->trace,
-        .selection = settings->selection,
-        .progress = reading->progress,
-        .most_depth = settings->most_depth ? settings->most_depth : format->most_levels,
-        .least_ns = settings->least_ns,
-        .no_markers = settings->no_markers,
-        .only_markers = settings->only_markers,
-        .off_cpu = settings->off_cpu,
-        .on_cpu = settings->on_cpu,
-        .durations = &durations,
-    };
+    struct export_job job = settings->job;
+    job.trace = reading->trace;
+    job.selection = settings->selection;
+    job.progress = reading->progress;
+    job.most_depth = job.most_depth ?: format->most_levels;
+    job.durations = &durations;
     auto_free char *path = settings->output ? string_copy(settings->output)
                                             : default_output(reading->trace->path, format);
     warn_of_huge_export(&job, settings);
@@ -266,12 +259,12 @@ static struct error *check_options(const void *context)
         return error_hint(error_new("export needs a format"),
                           "add --format perfetto or --format chrome for a timeline, or --format "
                           "folded for a flame graph");
-    if (settings->only_markers && (format != EXPORT_CSV || settings->no_markers))
+    if (settings->job.only_markers && (format != EXPORT_CSV || settings->job.no_markers))
         return error_new("--only-events is for --format csv, without --no-events");
-    if (settings->off_cpu && format != EXPORT_FOLDED && format != EXPORT_SPEEDSCOPE)
+    if (settings->job.off_cpu && format != EXPORT_FOLDED && format != EXPORT_SPEEDSCOPE)
         return error_hint(error_new("--off-cpu is for folded and speedscope"),
                           "%s always has that time", format_names[format]);
-    if (settings->on_cpu && (format != EXPORT_FOLDED || settings->off_cpu))
+    if (settings->job.on_cpu && (format != EXPORT_FOLDED || settings->job.off_cpu))
         return error_new("--on-cpu is for --format folded, without --off-cpu");
     return NULL;
 }
@@ -291,17 +284,17 @@ static const struct command_option options[] = {
              "format's extension)"},
     {"slowest", 0, OPTION_TEXT, offsetof(struct settings, slowest), "GLOB",
      .help = "only the time of the slowest call of these functions"},
-    {"min-time", 't', OPTION_DURATION, offsetof(struct settings, least_ns), "T",
+    {"min-time", 't', OPTION_DURATION, offsetof(struct settings, job.least_ns), "T",
      .help = "leave out calls that are shorter, such as 10us"},
-    {"depth", 'd', OPTION_NUMBER, offsetof(struct settings, most_depth), "N",
+    {"depth", 'd', OPTION_NUMBER, offsetof(struct settings, job.most_depth), "N",
      .help = "keep this many levels (default: 255 for chrome and perfetto)"},
-    {"no-events", 0, OPTION_FLAG, offsetof(struct settings, no_markers),
+    {"no-events", 0, OPTION_FLAG, offsetof(struct settings, job.no_markers),
      .help = "leave out the program's events, counters, frames and flows"},
-    {"only-events", 0, OPTION_FLAG, offsetof(struct settings, only_markers),
+    {"only-events", 0, OPTION_FLAG, offsetof(struct settings, job.only_markers),
      .help = "csv: a row for each of those, in place of the calls"},
-    {"on-cpu", 0, OPTION_FLAG, offsetof(struct settings, on_cpu),
+    {"on-cpu", 0, OPTION_FLAG, offsetof(struct settings, job.on_cpu),
      .help = "in folded stacks, only the time on the CPU"},
-    {"off-cpu", 0, OPTION_FLAG, offsetof(struct settings, off_cpu),
+    {"off-cpu", 0, OPTION_FLAG, offsetof(struct settings, job.off_cpu),
      .help = "folded: only the time off the CPU; speedscope: frames for it"},
     SELECTION_OPTIONS(struct settings),
     {0},
