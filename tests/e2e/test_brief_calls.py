@@ -32,8 +32,8 @@ class BriefCalls(FluoroTest):
         self.assertFalse(twice["too_short"])
         self.assertRegex(self.fluoro("report", "--all").stdout, r"(?s)load <\n.*< is too short")
 
-    def test_options_that_need_both_ends_are_refused(self):
-        for option in ("--kernel", "--libcalls", "--clock=coarse"):
+    def test_clocks_that_read_no_counter_are_refused(self):
+        for option in ("--clock=coarse", "--clock=none"):
             self.assert_explains(self.record(option, "./prog", status=OWN_FAILURE), "--leaves")
 
     def test_both_ends_are_timed_by_default_and_for_a_trigger(self):

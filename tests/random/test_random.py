@@ -15,7 +15,7 @@ from harness import FluoroTest
 # A function shorter than a jump, with no padding near it, may be refused. An `endbr64` stays.
 JUMP_BYTES = 5
 ENDBR_BYTES = 4
-MODES = ((), ("--blocks", "*"), ("--blocks", "*", "--clock", "none"))
+MODES = ((), ("--blocks", "*", "--clock", "exact"), ("--blocks", "*", "--clock", "none"))
 
 
 class Chain(NamedTuple):

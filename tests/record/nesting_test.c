@@ -89,6 +89,13 @@ static void change_stack(struct fixture *fixture, uint64_t from, enum mark kind,
     mark(fixture, kind, to);
 }
 
+/* As a reader gets it. */
+static unsigned symbol_at(const struct fixture *fixture, size_t at)
+{
+    unsigned symbol = fixture->nesting.encoder.symbols[at];
+    return symbol == EVENT_AT_ONCE ? EVENT_RETURN : symbol;
+}
+
 /* A letter is a call; `)`, `U` and `I` a return, an unwinding and an inferred end; a digit a switch
  * to that stack; and `P` and `L` a pause and a loss. */
 static void assert_events(const struct fixture *fixture, const char *expected)
@@ -103,7 +110,7 @@ static void assert_events(const struct fixture *fixture, const char *expected)
         stack = run->stack;
         for (size_t end = run == vector_last(&encoder->runs) ? encoder->count : at + run->events;
              at < end; at++) {
-            unsigned symbol = encoder->symbols[at];
+            unsigned symbol = symbol_at(fixture, at);
             vector_push(&text, symbol >= EVENT_ENTER ? 'a' + fixture->numbers[symbol - EVENT_ENTER]
                                                      : (uint8_t) ")UIC??PL"[symbol]);
         }
@@ -160,6 +167,54 @@ NESTING_TEST(tail_call_whose_return_is_unseen_adopts_no_later_call)
     leave(f, 'd', MAIN_STACK - 32);
     leave(f, 'a', MAIN_STACK);
     assert_events(f, "abIcI)");
+}
+
+/* Mostly sound: now and then a tail call's target has no probe at its entry, or none at all. */
+static void make_random_calls(struct raw_event *events, size_t count, uint64_t seed)
+{
+    uint64_t stack = MAIN_STACK, cycles = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t function = random_below(&seed, 6), site = SITE(SITE_ENTER, function),
+                 dice = random_below(&seed, 10);
+        if (i && event_is_mark(&events[i - 1], MARK_TAIL_CALL) && dice) {
+            site = SITE(dice > 2 ? SITE_ENTER : SITE_EXIT,
+                        event_detail(&events[i - 1]) / FUNCTION_BYTES);
+        } else if (stack == MAIN_STACK || dice < 3) {
+            stack -= 32;
+        } else {
+            site = dice < 6 ? MARK_SITE(MARK_TAIL_CALL, function * FUNCTION_BYTES)
+                            : SITE(SITE_EXIT, function);
+        }
+        cycles += CYCLES_PER_TICK * (1 + random_below(&seed, 9));
+        events[i] = (struct raw_event){stack, cycles & 0xffff, cycles >> 16, site};
+        stack += site == SITE(SITE_EXIT, site >> SITE_KIND_BITS) ? 32 : 0;
+    }
+}
+
+NESTING_TEST(fast_loop_takes_tail_calls_as_the_careful_one_does)
+{
+    static struct raw_event events[5000];
+    make_random_calls(events, COUNT_OF(events), 1);
+    void *state;
+    set_up(&state);
+    struct fixture *careful = state;
+    nesting_take(&f->nesting, &f->thread, events, COUNT_OF(events));
+    for (size_t i = 0; i < COUNT_OF(events); i++) {
+        vector_each (symbol, &careful->nesting.symbols)
+            *symbol = 0;
+        nesting_take(&careful->nesting, &careful->thread, events + i, 1);
+    }
+    const struct encoder *got = &f->nesting.encoder, *wanted = &careful->nesting.encoder;
+    assert_int_equal(got->count, wanted->count);
+    assert_int_equal(got->calls, wanted->calls);
+    assert_memory_equal(got->deltas, wanted->deltas, got->count);
+    size_t chained = 0;
+    for (size_t at = 0; at < got->count; at++) {
+        assert_int_equal(symbol_at(f, at), wanted->symbols[at]);
+        chained += got->symbols[at] == EVENT_AT_ONCE;
+    }
+    assert_true(chained > 100);
+    tear_down(&state);
 }
 
 NESTING_TEST(missed_exit_is_inferred_from_a_later_entry_or_exit)
@@ -258,6 +313,7 @@ int main(void)
         RUN(tail_call_keeps_the_caller_open),
         RUN(chain_of_tail_calls_nests_no_deeper_once_it_loops),
         RUN(tail_call_whose_return_is_unseen_adopts_no_later_call),
+        RUN(fast_loop_takes_tail_calls_as_the_careful_one_does),
         RUN(missed_exit_is_inferred_from_a_later_entry_or_exit),
         RUN(ret_that_is_a_jump_ends_nothing),
         RUN(longjmp_unwinds_the_frames_below_its_landing),

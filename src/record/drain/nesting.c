@@ -19,9 +19,9 @@ void nesting_free(struct nesting *nesting)
     encoder_free(&nesting->encoder);
     vector_free(&nesting->stack_ids.unused);
     vector_free(&nesting->symbols);
-    vector_each (table, &nesting->old_symbols)
+    vector_each (table, &nesting->old_tables)
         free(*table);
-    vector_free(&nesting->old_symbols);
+    vector_free(&nesting->old_tables);
     map_free(&nesting->functions);
     vector_free(&nesting->libcalls);
     vector_free(&nesting->entries);
@@ -117,15 +117,17 @@ void thread_pop_to(struct nesting *nesting, struct nested_thread *thread, size_t
     }
 }
 
-static void grow_symbols(struct nesting *nesting, size_t least)
+void nesting_grow_table(struct nesting *nesting, plain_table *table, size_t least)
 {
-    size_t count = MAX(least, 2 * nesting->symbols.count);
-    uint16_t *old = nesting->symbols.items, *grown = allocate(count, sizeof *grown);
+    if (least <= table->count)
+        return;
+    size_t count = MAX(least, 2 * table->count);
+    uint16_t *old = table->items, *grown = allocate(count, sizeof *grown);
     if (old)
-        memcpy(grown, old, nesting->symbols.count * sizeof *old);
-    vector_push(&nesting->old_symbols, old);
-    nesting->symbols.items = grown;
-    nesting->symbols.count = nesting->symbols.capacity = count;
+        memcpy(grown, old, table->count * sizeof *old);
+    vector_push(&nesting->old_tables, old);
+    table->items = grown;
+    table->count = table->capacity = count;
 }
 
 uint32_t nesting_symbol_of(struct nesting *nesting, uint32_t number)
@@ -137,8 +139,7 @@ uint32_t nesting_symbol_of(struct nesting *nesting, uint32_t number)
     if (!known && !nesting->introduce(nesting->context, number, id))
         return 0;
     *map_insert(&nesting->functions, number) = id;
-    if (nesting->symbols.count <= SITE(SITE_MARK, number))
-        grow_symbols(nesting, SITE(SITE_ENTER, number + 1));
+    nesting_grow_table(nesting, &nesting->symbols, SITE(SITE_ENTER, number + 1));
     bool is_paced = verdicts_introduce(&nesting->verdicts, number, id);
     if ((nesting->triggers && triggers_introduce(nesting->triggers, number, id)) || is_paced)
         return EVENT_ENTER + id;
@@ -326,6 +327,9 @@ static size_t take_plain(struct nesting *nesting, struct nested_thread *thread,
                        (thread->calls < BUSY_CALLS ? MIN(count, FRAME_HEADROOM) : count));
     count = MIN(MIN(count, stack->frames.capacity - stack->frames.count),
                 BLOCK_MOST_EVENTS - encoder->count);
+    /* Else a chain may hold a call whose end is of interest. */
+    bool has_plain_chains =
+        !nesting->triggers && !nesting->verdicts.shared && !nesting->has_libcalls;
     struct plain_run run = {
         .known = nesting->symbols.items,
         .known_count = nesting->symbols.count,
@@ -335,15 +339,19 @@ static size_t take_plain(struct nesting *nesting, struct nested_thread *thread,
         .deltas = encoder->deltas + encoder->count,
         .top = vector_last(&stack->frames),
         .has_brief_calls = nesting->has_brief_calls,
+        .entries = nesting->entries.items,
+        .entry_count = has_plain_chains ? nesting->entries.count : 0,
+        .spare_symbols = BLOCK_MOST_EVENTS - encoder->count - count,
     };
     size_t taken = nesting->turn && thread->runs_plain
                        ? run_out_of_turn(nesting, &run, events, count)
                        : plain_run_take(&run, events, count);
     thread->runs_plain = taken >= LONG_RUN_EVENTS || (thread->runs_plain && taken == count);
     ptrdiff_t deeper = run.top - vector_last(&stack->frames);
-    size_t calls = (taken + deeper) / 2;
+    size_t written = run.symbols - (encoder->symbols + encoder->count),
+           calls = (written + deeper) / 2;
     stack->frames.count += deeper;
-    encoder->count += taken;
+    encoder->count += written;
     encoder->calls += calls;
     encoder->now = thread->now += run.elapsed;
     thread->calls += calls;

@@ -27,6 +27,9 @@ struct zone_names {
     bool (*find_probed)(void *context, const struct zone_name *name, uint32_t *number);
 };
 
+/* One that a plain run reads. It grows by nesting_grow_table. */
+typedef VECTOR(uint16_t) plain_table;
+
 struct nesting {
     /* While a pool drains, its threads take turns with all that the drain has, and `encoder` is
      * that of the one whose turn it is. Else NULL. */
@@ -36,15 +39,15 @@ struct nesting {
     struct calibration calibration;
     struct stack_ids stack_ids;
     /* By site: its symbol plus one, or 0 if it is new or needs care. */
-    VECTOR(uint16_t) symbols;
-    VECTOR(uint16_t *) old_symbols; /* which a thread may still read out of turn */
-    struct map functions;           /* number in events -> number in the trace */
+    plain_table symbols;
+    VECTOR(uint16_t *) old_tables; /* which a thread may still read out of turn */
+    struct map functions;          /* number in events -> number in the trace */
     /* Describes a function at its first call, as number `id` of the trace. False if there is none
      * such. */
     bool (*introduce)(void *context, uint32_t number, uint32_t id);
     /* Gives a function's address in its file. False if there is none such. */
     bool (*find_entry)(void *context, uint32_t number, uint64_t *address);
-    VECTOR(uint16_t) entries; /* by number: one more than the low bits of that, or 0 */
+    plain_table entries; /* by number: one more than the low bits of that, or 0 */
     void *context;
     struct zone_names zones;
     struct map *stepped_ids; /* see struct modules */
@@ -147,6 +150,8 @@ void nesting_end(struct nesting *nesting, struct nested_thread *thread, enum eve
                  bool with_suspended, uint64_t tick);
 
 void nesting_note_lost(struct nesting *nesting, struct nested_thread *thread, uint64_t events);
+
+void nesting_grow_table(struct nesting *nesting, plain_table *table, size_t least);
 
 static inline bool event_is_mark(const struct raw_event *event, enum mark mark)
 {

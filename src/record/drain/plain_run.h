@@ -17,8 +17,13 @@ struct plain_run {
     uint8_t *deltas;
     struct stack_frame *top; /* with room for a frame for each event */
     bool has_brief_calls;
-    uint64_t elapsed; /* set by the run */
+    /* As in struct nesting; none if tail calls need care. */
+    const uint16_t *entries;
+    size_t entry_count;
+    size_t spare_symbols; /* room beyond one for each event */
+    uint64_t elapsed;     /* set by the run */
 };
 
-/* Stops at the first event that needs care. Returns how many it took. */
+/* Stops at the first event that needs care. Returns how many it took, and moves `symbols`,
+ * `deltas` and `top` on. */
 size_t plain_run_take(struct plain_run *run, const struct raw_event *events, size_t count);

@@ -2,9 +2,6 @@
 
 #include "record/drain/jumps.h"
 
-/* A direct jump may skip a landing mark. */
-#define MOST_SKIPPED_BYTES 4
-
 bool tail_calls_take_mark(struct nested_thread *thread, const struct raw_event *event,
                           uint64_t tick)
 {
@@ -12,7 +9,7 @@ bool tail_calls_take_mark(struct nested_thread *thread, const struct raw_event *
     struct stack_frame *top = vector_last(&stack->frames);
     if (top->stack_pointer != event->stack || top->stack_pointer & 1)
         return false;
-    top->heads_for = event_detail(event) % TAIL_TARGET_MODULUS + 1;
+    top->heads_for = tail_call_heading(event);
     stack->jumped_tick = tick;
     return true;
 }
@@ -25,11 +22,10 @@ bool tail_calls_lead_to(struct nesting *nesting, const struct stack_frame *frame
     if (number >= nesting->entries.count || !nesting->entries.items[number]) {
         if (!nesting->find_entry(nesting->context, number, &address))
             return false;
-        vector_resize(&nesting->entries, MAX(nesting->entries.count, number + 1));
+        nesting_grow_table(nesting, &nesting->entries, number + 1);
         nesting->entries.items[number] = address % TAIL_TARGET_MODULUS + 1;
     }
-    return (unsigned)(frame->heads_for - nesting->entries.items[number]) % TAIL_TARGET_MODULUS <=
-           MOST_SKIPPED_BYTES;
+    return tail_call_reaches(frame->heads_for, nesting->entries.items[number]);
 }
 
 void tail_calls_enter(struct nesting *nesting, struct nested_thread *thread, uint32_t symbol,

@@ -10,6 +10,20 @@
 /* A frame's `heads_for` is 0, this, or one more than the low bits of the target. */
 #define HEADS_ANYWHERE UINT16_MAX
 
+/* A direct jump may skip a landing mark. */
+#define MOST_SKIPPED_BYTES 4
+
+static inline uint16_t tail_call_heading(const struct raw_event *mark)
+{
+    return event_detail(mark) % TAIL_TARGET_MODULUS + 1;
+}
+
+/* `entry` is as `entries` in struct nesting. */
+static inline bool tail_call_reaches(uint16_t heading, uint16_t entry)
+{
+    return entry && (unsigned)(heading - entry) % TAIL_TARGET_MODULUS <= MOST_SKIPPED_BYTES;
+}
+
 /* Takes a MARK_TAIL_CALL. False unless it is of the innermost frame: then it counts as an exit. */
 bool tail_calls_take_mark(struct nested_thread *thread, const struct raw_event *event,
                           uint64_t tick);
