@@ -22,8 +22,9 @@ struct engine_process {
 
     int pid, signal_fd;
     sigset_t original_mask;
-    int ending_signal;    /* that we got, or 0 */
-    uint64_t deadline_ns; /* for it to have ended by then */
+    int ending_signal;                       /* that we got, or 0 */
+    uint64_t deadline_ns;                    /* for it to have ended by then */
+    bool keeps_user_signal, has_user_signal; /* SIGUSR1: set before the start; it has come */
     bool has_ended;
     int status, signal; /* as a shell gives it; the signal that killed it, or 0 */
 };

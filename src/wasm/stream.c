@@ -1,8 +1,5 @@
 #include "wasm/stream.h"
 
-/* A finer tick would only store noise: a guest takes ten times as long to read the clock. */
-#define TICK_NS 4
-#define NS_IN_FS 1000000
 /* Some 70 years. */
 #define LATEST_NS (1ULL << 61)
 
@@ -42,6 +39,14 @@ static void add_event(struct wasm_stream *stream, unsigned symbol, uint64_t late
     encoder_add(encoder, symbol, stream->ns / TICK_NS);
 }
 
+static void leave(struct wasm_stream *stream, unsigned symbol, uint64_t later_ns)
+{
+    if (stream->watch)
+        stream->watch(stream, STREAM_LEAVES, stream->ns + later_ns);
+    add_event(stream, symbol, later_ns);
+    stream->depth--;
+}
+
 static bool take_call(struct wasm_stream *stream, uint32_t index, uint64_t value)
 {
     if (index >= stream->module->functions.count)
@@ -62,6 +67,8 @@ static bool take_call(struct wasm_stream *stream, uint32_t index, uint64_t value
         stream->counted_calls += value;
         return true;
     }
+    if (stream->watch)
+        stream->watch(stream, index, stream->ns + value);
     bool is_wide = id + EVENT_ENTER > UINT16_MAX;
     add_event(stream, is_wide ? EVENT_ENTER_WIDE : id + EVENT_ENTER, value);
     if (is_wide)
@@ -136,8 +143,7 @@ static bool take_word(struct wasm_stream *stream, uint32_t code, uint64_t value)
     case WORD_INFERRED:
         if (!stream->depth)
             return false;
-        add_event(stream, code, value);
-        stream->depth--;
+        leave(stream, code, value);
         return true;
     case WORD_PAUSE:
         add_event(stream, code, value);
@@ -195,7 +201,7 @@ void wasm_stream_write_clock(const struct wasm_stream *stream, uint64_t started_
     /* The two probes do the same work, and each reads the clock at the same point of it. */
     trace_write_clock(stream->encoder.writer,
                       &(struct trace_clock){.monotonic_ns = started_ns,
-                                            .tick_fs = TICK_NS * NS_IN_FS,
+                                            .tick_fs = TICK_FS,
                                             .inner_ps = stream->cost_ps / 2,
                                             .outer_ps = stream->cost_ps / 2});
 }
@@ -207,14 +213,18 @@ uint64_t wasm_stream_end(struct wasm_stream *stream, uint64_t elapsed_ns)
         buffer_varint(&stream->encoder.operands, 1);
         stream->encoder.lost_events++;
     }
-    for (; stream->depth; stream->depth--)
-        add_event(stream, EVENT_CUT, 0);
+    while (stream->depth)
+        leave(stream, EVENT_CUT, 0);
     if (stream->counts_only)
         stream->ns = elapsed_ns;
     encoder_flush(&stream->encoder);
+    return stream->ns / TICK_NS;
+}
+
+void wasm_stream_free(struct wasm_stream *stream)
+{
     encoder_free(&stream->encoder);
     free(take(stream->ids));
     map_free(&stream->counted);
     vector_free(&stream->sampled);
-    return stream->ns / TICK_NS;
 }

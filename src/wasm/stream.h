@@ -7,7 +7,11 @@
 #include "trace/encoder.h"
 #include "wasm/rewrite.h"
 
+#define STREAM_LEAVES UINT32_MAX
 #define WORD_BYTES 8
+/* A finer tick would only store noise: a guest takes ten times as long to read the clock. */
+#define TICK_NS 4
+#define TICK_FS (TICK_NS * 1000000)
 
 /* Unless it says otherwise, a word's value is the nanoseconds since the word before. */
 enum word_code {
@@ -38,6 +42,9 @@ struct wasm_stream {
     bool counts_only;
     uint32_t *ids; /* by function: 1 + its id in the trace, or 0 if it hasn't run */
     uint32_t depth;
+    /* Or NULL. Called before a call of `function` begins at that time; or with STREAM_LEAVES,
+     * before the innermost ends. */
+    void (*watch)(struct wasm_stream *stream, uint32_t function, uint64_t ns);
     const wasm_offset_list *bodies; /* of the rewritten module, for samples; or NULL */
     struct map counted;             /* function -> the tick of its last count */
     VECTOR(uint32_t) sampled;       /* a stack of functions, with UINT32_MAX for one of ours */
@@ -65,7 +72,7 @@ static inline bool wasm_stream_is_whole(const struct wasm_stream *stream)
     return stream->has_finished && !stream->is_damaged;
 }
 
-/* Marks a loss unless it is whole, ends the open frames, writes what is left and frees the stream's
- * memory; its totals stay. Gives the last tick. A guest that only counts has no clock, so
- * `elapsed_ns` is taken for its time. */
+/* Marks a loss unless it is whole, ends the open frames and writes what is left. Gives the last
+ * tick. A guest that only counts has no clock, so `elapsed_ns` is taken for its time. */
 uint64_t wasm_stream_end(struct wasm_stream *stream, uint64_t elapsed_ns);
+void wasm_stream_free(struct wasm_stream *stream);

@@ -19,6 +19,7 @@ HOSTS = HERE / "hosts"
 TOOLS = REPOSITORY / "build" / "wasm-tools"
 PACKAGES = TOOLS / "node_modules"
 WASMER = TOOLS / "conda" / "bin" / "wasmer"
+ENGINES = {"node": "node", "wasmer": WASMER, "wasmtime": HOSTS / "wasmtime.mjs"}
 
 WABT_FEATURES = ["--enable-exceptions", "--enable-tail-call", "--enable-threads"]
 CHROMIUM = [

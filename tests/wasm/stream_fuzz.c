@@ -16,6 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     stream.bodies = &(wasm_offset_list){(uint64_t[]){10, 20, 30}, 3, 0};
     wasm_stream_take(&stream, data, size);
     struct trace_end end = {.ticks = wasm_stream_end(&stream, 0)};
+    wasm_stream_free(&stream);
     uint64_t written;
     if (trace_writer_close(writer, &end, &written))
         abort();

@@ -5,14 +5,13 @@ import signal
 import subprocess
 import unittest
 
-from guests import HOSTS, PROGRAMS, WASMER, GuestTest
+from guests import ENGINES, HOSTS, PROGRAMS, WASMER, GuestTest
 from harness import NOT_FOUND, OLDER_TRACE, OWN_FAILURE
 
 # What programs/counts.c does.
 CALLS = {"fib": 1973, "branch": 10, "leaf": 20, "_start": 1}
 SUM = "630\n"
 TRAPPED = 134
-ENGINES = {"node": "node", "wasmer": WASMER, "wasmtime": HOSTS / "wasmtime.mjs"}
 
 
 class CommandTest(GuestTest):

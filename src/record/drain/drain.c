@@ -51,6 +51,7 @@ struct drain {
     pthread_t thread;
     atomic_bool flushes_often;
     struct flight *flight; /* or NULL */
+    struct triggers triggers;
     struct policy *policy; /* the same */
 
     pthread_mutex_t lock; /* guards the rest */
@@ -221,7 +222,10 @@ static void *run(void *argument)
                 take_notice(tasks, notice);
             events += tasks_read(tasks);
         }
-        if (drain->flight && flight_advance(drain->flight, saves_for))
+        saves_for = tasks->nesting.wants_snapshot ? "the program's fluoro_snapshot" : saves_for;
+        tasks->nesting.wants_snapshot = false;
+        if (drain->flight &&
+            flight_advance(drain->flight, monotonic_ns(), saves_for, !tasks->live.count))
             write_out(drain);
         if (drain->policy)
             policy_run(drain->policy);
@@ -245,6 +249,46 @@ static void *run(void *argument)
     pool_free(pool);
     finish(drain);
     return NULL;
+}
+
+/* A process's suspended stacks are visited as if by its first thread, before that one's own. */
+static void each_stack(void *context, stack_visitor *visit, void *argument)
+{
+    const struct tasks *tasks = &((struct drain *)context)->tasks;
+    struct map seen = {0};
+    vector_each (task, &tasks->live) {
+        const struct nested_thread *thread = &(*task)->thread;
+        const suspended_stacks *suspended = &thread->idle->suspended;
+        bool is_first = !(*map_insert(&seen, (uint64_t)suspended))++;
+        for (size_t i = 0; is_first && i < suspended->capacity; i++)
+            for (const struct stack *stack = (const struct stack *)suspended->entries[i].value;
+                 stack; stack = stack->next)
+                visit(argument, stack, thread->number, thread->now);
+        visit(argument, thread->stack, thread->number, thread->now);
+    }
+    map_free(&seen);
+}
+
+static uint64_t settle(void *context)
+{
+    struct drain *drain = context;
+    struct trace_clock clock;
+    tasks_write_counts(&drain->tasks);
+    timebase_sample(&drain->tasks.nesting.timebase, &clock);
+    drain->triggers.tick_fs = clock.tick_fs;
+    return monotonic_ns();
+}
+
+static void open_flight(struct drain *drain, struct flight_limits last)
+{
+    struct tasks *tasks = &drain->tasks;
+    bool has_triggers = drain->modules->filter->triggers.count;
+    drain->triggers.modules = drain->modules;
+    drain->flight = flight_open(
+        last, (struct flight_subject){&tasks->nesting.encoder, drain->modules->notes,
+                                      &drain->triggers, has_triggers, drain, each_stack, settle});
+    tasks->nesting.triggers = has_triggers ? &drain->triggers : NULL;
+    tasks->limited_flight = trace_writer_room(drain->writer) == UINT64_MAX ? NULL : drain->flight;
 }
 
 struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
@@ -277,7 +321,7 @@ struct drain *drain_start(struct shared *shared, struct trace_writer *writer,
         drain->policy = policy_open(&drain->tasks, budget);
     }
     if (last.ns || last.bytes)
-        drain->flight = flight_open(last, &drain->tasks, modules);
+        open_flight(drain, last);
     pthread_mutex_init(&drain->lock, NULL);
     pthread_cond_init(&drain->answered, NULL);
     if (pthread_create(&drain->thread, NULL, run, drain) == 0)

@@ -1,8 +1,5 @@
 #include "record/drain/flight.h"
 
-#include "sys/clock.h"
-#include "target/shared_memory.h"
-
 /* So the past that is kept is at most an eighth longer than was asked for. */
 #define SEGMENTS_IN_WINDOW 8
 #define SHORTEST_SEGMENT_NS 1000000
@@ -20,9 +17,7 @@ struct segment_of_past {
 
 struct flight {
     struct flight_limits limits;
-    struct tasks *tasks;
-    struct modules *modules;
-    struct triggers triggers;
+    struct flight_subject subject;
     VECTOR(struct segment_of_past) past; /* the oldest first */
     uint64_t past_bytes;
     struct segment_of_past current;
@@ -34,25 +29,12 @@ struct flight {
     uint64_t room_for_end; /* of a file with a limit */
 };
 
-static void measure_tick(struct flight *flight)
-{
-    struct trace_clock clock;
-    timebase_sample(&flight->tasks->nesting.timebase, &clock);
-    flight->triggers.tick_fs = clock.tick_fs;
-}
-
-struct flight *flight_open(struct flight_limits limits, struct tasks *tasks,
-                           struct modules *modules)
+struct flight *flight_open(struct flight_limits limits, struct flight_subject subject)
 {
     struct flight *flight = allocate(1, sizeof *flight);
-    *flight = (struct flight){
-        limits, tasks, modules, {.modules = modules}, .current_since_ns = monotonic_ns()};
-    tasks->nesting.encoder.keeps_in = &flight->current.body;
-    tasks->nesting.triggers = modules->filter->triggers.count ? &flight->triggers : NULL;
-    uint64_t room = trace_writer_room(tasks->nesting.encoder.writer);
-    tasks->limited_flight = room == UINT64_MAX ? NULL : flight;
-    flight->room_for_end = room / 2;
-    measure_tick(flight);
+    *flight = (struct flight){limits, subject, .current_since_ns = subject.settle(subject.context),
+                              .room_for_end = trace_writer_room(subject.encoder->writer) / 2};
+    subject.encoder->keeps_in = &flight->current.body;
     return flight;
 }
 
@@ -78,55 +60,33 @@ static uint64_t bytes_of(const packed_list *blocks, size_t first)
     return bytes;
 }
 
-typedef void stack_visitor(void *context, const struct nested_thread *thread,
-                           const struct stack *stack);
-
-/* A process's suspended stacks are visited as if by its first thread, before that one's own. */
-static void each_stack(const struct tasks *tasks, stack_visitor *visit, void *context)
+static void open_frames(void *encoder, const struct stack *stack, uint32_t thread, uint64_t tick)
 {
-    struct map seen = {0};
-    vector_each (task, &tasks->live) {
-        const struct nested_thread *thread = &(*task)->thread;
-        const suspended_stacks *suspended = &thread->idle->suspended;
-        bool is_first = !(*map_insert(&seen, (uint64_t)suspended))++;
-        for (size_t i = 0; is_first && i < suspended->capacity; i++)
-            for (const struct stack *stack = (const struct stack *)suspended->entries[i].value;
-                 stack; stack = stack->next)
-                visit(context, thread, stack);
-        visit(context, thread, thread->stack);
-    }
-    map_free(&seen);
-}
-
-static void open_frames(void *encoder, const struct nested_thread *thread,
-                        const struct stack *stack)
-{
-    struct lane lane = {thread->number, stack->id, 0};
-    encoder_enter_lane(encoder, lane, thread->now);
+    struct lane lane = {thread, stack->id, 0};
+    encoder_enter_lane(encoder, lane, tick);
     vector_each (frame, &stack->frames) {
         if (frame->symbol == FRAME_OF_NO_CALL)
             continue;
-        encoder_enter_lane(encoder, lane, thread->now);
-        encoder_add(encoder, EVENT_INHERIT, thread->now);
+        encoder_enter_lane(encoder, lane, tick);
+        encoder_add(encoder, EVENT_INHERIT, tick);
         buffer_varint(&((struct encoder *)encoder)->operands, frame->symbol - EVENT_ENTER);
         lane.depth++;
     }
 }
 
-static void cut_frames(void *encoder, const struct nested_thread *thread, const struct stack *stack)
+static void cut_frames(void *encoder, const struct stack *stack, uint32_t thread, uint64_t tick)
 {
-    for (struct lane lane = {thread->number, stack->id, stack_depth(stack)}; lane.depth;
-         lane.depth--) {
-        encoder_enter_lane(encoder, lane, thread->now);
-        encoder_add(encoder, EVENT_CUT, thread->now);
+    for (struct lane lane = {thread, stack->id, stack_depth(stack)}; lane.depth; lane.depth--) {
+        encoder_enter_lane(encoder, lane, tick);
+        encoder_add(encoder, EVENT_CUT, tick);
     }
 }
 
 static void encode_into(struct flight *flight, packed_list *blocks, stack_visitor *visit)
 {
-    struct encoder *encoder = &flight->tasks->nesting.encoder;
+    struct encoder *encoder = flight->subject.encoder;
     encoder->keeps_in = blocks;
-    each_stack(flight->tasks, visit, encoder);
+    flight->subject.each_stack(flight->subject.context, visit, encoder);
     encoder_flush(encoder);
     encoder->keeps_in = &flight->current.body;
 }
@@ -134,24 +94,22 @@ static void encode_into(struct flight *flight, packed_list *blocks, stack_visito
 static void end_segment(struct flight *flight)
 {
     struct segment_of_past *current = &flight->current;
-    tasks_write_counts(flight->tasks);
-    encoder_flush(&flight->tasks->nesting.encoder);
+    current->end_ns = flight->current_since_ns = flight->subject.settle(flight->subject.context);
+    encoder_flush(flight->subject.encoder);
     encode_into(flight, &current->closing, cut_frames);
     current->bytes = bytes_of(&current->opening, 0) + bytes_of(&current->body, 0) +
                      bytes_of(&current->closing, 0);
-    current->end_ns = flight->current_since_ns = monotonic_ns();
     flight->past_bytes += current->bytes;
     vector_push(&flight->past, *current);
-    *current = (struct segment_of_past){.number = ++flight->triggers.segment};
+    *current = (struct segment_of_past){.number = ++flight->subject.triggers->segment};
     flight->blocks_counted = 0;
     encode_into(flight, &current->opening, open_frames);
-    measure_tick(flight);
 }
 
 static void write_blocks(const struct flight *flight, const packed_list *blocks)
 {
     vector_each (block, blocks)
-        trace_write_packed(flight->tasks->nesting.encoder.writer, block);
+        trace_write_packed(flight->subject.encoder->writer, block);
 }
 
 static uint64_t file_bytes_of(const packed_list *blocks)
@@ -173,7 +131,7 @@ static void forget_oldest(struct flight *flight, size_t count)
 /* How many of the newest segments fit in the file, where the end has a share of its own. */
 static size_t count_fitting(const struct flight *flight, bool is_end)
 {
-    struct trace_writer *writer = flight->tasks->nesting.encoder.writer;
+    struct trace_writer *writer = flight->subject.encoder->writer;
     trace_writer_flush(writer);
     uint64_t bytes = (is_end ? 0 : flight->room_for_end) + file_bytes_of(&flight->owed_closing) +
                      file_bytes_of(&vector_last(&flight->past)->closing);
@@ -191,16 +149,15 @@ static void save(struct flight *flight, bool is_end)
     end_segment(flight);
     size_t fitting = count_fitting(flight, is_end);
     if (fitting < flight->past.count)
-        notes_add(flight->modules->notes, fitting
-                                              ? "--max-size left room only for the end of a save"
-                                              : "--max-size left no room for a save");
+        notes_add(flight->subject.notes, fitting ? "--max-size left room only for the end of a save"
+                                                 : "--max-size left no room for a save");
     if (!fitting && !is_end)
         return;
     forget_oldest(flight, flight->past.count - MAX(fitting, 1));
     if (flight->past.items[0].number != flight->next_to_save) {
         write_blocks(flight, &flight->owed_closing);
         write_blocks(flight, &flight->past.items[0].opening);
-        notes_add(flight->modules->notes,
+        notes_add(flight->subject.notes,
                   "this is a flight recording: it holds only the time before "
                   "each save, and counts only that");
     }
@@ -215,27 +172,27 @@ static void save(struct flight *flight, bool is_end)
     flight->next_to_save = flight->current.number;
 }
 
-static void find_oldest_timed(void *oldest,
-                              const struct nested_thread *thread __attribute__((unused)),
-                              const struct stack *stack)
+static void find_oldest_timed(void *oldest, const struct stack *stack,
+                              uint32_t thread __attribute__((unused)),
+                              uint64_t tick __attribute__((unused)))
 {
     if (stack->timed.count)
         *(uint64_t *)oldest = MIN(*(uint64_t *)oldest, stack->timed.items[0].segment);
 }
 
-static void forget_the_old(struct flight *flight)
+static void forget_the_old(struct flight *flight, uint64_t now)
 {
     const struct flight_limits *limits = &flight->limits;
-    uint64_t needed_from = UINT64_MAX, now = monotonic_ns();
+    uint64_t needed_from = UINT64_MAX;
     if (flight->times_triggered < FLIGHT_MOST_TRIGGERED)
-        each_stack(flight->tasks, find_oldest_timed, &needed_from);
+        flight->subject.each_stack(flight->subject.context, find_oldest_timed, &needed_from);
     size_t gone = 0;
     uint64_t bytes = flight->past_bytes;
     vector_each (segment, &flight->past) {
         bool is_needed = segment->number >= needed_from;
         uint64_t most_bytes =
             limits->ns ? MOST_BYTES : limits->bytes + (is_needed ? MOST_HELD_BYTES : 0);
-        bool is_old = limits->ns && now - segment->end_ns > limits->ns &&
+        bool is_old = limits->ns && now > segment->end_ns + limits->ns &&
                       (!is_needed || bytes > MOST_HELD_BYTES);
         if ((!is_old && bytes <= most_bytes) || segment == vector_last(&flight->past))
             break;
@@ -247,24 +204,24 @@ static void forget_the_old(struct flight *flight)
 
 void flight_keep_segment_short(struct flight *flight)
 {
-    const struct encoder *encoder = &flight->tasks->nesting.encoder;
+    const struct encoder *encoder = flight->subject.encoder;
     if (bytes_of(&flight->current.body, 0) + encoder->count * EVENT_BYTES +
             encoder->operands.count <
         flight->room_for_end / SEGMENTS_IN_WINDOW)
         return;
     end_segment(flight);
-    forget_the_old(flight);
+    forget_the_old(flight, flight->current_since_ns);
 }
 
 static bool take_fired(struct flight *flight)
 {
-    struct triggers *triggers = &flight->triggers;
+    struct triggers *triggers = flight->subject.triggers;
     const struct slow_call *slowest = triggers->fired.items;
     vector_each (call, &triggers->fired)
         slowest = call->ns > slowest->ns ? call : slowest;
     bool saves = triggers->fired.count && flight->times_triggered < FLIGHT_MOST_TRIGGERED;
     if (saves)
-        notes_add(flight->modules->notes, "saved for '%s': a call of %.3fms, which ended at %.6fs",
+        notes_add(flight->subject.notes, "saved for '%s': a call of %.3fms, which ended at %.6fs",
                   slowest->trigger, (double)slowest->ns / 1e6, (double)slowest->end_ns / 1e9);
     flight->times_triggered += saves;
     flight->times_fired += saves ? 0 : triggers->fired.count;
@@ -272,25 +229,22 @@ static bool take_fired(struct flight *flight)
     return saves;
 }
 
-bool flight_advance(struct flight *flight, const char *reason)
+bool flight_advance(struct flight *flight, uint64_t now_ns, const char *reason, bool is_end)
 {
-    struct nesting *nesting = &flight->tasks->nesting;
     const struct flight_limits *limits = &flight->limits;
-    reason = nesting->wants_snapshot ? "the program's fluoro_snapshot" : reason;
-    nesting->wants_snapshot = false;
     if (reason)
-        notes_add(flight->modules->notes, "saved for %s", reason);
+        notes_add(flight->subject.notes, "saved for %s", reason);
     if (take_fired(flight) || reason) {
-        save(flight, !flight->tasks->live.count);
+        save(flight, is_end);
         return true;
     }
     flight->current.bytes += bytes_of(&flight->current.body, flight->blocks_counted);
     flight->blocks_counted = flight->current.body.count;
     if (flight->current.bytes >= (limits->ns ? MOST_BYTES : limits->bytes) / SEGMENTS_IN_WINDOW ||
-        (limits->ns && monotonic_ns() - flight->current_since_ns >=
-                           MAX(limits->ns / SEGMENTS_IN_WINDOW, SHORTEST_SEGMENT_NS))) {
+        (limits->ns && now_ns >= flight->current_since_ns +
+                                     MAX(limits->ns / SEGMENTS_IN_WINDOW, SHORTEST_SEGMENT_NS))) {
         end_segment(flight);
-        forget_the_old(flight);
+        forget_the_old(flight, now_ns);
     }
     return false;
 }
@@ -299,18 +253,16 @@ void flight_close(struct flight *flight)
 {
     take_fired(flight);
     save(flight, true);
-    if (flight->tasks->nesting.triggers && !flight->times_triggered)
-        notes_add(flight->modules->notes, "no trigger fired");
+    if (flight->subject.has_triggers && !flight->times_triggered)
+        notes_add(flight->subject.notes, "no trigger fired");
     if (flight->times_fired)
-        notes_add(flight->modules->notes, "%lu more slow calls came after the limit of %d saves",
+        notes_add(flight->subject.notes, "%lu more slow calls came after the limit of %d saves",
                   flight->times_fired, FLIGHT_MOST_TRIGGERED);
-    flight->tasks->nesting.encoder.keeps_in = NULL;
-    flight->tasks->nesting.triggers = NULL;
-    flight->tasks->limited_flight = NULL;
+    flight->subject.encoder->keeps_in = NULL;
     segment_free(&flight->current);
     blocks_free(&flight->owed_closing);
     vector_free(&flight->past);
-    vector_free(&flight->triggers.by_id);
-    vector_free(&flight->triggers.fired);
+    vector_free(&flight->subject.triggers->by_id);
+    vector_free(&flight->subject.triggers->fired);
     free(flight);
 }

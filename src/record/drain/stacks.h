@@ -69,6 +69,10 @@ struct stack {
     struct stack *next; /* suspended in the same page */
 };
 
+/* With the thread that is on the stack, and the tick that it has reached. */
+typedef void stack_visitor(void *argument, const struct stack *stack, uint32_t thread,
+                           uint64_t tick);
+
 /* Numbers for the stacks of all processes. */
 struct stack_ids {
     uint32_t count;

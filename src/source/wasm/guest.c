@@ -16,9 +16,14 @@ struct error *wasm_guest_prepare(struct wasm_guest *guest)
     struct error *err = wasm_engine_find(guest->option->engine, &guest->engine);
     if (err)
         return err;
-    /* Only node has samples to make up for calls that are not timed. */
+    if (guest->keeps_only_last && guest->filter->timing == TIMING_NONE)
+        return error_hint(
+            error_new("--last can't tell when a guest made the calls that it only counts"),
+            "leave out --clock none, and trace less with -f or -x");
+    /* Only node has samples to make up for calls that are not timed, and only at the end. */
     if (guest->filter->timing == TIMING_AUTO &&
-        (guest->engine.host != HOST_RUNNER || filter_has(guest->filter, PATTERN_TIMED)))
+        (guest->engine.host != HOST_RUNNER || guest->keeps_only_last ||
+         filter_has(guest->filter, PATTERN_TIMED)))
         guest->filter->timing = TIMING_ALL;
     struct wasm_rewrite_options options = {
         guest->engine.host, guest->filter->timing == TIMING_NONE, guest->engine.stream_path,
@@ -125,6 +130,10 @@ static void take_notes(struct wasm_guest *guest)
 {
     vector_each (note, &guest->rewritten.notes)
         notes_add(guest->notes, "%s", *note);
+    for (size_t i = 0; i < guest->input.module.functions.count; i++)
+        if (guest->input.details[i].trigger && !guest->input.module.functions.items[i].is_selected)
+            notes_add(guest->notes, "--trigger '%s' names a function that is not traced",
+                      guest->input.details[i].trigger->text);
     if (guest->process.signal && !guest->process.ending_signal)
         notes_add(guest->notes, "%s was killed: %s", basename(guest->engine.path),
                   strsignal(guest->process.signal));
@@ -181,6 +190,7 @@ struct error *wasm_guest_launch(struct wasm_guest *guest, source_list *sources)
     vector_push(sources, &guest->source);
     struct error *err = engine_process_open(
         &guest->process, guest->engine.host == HOST_WASI ? WASM_STREAM_NAME : NULL);
+    guest->process.keeps_user_signal = guest->keeps_only_last;
     return err ? err : launch(guest);
 }
 
@@ -188,6 +198,8 @@ void wasm_guest_free(struct wasm_guest *guest)
 {
     if (guest->is_launched)
         engine_process_close(&guest->process);
+    if (guest->writer)
+        wasm_stream_free(&guest->stream);
     vector_free(&guest->unread);
     wasm_rewritten_free(&guest->rewritten);
     wasm_input_close(&guest->input);

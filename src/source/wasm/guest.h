@@ -20,7 +20,8 @@ struct wasm_guest {
     struct wasm_option *option;
     struct filter *filter;
     struct notes *notes;
-    bool is_watched; /* the trace is, as it grows */
+    bool is_watched;      /* the trace is, as it grows */
+    bool keeps_only_last; /* it is a flight recording */
 
     struct source source;
     struct wasm_input input;

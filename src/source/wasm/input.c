@@ -82,6 +82,17 @@ static bool is_wanted(const struct wasm_input *input, struct filter *filter,
     return filter_wants_function(filter, (char *[]){name, field, both}, 3);
 }
 
+/* The quickest to fire of those that name it. */
+static const struct trigger *trigger_for(const struct wasm_input *input, struct filter *filter,
+                                         const struct wasm_function *function)
+{
+    const struct trigger *found = NULL;
+    vector_each (trigger, &filter->triggers)
+        if (is_wanted(input, trigger->functions, function) && (!found || trigger->ns < found->ns))
+            found = trigger;
+    return found;
+}
+
 static struct error *select_functions(struct wasm_input *input, struct filter *filter)
 {
     vector_each (pick, &filter->picks) {
@@ -102,6 +113,9 @@ static struct error *select_functions(struct wasm_input *input, struct filter *f
     vector_each (pick, &filter->picks)
         if (pick->has_matched)
             picked_function(input, pick)->is_selected = true;
+    input->details = allocate(input->module.functions.count + 1, sizeof *input->details);
+    for (size_t i = 0; i < input->module.functions.count; i++)
+        input->details[i].trigger = trigger_for(input, filter, &input->module.functions.items[i]);
     return filter_check(filter);
 }
 
@@ -121,6 +135,7 @@ struct error *wasm_input_open(const char *name, struct filter *filter, struct wa
 
 void wasm_input_close(struct wasm_input *input)
 {
+    free(input->details);
     wasm_module_free(&input->module);
     vector_free(&input->bytes);
     free(input->path);

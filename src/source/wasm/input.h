@@ -5,10 +5,16 @@
 #include "source/modules/filter.h"
 #include "wasm/module.h"
 
+/* What the options ask of a function, beside tracing it. */
+struct wasm_details {
+    const struct trigger *trigger; /* or NULL */
+};
+
 struct wasm_input {
     char *path; /* absolute */
     buffer bytes;
     struct wasm_module module;
+    struct wasm_details *details; /* by function */
 };
 
 /* Whether the user means a module: the file starts like one, or its name ends in .wasm. */

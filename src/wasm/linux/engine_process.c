@@ -74,6 +74,8 @@ static void take_signals(struct engine_process *process)
         if (sigaction(ending_signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             sigaddset(&taken, ending_signals[i]);
     }
+    if (process->keeps_user_signal)
+        sigaddset(&taken, SIGUSR1);
     sigaddset(&taken, SIGCHLD);
     sigaddset(&taken, SIGPIPE);
     sigaddset(&taken, SIGXFSZ);
@@ -115,7 +117,9 @@ struct error *engine_process_start(struct engine_process *process, char *const *
 static void pass_on(struct engine_process *process, const struct signalfd_siginfo *info)
 {
     int number = (int)info->ssi_signo;
-    if (number == SIGCHLD || number == SIGPIPE || number == SIGXFSZ || process->ending_signal)
+    process->has_user_signal |= number == SIGUSR1;
+    if (number == SIGUSR1 || number == SIGCHLD || number == SIGPIPE || number == SIGXFSZ ||
+        process->ending_signal)
         return;
     process->ending_signal = number;
     process->deadline_ns = monotonic_ns() + GRACE_NS;
