@@ -204,7 +204,10 @@ struct error *block_profile_build(struct trace *trace, const struct selection *s
                                 .graph = graph,
                                 .profile = profile,
                                 .counter = path_counter_for(graph)};
-    struct error *error = walk_trace(trace, selection, &profiler.visitor, progress);
+    /* Format version 1 has its samples among the events. */
+    bool needs_events = !trace->samples || block_graph_of(graphs, graph->function);
+    struct error *error = needs_events ? walk_trace(trace, selection, &profiler.visitor, progress)
+                                       : walk_samples(trace, selection, &profiler.visitor);
     path_counter_sum(&profiler.counter, profile->runs, &profile->edges);
     add_counts(trace, graph, profile);
     merge_edges(graph, &profile->edges);

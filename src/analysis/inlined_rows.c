@@ -92,13 +92,9 @@ struct error *inlined_rows_add(struct trace *trace, const struct selection *sele
 {
     if (!profile->is_estimated)
         return NULL;
-    struct trace samples = *trace;
-    samples.index.blocks = samples.index.counts = (indexed_list){0};
-    samples.lead_in = NULL;
     auto_free struct sampled_time *own = allocate(trace->names.count, sizeof *own);
     struct finder finder = {.visitor.sample = take_sample, .own = own};
-    struct error *error = walk_trace(&samples, selection, &finder.visitor, NULL);
-    trace->damaged |= samples.damaged;
+    struct error *error = walk_samples(trace, selection, &finder.visitor);
     evidence_finish(&finder.evidence, trace);
     add_rows(&finder, trace->names.count, profile);
     keyed_free(&finder.instances);

@@ -512,3 +512,14 @@ struct error *walk_trace(struct trace *trace, const struct selection *selection,
                           "function (-x)");
     return NULL;
 }
+
+struct error *walk_samples(struct trace *trace, const struct selection *selection,
+                           struct visitor *visitor)
+{
+    struct trace samples = *trace;
+    samples.index.blocks = samples.index.counts = (indexed_list){0};
+    samples.lead_in = NULL;
+    struct error *error = walk_trace(&samples, selection, visitor, NULL);
+    trace->damaged |= samples.damaged;
+    return error;
+}

@@ -135,3 +135,7 @@ static inline void ignore_leaving(struct visitor *visitor, const struct track *t
 /* Damage is no error: it is noted in the trace. `progress` may be NULL. */
 must_check struct error *walk_trace(struct trace *trace, const struct selection *selection,
                                     struct visitor *visitor, struct progress *progress);
+
+/* Far quicker: reads only the records of samples, each of which then comes with no frame. */
+must_check struct error *walk_samples(struct trace *trace, const struct selection *selection,
+                                      struct visitor *visitor);
