@@ -34,6 +34,19 @@ bool trace_is_wholly_timed(const struct trace *trace)
     return trace->calls && !trace_untimed_calls(trace);
 }
 
+bool trace_has_several_processes(const struct trace *trace)
+{
+    vector_each (thread, &trace->described.threads)
+        if (thread->pid != trace->described.threads.items->pid)
+            return true;
+    return false;
+}
+
+const char *call_noun(const struct trace *trace)
+{
+    return trace_untimed_calls(trace) ? "timed call" : "call";
+}
+
 bool *functions_with_code(const struct trace *trace)
 {
     bool *has_code = allocate(trace->names.count, sizeof *has_code);

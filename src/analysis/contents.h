@@ -15,6 +15,11 @@ bool trace_is_counts_only(const struct trace *trace);
 /* Whether every call of every function with probes has its events. */
 bool trace_is_wholly_timed(const struct trace *trace);
 
+bool trace_has_several_processes(const struct trace *trace);
+
+/* What a view that has only the calls with events names one. */
+const char *call_noun(const struct trace *trace);
+
 /* A flag for each function, for the caller to free: whether the trace holds its code. */
 bool *functions_with_code(const struct trace *trace);
 

@@ -58,7 +58,7 @@ FINDINGS = {
     "tour.md": (
         r"2,00\d,\d{3} .* sqlite3BtreeNext",
         r"Calls +26,\d{3},\d{3} → \d\d,\d{3}, ",
-        r"The slowest of [\d,]+ calls of processCommand",
+        r"The slowest of [\d,]+ (timed )?calls of processCommand",
         r'open\(".*/asyncio/__pycache__/__init__',
     ),
 }

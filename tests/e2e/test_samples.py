@@ -37,13 +37,13 @@ class SampleTest(FluoroTest):
         self.assertGreater(row["samples"], 0)
         self.assertGreater(row["cpu_ns"], scenes * WORK_NS / 2)
 
-    def sample_attached(self):
+    def sample_attached(self, scenes="serve", *choices):
         self.build("sampled.c", "-pthread")
         options = {"cwd": self.folder, "env": self.environment, "text": True}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        with subprocess.Popen([*self.wrapper, "./prog", "serve"], **options, **pipes) as server:
+        with subprocess.Popen([*self.wrapper, "./prog", scenes], **options, **pipes) as server:
             server.stdout.readline()
-            command = *self.wrapper, self.program, "record", "-p", str(server.pid)
+            command = *self.wrapper, self.program, "record", *choices, "-p", str(server.pid)
             with subprocess.Popen(command, **options, stderr=subprocess.PIPE) as recorder:
                 self.assertIn("attached", recorder.stderr.readline())
                 print(file=server.stdin, flush=True)
@@ -97,6 +97,11 @@ class Timer(SampleTest):
         self.sample_attached()
         self.assert_path("main", "serves", "has_array", "spins")
         self.assert_worked(self.rows()["spins"])
+
+    def test_the_pause_of_an_attach_is_no_work_of_the_threads_that_it_held(self):
+        self.require(machine.attaching)
+        self.sample_attached("rest,serve")
+        self.assertLess(self.rows()["rests"]["cpu_ns"], WORK_NS / 2)
 
     def test_lines_and_inlined_functions_have_their_time(self):
         self.sample("array")
@@ -159,15 +164,29 @@ class Polling(SampleTest):
         self.assertGreater(rows["divides"]["samples"], 0)
         self.assertLess(rows["divides"]["timed_calls"], rows["divides"]["calls"])
         self.assertIn("denied", self.fluoro("annotate", "divides").stdout)
+        self.assertIn("timed calls along", self.fluoro("report", "--tree").stdout)
 
     def test_threads_children_and_new_programs_are_polled(self):
         self.sample("family")
         self.assert_worked(self.rows()["spins"], 3)
+        self.assertEqual(self.wait_in_loader_ns(), 0)
+        self.assertIn("A wait for another traced process", self.fluoro("report").stdout)
 
     def test_an_attached_process_is_polled(self):
         self.require(machine.attaching)
         self.sample_attached()
         self.assert_worked(self.rows()["spins"])
+
+    def test_a_thread_that_sleeps_through_an_attach_waits_in_its_own_call(self):
+        self.require(machine.attaching)
+        self.sample_attached("rest,serve", "-f", "rests")
+        self.assertGreater(self.rows()["rests"]["self_ns"], WORK_NS)
+        self.assertEqual(self.wait_in_loader_ns(), 0)
+
+    def wait_in_loader_ns(self):
+        rows = self.query("report")["functions"]
+        loading = (r for r in rows if r["module"].startswith("ld-") and r["name"] == "[unknown]")
+        return sum(row["self_ns"] - row["cpu_ns"] for row in loading)
 
 
 class Slowdown(SampleTest):

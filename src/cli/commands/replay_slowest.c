@@ -67,10 +67,11 @@ static void print_heading(struct screen *screen)
     const struct found_call *call = &screen->durations->slowest;
     uint64_t calls = screen->durations->functions.items[call->function].calls;
     auto_free char *name = short_name(screen, call->function, screen->terminal.width / 2);
+    const char *noun = call_noun(screen->trace);
     if (calls == 1)
-        say(screen, STYLE_BOLD, "The only call of %s", name);
+        say(screen, STYLE_BOLD, "The only %s of %s", noun, name);
     else
-        say(screen, STYLE_BOLD, "The slowest of %s calls of %s", format_count(calls).text, name);
+        say(screen, STYLE_BOLD, "The slowest of %s of %s", format_counted(calls, noun).text, name);
 
     uint64_t typical_ns = whole_ns(whole_call(screen, SUBJECT_TYPICAL)->total_ns);
     double ratio = as_real(call->ns) / as_real(MAX(typical_ns, 1));

@@ -483,6 +483,10 @@ static void print_tables(const struct report *report, struct profile *profile, s
     if (lead == SORT_SELF && main_columns & (1U << BLOCKED | 1U << PREEMPTED))
         report_print_remark(report,
                             "Time off the CPU, blocked or preempted, is part of the total.");
+    if (report->is_estimated && report->trace->samples && profile->off_cpu_ns.blocked &&
+        trace_has_several_processes(report->trace))
+        report_print_remark(report, "A wait for another traced process includes that one's probes, "
+                                    "and the time taken to patch it.");
     if (count < profile->functions.count)
         report_print_remark(report, "The top %s by %s hold %s of the %s; --all shows all %s.",
                             format_count(count).text, report_sort_names[report->sort], part.text,

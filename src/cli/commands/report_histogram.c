@@ -1,4 +1,5 @@
 /* fluoro report --hist: how long the single calls of a function took. */
+#include "analysis/contents.h"
 #include "analysis/cost.h"
 #include "analysis/durations.h"
 #include "cli/commands/report.h"
@@ -78,7 +79,8 @@ static void print_histogram(const struct report *report, uint32_t function,
     uint64_t p50_ns = histogram_percentile(histogram, 50);
     uint64_t p99_ns = histogram_percentile(histogram, 99);
     terminal_say(&report->terminal, STYLE_BOLD, "%s (%s): %s", trace_function_name(trace, function),
-                 trace_module_name(trace, function), format_counted(durations->calls, "call").text);
+                 trace_module_name(trace, function),
+                 format_counted(durations->calls, call_noun(trace)).text);
     terminal_say(&report->terminal, STYLE_PLAIN, "min %s, p50 %s, mean %s, p90 %s, p99 %s, max %s",
                  format_duration(histogram->least).text, format_duration(p50_ns).text,
                  format_duration(whole_ns(durations->sum_ns / as_real(durations->calls))).text,

@@ -133,9 +133,10 @@ static void add_row(struct table *table, const struct report *report, const stru
 static void print_table(const struct report *report, const struct tree *tree, size_t paths)
 {
     const struct tree_node *root = &tree->nodes.items[TREE_ROOT];
-    if (!report_print_heading(
-            report, paths > 0, "%s along %s, %s in all", format_counted(root->calls, "call").text,
-            format_counted(paths, "path").text, format_duration(root->total_ns).text))
+    if (!report_print_heading(report, paths > 0, "%s along %s, %s in all",
+                              format_counted(root->calls, call_noun(report->trace)).text,
+                              format_counted(paths, "path").text,
+                              format_duration(root->total_ns).text))
         return;
 
     size_t width = report->terminal.width;

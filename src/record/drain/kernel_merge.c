@@ -116,6 +116,19 @@ static bool is_our_doing(const struct kernel_track *track)
     return track->call == OPEN_CALL_OWN || (track->is_stepped && track->call == OPEN_CALL_NONE);
 }
 
+/* No record says that a thread starts off the processor, though it may have calls open: we hold it
+ * until an attach is complete, and a forked process waits for its first turn. */
+static void write_first_wait(const struct merge *merge, uint32_t processor, uint64_t tick)
+{
+    struct nested_thread *thread = merge->thread;
+    if (merge->track->has_run || thread->calls || tick <= thread->now)
+        return;
+    if (merge->task->was_attached)
+        thread_emit(merge->nesting, thread, EVENT_PAUSE, tick);
+    else if (merge->task->leads_process)
+        write_switch(merge, PAYLOAD_PREEMPTED, processor, thread->now);
+}
+
 static void write_oldest(const struct merge *merge)
 {
     struct kernel_track *track = merge->track;
@@ -140,6 +153,7 @@ static void write_oldest(const struct merge *merge)
         if (track->preempted_ns)
             merge->feed->totals->preempted_ns += record->ns - MIN(track->preempted_ns, record->ns);
         track->preempted_ns = 0;
+        write_first_wait(merge, record->number, tick);
         if (track->is_off_processor || !track->has_run ||
             (track->processor != record->number && !track->is_stepped))
             write_switch(merge, PAYLOAD_SCHEDULED, record->number, tick);

@@ -91,6 +91,7 @@ void tasks_add_program(struct tasks *tasks, int pid, uint32_t channel, uint64_t 
     memcpy(name, tasks->shared->channels[channel].name, sizeof name - 1);
     tasks->process_count += !tasks->process_count;
     struct task *task = add_task(tasks, add_process(tasks, pid, tick), channel, name);
+    task->sampled.is_of_new_program = true;
     nesting_begin(&tasks->nesting, &task->thread, NULL, tick);
 }
 
@@ -100,6 +101,7 @@ void tasks_add_running(struct tasks *tasks, int pid, const running_list *threads
     tasks->process_count++;
     vector_each (thread, threads) {
         struct task *task = add_task(tasks, process, thread->channel, thread->name);
+        task->was_attached = true;
         nesting_begin(&tasks->nesting, &task->thread, NULL, tick);
         for (size_t i = thread->frames.count; i--;)
             nesting_inherit(&tasks->nesting, &task->thread, thread->frames.items[i].function,

@@ -25,7 +25,7 @@ struct task {
     struct nested_thread thread;
     struct process *process;
     uint32_t channel;
-    bool is_spawned, leads_process, has_ended, is_described;
+    bool is_spawned, was_attached, leads_process, has_ended, is_described;
     uint64_t exit_tick;
     struct thread_account account;
     int tid;

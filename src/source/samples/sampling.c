@@ -176,8 +176,12 @@ void sampling_begin_polls(struct sampling *sampling, const struct sample_subject
                           const _Atomic uint64_t *where, bool is_new, uint64_t tick)
 {
     subject->own->counted_tick = tick;
-    subject->own->is_of_new_program = !is_new;
     subject->own->polled = poller_watch(sampling->poller, subject->tid, where, is_new);
+}
+
+static bool is_loading(const struct sample_subject *subject, uint64_t where)
+{
+    return !where && subject->own->is_of_new_program && subject->space->loader;
 }
 
 /* The word is the program's to overwrite, so it may name nothing. */
@@ -188,7 +192,7 @@ static bool frame_of_word(struct sampling *sampling, const struct sample_subject
     *frame = (struct sample_frame){0};
     if (where_is_function(where, &number))
         return sampled_function_numbered(&sampling->code, subject->sink, number, &frame->function);
-    if (!where && subject->own->is_of_new_program && subject->space->loader) {
+    if (is_loading(subject, where)) {
         struct sampled_file *loader = subject->space->loader;
         const struct code_site *site = sampled_site(&sampling->code, subject->sink, loader, 0);
         frame->function = loader->functions.items[site->function].id;
@@ -222,6 +226,9 @@ static void write_news(struct sampling *sampling, const struct sample_subject *s
     sampling_catch_up(sampling, subject->space, subject->pid, subject->timebase, until);
     reckon_counting(subject);
     vector_each (look, &news->looks) {
+        /* What the loader waits for is the planner. */
+        if (look->is_waiting && is_loading(subject, look->where))
+            continue;
         struct sample_frame frame;
         struct sample sample = {subject->number,
                                 SAMPLER_POLL,

@@ -13,6 +13,7 @@
 
 #define WORK_NS 60000000
 #define TURNS 100000
+#define RESTING_THREADS 100
 
 static volatile unsigned sink;
 static unsigned numbers[4096];
@@ -136,6 +137,22 @@ KEEP void naps(void)
     sink++;
 }
 
+KEEP void *rests(void *barrier)
+{
+    pthread_barrier_wait(barrier);
+    pthread_barrier_wait(barrier); /* for ever: the main thread comes only once */
+    return NULL;
+}
+
+static void start_resting(void)
+{
+    static pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, RESTING_THREADS + 1);
+    for (int i = 0; i < RESTING_THREADS; i++)
+        pthread_create(&(pthread_t){0}, NULL, rests, &barrier);
+    pthread_barrier_wait(&barrier);
+}
+
 KEEP void serves(void)
 {
     for (char line[8]; puts("ready"), fflush(stdout), fgets(line, sizeof line, stdin);)
@@ -161,6 +178,8 @@ int main(int count, char **words)
         raises();
     if (strstr(scene, "family"))
         has_family(words[0]);
+    if (strstr(scene, "rest"))
+        start_resting();
     if (strstr(scene, "serve"))
         serves();
     return 0;
