@@ -92,9 +92,8 @@ static struct time_split change_of(const struct innermost_time *time)
 /* Of a share that was found by counting samples. */
 static double variance_of_share(const struct innermost_time *time, struct sampled_time samples)
 {
-    double share = time->sampled.work > 0 ? samples.work / time->sampled.work : 0;
-    return share * share * time->variance +
-           pow(time->best.cpu, 2) * share * (1 - share) / fmax(time->sampled.count, 1);
+    struct share share = innermost_cpu_share(time, samples);
+    return share.part * share.part * time->variance + pow(time->best.cpu * share.deviation, 2);
 }
 
 static void take_sighting(const struct sighting *seen, const struct innermost_time *time,

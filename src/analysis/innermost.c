@@ -21,6 +21,10 @@
 #define MOST_HIDDEN_RATIO 50
 /* Without switches, a thread's waits for a processor hide in its calls, in pieces of this size. */
 #define TIME_SLICE_NS 3e6
+/* The timer sees no kernel, but a tick that falls due as a system call returns shows the
+ * instruction after it. Such a sample stands for about so many times more of the kernel's time than
+ * another, which has only faults and interrupts behind it. */
+#define SYSCALL_WEIGHT 200
 #define BISECTIONS 30
 
 void sampled_time_add(struct sampled_time *sum, struct sampled_time more)
@@ -29,6 +33,7 @@ void sampled_time_add(struct sampled_time *sum, struct sampled_time more)
     sum->probes += more.probes;
     sum->waiting += more.waiting;
     sum->count += more.count;
+    sum->after_syscall += more.after_syscall;
 }
 
 struct sampled_time sampled_time_of(const struct sample *sample)
@@ -36,8 +41,10 @@ struct sampled_time sampled_time_of(const struct sample *sample)
     double ns = (double)sample->ns;
     if (sample->flags & SAMPLE_WAITING)
         return (struct sampled_time){.waiting = ns};
-    return sample->flags & SAMPLE_IN_PROBE ? (struct sampled_time){.probes = ns}
-                                           : (struct sampled_time){.work = ns, .count = 1};
+    if (sample->flags & SAMPLE_IN_PROBE)
+        return (struct sampled_time){.probes = ns};
+    return (struct sampled_time){
+        .work = ns, .count = 1, .after_syscall = sample->flags & SAMPLE_AFTER_SYSCALL ? ns : 0};
 }
 
 void evidence_add_sample(struct evidence *evidence, const struct sample *sample)
@@ -141,6 +148,7 @@ static void weigh(struct innermost_time *time, double hidden, double period, dou
     time->trust = has_choice ? samples_variance / (samples_variance + events_variance) : 1;
     time->best.cpu = fmax(time->trust * by_events + (1 - time->trust) * by_samples, 0);
     time->probes = seen_ns(time) > 0 ? fmax(running - time->best.cpu, 0) : measured->probes;
+    time->hidden_part = hidden > 0 ? hidden / by_samples : 0;
     time->variance += time->trust * events_variance;
     /* The untraced run has no probes to be preempted in. */
     if (time->sampled.probes > 0 && running > 0)
@@ -180,12 +188,33 @@ void innermost_estimate(struct innermost_time *times, size_t count, const struct
     times[0].variance = period * times[0].sampled.work;
 }
 
+/* `weight` is what a sample after a system call counts for, beyond 1. */
+static struct share weighted_share(struct sampled_time part, struct sampled_time all, double weight)
+{
+    double sum = all.work + weight * all.after_syscall;
+    double squares = all.work + weight * (weight + 2) * all.after_syscall;
+    double share = fmin((part.work + weight * part.after_syscall) / sum, 1);
+    /* So many samples of equal weight would tell as much. */
+    double count = all.count * sum * sum / (all.work * squares);
+    return (struct share){share, sqrt(share * (1 - share) / fmax(count, 1))};
+}
+
+struct share innermost_cpu_share(const struct innermost_time *time, struct sampled_time samples)
+{
+    if (time->sampled.work <= 0)
+        return (struct share){0};
+    struct share seen = weighted_share(samples, time->sampled, 0);
+    struct share hidden = weighted_share(samples, time->sampled, SYSCALL_WEIGHT);
+    return (struct share){seen.part + time->hidden_part * (hidden.part - seen.part),
+                          seen.deviation + time->hidden_part * (hidden.deviation - seen.deviation)};
+}
+
 /* A thread is preempted wherever it works. */
 struct time_split innermost_share(const struct innermost_time *time, struct sampled_time samples)
 {
     if (!time->is_split)
         return (struct time_split){0};
-    double of_work = time->sampled.work > 0 ? samples.work / time->sampled.work : 0;
+    double of_work = innermost_cpu_share(time, samples).part;
     double of_waiting = time->sampled.waiting > 0 ? samples.waiting / time->sampled.waiting : 0;
     return (struct time_split){time->best.cpu * of_work, time->best.blocked * of_waiting,
                                time->best.preempted * of_work};

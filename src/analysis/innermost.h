@@ -32,7 +32,8 @@ static inline void split_add(struct time_split *sum, struct time_split more, dou
 /* What some samples stand for. */
 struct sampled_time {
     double work, probes, waiting;
-    double count; /* of work */
+    double count;         /* of work */
+    double after_syscall; /* a part of work */
 };
 
 void sampled_time_add(struct sampled_time *sum, struct sampled_time more);
@@ -52,8 +53,9 @@ struct innermost_time {
 
     struct time_split best; /* without the probes */
     double probes, variance;
-    double trust;  /* the weight of events in `best.cpu`, up to 1 */
-    bool is_split; /* among the functions that its samples show */
+    double trust;       /* the weight of events in `best.cpu`, up to 1 */
+    double hidden_part; /* of `best.cpu`, which samples can't see: it was in the kernel */
+    bool is_split;      /* among the functions that its samples show */
 };
 
 /* What is known of all functions together. */
@@ -78,6 +80,13 @@ double evidence_period_ns(const struct evidence *evidence);
 /* `times[0]` is the time outside any timed call. Sets the second group of members in each. */
 void innermost_estimate(struct innermost_time *times, size_t count,
                         const struct evidence *evidence);
+
+struct share {
+    double part, deviation;
+};
+
+/* Of its CPU time, by some of its samples. */
+struct share innermost_cpu_share(const struct innermost_time *time, struct sampled_time samples);
 
 /* The part of `time` that belongs to some of its samples. */
 struct time_split innermost_share(const struct innermost_time *time, struct sampled_time samples);

@@ -20,6 +20,7 @@ enum sample_flag {
     /* The stack reaches the thread's outermost frame. Readers put any other on top of the timed
      * calls that are open, and it may repeat the innermost of those. */
     SAMPLE_IS_WHOLE = 8,
+    SAMPLE_AFTER_SYSCALL = 16, /* the thread had just come back from one */
 };
 
 struct sample_frame {

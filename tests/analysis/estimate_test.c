@@ -133,6 +133,13 @@ TEST(unsampled_cpu_time_goes_to_the_calls_that_worked)
     assert_in_range(cpu_ns("nap"), 0, 5 * US);
 }
 
+TEST(the_kernels_time_goes_to_the_system_calls_that_samples_saw_return)
+{
+    read_script("main( ~main:hot*90 ~^main:_read*10 40000 ) hot+9 cpu+50200");
+    assert_near(cpu_ns("_read"), 400 * US, 15 * US);
+    assert_near(cpu_ns("hot"), 100 * US, 15 * US);
+}
+
 TEST(a_wait_for_a_processor_is_shared_out_like_the_work)
 {
     read_script("main( ~main*100 ~main:hot*300 40000 ) hot+9 cpu+40000 queued+40000");
@@ -275,6 +282,7 @@ int main(void)
         cmocka_unit_test(time_that_samples_miss_is_waiting),
         cmocka_unit_test(samples_of_waiting_show_which_counted_function_waited),
         cmocka_unit_test(unsampled_cpu_time_goes_to_the_calls_that_worked),
+        cmocka_unit_test(the_kernels_time_goes_to_the_system_calls_that_samples_saw_return),
         cmocka_unit_test(a_wait_for_a_processor_is_shared_out_like_the_work),
         cmocka_unit_test(a_short_run_keeps_the_times_of_its_events),
         cmocka_unit_test(samples_overrule_events_that_are_mostly_probes),

@@ -86,6 +86,11 @@ class Timer(SampleTest):
         self.assert_path("main", "has_array", "spins")
         self.assert_worked(self.rows()["spins"], 3)
 
+    def test_the_kernels_work_is_not_given_to_counted_functions_beside_it(self):
+        self.sample("zeros")
+        rows = self.rows()
+        self.assertGreater(rows["read"]["cpu_ns"], rows["divides"]["cpu_ns"])
+
     def test_every_way_of_timing_has_samples(self):
         for options in ("--clock", "exact"), ("--budget", "10%"), ("--last", "10s"):
             with self.subTest(options):

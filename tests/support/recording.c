@@ -176,7 +176,10 @@ static struct sample_frame frame_named(struct recording *recording, const char *
 static void play_samples(struct recording *recording, char *word)
 {
     char *names = strsep(&word, "*");
-    uint8_t flags = *names == '!' ? SAMPLE_IN_PROBE : *names == '?' ? SAMPLE_WAITING : 0;
+    uint8_t flags = *names == '!'   ? SAMPLE_IN_PROBE
+                    : *names == '?' ? SAMPLE_WAITING
+                    : *names == '^' ? SAMPLE_AFTER_SYSCALL
+                                    : 0;
     auto_vector sample_stack stack = {0};
     for (names += flags != 0; names && *names;)
         vector_push(&stack, frame_named(recording, strsep(&names, ":")));

@@ -57,6 +57,7 @@ void recording_end_block(struct recording *recording);
  *     ~a:b  a sample in b, beneath a, which stands for 100 ticks; `~a:b*9` is 9, each after its
  * time
  *     ~!    the same in a probe      ~?a  of a wait      f+9  9 counted calls since the last `|`
+ *     ~^a   the same just after a system call
  *
  * In a sample, a name that starts with `_` has no probes, and one with `.` is also inlined.
  */

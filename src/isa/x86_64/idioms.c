@@ -191,6 +191,12 @@ enum flag_use idiom_flag_use(struct insn_bytes insn)
     }
 }
 
+bool idiom_follows_syscall(const uint8_t *end, size_t size)
+{
+    static const uint8_t syscall[] = {0x0f, 0x05};
+    return size >= sizeof syscall && memcmp(end - sizeof syscall, syscall, sizeof syscall) == 0;
+}
+
 bool idiom_repeats(struct insn_bytes insn)
 {
     struct decoded decoded;

@@ -199,6 +199,13 @@ static bool is_island(const struct module *module, uint64_t address)
     return false;
 }
 
+static bool follows_syscall(const struct image *image, uint64_t address, uint64_t function_start)
+{
+    struct cursor code = image_at(image, function_start);
+    uint64_t size = address - function_start;
+    return code.at && size <= cursor_left(&code) && idiom_follows_syscall(code.at + size, size);
+}
+
 const struct code_site *sampled_site(struct sampled_code *code, struct sink sink,
                                      struct sampled_file *file, uint64_t address)
 {
@@ -213,6 +220,7 @@ const struct code_site *sampled_site(struct sampled_code *code, struct sink sink
     bool is_readable = address && module_was_just_intact(module);
     if (is_readable && !site.is_ours)
         frame_rule_at(&module->image, &file->frames, address, &site.rule, &covered);
+    site.follows_syscall = covered.end && follows_syscall(&module->image, address, covered.start);
     if (!site.is_ours)
         site.function = function_at(code, sink, file, address, covered, is_readable);
     vector_push(&file->sites, site);

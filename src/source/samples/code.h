@@ -18,6 +18,7 @@ struct code_site {
     uint64_t address;
     uint32_t function; /* among the file's */
     bool is_ours;      /* a jump that we have put there, or libfluoro's code */
+    bool follows_syscall;
     struct frame_rule rule;
 };
 

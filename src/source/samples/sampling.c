@@ -159,11 +159,10 @@ void sampling_take_copy(struct sampling *sampling, const struct sample_subject *
         return;
     struct sample sample = {subject->number, SAMPLER_TIMER, .tick = tick, .ns = record->number};
     sampling_catch_up(sampling, subject->space, subject->pid, subject->timebase, tick);
-    bool is_whole = unwind_copy(subject->space, &sampling->code, subject->sink, subject->tid,
-                                record->copy, sample.ns, &sampling->frames);
+    sample.flags = unwind_copy(subject->space, &sampling->code, subject->sink, subject->tid,
+                               record->copy, sample.ns, &sampling->frames);
     sample.frames = sampling->frames.items;
     sample.depth = sampling->frames.count;
-    sample.flags = is_whole ? SAMPLE_IS_WHOLE : sample.depth ? 0 : SAMPLE_IN_PROBE;
     write_less_cost(sampling, subject, sample, MIN(sampling->cost_ns, sample.ns / 2));
 }
 

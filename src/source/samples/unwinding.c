@@ -38,6 +38,7 @@ struct found_frame {
     struct sample_frame frame;
     struct sampled_function *function;
     const struct frame_rule *rule;
+    bool follows_syscall;
 };
 
 /* A call that never returns may be its function's last instruction. */
@@ -51,7 +52,8 @@ static bool find_frame(struct sampled_space *space, struct sampled_code *code, s
         return false;
     struct sampled_function *function = &place.file->functions.items[site->function];
     uint64_t offset = site->address ? site->address + is_in_call - function->code.start : 0;
-    *found = (struct found_frame){{function->id, offset, false}, function, &site->rule};
+    *found = (struct found_frame){
+        {function->id, offset, false}, function, &site->rule, site->follows_syscall};
     return true;
 }
 
@@ -64,17 +66,19 @@ static void reverse(sample_stack *frames)
     }
 }
 
-bool unwind_copy(struct sampled_space *space, struct sampled_code *code, struct sink sink, int tid,
-                 const struct stack_copy *copy, uint64_t ns, sample_stack *frames)
+uint8_t unwind_copy(struct sampled_space *space, struct sampled_code *code, struct sink sink,
+                    int tid, const struct stack_copy *copy, uint64_t ns, sample_stack *frames)
 {
     struct frame_registers registers = copy->registers;
     struct found_frame found;
-    bool is_whole = false;
+    bool is_whole = false, follows_syscall = false;
     frames->count = 0;
     for (bool is_in_call = false;
          find_frame(space, code, sink, tid, registers.pc, is_in_call, &found);) {
-        if (!frames->count)
+        if (!frames->count) {
             found.function->self_ns += ns;
+            follows_syscall = found.follows_syscall;
+        }
         found.function->total_ns += ns;
         /* A handler was not called by the code that returns from it. */
         if (!frames->count || !found.rule->is_signal_frame)
@@ -85,7 +89,9 @@ bool unwind_copy(struct sampled_space *space, struct sampled_code *code, struct 
             break;
     }
     reverse(frames);
-    return is_whole;
+    if (!frames->count)
+        return SAMPLE_IN_PROBE;
+    return (is_whole ? SAMPLE_IS_WHOLE : 0) | (follows_syscall ? SAMPLE_AFTER_SYSCALL : 0);
 }
 
 bool unwind_return_address(struct sampled_space *space, struct sampled_code *code, struct sink sink,

@@ -1,5 +1,6 @@
 /* usage: sampled SCENE
  * Each scene works for a fixed CPU time, so that samples meet it however busy the machine is. */
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -95,6 +96,18 @@ KEEP void calls_often(void)
         sink = divides(sink, 3);
 }
 
+/* Most of its work is the kernel's, and most of the rest is too hot to time. */
+KEEP void reads_zeros(void)
+{
+    static char zeros[32768];
+    int fd = open("/dev/zero", O_RDONLY);
+    for (int round = 0; round < 10; round++) {
+        FOR_A_WHILE
+        for (int i = 0; i < TURNS; i++)
+            sink = i % 32 ? divides(sink, 3) : read(fd, zeros, sizeof zeros);
+    }
+}
+
 KEEP void handles(int signal)
 {
     spins();
@@ -174,6 +187,8 @@ int main(int count, char **words)
         reads_clock();
     if (strstr(scene, "calls"))
         calls_often();
+    if (strstr(scene, "zeros"))
+        reads_zeros();
     if (strstr(scene, "signal"))
         raises();
     if (strstr(scene, "family"))
