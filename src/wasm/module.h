@@ -35,6 +35,7 @@ struct wasm_function {
     char *name, *file; /* see wasm/naming.h; either may be NULL */
     uint32_t line;
     bool is_selected; /* for tracing; all are, at first */
+    bool is_always_timed;
 };
 
 struct wasm_import {

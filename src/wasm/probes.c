@@ -88,7 +88,9 @@ void probes_add_stand_in(struct rewriter *rewriter, uint32_t import, const buffe
         return;
 
     auto_vector buffer code = {0};
-    if (function->is_selected)
+    if (is_timed && rewriter->options->is_paced)
+        probe_paced_entry(rewriter, &code, import, frame, false);
+    else if (function->is_selected)
         probe_entry(rewriter, &code, import, frame);
     if (is_timed)
         probe_set_activity(rewriter, &code, ACTIVITY_CALLING);

@@ -131,6 +131,15 @@ static void describe_direct_exports(const struct assembly *assembly, buffer *jso
     }
 }
 
+static void describe_pace(const struct wasm_module *module, double budget, buffer *json)
+{
+    buffer_format(json, ",\"pace\":{\"budget\":%g,\"timed\":[", budget);
+    for (size_t i = 0, count = 0; i < module->functions.count; i++)
+        if (module->functions.items[i].is_always_timed)
+            buffer_format(json, "%s%zu", count++ ? "," : "", i);
+    buffer_text(json, "]}");
+}
+
 /* All that a host needs to write a trace, as JSON. */
 static void emit_description(struct assembly *assembly)
 {
@@ -142,11 +151,13 @@ static void emit_description(struct assembly *assembly)
                   "{\"version\":%d,\"clock\":\"%s\",\"buildId\":\"%s\","
                   "\"imports\":%u,\"refused\":%u,\"path\":",
                   DESCRIPTION_VERSION,
-                  options->counts_only ? "none"
-                  : options->is_paced  ? "auto"
-                                       : "exact",
+                  options->counts_only || options->starts_counted ? "none"
+                  : options->is_paced                             ? "auto"
+                                                                  : "exact",
                   module->build_id, module->imported_functions, assembly->result->refused);
     text_append_json(json, module->path);
+    if (options->is_paced)
+        describe_pace(module, options->budget, json);
     buffer_text(json, ",\"directExports\":[");
     describe_direct_exports(assembly, json);
     buffer_text(json, "],\"functions\":[");

@@ -23,6 +23,8 @@ struct wasm_rewrite_options {
      * shorter. */
     const char *program_name;
     bool is_paced; /* for HOST_RUNNER: it may have a function only counted from some call on */
+    bool starts_counted; /* if it is paced: from the first */
+    double budget;       /* the same: the share of the time that timing and samples may add, or 0 */
 };
 
 typedef VECTOR(uint64_t) wasm_offset_list;

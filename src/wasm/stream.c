@@ -12,8 +12,11 @@ void wasm_stream_init(struct wasm_stream *stream, const struct wasm_module *modu
     encoder_init(&stream->encoder, writer);
 }
 
-static uint32_t introduce(struct wasm_stream *stream, uint32_t index)
+/* Describes the function, the first time. */
+static uint32_t id_of(struct wasm_stream *stream, uint32_t index)
 {
+    if (stream->ids[index])
+        return stream->ids[index] - 1;
     const struct wasm_function *function = &stream->module->functions.items[index];
     trace_write_function(
         stream->encoder.writer,
@@ -27,7 +30,8 @@ static uint32_t introduce(struct wasm_stream *stream, uint32_t index)
             .file = function->file ? function->file : "",
             .line = function->line});
     stream->ran_unnamed += !function->name;
-    return stream->ids[index] = ++stream->ran;
+    stream->ids[index] = ++stream->ran;
+    return stream->ran - 1;
 }
 
 static void add_event(struct wasm_stream *stream, unsigned symbol, uint64_t later_ns)
@@ -51,7 +55,7 @@ static bool take_call(struct wasm_stream *stream, uint32_t index, uint64_t value
 {
     if (index >= stream->module->functions.count)
         return false;
-    uint32_t id = (stream->ids[index] ?: introduce(stream, index)) - 1;
+    uint32_t id = id_of(stream, index);
     if (stream->counts_only) {
         trace_write_attachment(
             stream->encoder.writer,
@@ -81,11 +85,11 @@ static bool take_call(struct wasm_stream *stream, uint32_t index, uint64_t value
 
 static bool stop_timing(struct wasm_stream *stream, uint64_t index)
 {
-    if (index >= stream->module->functions.count || !stream->ids[index])
+    if (index >= stream->module->functions.count)
         return false;
     uint64_t now = *map_insert(&stream->counted, index) = stream->ns / TICK_NS;
     trace_write_kind(stream->encoder.writer,
-                     &(struct kind_change){stream->ids[index] - 1, KIND_COUNTED, now});
+                     &(struct kind_change){id_of(stream, index), KIND_COUNTED, now});
     return true;
 }
 
@@ -116,9 +120,7 @@ static bool take_sample(struct wasm_stream *stream, bool is_in_probe, uint64_t n
     for (size_t i = 0; !is_in_probe && i < stream->sampled.count; i++) {
         uint32_t index = stream->sampled.items[i];
         if (index < stream->module->functions.count)
-            vector_push(&frames,
-                        (struct sample_frame){(stream->ids[index] ?: introduce(stream, index)) - 1,
-                                              0, false});
+            vector_push(&frames, (struct sample_frame){id_of(stream, index), 0, false});
     }
     stream->sampled_ns += ns;
     stream->probe_ns += is_in_probe ? ns : 0;

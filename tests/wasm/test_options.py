@@ -4,12 +4,14 @@ import signal
 import subprocess
 import unittest
 
-from guests import ENGINES, GuestTest
+from guests import ENGINES, WASMER, GuestTest
 from harness import OWN_FAILURE
 
 # What programs/phases.c does.
 EARLY_CALLS = 400_000
 LATE_CALLS = 10
+# And programs/hot.wat.
+HOT_CALLS = {"_start": 1, "step": 2_000_000, "catches": 20_000, "throws": 20_000}
 
 
 class FlightTest(GuestTest):
@@ -61,9 +63,39 @@ class FlightTest(GuestTest):
     def test_what_cannot_be_kept_is_explained(self):
         for options, cause in [
             (["--last", "1s", "--clock", "none"], "that it only counts"),
+            (["--last", "1s", "--budget", "5%"], "leave out --budget"),
             (["--trigger", "wrok>1s"], "did you mean work"),
         ]:
             self.assert_explains(self.record(*options, "prog.wasm", status=OWN_FAILURE), cause)
+
+
+class BudgetTest(GuestTest):
+    def setUp(self):
+        super().setUp()
+        self.assemble("hot.wat")
+
+    def timed_calls(self, *options):
+        self.record(*options, "prog.wasm")
+        self.assert_calls(HOT_CALLS)
+        self.assert_whole()
+        return {row["name"]: row["timed_calls"] for row in self.query("report")["functions"]}
+
+    def test_a_budget_times_few_calls_and_counts_all(self):
+        # A hundredth of a percent pays for these only in minutes.
+        self.assertLess(self.timed_calls("--clock", "exact", "--budget", "0.01%")["step"], 100_000)
+        self.assertEqual(self.query("info")["clock"], "auto")
+
+    def test_named_functions_are_timed_whatever_the_budget_and_the_clock(self):
+        for option in "--budget=0.01%", "--clock=none":
+            with self.subTest(option):
+                timed = self.timed_calls(option, "--timed", "catches")
+                self.assertEqual(timed["catches"], HOT_CALLS["catches"])
+                self.assertLess(timed["step"], HOT_CALLS["step"] if "budget" in option else 1)
+
+    def test_an_engine_that_cannot_time_only_some_functions_names_node(self):
+        for options in ["--budget", "5%"], ["--clock", "none", "--timed", "last"]:
+            done = self.record("--engine", WASMER, *options, "prog.wasm", status=OWN_FAILURE)
+            self.assert_explains(done, "use --engine node")
 
 
 if __name__ == "__main__":

@@ -148,6 +148,7 @@ struct error *record_wasm(const struct record_options *options, struct wasm_opti
                   .option = option,
                   .filter = options->filter,
                   .notes = &wasm.recording.notes,
+                  .budget = options->budget,
                   .is_watched = options->follower,
                   .keeps_only_last = options->last.ns || options->last.bytes}};
     struct error *err = recording_run(&wasm.recording, &subject);

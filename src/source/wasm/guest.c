@@ -10,24 +10,41 @@
 #define LIVE_FLUSH_NS 40000000
 #define USUAL_FLUSH_NS 1000000000
 
+/* A guest hands over its counts and samples only when it waits or ends, and only node lets it at a
+ * trap too. So some choices have every call timed. */
+static struct error *choose_timing(struct wasm_guest *guest, struct wasm_rewrite_options *options)
+{
+    struct filter *filter = guest->filter;
+    bool is_none = filter->timing == TIMING_NONE;
+    bool must_pace = is_none ? filter_needs_events(filter) : guest->budget > 0;
+    if (guest->keeps_only_last && (is_none || must_pace))
+        return error_hint(
+            error_new("--last can't tell when a guest made the calls that it only counts"),
+            "leave out %s, and trace less with -f or -x", is_none ? "--clock none" : "--budget");
+    if (must_pace && options->host != HOST_RUNNER)
+        return error_hint(
+            error_new("%s times all of a guest's functions or none, and %s needs some counted",
+                      basename(guest->engine.path), is_none ? "--clock none" : "--budget"),
+            "use --engine node, or trace less with -f or -x");
+    options->is_paced = must_pace || (filter->timing == TIMING_AUTO &&
+                                      options->host == HOST_RUNNER && !guest->keeps_only_last);
+    options->counts_only = is_none && !must_pace;
+    options->starts_counted = is_none;
+    if (!is_none)
+        filter->timing = options->is_paced ? TIMING_AUTO : TIMING_ALL;
+    return NULL;
+}
+
 struct error *wasm_guest_prepare(struct wasm_guest *guest)
 {
     const char *name = guest->command[0];
     struct error *err = wasm_engine_find(guest->option->engine, &guest->engine);
-    if (err)
+    struct wasm_rewrite_options options = {.host = guest->engine.host,
+                                           .stream_path = guest->engine.stream_path,
+                                           .program_name = guest->engine.shows_path ? name : NULL,
+                                           .budget = guest->budget};
+    if (err || (err = choose_timing(guest, &options)))
         return err;
-    if (guest->keeps_only_last && guest->filter->timing == TIMING_NONE)
-        return error_hint(
-            error_new("--last can't tell when a guest made the calls that it only counts"),
-            "leave out --clock none, and trace less with -f or -x");
-    /* Only node has samples to make up for calls that are not timed, and only at the end. */
-    if (guest->filter->timing == TIMING_AUTO &&
-        (guest->engine.host != HOST_RUNNER || guest->keeps_only_last ||
-         filter_has(guest->filter, PATTERN_TIMED)))
-        guest->filter->timing = TIMING_ALL;
-    struct wasm_rewrite_options options = {
-        guest->engine.host, guest->filter->timing == TIMING_NONE, guest->engine.stream_path,
-        guest->engine.shows_path ? name : NULL, guest->filter->timing == TIMING_AUTO};
     err = wasm_engine_check(&guest->engine, &guest->input.module);
     if (!err)
         err = wasm_rewrite(&guest->input.module, &options, &guest->rewritten);
@@ -93,7 +110,7 @@ static struct error *start(struct source *source, struct trace_writer *writer)
                                                              .traced = guest->rewritten.traced,
                                                              .refused = guest->rewritten.refused});
     write_thread(guest);
-    wasm_stream_init(&guest->stream, module, guest->filter->timing == TIMING_NONE, guest->writer);
+    wasm_stream_init(&guest->stream, module, !filter_needs_events(guest->filter), guest->writer);
     guest->stream.bodies = &guest->rewritten.bodies;
     vector_reserve(&guest->unread, READ_BYTES);
     return NULL;

@@ -20,6 +20,7 @@ struct wasm_guest {
     struct wasm_option *option;
     struct filter *filter;
     struct notes *notes;
+    double budget;        /* as in struct wasm_rewrite_options */
     bool is_watched;      /* the trace is, as it grows */
     bool keeps_only_last; /* it is a flight recording */
 

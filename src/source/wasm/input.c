@@ -69,17 +69,17 @@ static struct wasm_function *picked_function(struct wasm_input *input, const str
 
 /* An import also goes by MODULE.NAME. */
 static bool is_wanted(const struct wasm_input *input, struct filter *filter,
-                      const struct wasm_function *function)
+                      const struct wasm_function *function, typeof(filter_wants_function) *wants)
 {
     auto_free char *name = wasm_input_name(input, function);
     if (!function->import_name.bytes)
-        return filter_wants_function(filter, &name, 1);
+        return wants(filter, &name, 1);
     auto_free char *module =
         string_of_bytes(function->import_module.bytes, function->import_module.size);
     auto_free char *field =
         string_of_bytes(function->import_name.bytes, function->import_name.size);
     auto_free char *both = string_format("%s.%s", module, field);
-    return filter_wants_function(filter, (char *[]){name, field, both}, 3);
+    return wants(filter, (char *[]){name, field, both}, 3);
 }
 
 /* The quickest to fire of those that name it. */
@@ -88,7 +88,8 @@ static const struct trigger *trigger_for(const struct wasm_input *input, struct 
 {
     const struct trigger *found = NULL;
     vector_each (trigger, &filter->triggers)
-        if (is_wanted(input, trigger->functions, function) && (!found || trigger->ns < found->ns))
+        if (is_wanted(input, trigger->functions, function, filter_wants_function) &&
+            (!found || trigger->ns < found->ns))
             found = trigger;
     return found;
 }
@@ -108,14 +109,18 @@ static struct error *select_functions(struct wasm_input *input, struct filter *f
     bool wants_module = filter_wants_module(filter, input->path, "", true);
     bool has_patterns = filter_has_name_patterns(filter);
     vector_each (function, &input->module.functions)
-        function->is_selected =
-            wants_module && (!has_patterns || is_wanted(input, filter, function));
+        function->is_selected = wants_module && (!has_patterns || is_wanted(input, filter, function,
+                                                                            filter_wants_function));
     vector_each (pick, &filter->picks)
         if (pick->has_matched)
             picked_function(input, pick)->is_selected = true;
     input->details = allocate(input->module.functions.count + 1, sizeof *input->details);
-    for (size_t i = 0; i < input->module.functions.count; i++)
-        input->details[i].trigger = trigger_for(input, filter, &input->module.functions.items[i]);
+    vector_each (function, &input->module.functions) {
+        struct wasm_details *details = &input->details[function - input->module.functions.items];
+        details->trigger = trigger_for(input, filter, function);
+        function->is_always_timed = filter_has(filter, PATTERN_TIMED) &&
+                                    is_wanted(input, filter, function, filter_wants_timed);
+    }
     return filter_check(filter);
 }
 

@@ -6,9 +6,13 @@ import { CALL, COUNTED, FRAME, KEEP_FRAMES, nowNs, PROBE_SAMPLE, SAMPLE } from "
 /** Timing may take this much, and this share of the time so far. */
 const FIRST_CREDIT_NS = 1e7;
 const TIMING_SHARE = 0.05;
+/** Parts of a budget, which can only lower those. The rest is for counting. */
+const TIMING_PART = 0.5;
+const SAMPLING_PART = 0.3;
 /** Beyond that, a function stops being timed at the next multiple of so many calls. */
 const CALLS_PER_CHECK = 64;
 const SAMPLE_PERIOD_US = 200;
+const LONGEST_PERIOD_US = 1e5;
 const NS_IN_US = 1000;
 /** The cost of a sample is the median of the gaps that a few leave in a loop. */
 const TRIAL_SAMPLES = 15;
@@ -26,19 +30,26 @@ export function pacedImports(probes, description, costNs) {
   const { enter } = imports;
   const calls = new Uint32Array(description.functions.length);
   const startNs = probes.lastNs;
-  let spentNs = -FIRST_CREDIT_NS;
+  const share = Math.min(TIMING_SHARE, TIMING_PART * (description.pace?.budget || 1));
+  const startsCounted = description.clock === "none";
+  const timed = new Set(description.pace?.timed);
+  let spentNs = (-FIRST_CREDIT_NS * share) / TIMING_SHARE;
   const isOverdrawn = () => {
     spentNs += CALLS_PER_CHECK * costNs;
-    return spentNs > TIMING_SHARE * (probes.lastNs - startNs);
+    return spentNs > share * (probes.lastNs - startNs);
   };
   return {
     ...imports,
     /** @type {(index: number, activity: number) => number} */
     enter: (index, activity) => {
       const count = (calls[index] = (calls[index] ?? 0) + 1);
-      if (count % CALLS_PER_CHECK || index < description.imports || !isOverdrawn()) {
-        return enter(index, activity);
-      }
+      const isCounted = startsCounted
+        ? !timed.has(index)
+        : count % CALLS_PER_CHECK === 0 &&
+          index >= description.imports &&
+          !timed.has(index) &&
+          isOverdrawn();
+      if (!isCounted) return enter(index, activity);
       probes.send(COUNTED, index);
       probes.send(CALL + index, 1);
       return ~probes.depth;
@@ -122,16 +133,25 @@ function sendSamples(probes, profile, costNs, fromUs, untilUs) {
  * Starts the engine's profiler, if this build of node has one. The result takes the moment at which
  * the guest starts, and gives a function that stops it all and sends the samples.
  * @param {import("./probes.mjs").Probes} probes
+ * @param {number} budget or 0
  */
-export async function startSampling(probes) {
+export async function startSampling(probes, budget) {
   const inspector = await import("node:inspector").catch(() => undefined);
   const session = inspector && new inspector.Session();
   const nowUs = () => Number(process.hrtime.bigint() / BigInt(NS_IN_US));
   session?.connect();
   session?.post("Profiler.enable");
-  session?.post("Profiler.setSamplingInterval", { interval: SAMPLE_PERIOD_US });
-  session?.post("Profiler.start");
+  const start = (/** @type {number} */ interval) => {
+    session?.post("Profiler.setSamplingInterval", { interval });
+    session?.post("Profiler.start");
+  };
+  start(SAMPLE_PERIOD_US);
   const costNs = session ? measureSampleCost() : 0;
+  const affordableUs = budget && Math.ceil(costNs / NS_IN_US / (SAMPLING_PART * budget));
+  if (affordableUs > SAMPLE_PERIOD_US) {
+    session?.post("Profiler.stop");
+    start(Math.min(affordableUs, LONGEST_PERIOD_US));
+  }
   return () => {
     const fromUs = nowUs();
     return () => {

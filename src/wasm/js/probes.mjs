@@ -37,6 +37,7 @@ const LONGEST_HOLD_NS = 5e7;
  * @typedef {object} Description
  * @property {number} version
  * @property {"auto" | "exact" | "none"} clock
+ * @property {{budget: number, timed: number[]}} [pace] if only those functions are sure to be timed
  * @property {string} path
  * @property {string} buildId
  * @property {number} imports how many of the functions are imported

@@ -119,8 +119,8 @@ async function main() {
   const { path, descriptor, options } = parseArguments(process.argv.slice(2));
   const module = new WebAssembly.Module(readFileSync(path));
   const description = describe(module);
-  const isTimed = description?.clock !== "none";
-  const isPaced = description?.clock === "auto";
+  const isPaced = description?.pace !== undefined;
+  const isTimed = isPaced || description?.clock !== "none";
   const isOld = WebAssembly.Module.imports(module).some((each) => each.module === "wasi_unstable");
   const wasi = new WASI({ ...options, version: isOld ? "unstable" : "preview1" });
   const probes = new Probes(senderTo(descriptor));
@@ -133,7 +133,10 @@ async function main() {
   };
   const calls = flushingBeforeWaits(offTheFastPath(wasi.wasiImport), flush);
   const costPs = isTimed ? calibrate() : 0;
-  const beginSamples = isPaced ? await startSampling(probes) : undefined;
+  const beginSamples =
+    description?.clock === "auto"
+      ? await startSampling(probes, description.pace?.budget ?? 0)
+      : undefined;
 
   probes.send(STARTED, costPs);
   probes.flush();
