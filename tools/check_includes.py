@@ -24,7 +24,7 @@ MAY_INCLUDE = {
     "plan": "base binary agent isa",
     "target": "base sys agent isa",
     "patch": "base sys binary agent isa plan target",
-    "wasm": "base sys names trace target",
+    "wasm": "base sys names agent trace target",
     "source": "base sys binary names agent isa plan target patch trace analysis wasm",
     "record": "base sys binary names agent isa plan target patch trace wasm source",
     "analysis": "base sys names isa trace",

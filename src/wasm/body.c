@@ -25,6 +25,7 @@ struct body {
     struct wasm_reader reader;
     const uint8_t *copied; /* the original is in `code` up to here */
     bool has_data_count, is_timed, has_landings;
+    uint32_t index; /* of the function */
     uint32_t frame; /* the added local */
     buffer code, whole;
     VECTOR(struct label) labels;
@@ -134,6 +135,8 @@ static void rewrite_instruction(struct body *body, const uint8_t *start,
     case OP_RETURN_CALL:
     case OP_RETURN_CALL_INDIRECT:
     case OP_RETURN_CALL_REF:
+        probe_values(rewriter, code_at(body, start), body->index,
+                     instruction.opcode == OP_RETURN ? MOMENT_RETURN : MOMENT_TAIL_CALL);
         if (body->is_timed)
             probe_exit(rewriter, code_at(body, start), body->frame);
         if (instruction.opcode == OP_RETURN_CALL)
@@ -231,6 +234,7 @@ static void rewrite_body(struct body *body, uint32_t index)
     const struct wasm_function *function = &rewriter->module->functions.items[index];
     bool has_clock = !rewriter->options->counts_only;
     body->reader = wasm_reader_over(function->body, &rewriter->fault);
+    body->index = index;
     body->is_timed = function->is_selected && has_clock;
     uint32_t groups, parameters = rewriter->module->types.items[function->type].parameter_count;
     struct wasm_span locals = read_locals(body, parameters, &groups);
@@ -248,21 +252,22 @@ static void rewrite_body(struct body *body, uint32_t index)
         buffer_varint(whole, 1);
         vector_push(whole, TYPE_I32);
     }
-    bool is_paced = body->is_timed && rewriter->options->is_paced;
-    if (is_paced)
+    if (body->is_timed && rewriter->options->is_paced)
         probe_paced_entry(rewriter, whole, index, body->frame,
                           body->has_landings || body->loop_landings.count);
     else if (function->is_selected)
         probe_entry(rewriter, whole, index, body->frame);
     else if (is_wrapped)
         EMIT(whole, OP_CALL, rewriter->probes.depth, OP_LOCAL_SET, body->frame);
+    probe_values(rewriter, whole, index, MOMENT_ENTRY);
     if (is_wrapped)
         emit_wrapper(rewriter, whole, function->type);
     emit_code_with_loop_landings(body);
     if (is_wrapped)
         EMIT(whole, OP_END);
-    if (is_paced ? body->has_landings : is_wrapped && !body->is_timed)
+    if (body->has_landings)
         emit_landing(body, whole);
+    probe_values(rewriter, whole, index, MOMENT_RETURN);
     if (body->is_timed)
         probe_exit(rewriter, whole, body->frame);
     EMIT(whole, OP_END);

@@ -47,6 +47,15 @@ static struct wasm_span read_value_types(struct wasm_reader *reader, uint32_t *c
     return wasm_since(reader, start);
 }
 
+enum wasm_type_code wasm_type_at(struct wasm_span types, uint32_t index)
+{
+    struct wasm_fault fault = {0};
+    struct wasm_reader reader = wasm_reader_over(types, &fault);
+    while (index--)
+        wasm_skip_value_type(&reader);
+    return wasm_peek(&reader);
+}
+
 static void read_type(struct wasm_module *module, struct wasm_reader *reader)
 {
     if (wasm_peek(reader) == TYPE_SUB || wasm_peek(reader) == TYPE_FINAL_SUB) {
@@ -58,7 +67,7 @@ static void read_type(struct wasm_module *module, struct wasm_reader *reader)
     uint8_t code = wasm_read_byte(reader);
     struct wasm_type type = {.is_function = code == TYPE_FUNCTION};
     if (type.is_function) {
-        read_value_types(reader, &type.parameter_count);
+        type.parameters = read_value_types(reader, &type.parameter_count);
         if (type.parameter_count > WASM_MOST_PARAMETERS)
             wasm_fail(reader, start, "a function has more than 1,000 parameters");
         type.results = read_value_types(reader, &type.result_count);
@@ -94,7 +103,8 @@ static struct wasm_memory read_limits(struct wasm_reader *reader)
     uint32_t page_bits = flags & HAS_PAGE_SIZE
                              ? wasm_read_index(reader, USUAL_PAGE_BITS + 1, "page size of 2 to the")
                              : USUAL_PAGE_BITS;
-    return (struct wasm_memory){flags & IS_64_BIT, flags & IS_SHARED, least << page_bits};
+    return (struct wasm_memory){flags & IS_64_BIT, flags & IS_SHARED, least << page_bits,
+                                page_bits};
 }
 
 void wasm_skip_table_type(struct wasm_reader *reader)

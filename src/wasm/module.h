@@ -24,7 +24,7 @@ struct wasm_section {
 struct wasm_type {
     bool is_function;
     uint32_t parameter_count, result_count;
-    struct wasm_span results;
+    struct wasm_span parameters, results;
 };
 
 struct wasm_function {
@@ -36,6 +36,7 @@ struct wasm_function {
     uint32_t line;
     bool is_selected; /* for tracing; all are, at first */
     bool is_always_timed;
+    const struct wasm_values *values; /* that its probes send, or NULL; see wasm/rewrite.h */
 };
 
 struct wasm_import {
@@ -51,6 +52,7 @@ struct wasm_export {
 struct wasm_memory {
     bool is_64_bit, is_shared;
     uint64_t least_bytes;
+    uint32_t page_bits;
 };
 
 struct wasm_module {
@@ -79,6 +81,14 @@ const struct wasm_section *wasm_find_section(const struct wasm_module *module, u
 const struct wasm_section *wasm_find_custom(const struct wasm_module *module, const char *name);
 const struct wasm_export *wasm_find_export(const struct wasm_module *module, const char *name,
                                            enum wasm_kind kind);
+
+static inline bool wasm_has_plain_memory(const struct wasm_module *module)
+{
+    return module->memories.count && !module->memories.items[0].is_64_bit;
+}
+
+/* The first byte of one of a type's parameters or results. */
+enum wasm_type_code wasm_type_at(struct wasm_span types, uint32_t index);
 
 /* The place of a section in the order that the format requires, from 1; 0 for a custom one. */
 unsigned wasm_section_rank(uint8_t id);

@@ -92,6 +92,7 @@ void probes_add_stand_in(struct rewriter *rewriter, uint32_t import, const buffe
         probe_paced_entry(rewriter, &code, import, frame, false);
     else if (function->is_selected)
         probe_entry(rewriter, &code, import, frame);
+    probe_values(rewriter, &code, import, MOMENT_ENTRY);
     if (is_timed)
         probe_set_activity(rewriter, &code, ACTIVITY_CALLING);
     buffer_bytes(&code, before->items, before->count);
@@ -99,6 +100,7 @@ void probes_add_stand_in(struct rewriter *rewriter, uint32_t import, const buffe
         EMIT(&code, OP_LOCAL_GET, i);
     EMIT(&code, OP_CALL, import);
     buffer_bytes(&code, after->items, after->count);
+    probe_values(rewriter, &code, import, MOMENT_RETURN);
     if (is_timed)
         probe_exit(rewriter, &code, frame);
     rewriter->stand_ins[import] =
@@ -115,6 +117,8 @@ void probes_add_for_imports(struct rewriter *rewriter)
         probes->depth = rewriter_add_import(rewriter, WASM_OWN_SECTION, "depth", ">i");
         rewriter->activity = rewriter_add_global(rewriter, TYPE_I32);
     }
+    if (probes_need_values(rewriter))
+        probes->word = rewriter_add_import(rewriter, WASM_OWN_SECTION, "word", "ii>");
     if (rewriter->options->counts_only || rewriter->options->is_paced) {
         probes->count = rewriter_add_import(rewriter, WASM_OWN_SECTION, "count", "iI>");
         struct additions *exports = &rewriter->added[SECTION_EXPORT];
@@ -123,6 +127,8 @@ void probes_add_for_imports(struct rewriter *rewriter)
         buffer_varint(&exports->bytes, probes_add_counters(rewriter));
         exports->count++;
     }
+    if (probes_need_values(rewriter))
+        probes_add_value(rewriter);
     for (uint32_t i = 0; i < rewriter->module->imported_functions; i++)
         probes_add_stand_in(rewriter, i, &(buffer){0}, &(buffer){0});
 }

@@ -1,6 +1,7 @@
 /* Adds probes to a module. Pure: bytes in, bytes out. docs/wasm.md says what the probes do. */
 #pragma once
 
+#include "agent/recipe.h"
 #include "base/buffer.h"
 #include "wasm/module.h"
 
@@ -25,6 +26,13 @@ struct wasm_rewrite_options {
     bool is_paced; /* for HOST_RUNNER: it may have a function only counted from some call on */
     bool starts_counted; /* if it is paced: from the first */
     double budget;       /* the same: the share of the time that timing and samples may add, or 0 */
+};
+
+/* What a function's probes send at its entry and its return, in the form of agent/recipe.h. A place
+ * is the index of a parameter or a result that is a number; pointers are into a 32-bit memory 0. */
+struct wasm_values {
+    bool are_sent[MOMENT_COUNT];
+    VECTOR(struct fetch) fetches[MOMENT_COUNT];
 };
 
 typedef VECTOR(uint64_t) wasm_offset_list;

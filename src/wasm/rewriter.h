@@ -31,6 +31,8 @@ struct probe_functions {
     uint32_t unwind; /* (frame): it runs again after an exception */
     uint32_t depth;  /* () -> the innermost frame */
     uint32_t count;  /* (function, i64 calls) */
+    uint32_t word;   /* (code, value) of wasm/stream.h, if any function has values */
+    uint32_t value;  /* see values.c */
     uint32_t finish; /* (), with HOST_WASI only: the guest is about to end */
 };
 
@@ -79,6 +81,13 @@ uint32_t probes_add_counters(struct rewriter *rewriter);
 /* Gives the import a stand-in that traces it as a leaf, and runs that code around the call. */
 void probes_add_stand_in(struct rewriter *rewriter, uint32_t import, const buffer *before,
                          const buffer *after);
+
+/* values.c. The second adds `probes.value`, which needs `probes.word`. */
+bool probes_need_values(const struct rewriter *rewriter);
+void probes_add_value(struct rewriter *rewriter);
+/* After the entry's probe, or before the exit's. Nothing, if the function sends none then. */
+void probe_values(const struct rewriter *rewriter, buffer *code, uint32_t index,
+                  enum moment moment);
 
 /* Each adds all that the probes need from that kind of host. */
 void probes_add_for_imports(struct rewriter *rewriter);

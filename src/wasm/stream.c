@@ -1,5 +1,9 @@
 #include "wasm/stream.h"
 
+#include "trace/values.h"
+
+/* Beyond what the limits of `--args` let a call send. */
+#define MOST_SENT_BYTES 4096
 /* Some 70 years. */
 #define LATEST_NS (1ULL << 61)
 
@@ -40,6 +44,7 @@ static void add_event(struct wasm_stream *stream, unsigned symbol, uint64_t late
     if (!encoder->runs.count || encoder->count == BLOCK_MOST_EVENTS)
         encoder_enter_lane(encoder, (struct lane){.depth = stream->depth}, stream->ns / TICK_NS);
     stream->ns += later_ns;
+    stream->sent.count = 0;
     encoder_add(encoder, symbol, stream->ns / TICK_NS);
 }
 
@@ -90,6 +95,35 @@ static bool stop_timing(struct wasm_stream *stream, uint64_t index)
     uint64_t now = *map_insert(&stream->counted, index) = stream->ns / TICK_NS;
     trace_write_kind(stream->encoder.writer,
                      &(struct kind_change){id_of(stream, index), KIND_COUNTED, now});
+    return true;
+}
+
+static bool take_data(struct wasm_stream *stream, uint64_t value)
+{
+    unsigned count = value & UINT8_MAX;
+    if (count > DATA_MOST_BYTES || stream->sent.count > MOST_SENT_BYTES)
+        return false;
+    while (count--)
+        vector_push(&stream->sent, value >>= 8);
+    return true;
+}
+
+static bool take_values(struct wasm_stream *stream, uint64_t index, enum moment moment)
+{
+    auto_vector buffer typed = {0};
+    if (index >= stream->module->functions.count || !stream->depth || !stream->give_types ||
+        !stream->give_types(stream, index, moment, &typed))
+        return false;
+    uint64_t now = stream->ns / TICK_NS;
+    encoder_enter_lane(&stream->encoder, (struct lane){.depth = stream->depth}, now);
+    encoder_add_payload(
+        &stream->encoder,
+        &(struct payload){.type = moment == MOMENT_ENTRY ? PAYLOAD_VALUES : PAYLOAD_RESULT,
+                          .number = VALUES_TYPED,
+                          .bytes = typed.items,
+                          .size = typed.count},
+        now);
+    stream->sent.count = 0;
     return true;
 }
 
@@ -150,6 +184,10 @@ static bool take_word(struct wasm_stream *stream, uint32_t code, uint64_t value)
     case WORD_PAUSE:
         add_event(stream, code, value);
         return true;
+    case WORD_DATA:
+        return take_data(stream, value);
+    case WORD_VALUES:
+        return take_values(stream, value / MOMENT_COUNT, value % MOMENT_COUNT);
     case WORD_KEEP_FRAMES:
         stream->sampled.count = MIN(stream->sampled.count, value);
         return true;
@@ -229,4 +267,5 @@ void wasm_stream_free(struct wasm_stream *stream)
     free(take(stream->ids));
     map_free(&stream->counted);
     vector_free(&stream->sampled);
+    vector_free(&stream->sent);
 }

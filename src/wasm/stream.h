@@ -9,6 +9,7 @@
 
 #define STREAM_LEAVES UINT32_MAX
 #define WORD_BYTES 8
+#define DATA_MOST_BYTES 3
 /* A finer tick would only store noise: a guest takes ten times as long to read the clock. */
 #define TICK_NS 4
 #define TICK_FS (TICK_NS * 1000000)
@@ -22,7 +23,10 @@ enum word_code {
     /* The engine's samples come last, each with a change of the stack of the one before. */
     WORD_KEEP_FRAMES = 3, /* the value is how many of the outermost stay */
     WORD_FRAME = 4,       /* the value is where its body starts, in the rewritten module */
-    WORD_SAMPLE = 8,      /* the value is the nanoseconds since the sample before */
+    WORD_DATA = 5, /* the value's lowest byte says how many of the others are bytes of values */
+    WORD_VALUES =
+        7, /* those are whole; the value is their function * MOMENT_COUNT + their moment */
+    WORD_SAMPLE = 8, /* the value is the nanoseconds since the sample before */
     WORD_PROBE_SAMPLE = 9,
     WORD_LATER = 10,   /* only time passes */
     WORD_COUNTED = 11, /* the value is a function, which is only counted from here on */
@@ -45,6 +49,10 @@ struct wasm_stream {
     /* Or NULL. Called before a call of `function` begins at that time; or with STREAM_LEAVES,
      * before the innermost ends. */
     void (*watch)(struct wasm_stream *stream, uint32_t function, uint64_t ns);
+    buffer sent; /* bytes of values, since the last event */
+    /* Or NULL. Appends them as in trace/values.h; false if they make no sense. */
+    bool (*give_types)(struct wasm_stream *stream, uint32_t function, enum moment moment,
+                       buffer *typed);
     const wasm_offset_list *bodies; /* of the rewritten module, for samples; or NULL */
     struct map counted;             /* function -> the tick of its last count */
     VECTOR(uint32_t) sampled;       /* a stack of functions, with UINT32_MAX for one of ours */

@@ -237,6 +237,10 @@ static void define_timed_probes(struct runtime *runtime)
     EMIT(code, OP_I32_CONST, WORD_FINISHED, OP_CALL, runtime->lap, OP_CALL, runtime->send);
     EMIT(code, OP_CALL, runtime->flush);
     probes->finish = define(runtime, "finish", ">", "");
+
+    EMIT(code, OP_LOCAL_GET, 0, OP_LOCAL_GET, 1, OP_I64_EXTEND_U, OP_CALL, runtime->send);
+    probes->word = define(runtime, "word", "ii>", "");
+    probes_add_value(runtime->rewriter);
 }
 
 static void define_counting_probes(struct runtime *runtime)

@@ -7,7 +7,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void rewrite(struct wasm_module *module, enum wasm_host host, bool counts_only)
 {
     struct wasm_rewrite_options options = {host, counts_only, "events", "name",
-                                           host == HOST_RUNNER && !counts_only};
+                                           .is_paced = host == HOST_RUNNER && !counts_only};
     struct wasm_rewritten result;
     auto_error struct error *err = wasm_rewrite(module, &options, &result);
     if (!err) {

@@ -1,10 +1,11 @@
 """The options of `fluoro record` that a guest shares with machine code."""
 
+import re
 import signal
 import subprocess
 import unittest
 
-from guests import ENGINES, WASMER, GuestTest
+from guests import ENGINES, PROGRAMS, WASMER, GuestTest
 from harness import OWN_FAILURE
 
 # What programs/phases.c does.
@@ -96,6 +97,69 @@ class BudgetTest(GuestTest):
         for options in ["--budget", "5%"], ["--clock", "none", "--timed", "last"]:
             done = self.record("--engine", WASMER, *options, "prog.wasm", status=OWN_FAILURE)
             self.assert_explains(done, "use --engine node")
+
+
+class ArgumentsTest(GuestTest):
+    def setUp(self):
+        super().setUp()
+        self.assemble("values.wat")
+
+    def shown(self, specifications, *options):
+        self.record(*options, *(f"--args={text}" for text in specifications), "prog.wasm")
+        self.assert_whole()
+        lines = self.fluoro("replay").stdout.replace(" [import]", "")
+        return re.findall(r"\w+\(.*\)(?: -> .*)?|\w+ -> .*", lines)
+
+    def test_values_have_the_types_of_the_module_or_those_written_in_each_engine(self):
+        specifications = [
+            "[nwjo]*",
+            "close",
+            "text(int)",
+            "text(s=str)->hex",
+            "bytes(buf[arg2],size)",
+        ]
+        expected = [
+            "numbers(-1, -9007199254740993, 1.5, -0.1) -> -9007199254740993",
+            "narrow(nan) -> nan",
+            "wide(2.5) -> 2.5",
+            "jumps(16) -> ? [tail call]",
+            'text(s="hello") -> 0x10',
+            "text(s=NULL) -> 0x0",
+            'text(s="end"...) -> 0xfffd',
+            "text(s=0xfffffff8 [unreadable]) -> 0xfffffff8",
+            'bytes("hell", 4)',
+            'bytes("", 0)',
+            "others({...}, {...}, 3) -> {...}",
+            "close(99) -> 8",
+        ]
+        for option in "--clock=auto", "--clock=none", "--budget=1%", "--last=100s":
+            with self.subTest(option):
+                self.assertEqual(self.shown(specifications, option), expected)
+                self.assert_calls({"check": 5, "text": 4})
+        self.assertEqual(self.shown(specifications, "--engine", ENGINES["wasmtime"]), expected)
+        # wasmer has no tail calls.
+        text = (PROGRAMS / "values.wat").read_text().replace("return_call", "call")
+        self.assemble_text(text, "--debug-names")
+        expected[expected.index("jumps(16) -> ? [tail call]")] = "jumps(16) -> 16"
+        shown = self.shown(specifications, "--engine", WASMER)
+        self.assertEqual(sorted(shown), sorted(expected))
+
+    def test_a_written_type_that_does_not_fit_is_unknown(self):
+        self.assertEqual(
+            self.shown(["numbers(u8,float,double,int,int)->str[2]", "wide->int"]),
+            ["numbers(255, ?, 1.5, ?, ?) -> 0xffdfffffffffffff [unreadable]", "wide -> ?"],
+        )
+
+    def test_every_call_of_a_hot_function_has_its_values(self):
+        self.assemble("hot.wat")
+        self.record("--args", "catches", "prog.wasm")
+        self.assert_calls(HOT_CALLS)
+        exported = self.fluoro("export", "--format", "csv", "-o", "-").stdout
+        self.assertEqual(len(re.findall(r"catches.*\{", exported)), HOT_CALLS["catches"])
+
+    def test_a_function_that_is_not_traced_is_explained(self):
+        done = self.record("--args", "wide", "-x", "wide", "prog.wasm", status=OWN_FAILURE)
+        self.assert_explains(done, "matches no function that is traced")
 
 
 if __name__ == "__main__":

@@ -24,19 +24,6 @@ static size_t find_call(const struct nesting *nesting, const struct stack *stack
                : 0;
 }
 
-static bool give_types(const struct shown_call *call, enum moment moment, struct cursor *sent,
-                       buffer *typed)
-{
-    if (moment == MOMENT_TAIL_CALL)
-        typed_value_write(typed, &(struct typed_value){.type = AS_TAIL_CALL});
-    else if (!arguments_type(moment == MOMENT_ENTRY ? &call->arguments : &call->result, sent,
-                             typed))
-        return false;
-    if (moment == MOMENT_ENTRY && call->has_more)
-        typed_value_write(typed, &(struct typed_value){.type = AS_MORE});
-    return true;
-}
-
 bool values_receive(struct nesting *nesting, struct nested_thread *thread,
                     const struct payload *blob, uint64_t tick)
 {
@@ -51,7 +38,7 @@ bool values_receive(struct nesting *nesting, struct nested_thread *thread,
     if (!kept)
         return true;
     auto_vector buffer typed = {0};
-    if (!give_types(module->arguments->calls[function], moment, &sent, &typed))
+    if (!arguments_type_call(module->arguments->calls[function], moment, &sent, &typed))
         return false;
     tick = MAX(thread->now, tick);
     /* A payload belongs to the innermost frame. Zones that are open may outlive the call. */

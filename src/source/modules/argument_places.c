@@ -21,11 +21,18 @@ static struct shown_value shown_at(const struct parameter *value, uint16_t place
 
 void arguments_place(const struct prototype *prototype, struct shown_call *call)
 {
-    uint16_t places[MOST_ARGUMENTS];
+    uint16_t places[1 + MOST_ARGUMENTS] = {calling_place_of_result(prototype)};
+    calling_place_parameters(prototype, places + 1,
+                             MIN(prototype->parameters.count, MOST_ARGUMENTS));
+    arguments_place_at(prototype, places, call);
+}
+
+void arguments_place_at(const struct prototype *prototype, const uint16_t *places,
+                        struct shown_call *call)
+{
     size_t count = MIN(prototype->parameters.count, MOST_ARGUMENTS);
-    calling_place_parameters(prototype, places, count);
     for (size_t i = 0; i < count; i++)
-        vector_push(&call->arguments, shown_at(&prototype->parameters.items[i], places[i]));
+        vector_push(&call->arguments, shown_at(&prototype->parameters.items[i], places[1 + i]));
     vector_each (value, &call->arguments) {
         if (!value->length_from)
             continue;
@@ -34,6 +41,5 @@ void arguments_place(const struct prototype *prototype, struct shown_call *call)
     }
     call->has_more = prototype->is_variadic || prototype->parameters.count > MOST_ARGUMENTS;
     if (prototype->result.kind != VALUE_VOID)
-        vector_push(&call->result,
-                    shown_at(&prototype->result, calling_place_of_result(prototype)));
+        vector_push(&call->result, shown_at(&prototype->result, places[0]));
 }

@@ -23,5 +23,10 @@ struct argument_spec {
 must_check struct error *argument_spec_parse(const char *text, struct argument_spec **spec);
 void argument_spec_free(struct argument_spec *spec);
 
+static inline bool argument_spec_shows_arguments(const struct argument_spec *spec)
+{
+    return !spec->has_types || strchr(spec->text + strlen(spec->glob), '(');
+}
+
 /* An error if it has been of use for no function so far. */
 must_check struct error *argument_spec_check(const struct argument_spec *spec);

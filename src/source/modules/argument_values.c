@@ -79,3 +79,16 @@ bool arguments_type(const value_list *values, struct cursor *bytes, buffer *type
     }
     return true;
 }
+
+bool arguments_type_call(const struct shown_call *call, enum moment moment, struct cursor *sent,
+                         buffer *typed)
+{
+    if (moment == MOMENT_TAIL_CALL)
+        typed_value_write(typed, &(struct typed_value){.type = AS_TAIL_CALL});
+    else if (!arguments_type(moment == MOMENT_ENTRY ? &call->arguments : &call->result, sent,
+                             typed))
+        return false;
+    if (moment == MOMENT_ENTRY && call->has_more)
+        typed_value_write(typed, &(struct typed_value){.type = AS_MORE});
+    return true;
+}

@@ -72,8 +72,7 @@ static bool apply(struct modules *modules, struct module *module, uint32_t funct
     }
     if (!arguments_are_shown(module, function))
         add_call(module->arguments, modules->all.count, function,
-                 spec->has_types ? &spec->prototype : &found,
-                 !spec->has_types || strchr(spec->text + strlen(spec->glob), '('));
+                 spec->has_types ? &spec->prototype : &found, argument_spec_shows_arguments(spec));
     prototype_free(&found);
     return true;
 }
@@ -105,17 +104,21 @@ static void free_values(value_list *values)
     vector_free(values);
 }
 
+void shown_call_free(struct shown_call *call)
+{
+    if (!call)
+        return;
+    free_values(&call->arguments);
+    free_values(&call->result);
+    free(call);
+}
+
 void arguments_free(struct module_arguments *arguments)
 {
     if (!arguments)
         return;
-    for (size_t i = 0; i < arguments->count; i++) {
-        if (!arguments->calls[i])
-            continue;
-        free_values(&arguments->calls[i]->arguments);
-        free_values(&arguments->calls[i]->result);
-        free(arguments->calls[i]);
-    }
+    for (size_t i = 0; i < arguments->count; i++)
+        shown_call_free(arguments->calls[i]);
     vector_free(&arguments->recipes.bytes);
     free(arguments->recipes.places);
     free(arguments->calls);

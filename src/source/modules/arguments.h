@@ -36,7 +36,14 @@ void arguments_select(struct modules *modules, struct module *module);
 void arguments_free(struct module_arguments *arguments);
 bool arguments_are_shown(const struct module *module, uint32_t function);
 
+/* By the processor's calling convention; or at given places, of which the result's is the first. */
 void arguments_place(const struct prototype *prototype, struct shown_call *call);
+void arguments_place_at(const struct prototype *prototype, const uint16_t *places,
+                        struct shown_call *call);
+void shown_call_free(struct shown_call *call);
 
 /* Appends the values as in trace/values.h. False if the bytes are not what their recipe sends. */
 bool arguments_type(const value_list *values, struct cursor *sent, buffer *typed);
+/* The same for one moment of a call, with the marks that go with that. */
+bool arguments_type_call(const struct shown_call *call, enum moment moment, struct cursor *sent,
+                         buffer *typed);

@@ -1,5 +1,6 @@
 #include "source/wasm/guest.h"
 
+#include "source/modules/arguments.h"
 #include "sys/clock.h"
 #include "target/shared_memory.h"
 #include "wasm/javascript.h"
@@ -99,6 +100,15 @@ static void write_thread(const struct wasm_guest *guest)
                                                              .signal = process->signal});
 }
 
+static bool give_types(struct wasm_stream *stream, uint32_t function, enum moment moment,
+                       buffer *typed)
+{
+    const struct wasm_guest *guest = CONTAINER_OF(stream, struct wasm_guest, stream);
+    const struct shown_call *call = guest->input.details[function].call;
+    struct cursor sent = cursor_over(stream->sent.items, stream->sent.count);
+    return call && arguments_type_call(call, moment, &sent, typed);
+}
+
 static struct error *start(struct source *source, struct trace_writer *writer)
 {
     struct wasm_guest *guest = CONTAINER_OF(source, struct wasm_guest, source);
@@ -111,6 +121,7 @@ static struct error *start(struct source *source, struct trace_writer *writer)
                                                              .refused = guest->rewritten.refused});
     write_thread(guest);
     wasm_stream_init(&guest->stream, module, !filter_needs_events(guest->filter), guest->writer);
+    guest->stream.give_types = give_types;
     guest->stream.bodies = &guest->rewritten.bodies;
     vector_reserve(&guest->unread, READ_BYTES);
     return NULL;

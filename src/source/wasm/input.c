@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "source/wasm/arguments.h"
 #include "wasm/naming.h"
 
 #define READ_BYTES (1U << 16)
@@ -120,6 +121,16 @@ static struct error *select_functions(struct wasm_input *input, struct filter *f
         details->trigger = trigger_for(input, filter, function);
         function->is_always_timed = filter_has(filter, PATTERN_TIMED) &&
                                     is_wanted(input, filter, function, filter_wants_timed);
+        /* The last one given wins. */
+        for (size_t i = filter->arguments.count; i--;) {
+            struct argument_spec *spec = filter->arguments.items[i];
+            if (!is_wanted(input, &spec->functions, function, filter_wants_function) ||
+                !function->is_selected)
+                continue;
+            spec->names_traced = spec->was_applied = true;
+            if (!details->call)
+                wasm_arguments_apply(&input->module, function, spec, details);
+        }
     }
     return filter_check(filter);
 }
@@ -140,6 +151,8 @@ struct error *wasm_input_open(const char *name, struct filter *filter, struct wa
 
 void wasm_input_close(struct wasm_input *input)
 {
+    for (size_t i = 0; input->details && i < input->module.functions.count; i++)
+        wasm_arguments_free(&input->details[i]);
     free(input->details);
     wasm_module_free(&input->module);
     vector_free(&input->bytes);

@@ -3,11 +3,13 @@
 
 #include "base/buffer.h"
 #include "source/modules/filter.h"
-#include "wasm/module.h"
+#include "wasm/rewrite.h"
 
 /* What the options ask of a function, beside tracing it. */
 struct wasm_details {
     const struct trigger *trigger; /* or NULL */
+    struct shown_call *call;       /* the same */
+    struct wasm_values values;
 };
 
 struct wasm_input {

@@ -213,6 +213,8 @@ export class Probes {
       },
       /** @type {(index: number, calls: bigint) => void} */
       count: (index, calls) => this.send(CALL + index, Number(calls)),
+      /** @type {(code: number, value: number) => void} */
+      word: (code, value) => this.send(code, value),
     };
   }
 }
