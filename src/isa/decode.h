@@ -97,8 +97,10 @@ enum jump_style idiom_jump_style(const struct insn_bytes *run, size_t count);
 /* The number of the system call that the run ends with, or -1 if the run doesn't settle it. */
 int64_t idiom_syscall_number(const struct insn_bytes *run, size_t count);
 
-/* Whether the bytes before `end` look like a system call. `size` of them may be read. */
-bool idiom_follows_syscall(const uint8_t *end, size_t size);
+/* These go by the look of the last bytes of `code`. */
+bool idiom_ends_in_syscall(struct insn_bytes code);
+/* The target of a direct call that returns to `end`, or 0. */
+uint64_t idiom_last_callee(struct insn_bytes code, uint64_t end);
 
 enum flag_use {
     FLAGS_PASSED_ON, /* some of the arithmetic flags outlive the instruction, which reads none */

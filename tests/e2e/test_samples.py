@@ -91,6 +91,13 @@ class Timer(SampleTest):
         rows = self.rows()
         self.assertGreater(rows["read"]["cpu_ns"], rows["divides"]["cpu_ns"])
 
+    def test_a_counted_tail_call_is_in_its_callers_total(self):
+        self.sample("jumps", flags=("-O2",))
+        rows = self.rows()
+        self.assertGreater(rows["passes_on"]["untimed_calls"], 0)
+        callee_ns = rows["passes_on"]["total_ns"] - rows["passes_on"]["self_ns"]
+        self.assertGreater(callee_ns, rows["divides"]["total_ns"] / 2)
+
     def test_every_way_of_timing_has_samples(self):
         for options in ("--clock", "exact"), ("--budget", "10%"), ("--last", "10s"):
             with self.subTest(options):

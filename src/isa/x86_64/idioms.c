@@ -191,10 +191,20 @@ enum flag_use idiom_flag_use(struct insn_bytes insn)
     }
 }
 
-bool idiom_follows_syscall(const uint8_t *end, size_t size)
+bool idiom_ends_in_syscall(struct insn_bytes code)
 {
     static const uint8_t syscall[] = {0x0f, 0x05};
-    return size >= sizeof syscall && memcmp(end - sizeof syscall, syscall, sizeof syscall) == 0;
+    return code.length >= sizeof syscall &&
+           memcmp(code.bytes + code.length - sizeof syscall, syscall, sizeof syscall) == 0;
+}
+
+uint64_t idiom_last_callee(struct insn_bytes code, uint64_t end)
+{
+    const size_t size = 5;
+    const uint8_t opcode = 0xe8;
+    if (code.length < size || code.bytes[code.length - size] != opcode)
+        return 0;
+    return insn_target(code.bytes + code.length - size, size, end - size);
 }
 
 bool idiom_repeats(struct insn_bytes insn)

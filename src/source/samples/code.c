@@ -199,11 +199,28 @@ static bool is_island(const struct module *module, uint64_t address)
     return false;
 }
 
-static bool follows_syscall(const struct image *image, uint64_t address, uint64_t function_start)
+/* None, unless the file holds all of them. */
+static struct insn_bytes bytes_between(const struct image *image, uint64_t start, uint64_t end)
 {
-    struct cursor code = image_at(image, function_start);
-    uint64_t size = address - function_start;
-    return code.at && size <= cursor_left(&code) && idiom_follows_syscall(code.at + size, size);
+    struct cursor code = image_at(image, start);
+    return (struct insn_bytes){code.at, end - start <= cursor_left(&code) ? end - start : 0};
+}
+
+/* `start` is that of the code around `address`. */
+static void look_behind(struct sampled_code *code, struct sink sink, struct sampled_file *file,
+                        uint64_t start, struct code_site *site)
+{
+    const struct module *module = file->module;
+    uint64_t end = site->address + 1;
+    site->follows_syscall =
+        idiom_ends_in_syscall(bytes_between(&module->image, start, site->address));
+    uint64_t callee = idiom_last_callee(bytes_between(&module->image, start, end), end);
+    uint32_t index = module->is_traced && range_contains(module->image.code_span, callee)
+                         ? module_function_around(module, callee)
+                         : NO_INDEX;
+    if (index != NO_INDEX && module_address_of(module, index) == callee &&
+        !range_contains(module->own_code, callee))
+        site->callee = function_at(code, sink, file, callee, (struct range){0}, true);
 }
 
 const struct code_site *sampled_site(struct sampled_code *code, struct sink sink,
@@ -214,13 +231,16 @@ const struct code_site *sampled_site(struct sampled_code *code, struct sink sink
     uint64_t *place = map_insert(&file->site_places, address);
     if (*place)
         return &file->sites.items[*place - 1];
-    struct code_site site = {address, .is_ours = range_contains(module->own_code, address) ||
-                                                 (address && is_island(module, address))};
+    struct code_site site = {address,
+                             .is_ours = range_contains(module->own_code, address) ||
+                                        (address && is_island(module, address)),
+                             .callee = NO_INDEX};
     struct range covered = {0};
     bool is_readable = address && module_was_just_intact(module);
     if (is_readable && !site.is_ours)
         frame_rule_at(&module->image, &file->frames, address, &site.rule, &covered);
-    site.follows_syscall = covered.end && follows_syscall(&module->image, address, covered.start);
+    if (covered.end)
+        look_behind(code, sink, file, covered.start, &site);
     if (!site.is_ours)
         site.function = function_at(code, sink, file, address, covered, is_readable);
     vector_push(&file->sites, site);

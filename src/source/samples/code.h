@@ -19,6 +19,7 @@ struct code_site {
     uint32_t function; /* among the file's */
     bool is_ours;      /* a jump that we have put there, or libfluoro's code */
     bool follows_syscall;
+    uint32_t callee; /* of a direct call whose last byte this is, among the file's; or NO_INDEX */
     struct frame_rule rule;
 };
 

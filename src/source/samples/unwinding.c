@@ -39,6 +39,7 @@ struct found_frame {
     struct sampled_function *function;
     const struct frame_rule *rule;
     bool follows_syscall;
+    const struct sampled_function *callee; /* that it has called directly, or NULL */
 };
 
 /* A call that never returns may be its function's last instruction. */
@@ -53,8 +54,19 @@ static bool find_frame(struct sampled_space *space, struct sampled_code *code, s
     struct sampled_function *function = &place.file->functions.items[site->function];
     uint64_t offset = site->address ? site->address + is_in_call - function->code.start : 0;
     *found = (struct found_frame){
-        {function->id, offset, false}, function, &site->rule, site->follows_syscall};
+        {function->id, offset, false}, function, &site->rule, site->follows_syscall, NULL};
+    if (is_in_call && site->callee != NO_INDEX)
+        found->callee = &place.file->functions.items[site->callee];
     return true;
+}
+
+/* A function that has made a tail call is open, but has no frame. Where it jumped is not known, so
+ * its offset is one that no instruction has. */
+static void add_tail_caller(sample_stack *frames, const struct sampled_function *called)
+{
+    if (called && called->id != vector_last(frames)->function)
+        vector_push(frames, (struct sample_frame){
+                                called->id, called->code.end - called->code.start + 1, false});
 }
 
 static void reverse(sample_stack *frames)
@@ -80,6 +92,7 @@ uint8_t unwind_copy(struct sampled_space *space, struct sampled_code *code, stru
             follows_syscall = found.follows_syscall;
         }
         found.function->total_ns += ns;
+        add_tail_caller(frames, found.callee);
         /* A handler was not called by the code that returns from it. */
         if (!frames->count || !found.rule->is_signal_frame)
             vector_push(frames, found.frame);

@@ -96,6 +96,18 @@ KEEP void calls_often(void)
         sink = divides(sink, 3);
 }
 
+KEEP unsigned long passes_on(unsigned long value)
+{
+    return divides(value, 3);
+}
+
+KEEP void jumps_often(void)
+{
+    FOR_A_WHILE
+    for (int i = 0; i < TURNS; i++)
+        sink = passes_on(sink);
+}
+
 /* Most of its work is the kernel's, and most of the rest is too hot to time. */
 KEEP void reads_zeros(void)
 {
@@ -187,6 +199,8 @@ int main(int count, char **words)
         reads_clock();
     if (strstr(scene, "calls"))
         calls_often();
+    if (strstr(scene, "jumps"))
+        jumps_often();
     if (strstr(scene, "zeros"))
         reads_zeros();
     if (strstr(scene, "signal"))
