@@ -83,7 +83,7 @@ export function listingOf(code) {
   const summary = [
     code.method === "samples"
       ? `Samples hit ${formatCount(ran)} of ${formatCount(code.blocks.length)} blocks. Heat is a block's share of them.`
-      : `${formatCount(ran)} of ${formatCount(code.blocks.length)} blocks ran, counted by ${code.method}. Heat is a block's share of the instructions that ran.`,
+      : `${formatCount(ran)} of ${formatCount(code.blocks.length)} blocks ran, counted by ${code.method}. Heat is a block's share of the ${code.method === "counters" ? "bytes" : "instructions"} that ran.`,
     code.has_gaps ? "Some blocks are missing from the trace." : "",
     kept.size < code.blocks.length ? `Only the ${formatCount(kept.size)} hottest are listed.` : "",
   ];

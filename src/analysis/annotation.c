@@ -1,5 +1,7 @@
 #include "analysis/annotation.h"
 
+#include <stdio.h>
+
 #include "analysis/block_finder.h"
 
 /* A call is seen at its last byte. */
@@ -55,6 +57,19 @@ static void add_up_lines(struct annotation *annotation)
     vector_sort(&annotation->lines, longer_first);
 }
 
+/* A guest's code is not decoded. In place of each instruction stand the bytes of one source line.
+ */
+static bool measure_bytes(const struct listing *listing, uint64_t most, struct annotated_insn *insn)
+{
+    const struct source_line *line = listing_line_at(listing, insn->address);
+    while (insn->insn.length < MIN(most, UINT8_MAX) &&
+           listing_line_at(listing, insn->address + insn->insn.length) == line)
+        insn->insn.length++;
+    snprintf(insn->text.mnemonic, sizeof insn->text.mnemonic, "(%u byte%s)", insn->insn.length,
+             insn->insn.length == 1 ? "" : "s");
+    return true;
+}
+
 static void decode_block(struct annotation *annotation, uint32_t index)
 {
     const struct basic_block *extent = &annotation->graph->blocks.items[index];
@@ -62,14 +77,18 @@ static void decode_block(struct annotation *annotation, uint32_t index)
     for (uint64_t at = extent->address; at - extent->address < extent->size;) {
         struct cursor code = listing_code_at(&annotation->listing, at);
         struct annotated_insn insn = {.address = at};
-        bool is_known = cursor_left(&code) &&
-                        insn_decode(code.at, cursor_left(&code), at, &insn.insn) &&
-                        insn_disassemble(code.at, cursor_left(&code), at, &insn.text);
+        bool is_known =
+            annotation->is_guests
+                ? measure_bytes(&annotation->listing, extent->size - (at - extent->address), &insn)
+                : cursor_left(&code) && insn_decode(code.at, cursor_left(&code), at, &insn.insn) &&
+                      insn_disassemble(code.at, cursor_left(&code), at, &insn.text);
         if (!is_known)
             insn =
                 (struct annotated_insn){.address = at, .text.mnemonic = "(code not in the trace)"};
         add_samples(annotation, &insn);
-        block.heat += annotation->is_sampled ? insn.self_ns : annotation->profile.runs[index];
+        block.heat += annotation->is_sampled ? insn.self_ns
+                                             : annotation->profile.runs[index] *
+                                                   (annotation->is_guests ? insn.insn.length : 1);
         block.count++;
         vector_push(&annotation->insns, insn);
         /* Blocks that overlap could otherwise make a small file take any amount of memory. */
@@ -108,6 +127,8 @@ struct error *annotation_build(struct trace *trace, const struct selection *sele
                             .found = {.function = function, .origin = described->address}};
     trace->damaged |= !listing_load(&annotation->listing, &trace->described, function);
     annotation->is_sampled = !annotation->graph;
+    annotation->is_guests =
+        annotation->graph && annotation->graph->method == BLOCKS_BY_GUEST_COUNTERS;
     if (annotation->is_sampled) {
         blocks_find(&annotation->listing, &described->address, 1, &annotation->found);
         annotation->graph = &annotation->found;
@@ -143,7 +164,8 @@ const char *annotation_method(const struct annotation *annotation)
 {
     static const char *const names[] = {[BLOCKS_BY_PROBES] = "probes",
                                         [BLOCKS_BY_SINGLE_STEPS] = "single steps",
-                                        [BLOCKS_BY_BRANCH_STEPS] = "branch steps"};
+                                        [BLOCKS_BY_BRANCH_STEPS] = "branch steps",
+                                        [BLOCKS_BY_GUEST_COUNTERS] = "counters"};
     uint32_t method = annotation->graph->method;
     return annotation->is_sampled     ? "samples"
            : method < COUNT_OF(names) ? names[method]

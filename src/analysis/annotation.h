@@ -34,6 +34,7 @@ struct annotation {
     const struct block_graph *graph;
     struct block_graph found; /* where the trace has none */
     bool is_sampled;          /* and its blocks were not counted */
+    bool is_guests;           /* WebAssembly, whose heat is in bytes */
     struct listing listing;
     struct block_profile profile; /* its paths are the hottest first */
     VECTOR(struct annotated_insn) insns;

@@ -23,6 +23,7 @@ enum block_method {
     BLOCKS_BY_PROBES,
     BLOCKS_BY_SINGLE_STEPS,
     BLOCKS_BY_BRANCH_STEPS,
+    BLOCKS_BY_GUEST_COUNTERS, /* in WebAssembly: no successors, and no code */
 };
 
 /* As a successor: control leaves the function. */

@@ -165,9 +165,16 @@ static void rewrite_instructions(struct body *body)
     body->has_landings = false;
     body->copied = body->reader.in.at;
     open_label(body, OP_BLOCK);
+    size_t block = vector_lower_bound(&module->blocks, function, body->index);
+    size_t end = module->functions.items[body->index].is_selected
+                     ? vector_lower_bound(&module->blocks, function, body->index + 1)
+                     : block;
     while ((scope.labels = body->labels.count)) {
-        wasm_skip_common_instructions(&body->reader, &scope);
+        if (block == end)
+            wasm_skip_common_instructions(&body->reader, &scope);
         const uint8_t *start = body->reader.in.at;
+        if (block < end && start == module->file.bytes + module->blocks.items[block].offset)
+            probe_count(body->rewriter, code_at(body, start), module->functions.count + block++);
         struct wasm_instruction instruction =
             wasm_read_instruction(&body->reader, &scope, &body->catch_labels);
         if (!wasm_is_sound(&body->reader))
@@ -192,6 +199,35 @@ static struct wasm_span read_locals(struct body *body, uint32_t parameters, uint
         wasm_fail(reader, start, "a function has too many locals");
     body->frame = locals;
     return wasm_since(reader, start);
+}
+
+/* A mark that control can arrive at, such as `end` or `loop`, lies between blocks and is in none.
+ */
+void wasm_find_blocks(struct wasm_module *module, uint32_t function)
+{
+    struct wasm_fault fault = {0};
+    struct body body = {.reader = wasm_reader_over(module->functions.items[function].body, &fault)};
+    const struct wasm_scope any = {UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX, true};
+    uint32_t groups;
+    read_locals(&body, 0, &groups);
+    for (bool is_open = false; wasm_is_sound(&body.reader) && cursor_left(&body.reader.in);) {
+        uint64_t offset = body.reader.in.at - module->file.bytes;
+        struct wasm_instruction next =
+            wasm_read_instruction(&body.reader, &any, &body.catch_labels);
+        uint8_t op = next.opcode;
+        if (op == OP_NOP || op == OP_BLOCK || op == OP_TRY || op == OP_TRY_TABLE)
+            continue;
+        if (op != OP_LOOP && op != OP_ELSE && op != OP_END && op != OP_CATCH &&
+            op != OP_CATCH_ALL && op != OP_DELEGATE) {
+            if (!is_open)
+                vector_push(&module->blocks, (struct wasm_block){offset, 0, function});
+            struct wasm_block *block = vector_last(&module->blocks);
+            block->size = body.reader.in.at - module->file.bytes - block->offset;
+        }
+        /* All that changes the flow comes before `drop`, but for some branches. */
+        is_open = op >= OP_DROP && !next.may_branch;
+    }
+    vector_free(&body.catch_labels);
 }
 
 static void emit_wrapper(struct rewriter *rewriter, buffer *code, uint32_t type_index)

@@ -4,8 +4,10 @@
 #include "names/demangle.h"
 #include "wasm/naming.h"
 
-static struct bare_dwarf *open_sections(const struct wasm_module *module)
+struct bare_dwarf *wasm_open_dwarf(const struct wasm_module *module)
 {
+    if (!wasm_find_custom(module, ".debug_info") || !wasm_find_section(module, SECTION_CODE))
+        return NULL;
     auto_vector VECTOR(struct bare_section) sections = {0};
     vector_each (section, &module->sections)
         if (wasm_span_starts(section->name, ".debug_"))
@@ -15,7 +17,7 @@ static struct bare_dwarf *open_sections(const struct wasm_module *module)
     return bare_dwarf_open(sections.items, sections.count);
 }
 
-static uint64_t code_offset(const struct wasm_module *module)
+uint64_t wasm_code_offset(const struct wasm_module *module)
 {
     return wasm_find_section(module, SECTION_CODE)->contents.bytes - module->file.bytes;
 }
@@ -23,7 +25,7 @@ static uint64_t code_offset(const struct wasm_module *module)
 static void name_function(void *context, uint64_t address, const char *symbol)
 {
     struct wasm_module *module = context;
-    uint64_t offset = code_offset(module) + address;
+    uint64_t offset = wasm_code_offset(module) + address;
     size_t index = vector_lower_bound(&module->functions, offset, offset);
     if (index == module->functions.count)
         return;
@@ -34,16 +36,16 @@ static void name_function(void *context, uint64_t address, const char *symbol)
 
 void wasm_read_dwarf(struct wasm_module *module)
 {
-    if (!wasm_find_custom(module, ".debug_info") || !wasm_find_section(module, SECTION_CODE))
+    struct bare_dwarf *dwarf = wasm_open_dwarf(module);
+    if (!dwarf)
         return;
-    struct bare_dwarf *dwarf = open_sections(module);
     bool lacks_names = false;
     vector_each (function, &module->functions)
         lacks_names |= !function->name && function->body.size;
     if (lacks_names)
         bare_dwarf_each_function(dwarf, name_function, module);
 
-    uint64_t code = code_offset(module);
+    uint64_t code = wasm_code_offset(module);
     for (size_t i = module->imported_functions; i < module->functions.count; i++) {
         struct wasm_function *function = &module->functions.items[i];
         const char *path;

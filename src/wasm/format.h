@@ -62,6 +62,7 @@ enum wasm_type_code {
 
 enum wasm_opcode {
     OP_UNREACHABLE = 0x00,
+    OP_NOP = 0x01,
     OP_BLOCK = 0x02,
     OP_LOOP = 0x03,
     OP_IF = 0x04,

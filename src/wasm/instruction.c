@@ -214,6 +214,7 @@ struct wasm_instruction wasm_read_instruction(struct wasm_reader *reader,
     case LABEL:
         /* A delegate ends its block, and counts from outside it. */
         wasm_read_index(reader, scope->labels - (instruction.opcode == OP_DELEGATE), "label");
+        instruction.may_branch = true;
         break;
     case BLOCK:
         wasm_skip_block_type(reader);
@@ -227,6 +228,7 @@ struct wasm_instruction wasm_read_instruction(struct wasm_reader *reader,
             wasm_skip_value_type(reader);
         break;
     case CAST_BRANCH:
+        instruction.may_branch = true;
         wasm_read_byte(reader);
         wasm_read_index(reader, scope->labels, "label");
         wasm_skip_heap_type(reader);

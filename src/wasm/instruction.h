@@ -15,6 +15,7 @@ struct wasm_scope {
 
 struct wasm_instruction {
     uint8_t opcode;    /* or the prefix */
+    bool may_branch;   /* it names a label, outside a clause for exceptions */
     uint32_t function; /* of `call`, `return_call` and `ref.func` */
 };
 

@@ -345,6 +345,7 @@ void wasm_module_free(struct wasm_module *module)
     vector_free(&module->imports);
     vector_free(&module->exports);
     vector_free(&module->memories);
+    vector_free(&module->blocks);
 }
 
 const struct wasm_section *wasm_find_section(const struct wasm_module *module, uint8_t id)

@@ -11,6 +11,7 @@
 /* What engines accept, by the JavaScript interface's limits. */
 #define WASM_MOST_BYTES (1U << 30)
 #define WASM_MOST_FUNCTIONS 1000000
+#define WASM_MOST_GLOBALS 1000000
 #define WASM_MOST_IMPORTS 1000000
 #define WASM_MOST_PARAMETERS 1000
 
@@ -39,6 +40,12 @@ struct wasm_function {
     const struct wasm_values *values; /* that its probes send, or NULL; see wasm/rewrite.h */
 };
 
+/* Instructions that run in a row, from an offset in the file. */
+struct wasm_block {
+    uint64_t offset;
+    uint32_t size, function;
+};
+
 struct wasm_import {
     struct wasm_span module, name;
 };
@@ -65,6 +72,7 @@ struct wasm_module {
     VECTOR(struct wasm_import) imports;     /* of all kinds */
     VECTOR(struct wasm_export) exports;
     VECTOR(struct wasm_memory) memories;
+    VECTOR(struct wasm_block) blocks; /* those to be counted, in order */
     uint32_t imported_functions, global_count;
     bool shares_table; /* imports or exports one */
     bool has_start;

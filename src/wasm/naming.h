@@ -9,3 +9,7 @@ void wasm_name_functions(struct wasm_module *module);
 
 /* The part that DWARF gives. It keeps the names that are set. */
 void wasm_read_dwarf(struct wasm_module *module);
+
+/* NULL if it has none. Its addresses count from that offset in the file. */
+struct bare_dwarf *wasm_open_dwarf(const struct wasm_module *module);
+uint64_t wasm_code_offset(const struct wasm_module *module);

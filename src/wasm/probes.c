@@ -10,11 +10,16 @@ void probe_set_activity(const struct rewriter *rewriter, buffer *code, enum acti
         EMIT(code, OP_I32_CONST, activity, OP_GLOBAL_SET, rewriter->activity);
 }
 
+void probe_count(const struct rewriter *rewriter, buffer *code, uint32_t counter)
+{
+    uint32_t global = rewriter->counters[counter];
+    EMIT(code, OP_GLOBAL_GET, global, OP_I64_CONST, 1, OP_I64_ADD, OP_GLOBAL_SET, global);
+}
+
 void probe_entry(const struct rewriter *rewriter, buffer *code, uint32_t function, uint32_t frame)
 {
     if (rewriter->options->counts_only) {
-        uint32_t counter = rewriter->counters[function];
-        EMIT(code, OP_GLOBAL_GET, counter, OP_I64_CONST, 1, OP_I64_ADD, OP_GLOBAL_SET, counter);
+        probe_count(rewriter, code, function);
         return;
     }
     EMIT(code, OP_I32_CONST, function);
@@ -36,7 +41,7 @@ void probe_paced_entry(const struct rewriter *rewriter, buffer *code, uint32_t f
     probe_entry(rewriter, code, function, frame);
     EMIT(code, OP_I32_CONST, 0, OP_LOCAL_GET, frame, OP_I32_GT_S, OP_I64_EXTEND_U);
     EMIT(code, OP_GLOBAL_SET, counter, OP_ELSE);
-    EMIT(code, OP_GLOBAL_GET, counter, OP_I64_CONST, 1, OP_I64_ADD, OP_GLOBAL_SET, counter);
+    probe_count(rewriter, code, function);
     if (has_landings)
         EMIT(code, OP_I32_CONST, -1, OP_CALL, rewriter->probes.depth, OP_I32_SUB, OP_LOCAL_SET,
              frame);
@@ -57,18 +62,21 @@ uint32_t probes_add_counters(struct rewriter *rewriter)
 {
     const struct wasm_module *module = rewriter->module;
     uint32_t type = rewriter_add_type(rewriter, ">");
-    int64_t none = rewriter->options->is_paced;
+    bool counts_calls = rewriter->options->counts_only || rewriter->options->is_paced;
+    size_t count = module->functions.count + module->blocks.count;
     auto_vector buffer all = {0};
     auto_vector buffer some = {0};
-    for (uint32_t i = 0; i < module->functions.count; i++) {
-        if (module->functions.items[i].is_selected) {
+    for (uint32_t i = 0; i < count; i++) {
+        bool is_block = i >= module->functions.count;
+        int64_t none = !is_block && rewriter->options->is_paced;
+        if (is_block || (counts_calls && module->functions.items[i].is_selected)) {
             uint32_t counter = rewriter->counters[i] = rewriter_add_global(rewriter, TYPE_I64);
             EMIT(&some, OP_GLOBAL_GET, counter, OP_I64_CONST, none, OP_I64_GT_U, OP_IF, TYPE_NONE);
             EMIT(&some, OP_I32_CONST, i, OP_GLOBAL_GET, counter, OP_I64_CONST, none, OP_I64_SUB);
             EMIT(&some, OP_CALL, rewriter->probes.count);
             EMIT(&some, OP_I64_CONST, none, OP_GLOBAL_SET, counter, OP_END);
         }
-        if ((i + 1) % COUNTERS_IN_ONE_FUNCTION == 0 || i + 1 == module->functions.count) {
+        if ((i + 1) % COUNTERS_IN_ONE_FUNCTION == 0 || i + 1 == count) {
             uint32_t part = rewriter_add_function(rewriter, "fluoro.some_counts", type, "", &some);
             EMIT(&all, OP_CALL, part);
         }
@@ -119,7 +127,8 @@ void probes_add_for_imports(struct rewriter *rewriter)
     }
     if (probes_need_values(rewriter))
         probes->word = rewriter_add_import(rewriter, WASM_OWN_SECTION, "word", "ii>");
-    if (rewriter->options->counts_only || rewriter->options->is_paced) {
+    if (rewriter->options->counts_only || rewriter->options->is_paced ||
+        rewriter->module->blocks.count) {
         probes->count = rewriter_add_import(rewriter, WASM_OWN_SECTION, "count", "iI>");
         struct additions *exports = &rewriter->added[SECTION_EXPORT];
         wasm_emit_name(&exports->bytes, "fluoro.counts");

@@ -197,6 +197,12 @@ static struct error *assemble(struct assembly *assembly)
         probes_add_for_imports(rewriter);
     }
 
+    if (module->blocks.count &&
+        module->global_count + (size_t)rewriter->added[SECTION_GLOBAL].count > WASM_MOST_GLOBALS)
+        return error_hint(error_new("its %zu blocks would take more counters than an engine allows",
+                                    module->blocks.count),
+                          "name fewer functions with --blocks");
+
     /* The code comes first, since it adds types. */
     const struct additions *added = &rewriter->added[SECTION_CODE];
     buffer_varint(&assembly->code,
@@ -218,7 +224,8 @@ struct error *wasm_rewrite(struct wasm_module *module, const struct wasm_rewrite
                            struct wasm_rewritten *result)
 {
     *result = (struct wasm_rewritten){0};
-    auto_free uint32_t *counters = allocate(module->functions.count + 1, sizeof *counters);
+    auto_free uint32_t *counters =
+        allocate(module->functions.count + module->blocks.count + 1, sizeof *counters);
     auto_free uint32_t *stand_ins = allocate(module->imported_functions + 1, sizeof *stand_ins);
     auto_free uint32_t *result_types = allocate(module->types.count + 1, sizeof *result_types);
     auto_free bool *is_wrapped = allocate(module->functions.count + 1, sizeof *is_wrapped);

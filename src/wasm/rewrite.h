@@ -45,6 +45,10 @@ struct wasm_rewritten {
     VECTOR(char *) notes; /* for the user */
 };
 
+/* Adds the blocks of one of the module's own functions to those that are counted. Functions are
+ * given in order. What is malformed is left for the rewriter to refuse. */
+void wasm_find_blocks(struct wasm_module *module, uint32_t function);
+
 /* Traces the selected functions, and deselects those that probes would take past an engine's
  * limits. The result is to be freed after an error too. */
 must_check struct error *wasm_rewrite(struct wasm_module *module,

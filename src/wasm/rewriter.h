@@ -30,7 +30,7 @@ struct probe_functions {
     uint32_t leave;  /* (frame): it returns; any deeper ones were unwound */
     uint32_t unwind; /* (frame): it runs again after an exception */
     uint32_t depth;  /* () -> the innermost frame */
-    uint32_t count;  /* (function, i64 calls) */
+    uint32_t count;  /* (index in `counters`, i64 calls or runs) */
     uint32_t word;   /* (code, value) of wasm/stream.h, if any function has values */
     uint32_t value;  /* see values.c */
     uint32_t finish; /* (), with HOST_WASI only: the guest is about to end */
@@ -43,8 +43,9 @@ struct rewriter {
     struct additions added[SECTION_IDS];
     struct additions added_names;
     struct probe_functions probes;
-    uint32_t activity;      /* for HOST_EMBEDDER: the global that holds an `enum activity` */
-    uint32_t *counters;     /* by function: its global; if it is paced, 0 or else 1 + its calls */
+    uint32_t activity;  /* for HOST_EMBEDDER: the global that holds an `enum activity` */
+    uint32_t *counters; /* by function, then by block: its global. That of a paced function is 0, or
+                           else 1 + its calls. */
     uint32_t *stand_ins;    /* by imported function: what is called in its place */
     uint32_t *result_types; /* by type: 1 + the added type that has only its results, or 0 */
     bool *is_wrapped;       /* by function: its body is now inside a block, so its labels moved */
@@ -75,8 +76,9 @@ void probe_paced_entry(const struct rewriter *rewriter, buffer *code, uint32_t f
 void probe_exit(const struct rewriter *rewriter, buffer *code, uint32_t frame);
 void probe_set_activity(const struct rewriter *rewriter, buffer *code, enum activity activity);
 
-/* Adds a counter for each selected function, and gives a function that hands them all to
- * `probes.count` and zeroes them. */
+void probe_count(const struct rewriter *rewriter, buffer *code, uint32_t counter);
+/* Adds a counter for each function and block that needs one, and gives a function that hands them
+ * all to `probes.count` and zeroes them. */
 uint32_t probes_add_counters(struct rewriter *rewriter);
 /* Gives the import a stand-in that traces it as a leaf, and runs that code around the call. */
 void probes_add_stand_in(struct rewriter *rewriter, uint32_t import, const buffer *before,

@@ -13,6 +13,7 @@ void wasm_stream_init(struct wasm_stream *stream, const struct wasm_module *modu
     *stream = (struct wasm_stream){.module = module,
                                    .counts_only = counts_only,
                                    .ids = allocate(module->functions.count + 1, sizeof(uint32_t))};
+    stream->block_runs = allocate(module->blocks.count + 1, sizeof *stream->block_runs);
     encoder_init(&stream->encoder, writer);
 }
 
@@ -58,8 +59,13 @@ static void leave(struct wasm_stream *stream, unsigned symbol, uint64_t later_ns
 
 static bool take_call(struct wasm_stream *stream, uint32_t index, uint64_t value)
 {
-    if (index >= stream->module->functions.count)
+    size_t functions = stream->module->functions.count;
+    if (index >= functions + stream->module->blocks.count)
         return false;
+    if (index >= functions) {
+        stream->block_runs[index - functions] += value;
+        return true;
+    }
     uint32_t id = id_of(stream, index);
     if (stream->counts_only) {
         trace_write_attachment(
@@ -265,6 +271,7 @@ void wasm_stream_free(struct wasm_stream *stream)
 {
     encoder_free(&stream->encoder);
     free(take(stream->ids));
+    free(stream->block_runs);
     map_free(&stream->counted);
     vector_free(&stream->sampled);
     vector_free(&stream->sent);

@@ -36,7 +36,7 @@ enum word_code {
     WORD_FINISHED = 14, /* nothing that happened is unsent */
     WORD_HIGH = 15,     /* the value is the upper half of the next word's */
     /* And above: a call of function `code - WORD_CALL`. If that is only counted, the value is how
-     * many. */
+     * many. The blocks that are counted follow the functions. */
     WORD_CALL = 16,
 };
 
@@ -44,7 +44,8 @@ struct wasm_stream {
     const struct wasm_module *module;
     struct encoder encoder;
     bool counts_only;
-    uint32_t *ids; /* by function: 1 + its id in the trace, or 0 if it hasn't run */
+    uint32_t *ids;        /* by function: 1 + its id in the trace, or 0 if it hasn't run */
+    uint64_t *block_runs; /* by block of the module */
     uint32_t depth;
     /* Or NULL. Called before a call of `function` begins at that time; or with STREAM_LEAVES,
      * before the innermost ends. */

@@ -234,26 +234,30 @@ static void define_timed_probes(struct runtime *runtime)
     emit_increase(code, runtime->depth, -1);
     probes->leave = define(runtime, "leave", "i>", "");
 
-    EMIT(code, OP_I32_CONST, WORD_FINISHED, OP_CALL, runtime->lap, OP_CALL, runtime->send);
-    EMIT(code, OP_CALL, runtime->flush);
-    probes->finish = define(runtime, "finish", ">", "");
-
     EMIT(code, OP_LOCAL_GET, 0, OP_LOCAL_GET, 1, OP_I64_EXTEND_U, OP_CALL, runtime->send);
     probes->word = define(runtime, "word", "ii>", "");
     probes_add_value(runtime->rewriter);
 }
 
-static void define_counting_probes(struct runtime *runtime)
+/* Gives the function that sends all counts. */
+static uint32_t define_counts(struct runtime *runtime)
 {
-    struct probe_functions *probes = &runtime->rewriter->probes;
-    buffer *code = &runtime->code;
-    EMIT(code, OP_LOCAL_GET, 0, OP_I32_CONST, WORD_CALL, OP_I32_ADD);
-    EMIT(code, OP_LOCAL_GET, 1, OP_CALL, runtime->send);
-    probes->count = define(runtime, "count", "iI>", "");
+    EMIT(&runtime->code, OP_LOCAL_GET, 0, OP_I32_CONST, WORD_CALL, OP_I32_ADD);
+    EMIT(&runtime->code, OP_LOCAL_GET, 1, OP_CALL, runtime->send);
+    runtime->rewriter->probes.count = define(runtime, "count", "iI>", "");
+    return probes_add_counters(runtime->rewriter);
+}
 
-    EMIT(code, OP_CALL, probes_add_counters(runtime->rewriter));
-    EMIT(code, OP_I64_CONST, WORD_FINISHED, OP_CALL, runtime->put, OP_CALL, runtime->flush);
-    probes->finish = define(runtime, "finish", ">", "");
+static void define_finish(struct runtime *runtime)
+{
+    buffer *code = &runtime->code;
+    EMIT(code, OP_CALL, define_counts(runtime), OP_I32_CONST, WORD_FINISHED);
+    if (runtime->rewriter->options->counts_only)
+        EMIT(code, OP_I64_CONST, 0);
+    else
+        EMIT(code, OP_CALL, runtime->lap);
+    EMIT(code, OP_CALL, runtime->send, OP_CALL, runtime->flush);
+    runtime->rewriter->probes.finish = define(runtime, "finish", ">", "");
 }
 
 /* Opens the file from whichever preopened folder has it. */
@@ -415,7 +419,9 @@ struct error *probes_add_for_wasi(struct rewriter *rewriter)
     runtime.send = define_send(&runtime);
     runtime.lap = define_lap(&runtime);
     runtime.event = define_event(&runtime);
-    (rewriter->options->counts_only ? define_counting_probes : define_timed_probes)(&runtime);
+    if (!rewriter->options->counts_only)
+        define_timed_probes(&runtime);
+    define_finish(&runtime);
     for (uint32_t i = 0; i < module->imported_functions; i++)
         add_stand_in(&runtime, i);
     rewriter->command =

@@ -31,6 +31,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         for (size_t i = size % 3; i < module.functions.count; i += 3)
             module.functions.items[i].is_selected = false;
         rewrite(&module, HOST_EMBEDDER, false);
+        for (size_t i = module.imported_functions; i < module.functions.count; i += 2)
+            wasm_find_blocks(&module, i);
         rewrite(&module, HOST_RUNNER, true);
         rewrite(&module, HOST_WASI, size % 2);
     }

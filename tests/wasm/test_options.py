@@ -65,6 +65,7 @@ class FlightTest(GuestTest):
         for options, cause in [
             (["--last", "1s", "--clock", "none"], "that it only counts"),
             (["--last", "1s", "--budget", "5%"], "leave out --budget"),
+            (["--last", "1s", "--blocks", "work"], "leave out --blocks"),
             (["--trigger", "wrok>1s"], "did you mean work"),
         ]:
             self.assert_explains(self.record(*options, "prog.wasm", status=OWN_FAILURE), cause)
@@ -160,6 +161,42 @@ class ArgumentsTest(GuestTest):
     def test_a_function_that_is_not_traced_is_explained(self):
         done = self.record("--args", "wide", "-x", "wide", "prog.wasm", status=OWN_FAILURE)
         self.assert_explains(done, "matches no function that is traced")
+
+
+class BlocksTest(GuestTest):
+    def runs(self, function):
+        return [block["count"] for block in self.query("annotate", function)["blocks"]]
+
+    def test_counts_are_exact_in_each_engine_and_with_each_clock(self):
+        self.assemble("branches.wat")
+        choices = [(engine, "exact") for engine in ENGINES.values()]
+        for engine, clock in [*choices, ("node", "auto"), ("node", "none"), (WASMER, "none")]:
+            with self.subTest(engine=engine, clock=clock):
+                options = ["--engine", engine, "--clock", clock, "--blocks", "sort", "-f", "_start"]
+                self.record(*options, "prog.wasm", status=5)
+                self.assertEqual(self.runs("sort"), [100, 10, 80, 30, 70, 1, 0, 69])
+                self.assert_calls({"sort": 100, "_start": 1})
+                self.assert_whole()
+
+    def test_handlers_are_counted_also_in_functions_too_hot_to_time(self):
+        self.assemble("hot.wat")
+        self.record("--blocks", "*", "prog.wasm")
+        self.assertEqual(self.runs("step"), [16_000_000, 2_000_000])
+        self.assertEqual(self.runs("catches"), [20_000, 1, 19_999])
+        self.assert_calls(HOT_CALLS)
+
+    def test_dwarf_gives_the_counts_their_lines(self):
+        self.compile("phases.c", "-g")
+        self.record("--clock", "none", "--blocks", "work", "prog.wasm")
+        counts = {
+            row["source"]: block["count"]
+            for block in self.query("annotate", "work")["blocks"]
+            for row in block["instructions"]
+            if "source" in row
+        }
+        expected = {"early();": EARLY_CALLS, "getchar();": 0, "late();": LATE_CALLS}
+        self.assertEqual({line: counts[line] for line in expected}, expected)
+        self.assertRegex(self.fluoro("annotate", "work").stdout, r"bytes, by counters")
 
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ static struct error *explain_no_code(const struct trace *trace, uint32_t functio
     if (flags & (FUNCTION_SYSTEM_CALL | FUNCTION_IMPORT))
         return error_hint(error, "it is only timed from outside");
     return error_hint(error,
-                      "its file has changed or gone; if it is machine code, record it with "
+                      "its file has changed or gone, or is WebAssembly; record it with "
                       "--blocks '%s' or --step",
                       name);
 }

@@ -232,9 +232,9 @@ static void print_target(struct printer *printer, const struct code_row *row)
 static void print_fold(struct printer *printer, const struct code_row *row)
 {
     auto_free char *last = string_format(" to B%zu", row->item - 1);
-    auto_free char *text =
-        string_format("⋯ B%" PRIu32 "%s: %s instructions", row->block,
-                      row->item - 1 > row->block ? last : "", format_count(row->count).text);
+    auto_free char *text = string_format(
+        "⋯ B%" PRIu32 "%s: %s %s", row->block, row->item - 1 > row->block ? last : "",
+        format_count(row->count).text, printer->annotation->is_guests ? "rows" : "instructions");
     print(printer, STYLE_DIM, 0, text);
 }
 

@@ -57,9 +57,10 @@ static char *describe_runs(const struct annotation *annotation)
         unused ? string_format("%s of its %s blocks never ran", format_count(unused).text,
                                format_count(annotation->blocks.count).text)
                : string_copy("every block ran");
-    return string_format("Ran %s and %s, by %s; %s", format_counted(runs, "block").text,
-                         format_counted(annotation->heat, "instruction").text,
-                         annotation_method(annotation), coverage);
+    return string_format(
+        "Ran %s and %s, by %s; %s", format_counted(runs, "block").text,
+        format_counted(annotation->heat, annotation->is_guests ? "byte" : "instruction").text,
+        annotation_method(annotation), coverage);
 }
 
 /* `B1-4 B7`: blocks that follow each other in the code make one stretch. */

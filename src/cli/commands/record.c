@@ -97,7 +97,7 @@ static const struct {
     unsigned trait, excluded;
     const char *reason; /* after the excluded option's name */
 } conflicts[] = {
-    {IS_WASM, HAS_LIBCALLS | HAS_BLOCKS | HAS_STEPS | HAS_KERNEL | IS_COARSE | COUNTS_LEAVES,
+    {IS_WASM, HAS_LIBCALLS | HAS_STEPS | HAS_KERNEL | IS_COARSE | COUNTS_LEAVES,
      "is for machine code, and this is WebAssembly"},
     {HAS_STEPS, HAS_BUDGET, "can't be kept by a program that --step slows a thousand times"},
     {HAS_FLIGHT, HAS_TRACY, "shows events as they come, and --last holds them back"},

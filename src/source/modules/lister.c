@@ -90,16 +90,21 @@ static const struct source_file *source_named(struct lister *lister, const char 
     return vector_last(&lister->sources);
 }
 
+struct source_line lister_with_text(struct lister *lister, struct source_line line)
+{
+    const struct source_file *source = source_named(lister, line.file);
+    line.file = source->path;
+    line.text = line.number - 1 < source->lines.count ? source->lines.items[line.number - 1] : "";
+    return line;
+}
+
 static struct source_line line_at(struct lister *lister, uint64_t address)
 {
     struct source_line line = {.address = address};
     struct names *names = module_names(lister->module, NULL);
-    if (!names_source(names, address, &line.file, &line.number))
-        return (struct source_line){.address = address};
-    const struct source_file *source = source_named(lister, line.file);
-    line.file = source->path;
-    line.text = line.number <= source->lines.count ? source->lines.items[line.number - 1] : "";
-    return line;
+    return names_source(names, address, &line.file, &line.number)
+               ? lister_with_text(lister, line)
+               : (struct source_line){.address = address};
 }
 
 static char *data_name(struct lister *lister, uint64_t address)

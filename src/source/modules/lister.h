@@ -24,6 +24,9 @@ struct lister {
 
 void lister_free(struct lister *lister);
 
+/* Reads the line from its file. Of the module, this needs only the path and the identity. */
+struct source_line lister_with_text(struct lister *lister, struct source_line line);
+
 /* For the blocks of the graph, which is of a function in the lister's module. */
 void lister_write(struct lister *lister, const struct block_graph *graph);
 

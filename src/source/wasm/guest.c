@@ -1,6 +1,7 @@
 #include "source/wasm/guest.h"
 
 #include "source/modules/arguments.h"
+#include "source/wasm/blocks.h"
 #include "sys/clock.h"
 #include "target/shared_memory.h"
 #include "wasm/javascript.h"
@@ -18,14 +19,18 @@ static struct error *choose_timing(struct wasm_guest *guest, struct wasm_rewrite
     struct filter *filter = guest->filter;
     bool is_none = filter->timing == TIMING_NONE;
     bool must_pace = is_none ? filter_needs_events(filter) : guest->budget > 0;
-    if (guest->keeps_only_last && (is_none || must_pace))
+    const char *counts = is_none                     ? "--clock none"
+                         : must_pace                 ? "--budget"
+                         : filter_has_blocks(filter) ? "--blocks"
+                                                     : NULL;
+    if (guest->keeps_only_last && counts)
         return error_hint(
-            error_new("--last can't tell when a guest made the calls that it only counts"),
-            "leave out %s, and trace less with -f or -x", is_none ? "--clock none" : "--budget");
+            error_new("--last can't tell when a guest ran the code that it only counts"),
+            "leave out %s, and trace less with -f or -x", counts);
     if (must_pace && options->host != HOST_RUNNER)
         return error_hint(
             error_new("%s times all of a guest's functions or none, and %s needs some counted",
-                      basename(guest->engine.path), is_none ? "--clock none" : "--budget"),
+                      basename(guest->engine.path), counts),
             "use --engine node, or trace less with -f or -x");
     options->is_paced = must_pace || (filter->timing == TIMING_AUTO &&
                                       options->host == HOST_RUNNER && !guest->keeps_only_last);
@@ -171,6 +176,9 @@ static void take_notes(struct wasm_guest *guest)
                       ? "the guest ended before it could send its counts, or all of them"
                       : "the guest ended before it could send its last events; their number "
                         "is unknown, and they count as one");
+        if (guest->input.module.blocks.count)
+            notes_add(guest->notes,
+                      "it sends the counts of blocks last, so some or all are missing");
         if (guest->engine.host == HOST_WASI)
             notes_add(guest->notes, "--engine node keeps all, also at a trap or Ctrl-C");
     }
@@ -206,6 +214,7 @@ static void stop(struct source *source, struct trace_end *end)
     struct wasm_guest *guest = CONTAINER_OF(source, struct wasm_guest, source);
     guest->is_whole = wasm_stream_is_whole(&guest->stream);
     end->ticks = wasm_stream_end(&guest->stream, monotonic_ns() - guest->started_ns);
+    wasm_blocks_write(&guest->stream);
     write_thread(guest);
     take_notes(guest);
     count_up(guest);

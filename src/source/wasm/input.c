@@ -118,6 +118,11 @@ static struct error *select_functions(struct wasm_input *input, struct filter *f
     input->details = allocate(input->module.functions.count + 1, sizeof *input->details);
     vector_each (function, &input->module.functions) {
         struct wasm_details *details = &input->details[function - input->module.functions.items];
+        if (wants_module && function->body.size && filter_has_blocks(filter) &&
+            is_wanted(input, filter, function, filter_wants_blocks)) {
+            function->is_selected = true;
+            wasm_find_blocks(&input->module, details - input->details);
+        }
         details->trigger = trigger_for(input, filter, function);
         function->is_always_timed = filter_has(filter, PATTERN_TIMED) &&
                                     is_wanted(input, filter, function, filter_wants_timed);
