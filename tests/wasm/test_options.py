@@ -40,10 +40,11 @@ class FlightTest(GuestTest):
         self.assertIn("no trigger fired", self.notes())
 
     def test_a_limit_on_the_file_keeps_the_end(self):
+        self.assemble("hot.wat")
         self.record("--last", "100s", "--max-size", "256K", "prog.wasm")
         self.assertLessEqual(self.trace.stat().st_size, 256 * 1024)
-        self.assert_calls({"late": LATE_CALLS})
-        self.assert_whole()
+        self.assert_calls({"rare": 1, "last": 1})
+        self.assertIn("left room only for the end", self.notes())
 
     def test_sigusr1_saves_what_would_be_forgotten(self):
         options = ["-q", "--last", "250ms", "-f", "early", "-f", "late"]
