@@ -25,6 +25,8 @@
  * number, and a return the address that it goes to. The runtime's functions that traced code
  * imports do so too. It is 0 until the first. */
 #define WHERE_IN_PROBE 1 /* while an event is written */
+/* The values between, up to this, stand for pauses, so that one can be told from the next. */
+#define WHERE_AFTER_PAUSES 4096
 
 #ifndef __ASSEMBLER__
 
@@ -345,6 +347,16 @@ static inline bool where_is_function(uint64_t where, uint32_t *number)
 {
     *number = ~where;
     return ~where < SITE_MOST_NUMBERS;
+}
+
+static inline uint64_t where_of_pause(uint64_t start_cycles)
+{
+    return WHERE_IN_PROBE + 1 + start_cycles % (WHERE_AFTER_PAUSES - WHERE_IN_PROBE - 1);
+}
+
+static inline bool where_is_pause(uint64_t where)
+{
+    return where > WHERE_IN_PROBE && where < WHERE_AFTER_PAUSES;
 }
 
 static inline bool chunk_is_large(uint32_t chunk)

@@ -155,6 +155,22 @@ static void weigh(struct innermost_time *time, double hidden, double period, dou
         time->best.preempted *= fmin(time->best.cpu / running, 1);
 }
 
+/* Polled samples share out a CPU time that the system has counted, so their sum is far truer than
+ * any one of them. What exceeds it is taken from the estimates, by their variances. */
+static void hold_to_sum(struct innermost_time *times, size_t count, double unsampled)
+{
+    double excess = -unsampled, variance = 0;
+    for (size_t i = 1; i < count; i++) {
+        excess += times[i].best.cpu - times[i].sampled.work;
+        variance += times[i].best.cpu > 0 ? times[i].variance : 0;
+    }
+    for (size_t i = 1; i < count && excess > 0 && variance > 0; i++) {
+        double part = fmin(excess * times[i].variance / variance, times[i].best.cpu);
+        times[i].best.cpu -= part;
+        times[i].probes += part;
+    }
+}
+
 void innermost_estimate(struct innermost_time *times, size_t count, const struct evidence *evidence)
 {
     double period = evidence_period_ns(evidence);
@@ -183,6 +199,8 @@ void innermost_estimate(struct innermost_time *times, size_t count, const struct
         }
         weigh(time, hidden, period, queued_share);
     }
+    if (evidence->cpu_ns > 0 && !evidence->is_wholly_timed && evidence->samples >= FEWEST_IN_RUN)
+        hold_to_sum(times, count, unsampled);
     times[0].best = (struct time_split){times[0].sampled.work, times[0].sampled.waiting, 0};
     times[0].probes = times[0].sampled.probes;
     times[0].variance = period * times[0].sampled.work;

@@ -19,6 +19,7 @@ struct call_totals {
     uint32_t threads, processes;
     uint64_t duration_ns;
     uint64_t paused_ns;   /* threads' waits for the recorder, added up */
+    uint64_t busy_ns;     /* of that, known to be spent on a processor */
     uint64_t overhead_ns; /* what probes added, as estimated where no sample can tell */
 };
 

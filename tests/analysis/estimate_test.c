@@ -147,6 +147,16 @@ TEST(a_wait_for_a_processor_is_shared_out_like_the_work)
     assert_near(row("main").self_off_cpu_ns.preempted, 100 * US, US);
 }
 
+TEST(the_estimates_add_up_to_no_more_cpu_time_than_the_system_counted)
+{
+    /* The thread has waited for a processor in some of the calls that no sample met. */
+    read_script("main( ~main:hot*100 a( 90 ) b( 90 ) c( 90 ) d( 90 ) ) hot+9 cpu+10000 queued+360");
+    uint64_t sum = 0;
+    vector_each (found, &the.profile.functions)
+        sum += cpu_ns(trace_function_name(the.trace, found->function));
+    assert_near(sum, 100 * US, 10);
+}
+
 TEST(a_short_run_keeps_the_times_of_its_events)
 {
     read_script("main( a( 3 ) b( 4 ~main:b:_libc 3 ) c( 40 ) 2 )");
@@ -284,6 +294,7 @@ int main(void)
         cmocka_unit_test(unsampled_cpu_time_goes_to_the_calls_that_worked),
         cmocka_unit_test(the_kernels_time_goes_to_the_system_calls_that_samples_saw_return),
         cmocka_unit_test(a_wait_for_a_processor_is_shared_out_like_the_work),
+        cmocka_unit_test(the_estimates_add_up_to_no_more_cpu_time_than_the_system_counted),
         cmocka_unit_test(a_short_run_keeps_the_times_of_its_events),
         cmocka_unit_test(samples_overrule_events_that_are_mostly_probes),
         cmocka_unit_test(a_counted_function_between_two_timed_ones_holds_all_that_is_beneath_it),

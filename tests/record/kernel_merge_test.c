@@ -224,6 +224,18 @@ TEST(a_move_to_another_processor_during_a_wait_is_still_told)
     assert_trace("S100 S200 W300");
 }
 
+TEST(a_pause_is_busy_only_if_its_thread_is_known_to_have_kept_running)
+{
+    event(80, SITE(SITE_MARK, MARK_PAUSE), 40 * US);
+    kernel(100, KERNEL_SCHEDULED, 0);
+    event(200, SITE(SITE_MARK, MARK_PAUSE), 16 * US);
+    kernel(310, KERNEL_BLOCKED, 0);
+    kernel(390, KERNEL_SCHEDULED, 0);
+    event(400, SITE(SITE_MARK, MARK_PAUSE), 96 * US);
+    read_at(500);
+    assert_int_equal(the.tasks.busy_ticks, tick_at(16));
+}
+
 TEST(a_sleeping_threads_records_are_written_before_it_wakes)
 {
     enter(100);
@@ -363,6 +375,7 @@ int main(void)
         with_fixture(the_agents_own_calls_are_left_out),
         with_fixture(a_long_wait_for_the_recorder_leaves_only_its_pause),
         with_fixture(a_move_to_another_processor_during_a_wait_is_still_told),
+        with_fixture(a_pause_is_busy_only_if_its_thread_is_known_to_have_kept_running),
         with_fixture(a_sleeping_threads_records_are_written_before_it_wakes),
         with_fixture(an_event_that_was_preempted_halfway_waits_for_its_thread),
         with_fixture(a_return_that_seems_a_little_late_stays_inside_its_caller),

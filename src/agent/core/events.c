@@ -84,6 +84,23 @@ static uint32_t take_chunk(struct shared *shared, const struct channel *channel,
     return free_list_take(&shared->free_small, shared->chunk_links, 1, SMALL_CHUNK_COUNT);
 }
 
+/* The page faults of a chunk's first use would pass for the program's, so they are taken at once,
+ * as a pause. Returns when that began, or 0. */
+static uint64_t fault_in(struct shared *shared, struct channel *channel, uint32_t chunk)
+{
+    static bool is_present[LARGE_CHUNK_COUNT];
+    if (!chunk_is_large(chunk) || chunk > CHUNK_COUNT || agent_settings.options.lacks_counter ||
+        is_present[CHUNK_COUNT - chunk])
+        return 0;
+    is_present[CHUNK_COUNT - chunk] = true;
+    uint64_t start = read_cycles(), where = atomic_exchange(&channel->where, where_of_pause(start));
+    volatile uint8_t *end = (uint8_t *)shared + chunk_end(chunk);
+    for (volatile uint8_t *page = end - LARGE_CHUNK_SIZE; page < end; page += PAGE_BYTES)
+        *page = 0;
+    channel->where = where;
+    return start;
+}
+
 static bool refill(bool is_vital)
 {
     if (current_channel()->is_unasked)
@@ -118,6 +135,8 @@ static bool refill(bool is_vital)
         if (channel->position != full)
             return true;
     }
+    uint64_t faulting_since = fault_in(shared, channel, chunk);
+    waiting_since = waiting_since ? waiting_since : faulting_since;
     prefetch_chunk((const uint8_t *)shared + chunk_end(chunk) - chunk_size(chunk));
     shared->chunk_links[chunk] = position_chunk(full);
     if (!atomic_compare_exchange_strong(&channel->position, &full, position_at_start(chunk))) {

@@ -120,6 +120,7 @@ bool request(enum request_kind kind, const uint64_t arguments[4])
     channel->confinement = current_confinement(); /* for the calls that the recorder injects */
     __builtin_memcpy(request->arguments, arguments, sizeof request->arguments);
     request->settings = (uint64_t)&agent_settings;
+    uint64_t where = atomic_exchange(&channel->where, where_of_pause(start));
     request->kind = kind;
     _Atomic uint64_t *word = &shared->requesters[number / 64];
     const uint64_t bit = 1ULL << number % 64;
@@ -135,6 +136,7 @@ bool request(enum request_kind kind, const uint64_t arguments[4])
             nap(&request->kind, kind, NAP_NS);
     }
 
+    channel->where = where;
     if (recorder_is_gone())
         stop_recording();
     if (!agent_settings.options.lacks_counter || agent_settings.options.has_coarse_clock)

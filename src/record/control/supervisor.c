@@ -157,9 +157,9 @@ struct error *supervisor_adopt(struct supervisor *supervisor, int pid, bool is_f
     supervisor_forget_exec(supervisor, pid);
     if (!is_first)
         drain_exec(supervisor->drain, pid, 0);
+    uint64_t cpu_ns = thread_cpu_ns(pid);
     struct error *err = tracee_after_exec(pid, &tracee);
     tracee_recall_confinement(tracee, &shared->filters, confinement);
-    uint64_t cpu_ns = thread_cpu_ns(pid);
     if (!err)
         err = process_startup(pid, &startup);
     if (!err && !channel)

@@ -421,6 +421,7 @@ void drain_stop(struct drain *drain, struct call_totals *totals, struct trace_en
         .processes = tasks->process_count,
         .duration_ns = (unsigned __int128)clock->ticks * clock->tick_fs / FS_IN_NS,
         .paused_ns = (unsigned __int128)tasks->paused_ticks * clock->tick_fs / FS_IN_NS,
+        .busy_ns = (unsigned __int128)tasks->busy_ticks * clock->tick_fs / FS_IN_NS,
     };
     policy_close(drain->policy);
     tasks_free(&drain->tasks);

@@ -231,7 +231,9 @@ static void skip_pause(const struct merge *merge, uint64_t cycles, uint64_t end)
     end_call(merge, EVENT_RETURN, start);
     uint32_t processor = merge->track->processor;
     merge->track->preempted_ns = 0;
+    bool is_busy = merge->track->has_run;
     for (const struct waiting_record *record; (record = due_by(merge, end));) {
+        is_busy &= record->kind == KERNEL_STACK || record->kind == KERNEL_SAMPLE;
         if (record->kind == KERNEL_LOST || record->kind == KERNEL_GAP)
             write_loss(merge, record->number, start);
         if (record->kind == KERNEL_STEPPED)
@@ -242,6 +244,7 @@ static void skip_pause(const struct merge *merge, uint64_t cycles, uint64_t end)
     }
     if (processor != merge->track->processor)
         write_switch(merge, PAYLOAD_SCHEDULED, processor, start);
+    merge->tasks->busy_ticks += is_busy ? end - start : 0;
 }
 
 static uint64_t tick_of(const struct merge *merge, const struct raw_event *event)

@@ -36,6 +36,7 @@ struct sample_subject tasks_sample_subject(struct tasks *tasks, struct task *tas
                                    .pid = task->process->pid,
                                    .tid = task->track ? (int)task->track->tid : task->tid,
                                    .number = task->thread.number,
+                                   .timed_calls = task->thread.calls,
                                    .counted_calls = task->thread.counts.written,
                                    .counted_functions = task->thread.counts.used.count,
                                    .sink = nesting_sink(&tasks->nesting),

@@ -65,6 +65,7 @@ struct tasks {
     uint64_t unsettled_events; /* the `paced_events` of retired threads, for the policy to take */
     uint32_t thread_count, process_count;
     uint64_t paused_ticks; /* of those that are over */
+    uint64_t busy_ticks;   /* of the pauses in which a thread was seen to keep its processor */
 };
 
 /* Adds the first thread of a new program. */

@@ -49,6 +49,7 @@ static struct error *check_program(const char *path, struct record_result *resul
 struct launch {
     struct native native;
     char *path;
+    uint64_t opened_ns, ran_ns; /* when the output was ours, and for how long the program ran */
 };
 
 static struct launch *launch_of(struct recording *recording)
@@ -89,6 +90,7 @@ static struct error *start_program(struct native *native, const char *path)
 static struct error *open_program(struct recording *recording)
 {
     struct native *native = native_of(recording);
+    launch_of(recording)->opened_ns = monotonic_ns();
     struct error *err = shared_memory_open(&native->memory, native_extra_memory(native));
     if (err)
         return err;
@@ -105,11 +107,12 @@ static struct error *open_program(struct recording *recording)
 static struct error *run(struct recording *recording)
 {
     struct native *native = native_of(recording);
-    uint64_t earlier_ns = children_cpu_ns();
+    uint64_t earlier_ns = children_cpu_ns(), start_ns = monotonic_ns();
     native->supervisor.wants_start = true;
     struct error *err = supervisor_adopt(&native->supervisor, native->pid, true);
     err = err ? error_wrap(err, "cannot trace %s", recording->options->command[0])
               : serve_processes(native);
+    launch_of(recording)->ran_ns = monotonic_ns() - start_ns;
     recording->has_run = !err;
     recording->result->children_ns = children_cpu_ns() - earlier_ns;
     /* Before the probes stop, which would let it go on from its entry point. */
@@ -133,6 +136,7 @@ struct error *record_program(const struct record_options *options, struct record
     native_init(&launch.native, options, result);
     struct error *err = recording_run(&launch.native.recording, &subject);
     native_free(&launch.native);
+    result->around_ns = monotonic_ns() - launch.opened_ns - launch.ran_ns;
     free(launch.path);
     return err;
 }

@@ -42,6 +42,7 @@ struct record_result {
     uint64_t adopting_ns, injected_ns; /* as in struct supervisor */
     /* CPU time: of a launched program, and our own while that ran, other than for patching. */
     uint64_t children_ns, recorder_ns;
+    uint64_t around_ns; /* to get ready for a launch, and to finish the trace after its end */
     uint64_t attach_pause_ns, detach_pause_ns;
     char *set_aside;   /* where the trace is, if it has failed and left an older one its place */
     char *interpreter; /* where the program is a script */

@@ -1,5 +1,6 @@
 #include "source/samples/poller.h"
 
+#include "agent/protocol.h"
 #include "base/map.h"
 #include "isa/clock.h"
 #include "sys/clock.h"
@@ -38,6 +39,9 @@ struct polled_thread {
     struct ledger ledger;
     struct thread_time time, told; /* as last read, and as last taken */
     uint64_t last_where, looked_ns, looked_cycles, timed_ns, worked_ns;
+    uint64_t risen_where;    /* its word when its CPU time last rose */
+    uint64_t paused_ns;      /* CPU time that is left out of `time`'s news, and yet to be told */
+    uint64_t interrupted_ns; /* of `time`'s news, what our looks took */
     bool is_idle, was_runnable;
     size_t place; /* in its list */
     atomic_bool has_news;
@@ -61,6 +65,7 @@ struct poller {
     struct window window;
     double load;
     uint64_t period_ns;
+    uint64_t waking_ns; /* what it last took to get a processor at once */
     bool is_closing;
 };
 
@@ -104,17 +109,36 @@ static uint64_t read_timer(struct polled_thread *thread, uint64_t now)
     return cpu_ns;
 }
 
+/* Returns whether all that it has done since the last rise was within one pause, and so for us. */
+static bool skip_paused_run(struct polled_thread *thread, uint64_t where, struct thread_time before)
+{
+    bool is_ours = where_is_pause(where) && where == thread->risen_where;
+    thread->risen_where = where;
+    if (is_ours) {
+        thread->paused_ns += thread->time.cpu_ns - before.cpu_ns;
+        thread->told.cpu_ns += thread->time.cpu_ns - before.cpu_ns;
+        thread->told.queued_ns += thread->time.queued_ns - before.queued_ns;
+    }
+    return is_ours;
+}
+
 static void look_at(struct poller *poller, struct polled_thread *thread, uint64_t now)
 {
     uint64_t where = atomic_load_explicit(thread->where, memory_order_relaxed);
     add_look(thread, where, now);
+    struct thread_time before = thread->time;
     uint64_t cpu_ns = read_timer(thread, now);
     if (cpu_ns || where != thread->last_where)
         thread->worked_ns = now;
     thread->last_where = where;
-    if (cpu_ns) {
+    if (cpu_ns && skip_paused_run(thread, where, before)) {
+        ledger_settle_wait(&thread->ledger);
+    } else if (cpu_ns) {
         thread->was_runnable = thread_timer_is_runnable(&thread->timer);
         ledger_settle_run(&thread->ledger, cpu_ns, thread->was_runnable);
+        /* Where we take a thread's processor, the system books our waking as its work. */
+        if (thread->was_runnable && thread->time.queued_ns > before.queued_ns)
+            thread->interrupted_ns += MIN(poller->waking_ns, cpu_ns / 2);
         poller->window.cpu_ns += cpu_ns;
         poller->window.interruptions += thread->was_runnable;
     } else if (now - thread->worked_ns > IDLE_AFTER_NS) {
@@ -157,6 +181,8 @@ static uint64_t look_at_all(struct poller *poller, uint64_t due_ns)
         poller->period_ns = poller->pace.least_ns;
         poller->load = FULL_PACE_LOAD;
     }
+    if (start - due_ns < MOST_LATENESS_NS)
+        poller->waking_ns = start - due_ns;
     size_t looks = MIN(poller->working.count, LOOKS_PER_ROUND);
     for (size_t left = looks; left && poller->working.count; left--) {
         struct polled_thread *thread =
@@ -297,7 +323,10 @@ static void hand_over(struct polled_thread *thread, struct poll_news *news)
     *news = (struct poll_news){thread->ledger.settled,
                                {thread->time.cpu_ns - thread->told.cpu_ns,
                                 thread->time.queued_ns - thread->told.queued_ns},
-                               thread->looked_cycles};
+                               thread->looked_cycles,
+                               thread->paused_ns,
+                               thread->interrupted_ns};
+    thread->paused_ns = thread->interrupted_ns = 0;
     thread->ledger.settled = spare;
     thread->told = thread->time;
     thread->has_news = false;

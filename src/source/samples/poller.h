@@ -39,6 +39,8 @@ struct poll_news {
     look_list looks;         /* settled */
     struct thread_time time; /* that the thread has added */
     uint64_t cycles;         /* up to here */
+    uint64_t paused_ns;      /* more CPU time, for the system calls that the recorder had it make */
+    uint64_t interrupted_ns; /* of `time`, what it took to be looked at */
 };
 
 /* Replaces `news`. False if there is none, which it tells at once. */

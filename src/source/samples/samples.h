@@ -7,9 +7,12 @@
 struct sample_totals {
     bool are_polled;
     uint64_t samples, lost;
-    uint64_t cpu_ns;    /* of all threads, in the kernel too */
-    uint64_t probe_ns;  /* of that, in probes and in being sampled */
-    uint64_t queued_ns; /* for a processor, if they are polled */
+    uint64_t cpu_ns;   /* of all threads, in the kernel too */
+    uint64_t probe_ns; /* of that, in probes and in being sampled */
+    /* If they are polled: waits for a processor, and CPU time in the agent's own pauses. */
+    uint64_t queued_ns, busy_ns;
+    /* Or else: what the timer's samples stand for, and how much of that they took themselves. */
+    uint64_t timer_ns, interrupted_ns;
 };
 
 struct sampling;

@@ -163,7 +163,10 @@ void sampling_take_copy(struct sampling *sampling, const struct sample_subject *
                                record->copy, sample.ns, &sampling->frames);
     sample.frames = sampling->frames.items;
     sample.depth = sampling->frames.count;
-    write_less_cost(sampling, subject, sample, MIN(sampling->cost_ns, sample.ns / 2));
+    uint64_t cost_ns = MIN(sampling->cost_ns, sample.ns / 2);
+    sampling->totals->timer_ns += sample.ns;
+    sampling->totals->interrupted_ns += cost_ns;
+    write_less_cost(sampling, subject, sample, cost_ns);
 }
 
 bool sampling_polls(const struct sampling *sampling)
@@ -210,10 +213,13 @@ static void reckon_counting(const struct sample_subject *subject)
     if (counted_calls == own->calls_before && own->worked_ns < LONGEST_UNCOUNTED_NS)
         return;
     double each_ns = (double)subject->counted_functions / FUNCTIONS_PER_NS;
-    double cost_ns = (double)(counted_calls - own->calls_before) *
+    /* A timed call goes through the same stubs, before and after its events. */
+    uint64_t timed_calls = subject->timed_calls - MIN(own->timed_before, subject->timed_calls);
+    double cost_ns = (double)(counted_calls - own->calls_before + timed_calls) *
                      MIN(MAX(each_ns, LEAST_COUNT_NS), MOST_COUNT_NS);
     own->counting_share = MIN(cost_ns / (double)MAX(own->worked_ns, 1), MOST_COUNTING_SHARE);
     own->calls_before = counted_calls;
+    own->timed_before = subject->timed_calls;
     own->worked_ns = 0;
 }
 
@@ -224,7 +230,14 @@ static void write_news(struct sampling *sampling, const struct sample_subject *s
     uint64_t until = MAX(timebase_tick(subject->timebase, news->cycles), own->counted_tick);
     sampling_catch_up(sampling, subject->space, subject->pid, subject->timebase, until);
     reckon_counting(subject);
+    uint64_t busy_ns = 0;
+    double looking_share = (double)news->interrupted_ns / (double)MAX(news->time.cpu_ns, 1);
     vector_each (look, &news->looks) {
+        /* Events leave pauses out too. */
+        if (where_is_pause(look->where)) {
+            busy_ns += look->is_waiting ? 0 : look->span_ns;
+            continue;
+        }
         /* What the loader waits for is the planner. */
         if (look->is_waiting && is_loading(subject, look->where))
             continue;
@@ -237,15 +250,17 @@ static void write_news(struct sampling *sampling, const struct sample_subject *s
                                 look->span_ns,
                                 &frame,
                                 frame_of_word(sampling, subject, look->where, &frame)};
-        double share = sample.flags ? 0 : own->counting_share;
+        double share = sample.flags ? 0 : 1 - (1 - own->counting_share) * (1 - looking_share);
         own->worked_ns += sample.flags ? 0 : sample.ns;
         if (sample.ns)
             write_less_cost(sampling, subject, sample, (uint64_t)(share * (double)sample.ns));
     }
+    sampling->totals->busy_ns += busy_ns;
+    sampling->totals->cpu_ns += news->paused_ns;
     if (!news->time.cpu_ns)
         return;
     struct count count = {COUNT_CPU_NS, subject->number, .from = own->counted_tick, .until = until,
-                          .amount = news->time.cpu_ns};
+                          .amount = news->time.cpu_ns - MIN(busy_ns, news->time.cpu_ns)};
     encoder_add_count(subject->sink.encoder, count);
     count.type = COUNT_QUEUED_NS;
     count.amount = news->time.queued_ns;

@@ -14,7 +14,7 @@ struct sampled_thread {
     uint64_t counted_tick;  /* up to which the trace has its CPU time */
     /* The part of its time that counting takes, and what has added up since that was found. */
     double counting_share;
-    uint64_t calls_before, worked_ns;
+    uint64_t calls_before, timed_before, worked_ns;
 };
 
 /* A thread, as the drain knows it. */
@@ -22,8 +22,8 @@ struct sample_subject {
     struct sampled_thread *own;
     struct sampled_space *space;
     int pid, tid;
-    uint32_t number;                           /* in the trace */
-    uint64_t counted_calls, counted_functions; /* so far */
+    uint32_t number;                                        /* in the trace */
+    uint64_t timed_calls, counted_calls, counted_functions; /* so far */
     struct sink sink;
     const struct timebase *timebase;
 };
