@@ -53,6 +53,8 @@ static struct sampling *sampling_of(struct source *source)
 
 static struct poll_pace pace_of(const struct sampling *sampling, bool is_dense)
 {
+    /* A run in which every call is timed is several times as long, and slow enough. */
+    is_dense &= sampling->code.modules->filter->timing == TIMING_AUTO;
     double cost = is_dense ? DENSE_COST : SPARSE_COST;
     return (struct poll_pace){is_dense ? LEAST_DENSE_NS : LEAST_SPARSE_NS,
                               sampling->budget > 0 ? MIN(cost, sampling->budget * PART_OF_BUDGET)
