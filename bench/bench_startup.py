@@ -35,8 +35,7 @@ def start_row(name: str, command: Command, most_ms: int, folder: Path) -> list[s
 
 
 def planning_row() -> list[str]:
-    libraries = output_of(["llvm-config-19", "--libdir"]).strip()
-    library = Path(libraries) / "libLLVM.so.19.1"
+    library = Path(output_of(["cc", "-print-file-name=libLLVM.so.19.1"]).strip()).resolve()
     times = []
     for _ in range(PLANNING_ROUNDS):
         shutil.rmtree(os.environ["XDG_CACHE_HOME"])

@@ -36,9 +36,12 @@ bool trace_is_wholly_timed(const struct trace *trace)
 
 bool trace_has_several_processes(const struct trace *trace)
 {
-    vector_each (thread, &trace->described.threads)
-        if (thread->pid != trace->described.threads.items->pid)
+    uint32_t first = 0; /* which is also the id of a thread that was never described */
+    vector_each (thread, &trace->described.threads) {
+        first = first ? first : thread->pid;
+        if (thread->pid && thread->pid != first)
             return true;
+    }
     return false;
 }
 

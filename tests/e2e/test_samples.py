@@ -184,6 +184,12 @@ class Polling(SampleTest):
         self.assertEqual(self.wait_in_loader_ns(), 0)
         self.assertIn("A wait for another traced process", self.fluoro("report").stdout)
 
+    def test_a_process_alone_waits_for_no_other(self):
+        self.fluoro("record", "--", "sleep", "0.05")
+        report = self.fluoro("report").stdout
+        self.assertIn("blocked", report)
+        self.assertNotIn("another traced process", report)
+
     def test_an_attached_process_is_polled(self):
         self.require(machine.attaching)
         self.sample_attached()
