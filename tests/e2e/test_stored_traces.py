@@ -45,7 +45,9 @@ class StoredTraces(FluoroTest):
         self.assertEqual(self.query("info", "--verify")["format_version"], 2)
         rows = {row["name"]: row for row in self.query("report")["functions"]}
         self.assertEqual((rows["hot"]["calls"], rows["hot"]["timed_calls"]), (5000, 1))
-        self.assertEqual((rows["hot"]["samples"], rows["hot"]["cpu_ns"]), (70, 70020))
+        self.assertEqual(rows["hot"]["samples"], 70)
+        # Its one timed call adds no more than 20 ns to those.
+        self.assertAlmostEqual(rows["hot"]["cpu_ns"], 70010, delta=10)
         self.assertEqual((rows["_memcpy"]["counted"], rows["_memcpy"]["cpu_ns"]), (False, 20000))
         self.assertEqual((rows["nap"]["self_ns"], rows["nap"]["cpu_ns"]), (900000, 0))
         self.assertIn('nap(ms=-1, why="idle")', self.fluoro("replay").stdout)

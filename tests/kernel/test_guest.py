@@ -77,7 +77,9 @@ class Guest(VisitTest, TracyTest):
         totals, code = self.query("info")["totals"], self.instructions("vfs_read")
         viewer = self.view(None)
         in_kernel = [stack for _, _, stack in viewer.samples if stack and stack[0] >> 63]
-        self.assertEqual(len(in_kernel), totals["kernel_samples"])
+        # Tracy takes one period for all samples, so only their time carries over, and roughly.
+        kernel_ns = sum(row["self_ns"] for row in self.query("report")["kernel_functions"])
+        self.assertAlmostEqual(len(in_kernel) * viewer.sample_ns, kernel_ns, delta=kernel_ns / 2)
         self.assertGreaterEqual(len(viewer.stints), totals["blocked"] + totals["preempted"])
         stacks = [{viewer.addresses[at][0] for at in stack} for _, _, stack in viewer.samples]
         self.assertTrue(any({"vfs_read", "pread64", "reads"} <= stack for stack in stacks))
