@@ -46,9 +46,11 @@ class StoredTraces(FluoroTest):
         rows = {row["name"]: row for row in self.query("report")["functions"]}
         self.assertEqual((rows["hot"]["calls"], rows["hot"]["timed_calls"]), (5000, 1))
         self.assertEqual(rows["hot"]["samples"], 70)
-        # Its one timed call adds no more than 20 ns to those.
-        self.assertAlmostEqual(rows["hot"]["cpu_ns"], 70010, delta=10)
-        self.assertEqual((rows["_memcpy"]["counted"], rows["_memcpy"]["cpu_ns"]), (False, 20000))
+        self.assertFalse(rows["_memcpy"]["counted"])
+        # Its one timed call moves 20 ns at most, and the sum is the thread's CPU time.
+        self.assertAlmostEqual(rows["hot"]["cpu_ns"], 70000, delta=20)
+        self.assertAlmostEqual(rows["_memcpy"]["cpu_ns"], 20000, delta=20)
+        self.assertEqual(sum(row["cpu_ns"] for row in rows.values()), 100000)
         self.assertEqual((rows["nap"]["self_ns"], rows["nap"]["cpu_ns"]), (900000, 0))
         self.assertIn('nap(ms=-1, why="idle")', self.fluoro("replay").stdout)
 
